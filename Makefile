@@ -1,0 +1,23 @@
+# Uses the uv on PATH, or else installs one into .uv/.
+UV := $(or $(shell command -v uv),.uv/bin/uv)
+
+.PHONY: run test lint
+
+run: $(UV)
+	$(UV) run tooltrail $(ARGS)
+
+test: $(UV)
+	$(UV) run pytest $(ARGS)
+
+# Needs Node, for the JavaScript checks. Running and testing don't.
+lint: $(UV)
+	$(UV) run ruff check .
+	$(UV) run ruff format --check .
+	$(UV) run mypy
+	$(UV) run lint-imports
+	npm install --no-audit --no-fund
+	npm run check
+
+.uv/bin/uv:
+	python3 -m venv .uv
+	.uv/bin/pip install --quiet "uv>=0.14,<1"

@@ -1,0 +1,140 @@
+import asyncio
+import threading
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+
+import pytest
+
+from tools import ToolContext, execution, tool
+from tools.definition import tool_of
+from tools.execution import Executor
+
+
+def make(function, name="it", **options):
+    schema = {"name": name, "description": "A test.", "input_schema": {"type": "object"}}
+    return tool_of(tool(schema=schema, **options)(function))
+
+
+def run(function, **options):
+    return asyncio.run(Executor(10).run(make(function, **options), {}, ToolContext()))
+
+
+@dataclass
+class Point:
+    x: float
+
+
+class Unprintable(Exception):
+    def __str__(self):
+        raise RuntimeError
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [
+        ("as it is\n", "as it is\n"),
+        (None, "null"),
+        ("", '""'),
+        (date(2026, 1, 2), '"2026-01-02"'),
+        (Decimal("1.10"), '"1.10"'),
+        (Point(float("inf")), '{"x": "Infinity"}'),
+        (float("nan"), '"NaN"'),
+        ("a\0b\ud83d", "a\ufffdb\ufffd"),
+        ({"\ud83d": ["Hà\udc00"], date(2026, 1, 2): {1}}, '{"\ufffd": ["Hà\ufffd"], "2026-01-02": [1]}'),
+        (b"a\xff", '"a\\\\xff"'),
+    ],
+)
+def test_any_value_becomes_readable_text(value, text):
+    outcome = run(lambda: value)
+    assert (outcome.state, outcome.text) == ("success", text)
+
+
+def test_a_value_that_contains_itself_is_an_error():
+    value = []
+    value.append(value)
+    assert "can't be written as JSON" in run(lambda: value).text
+
+
+@pytest.mark.parametrize(
+    ("error", "text"),
+    [
+        (ValueError("Location cannot be empty"), "Error: Location cannot be empty"),
+        (RuntimeError(), "Error: RuntimeError"),
+        (KeyError("id"), "Error: KeyError: 'id'"),
+        (SystemExit(2), "Error: SystemExit: 2"),
+        (KeyboardInterrupt(), "Error: KeyboardInterrupt"),
+        (asyncio.CancelledError(), "Error: CancelledError"),
+        (TimeoutError("its own"), "Error: its own"),
+        (Unprintable(), "Error: Unprintable"),
+    ],
+)
+def test_whatever_a_tool_raises_is_an_error_result(error, text):
+    def blocking():
+        raise error
+
+    async def awaiting():
+        raise error
+
+    for outcome in run(blocking), run(awaiting):
+        assert (outcome.state, outcome.text) == ("error", text)
+        assert "Traceback" in outcome.traceback
+
+
+@pytest.mark.parametrize(
+    ("message", "masked"),
+    [
+        ("GET https://a.example/v1?q=Paris&api_key=abc123", "GET https://a.example/v1?q=Paris&api_key=[masked]"),
+        ("url: /data?appid=abc123 (refused)", "url: /data?appid=[masked] (refused)"),
+        ("postgres://app:p@ss@db/x", "postgres://app:[masked]@db/x"),
+        ("https://a.example/hook/aB3dE5fG7hJ9kL1mN3pQ5rS7", "https://a.example/hook/[masked]"),
+        ("sent Bearer abcdef123456", "sent Bearer [masked]"),
+        ("bad login hunter2-blue", "bad login [masked]"),
+        ("The key 'id' is missing", "The key 'id' is missing"),
+    ],
+)
+def test_secrets_in_an_error_are_masked(monkeypatch, message, masked):
+    monkeypatch.setenv("CRM_PASSWORD", "hunter2-blue")
+
+    def leak():
+        raise ValueError(message)
+
+    outcome = run(leak)
+    assert outcome.text == f"Error: {masked}"
+    assert outcome.traceback.endswith(f"{masked}\n")
+
+
+def test_a_timeout_is_an_error_if_read_only_and_otherwise_an_unknown_outcome():
+    release = threading.Event()
+    safe = run(lambda: release.wait(), timeout=0.01, read_only=True)
+    unsafe = run(lambda: release.wait(), timeout=0.01)
+    release.set()
+    assert (safe.state, safe.text) == ("error", "Error: it timed out after 0.01 s.")
+    assert unsafe.state == "interrupted"
+    assert "outcome is unknown" in unsafe.text
+
+
+def test_an_async_tool_that_ignores_cancellation_still_times_out():
+    async def stubborn():
+        try:
+            await asyncio.Event().wait()
+        except asyncio.CancelledError:
+            await asyncio.Event().wait()
+
+    assert run(stubborn, timeout=0.01).state == "interrupted"
+
+
+def test_stuck_calls_are_bounded_and_starve_no_other_tool(monkeypatch):
+    monkeypatch.setattr(execution, "MAX_THREADS_PER_TOOL", 40)
+    release = threading.Event()
+    stuck = make(lambda: release.wait(), timeout=0.01)
+
+    async def main():
+        executor = Executor(10)
+        await asyncio.gather(*(executor.run(stuck, {}, ToolContext()) for _ in range(40)))
+        return [await executor.run(t, {}, ToolContext()) for t in (stuck, make(lambda: "ok", "other"))]
+
+    refused, other = asyncio.run(main())
+    release.set()
+    assert "40 earlier calls" in refused.text
+    assert other.text == "ok"

@@ -1,0 +1,88 @@
+"""Running one call of a tool, so that nothing it does can harm another."""
+
+import asyncio
+import contextlib
+import inspect
+import threading
+from collections import Counter
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
+
+from tools.context import ToolContext
+from tools.definition import Tool
+from tools.results import Outcome, failed, raised, returned
+
+# A thread can't be killed, so a tool that hangs keeps one for good. Counting per tool bounds them,
+# and leaves every other tool its own share.
+MAX_THREADS_PER_TOOL = 512
+
+
+class Executor:
+    """Runs async tools on the event loop, and each blocking call on a daemon thread of its own."""
+
+    def __init__(self, default_timeout: float, thread_cleanup: Callable[[], None] = lambda: None) -> None:
+        self._default_timeout = default_timeout
+        self._thread_cleanup = thread_cleanup
+        self._threads: Counter[str] = Counter()
+        self._tasks: set[asyncio.Task[Outcome]] = set()
+
+    async def run(self, tool: Tool, given: Mapping[str, Any], context: ToolContext) -> Outcome:
+        """Never raises, unless it is cancelled."""
+        timeout = tool.timeout or self._default_timeout
+        # A task apart, so that a tool which ignores cancellation can't hold up a timeout or Stop.
+        task = asyncio.create_task(self._call(tool, given, context))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        try:
+            await asyncio.wait([task], timeout=timeout)
+            return task.result() if task.done() else _timed_out(tool, timeout)
+        finally:
+            task.cancel()
+
+    async def _call(self, tool: Tool, given: Mapping[str, Any], context: ToolContext) -> Outcome:
+        def start() -> Outcome | Awaitable[object]:
+            try:
+                value = tool.function(**tool.arguments(given, context))
+                return value if inspect.isawaitable(value) else returned(value)
+            except BaseException as error:  # Even SystemExit: a tool may not end the server.
+                return raised(error)
+
+        try:
+            started = await self._on_thread(tool.name, start) if is_blocking(tool) else start()
+            return started if isinstance(started, Outcome) else returned(await started)
+        except BaseException as error:
+            return raised(error)
+
+    async def _on_thread(
+        self, name: str, work: Callable[[], Outcome | Awaitable[object]]
+    ) -> Outcome | Awaitable[object]:
+        if self._threads[name] >= MAX_THREADS_PER_TOOL:
+            return failed(f"{name} was not run: {MAX_THREADS_PER_TOOL} earlier calls of it haven't returned.")
+        loop = asyncio.get_running_loop()
+        future: asyncio.Future[Outcome | Awaitable[object]] = loop.create_future()
+
+        def deliver(result: Outcome | Awaitable[object]) -> None:
+            self._threads[name] -= 1
+            if not future.done():
+                future.set_result(result)
+
+        def target() -> None:
+            result = work()
+            with contextlib.suppress(RuntimeError):  # The loop closed meanwhile.
+                loop.call_soon_threadsafe(deliver, result)
+            self._thread_cleanup()
+
+        threading.Thread(target=target, name=f"tool-{name}", daemon=True).start()
+        self._threads[name] += 1
+        return await future
+
+
+def is_blocking(tool: Tool) -> bool:
+    return not inspect.iscoroutinefunction(tool.function)
+
+
+def _timed_out(tool: Tool, seconds: float) -> Outcome:
+    message = f"{tool.name} timed out after {seconds:g} s."
+    if tool.read_only:
+        return failed(message)
+    return Outcome("interrupted", f"Error: {message} Its outcome is unknown: it may still have taken effect.")
