@@ -41,8 +41,14 @@ def book(city: str, stops: list[Stop], context: ToolContext, json: Literal[1, 2]
 
 def test_the_definition_comes_from_the_signature_and_docstring():
     definition = tool_of(book).definition
-    assert (definition["name"], definition["description"]) == ("book", "Book a trip.\n\nReturns: The booking.")
-    assert definition["input_schema"]["properties"]["city"] == {"description": "Where to go.", "type": "string"}
+    assert (definition["name"], definition["description"]) == (
+        "book",
+        "Book a trip.\n\nReturns: The booking.",
+    )
+    assert definition["input_schema"]["properties"]["city"] == {
+        "description": "Where to go.",
+        "type": "string",
+    }
     assert list(definition["input_schema"]["properties"]) == ["city", "stops", "json"]
     assert definition["input_schema"]["required"] == ["city", "stops"]
 

@@ -84,7 +84,10 @@ def test_whatever_a_tool_raises_is_an_error_result(error, text):
 @pytest.mark.parametrize(
     ("message", "masked"),
     [
-        ("GET https://a.example/v1?q=Paris&api_key=abc123", "GET https://a.example/v1?q=Paris&api_key=[masked]"),
+        (
+            "GET https://a.example/v1?q=Paris&api_key=abc123",
+            "GET https://a.example/v1?q=Paris&api_key=[masked]",
+        ),
         ("url: /data?appid=abc123 (refused)", "url: /data?appid=[masked] (refused)"),
         ("postgres://app:p@ss@db/x", "postgres://app:[masked]@db/x"),
         ("https://a.example/hook/aB3dE5fG7hJ9kL1mN3pQ5rS7", "https://a.example/hook/[masked]"),

@@ -126,7 +126,7 @@ def _factorial(value: Number) -> int:
 
 def _round(value: Number, places: Number = Fraction(0)) -> Fraction:
     """Halves round away from zero, as people do it. Python's round() would make 2.5 into 2."""
-    _check_digits(abs(places))
+    _check_digits(abs(_whole(places)))
     scale = Fraction(10) ** _whole(places)
     rounded = math.floor(abs(Fraction(value)) * scale + Fraction(1, 2)) / scale
     return rounded if value >= 0 else -rounded

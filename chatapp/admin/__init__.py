@@ -1,0 +1,10 @@
+"""The logs, in the Django admin."""
+
+from django.contrib import admin
+from django.utils.translation import gettext_lazy as _
+
+from chatapp.admin import conversations, tool_calls
+
+__all__ = ["conversations", "tool_calls"]
+
+admin.site.site_header = admin.site.site_title = _("Tooltrail admin")

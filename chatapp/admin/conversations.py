@@ -1,0 +1,77 @@
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery
+from django.http import HttpRequest, HttpResponse
+from django.utils.text import smart_split, unescape_string_literal
+from django.utils.translation import gettext_lazy as _
+
+from chatapp.admin.base import LogAdmin
+from chatapp.claude.blocks import to_json
+from chatapp.models import Conversation, Message, Run, ToolCall
+from chatapp.render import transcript
+from chatapp.render.viewer import ADMIN
+
+
+class TroubleFilter(admin.SimpleListFilter):
+    title = _("what happened")
+    parameter_name = "happened"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
+        return [
+            ("calls", _("Tools were called")),
+            ("tool_error", _("A tool call failed")),
+            ("run_failed", _("A run failed")),
+            ("unfinished", _("A run is unfinished")),
+        ]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Conversation]) -> QuerySet[Conversation]:
+        calls, runs = (model.objects.filter(conversation=OuterRef("pk")) for model in (ToolCall, Run))
+        found = {
+            "calls": calls,
+            "tool_error": calls.filter(state__in=[ToolCall.State.ERROR, ToolCall.State.INTERRUPTED]),
+            "run_failed": runs.filter(state=Run.State.FAILED),
+            "unfinished": runs.filter(state__in=Run.UNFINISHED),
+        }.get(self.value() or "")
+        return queryset if found is None else queryset.filter(Exists(found))
+
+
+@admin.register(Conversation)
+class ConversationAdmin(LogAdmin):
+    list_display = ("title", "owner", "call_count", "created_at", "updated_at")
+    list_filter = (TroubleFilter, "updated_at", ("owner", admin.RelatedOnlyFieldListFilter))
+    list_select_related = ("owner",)
+    ordering = ("-updated_at",)
+    search_fields = ("title",)
+    search_help_text = _("Searches titles, user names, messages and toolUseIds.")
+    fields = (("owner", "created_at", "updated_at"),)
+
+    def get_queryset(self, request: HttpRequest) -> Any:
+        calls = ToolCall.objects.filter(conversation=OuterRef("pk")).values("conversation")
+        count = Subquery(calls.annotate(count=Count("*")).values("count"))
+        return super().get_queryset(request).annotate(call_count=count)
+
+    def get_search_results(
+        self, request: HttpRequest, queryset: QuerySet[Conversation], search_term: str
+    ) -> tuple[QuerySet[Conversation], bool]:
+        for word in smart_split(search_term):
+            term = unescape_string_literal(word) if len(word) > 1 and word[0] == word[-1] == '"' else word
+            said = Message.objects.filter(conversation=OuterRef("pk"), blocks__icontains=to_json(term)[1:-1])
+            queryset = queryset.filter(
+                Q(title__icontains=term) | Q(owner__username__icontains=term) | Exists(said)
+            )
+        return queryset, False
+
+    @admin.display(description=_("tool calls"))
+    def call_count(self, conversation: Any) -> int:
+        return conversation.call_count or 0
+
+    def render_change_form(
+        self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
+    ) -> HttpResponse:
+        context["transcript"] = transcript.render(kwargs["obj"], ADMIN)
+        return super().render_change_form(request, context, *args, **kwargs)
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        """A conversation goes whole, though nobody may delete a single call from it."""
+        return [str(each) for each in objs], {Conversation._meta.verbose_name_plural: len(objs)}, set(), []

@@ -1,0 +1,1 @@
+"""The API's side of Tooltrail. Nothing here knows Django."""

@@ -1,0 +1,73 @@
+"""Content blocks. They keep the API's own shape, so they are plain dicts."""
+
+import json
+import re
+from collections.abc import Container, Iterable
+from typing import Any
+
+from tools.text import clean
+
+Json = dict[str, Any]
+
+THINKING = ("thinking", "redacted_thinking")
+SERVER_CALLS = ("server_tool_use", "mcp_tool_use")
+CALLS = ("tool_use", *SERVER_CALLS)
+MAX_JSON_DEPTH = 100
+
+
+def text_block(text: str) -> Json:
+    return {"type": "text", "text": text}
+
+
+def result_block(tool_use_id: str, content: str | list[Json], is_error: bool) -> Json:
+    return {"type": "tool_result", "tool_use_id": tool_use_id, "content": content, "is_error": is_error}
+
+
+def text_of(content: str | Iterable[Json]) -> str:
+    if isinstance(content, str):
+        return content
+    return "".join(block["text"] for block in content if block["type"] == "text")
+
+
+def is_blank(block: Json) -> bool:
+    return block["type"] == "text" and not block["text"].strip()
+
+
+def usable_id(wanted: object, taken: Container[str]) -> str:
+    """`wanted`, changed only as far as needed for the API to accept it beside the ids in `taken`."""
+    base = re.sub(r"[^a-zA-Z0-9_-]", "_", str(wanted or "call"))[:200]
+    candidate, number = base, 1
+    while candidate in taken:
+        number += 1
+        candidate = f"{base}_{number}"
+    return candidate
+
+
+def to_json(value: object) -> str:
+    """Compact, strict and in key order: byte for byte what the SDK sends."""
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), allow_nan=False)
+
+
+def cleaned(value: Any, depth: int = MAX_JSON_DEPTH) -> Any:
+    """A JSON value with every string cleaned. Raises ValueError if it is nested too deeply."""
+    if isinstance(value, str):
+        return clean(value)
+    if not isinstance(value, dict | list):
+        return value
+    if depth == 0:
+        raise ValueError(f"it is nested more than {MAX_JSON_DEPTH} deep")
+    if isinstance(value, list):
+        return [cleaned(item, depth - 1) for item in value]
+    return {clean(key): cleaned(item, depth - 1) for key, item in value.items()}
+
+
+def parse_input(text: str) -> Json:
+    """A call's input, parsed strictly. Raises ValueError with the cause."""
+    try:
+        value = cleaned(json.loads(text or "{}"))
+    except RecursionError:
+        raise ValueError(f"it is nested more than {MAX_JSON_DEPTH} deep") from None
+    to_json(value)  # Refuses NaN and Infinity, which json.loads lets in.
+    if not isinstance(value, dict):
+        raise ValueError("it is not an object")
+    return value

@@ -1,0 +1,159 @@
+"""The scripted demo model. It reads a Messages request and answers with a Messages stream.
+
+A script is a generator: it yields what the model says, and is sent the results that really came back.
+"""
+
+import asyncio
+import re
+import secrets
+from collections.abc import AsyncGenerator, Callable, Generator, Iterator
+from dataclasses import dataclass
+
+from chatapp.claude.blocks import Json, text_block, text_of, to_json
+
+MODEL = "demo"
+SECONDS_PER_DELTA = 0.015
+
+Translate = Callable[[str], str]
+Script = Generator[list[Json], list[Json]]
+
+
+@dataclass(frozen=True)
+class Starter:
+    title: str
+    prompt: str
+    script: Callable[[Translate], Script]
+
+
+def starters(_: Translate) -> list[Starter]:
+    return [
+        Starter(_("Parallel calls"), _("Run three slow tools and a quick one, all at once."), _parallel),
+        Starter(_("One call"), _("What is the exact time, formatted as HH:MM:SS?"), _time),
+        Starter(_("Two sums at once"), _("What are 0.1 + 0.2 and 2 to the power of 100?"), _two_sums),
+        Starter(_("An error, corrected"), _("What is today's date? Get the first try wrong."), _corrected),
+        Starter(_("A chain"), _("How many minutes are left until midnight?"), _chain),
+        Starter(_("Approval"), _("Sign a note for me, but ask first."), _approval),
+    ]
+
+
+async def stream(body: Json, translate: Translate) -> AsyncGenerator[Json]:
+    for event in _events(_reply(body["messages"], translate)):
+        if event["type"] == "content_block_delta":
+            await asyncio.sleep(SECONDS_PER_DELTA)
+        yield event
+
+
+def _reply(messages: list[Json], _: Translate) -> list[Json]:
+    """Play the script from its start, with the results so far, and return its next line."""
+    said = [message["content"] for message in messages if message["role"] == "user"]
+    start = max(index for index, content in enumerate(said) if content[0]["type"] != "tool_result")
+    prompt = text_of(said[start]).strip()
+    script = next((s.script for s in starters(_) if s.prompt == prompt), _anything_else)(_)
+    blocks = next(script)
+    for results in said[start + 1 :]:
+        try:
+            blocks = script.send(results)
+        except StopIteration:
+            return next(_anything_else(_))
+    return blocks
+
+
+def _parallel(_: Translate) -> Script:
+    calls = [_call("wait", seconds=seconds) for seconds in (2.4, 0.8, 1.6)]
+    calls.append(_call("calculator", expression="2.4 + 0.8 + 1.6"))
+    results = yield [text_block(_("I'll start all four at once. Watch them finish out of order.")), *calls]
+    rows = [
+        f"| {call['name']} | `…{result['tool_use_id'][-4:]}` | {_quote(result)} |"
+        for call, result in zip(calls, results, strict=True)
+    ]
+    heading = _("Whichever finished first, each result came back under the id of its own request:")
+    yield [text_block("\n".join([heading, "", _("| Tool | toolUseId | Result |"), "|---|---|---|", *rows]))]
+
+
+def _time(_: Translate) -> Script:
+    (time,) = yield [_call("get_current_datetime", date_format="%H:%M:%S")]
+    yield _answer(_, _("It is {} in your time zone."), time)
+
+
+def _two_sums(_: Translate) -> Script:
+    results = yield [
+        text_block(_("Neither depends on the other, so I'll ask for both together.")),
+        _call("calculator", expression="0.1 + 0.2"),
+        _call("calculator", expression="2**100"),
+    ]
+    yield _answer(_, _("0.1 + 0.2 is {}, and 2 to the power of 100 is {}."), *results)
+
+
+def _corrected(_: Translate) -> Script:
+    (first,) = yield [_call("get_current_datetime", date_format="")]
+    (date,) = yield [
+        text_block(_("The tool said {}. I'll try again with a format.").format(_quote(first))),
+        _call("get_current_datetime", date_format="%Y-%m-%d"),
+    ]
+    yield _answer(_, _("Today is {}."), date)
+
+
+def _chain(_: Translate) -> Script:
+    (time,) = yield [
+        text_block(_("First I need the time.")),
+        _call("get_current_datetime", date_format="%H:%M"),
+    ]
+    found = re.search(r"(\d\d):(\d\d)", text_of(time["content"]))
+    if not found:
+        yield [text_block(_("I can't read a time from {}.").format(_quote(time)))]
+        return
+    (left,) = yield [
+        text_block(_("It is {}. That goes into the next call.").format(_quote(time))),
+        _call("calculator", expression=f"24*60 - ({int(found[1])}*60 + {int(found[2])})"),
+    ]
+    yield _answer(_, _("{} minutes are left until midnight."), left)
+
+
+def _approval(_: Translate) -> Script:
+    note, date = yield [
+        text_block(_("Signing waits for your approval. The other call runs meanwhile.")),
+        _call("stamp_note", text=_("The release is ready.")),
+        _call("get_current_datetime", date_format="%Y-%m-%d"),
+    ]
+    yield _answer(_, _("On {}, your note became {}."), date, note)
+
+
+def _anything_else(_: Translate) -> Script:
+    text = _(
+        "I'm a script, not Claude, so I can only answer the demo starters. "
+        "To talk to Claude, set `ANTHROPIC_API_KEY` and start Tooltrail again."
+    )
+    yield [text_block(text)]
+
+
+def _answer(_: Translate, sentence: str, *results: Json) -> list[Json]:
+    if errors := [_quote(result) for result in results if result.get("is_error")]:
+        return [text_block(_("That didn't go through: {}").format(", ".join(errors)))]
+    return [text_block(sentence.format(*map(_quote, results)))]
+
+
+def _quote(result: Json) -> str:
+    plain = re.sub(r"([\\`*_\[\]|~&])", r"\\\1", " ".join(text_of(result["content"]).split()))
+    return f"**{plain}**"
+
+
+def _call(name: str, **given: object) -> Json:
+    return {"type": "tool_use", "id": f"toolu_demo_{secrets.token_hex(8)}", "name": name, "input": given}
+
+
+def _events(blocks: list[Json]) -> Iterator[Json]:
+    yield {"type": "message_start", "message": {"role": "assistant", "model": MODEL, "content": []}}
+    for index, block in enumerate(blocks):
+        if block["type"] == "text":
+            start, kind, key, text = text_block(""), "text_delta", "text", block["text"]
+        else:
+            start, kind, key = {**block, "input": {}}, "input_json_delta", "partial_json"
+            text = to_json(block["input"])
+        yield {"type": "content_block_start", "index": index, "content_block": start}
+        for offset in range(0, len(text), 5):
+            delta = {"type": kind, key: text[offset : offset + 5]}
+            yield {"type": "content_block_delta", "index": index, "delta": delta}
+        yield {"type": "content_block_stop", "index": index}
+    stop_reason = "tool_use" if blocks[-1]["type"] == "tool_use" else "end_turn"
+    yield {"type": "message_delta", "delta": {"stop_reason": stop_reason}}
+    yield {"type": "message_stop"}

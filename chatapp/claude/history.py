@@ -1,0 +1,107 @@
+"""The rules that keep a history valid. The API refuses a bad one on every later message too."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from chatapp.claude.blocks import CALLS, SERVER_CALLS, THINKING, Json, is_blank, result_block, text_block
+from chatapp.claude.stream import Content
+
+REFUSALS = ("refusal", "schema_enforcement_failed")
+LEFT_OUT = "[Left out here, because the API refused a request that held it.]"
+
+# Compatible servers and imported logs add keys of their own to these types, and the API refuses them.
+_KEYS = {
+    "text": ("type", "text", "citations"),
+    "thinking": ("type", "thinking", "signature"),
+    "tool_use": ("type", "id", "name", "input", "caller", "toolset_name"),
+}
+
+
+@dataclass(frozen=True)
+class Turn:
+    """A stored message without its withheld blocks. `depth` is its place on the branch."""
+
+    depth: int
+    role: str
+    blocks: list[Json]
+
+
+@dataclass(frozen=True)
+class Omissions:
+    """What a branch leaves out of its requests. It only grows: nothing may be put back."""
+
+    thinking: list[list[int]] = field(default_factory=list)  # Inclusive ranges of depths.
+    refused: list[int] = field(default_factory=list)  # Depths of messages that the API refused.
+
+    def without_thinking(self, first: int, last: int) -> "Omissions":
+        earlier = [span for span in self.thinking if span[0] < first]
+        return replace(self, thinking=[*earlier, [first, last]])
+
+    def without_messages(self, depths: Sequence[int], leaf: int) -> "Omissions":
+        # Later thinking is signed over what is now changed.
+        return replace(self.without_thinking(min(depths), leaf), refused=sorted({*self.refused, *depths}))
+
+    def hides_thinking(self, depth: int) -> bool:
+        return any(first <= depth <= last for first, last in self.thinking)
+
+
+def withheld(content: Content, stop_reason: str) -> list[int]:
+    """Which blocks of a response are only shown, and never sent back. No stop reason means it was cut."""
+    kept = [] if stop_reason in REFUSALS else _sendable(content, stop_reason)
+    while kept and content.blocks[kept[-1]]["type"] in THINKING:
+        kept.pop()
+    return sorted(set(range(len(content.blocks))) - set(kept))
+
+
+def _sendable(content: Content, stop_reason: str) -> list[int]:
+    def is_sendable(index: int, block: Json) -> bool:
+        if block["type"] == "text":  # Even if cut short: "go on" must mean something to Claude.
+            return not is_blank(block)
+        if block["type"] == "thinking" and not block.get("signature"):
+            return False
+        return index not in content.unfinished and (block["type"] != "tool_use" or bool(stop_reason))
+
+    return [index for index, block in enumerate(content.blocks) if is_sendable(index, block)]
+
+
+def build(branch: Sequence[Turn], omissions: Omissions) -> list[Turn]:
+    """The messages of a request. Messages of one role stay apart, so that a history only ever grows."""
+    turns = [replace(turn, blocks=_after_omissions(turn, omissions)) for turn in branch]
+    blocks = [block for turn in turns for block in turn.blocks]
+    asked = {block["id"] for block in blocks if block["type"] in CALLS}
+    answered = {block["tool_use_id"] for block in blocks if "tool_use_id" in block}
+    last_spoken = max((turn.depth for turn in turns if _is_spoken(turn)), default=-1)
+
+    def is_paired(turn: Turn, block: Json) -> bool:
+        if block["type"] in SERVER_CALLS:  # It may wait for its result only until the user speaks.
+            return block["id"] in answered or turn.depth > last_spoken
+        return "tool_use_id" not in block or block["tool_use_id"] in asked
+
+    history = []
+    for turn in turns:
+        kept = [_with_known_keys(block) for block in turn.blocks if is_paired(turn, block)]
+        while kept and kept[-1]["type"] in THINKING:
+            kept.pop()
+        if kept:
+            history.append(replace(turn, blocks=kept))
+    return history
+
+
+def _after_omissions(turn: Turn, omissions: Omissions) -> list[Json]:
+    if turn.depth in omissions.refused:
+        ids = [block["tool_use_id"] for block in turn.blocks if block["type"] == "tool_result"]
+        return [result_block(id_, LEFT_OUT, is_error=False) for id_ in ids] or [text_block(LEFT_OUT)]
+    if omissions.hides_thinking(turn.depth):
+        return [block for block in turn.blocks if block["type"] not in THINKING]
+    return turn.blocks
+
+
+def _is_spoken(turn: Turn) -> bool:
+    return turn.role == "user" and any(block["type"] != "tool_result" for block in turn.blocks)
+
+
+def _with_known_keys(block: Json) -> Json:
+    keys = _KEYS.get(block["type"])
+    if keys is None:
+        return block
+    return {key: value for key, value in block.items() if key in keys and value not in (None, [])}

@@ -1,0 +1,117 @@
+"""Reading the operator's settings: the environment, the `.env` files and the data folder."""
+
+import os
+import secrets
+from dataclasses import dataclass, fields
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import dotenv
+import filelock
+import platformdirs
+from django.core.exceptions import ImproperlyConfigured
+
+PACKAGE = Path(__file__).resolve().parent
+# In a wheel, templates and static files sit inside the package. In a checkout they sit beside it.
+IS_CHECKOUT = not (PACKAGE / "templates").is_dir()
+ROOT = PACKAGE.parent if IS_CHECKOUT else PACKAGE
+
+_set_by_file_in: dict[str, Path] = {}
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Each is set by TOOLTRAIL_ and its name in capitals. docs/settings.md explains them."""
+
+    max_message_chars: int = 200_000
+    max_tokens: int = 32_000
+    max_steps: int = 25
+    max_parallel_calls: int = 32
+    tool_timeout: int = 60
+    max_result_chars: int = 100_000
+    max_total_result_chars: int = 400_000
+    max_stored_result_bytes: int = 10_000_000
+    stream_timeout: int = 120
+    max_retries: int = 4
+    max_sends_per_minute: int = 60
+    max_runs: int = 5
+
+
+def open_home() -> Path:
+    """Read the `.env` files, and return the data folder, made if need be."""
+    if IS_CHECKOUT:
+        _read_env_file(ROOT)
+    chosen = text("TOOLTRAIL_HOME")
+    home = path("TOOLTRAIL_HOME") if chosen else platformdirs.user_data_path("tooltrail", appauthor=False)
+    try:
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise ImproperlyConfigured(f"The data folder (TOOLTRAIL_HOME) can't be made: {error}") from error
+    _read_env_file(home)
+    return home
+
+
+def text(name: str, default: str = "") -> str:
+    return os.environ.get(name, "").strip() or default
+
+
+def path(name: str) -> Path:
+    return (folder_of(name) / Path(text(name)).expanduser()).resolve()
+
+
+def folder_of(name: str) -> Path:
+    """Where a relative path in this setting starts: beside its `.env` file, or else in the working folder."""
+    return _set_by_file_in.get(name) or Path.cwd()
+
+
+def number(name: str, default: int, least: int = 1) -> int:
+    value = text(name, str(default)).replace("_", "")
+    if not value.isdecimal() or int(value) < least:
+        raise ImproperlyConfigured(f'{name} must be a whole number from {least} up, not "{value}".')
+    return int(value)
+
+
+def limits() -> Limits:
+    # A cut result needs room for the marker that says so.
+    least = {"max_retries": 0, "max_result_chars": 500, "max_stored_result_bytes": 500}
+    names = [field.name for field in fields(Limits)]
+    return Limits(**{n: number(f"TOOLTRAIL_{n.upper()}", getattr(Limits, n), least.get(n, 1)) for n in names})
+
+
+def public_origin() -> str:
+    """TOOLTRAIL_URL, spelled as browsers spell it in an Origin header."""
+    value = text("TOOLTRAIL_URL")
+    if not value:
+        return ""
+    url = urlsplit(value.lower())
+    if url.scheme not in ("http", "https") or not url.hostname or url.path.strip("/"):
+        raise ImproperlyConfigured(
+            f'TOOLTRAIL_URL must look like https://chat.example.com, with no path, not "{value}".'
+        )
+    return f"{url.scheme}://{url.netloc.removesuffix(':443' if url.scheme == 'https' else ':80')}"
+
+
+def private_file(file: Path) -> Path:
+    """Make `file` for this user alone, even in a folder that others may read."""
+    if not file.exists():  # Never opened otherwise: closing a file drops this process's SQLite locks on it.
+        file.touch(mode=0o600)
+    return file
+
+
+def kept_secret(file: Path) -> str:
+    """The random secret in `file`, made on first use."""
+    with filelock.FileLock(file.parent / "secrets.lock", mode=0o600):
+        if not private_file(file).read_text():
+            file.write_text(secrets.token_urlsafe(48))
+        return file.read_text().strip()
+
+
+def _read_env_file(folder: Path) -> None:
+    try:
+        values = dotenv.dotenv_values(folder / ".env", encoding="utf-8-sig", interpolate=False)
+    except (OSError, UnicodeError) as error:
+        raise ImproperlyConfigured(f"{folder / '.env'} can't be read as UTF-8 text: {error}") from error
+    for name, value in values.items():
+        if value and name not in os.environ:
+            os.environ[name] = value
+            _set_by_file_in[name] = folder

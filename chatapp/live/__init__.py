@@ -1,0 +1,1 @@
+"""The server, the Channels consumer, and keeping every tab up to date."""

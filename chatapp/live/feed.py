@@ -1,0 +1,132 @@
+"""What one tab is sent.
+
+A feed keeps no queue. It remembers what its tab shows and, when nudged, sends the difference to
+what is true now. So joining, reconnecting and reading slowly are all the same case.
+"""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from uuid import UUID
+
+from django.contrib.auth.models import User
+from django.utils import timezone, translation
+
+from chatapp.claude.blocks import Json
+from chatapp.live import edits
+from chatapp.models import Conversation, Message, Run
+from chatapp.render import transcript
+from chatapp.render.draft import Draft
+from chatapp.render.viewer import OWNER
+from chatapp.runs import db, events
+
+
+class Gone(Exception):
+    """The conversation was deleted, or isn't this user's."""
+
+
+class Feed:
+    def __init__(
+        self, conversation_id: UUID, user: User, since: int | None, send: Callable[[Json], Awaitable[None]]
+    ) -> None:
+        self.conversation_id = conversation_id
+        self.revision = since or 0
+        self.is_stale = True  # The database may hold more than the tab.
+        self.write_failed = False
+        self.streamed: events.Streamed | None = None
+        self.nudged = asyncio.Event()
+        self._user = user
+        self._send = send
+        self._shown: dict[str, list[str]] = {}  # Only the items of the present run.
+        self._draft: Draft | None = None
+        # A client that names no revision is a program, not our page. It is told each reply as text.
+        self._report_runs_after = timezone.now() if since is None else None
+
+    async def run(self, heartbeat_seconds: float) -> None:
+        while True:
+            self.nudged.clear()
+            await self._update()
+            try:
+                async with asyncio.timeout(heartbeat_seconds):
+                    await self.nudged.wait()
+            except TimeoutError:
+                await self._send({"type": "heartbeat"})
+
+    async def _update(self) -> None:
+        frame: Json = {}
+        items: dict[str, list[str]] = {}
+        replies: list[Json] = []
+        if self.is_stale:
+            self.is_stale = False
+            stored, title, replies = await db.read(self._load, translation.get_language() or "en")
+            self.revision, items = stored.revision, stored.items
+            frame = {
+                "revision": stored.revision,
+                "state": stored.state,
+                "title": title,
+                "now": time.time() * 1000,
+            }
+            if stored.is_whole:
+                frame["whole"] = True
+                self._shown = {}
+            self._follow(stored)
+        if self._draft and self.streamed and self.streamed.message_id == self._draft.message_id:
+            self._draft.catch_up(self.streamed.response)
+            parts = (
+                await asyncio.to_thread(self._draft.render) if self._draft.is_slow else self._draft.render()
+            )
+            items[transcript.item_id(self._draft.message_id)] = parts
+        changes = [change for id_, parts in items.items() if (change := self._change(id_, parts))]
+        if frame or changes:
+            await self._send({"type": "update", **frame, "items": changes})
+        if frame.get("state") == "idle":
+            self._shown = {}
+        for reply in replies:
+            await self._send(reply)
+        if self.write_failed:
+            self.write_failed = False
+            message = translation.gettext("The database can't be written to. Tooltrail keeps trying.")
+            await self._send({"type": "error", "message": message, "passing": True})
+
+    def _load(self, language: str) -> tuple[transcript.Transcript, str, list[Json]]:
+        conversation = Conversation.objects.filter(pk=self.conversation_id).first()
+        if conversation is None and self.revision == 0:  # Its first message hasn't come yet.
+            return transcript.Transcript(), "", []
+        if conversation is None or conversation.owner_id != self._user.pk:
+            raise Gone
+        replies = self._new_replies(conversation)
+        if replies:
+            conversation.refresh_from_db()  # A reply must not get ahead of the update that shows it.
+        since = self.revision if self.revision <= conversation.revision else 0  # Else a backup was restored.
+        with translation.override(language):
+            return transcript.render(conversation, OWNER, since), conversation.title, replies
+
+    def _new_replies(self, conversation: Conversation) -> list[Json]:
+        if self._report_runs_after is None:
+            return []
+        runs = list(conversation.runs.filter(ended_at__gt=self._report_runs_after).order_by("ended_at"))
+        if runs:
+            self._report_runs_after = runs[-1].ended_at
+        return [_reply(run) for run in runs]
+
+    def _follow(self, stored: transcript.Transcript) -> None:
+        entry = stored.streaming
+        if entry is None:
+            self._draft = None
+        elif self._draft is None or self._draft.message_id != entry.message.pk:
+            self._draft = Draft(entry, OWNER)
+        elif not stored.is_whole:  # The tab is already past this checkpoint.
+            del stored.items[transcript.item_id(entry.message.pk)]
+
+    def _change(self, id_: str, parts: list[str]) -> Json | None:
+        shown, self._shown[id_] = self._shown.get(id_), parts
+        if shown is None:
+            return {"id": id_, "parts": parts}
+        changes = edits.between(shown, parts)
+        return {"id": id_, "edits": changes} if changes else None
+
+
+def _reply(run: Run) -> Json:
+    responses = Message.objects.filter(model_call__run=run, state=Message.State.DONE).order_by("pk")
+    text = "\n\n".join(message.text for message in responses if message.text.strip())
+    return {"type": "done", "state": run.state, "reason": run.reason, "text": text}

@@ -1,0 +1,91 @@
+"""The frames that a client may send, and what each one does."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+from uuid import UUID
+
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.utils.translation import get_language
+from django.utils.translation import gettext as _
+from pydantic import BaseModel, Field, TypeAdapter
+
+from chatapp.claude import demo
+from chatapp.claude.blocks import Json
+from chatapp.claude.client import has_credentials
+from chatapp.runs import actions
+from chatapp.runs.options import Options, known_time_zone
+
+RowId = Annotated[int, Field(ge=1, lt=2**63)]
+
+
+@dataclass(frozen=True)
+class Sender:
+    user: User
+    conversation_id: UUID
+    time_zone: str | None
+
+
+class Frame(BaseModel):
+    id: UUID | None = None  # Repeated in the ack or the error.
+
+    def perform(self, sender: Sender) -> Json | None:
+        """Runs on the database's thread. May return more fields for the ack."""
+        raise NotImplementedError
+
+
+class StartsRun(Frame):
+    demo: bool = False
+    time_zone: str | None = None
+
+    def options(self, sender: Sender) -> Options:
+        return Options(
+            model=demo.MODEL if self.demo or not has_credentials() else settings.TOOLTRAIL_MODEL,
+            time_zone=known_time_zone(self.time_zone or sender.time_zone),
+            language=get_language() or settings.LANGUAGE_CODE,
+        )
+
+
+class Send(StartsRun):
+    type: Literal["send"]
+    id: UUID
+    text: str
+
+    def perform(self, sender: Sender) -> None:
+        actions.send(sender.user, sender.conversation_id, self.id, self.text, self.options(sender))
+
+
+class Summarize(StartsRun):
+    type: Literal["summarize"]
+
+    def perform(self, sender: Sender) -> Json:
+        if not has_credentials():
+            raise actions.Refused(_("The scripted demo model can't write a summary."))
+        new = actions.summarize(sender.user, sender.conversation_id, self.options(sender))
+        return {"url": new.get_absolute_url()}
+
+
+class Stop(Frame):
+    type: Literal["stop"]
+
+    def perform(self, sender: Sender) -> None:
+        actions.stop(sender.user, sender.conversation_id)
+
+
+class GoOn(Frame):
+    type: Literal["retry", "continue"]
+
+    def perform(self, sender: Sender) -> None:
+        actions.go_on(sender.user, sender.conversation_id)
+
+
+class Decide(Frame):
+    type: Literal["approve", "deny"]
+    call: RowId
+
+    def perform(self, sender: Sender) -> None:
+        actions.decide(sender.user, sender.conversation_id, self.call, approve=self.type == "approve")
+
+
+AnyFrame = Send | Summarize | Stop | GoOn | Decide
+FRAMES: TypeAdapter[AnyFrame] = TypeAdapter(Annotated[AnyFrame, Field(discriminator="type")])

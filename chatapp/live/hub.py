@@ -1,0 +1,53 @@
+"""The fan-out: from a run's events to the feeds of this process, on one shared tick."""
+
+import asyncio
+from collections import defaultdict
+from uuid import UUID
+
+from chatapp.live.feed import Feed
+from chatapp.runs import events
+
+# A delta only marks its conversation. Rendering and sending happen at most this often.
+TICK_SECONDS = 0.05
+
+
+class Hub:
+    def __init__(self) -> None:
+        self._feeds: dict[UUID, set[Feed]] = defaultdict(set)
+        self._streams: dict[UUID, events.Streamed] = {}
+        self._marked: set[UUID] = set()
+        events.subscribe(self._on_event)
+
+    def join(self, feed: Feed) -> None:
+        self._feeds[feed.conversation_id].add(feed)
+        feed.streamed = self._streams.get(feed.conversation_id)
+
+    def leave(self, feed: Feed) -> None:
+        feeds = self._feeds[feed.conversation_id]
+        feeds.discard(feed)
+        if not feeds:
+            del self._feeds[feed.conversation_id]
+
+    def _on_event(self, event: events.Event) -> None:
+        conversation_id = event.conversation_id
+        match event:
+            case events.Streamed():
+                self._streams[conversation_id] = event
+            case events.StreamEnded():
+                self._streams.pop(conversation_id, None)
+            case events.Changed():
+                for feed in self._feeds.get(conversation_id, ()):
+                    feed.is_stale = True
+            case events.WriteFailed():
+                for feed in self._feeds.get(conversation_id, ()):
+                    feed.write_failed = True
+        if not self._marked:
+            asyncio.get_running_loop().call_later(TICK_SECONDS, self._tick)
+        self._marked.add(conversation_id)
+
+    def _tick(self) -> None:
+        marked, self._marked = self._marked, set()
+        for conversation_id in marked:
+            for feed in self._feeds.get(conversation_id, ()):
+                feed.streamed = self._streams.get(conversation_id)
+                feed.nudged.set()

@@ -1,0 +1,26 @@
+"""The long-lived parts of a serving process."""
+
+import asyncio
+
+from chatapp.live.hub import Hub
+from chatapp.live.watch import Watch
+from chatapp.runs.supervisor import Supervisor, spawn
+
+
+class Runtime:
+    def __init__(self) -> None:
+        self.hub = Hub()
+        self.watch = Watch()
+        self.supervisor = Supervisor()
+        self._watching = spawn(self.watch.run())
+
+
+_runtimes: dict[asyncio.AbstractEventLoop, Runtime] = {}
+
+
+def current() -> Runtime:
+    """This event loop's runtime. Our server starts it at once; under any other, the first socket does."""
+    loop = asyncio.get_running_loop()
+    if loop not in _runtimes:
+        _runtimes[loop] = Runtime()
+    return _runtimes[loop]

@@ -1,0 +1,9 @@
+from daphne.management.commands import runserver
+
+from chatapp.live.server import Server
+
+
+class Command(runserver.Command):  # type: ignore[misc]
+    """Django's development server, with its reloader, and with sockets and runs."""
+
+    server_cls = Server

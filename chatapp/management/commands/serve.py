@@ -1,0 +1,65 @@
+from argparse import ArgumentParser
+from collections.abc import Callable
+from typing import Any
+
+import filelock
+from daphne.endpoints import build_endpoint_description_strings
+from django.conf import settings
+from django.core.management import BaseCommand, CommandError, call_command
+
+from chatapp.asgi import application
+from chatapp.claude.client import has_credentials
+from chatapp.live.server import Server
+from chatapp.runs.toolbox import installed_tools
+from chatapp.views.accounts import setup_path
+from tools.definition import DefinitionError
+
+LOOPBACK = ("127.0.0.1", "localhost", "::1")
+
+
+class Command(BaseCommand):
+    help = "Migrate the database, then serve Tooltrail."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--host", default="127.0.0.1")
+        parser.add_argument("--port", type=int, default=8000)
+
+    def handle(self, *args: Any, host: str, port: int, **options: Any) -> None:
+        if not 0 <= port <= 65535:
+            raise CommandError(f"--port must be from 0 to 65535, not {port}.")
+        try:
+            tools = installed_tools()
+        except DefinitionError as error:
+            raise CommandError(error) from error
+        with filelock.FileLock(settings.TOOLTRAIL_HOME / "migrate.lock", mode=0o600):
+            call_command("migrate", verbosity=0, interactive=False)
+        setup = setup_path()
+        model = settings.TOOLTRAIL_MODEL if has_credentials() else "the scripted demo (no ANTHROPIC_API_KEY)"
+
+        def announce(port: int) -> None:
+            address = settings.TOOLTRAIL_URL or f"http://{'[::1]' if host == '::1' else '127.0.0.1'}:{port}"
+            self.stdout.write(f"Data:  {settings.TOOLTRAIL_HOME}\nModel: {model}\nTools: {', '.join(tools)}")
+            if host not in LOOPBACK and not settings.TOOLTRAIL_URL:
+                self.stdout.write(
+                    "Set TOOLTRAIL_URL to the address that others will use, or they are refused."
+                )
+            if setup:
+                self.stdout.write(
+                    f"\nOpen this one-time link to create the admin account:\n\n  {address}{setup}\n\n"
+                )
+            else:
+                self.stdout.write(f"\nTooltrail is running at {address}/")
+            self.stdout.flush()
+
+        make_server(host, port, announce).run()
+
+
+def make_server(host: str, port: int, on_listening: Callable[[int], None]) -> Server:
+    server = Server(
+        application,
+        build_endpoint_description_strings(host=host, port=port),
+        websocket_max_message_size=settings.DAPHNE_WEBSOCKET_MAX_MESSAGE_SIZE,
+        websocket_max_frame_size=settings.DAPHNE_WEBSOCKET_MAX_FRAME_SIZE,
+    )
+    server.on_listening = on_listening
+    return server

@@ -1,0 +1,131 @@
+"""The log of calls: to the model, and to tools."""
+
+from typing import Self
+
+from django.conf import settings
+from django.db import models
+from django.db.models.functions import Left
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from chatapp.claude import history, request
+from chatapp.claude.blocks import Json
+from chatapp.models.conversations import Conversation, Message
+from chatapp.models.fields import JSONTextField
+from chatapp.models.runs import Run
+
+
+class Prompt(models.Model):
+    """A system prompt with its tool definitions, stored once however often it is sent."""
+
+    hash = models.CharField(max_length=64, primary_key=True)
+    system = models.TextField()
+    tools = JSONTextField(default=list)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return self.hash
+
+    @classmethod
+    def of(cls, system: str, tools: list[Json]) -> Self:
+        return cls(hash=request.digest([system, tools]), system=system, tools=tools)
+
+
+class ModelCall(models.Model):
+    """One request. It holds what the body is rebuilt from: a copy of each would grow quadratically."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="model_calls")
+    leaf = models.ForeignKey(Message, models.CASCADE, related_name="requests")
+    response = models.OneToOneField(Message, models.CASCADE, related_name="model_call")
+    prompt = models.ForeignKey(Prompt, models.PROTECT, related_name="model_calls")
+    parameters = JSONTextField(default=dict)
+    omissions = JSONTextField(default=dict)
+    body_hash = models.CharField(max_length=64)
+    request_id = models.CharField(max_length=200, blank=True, db_index=True)
+    usage = JSONTextField(default=dict)
+    stop_reason = models.CharField(max_length=100, blank=True)
+    details = JSONTextField(default=dict)
+    failure = models.CharField(max_length=40, blank=True)  # A chatapp.claude.failures.Cause.
+    error = models.TextField(blank=True)
+    blamed_depth = models.IntegerField(null=True)  # Of the message that the API's error named.
+    started_at = models.DateTimeField(default=timezone.now, db_index=True)
+    first_token_at = models.DateTimeField(null=True)
+    ended_at = models.DateTimeField(null=True)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"model call {self.pk}"
+
+    def turns(self, branch: list[Message]) -> list[history.Turn]:
+        return history.build([message.as_turn() for message in branch], history.Omissions(**self.omissions))
+
+    def body(self, turns: list[history.Turn]) -> Json:
+        return request.body(self.parameters, self.prompt.system, self.prompt.tools, turns)
+
+
+class ToolCallQuerySet(models.QuerySet["ToolCall"]):
+    def with_head(self, length: int) -> Self:
+        """Load the result's first `length` characters as `head`, not all of its megabytes."""
+        return self.defer("result", "traceback").annotate(head=Left("result", length))
+
+
+class ToolCall(models.Model):
+    """One execution of a call block. Its toolUseId is unique only along a branch."""
+
+    class State(models.TextChoices):
+        QUEUED = "queued", _("queued")
+        AWAITING_APPROVAL = "awaiting_approval", _("needs you")
+        RUNNING = "running", _("running")
+        SUCCESS = "success", _("success")
+        ERROR = "error", _("error")
+        DENIED = "denied", _("denied")
+        CANCELLED = "cancelled", _("cancelled")
+        INTERRUPTED = "interrupted", _("interrupted")
+
+    UNFINISHED = (State.QUEUED, State.AWAITING_APPROVAL, State.RUNNING)
+
+    conversation = models.ForeignKey(
+        Conversation, models.CASCADE, related_name="tool_calls", verbose_name=_("conversation")
+    )
+    run = models.ForeignKey(Run, models.CASCADE, null=True, related_name="tool_calls")
+    message = models.ForeignKey(Message, models.CASCADE, related_name="tool_calls")
+    index = models.IntegerField()  # Of its block in the message.
+    tool_use_id = models.CharField("toolUseId", max_length=255, db_index=True)
+    name = models.CharField(_("tool"), max_length=128, db_index=True)
+    state = models.CharField(_("state"), max_length=20, choices=State, default=State.QUEUED, db_index=True)
+    by_server = models.BooleanField(_("run by Anthropic"), default=False)
+    read_only = models.BooleanField(default=False)  # As the tool was when this started.
+    decided_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+", verbose_name=_("decided by")
+    )
+    decided_at = models.DateTimeField(_("decided"), null=True)
+    created_at = models.DateTimeField(_("requested"), null=True, default=timezone.now, db_index=True)
+    started_at = models.DateTimeField(_("started"), null=True)
+    ended_at = models.DateTimeField(_("ended"), null=True)
+    seconds = models.FloatField(_("duration"), null=True, db_index=True)
+    progress = models.CharField(max_length=200, blank=True)
+    result_size = models.IntegerField(default=0)
+    sent_size = models.IntegerField(null=True)  # How much of the result Claude got, if not all of it.
+    # The long columns come last: SQLite reads through a row to reach a column.
+    input = models.TextField(_("input"))  # JSON text, or whatever Claude wrote in its place.
+    traceback = models.TextField(_("traceback"), blank=True)
+    result = models.TextField(_("result"), blank=True)
+
+    objects = ToolCallQuerySet.as_manager()
+    head: str
+
+    class Meta:
+        verbose_name = _("tool call")
+        verbose_name_plural = _("tool calls")
+        default_permissions = ("view",)
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.tool_use_id}"
+
+    @property
+    def is_finished(self) -> bool:
+        return self.state not in self.UNFINISHED

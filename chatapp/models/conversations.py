@@ -1,0 +1,129 @@
+"""A conversation is a tree of messages. The path from its root to its leaf is the current branch."""
+
+import uuid
+
+from django.conf import settings
+from django.db import models
+from django.db.models.expressions import RawSQL
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from chatapp.claude.blocks import Json, text_of
+from chatapp.claude.history import Turn
+from chatapp.models.fields import JSONTextField
+
+_PATH_UP = """
+    WITH RECURSIVE path (id, parent_id) AS (
+        SELECT id, parent_id FROM chatapp_message WHERE id = %s
+        UNION ALL
+        SELECT m.id, m.parent_id FROM chatapp_message m JOIN path ON m.id = path.parent_id WHERE m.depth >= %s
+    )
+    SELECT id FROM path
+"""
+
+
+class Conversation(models.Model):
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    owner = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.CASCADE, related_name="conversations", verbose_name=_("owner")
+    )
+    title = models.CharField(_("title"), max_length=200)
+    leaf = models.ForeignKey("Message", models.SET_NULL, null=True, related_name="+")
+    # Counts stored changes. A tab that has seen revision N needs only the messages marked above N,
+    # unless the leaf has since moved to another branch.
+    revision = models.BigIntegerField(default=0)
+    branched_at_revision = models.BigIntegerField(default=0)
+    created_at = models.DateTimeField(_("created"), default=timezone.now)
+    updated_at = models.DateTimeField(_("last message"), default=timezone.now, db_index=True)
+
+    class Meta:
+        verbose_name = _("conversation")
+        verbose_name_plural = _("conversations")
+        default_permissions = ("view", "delete")
+        indexes = [models.Index(fields=["owner", "-updated_at"])]
+
+    def __str__(self) -> str:
+        return self.title
+
+    def get_absolute_url(self) -> str:
+        return reverse("conversation", args=[self.id])
+
+    def branch(self, leaf_id: int | None = None, from_depth: int = 0) -> models.QuerySet["Message"]:
+        """The messages down to a leaf, by default the current one."""
+        path = RawSQL(_PATH_UP, [leaf_id or self.leaf_id, from_depth])
+        return Message.objects.filter(pk__in=path).order_by("depth")
+
+    def append(self, message: "Message") -> "Message":
+        """Store `message` under the leaf, as the new leaf."""
+        message.conversation = self
+        message.parent = self.leaf
+        message.depth = self.leaf.depth + 1 if self.leaf else 0
+        message.revision = self.revision
+        message.save()
+        self.leaf = message
+        return message
+
+    def switch_to(self, leaf: "Message | None") -> None:
+        self.leaf = leaf
+        self.branched_at_revision = self.revision
+
+    def touch(self, *message_ids: int | None) -> None:
+        """Mark messages as changed, so that tabs render them again."""
+        self.messages.filter(pk__in=[pk for pk in message_ids if pk]).update(revision=self.revision)
+
+
+class Message(models.Model):
+    class Kind(models.TextChoices):
+        USER = "user"
+        ASSISTANT = "assistant"
+        RESULTS = "results"  # The tool results for its parent. To the API, this too is the user's turn.
+        SUMMARY = "summary"  # Of an earlier conversation. It stands first, in the user's role.
+
+    class State(models.TextChoices):
+        PENDING = "pending"  # Sent during a run. It joins the tree when its turn comes.
+        RETURNED = "returned"  # Pending when the run was stopped, and given back to the composer.
+        OPEN = "open"  # Still streaming, or still waiting for results.
+        DONE = "done"  # Its blocks never change again.
+        DISCARDED = "discarded"  # An attempt that was made again, or a returned message. On no branch.
+
+    conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="messages")
+    parent = models.ForeignKey("self", models.CASCADE, null=True, related_name="children")
+    depth = models.IntegerField(default=0)
+    kind = models.CharField(max_length=16, choices=Kind)
+    state = models.CharField(max_length=16, choices=State, default=State.DONE)
+    revision = models.BigIntegerField(default=0)
+    client_id = models.UUIDField(null=True)  # Chosen by the sender, so that a repeat can be ignored.
+    created_at = models.DateTimeField(null=True, default=timezone.now, db_index=True)
+    model = models.CharField(max_length=200, blank=True)  # Which one wrote an assistant message.
+    results = models.ManyToManyField("ToolCall", related_name="result_messages")
+    options = JSONTextField(default=dict)  # What the sender chose for the run that this message starts.
+    withheld = JSONTextField(default=list)  # Indexes of the blocks that are shown but never sent.
+    blocks = JSONTextField(default=list)
+
+    class Meta:
+        default_permissions = ()
+        constraints = [models.UniqueConstraint(fields=["conversation", "client_id"], name="sent_once")]
+        indexes = [
+            models.Index(fields=["conversation", "revision"]),
+            models.Index(fields=["conversation", "state"]),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.kind} message {self.pk}"
+
+    @property
+    def role(self) -> str:
+        return "assistant" if self.kind == self.Kind.ASSISTANT else "user"
+
+    @property
+    def text(self) -> str:
+        return text_of(self.blocks)
+
+    @property
+    def sent_blocks(self) -> list[Json]:
+        withheld = set(self.withheld)
+        return [block for index, block in enumerate(self.blocks) if index not in withheld]
+
+    def as_turn(self) -> Turn:
+        return Turn(self.depth, self.role, self.sent_blocks)

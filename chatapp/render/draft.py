@@ -1,0 +1,72 @@
+"""The response in flight as a list of parts. Each render costs only as much as what is new."""
+
+from collections import defaultdict
+
+from chatapp.claude.stream import Response
+from chatapp.render import messages, trace
+from chatapp.render.growing import GrowingMarkdown
+from chatapp.render.viewer import Viewer
+from tools.text import clean
+
+
+class Draft:
+    def __init__(self, entry: messages.Entry, viewer: Viewer) -> None:
+        self.message_id = entry.message.pk
+        self._lead = messages.lead(entry)
+        self._viewer = viewer
+        self._segments: list[messages.Segment] = []
+        self._read: dict[int, int] = defaultdict(int)  # How many of each block's deltas were taken.
+        self._texts: dict[int, GrowingMarkdown] = defaultdict(GrowingMarkdown)
+        self._heads: dict[int, str] = defaultdict(str)  # Thinking so far, or the start of an input.
+        self._html: dict[int, str] = {}  # By block, for all but text.
+        self._parts: dict[int, list[str]] = {}  # By segment. One that has grown is taken out.
+
+    def catch_up(self, response: Response) -> None:
+        """Take what is new. Call on the event loop, which is where `response` grows."""
+        blocks = response.blocks
+        self._segments = messages.segments(
+            [block.fields for block in blocks], lambda index: not any(map(str.strip, blocks[index].parts))
+        )
+        for segment in self._segments:
+            first = segment.indexes[0]
+            for index in segment.indexes:
+                block = blocks[index]
+                if index in self._read and self._read[index] == len(block.parts):
+                    continue
+                new = clean("".join(block.parts[self._read[index] :]))
+                self._read[index] = len(block.parts)
+                self._parts.pop(first, None)
+                if segment.kind == "text":
+                    self._texts[first].add(new)
+                elif segment.kind == "calls":
+                    self._heads[index] = (self._heads[index] + new)[: trace.CLIP]
+                    row = trace.streaming_row(
+                        self.message_id, index, block.fields, self._heads[index], block.size
+                    )
+                    self._html[index] = trace.render_row(row, self._viewer)
+                elif segment.kind == "thinking":
+                    self._heads[index] += new
+                    self._html[index] = messages.thinking(
+                        self.message_id, index, block.fields, self._heads[index]
+                    )
+                else:
+                    self._html[index] = messages.unknown(self.message_id, index, block.fields)
+
+    @property
+    def is_slow(self) -> bool:
+        return any(text.is_slow for first, text in self._texts.items() if first not in self._parts)
+
+    def render(self) -> list[str]:
+        parts = list(self._lead)
+        for segment in self._segments:
+            first = segment.indexes[0]
+            if first not in self._parts:
+                self._parts[first] = self._render(segment)
+            parts += self._parts[first]
+        return parts
+
+    def _render(self, segment: messages.Segment) -> list[str]:
+        if segment.kind == "text":
+            return self._texts[segment.indexes[0]].render()
+        html = [self._html[index] for index in segment.indexes]
+        return [trace.wrap_group(html, {})] if segment.kind == "calls" else html

@@ -1,0 +1,78 @@
+"""Markdown that is still being written. Finished blocks are frozen, and only the tail is parsed again.
+
+This is an approximation: later text can change earlier blocks. The stored message is rendered whole.
+"""
+
+import re
+
+from chatapp.render import markdown
+
+# A block longer than this is frozen piece by piece, so that a 2,000-line table costs no more per
+# update than a short one, on the server or in the browser.
+LONGEST_TAIL = 3_000
+# After this many characters, a line can no longer turn out to belong to the block before it.
+_SETTLED_LINE = 20
+_ITEM = re.compile(r"^(?:[-*+]|\d{1,9}[.)]) ", re.MULTILINE)
+
+
+class GrowingMarkdown:
+    def __init__(self) -> None:
+        self._frozen: list[str] = []
+        self._tail = ""
+        self._tail_is_a_piece = False
+
+    def add(self, text: str) -> None:
+        self._tail += text.replace("\r\n", "\n").replace("\r", "\n")
+
+    @property
+    def is_slow(self) -> bool:
+        """Whether the next render may highlight code or catch up, and so belongs off the event loop."""
+        return len(self._tail) > 2 * LONGEST_TAIL or "```" in self._tail or "~~~" in self._tail
+
+    def render(self) -> list[str]:
+        blocks = self._freeze_finished(markdown.parse(self._tail))
+        if len(blocks) == 1 and len(self._tail) > LONGEST_TAIL and (cut := _cut(self._tail, blocks[0].tag)):
+            piece, self._tail = cut
+            self._frozen += self._html(markdown.parse(piece), highlight=False)
+            self._tail_is_a_piece = True
+            blocks = markdown.parse(self._tail)
+        return self._frozen + self._html(blocks, highlight=False)
+
+    def _freeze_finished(self, blocks: list[markdown.Block]) -> list[markdown.Block]:
+        if len(blocks) < 2:
+            return blocks
+        lines = self._tail.split("\n")
+        settled = len(lines) if len(lines[-1]) >= _SETTLED_LINE else len(lines) - 1
+        for index in range(len(blocks) - 1, 0, -1):
+            line = blocks[index].line
+            if line and line <= settled:
+                self._frozen += self._html(blocks[:index], highlight=True)
+                self._tail, self._tail_is_a_piece = "\n".join(lines[line - 1 :]), False
+                return blocks[index:]
+        return blocks
+
+    def _html(self, blocks: list[markdown.Block], highlight: bool) -> list[str]:
+        if not (blocks and self._tail_is_a_piece):
+            return [markdown.finish(block, highlight) for block in blocks]
+        piece = f'<div class="piece">{markdown.finish(blocks[0], highlight=False)}</div>'
+        return [piece, *(markdown.finish(block, highlight) for block in blocks[1:])]
+
+
+def _cut(source: str, tag: str) -> tuple[str, str] | None:
+    """Split one long block in two, repeating whatever the second piece needs to be of the same kind."""
+    source = source.lstrip("\n")
+    lines = source.split("\n", 2)
+    at, repeated = source.rfind("\n") + 1, ""
+    if tag == "pre" and lines[0].lstrip().startswith(("```", "~~~")):
+        repeated = lines[0] + "\n"
+    elif tag == "table":
+        repeated = f"{lines[0]}\n{lines[1]}\n"
+    elif tag in ("ul", "ol"):
+        at = max((item.start() for item in _ITEM.finditer(source)), default=0)
+    elif tag == "p" and at < len(source) // 2:
+        at = source.rfind(" ") + 1
+    if at <= len(repeated):
+        return None
+    if repeated and len(markdown.parse(source[:at] + "more")) > 1:  # It has ended, and freezes as a whole.
+        return None
+    return source[:at], repeated + source[at:]

@@ -1,0 +1,151 @@
+"""Markdown to HTML that runs nothing, fetches nothing and hides nothing."""
+
+import html
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from urllib.parse import unquote, urlsplit
+
+import comrak
+import nh3
+import pygments
+from django.utils.html import format_html
+from django.utils.safestring import mark_safe
+from django.utils.translation import gettext as _
+from pygments.formatters import HtmlFormatter
+from pygments.lexers import get_lexer_by_name
+from pygments.token import Token
+from pygments.util import ClassNotFound
+
+# Past this, colouring takes the server half a second and the browser tens of thousands of elements.
+LONGEST_HIGHLIGHTED = 30_000
+
+_EXTENSIONS = comrak.ExtensionOptions()
+_EXTENSIONS.table = _EXTENSIONS.strikethrough = _EXTENSIONS.autolink = _EXTENSIONS.tasklist = True
+_EXTENSIONS.subscript = True  # Only to tell "3~5 or 7~9" from ~~struck~~ text. It is undone below.
+_OPTIONS = comrak.RenderOptions()
+_OPTIONS.escape = True  # Raw HTML, such as List<String>, shows as text.
+_OPTIONS.unsafe_ = True  # Keeps every link's address, so that _link can show the ones that it refuses.
+_OPTIONS.hardbreaks = _OPTIONS.sourcepos = True
+_SCHEMES = {"http", "https", "mailto"}
+_CLEANER = nh3.Cleaner(
+    tags={"p", "ul", "ol", "li", "blockquote", "pre", "code", "hr", "br", "em", "strong", "del", "a"}
+    | {"h1", "h2", "h3", "h4", "h5", "h6", "table", "thead", "tbody", "tr", "th", "td"},
+    attributes={"a": {"href", "title"}, "code": {"class"}, "ol": {"start"}, "th": {"align"}, "td": {"align"}},
+    url_schemes=_SCHEMES,
+    link_rel="noopener noreferrer",
+    set_tag_attribute_values={"a": {"target": "_blank"}},
+)
+
+# comrak escapes < > and " in all text, so these patterns can only match its own markup.
+_BLOCK_TAG = re.compile(r'<(/?)(p|h\d|ul|ol|blockquote|pre|table|hr)\b(?: data-sourcepos="(\d+))?[^>]*>')
+_POSITION = re.compile(r' data-sourcepos="[^"]*"')
+_LINK = re.compile(r'<a href="([^"]*)"[^>]*>(.*?)</a>', re.DOTALL)
+_IMAGE = re.compile(r'<img src="([^"]*)" alt="([^"]*)"[^>]*>')
+_CHECKBOX = re.compile(r'<input type="checkbox"( checked="")?[^>]*>')
+_CODE = re.compile(r'<pre><code(?: class="language-([^"]*)")?>(.*?)</code></pre>', re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Block:
+    """One top-level block, as comrak wrote it."""
+
+    tag: str
+    line: int | None  # Where it starts in the source, from 1. Raw HTML has no position.
+    markup: str
+
+
+def render(text: str) -> list[str]:
+    return [finish(block) for block in parse(text)]
+
+
+def parse(text: str) -> list[Block]:
+    markup = comrak.render_markdown(text, _EXTENSIONS, None, _OPTIONS)
+    blocks: list[Block] = []
+    depth = end = 0
+
+    def add_raw_html(until: int) -> None:
+        if raw := markup[end:until].strip():
+            blocks.append(Block("p", None, "<p>" + raw.replace("\n", "<br>") + "</p>"))
+
+    for tag in _BLOCK_TAG.finditer(markup):
+        if depth == 0:
+            add_raw_html(tag.start())
+            opening = tag
+        if tag[2] != "hr":
+            depth += -1 if tag[1] else 1
+        if depth == 0:
+            end = tag.end()
+            blocks.append(Block(opening[2], int(opening[3] or 0) or None, markup[opening.start() : end]))
+    add_raw_html(len(markup))
+    return blocks
+
+
+def finish(block: Block, highlight: bool = True) -> str:
+    markup = _POSITION.sub("", block.markup).replace("<sub>", "~").replace("</sub>", "~")
+    markup = _CHECKBOX.sub(lambda box: "☑" if box[1] else "☐", markup)
+    markup = _IMAGE.sub(_image, _LINK.sub(_link, markup))
+    markup = _CLEANER.clean(markup)
+    markup = markup.replace("<table>", '<div class="table" tabindex="0"><table>')
+    markup = markup.replace("</table>", "</table></div>")
+    return _CODE.sub(lambda code: _code(code[1] or "", code[2], highlight), markup)
+
+
+def host_of(address: str) -> str | None:
+    """Where a link leads, or None if it must not be a link."""
+    try:
+        url = urlsplit(address)
+    except ValueError:
+        return None
+    host = url.path if url.scheme == "mailto" else url.hostname
+    return host if url.scheme in _SCHEMES and host else None
+
+
+def _link(link: re.Match[str]) -> str:
+    label = _IMAGE.sub(_image_label, link[2])
+    if host_of(html.unescape(link[1])):
+        return link[0].replace(f">{link[2]}</a>", f">{label}</a>")
+    return f"[{label}]({_readable(link[1])})"
+
+
+def _image(image: re.Match[str]) -> str:
+    label = _image_label(image)
+    return f'<a href="{image[1]}">{label}</a>' if host_of(html.unescape(image[1])) else label
+
+
+def _image_label(image: re.Match[str]) -> str:
+    if host := host_of(html.unescape(image[1])):
+        return f"{image[2]} ({html.escape(_('image at %s') % host)})".strip()
+    return f"![{image[2]}]({_readable(image[1])})"
+
+
+def _readable(address: str) -> str:
+    return html.escape(unquote(html.unescape(address)))
+
+
+def _code(language: str, escaped: str, highlight: bool) -> str:
+    language = html.unescape(language)
+    if highlight and language and len(escaped) <= LONGEST_HIGHLIGHTED:
+        escaped = _highlighted(language, escaped)
+    return format_html(
+        '<figure class="code"><figcaption><span>{}</span><button type="button" data-copy>{}</button>'
+        '</figcaption><pre tabindex="0"><code>{}</code></pre></figure>',
+        language,
+        _("Copy"),
+        mark_safe(escaped),
+    )
+
+
+@lru_cache(maxsize=256)
+def _highlighted(language: str, escaped: str) -> str:
+    code = html.unescape(escaped)
+    try:
+        tokens = list(get_lexer_by_name(language, stripnl=False).get_tokens(code))
+    except ClassNotFound:
+        return escaped
+    if "".join(text for _kind, text in tokens) != code:  # A few lexers drop or add characters.
+        return escaped
+    plain = (Token.Name, Token.Punctuation, Token.Operator, Token.Text.Whitespace)
+    # Tokens that no theme colours need no element, which halves the markup.
+    tokens = [(Token.Text if kind in plain else kind, text) for kind, text in tokens]
+    return pygments.format(tokens, HtmlFormatter(nowrap=True))

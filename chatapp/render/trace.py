@@ -1,0 +1,172 @@
+"""The trace: one row for each call, pairing its request and its result, in a group with a time axis."""
+
+import json
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.template.loader import render_to_string
+from django.urls import reverse
+from django.utils.formats import number_format
+from django.utils.translation import gettext as _
+
+from chatapp.claude.blocks import Json
+from chatapp.models import ToolCall
+from chatapp.render.viewer import Viewer
+from tools.text import shorten
+
+CLIP = 2_000
+HUES = 6
+_ICONS = {
+    "streaming": "…",
+    "queued": "○",
+    "awaiting_approval": "●",
+    "running": "◐",
+    "success": "✓",
+    "error": "✕",
+    "denied": "⊘",
+    "cancelled": "■",
+    "interrupted": "!",
+}
+
+
+@dataclass(frozen=True)
+class Value:
+    text: str
+    size: int
+    is_clipped: bool = False
+    url: str = ""  # Of the whole.
+
+
+@dataclass(frozen=True)
+class Row:
+    anchor: str
+    hue: int
+    block: Json
+    brief: str
+    input: Value
+    call: ToolCall | None = None  # None while Claude is still writing the response.
+    result: Value | None = None
+
+    @property
+    def state(self) -> str:
+        return self.call.state if self.call else "streaming"
+
+    @property
+    def icon(self) -> str:
+        return _ICONS[self.state]
+
+    @property
+    def label(self) -> str:
+        return str(self.call.get_state_display()) if self.call else _("writing")
+
+    @property
+    def error_line(self) -> str:
+        if not self.call or not self.call.is_finished or self.state == ToolCall.State.SUCCESS:
+            return ""
+        return shorten(self.call.head.removeprefix("Error: ").strip().partition("\n")[0], 300)
+
+    @property
+    def whole_input(self) -> str:
+        """For approval. Characters that hide or reorder text are spelled out."""
+        text = pretty(self.call.input) if self.call else ""
+        return "".join(json.dumps(c)[1:-1] if unicodedata.category(c) == "Cf" else c for c in text)
+
+
+def anchor(message_id: int, index: int) -> str:
+    return f"call-{message_id}-{index}"
+
+
+def streaming_row(message_id: int, index: int, block: Json, head: str, size: int) -> Row:
+    value = Value(head[:CLIP], size, size > CLIP)
+    return Row(anchor(message_id, index), (message_id + index) % HUES, block, shorten(head, 120), value)
+
+
+def stored_row(block: Json, call: ToolCall) -> Row:
+    def value(field: str, text: str, size: int) -> Value:
+        if size <= CLIP:
+            return Value(pretty(text), size)
+        return Value(text[:CLIP], size, True, reverse("call-value", args=[call.pk, field]))
+
+    brief = ", ".join(
+        f"{key}: {json.dumps(item, ensure_ascii=False)}" for key, item in block["input"].items()
+    )
+    return Row(
+        anchor(call.message_id, call.index),
+        (call.message_id + call.index) % HUES,
+        block,
+        shorten(brief or call.input.removeprefix("{}"), 120),
+        value("input", call.input, len(call.input)),
+        call,
+        value("result", call.head, call.result_size) if call.is_finished else None,
+    )
+
+
+def pretty(text: str) -> str:
+    """Indent JSON, but only where that changes nothing except white space."""
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+    spellings = (json.dumps(value, ensure_ascii=False, separators=s) for s in [(",", ":"), (", ", ": ")])
+    return json.dumps(value, ensure_ascii=False, indent=2) if text in spellings else text
+
+
+def duration(seconds: float) -> str:
+    if seconds < 0.0995:
+        return _("%s ms") % number_format(max(1, round(seconds * 1000)))
+    return _("%s s") % number_format(round(seconds, 1), 1)
+
+
+def render_row(row: Row, viewer: Viewer, axis: tuple[float, float] | None = None) -> str:
+    context: dict[str, object] = {"row": row, "call": row.call, "viewer": viewer}
+    if row.call and axis and (span := _span(row.call)):
+        origin, length = axis
+        width = max((span[1] - span[0]) / length * 100, 1.5)
+        context["bar"] = {
+            "x": f"{min((span[0] - origin) / length * 100, 100 - width):.1f}",
+            "width": f"{width:.1f}",
+            "start": f"{span[0] * 1000:.0f}",
+            "end": f"{span[1] * 1000:.0f}",
+        }
+        context["duration"] = "" if row.call.seconds is None else duration(row.call.seconds)
+    return render_to_string("trace/row.html", context)
+
+
+def render_group(rows: Sequence[Row], viewer: Viewer, was_sent: bool) -> str:
+    calls = [row.call for row in rows if row.call]
+    spans = sorted(span for call in calls if (span := _span(call)))
+    axis = (spans[0][0], max(max(end for _start, end in spans) - spans[0][0], 1e-6)) if spans else None
+    ours = [call for call in calls if not call.by_server]
+    context: dict[str, object] = {
+        "errors": sum(call.state in (ToolCall.State.ERROR, ToolCall.State.INTERRUPTED) for call in calls),
+        "unfinished": sum(not call.is_finished for call in calls),
+        "in_parallel": len(ours) > 1 and _wall_time(spans) < sum(end - start for start, end in spans),
+        "sent": len(ours) if was_sent else 0,
+    }
+    if spans and not context["unfinished"]:
+        context["wall_time"] = duration(_wall_time(spans))
+        context["tool_time"] = duration(sum(end - start for start, end in spans))
+    if sum(call.state == ToolCall.State.RUNNING for call in ours) > 1:
+        context["in_parallel"] = True
+    return wrap_group([render_row(row, viewer, axis) for row in rows], context)
+
+
+def wrap_group(rendered_rows: Sequence[str], context: dict[str, object]) -> str:
+    return render_to_string("trace/group.html", {**context, "rows": rendered_rows}).strip()
+
+
+def _span(call: ToolCall) -> tuple[float, float] | None:
+    """When it ran. A running call has no length yet: the browser's clock draws that."""
+    start: datetime | None = call.started_at
+    return (start.timestamp(), start.timestamp() + (call.seconds or 0)) if start else None
+
+
+def _wall_time(spans: Sequence[tuple[float, float]]) -> float:
+    """The time during which any call ran. Waiting for a person doesn't count."""
+    total = reached = 0.0
+    for start, end in spans:
+        total += max(0, end - max(start, reached))
+        reached = max(reached, end)
+    return total

@@ -1,0 +1,159 @@
+"""What a person can do to a conversation. Each is a database write; the run's owner is only woken."""
+
+import textwrap
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from datetime import timedelta
+from uuid import UUID
+
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from chatapp.claude.blocks import text_block
+from chatapp.models import Conversation, Message, Run, ToolCall
+from chatapp.runs import lifecycle, results, summaries
+from chatapp.runs.changes import changing
+from chatapp.runs.options import Options
+from tools.results import Outcome
+from tools.text import clean, shorten
+
+
+class Refused(Exception):
+    """Nothing was changed. The message tells the user why."""
+
+
+@contextmanager
+def changing_own(user: User, conversation_id: UUID) -> Iterator[Conversation]:
+    if not Conversation.objects.filter(pk=conversation_id, owner=user).exists():
+        raise Refused(_("This conversation doesn't exist."))
+    with changing(conversation_id) as conversation:
+        yield conversation
+
+
+@transaction.atomic
+def send(user: User, conversation_id: UUID, client_id: UUID, text: str, options: Options) -> None:
+    """Store a message, and start its run unless one is under way. A repeated `client_id` is ignored."""
+    text = _checked(text)
+    Conversation.objects.get_or_create(
+        pk=conversation_id, defaults={"owner": user, "title": title_from(text)}
+    )
+    with changing_own(user, conversation_id) as conversation:
+        if conversation.messages.filter(client_id=client_id).exists():
+            return
+        run = lifecycle.unfinished_run(conversation)
+        _check_send_rate(user)
+        if run is None:
+            check_run_count(user)
+        conversation.messages.filter(state=Message.State.RETURNED).update(state=Message.State.DISCARDED)
+        conversation.messages.create(
+            kind=Message.Kind.USER,
+            state=Message.State.PENDING,
+            client_id=client_id,
+            blocks=[text_block(text)],
+            options=asdict(options),
+        )
+        conversation.updated_at = timezone.now()
+        if run is None:
+            lifecycle.begin_next(conversation)
+            return
+        for call in run.tool_calls.filter(state=ToolCall.State.AWAITING_APPROVAL):
+            _decide(run, call, user, f"The user denied this call, and wrote instead: {shorten(text, 500)}")
+
+
+def stop(user: User, conversation_id: UUID) -> None:
+    with changing_own(user, conversation_id) as conversation:
+        request_stop(conversation)
+
+
+def request_stop(conversation: Conversation) -> None:
+    if run := lifecycle.unfinished_run(conversation):
+        conversation.messages.filter(state=Message.State.PENDING).update(state=Message.State.RETURNED)
+        run.stop_requested = True
+        _resume(run)
+
+
+def decide(user: User, conversation_id: UUID, call_id: int, approve: bool) -> None:
+    """Approve or deny a call. Only the first decision counts."""
+    with changing_own(user, conversation_id) as conversation:
+        run = lifecycle.unfinished_run(conversation)
+        call = run and run.tool_calls.filter(pk=call_id, state=ToolCall.State.AWAITING_APPROVAL).first()
+        if run and call:
+            _decide(run, call, user, None if approve else "The user denied this call. It was not run.")
+
+
+def go_on(user: User, conversation_id: UUID) -> None:
+    """Retry a failed run, or Continue one at the step limit."""
+    with changing_own(user, conversation_id) as conversation:
+        run = conversation.runs.filter(last_message=conversation.leaf_id).order_by("pk").last()
+        if run and run.can_go_on and not lifecycle.unfinished_run(conversation):
+            check_run_count(user)
+            lifecycle.reopen(run)
+
+
+@transaction.atomic
+def summarize(user: User, conversation_id: UUID, options: Options) -> Conversation:
+    """Start a new conversation from a summary of this one."""
+    with changing_own(user, conversation_id) as old:
+        text = summaries.request_for(list(old.branch()))
+    new = Conversation.objects.create(owner=user, title=_("%s (continued)") % shorten(old.title, 150))
+    limit = settings.LIMITS.max_message_chars
+    send(user, new.pk, uuid.uuid4(), shorten(text, limit), replace(options, summarize=True))
+    return new
+
+
+def title_from(text: str) -> str:
+    words = " ".join(text[:500].split())
+    return (
+        shorten(words, 60)
+        if len(words.partition(" ")[0]) > 58
+        else textwrap.shorten(words, 60, placeholder="…")
+    )
+
+
+def check_run_count(user: User) -> None:
+    limit = settings.LIMITS.max_runs
+    if Run.objects.filter(conversation__owner=user, state=Run.State.RUNNING).count() >= limit:
+        message = _("You have %d runs going, which is the limit (TOOLTRAIL_MAX_RUNS). Stop one, or wait.")
+        raise Refused(message % limit)
+
+
+def _check_send_rate(user: User) -> None:
+    limit, since = settings.LIMITS.max_sends_per_minute, timezone.now() - timedelta(minutes=1)
+    recent = Message.objects.filter(conversation__owner=user, created_at__gt=since).exclude(client_id=None)
+    if recent.count() >= limit:
+        message = _("The limit is %d messages a minute (TOOLTRAIL_MAX_SENDS_PER_MINUTE). Wait a moment.")
+        raise Refused(message % limit)
+
+
+def _checked(text: str) -> str:
+    limit = settings.LIMITS.max_message_chars
+    if len(text) > limit:
+        message = _(
+            "The message has %(length)s characters. The limit is %(limit)s (TOOLTRAIL_MAX_MESSAGE_CHARS)."
+        )
+        raise Refused(message % {"length": f"{len(text):,}", "limit": f"{limit:,}"})
+    if not text.strip():
+        raise Refused(_("The message is empty."))
+    return clean(text)
+
+
+def _decide(run: Run, call: ToolCall, user: User, denial: str | None) -> None:
+    call.decided_by, call.decided_at = user, timezone.now()
+    if denial:
+        results.record(call, Outcome("denied", f"Error: {denial}"))
+    else:
+        call.state = ToolCall.State.QUEUED
+        call.save()
+    run.conversation.touch(run.conversation.leaf_id)
+    _resume(run)
+
+
+def _resume(run: Run) -> None:
+    run.state = Run.State.RUNNING
+    run.save(update_fields=["state", "stop_requested"])
+    lifecycle.wake(run.conversation)

@@ -1,0 +1,36 @@
+"""Database work for async code, on threads of our own that keep their connections open."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import ParamSpec, TypeVar
+
+from django.db import Error, connection
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def reconnect() -> None:
+    """After an error, this thread's connection may be broken. The next query opens another."""
+    connection.close()
+
+
+class Lane:
+    def __init__(self, name: str, threads: int) -> None:
+        self._executor = ThreadPoolExecutor(threads, f"db-{name}")
+
+    async def __call__(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        def work() -> T:
+            try:
+                return function(*args, **kwargs)
+            except Error:
+                reconnect()
+                raise
+
+        return await asyncio.get_running_loop().run_in_executor(self._executor, work)
+
+
+write = Lane("write", 1)  # SQLite has one writer anyway, and a queue is fairer than its lock.
+read = Lane("read", 4)
+renew = Lane("renew", 1)  # A lease would lapse if its renewal queued behind other work.

@@ -1,0 +1,93 @@
+"""How a run begins, ends and is picked up again. Call these inside `changing`."""
+
+from django.utils import timezone
+
+from chatapp.models import Conversation, Message, ModelCall, Run, ToolCall
+from chatapp.runs import events, responses, results, toolbox
+from chatapp.runs.options import Options
+from tools.results import Outcome
+
+# A run that has been resumed this often probably is what kills the server.
+MAX_CRASHES = 3
+
+_NO_SERVER_RESULT = Outcome("cancelled", "Error: The run ended before this call's result came.")
+
+
+def unfinished_run(conversation: Conversation) -> Run | None:
+    return conversation.runs.filter(state__in=Run.UNFINISHED).first()
+
+
+def begin_next(conversation: Conversation) -> None:
+    """Give the oldest pending message its turn, if there is one."""
+    message = conversation.messages.filter(state=Message.State.PENDING).order_by("pk").first()
+    if message:
+        message.state = Message.State.DONE
+        conversation.append(message)
+        conversation.runs.create(options=message.options)
+        wake(conversation)
+
+
+def wake(conversation: Conversation) -> None:
+    events.publish_on_commit(events.Woken(conversation.pk))
+
+
+def let_go(run: Run) -> None:
+    """End the present owner's right to write."""
+    run.epoch += 1
+    run.lease_until = None
+
+
+def end(run: Run, state: Run.State, reason: str = "", detail: str = "") -> None:
+    """End the run wherever it stands, leaving a valid history."""
+    conversation = run.conversation
+    if leaf := _open_leaf(conversation, Message.Kind.ASSISTANT):
+        responses.close_from_checkpoint(run, leaf)
+    if leaf := _open_leaf(conversation, Message.Kind.RESULTS):
+        results.close(conversation, leaf)
+    for call in run.tool_calls.filter(by_server=True, state=ToolCall.State.RUNNING):
+        results.record(call, _NO_SERVER_RESULT)
+        conversation.touch(call.message_id)
+    run.state, run.reason, run.detail = state, reason, detail
+    run.ended_at, run.retry_at, run.last_message = timezone.now(), None, conversation.leaf
+    let_go(run)
+    run.save()
+    conversation.touch(run.last_message_id)
+    begin_next(conversation)
+
+
+def reopen(run: Run) -> None:
+    """Retry or Continue: the run goes on from its last good message."""
+    conversation = run.conversation
+    conversation.touch(run.last_message_id)
+    spoiled = ModelCall.objects.filter(response=conversation.leaf).exclude(stop_reason="pause_turn").first()
+    if spoiled:
+        responses.discard(run, spoiled.response)
+    run.state, run.reason, run.detail, run.stop_requested = Run.State.RUNNING, "", "", False
+    run.steps = run.retries = run.crashes = 0
+    run.ended_at = run.last_message = None
+    run.save()
+    wake(conversation)
+
+
+def recover(run: Run) -> None:
+    """Tidy up after a former owner, so that the loop can go on as if nothing had happened."""
+    if run.crashes > MAX_CRASHES:
+        end(run, Run.State.FAILED, "crashes")
+    elif run.stop_requested:
+        end(run, Run.State.STOPPED, "stopped")
+    elif leaf := _open_leaf(run.conversation, Message.Kind.ASSISTANT):
+        responses.discard(run, leaf)
+    elif leaf := _open_leaf(run.conversation, Message.Kind.RESULTS):
+        tools = toolbox.tools_for(Options(**run.options))
+        for call in leaf.results.filter(state=ToolCall.State.RUNNING):
+            if call.read_only and call.name in tools and tools[call.name].read_only:
+                call.state, call.started_at, call.progress = ToolCall.State.QUEUED, None, ""
+                call.save()
+            else:
+                results.record(call, results.UNKNOWN)
+        run.conversation.touch(leaf.pk)
+
+
+def _open_leaf(conversation: Conversation, kind: Message.Kind) -> Message | None:
+    leaf = conversation.leaf
+    return leaf if leaf and leaf.state == Message.State.OPEN and leaf.kind == kind else None

@@ -1,0 +1,192 @@
+"""One model call: stream the response, store it, and decide what it means for the run."""
+
+import asyncio
+import logging
+import random
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from datetime import timedelta
+
+from django.conf import settings
+from django.db import DatabaseError
+from django.utils import timezone, translation
+
+from chatapp.claude import catalog, demo, history
+from chatapp.claude.blocks import Json
+from chatapp.claude.client import Claude
+from chatapp.claude.failures import PASSING, Cause, Failure
+from chatapp.claude.stream import Response
+from chatapp.models import Conversation, Message, ModelCall, Prompt, Run
+from chatapp.runs import db, events, lifecycle, planning, responses, summaries, toolbox
+from chatapp.runs.lease import Lease
+from chatapp.runs.options import Options
+
+logger = logging.getLogger(__name__)
+
+CHECKPOINT_SECONDS = 2
+FIRST_RETRY_SECONDS = 1.0
+# Asked to wait longer than this, we say so and leave it to the user.
+LONGEST_RETRY_SECONDS = 120
+
+
+async def call_model(lease: Lease, claude: Claude) -> str:
+    """Returns the run's state afterwards."""
+    preparing = asyncio.create_task(_prepare(lease, claude))
+    await _until_done_or_stopped(lease, preparing)
+    if lease.stopping:
+        return Run.State.RUNNING  # The next step ends it.
+    plan = preparing.result()
+    call = await lease.write(_begin, plan.call)
+    response = Response(plan.taken_ids)
+    streamed = events.Streamed(lease.conversation_id, call.response_id, response)
+    reading = asyncio.create_task(_read(_stream(lease.options, claude, plan.body), call, streamed))
+    try:
+        await _until_done_or_stopped(lease, reading, streamed)
+        failure = None if reading.cancelled() else reading.result()
+        if failure and failure.named_message is not None and failure.named_message < len(plan.depths):
+            call.blamed_depth = plan.depths[failure.named_message]
+        return await lease.write(_finish, call, response, failure)
+    finally:
+        events.publish(events.StreamEnded(lease.conversation_id))
+
+
+async def _until_done_or_stopped(
+    lease: Lease, task: asyncio.Task[object], streamed: events.Streamed | None = None
+) -> None:
+    try:
+        while not task.done() and not lease.stopping:
+            await lease.wait([task], CHECKPOINT_SECONDS)
+            if streamed and not task.done() and not lease.stopping:
+                await _checkpoint(lease, streamed)
+    finally:
+        task.cancel()
+        await asyncio.wait([task])
+
+
+async def _prepare(lease: Lease, claude: Claude) -> planning.Plan:
+    if retry_at := await db.read(lease.held().values_list("retry_at", flat=True).first):
+        await asyncio.sleep((retry_at - timezone.now()).total_seconds())
+    options = lease.options
+    model = catalog.guess(demo.MODEL) if options.is_demo else await claude.model(options.model)
+
+    def plan() -> planning.Plan:
+        conversation = Conversation.objects.get(pk=lease.conversation_id)
+        parameters = model.parameters(settings.LIMITS.max_tokens)
+        return planning.plan(conversation, toolbox.prompt_for(options), parameters)
+
+    return await db.read(plan)
+
+
+def _begin(run: Run, call: ModelCall) -> ModelCall:
+    response = Message(kind=Message.Kind.ASSISTANT, state=Message.State.OPEN, model=call.parameters["model"])
+    call.run, call.response, call.started_at = run, run.conversation.append(response), timezone.now()
+    Prompt.objects.bulk_create([call.prompt], ignore_conflicts=True)
+    call.save()
+    if call.leaf.kind == Message.Kind.RESULTS:
+        run.conversation.touch(call.leaf_id)  # They now show as sent.
+    run.retry_at = None
+    return call
+
+
+def _stream(options: Options, claude: Claude, body: Json) -> AsyncGenerator[Json]:
+    def translate(text: str) -> str:
+        with translation.override(options.language):
+            return translation.gettext(text)
+
+    if options.is_demo:
+        return demo.stream(body, translate)
+    return claude.stream(body, settings.LIMITS.stream_timeout)
+
+
+async def _read(stream: AsyncGenerator[Json], call: ModelCall, streamed: events.Streamed) -> Failure | None:
+    response = streamed.response
+    try:
+        async with aclosing(stream):
+            async for event in stream:
+                if event["type"] == "accepted":
+                    call.request_id = event["request_id"][:200]
+                    continue
+                response.add(event)
+                if call.first_token_at is None and response.blocks:
+                    call.first_token_at = timezone.now()
+                events.publish(streamed)
+    except Failure as failure:
+        return None if response.complete else failure
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        return Failure(Cause.SERVER, f"The stream is not in the Messages format: {error!r}")
+    return None if response.complete else Failure(Cause.CUT_OFF)
+
+
+async def _checkpoint(lease: Lease, streamed: events.Streamed) -> None:
+    """Save the text so far. It makes no revision: tabs follow the stream itself."""
+    message = Message.objects.filter(
+        pk=streamed.message_id, state=Message.State.OPEN, model_call__run__epoch=lease.epoch
+    )
+    try:
+        await db.write(message.update, blocks=streamed.response.content().blocks)
+    except DatabaseError as error:  # The stream goes on, and the write at its end is retried.
+        logger.error("run=%s can't write to the database: %s", lease.run_id, error)
+        events.publish(events.WriteFailed(lease.conversation_id))
+
+
+def _finish(run: Run, call: ModelCall, response: Response, failure: Failure | None) -> str:
+    stop_reason = (response.stop_reason or "none") if response.complete else ""
+    call.usage, call.details, call.stop_reason = response.usage, response.details, stop_reason[:100]
+    call.ended_at = timezone.now()
+    if failure:
+        call.failure, call.error = failure.cause, failure.detail
+        call.request_id = call.request_id or failure.request_id[:200]
+        logger.warning("run=%s request_id=%s model call failed: %s", run.pk, call.request_id, failure.cause)
+    call.save()
+    message = run.conversation.leaf
+    assert message is not None
+    responses.close(run, message, response.content(), stop_reason)
+    if run.stop_requested:
+        lifecycle.end(run, Run.State.STOPPED, "stopped")
+    elif failure:
+        _retry_or_fail(run, message, failure)
+    else:
+        run.steps, run.retries, run.reason, run.detail = run.steps + 1, 0, "", ""
+        _obey(run, message, response)
+    return run.state
+
+
+def _obey(run: Run, message: Message, response: Response) -> None:
+    has_calls = run.conversation.leaf != message
+    match response.stop_reason:
+        case "tool_use" if has_calls:
+            pass
+        case "pause_turn":
+            pass
+        case "end_turn" | "stop_sequence" | "tool_use" if not message.sent_blocks:
+            lifecycle.end(run, Run.State.DONE, "empty")
+        case "end_turn" | "stop_sequence" | "tool_use":
+            if Options(**run.options).summarize:
+                summaries.start_afresh(run.conversation, message.text)
+            lifecycle.end(run, Run.State.DONE)
+        case "max_tokens" | "model_context_window_exceeded":
+            lifecycle.end(run, Run.State.DONE, response.stop_reason)
+        case reason if reason in history.REFUSALS:
+            details = response.details.get("stop_details") or {}
+            words = [str(value) for key, value in details.items() if value and key != "type"]
+            lifecycle.end(run, Run.State.FAILED, reason, ": ".join(words))
+        case reason:
+            lifecycle.end(run, Run.State.DONE, "unknown_stop", reason)
+
+
+def _retry_or_fail(run: Run, message: Message, failure: Failure) -> None:
+    if failure.cause == Cause.SIGNATURE and run.reason != Cause.SIGNATURE:
+        delay = 0.0  # The next plan leaves that thinking out.
+    elif failure.cause in PASSING and run.retries < settings.LIMITS.max_retries:
+        backoff = min(FIRST_RETRY_SECONDS * 2**run.retries, 30) * random.uniform(0.75, 1)
+        delay = max(failure.retry_after, backoff)
+        run.retries += 1
+    else:
+        lifecycle.end(run, Run.State.FAILED, failure.cause, failure.detail)
+        return
+    if delay > LONGEST_RETRY_SECONDS:
+        lifecycle.end(run, Run.State.FAILED, failure.cause, f"{failure.detail} (retry-after: {delay:.0f} s)")
+        return
+    responses.discard(run, message)
+    run.reason, run.detail = failure.cause, failure.detail
+    run.retry_at = timezone.now() + timedelta(seconds=delay) if delay else None

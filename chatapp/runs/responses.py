@@ -1,0 +1,102 @@
+"""Storing a model's response: its blocks, and a ToolCall for each call in it."""
+
+import json
+
+from django.utils import timezone
+
+from chatapp.claude import history
+from chatapp.claude.blocks import CALLS, SERVER_CALLS, Json, to_json
+from chatapp.claude.stream import BadInput, Content
+from chatapp.models import Message, Run, ToolCall
+from chatapp.runs import results
+from tools.results import Outcome, failed
+from tools.text import shorten
+
+_CUT = Outcome("cancelled", "Error: Claude's response was cut short, so this call was not run.")
+
+
+def close(run: Run, message: Message, content: Content, stop_reason: str) -> None:
+    """Finish the open assistant message. If it has calls to answer, open their results message."""
+    message.blocks = content.blocks
+    message.withheld = history.withheld(content, stop_reason)
+    message.state = Message.State.DONE
+    message.revision = run.conversation.revision
+    message.save()
+    to_answer = []
+    for index, block in enumerate(content.blocks):
+        if block["type"] in CALLS:
+            call = _add_call(run, message, index, content.bad_inputs.get(index), stop_reason)
+            if not call.by_server and index not in message.withheld:
+                to_answer.append(call)
+        elif "tool_use_id" in block:
+            _record_server_result(run, block)
+    if to_answer:
+        opened = Message(kind=Message.Kind.RESULTS, state=Message.State.OPEN)
+        run.conversation.append(opened).results.set(to_answer)
+
+
+def close_from_checkpoint(run: Run, message: Message) -> None:
+    """Finish a message whose stream was lost, keeping the text that had been saved."""
+    close(run, message, Content(message.blocks, frozenset(range(len(message.blocks)))), stop_reason="")
+
+
+def discard(run: Run, message: Message) -> None:
+    """Take the leaf off the branch, so that the same request is made again. Its model call stays logged."""
+    message.state = Message.State.DISCARDED
+    message.revision = run.conversation.revision
+    message.save()
+    run.conversation.leaf = message.parent
+
+
+def _add_call(run: Run, message: Message, index: int, bad: BadInput | None, stop_reason: str) -> ToolCall:
+    block = message.blocks[index]
+    call = ToolCall(
+        conversation=run.conversation,
+        run=run,
+        message=message,
+        index=index,
+        tool_use_id=block["id"],
+        name=block["name"],
+        input=bad.text if bad else to_json(block["input"]),
+        by_server=block["type"] in SERVER_CALLS,
+    )
+    if index in message.withheld:
+        results.record(call, _CUT)
+    elif call.by_server:
+        call.state = ToolCall.State.RUNNING
+        call.save()
+    elif stop_reason != "tool_use":
+        results.record(call, failed(f"This call was not run, because the response ended with {stop_reason}."))
+    elif bad:
+        written = shorten(bad.text, 500)
+        results.record(
+            call, failed(f"This call was not run. Its input is invalid JSON ({bad.cause}): {written}")
+        )
+    else:
+        call.save()
+    return call
+
+
+def _record_server_result(run: Run, block: Json) -> None:
+    """After pause_turn, the call is in an earlier message than its result."""
+    call = run.tool_calls.filter(by_server=True, tool_use_id=block["tool_use_id"]).last()
+    if call:
+        results.record(call, server_outcome(block), timezone.now())
+        run.conversation.touch(call.message_id)
+
+
+def server_outcome(block: Json) -> Outcome:
+    content = block.get("content")
+    if isinstance(content, dict) and "error_code" in content:
+        return failed(str(content["error_code"]))
+    text = json.dumps(_without_ciphertext(content), ensure_ascii=False)
+    return Outcome("error" if block.get("is_error") else "success", text)
+
+
+def _without_ciphertext(value: object) -> object:
+    """Only Anthropic can read those fields. They stay in the block, and out of the trace."""
+    if isinstance(value, list):
+        return [_without_ciphertext(item) for item in value]
+    if isinstance(value, dict):
+        return {k: _without_ciphertext(v) for k, v in value.items() if not k.startswith("encrypted_")}
+    return value

@@ -1,0 +1,73 @@
+"""Storing how tool calls ended, and the one message that takes their results back to Claude."""
+
+from datetime import datetime
+
+from django.conf import settings
+from django.utils import timezone
+
+from chatapp.claude.blocks import result_block
+from chatapp.models import Conversation, Message, ToolCall
+from tools.results import Outcome
+
+NOT_STARTED = Outcome("cancelled", "Error: The run ended before this call started. It was not run.")
+UNKNOWN = Outcome(
+    "interrupted",
+    "Error: The server stopped while this call was running. "
+    "Its outcome is unknown: it may or may not have taken effect.",
+)
+
+
+def record(call: ToolCall, outcome: Outcome, ended_at: datetime | None = None) -> None:
+    call.state = outcome.state
+    call.result = _within_storage_limit(outcome.text)
+    call.result_size = len(call.result)
+    call.traceback = _within_storage_limit(outcome.traceback)
+    call.progress = ""
+    call.ended_at = ended_at or timezone.now()
+    if call.started_at and outcome is not UNKNOWN:  # Nobody knows how long that one ran.
+        call.seconds = (call.ended_at - call.started_at).total_seconds()
+    call.save()
+
+
+def close(conversation: Conversation, message: Message) -> None:
+    """Write the open results message. Any call that hasn't ended ends here."""
+    for call in message.results.filter(state__in=ToolCall.UNFINISHED):
+        record(call, UNKNOWN if call.state == ToolCall.State.RUNNING else NOT_STARTED)
+    limits = settings.LIMITS
+    calls = list(message.results.all().with_head(limits.max_result_chars).order_by("index"))
+    shares = _shares(
+        [call.result_size for call in calls], limits.max_result_chars, limits.max_total_result_chars
+    )
+    message.blocks = [
+        result_block(call.tool_use_id, _excerpt(call, share), call.state != ToolCall.State.SUCCESS)
+        for call, share in zip(calls, shares, strict=True)
+    ]
+    message.state = Message.State.DONE
+    message.save()
+    conversation.touch(message.pk)
+
+
+def _shares(sizes: list[int], each: int, total: int) -> list[int]:
+    """Short results go whole, and the long ones split what is left evenly."""
+    shares = [0] * len(sizes)
+    for done, index in enumerate(sorted(range(len(sizes)), key=sizes.__getitem__)):
+        shares[index] = min(sizes[index], each, total // (len(sizes) - done))
+        total -= shares[index]
+    return shares
+
+
+def _excerpt(call: ToolCall, share: int) -> str:
+    if call.result_size <= share:
+        return call.head
+    marker = f"\n\n[Truncated: the whole result has {call.result_size:,} characters. Ask for less at a time.]"
+    call.sent_size = max(0, share - len(marker))
+    call.save(update_fields=["sent_size"])
+    return call.head[: call.sent_size] + marker
+
+
+def _within_storage_limit(text: str) -> str:
+    limit, data = settings.LIMITS.max_stored_result_bytes, text.encode()
+    if len(data) <= limit:
+        return text
+    marker = f"\n\n[Truncated from {len(data):,} bytes: TOOLTRAIL_MAX_STORED_RESULT_BYTES is {limit:,}.]"
+    return data[: limit - len(marker)].decode(errors="ignore") + marker

@@ -1,0 +1,128 @@
+"""The runs that this process works on: one task for each conversation, outliving any socket."""
+
+import asyncio
+import contextlib
+import contextvars
+import logging
+from collections.abc import Coroutine
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+from django.db import Error, connections
+from django.db.models import Q
+
+from chatapp.claude.client import Claude
+from chatapp.models import Conversation, Run, ToolCall
+from chatapp.runs import db, events, lease, lifecycle, loop
+from tools.execution import Executor
+
+logger = logging.getLogger(__name__)
+
+SWEEP_SECONDS = 2
+DRAIN_SECONDS = 3
+
+
+def spawn(work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+    """Start a task that inherits nothing from the request that happened to cause it."""
+    return asyncio.create_task(work, context=contextvars.Context())
+
+
+class Supervisor:
+    def __init__(self) -> None:
+        self._claude = Claude()
+        self._executor = Executor(settings.LIMITS.tool_timeout, connections.close_all)
+        self._tasks: dict[UUID, asyncio.Task[None]] = {}
+        self._woken: dict[UUID, asyncio.Event] = {}
+        self._leases: dict[UUID, lease.Lease] = {}
+        self._draining = False
+        self._sweeper = spawn(self._sweep())
+        events.subscribe(self._on_event)
+
+    async def close(self) -> None:
+        """Let work in hand finish for a moment, then hand the rest over to the next server."""
+        self._draining = True
+        for held in self._leases.values():
+            held.draining = True
+        if self._tasks:
+            await asyncio.wait(self._tasks.values(), timeout=DRAIN_SECONDS)
+        unfinished = list(self._leases.values())
+        await self.abandon()
+        for held in unfinished:
+            with contextlib.suppress(lease.LeaseLost):
+                await held.write(lifecycle.let_go)
+
+    async def abandon(self) -> None:
+        """Stop working, and store nothing more."""
+        events.unsubscribe(self._on_event)
+        self._draining = True
+        tasks = [self._sweeper, *self._tasks.values()]
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
+        await self._claude.close()
+
+    def _on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Woken):
+            self._wake(event.conversation_id)
+
+    def _wake(self, conversation_id: UUID) -> None:
+        if conversation_id in self._tasks:
+            self._woken[conversation_id].set()
+        elif not self._draining:
+            self._woken[conversation_id] = asyncio.Event()
+            self._tasks[conversation_id] = spawn(self._serve(conversation_id))
+
+    async def _serve(self, conversation_id: UUID) -> None:
+        woken = self._woken[conversation_id]
+        try:
+            while not self._draining:
+                woken.clear()
+                if held := await db.write(lease.claim, conversation_id):
+                    held.woken, held.draining = woken, self._draining
+                    self._leases[conversation_id] = held
+                    await self._drive(held)
+                    del self._leases[conversation_id]
+                elif not woken.is_set():
+                    return
+        except (lease.LeaseLost, Conversation.DoesNotExist):
+            pass
+        except Exception:  # The lease lapses, and a later sweep tries again.
+            logger.exception("conversation=%s can't go on for now", conversation_id)
+            events.publish(events.WriteFailed(conversation_id))
+        finally:
+            del self._tasks[conversation_id], self._woken[conversation_id]
+            self._leases.pop(conversation_id, None)
+
+    async def _drive(self, held: lease.Lease) -> None:
+        try:
+            await loop.drive(held, self._claude, self._executor)
+        except lease.LeaseLost:
+            logger.info("run=%s was deleted, or taken over", held.run_id)
+        except Exception as error:
+            logger.exception("run=%s failed", held.run_id)
+            reason = "database" if isinstance(error, Error) else "internal"
+            await held.write(lifecycle.end, Run.State.FAILED, reason)
+
+    async def _sweep(self) -> None:
+        """Renew our leases, and find the work that no event told us of."""
+        while True:
+            try:
+                for conversation_id in await db.renew(_renew_and_look, list(self._leases.values())):
+                    self._wake(conversation_id)
+            except Error as error:
+                logger.error("Leases can't be renewed: %s", error)
+            await asyncio.sleep(SWEEP_SECONDS)
+
+
+def _renew_and_look(held: list[lease.Lease]) -> set[UUID]:
+    lease.renew(held)
+    ours = Run.objects.filter(pk__in=[each.run_id for each in held])
+    epochs = dict(ours.values_list("pk", "epoch"))
+    lost = [each.conversation_id for each in held if epochs.get(each.run_id) != each.epoch]
+    has_news = ours.filter(Q(stop_requested=True) | Q(tool_calls__state=ToolCall.State.QUEUED))
+    unowned = Run.objects.filter(lease.unowned())
+    return {
+        *lost,
+        *(pk for runs in (has_news, unowned) for pk in runs.values_list("conversation", flat=True)),
+    }

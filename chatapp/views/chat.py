@@ -1,0 +1,93 @@
+"""The chat page."""
+
+import uuid
+from datetime import datetime
+from uuid import UUID
+
+from django.conf import settings
+from django.core.paginator import Paginator
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.utils import timezone
+from django.utils.formats import date_format
+from django.utils.translation import gettext as _
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_safe
+
+from chatapp.claude import catalog, demo
+from chatapp.claude.client import has_credentials
+from chatapp.models import Conversation, ToolCall
+from chatapp.render import transcript
+from chatapp.render.viewer import OWNER
+from chatapp.runs import toolbox
+from chatapp.views.access import own_conversation, reads_logs, user_of
+
+CONVERSATIONS_PER_PAGE = 40
+
+
+@require_safe
+@never_cache
+def new_conversation(request: HttpRequest) -> HttpResponse:
+    prompts = [
+        _("Compare the weather in Hanoi, Paris and San Francisco, California."),
+        _("What time is it now in Tokyo, London and New York?"),
+        _("Work out 2**64, 17.5% of 2,480 and the square root of 2."),
+    ]
+    starters = {"prompts": prompts, "demo_starters": demo.starters(_)}
+    return _page(request, Conversation(pk=uuid.uuid4()), transcript.Transcript(), starters)
+
+
+@require_safe
+@never_cache
+def conversation(request: HttpRequest, id: UUID) -> HttpResponse:
+    found = own_conversation(request, id)
+    return _page(request, found, transcript.render(found, OWNER), {})
+
+
+@require_safe
+@never_cache
+def conversation_list(request: HttpRequest) -> HttpResponse:
+    return render(request, "chat/list.html", _sidebar(request, request.GET.get("page")))
+
+
+@require_safe
+@never_cache
+def call_value(request: HttpRequest, id: int, field: str) -> HttpResponse:
+    """The whole of an input or a result that the trace clips."""
+    if field not in ("input", "result"):
+        raise Http404
+    calls = ToolCall.objects.all()
+    if not reads_logs(request):
+        calls = calls.filter(conversation__owner=user_of(request))
+    text = getattr(get_object_or_404(calls.only(field), pk=id), field)
+    return HttpResponse(text, content_type="text/plain; charset=utf-8")
+
+
+def _page(
+    request: HttpRequest, conversation: Conversation, shown: transcript.Transcript, more: dict[str, object]
+) -> HttpResponse:
+    has_key = has_credentials()
+    context = {
+        "conversation": conversation,
+        "transcript": shown,
+        "has_key": has_key,
+        "model": catalog.guess(settings.TOOLTRAIL_MODEL).name if has_key else _("Scripted demo"),
+        "tools": toolbox.installed_tools() if has_key else toolbox.demo_tools(),
+        "env_file": settings.TOOLTRAIL_HOME / ".env" if user_of(request).is_superuser else ".env",
+        "limits": settings.LIMITS,
+    }
+    return render(request, "chat/page.html", {**context, **_sidebar(request, None), **more})
+
+
+def _sidebar(request: HttpRequest, number: str | None) -> dict[str, object]:
+    mine = user_of(request).conversations.order_by("-updated_at")
+    page = Paginator(mine, CONVERSATIONS_PER_PAGE).get_page(number)
+    return {"page": page, "listed": [{"heading": _heading(c.updated_at), "conversation": c} for c in page]}
+
+
+def _heading(moment: datetime) -> str:
+    day = timezone.localdate(moment)
+    age = (timezone.localdate() - day).days
+    if age < 2:
+        return _("Yesterday") if age == 1 else _("Today")
+    return _("Previous 7 days") if age <= 7 else date_format(day, "YEAR_MONTH_FORMAT")

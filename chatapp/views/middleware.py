@@ -1,0 +1,21 @@
+from collections.abc import Awaitable, Callable
+from urllib.parse import unquote
+
+from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
+from django.utils.decorators import async_only_middleware
+
+from chatapp.runs.options import known_time_zone
+
+Handler = Callable[[HttpRequest], Awaitable[HttpResponse]]
+
+
+@async_only_middleware
+def browser_time_zone(get_response: Handler) -> Handler:
+    """Show dates in the time zone that the page put in a cookie."""
+
+    async def middleware(request: HttpRequest) -> HttpResponse:
+        with timezone.override(known_time_zone(unquote(request.COOKIES.get("time_zone", "")))):
+            return await get_response(request)
+
+    return middleware

@@ -1,0 +1,114 @@
+// The chat page's entry point: it joins the socket, the composer and the transcript.
+
+import { enableComposer, giveBack, moveTo, showProblem, takeReturned } from "./composer.js";
+import { onClick, one } from "./dom.js";
+import * as outbox from "./outbox.js";
+import { patch } from "./patch.js";
+import { followAgain, keepingScroll } from "./scroll.js";
+import { keepingSelection } from "./selection.js";
+import { refreshSidebar } from "./sidebar.js";
+import { Socket } from "./socket.js";
+import { setServerTime, tick } from "./timers.js";
+import { enableTrace } from "./trace.js";
+
+const log = one("#log");
+const timeZone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+// A first message that was never acknowledged goes on in the conversation that it was meant for.
+const orphan = isNew() && outbox.letters().find((letter) => letter.isNew);
+const conversation = orphan ? orphan.conversation : (one("#chat").dataset.conversation ?? "");
+let problemIsPassing = false;
+
+// biome-ignore lint/suspicious/noDocumentCookie: the Cookie Store API needs HTTPS
+document.cookie = `time_zone=${encodeURIComponent(timeZone)}; path=/; max-age=31536000; samesite=lax`;
+
+const socket = new Socket({
+  path: () => `/ws/c/${conversation}/?since=${log.dataset.revision}`,
+  onFrame,
+  onStatus(online) {
+    one("#offline").hidden = online;
+    if (!online) return;
+    for (const letter of outbox.letters())
+      if (letter.conversation === conversation) socket.send(letter.frame);
+  },
+});
+
+enableTrace();
+enableComposer(send);
+takeReturned();
+keepingScroll(() => outbox.show(conversation));
+onClick("[data-prompt]", ({ dataset }) => send(dataset.prompt ?? "", "demo" in dataset));
+onClick("[data-action]", ({ dataset }) => {
+  const sent = socket.send({ type: dataset.action, call: dataset.call, time_zone: timeZone });
+  showProblem(sent ? "" : one("#problem").dataset.offline);
+});
+
+function isNew() {
+  return location.pathname === "/";
+}
+
+/** @param {string} text */
+function send(text, demo = false) {
+  const frame = { type: "send", id: outbox.newId(), text, demo, time_zone: timeZone };
+  outbox.keep({ frame, conversation, isNew: isNew(), at: Date.now() });
+  socket.send(frame);
+  showProblem();
+  document.querySelector("#welcome")?.toggleAttribute("hidden", true);
+  outbox.show(conversation);
+  followAgain();
+}
+
+/** @param {any} frame */
+function onFrame(frame) {
+  if (frame.type === "update") {
+    try {
+      update(frame);
+    } catch (error) {
+      socket.reconnect(); // Later edits would build on the one that failed.
+      throw error;
+    }
+  } else if (frame.type === "ack" || frame.type === "error") {
+    answered(frame);
+  }
+}
+
+/** @param {{type: string, id?: string, message?: string, passing?: boolean, url?: string}} frame */
+function answered({ type, id, message, passing, url }) {
+  const letter = outbox.take(id ?? "");
+  if (type === "error") {
+    showProblem(message);
+    problemIsPassing = Boolean(passing);
+    if (letter) giveBack(letter.frame.text);
+    document.querySelector("#welcome")?.toggleAttribute("hidden", false);
+    outbox.show(conversation);
+  } else if (url) {
+    location.assign(url);
+  } else if (id) {
+    if (isNew()) moveTo(`/c/${conversation}/`);
+    refreshSidebar();
+  }
+}
+
+/** @param {import("./patch.js").Update & {revision?: number, title?: string, now?: number}} frame */
+function update(frame) {
+  keepingScroll(() => {
+    keepingSelection(() => patch(log, frame));
+    if (frame.state) outbox.show(conversation);
+    if (frame.revision) document.querySelector("#welcome")?.remove();
+  });
+  if (!frame.state) return; // Only text in flight has changed.
+  log.dataset.revision = String(frame.revision);
+  setServerTime(frame.now ?? Date.now());
+  tick();
+  takeReturned();
+  if (problemIsPassing) showProblem();
+  problemIsPassing = false;
+  if (frame.title) {
+    one("#title").textContent = frame.title;
+    document.title = `${frame.title} · Tooltrail`;
+  }
+  if (log.dataset.runState !== frame.state) {
+    log.dataset.runState = frame.state;
+    one("#stop").hidden = frame.state === "idle";
+    one("#announcer").textContent = one("#announcer").dataset[frame.state] ?? "";
+  }
+}

@@ -1,0 +1,52 @@
+// Messages that the server hasn't acknowledged. They outlive the tab, and are sent until it does.
+// Each has an id, and the server ignores an id that it has seen.
+
+import { one } from "./dom.js";
+
+/** @typedef {{frame: {type: string, id: string, text: string}, conversation: string, isNew: boolean, at: number}} Letter */
+
+const PREFIX = `outbox:${one("#chat").dataset.user}:`;
+
+/** @returns {Letter[]} */
+export function letters() {
+  return Object.keys(localStorage)
+    .filter((key) => key.startsWith(PREFIX))
+    .map((key) => JSON.parse(localStorage[key]))
+    .sort((a, b) => a.at - b.at);
+}
+
+/** @param {Letter} letter */
+export function keep(letter) {
+  localStorage.setItem(PREFIX + letter.frame.id, JSON.stringify(letter));
+}
+
+/** @param {string} id @returns {Letter | null} */
+export function take(id) {
+  const letter = JSON.parse(localStorage.getItem(PREFIX + id) ?? "null");
+  localStorage.removeItem(PREFIX + id);
+  return letter;
+}
+
+/** @param {string} conversation */
+export function show(conversation) {
+  const unsent = one("#unsent");
+  const mine = letters().filter((letter) => letter.conversation === conversation);
+  unsent.replaceChildren(
+    ...mine.map(({ frame }) => {
+      const bubble = Object.assign(document.createElement("div"), { className: "said pending" });
+      bubble.append(
+        frame.text,
+        Object.assign(document.createElement("small"), { textContent: unsent.dataset.label }),
+      );
+      return bubble;
+    }),
+  );
+}
+
+/** crypto.randomUUID() is missing over plain HTTP. */
+export function newId() {
+  const hex = [...crypto.getRandomValues(new Uint8Array(16))]
+    .map((n) => n.toString(16).padStart(2, "0"))
+    .join("");
+  return hex.replace(/(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-");
+}

@@ -1,0 +1,59 @@
+// Applying the server's updates to the transcript. chatapp/live/edits.py is the other half.
+
+import { parse } from "./dom.js";
+import { morph, morphChildren } from "./morph.js";
+import { keepReaderState } from "./trace.js";
+
+/**
+ * @typedef {{at: number, insert?: string, remove?: number, head?: number, html?: string, tail?: number}} Edit
+ * @typedef {{id: string, parts?: string[], edits?: Edit[]}} Item
+ * @typedef {{items: Item[], whole?: boolean, state?: string}} Update
+ */
+
+/** The HTML of the present run's parts, which edits refer to. @type {Map<string, string[]>} */
+const sources = new Map();
+
+/** @param {HTMLElement} log @param {Update} update */
+export function patch(log, update) {
+  if (update.whole) {
+    const kept = new Set(update.items.map((item) => item.id));
+    for (const element of [...log.children]) if (!kept.has(element.id)) element.remove();
+  }
+  for (const item of update.items) {
+    const element = document.getElementById(item.id) ?? addItem(log, item.id);
+    if (item.parts) {
+      sources.set(item.id, item.parts);
+      morphChildren(element, item.parts.map(build));
+    }
+    for (const edit of item.edits ?? []) apply(element, sources.get(item.id) ?? [], edit);
+    if (!element.firstChild) element.remove();
+  }
+  if (update.state === "idle") sources.clear();
+}
+
+/** @param {HTMLElement} item @param {string[]} parts @param {Edit} edit */
+function apply(item, parts, { at, insert, remove, head = 0, html = "", tail = 0 }) {
+  if (insert !== undefined) {
+    parts.splice(at, 0, insert);
+    item.insertBefore(build(insert), item.children[at] ?? null);
+  } else if (remove) {
+    parts.splice(at, remove);
+    for (let left = remove; left > 0; left--) item.children[at].remove();
+  } else {
+    parts[at] = parts[at].slice(0, head) + html + parts[at].slice(parts[at].length - tail);
+    morph(item.children[at], build(parts[at]));
+  }
+}
+
+/** @param {string} html */
+function build(html) {
+  const fragment = parse(html);
+  keepReaderState(fragment);
+  return /** @type {ChildNode} */ (fragment.firstChild);
+}
+
+/** @param {HTMLElement} log @param {string} id */
+function addItem(log, id) {
+  const element = Object.assign(document.createElement("div"), { className: "item", id });
+  return log.insertBefore(element, document.getElementById("status"));
+}

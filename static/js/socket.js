@@ -1,0 +1,86 @@
+// A socket that reconnects, and notices when it has died without closing.
+
+// The server sends a heartbeat after 15 s of quiet.
+const LONGEST_SILENCE_MS = 35_000;
+const SIGNED_OUT = 4401;
+const GONE = 4404;
+
+export class Socket {
+  /** @type {WebSocket | null} */
+  #socket = null;
+  #failures = 0;
+  #timer = 0;
+  #parts = "";
+  #handlers;
+
+  /** @param {{path: () => string, onFrame: (frame: any) => void, onStatus: (online: boolean) => void}} handlers */
+  constructor(handlers) {
+    this.#handlers = handlers;
+    addEventListener("online", () => this.reconnect());
+    addEventListener("offline", () => this.#lose());
+    addEventListener("pageshow", (event) => event.persisted && this.reconnect());
+    this.reconnect();
+  }
+
+  /** @param {object} frame @returns {boolean} Whether it could be sent. */
+  send(frame) {
+    if (this.#socket?.readyState !== WebSocket.OPEN) return false;
+    this.#socket.send(JSON.stringify(frame));
+    return true;
+  }
+
+  reconnect() {
+    this.#drop();
+    const socket = new WebSocket(location.origin.replace("http", "ws") + this.#handlers.path());
+    socket.onopen = () => this.#handlers.onStatus(true);
+    socket.onmessage = (event) => this.#receive(JSON.parse(event.data));
+    socket.onclose = ({ code }) => {
+      if (code === SIGNED_OUT) location.reload();
+      else if (code === GONE) location.assign("/");
+      else this.#lose();
+    };
+    this.#socket = socket;
+    this.#after(LONGEST_SILENCE_MS, () => this.#lose());
+  }
+
+  /** @param {any} frame */
+  #receive(frame) {
+    this.#failures = 0;
+    this.#after(LONGEST_SILENCE_MS, () => this.#lose());
+    if (frame.type !== "part") return this.#handlers.onFrame(frame);
+    this.#parts += frame.text;
+    if (frame.last) {
+      const whole = this.#parts;
+      this.#parts = "";
+      this.#handlers.onFrame(JSON.parse(whole));
+    }
+  }
+
+  #lose() {
+    this.#drop();
+    this.#handlers.onStatus(false);
+    const delay = Math.min(250 * 2 ** this.#failures++, 4000) * (0.5 + Math.random() / 2);
+    this.#after(delay, () => this.reconnect());
+    if (this.#failures % 3 === 0) reloadIfSignedOut();
+  }
+
+  #drop() {
+    this.#parts = "";
+    if (!this.#socket) return;
+    this.#socket.onopen = this.#socket.onmessage = this.#socket.onclose = null;
+    this.#socket.close();
+    this.#socket = null;
+  }
+
+  /** @param {number} delay @param {() => void} action */
+  #after(delay, action) {
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(action, delay);
+  }
+}
+
+/** A refused handshake looks the same as an outage, so ask over HTTP. */
+async function reloadIfSignedOut() {
+  const response = await fetch("/", { method: "HEAD", redirect: "manual" }).catch(() => null);
+  if (response?.type === "opaqueredirect") location.reload();
+}

@@ -1,0 +1,44 @@
+// What moves with the clock rather than with updates: the bars of running calls, and countdowns.
+
+import { all, one } from "./dom.js";
+
+const seconds = new Intl.NumberFormat(document.documentElement.lang, {
+  minimumFractionDigits: 1,
+  maximumFractionDigits: 1,
+});
+let serverAheadBy = 0;
+let timer = 0;
+
+/** @param {number} serverTime */
+export function setServerTime(serverTime) {
+  serverAheadBy = serverTime - Date.now();
+}
+
+/** Draw now, and go on for as long as anything moves. */
+export function tick() {
+  clearTimeout(timer);
+  const now = Date.now() + serverAheadBy;
+  const groups = new Set(all('.call[data-state="running"]').map((call) => call.parentElement));
+  const countdowns = all("[data-until]");
+  for (const group of groups) if (group) drawBars(group, now);
+  for (const countdown of countdowns) {
+    countdown.textContent = String(Math.max(0, Math.ceil((Number(countdown.dataset.until) - now) / 1000)));
+  }
+  if (groups.size || countdowns.length) timer = setTimeout(tick, 100);
+}
+
+/** @param {HTMLElement} group @param {number} now */
+function drawBars(group, now) {
+  const bars = all("svg[data-start]", group);
+  const origin = Math.min(...bars.map((bar) => Number(bar.dataset.start)));
+  // The axis doubles whenever it is full, so that bars are seen to grow.
+  const length = 1000 * 2 ** Math.ceil(Math.log2(Math.max(now - origin, 2000) / 1000));
+  for (const bar of bars) {
+    const running = bar.closest('.call[data-state="running"]');
+    const start = Number(bar.dataset.start);
+    const elapsed = Math.max(0, (running ? now : Number(bar.dataset.end)) - start);
+    one("rect", bar).setAttribute("x", `${((start - origin) / length) * 100}%`);
+    one("rect", bar).setAttribute("width", `${Math.max((elapsed / length) * 100, 1.5)}%`);
+    if (running) one(".duration", running).textContent = `${seconds.format(elapsed / 1000)} s`;
+  }
+}

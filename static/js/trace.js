@@ -1,0 +1,66 @@
+// What a reader can do in any transcript: copy, load a long value, follow a link to a call.
+
+import { all, fetchText, onClick, one } from "./dom.js";
+
+/** Long values that were loaded, by address. @type {Map<string, string>} */
+const loaded = new Map();
+
+export function enableTrace() {
+  onClick("[data-load]", (button) => load(valueNear(button)));
+  onClick("[data-copy]", copy);
+  addEventListener("hashchange", revealLinkedCall);
+  revealLinkedCall();
+}
+
+/**
+ * Give new markup what the reader did to the old: open rows, and loaded values.
+ * @param {ParentNode} fragment
+ */
+export function keepReaderState(fragment) {
+  for (const details of all("details[id]", fragment)) {
+    details.toggleAttribute("open", document.getElementById(details.id)?.hasAttribute("open") ?? false);
+  }
+  for (const value of all("[data-whole]", fragment)) showIfLoaded(value);
+}
+
+function revealLinkedCall() {
+  const call = document.getElementById(location.hash.slice(1));
+  call?.querySelector(":scope > details")?.setAttribute("open", "");
+  call?.scrollIntoView({ block: "center" });
+}
+
+/** @param {HTMLElement} button */
+function valueNear(button) {
+  return one("pre", button.closest(".side, .code") ?? document);
+}
+
+/** @param {HTMLElement} value */
+async function load(value) {
+  const url = value.dataset.whole;
+  if (url && !loaded.has(url)) loaded.set(url, await fetchText(url));
+  showIfLoaded(value);
+}
+
+/** @param {HTMLElement} value */
+function showIfLoaded(value) {
+  const text = loaded.get(value.dataset.whole ?? "");
+  if (text === undefined) return;
+  one("code", value).textContent = text;
+  value.toggleAttribute("data-loaded", true);
+}
+
+/** @param {HTMLElement} button */
+async function copy(button) {
+  const value = valueNear(button);
+  if (!navigator.clipboard) {
+    // Over plain HTTP there is no clipboard, so leave the copying to the reader.
+    await load(value);
+    return getSelection()?.selectAllChildren(value);
+  }
+  const url = value.dataset.whole;
+  await navigator.clipboard.writeText(url ? await fetchText(url) : (value.textContent ?? ""));
+  const [label, copied] = [button.textContent, one("[data-copied]").dataset.copied ?? ""];
+  if (label === copied) return;
+  button.textContent = copied;
+  setTimeout(() => button.replaceChildren(label ?? ""), 1200);
+}

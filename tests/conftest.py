@@ -1,0 +1,117 @@
+import logging
+import os
+import shutil
+from dataclasses import replace
+
+import pytest
+from django.core.cache import cache
+from django.test import Client
+from hypothesis import HealthCheck
+from hypothesis import settings as hypothesis_settings
+
+from chatapp.runs import model_step
+from tests.support.api import MessagesServer
+from tests.support.servers import PASSWORD, ServerProcess, ThreadServer
+from tests.support.tab import Tab
+from tests.support.tools import Marks
+
+hypothesis_settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+hypothesis_settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def messages_server():
+    server = MessagesServer()
+    os.environ["ANTHROPIC_BASE_URL"] = server.url
+    return server
+
+
+@pytest.fixture
+def api(messages_server):
+    """The local Messages server. A test fails if the product sends it an invalid request."""
+    messages_server.reset()
+    yield messages_server
+    assert messages_server.invalid == []
+
+
+@pytest.fixture(scope="session")
+def thread_server(messages_server, django_db_setup, django_db_blocker):
+    django_db_blocker.unblock()  # For good: the server's threads also query between tests.
+    server = ThreadServer()
+    server.halt()
+    return server
+
+
+@pytest.fixture
+def server(thread_server, api, transactional_db, marks, monkeypatch, caplog):
+    """A running Tooltrail. A test fails if it logs an error that the test doesn't clear."""
+    monkeypatch.setattr(model_step, "FIRST_RETRY_SECONDS", 0.01)
+    cache.clear()
+    thread_server.resume()
+    yield thread_server
+    thread_server.halt()
+    assert [r.getMessage() for r in caplog.get_records("call") if r.levelno >= logging.ERROR] == []
+
+
+@pytest.fixture
+def marks():
+    marks = Marks()
+    yield marks
+    shutil.rmtree(marks.folder, ignore_errors=True)  # Which also releases every waiting tool.
+
+
+@pytest.fixture
+def sign_in(transactional_db, django_user_model):
+    def sign_in(name, **fields):
+        client = Client()
+        client.user = django_user_model.objects.create_user(name, password=PASSWORD, **fields)
+        client.force_login(client.user)
+        return client
+
+    return sign_in
+
+
+@pytest.fixture
+def owner(sign_in):
+    return sign_in("owner")
+
+
+@pytest.fixture
+def boss(sign_in):
+    return sign_in("boss", is_staff=True, is_superuser=True)
+
+
+@pytest.fixture
+def open_tab(server, owner):
+    tabs = []
+
+    def open_tab(conversation=None, client=owner):
+        tabs.append(Tab(server.url, client.session.session_key, conversation))
+        return tabs[-1]
+
+    yield open_tab
+    for tab in tabs:
+        tab.close()
+
+
+@pytest.fixture
+def tab(open_tab):
+    return open_tab()
+
+
+@pytest.fixture
+def limit(settings):
+    def limit(**values):
+        settings.LIMITS = replace(settings.LIMITS, **values)
+
+    return limit
+
+
+@pytest.fixture
+def process(tmp_path, api):
+    """A Tooltrail of its own, not started yet."""
+    process = ServerProcess(tmp_path, api)
+    yield process
+    process.kill()

@@ -1,0 +1,21 @@
+"""The product's settings, with a data folder of their own and nothing of the developer's."""
+
+import atexit
+import os
+import shutil
+import tempfile
+
+from tests.support.offline import clean_environment
+
+_home = tempfile.mkdtemp(prefix="tooltrail-tests-")
+atexit.register(shutil.rmtree, _home, ignore_errors=True)
+_environment = clean_environment(_home)
+os.environ.clear()
+os.environ.update(_environment)
+
+from chatapp.settings import *  # noqa: E402, F403
+from chatapp.settings import DATABASES  # noqa: E402
+
+# A file, because the server's threads each open a connection.
+DATABASES["default"]["TEST"] = {"NAME": f"{_home}/test.sqlite3"}
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

@@ -1,0 +1,121 @@
+"""A local Messages server. It plays scripted replies, and refuses what the real API refuses."""
+
+import asyncio
+import json
+import secrets
+import threading
+from collections import deque
+
+from aiohttp import web
+
+from tests.support import rules
+from tests.support.offline import KEY
+from tests.support.replies import DROP, Gate, Refusal, reply
+
+
+class MessagesServer:
+    def __init__(self):
+        self.reset()
+        self._loop = asyncio.new_event_loop()
+        threading.Thread(target=self._loop.run_forever, daemon=True).start()
+        self.url = asyncio.run_coroutine_threadsafe(self._start(), self._loop).result()
+
+    def reset(self):
+        self.script = deque()
+        self.default = lambda body: reply("OK.")
+        self.raw = []  # Every body, as the bytes that came.
+        self.invalid = []  # Why each invalid one was refused.
+        self.signed = {}
+        self.models = {}
+
+    def will(self, *replies):
+        self.script.extend(replies)
+
+    @property
+    def requests(self):
+        return [json.loads(body) for body in self.raw]
+
+    @property
+    def messages(self):
+        return json.loads(self.raw[-1])["messages"]
+
+    @property
+    def results(self):
+        """The latest request's tool results, by id."""
+        blocks = [block for message in self.messages for block in message["content"]]
+        return {block["tool_use_id"]: block for block in blocks if block["type"] == "tool_result"}
+
+    def routes(self):
+        return [web.post("/v1/messages", self._messages), web.get("/v1/models/{id}", self._model)]
+
+    async def _start(self):
+        app = web.Application(client_max_size=2**27)
+        app.add_routes(self.routes())
+        runner = web.AppRunner(app, handler_cancellation=True, access_log=None)
+        await runner.setup()
+        await web.TCPSite(runner, "127.0.0.1", 0).start()
+        return f"http://127.0.0.1:{runner.addresses[0][1]}"
+
+    async def _model(self, request):
+        found = self.models.get(request.match_info["id"])
+        return web.json_response(found) if found else self._refuse(Refusal(404, "not_found_error"))
+
+    async def _messages(self, request):
+        if request.headers.get("authorization") != f"Bearer {KEY}":
+            return self._refuse(Refusal(401, "authentication_error", "invalid key"))
+        return await self.answer(request, await request.json())
+
+    async def answer(self, request, body):
+        self.raw.append(await request.read())
+        try:
+            rules.check(body, self.signed)
+        except rules.Invalid as error:
+            self.invalid.append(str(error))
+            return self._refuse(Refusal(400, "invalid_request_error", str(error)))
+        script = self.script.popleft() if self.script else self.default
+        script = script(body) if callable(script) else script
+        if isinstance(script, Refusal):
+            return self._refuse(script)
+        headers = {"content-type": "text/event-stream", "request-id": f"req_{len(self.raw)}"}
+        response = web.StreamResponse(headers=headers)
+        await response.prepare(request)
+        for step in self._signed(script, body):
+            if isinstance(step, Gate):
+                await self._wait_at(step)
+            elif step is DROP:
+                request.transport.abort()
+                break
+            elif isinstance(step, float):
+                await asyncio.sleep(step)
+            else:
+                await response.write(f"event: {step['type']}\ndata: {json.dumps(step)}\n\n".encode())
+        return response
+
+    async def _wait_at(self, gate):
+        gate.reached.set()
+        try:
+            while not gate.opened.is_set():  # noqa: ASYNC110 (It is opened from another thread.)
+                await asyncio.sleep(0.005)
+        except asyncio.CancelledError:
+            gate.abandoned.set()
+            raise
+
+    def _signed(self, script, body):
+        """Sign the thinking that passes, and remember what each signature is bound to."""
+        previous, thought = next(reversed(rules.signatures_in(body)), None), ""
+        for step in script:
+            change = (step.get("delta") or step.get("content_block") or {}) if isinstance(step, dict) else {}
+            thought += change.get("thinking", "")
+            if change.get("type") in ("signature_delta", "redacted_thinking"):
+                signature = change.get("signature") or change.get("data") or secrets.token_hex(8)
+                self.signed[signature] = (rules.prefix_of(body, len(body["messages"])), thought, previous)
+                previous, thought = signature, ""
+                if "delta" in step:
+                    step = {**step, "delta": {**change, "signature": signature}}
+            yield step
+
+    def _refuse(self, refusal):
+        body = {"type": "error", "error": {"type": refusal.type, "message": refusal.message}}
+        return web.json_response(
+            body, status=refusal.status, headers={"request-id": "req_x", **refusal.headers}
+        )

@@ -1,0 +1,107 @@
+"""Tooltrail's real server: on a thread of the test process, or as a process of its own."""
+
+import asyncio
+import queue
+import re
+import signal
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import httpx2
+
+from tests.support.offline import clean_environment
+from tests.support.tab import Tab, eventually
+from tests.support.tools import Marks
+
+PASSWORD = "a long test password"
+
+
+class ThreadServer:
+    """It shares the tests' database and settings. Twisted can start only once in a process."""
+
+    def __init__(self):
+        from chatapp.management.commands.serve import make_server
+
+        ports = queue.Queue()
+        self._server = make_server("127.0.0.1", 0, ports.put)
+        self._server.signal_handlers = False
+        threading.Thread(target=self._server.run, daemon=True).start()
+        self.url = f"http://127.0.0.1:{ports.get(timeout=30)}"
+
+    def on_loop(self, work):
+        from daphne.server import twisted_loop
+
+        return asyncio.run_coroutine_threadsafe(work, twisted_loop).result(30)
+
+    def halt(self):
+        """Drop every run as a killed process would, storing nothing."""
+        from chatapp.runs import db
+
+        self.on_loop(self._server.runtime.supervisor.abandon())
+        self.on_loop(db.write(lambda: None))  # A write that was under way.
+
+    def resume(self):
+        from chatapp.runs import lease
+        from chatapp.runs.supervisor import Supervisor
+
+        async def start():
+            self._server.runtime.supervisor = Supervisor()
+
+        lease.expire_all()
+        self.on_loop(start())
+
+    def crash(self):
+        self.halt()
+        self.resume()
+
+
+class ServerProcess:
+    """`tooltrail serve`, as a user starts it."""
+
+    def __init__(self, home, api, **environment):
+        self.home, self.port, self.process, self.session = Path(home), 0, None, None
+        self.environment = {**clean_environment(home), "ANTHROPIC_BASE_URL": api.url, **environment}
+        self.marks = Marks(home)
+        self.log = self.home / "output.log"
+
+    def command(self, *arguments):
+        return [Path(sys.executable).with_name("tooltrail"), *arguments]
+
+    def run(self, *arguments, **options):
+        options = {"capture_output": True, "text": True, "timeout": 60, "cwd": self.home, **options}
+        return subprocess.run(self.command(*arguments), env=self.environment, **options)
+
+    def launch(self):
+        with self.log.open("w") as output:
+            command = self.command("serve", "--port", str(self.port))
+            self.process = subprocess.Popen(command, env=self.environment, stdout=output, stderr=output)
+
+    def start(self):
+        self.launch()
+
+        def link():
+            found = re.search(r"(http://127.0.0.1:(\d+))/\S*", self.log.read_text())
+            assert found or self.process.poll() is None, self.log.read_text()
+            return found
+
+        self.link, self.url, self.port = eventually(link, 60).group(0, 1, 2)
+        return self
+
+    def create_admin(self):
+        with httpx2.Client() as client:
+            client.get(self.link)
+            form = {"username": "admin", "password1": PASSWORD, "password2": PASSWORD}
+            client.post(self.link, data={**form, "csrfmiddlewaretoken": client.cookies["csrftoken"]})
+            self.session = client.cookies["sessionid"]
+        return self
+
+    def tab(self, conversation=None):
+        return Tab(self.url, self.session, conversation)
+
+    def kill(self, how=signal.SIGKILL):
+        if self.process:
+            self.process.send_signal(how)
+            return self.process.wait(30)
+        return None

@@ -1,0 +1,157 @@
+"""A client that does what the page does: it holds a transcript, and applies the server's updates to it."""
+
+import contextlib
+import json
+import threading
+import time
+import uuid
+
+from bs4 import BeautifulSoup
+from websockets.exceptions import ConnectionClosed
+from websockets.sync.client import connect
+
+
+def eventually(condition, seconds=15):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "The condition never came true"
+        time.sleep(0.005)
+    return found
+
+
+def soup(html):
+    return BeautifulSoup(html, "html.parser")
+
+
+def open_socket(url, session, conversation, query="", origin=None, **options):
+    return connect(
+        f"{url.replace('http', 'ws', 1)}/ws/c/{conversation}/{query}",
+        origin=url if origin is None else origin or None,
+        additional_headers={"Cookie": f"sessionid={session}"},
+        close_timeout=1,
+        **options,
+    ).__enter__()
+
+
+def apply(parts, edit):
+    at = edit["at"]
+    if "insert" in edit:
+        parts.insert(at, edit["insert"])
+    elif "remove" in edit:
+        del parts[at : at + edit["remove"]]
+    else:
+        old = parts[at].encode("utf-16-le")
+        head, tail = old[: 2 * edit["head"]], old[len(old) - 2 * edit["tail"] :]
+        parts[at] = head.decode("utf-16-le") + edit["html"] + tail.decode("utf-16-le")
+
+
+class Tab:
+    def __init__(self, url, session, conversation=None):
+        self.url, self.session, self.id = url, session, conversation or uuid.uuid4()
+        self.items, self.revision, self.state = {}, 0, None
+        self.frames, self.bytes, self._answers = [], 0, {}
+        self._lock = threading.Lock()
+        self.connect()
+
+    def connect(self):
+        self.socket = open_socket(self.url, self.session, self.id, f"?since={self.revision}")
+        count = len(self.frames)
+        self._reader = threading.Thread(target=self._read, args=[self.socket], daemon=True)
+        self._reader.start()
+        eventually(lambda: len(self.frames) > count)
+
+    def close(self):
+        self.socket.close()
+        self._reader.join()
+
+    def act(self, type, **fields):
+        """Send a frame, and return its ack or error."""
+        frame = {"type": type, "id": str(uuid.uuid4()), **fields}
+        self.socket.send(json.dumps(frame))
+        eventually(lambda: frame["id"] in self._answers)
+        return self._answers.pop(frame["id"])
+
+    def do(self, type, **fields):
+        """Act, and wait until the tab shows that something was stored."""
+        revision = self.revision
+        answer = self.act(type, **fields)
+        assert answer["type"] == "ack", answer
+        eventually(lambda: self.revision > revision)
+        return self
+
+    def send(self, text="Hello", **fields):
+        return self.do("send", text=text, **fields)
+
+    def ask(self, text="Hello", **fields):
+        return self.send(text, **fields).until("idle")
+
+    def stop(self):
+        return self.do("stop").until("idle")
+
+    def click(self, label, within=""):
+        button = eventually(lambda: [b for b in self.page.select(f"{within} button") if b.text == label])[0]
+        data = {key[5:]: value for key, value in button.attrs.items() if key.startswith("data-")}
+        return self.do(data.pop("action"), **data)
+
+    def until(self, state):
+        eventually(lambda: self.state == state)
+        return self
+
+    def shows(self, text):
+        eventually(lambda: text in self.text)
+        return self
+
+    def has_calls(self, **states):
+        eventually(lambda: states.items() <= self.calls.items())
+        return self
+
+    @property
+    def shown(self):
+        """Each item's parts, in the page's order."""
+        with self._lock:
+            ordered = sorted(self.items.items(), key=lambda item: item[0] == "status")
+            return [(id_, list(parts)) for id_, parts in ordered if parts]
+
+    @property
+    def page(self):
+        return soup("".join(part for _, parts in self.shown for part in parts))
+
+    @property
+    def text(self):
+        return self.page.get_text()
+
+    @property
+    def calls(self):
+        return {row["data-tool-use-id"]: row["data-state"] for row in self.page.select("[data-tool-use-id]")}
+
+    def row(self, id_):
+        return self.page.select_one(f'[data-tool-use-id="{id_}"]')
+
+    def _read(self, socket):
+        pending = ""
+        with contextlib.suppress(ConnectionClosed):
+            for message in socket:
+                self.bytes += len(message.encode())
+                frame = json.loads(message)
+                if frame["type"] == "part":
+                    pending += frame["text"]
+                    if not frame["last"]:
+                        continue
+                    frame, pending = json.loads(pending), ""
+                if frame["type"] == "update":
+                    self._update(frame)
+                elif frame.get("id"):
+                    self._answers[frame["id"]] = frame
+                self.frames.append(frame)
+
+    def _update(self, frame):
+        with self._lock:
+            if frame.get("whole"):
+                self.items = {}
+            for item in frame["items"]:
+                if "parts" in item:
+                    self.items[item["id"]] = list(item["parts"])
+                for edit in item.get("edits", []):
+                    apply(self.items[item["id"]], edit)
+            self.state = frame.get("state", self.state)
+            self.revision = frame.get("revision", self.revision)
