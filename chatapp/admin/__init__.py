@@ -8,3 +8,4 @@ from chatapp.admin import conversations, tool_calls
 __all__ = ["conversations", "tool_calls"]
 
 admin.site.site_header = admin.site.site_title = _("Tooltrail admin")
+admin.site.enable_nav_sidebar = False  # The logs need the width.

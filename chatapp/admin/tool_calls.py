@@ -57,9 +57,6 @@ class ToolCallAdmin(LogAdmin):
     def traceback_text(self, call: ToolCall) -> str:
         return _preformatted(call.traceback)
 
-    class Media:
-        css = {"all": ["css/admin.css"]}
-
 
 def _preformatted(text: str) -> str:
     return format_html('<pre class="value">\n{}</pre>', text)

@@ -15,6 +15,7 @@ from django.utils import timezone, translation
 from chatapp.claude.blocks import Json
 from chatapp.live import edits
 from chatapp.models import Conversation, Message, Run
+from chatapp.models.snapshot import snapshot
 from chatapp.render import transcript
 from chatapp.render.draft import Draft
 from chatapp.render.viewer import OWNER
@@ -88,6 +89,7 @@ class Feed:
             message = translation.gettext("The database can't be written to. Tooltrail keeps trying.")
             await self._send({"type": "error", "message": message, "passing": True})
 
+    @snapshot()
     def _load(self, language: str) -> tuple[transcript.Transcript, str, list[Json]]:
         conversation = Conversation.objects.filter(pk=self.conversation_id).first()
         if conversation is None and self.revision == 0:  # Its first message hasn't come yet.
@@ -95,8 +97,6 @@ class Feed:
         if conversation is None or conversation.owner_id != self._user.pk:
             raise Gone
         replies = self._new_replies(conversation)
-        if replies:
-            conversation.refresh_from_db()  # A reply must not get ahead of the update that shows it.
         since = self.revision if self.revision <= conversation.revision else 0  # Else a backup was restored.
         with translation.override(language):
             return transcript.render(conversation, OWNER, since), conversation.title, replies

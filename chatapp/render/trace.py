@@ -11,7 +11,7 @@ from django.urls import reverse
 from django.utils.formats import number_format
 from django.utils.translation import gettext as _
 
-from chatapp.claude.blocks import Json
+from chatapp.claude.blocks import SERVER_CALLS, Json
 from chatapp.models import ToolCall
 from chatapp.render.viewer import Viewer
 from tools.text import shorten
@@ -52,6 +52,10 @@ class Row:
     @property
     def state(self) -> str:
         return self.call.state if self.call else "streaming"
+
+    @property
+    def by_server(self) -> bool:
+        return self.block["type"] in SERVER_CALLS
 
     @property
     def icon(self) -> str:

@@ -41,6 +41,7 @@ class Supervisor:
 
     async def close(self) -> None:
         """Let work in hand finish for a moment, then hand the rest over to the next server."""
+        logger.info("Shutting down, with %d runs to hand over", len(self._leases))
         self._draining = True
         for held in self._leases.values():
             held.draining = True

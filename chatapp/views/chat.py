@@ -17,6 +17,7 @@ from django.views.decorators.http import require_safe
 from chatapp.claude import catalog, demo
 from chatapp.claude.client import has_credentials
 from chatapp.models import Conversation, ToolCall
+from chatapp.models.snapshot import snapshot
 from chatapp.render import transcript
 from chatapp.render.viewer import OWNER
 from chatapp.runs import toolbox
@@ -39,6 +40,7 @@ def new_conversation(request: HttpRequest) -> HttpResponse:
 
 @require_safe
 @never_cache
+@snapshot()
 def conversation(request: HttpRequest, id: UUID) -> HttpResponse:
     found = own_conversation(request, id)
     return _page(request, found, transcript.render(found, OWNER), {})

@@ -1,7 +1,8 @@
 from collections.abc import Awaitable, Callable
 from urllib.parse import unquote
 
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.middleware.gzip import GZipMiddleware
 from django.utils import timezone
 from django.utils.decorators import async_only_middleware
 
@@ -19,3 +20,10 @@ def browser_time_zone(get_response: Handler) -> Handler:
             return await get_response(request)
 
     return middleware
+
+
+class Compress(GZipMiddleware):
+    """Django compresses each chunk of an async stream apart, and Chromium reads only the first of them."""
+
+    def process_response(self, request: HttpRequest, response: HttpResponseBase) -> HttpResponseBase:
+        return response if response.streaming else super().process_response(request, response)

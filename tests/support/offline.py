@@ -29,9 +29,9 @@ def clean_environment(home):
         **dict.fromkeys(dotenv.dotenv_values(ROOT / ".env", encoding="utf-8-sig"), ""),
         "TOOLTRAIL_HOME": str(home),
         "TOOLTRAIL_TOOLS": "tests.support.tools",
-        "ANTHROPIC_CONFIG_DIR": str(home),
         "ANTHROPIC_API_KEY": KEY,
         "PYTHONPATH": str(ROOT),
+        "PYTHONDONTWRITEBYTECODE": "",  # Or each server would take many seconds to start.
     }
 
 

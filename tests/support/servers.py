@@ -30,6 +30,15 @@ class ThreadServer:
         threading.Thread(target=self._server.run, daemon=True).start()
         self.url = f"http://127.0.0.1:{ports.get(timeout=30)}"
 
+    @property
+    def busy_conversations(self):
+        return list(self._server.runtime.supervisor._tasks)
+
+    @property
+    def most_bytes_buffered(self):
+        transports = [getattr(protocol, "transport", None) for protocol in list(self._server.connections)]
+        return max(len(t.dataBuffer) - t.offset + t._tempDataLen for t in transports if t)
+
     def on_loop(self, work):
         from daphne.server import twisted_loop
 
@@ -63,6 +72,7 @@ class ServerProcess:
     def __init__(self, home, api, **environment):
         self.home, self.port, self.process, self.session = Path(home), 0, None, None
         self.environment = {**clean_environment(home), "ANTHROPIC_BASE_URL": api.url, **environment}
+        self.environment["HOME"] = str(home)  # The SDK looks there for credentials.
         self.marks = Marks(home)
         self.log = self.home / "output.log"
 

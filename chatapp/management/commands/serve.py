@@ -3,6 +3,7 @@ from collections.abc import Callable
 from typing import Any
 
 import filelock
+from anthropic import AnthropicError
 from daphne.endpoints import build_endpoint_description_strings
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError, call_command
@@ -28,13 +29,13 @@ class Command(BaseCommand):
         if not 0 <= port <= 65535:
             raise CommandError(f"--port must be from 0 to 65535, not {port}.")
         try:
-            tools = installed_tools()
-        except DefinitionError as error:
+            tools, has_key = installed_tools(), has_credentials()
+        except (DefinitionError, AnthropicError) as error:
             raise CommandError(error) from error
         with filelock.FileLock(settings.TOOLTRAIL_HOME / "migrate.lock", mode=0o600):
             call_command("migrate", verbosity=0, interactive=False)
         setup = setup_path()
-        model = settings.TOOLTRAIL_MODEL if has_credentials() else "the scripted demo (no ANTHROPIC_API_KEY)"
+        model = settings.TOOLTRAIL_MODEL if has_key else "the scripted demo (no ANTHROPIC_API_KEY)"
 
         def announce(port: int) -> None:
             address = settings.TOOLTRAIL_URL or f"http://{'[::1]' if host == '::1' else '127.0.0.1'}:{port}"

@@ -1,0 +1,57 @@
+"""Chromium, driving a real server process."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.servers import ServerProcess
+
+expect.set_options(timeout=15_000)
+
+
+@pytest.fixture(scope="package")
+def browser():
+    with sync_playwright() as playwright:
+        found = [shutil.which(name) for name in ("chromium", "chromium-browser", "google-chrome")]
+        found.append(playwright.chromium.executable_path)
+        path = next((each for each in found if each and Path(each).exists()), None)
+        if path is None:
+            give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+            give_up("No Chromium was found. Install it, or run: uv run playwright install chromium")
+        offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+        yield playwright.chromium.launch(executable_path=path, args=[offline])
+
+
+@pytest.fixture(scope="package")
+def site(browser, tmp_path_factory, messages_server):
+    roomy = {"TOOLTRAIL_MAX_SENDS_PER_MINUTE": "1000", "TOOLTRAIL_MAX_RUNS": "100"}
+    process = ServerProcess(tmp_path_factory.mktemp("site"), messages_server, **roomy)
+    yield process.start().create_admin()
+    process.kill()
+
+
+@pytest.fixture
+def visitor(browser):
+    """A browser with no login. A script error, a CSP violation or a request elsewhere fails the test."""
+    context = browser.new_context(
+        timezone_id="Asia/Saigon", permissions=["clipboard-read", "clipboard-write"]
+    )
+    context.set_default_timeout(15_000)
+    faults = []
+    context.on("weberror", lambda error: faults.append(error.error))
+    context.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
+    context.on("request", lambda sent: "//127.0.0.1:" in sent.url or faults.append(sent.url))
+    yield context
+    context.close()
+    assert faults == []
+
+
+@pytest.fixture
+def page(visitor, site, api):
+    visitor.add_cookies([{"name": "sessionid", "value": site.session, "url": site.url}])
+    page = visitor.new_page()
+    page.goto(site.url)
+    return page

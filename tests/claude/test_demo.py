@@ -1,0 +1,66 @@
+import re
+
+import pytest
+
+from chatapp.claude import demo
+from chatapp.models import ModelCall, ToolCall
+from tests.support import rules
+from tests.support.tab import eventually
+
+PARALLEL, TIME, SUMS, CORRECTED, CHAIN, APPROVAL = (starter.prompt for starter in demo.starters(str))
+
+
+@pytest.fixture
+def play(api, tab, monkeypatch):
+    monkeypatch.setattr(demo, "SECONDS_PER_DELTA", 0)
+    yield lambda prompt: tab.send(prompt, demo=True)
+    assert api.requests == []
+    assert "Scripted demo, not Claude" in tab.text
+    for call in ModelCall.objects.all():
+        rules.check(call.body(call.turns(list(call.leaf.conversation.branch(call.leaf_id)))), {})
+
+
+def results():
+    return list(ToolCall.objects.order_by("pk").values_list("result", flat=True))
+
+
+def last_paragraph(tab):
+    return tab.until("idle").page.select("p")[-1].text
+
+
+def test_the_first_starter_makes_parallel_calls_that_finish_out_of_order(play):
+    tab = play(PARALLEL).until("idle")
+    assert list(ToolCall.objects.order_by("ended_at").values_list("index", flat=True)) == [4, 2, 3, 1]
+    assert [cell.text for cell in tab.page.select("td strong")] == results()
+
+
+def test_the_time_is_the_one_that_the_tool_gave(play):
+    assert last_paragraph(play(TIME)) == f"It is {results()[0]} in your time zone."
+    assert re.fullmatch(r"\d\d:\d\d:\d\d", results()[0])
+
+
+def test_two_sums(play):
+    assert last_paragraph(play(SUMS)) == f"0.1 + 0.2 is 0.3, and 2 to the power of 100 is {2**100}."
+
+
+def test_a_failed_call_is_corrected(play):
+    assert last_paragraph(play(CORRECTED)) == f"Today is {results()[1]}."
+    assert results()[0] == "Error: date_format cannot be empty"
+
+
+def test_one_result_feeds_the_next_call(play):
+    answer = last_paragraph(play(CHAIN))
+    hours, minutes = map(int, results()[0].split(":"))
+    assert answer == f"{1440 - hours * 60 - minutes} minutes are left until midnight."
+
+
+@pytest.mark.parametrize(
+    ("button", "words"), [("Approve", "(signed by owner)"), ("Deny", "didn't go through")]
+)
+def test_the_approval_starter_follows_the_decision(play, button, words):
+    tab = play(APPROVAL).until("waiting").click(button).until("idle")
+    assert words in eventually(lambda: last_paragraph(tab))
+
+
+def test_to_other_text_it_says_that_it_is_a_script(play):
+    assert "I'm a script, not Claude" in last_paragraph(play("Who are you?"))

@@ -1,0 +1,145 @@
+import pytest
+from django.db import OperationalError
+
+from chatapp.models import Conversation, ModelCall
+from chatapp.runs import lease, results
+from tests.support.replies import DROP, Gate, Refusal, call, error_event, reply, text, thinking, whole
+
+FAULTS = {
+    "rate_limit": Refusal(429, "rate_limit_error"),
+    "overloaded": reply("Once", call("write", "x"), error_event(), ends=False),
+    "server": Refusal(502),
+    "connection": reply(text("Once", 0.01, DROP)),
+    "cut_off": reply("Once", call("write", "x"), ends=False),
+    "silence": reply(text("Once", Gate())),
+}
+
+
+@pytest.mark.parametrize("cause", FAULTS)
+def test_a_passing_fault_is_retried_with_nothing_doubled(api, tab, open_tab, marks, limit, cause):
+    limit(stream_timeout=1)
+    api.will(reply(call("echo", "a", value=1)), FAULTS[cause], reply("Once and for all."))
+    tab.ask()
+    assert tab.text.count("Once") == 1
+    assert api.raw[1] == api.raw[2]
+    assert list(ModelCall.objects.order_by("pk").values_list("failure", flat=True)) == ["", cause, ""]
+    assert (tab.calls, marks.count("x")) == ({"a": "success"}, 0)
+    assert open_tab(tab.id).shown == tab.shown
+
+
+def test_retries_are_bounded_and_then_left_to_the_user(api, tab):
+    api.will(*[reply("Half", error_event(), ends=False)] * 5)
+    tab.ask().shows("The API is overloaded.")
+    assert (len(api.requests), tab.text.count("Half")) == (5, 1)
+    assert tab.click("Retry").until("idle").text == "HelloOK."
+    assert api.raw[-1] == api.raw[0]
+
+
+def test_retry_after_is_obeyed_and_counted_down(api, tab):
+    api.will(Refusal(529, "overloaded_error", headers={"retry-after": "1"}))
+    tab.send().shows("(1 of 4)")
+    until = int(tab.page.select_one("[data-until]")["data-until"]) / 1000
+    tab.until("idle")
+    first, second = ModelCall.objects.order_by("pk")
+    assert first.ended_at.timestamp() + 0.99 <= until <= second.started_at.timestamp() + 0.01
+
+
+@pytest.mark.parametrize(
+    ("refusal", "words"),
+    [
+        (Refusal(401, "authentication_error"), "Correct ANTHROPIC_API_KEY"),
+        (Refusal(402, "billing_error"), "Add credit"),
+        (Refusal(400, "invalid_request_error", "Your credit balance is too low"), "Add credit"),
+        (Refusal(403, "permission_error"), "permissions"),
+        (Refusal(404, "not_found_error"), "doesn't know the model claude-sonnet-5-6"),
+        (Refusal(400, "invalid_request_error", "tools.0.name: bad"), "a tool's definition"),
+        (Refusal(429, "rate_limit_error", headers={"retry-after": "3600"}), "3600 s"),
+    ],
+)
+def test_a_lasting_fault_says_what_to_do_and_loses_no_message(api, tab, refusal, words):
+    api.will(refusal)
+    tab.ask("First").shows(words).shows("Retry")
+    assert len(api.requests) == 1
+    tab.ask("Second")
+    assert [message["content"][0]["text"] for message in api.messages] == ["First", "Second"]
+
+
+def test_a_refused_signature_heals_itself_for_good(api, tab):
+    api.default = lambda body: reply(thinking("Hm"), "Yes.")
+    tab.ask().ask().ask()
+    del api.signed[list(api.signed)[1]]
+    tab.ask().ask()
+    assert "messages.3.content.0" in api.invalid.pop()
+    assert [len(message["content"]) for message in api.messages[1::2]] == [2, 1, 1, 2]
+    assert not tab.page.select(".notice")
+
+
+def refusing(word, message="Could not process it"):
+    return lambda body: Refusal(400, "invalid_request_error", message) if word in str(body) else reply("OK.")
+
+
+def test_a_refused_message_never_blocks_the_next(api, tab):
+    api.default = refusing("poison")
+    tab.ask("Fine").ask("poison").shows("Could not process it")
+    assert tab.click("Retry").until("idle").ask("Next").ask("More").text.endswith("NextOK.MoreOK.")
+    assert api.messages[1]["content"][0]["text"] == "OK."
+
+
+def test_a_refused_result_never_blocks_the_next_message(api, tab):
+    api.will(reply(thinking("Hm"), call("repeat", "a", text="ab", times=3)))
+    api.default = refusing("ababab")
+    assert tab.ask().ask("Next").text.endswith("NextOK.")
+    assert "Left out" in api.results["a"]["content"]
+
+
+@pytest.mark.parametrize(("message", "tries"), [("messages.1.content.0: unknown type", 2), ("No", 3)])
+def test_a_refused_response_is_found_and_left_out(api, tab, message, tries):
+    api.will(reply(whole({"type": "poison"})))
+    api.default = refusing("poison", message)
+    for _ in range(1 + tries):
+        tab.ask()
+    assert tab.text.endswith("OK.")
+
+
+def test_at_the_context_limit_a_new_conversation_goes_on_from_a_summary(api, tab, open_tab):
+    tab.ask("The goal is Huế. " + "pad " * 40_000).ask("more " * 30_000)
+    api.will(Refusal(400, "invalid_request_error", "prompt is too long: 9 tokens > 8 maximum"))
+    api.will(reply(thinking("Hm"), "We are going to Huế."))
+    tab.ask("Last words").click("Go on in a new conversation, from a summary")
+    new = open_tab(Conversation.objects.exclude(pk=tab.id).get().pk).until("idle")
+    assert len(api.raw[-1]) < len(api.raw[-2]) / 2
+    assert b"The goal is" in api.raw[-1]
+    assert b"Last words" in api.raw[-1]
+    new.ask("Go on")
+    said = [message["content"][0]["text"] for message in api.messages]
+    assert said == ["Summary of our earlier conversation:\n\nWe are going to Huế.", "Go on"]
+
+
+def test_a_failed_write_is_shown_and_the_result_survives_it(api, tab, monkeypatch, caplog):
+    record, failures = results.record, [OperationalError("disk is full")]
+
+    def flaky(*args):
+        if failures:
+            raise failures.pop()
+        record(*args)
+
+    monkeypatch.setattr(results, "record", flaky)
+    api.will(reply(call("echo", "a", value=1)))
+    tab.ask().has_calls(a="success")
+    assert any("can't be written" in frame.get("message", "") for frame in tab.frames)
+    assert "disk is full" in caplog.text
+    caplog.clear()
+
+
+def test_a_write_that_keeps_failing_ends_the_run_with_retry(api, tab, monkeypatch, caplog):
+    def refuse(*args, **options):
+        raise OperationalError("disk is full")
+
+    monkeypatch.setattr(lease, "WRITE_RETRY_SECONDS", [0])
+    with monkeypatch.context() as patch:
+        patch.setattr(ModelCall, "save", refuse)
+        tab.ask().shows("The database refused a write")
+        patch.setattr(Conversation, "save", refuse)
+        assert "wasn't saved" in tab.act("send", text="Unsaved")["message"]
+    assert tab.click("Retry").until("idle").text == "HelloOK."
+    caplog.clear()

@@ -1,0 +1,41 @@
+import uuid
+from datetime import timedelta
+
+import pytest
+from django.db import IntegrityError
+from django.utils import timezone
+
+from chatapp.models import Conversation, Run
+from chatapp.runs import actions, lease, lifecycle
+from chatapp.runs.options import Options
+from tests.support.replies import Gate, reply, text
+from tests.support.tab import eventually
+
+
+@pytest.fixture
+def conversation_id(owner):
+    actions.send(owner.user, id_ := uuid.uuid4(), uuid.uuid4(), "Hello", Options("demo"))
+    return id_
+
+
+def test_a_stalled_former_owner_can_write_nothing(conversation_id, thread_server):
+    former = lease.claim(conversation_id)
+    assert lease.claim(conversation_id) is None
+    Run.objects.update(lease_until=timezone.now() - timedelta(seconds=1))
+    assert lease.claim(conversation_id).epoch > former.epoch
+    with pytest.raises(lease.LeaseLost):
+        thread_server.on_loop(former.write(lifecycle.end, Run.State.DONE))
+    assert Run.objects.get().state == "running"
+
+
+def test_the_database_allows_one_unfinished_run(conversation_id):
+    with pytest.raises(IntegrityError):
+        Run.objects.create(conversation_id=conversation_id)
+
+
+def test_deleting_a_conversation_ends_its_stream_and_its_tabs(api, tab):
+    api.will(reply(text("Hi", gate := Gate())))
+    tab.send().shows("Hi")
+    Conversation.objects.all().delete()
+    assert gate.abandoned.wait(15)
+    assert eventually(lambda: tab.socket.close_code) == 4404

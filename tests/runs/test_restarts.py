@@ -1,0 +1,69 @@
+"""These kill and restart a real server process."""
+
+import signal
+
+import pytest
+
+from tests.support.replies import Gate, call, reply, text
+from tests.support.tab import eventually
+
+
+@pytest.fixture
+def tab(process):
+    return process.start().create_admin().tab()
+
+
+def test_killed_in_a_stream_the_run_goes_on_with_no_tab_open(api, process, tab):
+    api.will(reply(text("Once", Gate())), reply("Once and for all."))
+    tab.send().shows("Once")
+    process.kill()
+    process.start()
+    eventually(lambda: len(api.requests) == 2)
+    tab.connect()
+    assert tab.shows("for all").until("idle").text == "HelloOnce and for all."
+    assert api.raw[0] == api.raw[1]
+
+
+def test_killed_in_tools_only_read_only_calls_run_again(api, process, tab):
+    api.will(reply(call("write", "done"), call("write", "unsafe"), call("read", "safe")))
+    process.marks.release("done")
+    tab.send().has_calls(done="success", unsafe="running", safe="running")
+    eventually(lambda: process.marks.count("unsafe") and process.marks.count("safe"))
+    process.kill()
+    process.marks.release("unsafe", "safe")
+    process.start()
+    eventually(lambda: len(api.requests) == 2)
+    assert [process.marks.count(id_) for id_ in ("done", "unsafe", "safe")] == [1, 1, 2]
+    assert "outcome is unknown" in api.results["unsafe"]["content"]
+    process.tab(tab.id).has_calls(done="success", unsafe="interrupted", safe="success")
+
+
+def test_an_approval_waits_through_a_restart(api, process, tab):
+    api.will(reply(call("pay", "a")))
+    tab.send().until("waiting")
+    process.kill()
+    process.start().tab(tab.id).until("waiting").click("Approve").until("idle").has_calls(a="success")
+    assert process.marks.count("a") == 1
+
+
+def test_a_run_that_keeps_killing_the_server_is_given_up(api, process, tab):
+    api.will(reply(call("kill_server", "a")))
+    tab.act("send", text="Hello")
+    for _ in range(3):
+        assert process.process.wait(60) == -signal.SIGKILL
+        process.launch()
+    assert process.process.wait(60) == -signal.SIGKILL
+    tab = process.start().tab(tab.id).shows("given up").has_calls(a="interrupted")
+    assert tab.ask().text.endswith("OK.")
+
+
+def test_sigterm_drains_briefly_and_hands_the_rest_over(api, process, tab):
+    api.will(reply(call("write", "quick"), call("write", "stuck")))
+    tab.send().has_calls(quick="running", stuck="running")
+    process.process.send_signal(signal.SIGTERM)
+    eventually(lambda: "Shutting down" in process.log.read_text())
+    process.marks.release("quick")
+    assert process.process.wait(30) == 0
+    assert "Traceback" not in process.log.read_text()
+    assert len(api.requests) == 1
+    process.start().tab(tab.id).until("idle").has_calls(quick="success", stuck="interrupted")

@@ -1,0 +1,210 @@
+"""Anything, in any order. After each step the guarantees in docs/guarantees.md must hold."""
+
+import itertools
+from collections import Counter
+
+from hypothesis import seed, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
+
+from chatapp.claude import catalog
+from chatapp.models import Conversation, Message, Run, ToolCall
+from chatapp.render import transcript
+from chatapp.render.viewer import OWNER
+from chatapp.runs import planning, toolbox
+from chatapp.runs.options import Options
+from tests.support import rules
+from tests.support.replies import DROP, Gate, Refusal, call, error_event, raw_call, reply, text, thinking
+from tests.support.tab import eventually
+
+TOOLS = st.lists(
+    st.sampled_from(["read", "write", "fetch", "pay", "pay", "fail", "missing"]), min_size=1, max_size=3
+)
+ENDINGS = st.sampled_from(["whole"] * 5 + ["error", "drop", "close", "max_tokens", "refusal", "400", "529"])
+_ids = (f"call{number}" for number in itertools.count())
+
+
+def test_the_guarantees_hold_whatever_happens(api, server, open_tab, marks, limit, monkeypatch):
+    limit(max_sends_per_minute=10_000, max_retries=1, max_parallel_calls=2, max_steps=4)
+    installed, seen = toolbox.installed_tools(), Counter()
+    offered = dict(installed)
+    monkeypatch.setattr(toolbox, "installed_tools", lambda: dict(offered))
+
+    class Chat(RuleBasedStateMachine):
+        """Every response stops halfway, at a gate, until a rule lets it go on."""
+
+        def __init__(self):
+            super().__init__()
+            offered.update(installed)
+            api.default = self.respond
+            self.tab, self.gate, self.plan, self.said = open_tab(), None, ([], "whole"), []
+
+        def respond(self, body):
+            (tools, ending), self.plan = self.plan, ([], "whole")
+            if ending.isdigit():
+                return Refusal(int(ending))
+            self.gate = Gate()
+            blocks = [
+                thinking("Hm"),
+                text("Some **te", self.gate, "xt**"),
+                *(call(t, next(_ids)) for t in tools),
+            ]
+            if ending == "max_tokens":
+                blocks.append(raw_call("write", "{", closed=False))
+            if ending in ("whole", "max_tokens", "refusal"):
+                return reply(*blocks, stop=None if ending == "whole" else ending)
+            return reply(
+                *blocks, *{"error": [error_event()], "drop": [DROP], "close": []}[ending], ends=False
+            )
+
+        def calls(self, *states):
+            return ToolCall.objects.filter(conversation=self.tab.id, state__in=states).order_by("pk")
+
+        def is_streaming(self):
+            gate = self.gate
+            return gate and gate.reached.is_set() and not (gate.opened.is_set() or gate.abandoned.is_set())
+
+        def is_settled(self):
+            run = Run.objects.filter(conversation=self.tab.id, state="running").first()
+            if run is None:
+                return not server.busy_conversations
+            running = self.calls("running")
+            held = running and all(marks.holds(each.tool_use_id) for each in running)
+            is_full = len(running) == 2 or not self.calls("queued")
+            return not run.stop_requested and (self.is_streaming() or (held and is_full))
+
+        @initialize(tools=TOOLS, verdict=st.sampled_from([None, "approve", "deny"]))
+        def begin(self, tools, verdict):
+            """Start among calls, where most can go wrong."""
+            self.send(tools, "whole", at_once=True)
+            eventually(self.is_settled)
+            if verdict and self.calls("awaiting_approval"):
+                self.decide(verdict)
+
+        @rule(tools=TOOLS | st.just([]), ending=ENDINGS, at_once=st.booleans())
+        def send(self, tools, ending, at_once):
+            self.plan = tools, ending
+            self.said.append(next(_ids))
+            self.tab.send(self.said[-1])
+            eventually(self.is_settled)
+            if at_once and self.is_streaming():
+                self.gate.open()
+
+        @precondition(lambda self: self.is_streaming() or self.calls("running"))
+        @rule(tools=TOOLS | st.just([]), ending=ENDINGS, last=st.booleans())
+        def let_something_finish(self, tools, ending, last):
+            self.plan = tools, ending
+            if running := list(self.calls("running")):
+                marks.release(running[-1 if last else 0].tool_use_id)
+            else:
+                self.gate.open()
+
+        @precondition(lambda self: self.calls("awaiting_approval"))
+        @rule(verdict=st.sampled_from(["approve", "deny"]))
+        def decide(self, verdict):
+            self.tab.do(verdict, call=self.calls("awaiting_approval").first().pk)
+            seen[verdict] += 1
+
+        @rule(action=st.sampled_from(["stop", "retry"]))
+        def press(self, action):
+            self.tab.do(action)
+            if action == "stop":
+                self.gate = None
+
+        @precondition(lambda self: self.is_streaming())
+        @rule()
+        def miss_the_end_of_a_response(self):
+            self.tab.close()
+            self.gate.open()
+            eventually(self.is_settled)
+            self.tab.connect()
+
+        @rule()
+        def reconnect(self):
+            self.tab.close()
+            self.tab.connect()
+
+        @precondition(lambda self: self.tab.state != "idle")
+        @rule()
+        def crash(self):
+            server.halt()
+            self.gate = None
+            epochs = set(Run.objects.filter(state="running").values_list("pk", "epoch"))
+            server.resume()
+            eventually(lambda: not epochs & set(Run.objects.values_list("pk", "epoch")))
+            seen["crash"] += len(epochs)
+
+        @rule(name=st.sampled_from(["read", "write", "pay"]))
+        def change_tools(self, name):
+            if offered.pop(name, None) is None:
+                offered[name] = installed[name]
+
+        @invariant()
+        def the_guarantees_hold(self):
+            eventually(self.is_settled)
+            assert api.invalid == []
+            conversation = Conversation.objects.filter(pk=self.tab.id).first()
+            if conversation:
+                self.check_history(conversation)
+                self.check_side_effects()
+                self.check_tabs(conversation)
+
+        def check_history(self, conversation):
+            branch = list(conversation.branch())
+            stored = conversation.messages.filter(kind="user").order_by("pk")
+            assert [message.text for message in stored] == self.said
+            answers = Counter(b["tool_use_id"] for m in branch for b in m.blocks if "tool_use_id" in b)
+            assert set(answers.values()) <= {1}
+            if conversation.runs.filter(state__in=Run.UNFINISHED):
+                return
+            asked = {b["id"] for m in branch for b in m.sent_blocks if b["type"] == "tool_use"}
+            assert asked == set(answers)
+            assert not self.calls(*ToolCall.UNFINISHED)
+            # The request that one more message would make, whether or not a later step sends it.
+            probe = conversation.append(Message(kind="user", blocks=[{"type": "text", "text": "Next"}]))
+            prompt = toolbox.prompt_for(Options("claude"))
+            rules.check(
+                planning.plan(conversation, prompt, catalog.guess("claude").parameters(9)).body, api.signed
+            )
+            probe.delete()
+
+        def check_side_effects(self):
+            for each in self.calls(*ToolCall.State):
+                seen[each.state] += 1
+                assert each.name == "read" or marks.count(each.tool_use_id) <= 1
+                if each.name == "pay" and (each.decided_at is None or each.state == "denied"):
+                    assert marks.count(each.tool_use_id) == 0
+
+        def check_tabs(self, conversation):
+            fresh = open_tab(self.tab.id)
+            eventually(lambda: (self.tab.state, self.tab.shown) == (fresh.state, fresh.shown))
+            fresh.close()
+            if self.tab.state != "running":
+                conversation.refresh_from_db()
+                page = transcript.render(conversation, OWNER).items
+                assert self.tab.shown == [(id_, parts) for id_, parts in page.items() if parts]
+
+        def teardown(self):
+            if self.said:
+                self.tab.stop()
+            self.tab.close()
+
+    run_state_machine_as_test(seed(1)(Chat), settings=settings(max_examples=20, stateful_step_count=10))
+    assert set(seen) >= {
+        "crash",
+        "approve",
+        "deny",
+        "success",
+        "error",
+        "denied",
+        "cancelled",
+        "interrupted",
+        "awaiting_approval",
+    }

@@ -1,0 +1,54 @@
+import pytest
+from django.contrib.auth.models import User
+from django.core.cache import cache
+
+from chatapp.views.accounts import setup_path
+from tests.support.replies import call, reply
+from tests.support.servers import PASSWORD
+
+FORM = {"username": "first", "password1": PASSWORD, "password2": PASSWORD}
+
+
+@pytest.fixture(autouse=True)
+def no_earlier_attempts(transactional_db):
+    cache.clear()
+
+
+def test_the_setup_link_makes_one_admin_and_lands_in_a_chat(client):
+    link = setup_path()
+    assert client.post("/setup/guess/", FORM).status_code == 404
+    assert "too short" in client.post(link, {**FORM, "password1": "abc", "password2": "abc"}).text
+    assert 'name="message"' in client.post(link, FORM, follow=True).text
+    assert User.objects.get().is_superuser
+    assert setup_path() is None
+    User.objects.all().delete()
+    assert client.post(link, FORM).status_code == 404
+
+
+def test_sign_up_is_closed(client):
+    client.post("/accounts/signup/", FORM)
+    assert not User.objects.exists()
+
+
+def test_the_admin_signs_in_through_the_same_rate_limit(client, boss):
+    response = client.post("/admin/login/", {"username": "boss", "password": PASSWORD})
+    assert response.url.startswith("/accounts/login/")
+    for _ in range(5):
+        client.post("/accounts/login/", {"login": "boss", "password": "wrong"})
+    assert "Too many" in client.post("/accounts/login/", {"login": "boss", "password": PASSWORD}).text
+    assert client.get("/").status_code == 302
+
+
+def test_pages_have_a_strict_csp(owner):
+    policy = owner.get("/").headers["Content-Security-Policy"]
+    assert "default-src 'none'" in policy
+    assert "unsafe" not in policy
+
+
+def test_a_conversation_and_its_values_are_the_owners_alone(api, tab, client, sign_in):
+    api.will(reply(call("repeat", text="<b>", times=5000)))
+    urls = [f"/c/{tab.id}/", tab.ask().page.select_one("[data-whole]")["data-whole"]]
+    other = sign_in("other", is_staff=True)
+    assert [client.get(url).status_code for url in urls] == [302, 302]
+    assert [other.get(url).status_code for url in urls] == [404, 404]
+    assert str(tab.id) not in other.get("/").text
