@@ -16,7 +16,7 @@ def script(name: str) -> str:
     """Load an entry point and all its imports at once, before the page shows, so that no click is lost."""
     names = [name]
     for each in names:
-        source = (ROOT / "static" / "js" / each).read_text(encoding="utf-8")
+        source = (ROOT / f"static/js/{each}").read_text(encoding="utf-8")
         names += [
             found
             for found in re.findall(r'^import .*?"\./(.+?)";', source, re.M | re.S)
