@@ -35,6 +35,7 @@ class Limits:
     max_retries: int = 4
     max_sends_per_minute: int = 60
     max_runs: int = 5
+    max_import_bytes: int = 100_000_000
 
 
 def open_home() -> Path:

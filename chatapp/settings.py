@@ -33,6 +33,7 @@ MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "chatapp.views.middleware.Compress",
     "servestatic.middleware.ServeStaticMiddleware",
+    "chatapp.views.middleware.never_cache",
     "csp.middleware.CSPMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.locale.LocaleMiddleware",
@@ -80,6 +81,9 @@ CACHES = {
         "OPTIONS": {"MAX_ENTRIES": 100_000},
     }
 }
+
+MEDIA_ROOT = TOOLTRAIL_HOME / "files"
+FILE_UPLOAD_PERMISSIONS, FILE_UPLOAD_DIRECTORY_PERMISSIONS = 0o600, 0o700
 
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [env.ROOT / "static"]

@@ -19,10 +19,14 @@ _SECRETS_IN_TEXT = [
         re.IGNORECASE,
     ),
     re.compile(r"(\b(?:Bearer|Authorization: Basic) )[\w.~+/=-]{8,}"),
+    re.compile(
+        rf"((?:{_SECRET_NAME})\w{{0,10}}['\"]?\s?[:=]\s?['\"]?)(?=[a-z._~+/-]{{0,40}}\d)[\w.~+/=-]{{12,}}",
+        re.I,
+    ),
     re.compile(r"()\bsk-[\w-]{16,}"),
 ]
-_URL = re.compile(r"https?://[^\s'\"<>]+")
-# Webhooks keep their key in the path. Mixed case with digits tells it from words, hashes and UUIDs.
+_URL = re.compile(r"(?:https?://|\burl: /)[^\s'\"<>]+")
+# Some services keep the key in the path. It is told from words and UUIDs by mixed case, or by being hex.
 _LONG_WORD = re.compile(r"[\w-]{24,}")
 
 
@@ -47,7 +51,7 @@ def shorten(text: str, length: int) -> str:
 
 def _mask_if_random(word: re.Match[str]) -> str:
     is_random = all(re.search(kind, word[0]) for kind in ("[a-z]", "[A-Z]", "[0-9]"))
-    return MASK if is_random else word[0]
+    return MASK if is_random or re.fullmatch("[0-9a-fA-F]+", word[0]) else word[0]
 
 
 def _environment_secrets() -> set[str]:

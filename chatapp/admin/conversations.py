@@ -8,7 +8,9 @@ from django.utils.translation import gettext_lazy as _
 
 from chatapp.admin.base import LogAdmin
 from chatapp.claude.blocks import to_json
-from chatapp.models import Conversation, Message, Run, ToolCall
+from chatapp.exchange.exporting import FORMATS
+from chatapp.models import Conversation, Message, ModelCall, Reading, Run, ToolCall
+from chatapp.models.snapshot import snapshot
 from chatapp.render import transcript
 from chatapp.render.viewer import ADMIN
 
@@ -29,7 +31,7 @@ class TroubleFilter(admin.SimpleListFilter):
         calls, runs = (model.objects.filter(conversation=OuterRef("pk")) for model in (ToolCall, Run))
         found = {
             "calls": calls,
-            "tool_error": calls.filter(state__in=[ToolCall.State.ERROR, ToolCall.State.INTERRUPTED]),
+            "tool_error": calls.filter(state__in=ToolCall.FAILED),
             "run_failed": runs.filter(state=Run.State.FAILED),
             "unfinished": runs.filter(state__in=Run.UNFINISHED),
         }.get(self.value() or "")
@@ -43,7 +45,7 @@ class ConversationAdmin(LogAdmin):
     list_select_related = ("owner",)
     ordering = ("-updated_at",)
     search_fields = ("title",)
-    search_help_text = _("Searches titles, user names, messages and toolUseIds.")
+    search_help_text = _("Searches titles, user names, messages, toolUseIds and request ids.")
     fields = (("owner", "created_at", "updated_at"),)
 
     def get_queryset(self, request: HttpRequest) -> Any:
@@ -58,7 +60,10 @@ class ConversationAdmin(LogAdmin):
             term = unescape_string_literal(word) if len(word) > 1 and word[0] == word[-1] == '"' else word
             said = Message.objects.filter(conversation=OuterRef("pk"), blocks__icontains=to_json(term)[1:-1])
             queryset = queryset.filter(
-                Q(title__icontains=term) | Q(owner__username__icontains=term) | Exists(said)
+                Q(title__icontains=term)
+                | Q(owner__username__icontains=term)
+                | Exists(said)
+                | Q(pk__in=ModelCall.objects.filter(request_id=term).values("conversation"))
             )
         return queryset, False
 
@@ -69,9 +74,30 @@ class ConversationAdmin(LogAdmin):
     def render_change_form(
         self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
     ) -> HttpResponse:
-        context["transcript"] = transcript.render(kwargs["obj"], ADMIN)
+        conversation = kwargs["obj"]
+        Reading.record(request, conversation)
+        with snapshot():
+            conversation.refresh_from_db()
+            conversation.leaf_id = _leaf_asked_for(request, conversation)  # Never saved.
+            context["transcript"] = transcript.render(conversation, ADMIN)
+        context["export_formats"] = FORMATS
         return super().render_change_form(request, context, *args, **kwargs)
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         """A conversation goes whole, though nobody may delete a single call from it."""
         return [str(each) for each in objs], {Conversation._meta.verbose_name_plural: len(objs)}, set(), []
+
+
+def _leaf_asked_for(request: HttpRequest, conversation: Conversation) -> int | None:
+    """A branch through `?call=` or `?message=`: the current one if it will do, else the newest."""
+    call, message = (request.GET.get(name, "") for name in ("call", "message"))
+    if call.isdecimal():
+        holders = conversation.messages.filter(results=int(call)) or conversation.messages.filter(
+            tool_calls=int(call)
+        )
+    else:
+        holders = conversation.messages.filter(pk=message if message.isdecimal() else 0)
+    ids = sorted(each.pk for each in holders)
+    if not ids or conversation.branch().filter(pk__in=ids).exists():
+        return conversation.leaf_id
+    return conversation.latest_leaf_under(ids[0])

@@ -13,6 +13,8 @@ THINKING = ("thinking", "redacted_thinking")
 SERVER_CALLS = ("server_tool_use", "mcp_tool_use")
 CALLS = ("tool_use", *SERVER_CALLS)
 MAX_JSON_DEPTH = 100
+# Less, so that an export which wraps the input can still be imported.
+MAX_INPUT_DEPTH = 90
 
 
 def text_block(text: str) -> Json:
@@ -55,7 +57,7 @@ def cleaned(value: Any, depth: int = MAX_JSON_DEPTH) -> Any:
     if not isinstance(value, dict | list):
         return value
     if depth == 0:
-        raise ValueError(f"it is nested more than {MAX_JSON_DEPTH} deep")
+        raise ValueError("it is nested too deeply")
     if isinstance(value, list):
         return [cleaned(item, depth - 1) for item in value]
     return {clean(key): cleaned(item, depth - 1) for key, item in value.items()}
@@ -64,9 +66,9 @@ def cleaned(value: Any, depth: int = MAX_JSON_DEPTH) -> Any:
 def parse_input(text: str) -> Json:
     """A call's input, parsed strictly. Raises ValueError with the cause."""
     try:
-        value = cleaned(json.loads(text or "{}"))
+        value = cleaned(json.loads(text or "{}"), MAX_INPUT_DEPTH)
     except RecursionError:
-        raise ValueError(f"it is nested more than {MAX_JSON_DEPTH} deep") from None
+        raise ValueError("it is nested too deeply") from None
     to_json(value)  # Refuses NaN and Infinity, which json.loads lets in.
     if not isinstance(value, dict):
         raise ValueError("it is not an object")

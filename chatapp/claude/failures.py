@@ -23,7 +23,7 @@ class Cause(StrEnum):
     UNKNOWN_MODEL = "unknown_model"
     TOO_LONG = "too_long"
     SIGNATURE = "signature"
-    SETUP = "setup"  # The API refused a parameter or a tool, and no message.
+    SETUP = "setup"  # A parameter, a tool or the request as such was refused, and no message.
     REFUSED = "refused"
 
 
@@ -41,6 +41,7 @@ _STATUS_OF_TYPE = {
     "overloaded_error": 529,
 }
 _CAUSE_OF_STATUS = {
+    400: Cause.REFUSED,
     401: Cause.CREDENTIALS,
     402: Cause.BILLING,
     403: Cause.PERMISSION,
@@ -53,6 +54,7 @@ _CAUSE_OF_STATUS = {
 }
 _CAUSE_OF_WORDS = {
     r"credit balance|spend_limit|billing_|usage limits": Cause.BILLING,
+    r"^(?!messages\.).*\b(organization|workspace|account|api.key|cmek)": Cause.PERMISSION,
     r"signature.*thinking|thinking.*(signature|cannot be modified)|invalid .data. in": Cause.SIGNATURE,
     r"(prompt|input) is too long|context (window|limit|size|length)": Cause.TOO_LONG,
     r"^`?(tools|tool_choice|system|model|max_tokens|thinking|output_config|cache_control)\b": Cause.SETUP,
@@ -80,7 +82,7 @@ def from_error(status: int, body: object, headers: Mapping[str, str]) -> Failure
     message = str(error.get("message") or f"HTTP {status}")
     if status == 200:
         status = _STATUS_OF_TYPE.get(str(error.get("type")), 500)
-    cause = _CAUSE_OF_STATUS.get(status, Cause.SERVER if status >= 500 else Cause.REFUSED)
+    cause = _CAUSE_OF_STATUS.get(status, Cause.SERVER if status >= 500 else Cause.SETUP)
     if status in (400, 429):
         words = f"{message} {error.get('details', '')}"
         found = (named for pattern, named in _CAUSE_OF_WORDS.items() if re.search(pattern, words, re.I))

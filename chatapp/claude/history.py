@@ -90,7 +90,9 @@ def build(branch: Sequence[Turn], omissions: Omissions) -> list[Turn]:
 def _after_omissions(turn: Turn, omissions: Omissions) -> list[Json]:
     if turn.depth in omissions.refused:
         ids = [block["tool_use_id"] for block in turn.blocks if block["type"] == "tool_result"]
-        return [result_block(id_, LEFT_OUT, is_error=False) for id_ in ids] or [text_block(LEFT_OUT)]
+        return [result_block(id_, f"{LEFT_OUT} The call has ended.", is_error=False) for id_ in ids] or [
+            text_block(LEFT_OUT)
+        ]
     if omissions.hides_thinking(turn.depth):
         return [block for block in turn.blocks if block["type"] not in THINKING]
     return turn.blocks

@@ -37,7 +37,8 @@ class Feed:
         self.streamed: events.Streamed | None = None
         self.nudged = asyncio.Event()
         self._user = user
-        self._send = send
+        self._deliver = send
+        self._sent_at = 0.0
         self._shown: dict[str, list[str]] = {}  # Only the items of the present run.
         self._draft: Draft | None = None
         # A client that names no revision is a program, not our page. It is told each reply as text.
@@ -47,11 +48,15 @@ class Feed:
         while True:
             self.nudged.clear()
             await self._update()
-            try:
-                async with asyncio.timeout(heartbeat_seconds):
+            try:  # From the last frame, not the last nudge: a nudge may have nothing to send.
+                async with asyncio.timeout(self._sent_at + heartbeat_seconds - time.monotonic()):
                     await self.nudged.wait()
             except TimeoutError:
                 await self._send({"type": "heartbeat"})
+
+    async def _send(self, frame: Json) -> None:
+        await self._deliver(frame)
+        self._sent_at = time.monotonic()
 
     async def _update(self) -> None:
         frame: Json = {}
@@ -65,6 +70,7 @@ class Feed:
                 "revision": stored.revision,
                 "state": stored.state,
                 "title": title,
+                "usage": stored.usage,
                 "now": time.time() * 1000,
             }
             if stored.is_whole:

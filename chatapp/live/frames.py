@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field, TypeAdapter
 from chatapp.claude import demo
 from chatapp.claude.blocks import Json
 from chatapp.claude.client import has_credentials
-from chatapp.runs import actions
+from chatapp.runs import actions, branches
 from chatapp.runs.options import Options, known_time_zone
 
 RowId = Annotated[int, Field(ge=1, lt=2**63)]
@@ -72,11 +72,19 @@ class Stop(Frame):
         actions.stop(sender.user, sender.conversation_id)
 
 
-class GoOn(Frame):
+class TakeBack(Frame):
+    type: Literal["take_back"]
+    returned: UUID
+
+    def perform(self, sender: Sender) -> None:
+        actions.take_back(sender.user, sender.conversation_id, self.returned)
+
+
+class GoOn(StartsRun):
     type: Literal["retry", "continue"]
 
     def perform(self, sender: Sender) -> None:
-        actions.go_on(sender.user, sender.conversation_id)
+        actions.go_on(sender.user, sender.conversation_id, self.options(sender))
 
 
 class Decide(Frame):
@@ -87,5 +95,55 @@ class Decide(Frame):
         actions.decide(sender.user, sender.conversation_id, self.call, approve=self.type == "approve")
 
 
-AnyFrame = Send | Summarize | Stop | GoOn | Decide
+class Edit(StartsRun):
+    type: Literal["edit"]
+    id: UUID
+    message: RowId
+    text: str
+
+    def perform(self, sender: Sender) -> None:
+        branches.edit(
+            sender.user, sender.conversation_id, self.message, self.id, self.text, self.options(sender)
+        )
+
+
+class Regenerate(StartsRun):
+    type: Literal["regenerate"]
+    message: RowId
+
+    def perform(self, sender: Sender) -> None:
+        branches.regenerate(sender.user, sender.conversation_id, self.message, self.options(sender))
+
+
+class Switch(Frame):
+    type: Literal["switch"]
+    message: RowId
+
+    def perform(self, sender: Sender) -> None:
+        branches.switch(sender.user, sender.conversation_id, self.message)
+
+
+class Rerun(StartsRun):
+    type: Literal["rerun"]
+    call: RowId
+    text: str | None = None  # Edited input.
+
+    def perform(self, sender: Sender) -> None:
+        branches.rerun(sender.user, sender.conversation_id, self.call, self.text, self.options(sender))
+
+
+class Replace(StartsRun):
+    type: Literal["replace"]
+    call: RowId
+    text: str
+    is_error: bool = False
+
+    def perform(self, sender: Sender) -> None:
+        options = self.options(sender)
+        branches.replace_result(
+            sender.user, sender.conversation_id, self.call, self.text, self.is_error, options
+        )
+
+
+AnyFrame = Send | Summarize | Stop | TakeBack | GoOn | Decide | Edit | Regenerate | Switch | Rerun | Replace
 FRAMES: TypeAdapter[AnyFrame] = TypeAdapter(Annotated[AnyFrame, Field(discriminator="type")])

@@ -1,8 +1,8 @@
 """The log of calls: to the model, and to tools."""
 
+from dataclasses import replace
 from typing import Self
 
-from django.conf import settings
 from django.db import models
 from django.db.models.functions import Left
 from django.utils import timezone
@@ -10,6 +10,7 @@ from django.utils.translation import gettext_lazy as _
 
 from chatapp.claude import history, request
 from chatapp.claude.blocks import Json
+from chatapp.models import files
 from chatapp.models.conversations import Conversation, Message
 from chatapp.models.fields import JSONTextField
 from chatapp.models.runs import Run
@@ -33,18 +34,32 @@ class Prompt(models.Model):
         return cls(hash=request.digest([system, tools]), system=system, tools=tools)
 
 
+class ModelCallQuerySet(models.QuerySet["ModelCall"]):
+    def latest_on(self, branch: list[Message]) -> "ModelCall | None":
+        """The call that wrote the branch's last response, or a later attempt from after it."""
+        last = max((message.depth for message in branch if message.kind == Message.Kind.ASSISTANT), default=0)
+        recent = [message.pk for message in branch[last:]]
+        return self.filter(models.Q(response=recent[0]) | models.Q(leaf__in=recent)).order_by("pk").last()
+
+
 class ModelCall(models.Model):
     """One request. It holds what the body is rebuilt from: a copy of each would grow quadratically."""
 
+    conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="model_calls")
     run = models.ForeignKey(Run, models.CASCADE, related_name="model_calls")
     leaf = models.ForeignKey(Message, models.CASCADE, related_name="requests")
     response = models.OneToOneField(Message, models.CASCADE, related_name="model_call")
     prompt = models.ForeignKey(Prompt, models.PROTECT, related_name="model_calls")
+    model = models.CharField(max_length=200)
     parameters = JSONTextField(default=dict)
     omissions = JSONTextField(default=dict)
     body_hash = models.CharField(max_length=64)
     request_id = models.CharField(max_length=200, blank=True, db_index=True)
-    usage = JSONTextField(default=dict)
+    usage = JSONTextField(default=dict)  # As reported. The next four are chatapp.claude.usage.Usage.
+    input_tokens = models.IntegerField(default=0)
+    cached_tokens = models.IntegerField(default=0)
+    output_tokens = models.IntegerField(default=0)
+    cost = models.DecimalField(max_digits=15, decimal_places=9, null=True, default=0)
     stop_reason = models.CharField(max_length=100, blank=True)
     details = JSONTextField(default=dict)
     failure = models.CharField(max_length=40, blank=True)  # A chatapp.claude.failures.Cause.
@@ -53,6 +68,8 @@ class ModelCall(models.Model):
     started_at = models.DateTimeField(default=timezone.now, db_index=True)
     first_token_at = models.DateTimeField(null=True)
     ended_at = models.DateTimeField(null=True)
+
+    objects = ModelCallQuerySet.as_manager()
 
     class Meta:
         default_permissions = ()
@@ -64,7 +81,12 @@ class ModelCall(models.Model):
         return history.build([message.as_turn() for message in branch], history.Omissions(**self.omissions))
 
     def body(self, turns: list[history.Turn]) -> Json:
-        return request.body(self.parameters, self.prompt.system, self.prompt.tools, turns)
+        whole = [replace(turn, blocks=files.inline(self.conversation_id, turn.blocks)) for turn in turns]
+        return request.body(self.parameters, self.prompt.system, self.prompt.tools, whole)
+
+    def rebuild(self) -> Json:
+        """The body that was sent."""
+        return self.body(self.turns(list(self.conversation.branch(self.leaf_id))))
 
 
 class ToolCallQuerySet(models.QuerySet["ToolCall"]):
@@ -86,7 +108,15 @@ class ToolCall(models.Model):
         CANCELLED = "cancelled", _("cancelled")
         INTERRUPTED = "interrupted", _("interrupted")
 
+    class Origin(models.TextChoices):
+        """What a person did to get this execution. Blank if it is simply Claude's call."""
+
+        RERUN = "rerun", _("run again by a person")
+        EDITED = "edited", _("input edited by a person")
+        REPLACED = "replaced", _("result written by a person")
+
     UNFINISHED = (State.QUEUED, State.AWAITING_APPROVAL, State.RUNNING)
+    FAILED = (State.ERROR, State.INTERRUPTED)
 
     conversation = models.ForeignKey(
         Conversation, models.CASCADE, related_name="tool_calls", verbose_name=_("conversation")
@@ -99,9 +129,8 @@ class ToolCall(models.Model):
     state = models.CharField(_("state"), max_length=20, choices=State, default=State.QUEUED, db_index=True)
     by_server = models.BooleanField(_("run by Anthropic"), default=False)
     read_only = models.BooleanField(default=False)  # As the tool was when this started.
-    decided_by = models.ForeignKey(
-        settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+", verbose_name=_("decided by")
-    )
+    origin = models.CharField(_("changed"), max_length=16, choices=Origin, blank=True)
+    decided_by = models.CharField(_("decided by"), max_length=150, blank=True)
     decided_at = models.DateTimeField(_("decided"), null=True)
     created_at = models.DateTimeField(_("requested"), null=True, default=timezone.now, db_index=True)
     started_at = models.DateTimeField(_("started"), null=True)
@@ -110,6 +139,7 @@ class ToolCall(models.Model):
     progress = models.CharField(max_length=200, blank=True)
     result_size = models.IntegerField(default=0)
     sent_size = models.IntegerField(null=True)  # How much of the result Claude got, if not all of it.
+    images = JSONTextField(default=list)  # Blocks that go with the result's text.
     # The long columns come last: SQLite reads through a row to reach a column.
     input = models.TextField(_("input"))  # JSON text, or whatever Claude wrote in its place.
     traceback = models.TextField(_("traceback"), blank=True)

@@ -14,10 +14,11 @@ from chatapp.claude.history import Turn
 from chatapp.models.fields import JSONTextField
 
 _PATH_UP = """
-    WITH RECURSIVE path (id, parent_id) AS (
-        SELECT id, parent_id FROM chatapp_message WHERE id = %s
+    WITH RECURSIVE path (id, parent_id, depth, kind) AS (
+        SELECT id, parent_id, depth, kind FROM chatapp_message WHERE id = %s
         UNION ALL
-        SELECT m.id, m.parent_id FROM chatapp_message m JOIN path ON m.id = path.parent_id WHERE m.depth >= %s
+        SELECT m.id, m.parent_id, m.depth, m.kind FROM chatapp_message m JOIN path ON m.id = path.parent_id
+        WHERE path.depth > %s OR path.kind NOT IN ('user', 'summary')
     )
     SELECT id FROM path
 """
@@ -36,6 +37,7 @@ class Conversation(models.Model):
     branched_at_revision = models.BigIntegerField(default=0)
     created_at = models.DateTimeField(_("created"), default=timezone.now)
     updated_at = models.DateTimeField(_("last message"), default=timezone.now, db_index=True)
+    imported_at = models.DateTimeField(_("imported"), null=True)
 
     class Meta:
         verbose_name = _("conversation")
@@ -50,9 +52,16 @@ class Conversation(models.Model):
         return reverse("conversation", args=[self.id])
 
     def branch(self, leaf_id: int | None = None, from_depth: int = 0) -> models.QuerySet["Message"]:
-        """The messages down to a leaf, by default the current one."""
+        """The messages down to a leaf, by default the current one, from the turn that holds `from_depth`."""
         path = RawSQL(_PATH_UP, [leaf_id or self.leaf_id, from_depth])
         return Message.objects.filter(pk__in=path).order_by("depth")
+
+    def latest_leaf_under(self, message_id: int) -> int:
+        in_tree = self.messages.filter(state__in=Message.IN_TREE).order_by("pk")
+        newest_child = dict(in_tree.values_list("parent", "pk"))
+        while message_id in newest_child:
+            message_id = newest_child[message_id]
+        return message_id
 
     def append(self, message: "Message") -> "Message":
         """Store `message` under the leaf, as the new leaf."""
@@ -87,8 +96,11 @@ class Message(models.Model):
         DONE = "done"  # Its blocks never change again.
         DISCARDED = "discarded"  # An attempt that was made again, or a returned message. On no branch.
 
+    OPENS_TURN = (Kind.USER, Kind.SUMMARY)
+    IN_TREE = (State.OPEN, State.DONE)
+
     conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="messages")
-    parent = models.ForeignKey("self", models.CASCADE, null=True, related_name="children")
+    parent = models.ForeignKey("self", models.DO_NOTHING, null=True, related_name="children")
     depth = models.IntegerField(default=0)
     kind = models.CharField(max_length=16, choices=Kind)
     state = models.CharField(max_length=16, choices=State, default=State.DONE)

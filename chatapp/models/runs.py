@@ -41,6 +41,7 @@ class Run(models.Model):
         verbose_name = _("run")
         verbose_name_plural = _("runs")
         default_permissions = ()
+        permissions = [("stop_run", "Can stop anyone's run")]
         constraints = [
             models.UniqueConstraint(
                 fields=["conversation"],
@@ -55,3 +56,12 @@ class Run(models.Model):
     @property
     def can_go_on(self) -> bool:
         return self.state in (self.State.FAILED, self.State.PAUSED) or self.reason == "empty"
+
+
+class Overview(Run):
+    """No table of its own. It gives the admin's overview a place in the index."""
+
+    class Meta:
+        proxy = True
+        verbose_name = verbose_name_plural = _("overview")
+        default_permissions = ()

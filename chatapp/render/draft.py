@@ -4,15 +4,16 @@ from collections import defaultdict
 
 from chatapp.claude.stream import Response
 from chatapp.render import messages, trace
+from chatapp.render.entries import Entry
 from chatapp.render.growing import GrowingMarkdown
 from chatapp.render.viewer import Viewer
 from tools.text import clean
 
 
 class Draft:
-    def __init__(self, entry: messages.Entry, viewer: Viewer) -> None:
+    def __init__(self, entry: Entry, viewer: Viewer) -> None:
         self.message_id = entry.message.pk
-        self._lead = messages.lead(entry)
+        self._lead = messages.lead(entry, viewer)
         self._viewer = viewer
         self._segments: list[messages.Segment] = []
         self._read: dict[int, int] = defaultdict(int)  # How many of each block's deltas were taken.

@@ -17,6 +17,8 @@ from pygments.lexers import get_lexer_by_name
 from pygments.token import Token
 from pygments.util import ClassNotFound
 
+from chatapp.render.lossless import protect
+
 # Past this, colouring takes the server half a second and the browser tens of thousands of elements.
 LONGEST_HIGHLIGHTED = 30_000
 
@@ -60,7 +62,7 @@ def render(text: str) -> list[str]:
 
 
 def parse(text: str) -> list[Block]:
-    markup = comrak.render_markdown(text, _EXTENSIONS, None, _OPTIONS)
+    markup = comrak.render_markdown(protect(text), _EXTENSIONS, None, _OPTIONS)
     blocks: list[Block] = []
     depth = end = 0
 

@@ -2,27 +2,18 @@
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from django.template.loader import render_to_string
 
 from chatapp.claude import demo
 from chatapp.claude.blocks import CALLS, THINKING, Json, text_of
-from chatapp.models import Message, Run, ToolCall
-from chatapp.render import markdown, notices, trace
+from chatapp.models import Message
+from chatapp.render import attachments, markdown, notices, trace
+from chatapp.render.entries import Entry, Versions
+from chatapp.render.usage import Total
 from chatapp.render.viewer import Viewer
 from tools.text import shorten
-
-
-@dataclass
-class Entry:
-    """A user's or Claude's message, with everything that is shown as a part of it."""
-
-    message: Message
-    opens_turn: bool = False
-    calls: dict[int, ToolCall] = field(default_factory=dict)  # This branch's execution, by block index.
-    results_were_sent: bool = False
-    ended_runs: list[Run] = field(default_factory=list)
 
 
 @dataclass
@@ -53,18 +44,41 @@ def part(template: str, **context: object) -> str:
 def render(entry: Entry, viewer: Viewer) -> list[str]:
     message = entry.message
     if message.kind == Message.Kind.USER:
-        parts = [part("user", text=message.text)]
-    elif message.kind == Message.Kind.SUMMARY:
-        parts = markdown.render(message.text)
+        parts = _users(entry, viewer)
     else:
-        parts = lead(entry)
+        parts = lead(entry, viewer)
         for segment in segments(message.blocks, lambda index: not message.blocks[index]["text"].strip()):
             parts += _segment(entry, segment, viewer)
-    return parts + [part("notice", run=run, words=notices.explain(run)) for run in entry.ended_runs]
+        parts += _versions(entry.result_versions, viewer)
+    if entry.is_left_out or entry.results_are_left_out:
+        parts.append(part("left_out", entry=entry))
+    parts += [part("notice", run=run, words=notices.explain(run)) for run in entry.ended_runs]
+    if turn := entry.ends:
+        calls = [(call, Total.of([call])) for call in turn.model_calls]
+        total = Total.of(turn.model_calls)
+        parts.append(part("turn", turn=turn, message=message, calls=calls, total=total, viewer=viewer))
+    return parts
 
 
-def lead(entry: Entry) -> list[str]:
-    return [part("scripted")] if entry.opens_turn and entry.message.model == demo.MODEL else []
+def lead(entry: Entry, viewer: Viewer) -> list[str]:
+    """What comes before a response's first block."""
+    is_scripted = entry.opens_answer and entry.message.model == demo.MODEL
+    return _versions(entry.versions, viewer) + ([part("scripted")] if is_scripted else [])
+
+
+def _versions(versions: Versions | None, viewer: Viewer) -> list[str]:
+    return [part("versions", versions=versions, viewer=viewer)] if versions else []
+
+
+def _users(entry: Entry, viewer: Viewer) -> list[str]:
+    message = entry.message
+    attached = attachments.describe(message.conversation_id, message.blocks)
+    others = [
+        unknown(message.pk, index, block)
+        for index, block in enumerate(message.blocks)
+        if block["type"] != "text" and not attachments.is_attachment(block)
+    ]
+    return [*others, part("user", message=message, attached=attached, versions=entry.versions, viewer=viewer)]
 
 
 def thinking(message_id: int, index: int, block: Json, text: str) -> str:
@@ -86,13 +100,13 @@ def _segment(entry: Entry, segment: Segment, viewer: Viewer) -> list[str]:
             return [thinking(message.pk, first, blocks[0], blocks[0].get("thinking", ""))]
         case "calls":
             rows = [
-                trace.stored_row(block, entry.calls[index])
+                trace.stored_row(block, entry.calls[index], index not in message.withheld)
                 if index in entry.calls
                 else trace.streaming_row(message.pk, index, block, "", 0)
                 for index, block in zip(segment.indexes, blocks, strict=True)
             ]
-            was_sent = entry.results_were_sent and first not in message.withheld
-            return [trace.render_group(rows, viewer, was_sent)]
+            sent_in = None if first in message.withheld else entry.sent_in
+            return [trace.render_group(rows, viewer, sent_in)]
     return [unknown(message.pk, first, blocks[0])]
 
 

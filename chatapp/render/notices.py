@@ -6,7 +6,7 @@ from django.utils.translation import gettext as _
 from chatapp.claude.failures import Cause
 from chatapp.models import Run
 
-OUT_OF_CONTEXT = (Cause.TOO_LONG, "model_context_window_exceeded")
+OFFERS_SUMMARY = (Cause.REFUSED, Cause.TOO_LONG, "model_context_window_exceeded")
 
 
 def explain(run: Run) -> str:
@@ -29,7 +29,10 @@ def explain(run: Run) -> str:
             "The API doesn't know the model %s. Check TOOLTRAIL_MODEL and ANTHROPIC_BASE_URL."
         )
         % run.options.get("model"),
-        Cause.TOO_LONG: _("This conversation is too long for the model's context window."),
+        Cause.TOO_LONG: _(
+            "This conversation is too long for the model's context window. "
+            "If you send another message here, what went unanswered is left out of it."
+        ),
         Cause.SIGNATURE: _("The API refused some of Claude's earlier thinking, which is now left out."),
         Cause.SETUP: _("The API refused the model's settings or a tool's definition. An admin can fix that."),
         Cause.REFUSED: _(

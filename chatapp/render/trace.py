@@ -13,6 +13,7 @@ from django.utils.translation import gettext as _
 
 from chatapp.claude.blocks import SERVER_CALLS, Json
 from chatapp.models import ToolCall
+from chatapp.render import attachments
 from chatapp.render.viewer import Viewer
 from tools.text import shorten
 
@@ -48,6 +49,8 @@ class Row:
     input: Value
     call: ToolCall | None = None  # None while Claude is still writing the response.
     result: Value | None = None
+    images: Sequence[attachments.Attachment] = ()
+    can_branch: bool = False
 
     @property
     def state(self) -> str:
@@ -82,28 +85,33 @@ def anchor(message_id: int, index: int) -> str:
     return f"call-{message_id}-{index}"
 
 
+def hue(message_id: int, index: int) -> int:
+    return (message_id + index) % HUES
+
+
 def streaming_row(message_id: int, index: int, block: Json, head: str, size: int) -> Row:
     value = Value(head[:CLIP], size, size > CLIP)
-    return Row(anchor(message_id, index), (message_id + index) % HUES, block, shorten(head, 120), value)
+    return Row(anchor(message_id, index), hue(message_id, index), block, shorten(head, 120), value)
 
 
-def stored_row(block: Json, call: ToolCall) -> Row:
+def stored_row(block: Json, call: ToolCall, is_in_history: bool) -> Row:
     def value(field: str, text: str, size: int) -> Value:
         if size <= CLIP:
             return Value(pretty(text), size)
         return Value(text[:CLIP], size, True, reverse("call-value", args=[call.pk, field]))
 
-    brief = ", ".join(
-        f"{key}: {json.dumps(item, ensure_ascii=False)}" for key, item in block["input"].items()
-    )
+    given = json.loads(call.input) if call.origin == ToolCall.Origin.EDITED else block["input"]
+    brief = ", ".join(f"{key}: {json.dumps(item, ensure_ascii=False)}" for key, item in given.items())
     return Row(
         anchor(call.message_id, call.index),
-        (call.message_id + call.index) % HUES,
+        hue(call.message_id, call.index),
         block,
         shorten(brief or call.input.removeprefix("{}"), 120),
         value("input", call.input, len(call.input)),
         call,
         value("result", call.head, call.result_size) if call.is_finished else None,
+        attachments.describe(call.conversation_id, call.images),
+        is_in_history and call.is_finished and not call.by_server,
     )
 
 
@@ -138,16 +146,18 @@ def render_row(row: Row, viewer: Viewer, axis: tuple[float, float] | None = None
     return render_to_string("trace/row.html", context)
 
 
-def render_group(rows: Sequence[Row], viewer: Viewer, was_sent: bool) -> str:
+def render_group(rows: Sequence[Row], viewer: Viewer, sent_in: int | None) -> str:
     calls = [row.call for row in rows if row.call]
     spans = sorted(span for call in calls if (span := _span(call)))
     axis = (spans[0][0], max(max(end for _start, end in spans) - spans[0][0], 1e-6)) if spans else None
     ours = [call for call in calls if not call.by_server]
     context: dict[str, object] = {
-        "errors": sum(call.state in (ToolCall.State.ERROR, ToolCall.State.INTERRUPTED) for call in calls),
+        "errors": sum(call.state in ToolCall.FAILED for call in calls),
         "unfinished": sum(not call.is_finished for call in calls),
         "in_parallel": len(ours) > 1 and _wall_time(spans) < sum(end - start for start, end in spans),
-        "sent": len(ours) if was_sent else 0,
+        "sent": len(ours) if sent_in else 0,
+        "sent_in": sent_in,
+        "viewer": viewer,
     }
     if spans and not context["unfinished"]:
         context["wall_time"] = duration(_wall_time(spans))

@@ -6,8 +6,8 @@ class Viewer:
     """Who a transcript is rendered for."""
 
     can_act: bool = False  # Approve, Retry and so on: only the owner, in the chat.
-    sees_tracebacks: bool = False
+    in_admin: bool = False
 
 
 OWNER = Viewer(can_act=True)
-ADMIN = Viewer(sees_tracebacks=True)
+ADMIN = Viewer(in_admin=True)

@@ -14,7 +14,7 @@ from django.db import transaction
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from chatapp.claude.blocks import text_block
+from chatapp.claude.blocks import Json, text_block
 from chatapp.models import Conversation, Message, Run, ToolCall
 from chatapp.runs import lifecycle, results, summaries
 from chatapp.runs.changes import changing
@@ -38,31 +38,35 @@ def changing_own(user: User, conversation_id: UUID) -> Iterator[Conversation]:
 @transaction.atomic
 def send(user: User, conversation_id: UUID, client_id: UUID, text: str, options: Options) -> None:
     """Store a message, and start its run unless one is under way. A repeated `client_id` is ignored."""
-    text = _checked(text)
-    Conversation.objects.get_or_create(
-        pk=conversation_id, defaults={"owner": user, "title": title_from(text)}
-    )
+    defaults = {"owner": user, "title": title_from(clean(text))}
+    Conversation.objects.get_or_create(pk=conversation_id, defaults=defaults)
     with changing_own(user, conversation_id) as conversation:
-        if conversation.messages.filter(client_id=client_id).exists():
-            return
-        run = lifecycle.unfinished_run(conversation)
-        _check_send_rate(user)
-        if run is None:
-            check_run_count(user)
-        conversation.messages.filter(state=Message.State.RETURNED).update(state=Message.State.DISCARDED)
-        conversation.messages.create(
-            kind=Message.Kind.USER,
-            state=Message.State.PENDING,
-            client_id=client_id,
-            blocks=[text_block(text)],
-            options=asdict(options),
-        )
-        conversation.updated_at = timezone.now()
-        if run is None:
-            lifecycle.begin_next(conversation)
-            return
-        for call in run.tool_calls.filter(state=ToolCall.State.AWAITING_APPROVAL):
-            _decide(run, call, user, f"The user denied this call, and wrote instead: {shorten(text, 500)}")
+        if not conversation.messages.filter(client_id=client_id).exists():
+            enqueue(conversation, client_id, text, [], options)
+
+
+def enqueue(
+    conversation: Conversation, client_id: UUID, text: str, attached: list[Json], options: Options
+) -> None:
+    user, run, text = conversation.owner, lifecycle.unfinished_run(conversation), checked_length(text)
+    if not (text.strip() or attached):
+        raise Refused(_("The message is empty."))
+    _check_send_rate(user)
+    if run is None or run.state == Run.State.WAITING:
+        check_run_count(user)
+    conversation.messages.create(
+        kind=Message.Kind.USER,
+        state=Message.State.PENDING,
+        client_id=client_id,
+        blocks=[*attached, text_block(text)] if text.strip() else attached,
+        options=asdict(options),
+    )
+    conversation.updated_at = timezone.now()
+    if run is None:
+        lifecycle.begin_next(conversation)
+        return
+    for call in run.tool_calls.filter(state=ToolCall.State.AWAITING_APPROVAL):
+        _decide(run, call, user, f"The user denied this call, and wrote instead: {shorten(text, 500)}")
 
 
 def stop(user: User, conversation_id: UUID) -> None:
@@ -77,6 +81,13 @@ def request_stop(conversation: Conversation) -> None:
         _resume(run)
 
 
+def take_back(user: User, conversation_id: UUID, client_id: UUID) -> None:
+    """A page has put a returned message in its composer."""
+    with changing_own(user, conversation_id) as conversation:
+        returned = conversation.messages.filter(client_id=client_id, state=Message.State.RETURNED)
+        returned.update(state=Message.State.DISCARDED)
+
+
 def decide(user: User, conversation_id: UUID, call_id: int, approve: bool) -> None:
     """Approve or deny a call. Only the first decision counts."""
     with changing_own(user, conversation_id) as conversation:
@@ -86,12 +97,15 @@ def decide(user: User, conversation_id: UUID, call_id: int, approve: bool) -> No
             _decide(run, call, user, None if approve else "The user denied this call. It was not run.")
 
 
-def go_on(user: User, conversation_id: UUID) -> None:
+def go_on(user: User, conversation_id: UUID, options: Options) -> None:
     """Retry a failed run, or Continue one at the step limit."""
     with changing_own(user, conversation_id) as conversation:
         run = conversation.runs.filter(last_message=conversation.leaf_id).order_by("pk").last()
         if run and run.can_go_on and not lifecycle.unfinished_run(conversation):
             check_run_count(user)
+            before = Options(**run.options)
+            if not before.is_demo:  # The user may have chosen another model to get past the failure.
+                run.options = asdict(replace(options, summarize=before.summarize))
             lifecycle.reopen(run)
 
 
@@ -130,20 +144,18 @@ def _check_send_rate(user: User) -> None:
         raise Refused(message % limit)
 
 
-def _checked(text: str) -> str:
+def checked_length(text: str) -> str:
     limit = settings.LIMITS.max_message_chars
     if len(text) > limit:
         message = _(
             "The message has %(length)s characters. The limit is %(limit)s (TOOLTRAIL_MAX_MESSAGE_CHARS)."
         )
         raise Refused(message % {"length": f"{len(text):,}", "limit": f"{limit:,}"})
-    if not text.strip():
-        raise Refused(_("The message is empty."))
     return clean(text)
 
 
 def _decide(run: Run, call: ToolCall, user: User, denial: str | None) -> None:
-    call.decided_by, call.decided_at = user, timezone.now()
+    call.decided_by, call.decided_at = user.get_username(), timezone.now()
     if denial:
         results.record(call, Outcome("denied", f"Error: {denial}"))
     else:

@@ -11,7 +11,7 @@ from django.conf import settings
 from django.db import DatabaseError
 from django.utils import timezone, translation
 
-from chatapp.claude import catalog, demo, history
+from chatapp.claude import catalog, demo, history, usage
 from chatapp.claude.blocks import Json
 from chatapp.claude.client import Claude
 from chatapp.claude.failures import PASSING, Cause, Failure
@@ -36,7 +36,7 @@ async def call_model(lease: Lease, claude: Claude) -> str:
     if lease.stopping:
         return Run.State.RUNNING  # The next step ends it.
     plan = preparing.result()
-    call = await lease.write(_begin, plan.call)
+    call = await lease.write(_begin, plan)
     response = Response(plan.taken_ids)
     streamed = events.Streamed(lease.conversation_id, call.response_id, response)
     reading = asyncio.create_task(_read(_stream(lease.options, claude, plan.body), call, streamed))
@@ -77,13 +77,13 @@ async def _prepare(lease: Lease, claude: Claude) -> planning.Plan:
     return await db.read(plan)
 
 
-def _begin(run: Run, call: ModelCall) -> ModelCall:
-    response = Message(kind=Message.Kind.ASSISTANT, state=Message.State.OPEN, model=call.parameters["model"])
+def _begin(run: Run, plan: planning.Plan) -> ModelCall:
+    call = plan.call
+    response = Message(kind=Message.Kind.ASSISTANT, state=Message.State.OPEN, model=call.model)
     call.run, call.response, call.started_at = run, run.conversation.append(response), timezone.now()
     Prompt.objects.bulk_create([call.prompt], ignore_conflicts=True)
     call.save()
-    if call.leaf.kind == Message.Kind.RESULTS:
-        run.conversation.touch(call.leaf_id)  # They now show as sent.
+    run.conversation.touch(*plan.changed_ids)
     run.retry_at = None
     return call
 
@@ -133,6 +133,10 @@ def _finish(run: Run, call: ModelCall, response: Response, failure: Failure | No
     stop_reason = (response.stop_reason or "none") if response.complete else ""
     call.usage, call.details, call.stop_reason = response.usage, response.details, stop_reason[:100]
     call.ended_at = timezone.now()
+    if call.model != demo.MODEL and (response.usage or response.blocks):  # A refused request is free.
+        used = usage.measure(response.usage, call.model, call.started_at)
+        call.input_tokens, call.cached_tokens = used.input_tokens, used.cached_tokens
+        call.output_tokens, call.cost = used.output_tokens, used.cost
     if failure:
         call.failure, call.error = failure.cause, failure.detail
         call.request_id = call.request_id or failure.request_id[:200]

@@ -3,8 +3,6 @@
 from dataclasses import asdict, dataclass
 from itertools import takewhile
 
-from django.db.models import Q
-
 from chatapp.claude import request
 from chatapp.claude.blocks import CALLS, Json
 from chatapp.claude.failures import Cause
@@ -18,24 +16,28 @@ class Plan:
     body: Json
     depths: list[int]  # Of each message in the body.
     taken_ids: set[str]
+    changed_ids: list[int]  # Messages that show differently once this is sent.
 
 
 def plan(conversation: Conversation, prompt: Prompt, parameters: Json) -> Plan:
     branch = list(conversation.branch())
-    omissions = asdict(_omissions(branch, prompt))
-    call = ModelCall(leaf=branch[-1], prompt=prompt, parameters=parameters, omissions=omissions)
+    previous = ModelCall.objects.all().latest_on(branch)
+    omissions = asdict(_omissions(branch, prompt, previous) if previous else Omissions())
+    call = ModelCall(conversation=conversation, leaf=branch[-1], prompt=prompt, omissions=omissions)
+    call.model, call.parameters = parameters["model"], parameters
     turns = call.turns(branch)
     body = call.body(turns)
     call.body_hash = request.digest(body)
     taken_ids = {block["id"] for message in branch for block in message.blocks if block["type"] in CALLS}
-    return Plan(call, body, [turn.depth for turn in turns], taken_ids)
+    newly_refused = set(omissions["refused"]) - set(previous.omissions.get("refused", ()) if previous else ())
+    changed = [branch[depth].pk for depth in newly_refused]
+    if branch[-1].kind == Message.Kind.RESULTS:
+        changed.append(branch[-1].pk)
+    return Plan(call, body, [turn.depth for turn in turns], taken_ids, changed)
 
 
-def _omissions(branch: list[Message], prompt: Prompt) -> Omissions:
+def _omissions(branch: list[Message], prompt: Prompt, previous: ModelCall) -> Omissions:
     leaf = branch[-1].depth
-    previous = _previous_call(branch)
-    if previous is None:
-        return Omissions()
     omissions = Omissions(**previous.omissions)
     if previous.prompt_id != prompt.hash:  # Thinking is signed over the prompt and the tools.
         omissions = omissions.without_thinking(0, leaf)
@@ -45,13 +47,6 @@ def _omissions(branch: list[Message], prompt: Prompt) -> Omissions:
     if previous.failure in (Cause.REFUSED, Cause.TOO_LONG) and moved_on:
         omissions = omissions.without_messages(_culprits(branch, previous, omissions), leaf)
     return omissions
-
-
-def _previous_call(branch: list[Message]) -> ModelCall | None:
-    """The call that wrote the branch's last response, or a later attempt from the same place."""
-    last = max((m.depth for m in branch if m.kind == Message.Kind.ASSISTANT), default=0)
-    recent = [message.pk for message in branch[last:]]
-    return ModelCall.objects.filter(Q(response=recent[0]) | Q(leaf__in=recent)).order_by("pk").last()
 
 
 def _culprits(branch: list[Message], refused: ModelCall, omissions: Omissions) -> list[int]:

@@ -5,9 +5,10 @@ from datetime import datetime
 from django.conf import settings
 from django.utils import timezone
 
-from chatapp.claude.blocks import result_block
+from chatapp.claude.blocks import Json, result_block, text_block
 from chatapp.models import Conversation, Message, ToolCall
 from tools.results import Outcome
+from tools.text import shorten
 
 NOT_STARTED = Outcome("cancelled", "Error: The run ended before this call started. It was not run.")
 UNKNOWN = Outcome(
@@ -18,33 +19,49 @@ UNKNOWN = Outcome(
 
 
 def record(call: ToolCall, outcome: Outcome, ended_at: datetime | None = None) -> None:
-    call.state = outcome.state
-    call.result = _within_storage_limit(outcome.text)
-    call.result_size = len(call.result)
-    call.traceback = _within_storage_limit(outcome.traceback)
-    call.progress = ""
+    set_outcome(call, outcome)
     call.ended_at = ended_at or timezone.now()
     if call.started_at and outcome is not UNKNOWN:  # Nobody knows how long that one ran.
         call.seconds = (call.ended_at - call.started_at).total_seconds()
     call.save()
 
 
+def set_outcome(call: ToolCall, outcome: Outcome) -> None:
+    call.state, call.progress = outcome.state, ""
+    call.head = call.result = _within_storage_limit(outcome.text)
+    call.result_size = len(call.result)
+    call.traceback = _within_storage_limit(outcome.traceback)
+
+
 def close(conversation: Conversation, message: Message) -> None:
     """Write the open results message. Any call that hasn't ended ends here."""
     for call in message.results.filter(state__in=ToolCall.UNFINISHED):
         record(call, UNKNOWN if call.state == ToolCall.State.RUNNING else NOT_STARTED)
-    limits = settings.LIMITS
-    calls = list(message.results.all().with_head(limits.max_result_chars).order_by("index"))
-    shares = _shares(
-        [call.result_size for call in calls], limits.max_result_chars, limits.max_total_result_chars
-    )
-    message.blocks = [
-        result_block(call.tool_use_id, _excerpt(call, share), call.state != ToolCall.State.SUCCESS)
-        for call, share in zip(calls, shares, strict=True)
-    ]
+    calls = list(message.results.all().with_head(settings.LIMITS.max_result_chars).order_by("index"))
+    message.blocks = blocks_for(calls)
     message.state = Message.State.DONE
     message.save()
+    ToolCall.objects.bulk_update([call for call in calls if call.sent_size is not None], ["sent_size"])
     conversation.touch(message.pk)
+
+
+def blocks_for(calls: list[ToolCall]) -> list[Json]:
+    """The results as Claude gets them. It notes `sent_size` on any call whose result is cut."""
+    limits, sizes = settings.LIMITS, [call.result_size for call in calls]
+    shares = _shares(sizes, limits.max_result_chars, limits.max_total_result_chars)
+    return [_block(call, _excerpt(call, share)) for call, share in zip(calls, shares, strict=True)]
+
+
+def _block(call: ToolCall, text: str) -> Json:
+    is_error = call.state != ToolCall.State.SUCCESS
+    more = [] if is_error else list(call.images)
+    # Claude's own block is history and stays as it was, so the result must say what changed.
+    if call.origin == ToolCall.Origin.EDITED:
+        more.append(text_block(f"[A person edited this call's input to: {shorten(call.input, 10_000)}]"))
+    elif call.origin == ToolCall.Origin.REPLACED:
+        more.append(text_block("[A person wrote this result. The tool did not return it.]"))
+    texts = [text_block(text)] if text.strip() else []
+    return result_block(call.tool_use_id, [*texts, *more] if more else text, is_error)
 
 
 def _shares(sizes: list[int], each: int, total: int) -> list[int]:
@@ -61,7 +78,6 @@ def _excerpt(call: ToolCall, share: int) -> str:
         return call.head
     marker = f"\n\n[Truncated: the whole result has {call.result_size:,} characters. Ask for less at a time.]"
     call.sent_size = max(0, share - len(marker))
-    call.save(update_fields=["sent_size"])
     return call.head[: call.sent_size] + marker
 
 

@@ -4,10 +4,12 @@ from typing import cast
 from uuid import UUID
 
 from django.contrib.auth.models import User
-from django.http import HttpRequest
+from django.http import Http404, HttpRequest
 from django.shortcuts import get_object_or_404
+from django.urls import reverse
 
-from chatapp.models import Conversation
+from chatapp.models import Conversation, Reading
+from chatapp.render.viewer import ADMIN, OWNER, Viewer
 
 
 def user_of(request: HttpRequest) -> User:
@@ -19,6 +21,19 @@ def own_conversation(request: HttpRequest, id: UUID) -> Conversation:
     return get_object_or_404(Conversation, pk=id, owner=user_of(request))
 
 
-def reads_logs(request: HttpRequest) -> bool:
+def viewer(request: HttpRequest, conversation: Conversation) -> Viewer:
+    """The owner may read a conversation. So may staff with the permission, which is recorded."""
     user = user_of(request)
-    return user.is_staff and user.has_perm("chatapp.view_conversation")
+    if conversation.owner_id == user.pk:
+        return OWNER
+    if not (user.is_staff and user.has_perm("chatapp.view_conversation")):
+        raise Http404
+    Reading.record(request, conversation)
+    return ADMIN
+
+
+def inspect(request: HttpRequest, conversation: Conversation) -> str:
+    """Check that the user may see a conversation's details. Returns where they read its transcript."""
+    if viewer(request, conversation).can_act:
+        return conversation.get_absolute_url()
+    return reverse("admin:chatapp_conversation_change", args=[conversation.pk])

@@ -13,7 +13,6 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.utils.crypto import constant_time_compare
-from django.views.decorators.cache import never_cache
 
 from chatapp import environment
 
@@ -35,7 +34,6 @@ def setup_path() -> str | None:
 
 
 @login_not_required
-@never_cache
 @transaction.atomic
 def setup(request: HttpRequest, token: str) -> HttpResponse:
     if (

@@ -6,28 +6,27 @@ from uuid import UUID
 
 from django.conf import settings
 from django.core.paginator import Paginator
-from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
 from django.utils import timezone
 from django.utils.formats import date_format
 from django.utils.translation import gettext as _
-from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
 from chatapp.claude import catalog, demo
 from chatapp.claude.client import has_credentials
-from chatapp.models import Conversation, ToolCall
+from chatapp.exchange.exporting import FORMATS
+from chatapp.models import Conversation
 from chatapp.models.snapshot import snapshot
 from chatapp.render import transcript
 from chatapp.render.viewer import OWNER
 from chatapp.runs import toolbox
-from chatapp.views.access import own_conversation, reads_logs, user_of
+from chatapp.views.access import own_conversation, user_of
 
 CONVERSATIONS_PER_PAGE = 40
 
 
 @require_safe
-@never_cache
 def new_conversation(request: HttpRequest) -> HttpResponse:
     prompts = [
         _("Compare the weather in Hanoi, Paris and San Francisco, California."),
@@ -35,11 +34,14 @@ def new_conversation(request: HttpRequest) -> HttpResponse:
         _("Work out 2**64, 17.5% of 2,480 and the square root of 2."),
     ]
     starters = {"prompts": prompts, "demo_starters": demo.starters(_)}
-    return _page(request, Conversation(pk=uuid.uuid4()), transcript.Transcript(), starters)
+    try:  # The page names the id of a first message that was never acknowledged.
+        id_ = UUID(request.GET["id"])
+    except (KeyError, ValueError):
+        id_ = uuid.uuid4()
+    return _page(request, Conversation(pk=id_), transcript.Transcript(), starters)
 
 
 @require_safe
-@never_cache
 @snapshot()
 def conversation(request: HttpRequest, id: UUID) -> HttpResponse:
     found = own_conversation(request, id)
@@ -47,22 +49,8 @@ def conversation(request: HttpRequest, id: UUID) -> HttpResponse:
 
 
 @require_safe
-@never_cache
 def conversation_list(request: HttpRequest) -> HttpResponse:
     return render(request, "chat/list.html", _sidebar(request, request.GET.get("page")))
-
-
-@require_safe
-@never_cache
-def call_value(request: HttpRequest, id: int, field: str) -> HttpResponse:
-    """The whole of an input or a result that the trace clips."""
-    if field not in ("input", "result"):
-        raise Http404
-    calls = ToolCall.objects.all()
-    if not reads_logs(request):
-        calls = calls.filter(conversation__owner=user_of(request))
-    text = getattr(get_object_or_404(calls.only(field), pk=id), field)
-    return HttpResponse(text, content_type="text/plain; charset=utf-8")
 
 
 def _page(
@@ -77,6 +65,7 @@ def _page(
         "tools": toolbox.installed_tools() if has_key else toolbox.demo_tools(),
         "env_file": settings.TOOLTRAIL_HOME / ".env" if user_of(request).is_superuser else ".env",
         "limits": settings.LIMITS,
+        "export_formats": {name: each.label for name, each in FORMATS.items()},
     }
     return render(request, "chat/page.html", {**context, **_sidebar(request, None), **more})
 

@@ -1,13 +1,11 @@
 from django.contrib.auth.decorators import login_not_required
 from django.db import Error
 from django.http import HttpRequest, HttpResponse
-from django.views.decorators.cache import never_cache
 
 from chatapp.models import Run
 
 
 @login_not_required
-@never_cache
 def healthz(request: HttpRequest) -> HttpResponse:
     try:
         Run.objects.exists()

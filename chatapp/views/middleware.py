@@ -22,6 +22,18 @@ def browser_time_zone(get_response: Handler) -> Handler:
     return middleware
 
 
+@async_only_middleware
+def never_cache(get_response: Handler) -> Handler:
+    """Every page is someone's private data, unless its view says how it may be cached."""
+
+    async def middleware(request: HttpRequest) -> HttpResponse:
+        response = await get_response(request)
+        response.headers.setdefault("Cache-Control", "no-store")
+        return response
+
+    return middleware
+
+
 class Compress(GZipMiddleware):
     """Django compresses each chunk of an async stream apart, and Chromium reads only the first of them."""
 

@@ -2,7 +2,9 @@
 
 import { enableComposer, giveBack, moveTo, showProblem, takeReturned } from "./composer.js";
 import { onClick, one } from "./dom.js";
+import { enableEditor } from "./editor.js";
 import * as outbox from "./outbox.js";
+import { refreshPanel } from "./panel.js";
 import { patch } from "./patch.js";
 import { followAgain, keepingScroll } from "./scroll.js";
 import { keepingSelection } from "./selection.js";
@@ -15,7 +17,8 @@ const log = one("#log");
 const timeZone = Intl.DateTimeFormat().resolvedOptions().timeZone;
 // A first message that was never acknowledged goes on in the conversation that it was meant for.
 const orphan = isNew() && outbox.letters().find((letter) => letter.isNew);
-const conversation = orphan ? orphan.conversation : (one("#chat").dataset.conversation ?? "");
+const conversation = one("#chat").dataset.conversation ?? "";
+if (orphan && orphan.conversation !== conversation) location.replace(`/?id=${orphan.conversation}`);
 let problemIsPassing = false;
 
 // biome-ignore lint/suspicious/noDocumentCookie: the Cookie Store API needs HTTPS
@@ -34,13 +37,19 @@ const socket = new Socket({
 
 enableTrace();
 enableComposer(send);
-takeReturned();
 keepingScroll(() => outbox.show(conversation));
 onClick("[data-prompt]", ({ dataset }) => send(dataset.prompt ?? "", "demo" in dataset));
-onClick("[data-action]", ({ dataset }) => {
-  const sent = socket.send({ type: dataset.action, call: dataset.call, time_zone: timeZone });
-  showProblem(sent ? "" : one("#problem").dataset.offline);
+onClick("[data-action]", async ({ dataset }) => {
+  showProblem(await request({ type: dataset.action, call: dataset.call, message: dataset.message }));
 });
+enableEditor(request);
+
+/** @param {object} frame @returns {Promise<string>} Why it was refused, if it was. */
+async function request(frame) {
+  const answer = await socket.request({ ...frame, id: outbox.newId(), time_zone: timeZone });
+  if (answer?.url) location.assign(answer.url);
+  return answer ? (answer.message ?? "") : (one("#problem").dataset.offline ?? "");
+}
 
 function isNew() {
   return location.pathname === "/";
@@ -71,8 +80,8 @@ function onFrame(frame) {
   }
 }
 
-/** @param {{type: string, id?: string, message?: string, passing?: boolean, url?: string}} frame */
-function answered({ type, id, message, passing, url }) {
+/** @param {{type: string, id?: string, message?: string, passing?: boolean}} frame */
+function answered({ type, id, message, passing }) {
   const letter = outbox.take(id ?? "");
   if (type === "error") {
     showProblem(message);
@@ -80,15 +89,13 @@ function answered({ type, id, message, passing, url }) {
     if (letter) giveBack(letter.frame.text);
     document.querySelector("#welcome")?.toggleAttribute("hidden", false);
     outbox.show(conversation);
-  } else if (url) {
-    location.assign(url);
   } else if (id) {
     if (isNew()) moveTo(`/c/${conversation}/`);
     refreshSidebar();
   }
 }
 
-/** @param {import("./patch.js").Update & {revision?: number, title?: string, now?: number}} frame */
+/** @param {import("./patch.js").Update & {revision?: number, title?: string, usage?: string, now?: number}} frame */
 function update(frame) {
   keepingScroll(() => {
     keepingSelection(() => patch(log, frame));
@@ -99,10 +106,13 @@ function update(frame) {
   log.dataset.revision = String(frame.revision);
   setServerTime(frame.now ?? Date.now());
   tick();
-  takeReturned();
+  takeReturned((returned) => socket.send({ type: "take_back", returned }));
+  refreshPanel();
+  one("#usage").textContent = frame.usage ?? "";
   if (problemIsPassing) showProblem();
   problemIsPassing = false;
   if (frame.title) {
+    one("#about").hidden = false;
     one("#title").textContent = frame.title;
     document.title = `${frame.title} · Tooltrail`;
   }

@@ -32,12 +32,15 @@ export function giveBack(text) {
   write([text, box.value].filter(Boolean).join("\n\n"));
 }
 
-/** Stop hands pending messages back through the transcript, so that a lost frame can't lose them. */
-export function takeReturned() {
+/**
+ * Stop hands pending messages back through the transcript, so that a lost frame can't lose them.
+ * @param {(id: string) => void} confirm
+ */
+export function takeReturned(confirm) {
   for (const { dataset } of all("[data-returned]").reverse()) {
-    if (sessionStorage.getItem(`returned:${dataset.returned}`)) continue;
+    if (!sessionStorage.getItem(`returned:${dataset.returned}`)) giveBack(dataset.text ?? "");
     sessionStorage.setItem(`returned:${dataset.returned}`, "yes");
-    giveBack(dataset.text ?? "");
+    confirm(dataset.returned ?? "");
   }
 }
 

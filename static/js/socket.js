@@ -12,6 +12,8 @@ export class Socket {
   #timer = 0;
   #parts = "";
   #handlers;
+  /** @type {Map<string, (answer: any) => void>} */
+  #waiting = new Map();
 
   /** @param {{path: () => string, onFrame: (frame: any) => void, onStatus: (online: boolean) => void}} handlers */
   constructor(handlers) {
@@ -27,6 +29,13 @@ export class Socket {
     if (this.#socket?.readyState !== WebSocket.OPEN) return false;
     this.#socket.send(JSON.stringify(frame));
     return true;
+  }
+
+  /** @param {{id: string, [key: string]: unknown}} frame @returns {Promise<any>} Its answer, or null if the socket is lost. */
+  request(frame) {
+    return new Promise((resolve) =>
+      this.send(frame) ? this.#waiting.set(frame.id, resolve) : resolve(null),
+    );
   }
 
   reconnect() {
@@ -47,6 +56,8 @@ export class Socket {
   #receive(frame) {
     this.#failures = 0;
     this.#after(LONGEST_SILENCE_MS, () => this.#lose());
+    this.#waiting.get(frame.id)?.(frame);
+    if (this.#waiting.delete(frame.id)) return;
     if (frame.type !== "part") return this.#handlers.onFrame(frame);
     this.#parts += frame.text;
     if (frame.last) {
@@ -66,6 +77,8 @@ export class Socket {
 
   #drop() {
     this.#parts = "";
+    for (const resolve of this.#waiting.values()) resolve(null);
+    this.#waiting.clear();
     if (!this.#socket) return;
     this.#socket.onopen = this.#socket.onmessage = this.#socket.onclose = null;
     this.#socket.close();

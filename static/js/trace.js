@@ -31,7 +31,7 @@ function revealLinkedCall() {
 
 /** @param {HTMLElement} button */
 function valueNear(button) {
-  return one("pre", button.closest(".side, .code") ?? document);
+  return one("pre", button.closest(".side, .code, .json") ?? document);
 }
 
 /** @param {HTMLElement} value */

@@ -1,8 +1,18 @@
-import pytest
-from django.contrib.auth.models import Permission
+import csv
+import io
+from datetime import timedelta
 
-from chatapp.models import Conversation, ToolCall
-from tests.support.replies import call, reply
+import pytest
+from asgiref.sync import async_to_sync
+from django.contrib.auth.models import Permission
+from django.core.management import call_command
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+from django.utils.timezone import now
+
+from chatapp.models import Conversation, Reading, ToolCall
+from tests.support.files import imported
+from tests.support.replies import Gate, call, reply
 from tests.support.tab import soup
 
 CONVERSATIONS, CALLS = "/admin/chatapp/conversation/", "/admin/chatapp/toolcall/"
@@ -69,5 +79,108 @@ def test_a_conversation_or_a_user_can_be_deleted_whole(logged, boss, owner):
         f"{CONVERSATIONS}{Conversation.objects.exclude(pk=logged.id).get().pk}/delete/", {"post": "yes"}
     )
     assert Conversation.objects.count() == 1
+    imported(owner, [{"role": "user", "content": "Hi"}] * 1500)
     boss.post(f"/admin/auth/user/{owner.user.pk}/delete/", {"post": "yes"})
     assert not ToolCall.objects.exists()
+
+
+@pytest.mark.parametrize(
+    ("query", "found"),
+    [
+        ({"q": "req_2"}, ["toolu_bad", "toolu_good"]),
+        ({"q": "<i>"}, ["toolu_good"]),
+        ({"q": "error: boom"}, ["toolu_bad"]),
+        ({"q": "_goo"}, ["toolu_good"]),
+        ({"name": "fail"}, ["toolu_bad"]),
+        ({"state__exact": "success"}, ["toolu_good"]),
+        ({"slower_than": "60"}, []),
+        ({"conversation__owner__id__exact": "0"}, []),
+        ({"created_at__lt": "2020-01-01 00:00+00:00"}, []),
+    ],
+)
+def test_calls_are_searched_and_filtered(logged, boss, query, found):
+    assert listed(boss, CALLS, **query) == found
+
+
+def test_each_call_links_to_its_place_on_any_branch(logged, boss):
+    logged.do("replace", call=ToolCall.objects.first().pk, text="Mine").until("idle")
+    logged.click("Regenerate").until("idle")
+    shown = []
+    for link in soup(boss.get(CALLS, {"q": "toolu_good"}).text).select(".field-place a"):
+        url, _, anchor = link["href"].partition("#")
+        shown.append(soup(boss.get(url).text).find(id=anchor).select_one(".result pre").text)
+    assert shown == ["Mine", "<i>"]
+
+
+def test_opening_someones_conversation_is_recorded_for_good(logged, boss, owner):
+    owner.get(f"/c/{logged.id}/inspect/")
+    urls = [f"{CONVERSATIONS}{logged.id}/change/", f"/c/{logged.id}/export/markdown/"]
+    urls.append(f"{CALLS}{ToolCall.objects.first().pk}/change/")
+    for url in urls:
+        boss.get(url)
+    assert boss.post(f"/admin/chatapp/reading/{Reading.objects.first().pk}/delete/").status_code == 403
+    owner.user.delete()
+    assert list(Reading.objects.values_list("reader", "owner", "address")) == [
+        ("boss", "owner", u) for u in urls
+    ]
+
+
+def test_lists_take_as_many_queries_for_many_rows_as_for_few(logged, boss, sign_in):
+    def queries():
+        with CaptureQueriesContext(connection) as captured:
+            for url in CONVERSATIONS, CALLS, "/admin/chatapp/overview/":
+                assert boss.get(url).status_code == 200
+        return len(captured)
+
+    few, document = queries(), boss.get(f"/c/{logged.id}/export/tooltrail/").content
+    for name in "abc":
+        imported(sign_in(name), document)
+    assert queries() == few
+
+
+def test_the_csv_is_safe_in_a_spreadsheet(api, tab, boss):
+    values = ["=1+1", " @SUM(1)", "-2", 'Hà "Nội",\nx', "y" * 40_000]
+    api.will(reply(*(call("echo", value=value) for value in values), call("fail", message="Not listed")))
+    tab.ask()
+    response = boss.get(f"{CALLS}csv/", {"name": "echo"})
+    text = async_to_sync(join)(response.streaming_content).decode()
+    assert text.startswith("\ufefftoolUseId,")
+    results = [row["result"] for row in csv.DictReader(io.StringIO(text, newline=""))]
+    assert results == ["'=1+1", "' @SUM(1)", "'-2", values[3], "y" * 32_000 + "… [truncated]"]
+
+
+async def join(chunks):
+    return b"".join([chunk async for chunk in chunks])
+
+
+def test_the_overview_has_rates_percentiles_and_spending(api, tab, boss):
+    api.will(reply(*(call("repeat", text="a", times=1 if n else "bad") for n in range(20))))
+    tab.ask()
+    for seconds, each in enumerate(ToolCall.objects.all(), 1):
+        ToolCall.objects.filter(pk=each.pk).update(seconds=seconds)
+    imported(boss, boss.get(f"/c/{tab.id}/export/tooltrail/").content)  # Counts for nothing.
+    page = soup(boss.get("/admin/chatapp/overview/").text)
+    assert [cell.text for cell in page.select("#tools td")] == ["20", "5%", "10.0 s", "19.0 s"]
+    assert [cell.text for cell in page.select(".spending td")] == ["30", "0", "$0.00014"] * 3
+
+
+def test_an_admin_can_stop_a_run(api, tab, boss, sign_in):
+    api.will([Gate()])
+    tab.send()
+    stop = {"run": soup(boss.get("/admin/chatapp/overview/").text).select_one("[name=run]")["value"]}
+    reader = sign_in("reader", is_staff=True)
+    reader.user.user_permissions.set(Permission.objects.filter(codename__startswith="view_"))
+    assert reader.post("/admin/chatapp/overview/", stop).status_code == 403
+    boss.post("/admin/chatapp/overview/", stop)
+    tab.shows("Stopped.")
+
+
+def test_prune_deletes_old_conversations_but_not_in_a_dry_run(api, logged, open_tab, capsys):
+    api.will(reply(call("pay")))
+    waiting = open_tab().send().until("waiting")
+    Conversation.objects.filter(pk__in=[logged.id, waiting.id]).update(updated_at=now() - timedelta(days=31))
+    call_command("prune", "--older-than=30", "--dry-run")
+    assert str(logged.id) in capsys.readouterr().out
+    assert Conversation.objects.count() == 3
+    call_command("prune", "--older-than=30")
+    assert sorted(Conversation.objects.values_list("title", flat=True)) == ["Hello", "Nothing much"]

@@ -5,6 +5,10 @@ def log(page):
     return page.get_by_role("log")
 
 
+def said(page):
+    return log(page).locator(".said, .item > p")
+
+
 def box(page):
     return page.locator("textarea[name=message]")
 

@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from tests.browser.helpers import ask, box, button, log, row, say, until
+from tests.browser.helpers import ask, box, button, log, row, said, say, until
 from tests.support.replies import Gate, Refusal, call, reply, text
 from tests.support.servers import PASSWORD
 
@@ -13,7 +13,7 @@ def test_a_reload_joins_mid_word_and_keeps_the_draft(page, api):
     page.reload()
     expect(log(page)).to_contain_text("one tw")
     gate.open()
-    expect(log(page)).to_have_text("Hello one two three", use_inner_text=True)
+    expect(said(page)).to_have_text(["Hello", "one two three"])
     expect(box(page)).to_have_value("A draft")
 
 
@@ -29,7 +29,7 @@ def test_a_message_sent_in_an_outage_is_delivered_once(visitor, process, api):
     box(page).press("Enter")
     expect(page.locator("#unsent")).to_contain_text("Meanwhile")
     process.start()
-    expect(log(page)).to_have_text("Hello OK. Meanwhile OK.", use_inner_text=True)
+    expect(said(page)).to_have_text(["Hello", "OK.", "Meanwhile", "OK."])
     expect(page.get_by_text("Offline")).to_be_hidden()
     expect(page.locator("#unsent")).to_be_empty()
 
@@ -48,7 +48,7 @@ def test_a_first_message_whose_ack_was_lost_is_not_sent_twice(page, api, site):
     page.close()
     again = page.context.new_page()
     again.goto(site.url)
-    expect(log(again)).to_have_text("Only once OK.", use_inner_text=True)
+    expect(said(again)).to_have_text(["Only once", "OK."])
     expect(again.locator("#unsent")).to_be_empty()
     assert len(api.requests) == 1
 
@@ -80,7 +80,7 @@ def test_a_retry_counts_down(page, api):
     api.will(Refusal(429, "rate_limit_error", headers={"retry-after": "3"}))
     say(page)
     expect(log(page)).to_contain_text("Retrying in 2 s")
-    expect(log(page)).to_have_text("Hello OK.", use_inner_text=True)
+    expect(said(page)).to_have_text(["Hello", "OK."])
 
 
 def test_a_message_past_the_limit_stays_in_the_composer(page):

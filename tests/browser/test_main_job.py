@@ -2,7 +2,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.browser.helpers import ask, box, button, log, markup, row, say, until
+from tests.browser.helpers import ask, box, button, log, markup, row, said, say, until
 from tests.support.replies import Gate, Refusal, call, pieces, reply, text, thinking
 from tests.support.servers import PASSWORD
 
@@ -133,7 +133,7 @@ def test_a_failure_offers_retry(page, api):
     ask(page)
     expect(log(page)).to_contain_text("The API key was not accepted")
     button(page, "Retry").click()
-    expect(log(page)).to_have_text("Hello OK.", use_inner_text=True)
+    expect(said(page)).to_have_text(["Hello", "OK."])
 
 
 def test_on_a_phone_nothing_overflows_and_the_list_is_a_tap_away(page, api):

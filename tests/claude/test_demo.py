@@ -17,7 +17,7 @@ def play(api, tab, monkeypatch):
     assert api.requests == []
     assert "Scripted demo, not Claude" in tab.text
     for call in ModelCall.objects.all():
-        rules.check(call.body(call.turns(list(call.leaf.conversation.branch(call.leaf_id)))), {})
+        rules.check(call.rebuild(), {})
 
 
 def results():

@@ -150,10 +150,11 @@ def test_input_appears_while_claude_writes_it(api, tab):
     assert tab.bytes < 100_000
 
 
-def test_a_quiet_socket_gets_heartbeats(open_tab, monkeypatch):
-    monkeypatch.setattr(consumer, "HEARTBEAT_SECONDS", 0.01)
-    tab = open_tab()
-    eventually(lambda: {"type": "heartbeat"} in tab.frames)
+def test_a_socket_gets_heartbeats_while_the_model_only_pings(api, open_tab, monkeypatch):
+    monkeypatch.setattr(consumer, "HEARTBEAT_SECONDS", 0.3)
+    api.will([{"type": "ping"}, 0.05] * 600)
+    tab = open_tab().send()
+    eventually(lambda: tab.frames[-2:] == [{"type": "heartbeat"}] * 2)
 
 
 def test_a_change_that_no_event_announced_is_noticed(tab):

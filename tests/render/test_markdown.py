@@ -54,6 +54,7 @@ def page(text):
         "$3 and $7",
         "3~5 or 7~9",
         "<!-- a comment -->",
+        "[note]: important",
         "[click](javascript:alert(1))",
         "[click](data:text/html,<b>)",
         "[here](/accounts/logout/)",
@@ -64,6 +65,15 @@ def test_text_stays_text_with_every_character_shown(text):
     shown = page(text)
     assert shown.get_text() == text
     assert [tag.name for tag in shown.find_all()] == ["p"]
+
+
+def test_a_table_row_with_too_many_cells_loses_none():
+    shown = page(
+        "|a|b|\n|-|-|\n| `x || y` | or |\n|1|2|3|\n\n```\n|-|\n|1|2|\n[a]: b\n```\n[used]\n\n[used]: http://a.b"
+    )
+    assert [cell.text for cell in shown.select("td")] == ["x || y", "or", "1", "2|3"]
+    assert shown.pre.text == "|-|\n|1|2|\n[a]: b\n"
+    assert shown.a.text == "used"
 
 
 def test_an_image_is_a_link_that_names_its_host():

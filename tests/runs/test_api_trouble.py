@@ -51,6 +51,8 @@ def test_retry_after_is_obeyed_and_counted_down(api, tab):
         (Refusal(402, "billing_error"), "Add credit"),
         (Refusal(400, "invalid_request_error", "Your credit balance is too low"), "Add credit"),
         (Refusal(403, "permission_error"), "permissions"),
+        (Refusal(400, "invalid_request_error", "This organization has been disabled."), "permissions"),
+        (Refusal(405), "An admin can fix that"),
         (Refusal(404, "not_found_error"), "doesn't know the model claude-sonnet-5-6"),
         (Refusal(400, "invalid_request_error", "tools.0.name: bad"), "a tool's definition"),
         (Refusal(429, "rate_limit_error", headers={"retry-after": "3600"}), "3600 s"),
@@ -62,6 +64,14 @@ def test_a_lasting_fault_says_what_to_do_and_loses_no_message(api, tab, refusal,
     assert len(api.requests) == 1
     tab.ask("Second")
     assert [message["content"][0]["text"] for message in api.messages] == ["First", "Second"]
+
+
+def test_retry_uses_the_model_that_is_set_now(api, tab, settings):
+    api.will(Refusal(404, "not_found_error"))
+    tab.ask()
+    settings.TOOLTRAIL_MODEL = "claude-opus-5-6"
+    tab.click("Retry").until("idle")
+    assert api.requests[-1]["model"] == "claude-opus-5-6"
 
 
 def test_a_refused_signature_heals_itself_for_good(api, tab):
@@ -83,6 +93,7 @@ def test_a_refused_message_never_blocks_the_next(api, tab):
     tab.ask("Fine").ask("poison").shows("Could not process it")
     assert tab.click("Retry").until("idle").ask("Next").ask("More").text.endswith("NextOK.MoreOK.")
     assert api.messages[1]["content"][0]["text"] == "OK."
+    assert "poisonClaude no longer sees this message" in tab.text
 
 
 def test_a_refused_result_never_blocks_the_next_message(api, tab):
@@ -90,6 +101,7 @@ def test_a_refused_result_never_blocks_the_next_message(api, tab):
     api.default = refusing("ababab")
     assert tab.ask().ask("Next").text.endswith("NextOK.")
     assert "Left out" in api.results["a"]["content"]
+    assert "Claude doesn't see these results" in tab.text
 
 
 @pytest.mark.parametrize(("message", "tries"), [("messages.1.content.0: unknown type", 2), ("No", 3)])

@@ -22,7 +22,7 @@ def test_two_tabs_that_both_approve_run_it_once(api, tab, open_tab, owner, marks
     other.until("idle").do("deny", call=pk).has_calls(a="success")
     assert marks.count("a") == 1
     stored = ToolCall.objects.get()
-    assert stored.decided_by == owner.user
+    assert stored.decided_by == "owner"
     assert stored.decided_at <= stored.started_at
 
 

@@ -2,9 +2,10 @@
 
 import signal
 
+import httpx2
 import pytest
 
-from tests.support.replies import Gate, call, reply, text
+from tests.support.replies import Gate, call, reply, text, thinking
 from tests.support.tab import eventually
 
 
@@ -67,3 +68,14 @@ def test_sigterm_drains_briefly_and_hands_the_rest_over(api, process, tab):
     assert "Traceback" not in process.log.read_text()
     assert len(api.requests) == 1
     process.start().tab(tab.id).until("idle").has_calls(quick="success", stuck="interrupted")
+
+
+def test_a_request_stays_exact_after_a_restart_with_other_tools(api, process, tab):
+    api.will(reply(thinking("Hm"), call("echo", value=1)))
+    tab.ask()
+    process.kill()
+    process.environment["TOOLTRAIL_TOOLS"] = ""
+    links = process.start().tab(tab.id).ask().page.select("a[data-request-body]")
+    cookies = {"sessionid": process.session}
+    assert [httpx2.get(process.url + link["href"], cookies=cookies).content for link in links] == api.raw
+    assert api.requests[0]["tools"] != api.requests[-1]["tools"]

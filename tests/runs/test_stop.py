@@ -71,6 +71,8 @@ def test_a_message_sent_during_a_run_waits_its_turn(api, tab, open_tab, marks):
 def test_stop_returns_a_waiting_message_to_the_composer(api, tab, open_tab):
     api.will([Gate()])
     tab.send("First").send("Second").stop()
-    assert open_tab(tab.id).page.select_one("[data-returned]")["data-text"] == "Second"
-    assert not tab.ask("Third").page.select("[data-returned]")
+    returned = open_tab(tab.id).ask("Third").page.select_one("[data-returned]")
+    assert returned["data-text"] == "Second"
+    other = open_tab(tab.id).do("take_back", returned=returned["data-returned"])
+    assert not other.page.select("[data-returned]")
     assert b"Second" not in api.raw[-1]

@@ -89,7 +89,11 @@ class Tab:
         return self.do("stop").until("idle")
 
     def click(self, label, within=""):
-        button = eventually(lambda: [b for b in self.page.select(f"{within} button") if b.text == label])[0]
+        button = eventually(
+            lambda: [
+                b for b in self.page.select(f"{within} button") if label in (b.text, b.get("aria-label"))
+            ]
+        )[-1]
         data = {key[5:]: value for key, value in button.attrs.items() if key.startswith("data-")}
         return self.do(data.pop("action"), **data)
 
@@ -118,7 +122,11 @@ class Tab:
 
     @property
     def text(self):
-        return self.page.get_text()
+        """What is said, without the rows of links and buttons."""
+        page = self.page
+        for controls in page.select(".actions, .versions"):
+            controls.decompose()
+        return page.get_text()
 
     @property
     def calls(self):

@@ -90,27 +90,37 @@ def _check_digits(digits: float | Fraction) -> None:
 
 
 def _power(base: Number, exponent: Number) -> Any:
-    if isinstance(base, Fraction) and isinstance(exponent, Fraction) and exponent.denominator == 1:
-        too_long = Fraction(_digits(base)) * abs(exponent) >= MAX_DIGITS
-        if too_long and base.denominator != 1:  # Compound interest: a modest value, but a vast fraction.
-            context = Context(prec=40, Emax=MAX_DIGITS, Emin=-MAX_DIGITS, traps=[])
-            near = context.power(context.divide(base.numerator, base.denominator), exponent.numerator)
-            too_long = not 1e-300 < abs(near) < 1e300
-            if not too_long:
-                return float(near)
-        if too_long:
-            raise ValueError(_TOO_LARGE)
-    return base**exponent
+    if not (isinstance(base, Fraction) and isinstance(exponent, Fraction)):
+        return base**exponent
+    if exponent.denominator > 1:
+        root = _exact_root(base, exponent.denominator)
+        if root is not None:
+            return _power(root, Fraction(exponent.numerator))
+        if base < 0:
+            raise ValueError("The result is not a real number")
+    elif Fraction(_digits(base)) * abs(exponent) < MAX_DIGITS:
+        return base**exponent
+    elif base.denominator == 1 or _digits(exponent) > 100:
+        raise ValueError(_TOO_LARGE)
+    # Irrational or, as with compound interest, a modest value but a vast fraction.
+    context = Context(prec=140, Emax=MAX_DIGITS, Emin=-MAX_DIGITS, traps=[])
+    near = context.power(*(context.divide(each.numerator, each.denominator) for each in (base, exponent)))
+    if not 1e-300 < abs(near) < 1e300:
+        raise ValueError(_TOO_LARGE)
+    return float(near)
 
 
-def _sqrt(value: Number) -> Number:
-    if value < 0:
-        raise ValueError("The result is not a real number")
-    if isinstance(value, Fraction):
-        root = Fraction(math.isqrt(value.numerator), math.isqrt(value.denominator))
-        if root * root == value:
-            return root
-    return math.sqrt(value)
+def _exact_root(value: Fraction, degree: int) -> Fraction | None:
+    if value < 0 or degree > 100 or _digits(value) > 300:
+        return None
+    context = Context(prec=170)
+    parts = (context.power(each, context.divide(1, degree)) for each in (value.numerator, value.denominator))
+    numerator, denominator = (round(each) for each in parts)
+    return Fraction(numerator, denominator) if Fraction(numerator, denominator) ** degree == value else None
+
+
+def _sqrt(value: Number) -> Any:
+    return _power(value, Fraction(1, 2))
 
 
 def _whole(value: Number) -> int:
@@ -124,12 +134,22 @@ def _factorial(value: Number) -> int:
     return math.factorial(_whole(value))
 
 
-def _round(value: Number, places: Number = Fraction(0)) -> Fraction:
+def _round(value: Number, places: Number = Fraction(0)) -> Number:
     """Halves round away from zero, as people do it. Python's round() would make 2.5 into 2."""
     _check_digits(abs(_whole(places)))
     scale = Fraction(10) ** _whole(places)
-    rounded = math.floor(abs(Fraction(value)) * scale + Fraction(1, 2)) / scale
-    return rounded if value >= 0 else -rounded
+    rounded = math.floor(abs(_as_shown(value)) * scale + Fraction(1, 2)) / scale
+    return _like(value, rounded if value >= 0 else -rounded)
+
+
+def _as_shown(value: Number) -> Fraction:
+    """A float's last digits are noise: log(1000, 10) is 2.9999999999999996, and must not floor to 2."""
+    return Fraction(_format(value)) if isinstance(value, float) else value
+
+
+def _like(source: Number, result: Fraction | int) -> Number:
+    """What comes from a float is no more exact than it."""
+    return float(result) if isinstance(source, float) else Fraction(result)
 
 
 def _format(value: Number) -> str:
@@ -161,11 +181,10 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "sqrt": _sqrt,
     "abs": abs,
     "round": _round,
+    "floor": lambda value: _like(value, math.floor(_as_shown(value))),
+    "ceil": lambda value: _like(value, math.ceil(_as_shown(value))),
     "min": min,
     "max": max,
     "factorial": _factorial,
-    **{
-        name: getattr(math, name)
-        for name in ("floor", "ceil", "exp", "log", "log2", "log10", "sin", "cos", "tan")
-    },
+    **{name: getattr(math, name) for name in ("exp", "log", "log2", "log10", "sin", "cos", "tan")},
 }

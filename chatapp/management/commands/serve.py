@@ -2,15 +2,15 @@ from argparse import ArgumentParser
 from collections.abc import Callable
 from typing import Any
 
-import filelock
 from anthropic import AnthropicError
 from daphne.endpoints import build_endpoint_description_strings
 from django.conf import settings
-from django.core.management import BaseCommand, CommandError, call_command
+from django.core.management import BaseCommand, CommandError
 
 from chatapp.asgi import application
 from chatapp.claude.client import has_credentials
 from chatapp.live.server import Server
+from chatapp.management.base import migrate
 from chatapp.runs.toolbox import installed_tools
 from chatapp.views.accounts import setup_path
 from tools.definition import DefinitionError
@@ -32,8 +32,7 @@ class Command(BaseCommand):
             tools, has_key = installed_tools(), has_credentials()
         except (DefinitionError, AnthropicError) as error:
             raise CommandError(error) from error
-        with filelock.FileLock(settings.TOOLTRAIL_HOME / "migrate.lock", mode=0o600):
-            call_command("migrate", verbosity=0, interactive=False)
+        migrate()
         setup = setup_path()
         model = settings.TOOLTRAIL_MODEL if has_key else "the scripted demo (no ANTHROPIC_API_KEY)"
 

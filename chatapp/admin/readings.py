@@ -1,0 +1,16 @@
+from django.contrib import admin
+from django.http import HttpRequest
+
+from chatapp.admin.base import LogAdmin
+from chatapp.models import Reading
+
+
+@admin.register(Reading)
+class ReadingAdmin(LogAdmin):
+    list_display = ("at", "reader", "owner", "conversation_id", "address")
+    list_filter = ("at",)
+    ordering = ("-pk",)
+    search_fields = ("reader", "owner", "address")
+
+    def has_delete_permission(self, request: HttpRequest, obj: object = None) -> bool:
+        return False

@@ -1,0 +1,116 @@
+"""Bedrock's Converse shape, to and from the Messages shape that Tooltrail stores."""
+
+import base64
+import hashlib
+import json
+import re
+from typing import Any
+
+from chatapp.claude import media
+from chatapp.claude.blocks import Json, text_block, to_json
+
+
+def request(body: Json) -> Json:
+    converted: Json = {"modelId": body["model"], "messages": [message(each) for each in body["messages"]]}
+    documents = [b["document"] for m in converted["messages"] for b in m["content"] if "document" in b]
+    for number, document in enumerate(documents[1:], 2):  # Converse wants every name distinct.
+        document["name"] += f" ({number})"
+    if "system" in body:
+        converted["system"] = [{"text": body["system"]}]
+    if tools := [_tool(tool) for tool in body.get("tools", []) if "input_schema" in tool]:
+        converted["toolConfig"] = {"tools": tools}
+    return {**converted, "inferenceConfig": {"maxTokens": body["max_tokens"]}}
+
+
+def message(source: Json) -> Json:
+    return {"role": source["role"], "content": [block(each) for each in source["content"]]}
+
+
+def block(source: Json) -> Json:
+    match source:
+        case {"type": "text", "text": text}:
+            return {"text": text}
+        case {"type": "tool_use", "id": id_, "name": name, "input": given}:
+            return {"toolUse": {"toolUseId": _name(id_), "name": _name(name), "input": given}}
+        case {"type": "tool_result", "tool_use_id": id_}:
+            content = source.get("content", [])
+            blocks = [{"text": content}] if isinstance(content, str) else [block(each) for each in content]
+            status = "error" if source.get("is_error") else "success"
+            return {"toolResult": {"toolUseId": _name(id_), "content": blocks, "status": status}}
+        case {"type": "thinking", "thinking": text}:
+            signed = {"signature": source["signature"]} if source.get("signature") else {}
+            return {"reasoningContent": {"reasoningText": {"text": text, **signed}}}
+        case {"type": "redacted_thinking", "data": data}:
+            return {"reasoningContent": {"redactedContent": data}}
+        case {"type": "image", "source": {"media_type": kind, "data": data}}:
+            return {"image": {"format": kind.removeprefix("image/"), "source": {"bytes": data}}}
+        case {"type": "document", "source": {"media_type": kind, "data": data}}:
+            name = " ".join(re.sub(r"[^a-zA-Z0-9()\[\]-]", " ", source.get("title") or "").split())[:180]
+            is_pdf = kind == media.PDF
+            content = {"bytes": data if is_pdf else base64.b64encode(data.encode()).decode()}
+            return {
+                "document": {
+                    "format": "pdf" if is_pdf else "txt",
+                    "name": name or "document",
+                    "source": content,
+                }
+            }
+    return {"text": to_json(source)}  # Converse has no such block, so it is quoted.
+
+
+def to_messages(source: Json) -> Json:
+    """One Converse block in the Messages shape. One with no counterpart gets its key as its type."""
+    match source:
+        case {"text": text}:
+            return {"type": "text", "text": text}
+        case {"json": value}:
+            return text_block(json.dumps(value, ensure_ascii=False))
+        case {"toolUse": dict(use)}:
+            return {
+                "type": "tool_use",
+                "id": use.get("toolUseId"),
+                "name": use.get("name"),
+                "input": use.get("input"),
+            }
+        case {"toolResult": dict(result)}:
+            fields = {"tool_use_id": result.get("toolUseId"), "content": result.get("content")}
+            return {"type": "tool_result", **fields, "is_error": result.get("status") == "error"}
+        case {"reasoningContent": {"reasoningText": dict(thought)}}:
+            return {
+                "type": "thinking",
+                "thinking": thought.get("text"),
+                "signature": thought.get("signature"),
+            }
+        case {"reasoningContent": {"redactedContent": data}}:
+            return {"type": "redacted_thinking", "data": data}
+        case {"citationsContent": {"content": list(parts)}}:
+            return text_block("".join(str(part.get("text", "")) for part in parts if isinstance(part, dict)))
+        case {"image": {"source": {"bytes": data}}}:
+            return {"type": "image", "source": {"type": "base64", "data": data}}
+        case {"document": {"source": {"bytes": data}} as document}:
+            return {
+                "type": "document",
+                "source": {"type": "base64", "data": data},
+                "title": document.get("name"),
+            }
+        case {"document": {"source": {"text": data}} as document}:
+            return {
+                "type": "document",
+                "source": {"type": "text", "data": data},
+                "title": document.get("name"),
+            }
+    return {"type": f"converse_{next(iter(source))}", **source}
+
+
+def _tool(tool: Json) -> Json:
+    described: dict[str, Any] = {"description": tool["description"]} if tool.get("description") else {}
+    return {
+        "toolSpec": {"name": _name(tool["name"]), **described, "inputSchema": {"json": tool["input_schema"]}}
+    }
+
+
+def _name(name: str) -> str:
+    """Converse allows 64 characters. A longer name keeps its start and gains a hash, so pairs still match."""
+    if re.fullmatch(r"[a-zA-Z0-9_-]{1,64}", name):
+        return name
+    return f"{re.sub(r'[^a-zA-Z0-9_-]', '_', name)[:55]}_{hashlib.sha256(name.encode()).hexdigest()[:8]}"

@@ -1,0 +1,45 @@
+"""What a model call used, and what that cost by genai-prices' bundled list prices."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
+
+import genai_prices
+
+from chatapp.claude.blocks import Json
+
+
+@dataclass(frozen=True)
+class Usage:
+    input_tokens: int  # The whole prompt. The API's own field leaves out what was cached.
+    cached_tokens: int
+    output_tokens: int
+    cost: Decimal | None  # In US dollars. None if it isn't known.
+
+
+def measure(reported: Json, model: str, at: datetime, provider: str = "anthropic") -> Usage:
+    read, written = (_count(reported, f"cache_{kind}_input_tokens") for kind in ("read", "creation"))
+    prompt, output = _count(reported, "input_tokens") + read + written, _count(reported, "output_tokens")
+    extras = {
+        "cache_write_1h_tokens": _count(reported.get("cache_creation"), "ephemeral_1h_input_tokens"),
+        "web_searches": _count(reported.get("server_tool_use"), "web_search_requests"),
+    }
+    try:
+        priced = genai_prices.Usage(
+            input_tokens=prompt,
+            output_tokens=output,
+            cache_read_tokens=read,
+            cache_write_tokens=written,
+            **{name: count for name, count in extras.items() if count},
+        )
+        cost = genai_prices.calc_price(
+            priced, model, provider_id=provider, genai_request_timestamp=at
+        ).total_price
+    except (LookupError, ValueError):
+        cost = None
+    return Usage(prompt, read, output, cost if reported else None)
+
+
+def _count(fields: object, name: str) -> int:
+    value = fields.get(name) if isinstance(fields, dict) else None
+    return value if isinstance(value, int) and 0 <= value < 2**29 else 0

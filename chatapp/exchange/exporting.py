@@ -1,0 +1,117 @@
+"""A conversation as a file. All formats but our own hold the current branch only."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+from django.conf import settings
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from chatapp.claude import converse, demo, history, request
+from chatapp.claude.blocks import CALLS, Json
+from chatapp.exchange import native
+from chatapp.models import Conversation, Message, ModelCall, ToolCall, files
+from chatapp.models.snapshot import snapshot
+from chatapp.render import entries, trace
+from chatapp.render.viewer import Viewer
+
+
+@dataclass(frozen=True)
+class Format:
+    label: object
+    suffix: str
+    write: Callable[[Conversation, Viewer], str | Json]
+
+
+@snapshot()
+def export(conversation: Conversation, name: str, viewer: Viewer) -> str:
+    conversation.refresh_from_db()
+    written = FORMATS[name].write(conversation, viewer)
+    return written if isinstance(written, str) else json.dumps(written, ensure_ascii=False, indent=1) + "\n"
+
+
+def _request(conversation: Conversation, viewer: Viewer) -> Json:
+    """The history as the next request would hold it, with the last request's prompt and tools."""
+    branch = list(conversation.branch())
+    last = ModelCall.objects.all().latest_on(branch) if branch else None
+    turns = last.turns(branch) if last else history.build([m.as_turn() for m in branch], history.Omissions())
+    merged = []
+    for _role, group in groupby(turns, key=lambda turn: turn.role):  # Converse insists that roles alternate.
+        first, *rest = group
+        blocks = [block for turn in (first, *rest) for block in turn.blocks]
+        merged.append(replace(first, blocks=files.inline(conversation.pk, blocks)))
+    model = last.model if last and last.model != demo.MODEL else settings.TOOLTRAIL_MODEL
+    system, tools = (last.prompt.system, last.prompt.tools) if last else ("", [])
+    body = request.body({"model": model, "max_tokens": settings.LIMITS.max_tokens}, system, tools, merged)
+    del body["stream"]
+    return body
+
+
+def _markdown(conversation: Conversation, viewer: Viewer) -> str:
+    lines = [f"# {_escaped(conversation.title)}"]
+    whole = conversation.tool_calls.only("result").in_bulk()
+    for entry in entries.load(conversation, conversation.branch(), -1, is_running=True):
+        message = entry.message
+        if message.kind != Message.Kind.ASSISTANT:
+            lines.append(f"## {gettext('User')}")
+        elif entry.opens_answer:
+            lines.append(
+                f"## {gettext('Scripted demo, not Claude') if message.model == demo.MODEL else 'Claude'}"
+            )
+        for kind, group in groupby(enumerate(message.blocks), key=lambda each: each[1]["type"]):
+            blocks = dict(group)
+            if kind == "text":
+                text = "".join(block["text"] for block in blocks.values())
+                lines.append(text if message.kind == Message.Kind.ASSISTANT else _fenced(text))
+            elif kind in CALLS:
+                for call in filter(None, map(entry.calls.get, blocks)):
+                    lines += _call(call, whole[call.pk].result)
+            else:
+                lines += [_other(block) for block in blocks.values() if "tool_use_id" not in block]
+    return "\n\n".join(filter(str.strip, lines)) + "\n"
+
+
+def _call(call: ToolCall, result: str) -> Iterator[str]:
+    notes = [
+        call.get_state_display(),
+        call.get_origin_display(),
+        call.seconds and trace.duration(call.seconds),
+    ]
+    yield f"**{_escaped(call.name)}** `{_word(call.tool_use_id)}`: {', '.join(str(n) for n in notes if n)}"
+    yield _fenced(trace.pretty(call.input))
+    yield _fenced(result)
+
+
+def _other(block: Json) -> str:
+    if block["type"] == "thinking":
+        return f"*{gettext('Thinking')}*\n\n{_fenced(block['thinking'])}"
+    name = block["source"].get("name", "") if block["type"] in ("image", "document") else ""
+    return _escaped(f"[{block['type']} {name}".strip() + "]")
+
+
+def _fenced(text: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}\n{text}\n{fence}"
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"([\\`*\[\]<>&])", r"\\\1", " ".join(text.split()))
+
+
+def _word(text: str) -> str:
+    return re.sub(r"[^\w-]", "_", text)
+
+
+FORMATS = {
+    "tooltrail": Format(
+        _("Tooltrail: everything"), "tooltrail.json", lambda c, v: native.dump(c, v.in_admin)
+    ),
+    "messages": Format(_("Messages API request"), "messages.json", _request),
+    "converse": Format(
+        _("Bedrock Converse request"), "converse.json", lambda c, v: converse.request(_request(c, v))
+    ),
+    "markdown": Format(_("Markdown"), "md", _markdown),
+}

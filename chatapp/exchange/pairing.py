@@ -1,0 +1,155 @@
+"""Making a conversation of a log's messages, with exactly one result right after each call."""
+
+import json
+from collections import defaultdict
+from dataclasses import dataclass
+
+from django.utils.translation import gettext as _
+
+from chatapp.claude.blocks import CALLS, SERVER_CALLS, Json, is_blank, text_of, to_json, usable_id
+from chatapp.exchange.bundle import Bundle
+from chatapp.exchange.logs import Said
+from chatapp.models import Message, ToolCall
+from chatapp.render.attachments import is_attachment
+from chatapp.runs import responses, results
+from tools.results import Outcome, returned
+
+_MISSING = Outcome(
+    "interrupted", "Error: The imported log has no result for this call. Its outcome is unknown."
+)
+
+
+@dataclass
+class _Call:
+    position: int  # Of its message in the log.
+    block: Json
+    result: Json | None = None
+
+
+def build(bundle: Bundle, log: list[Said]) -> None:
+    calls = _pair(bundle, log)
+    _rename(bundle, log, calls)
+    by_block = {id(call.block): call for call in calls}
+    used = {id(call.result) for call in calls if call.block["type"] == "tool_use"}
+    paired = {id(call.result) for call in calls}
+    for said in log:
+        blocks = [block for block in said.blocks if id(block) not in used]
+        if said.role == "system":
+            blocks = [{"type": "system", "text": text_of(blocks)}]
+            bundle.repairs.append(_("The log's system prompt is shown, but Tooltrail's own is sent."))
+        if not blocks:
+            continue
+        kind = Message.Kind.ASSISTANT if said.role == "assistant" else Message.Kind.USER
+        message = Message(kind=kind, blocks=blocks, created_at=None)
+        for index, block in enumerate(blocks):
+            if not _is_sendable(block, said.role, id(block) in paired):
+                message.withheld.append(index)
+                _report_withheld(bundle, said, block)
+                if "tool_use_id" in block or block["type"] in CALLS:  # Else it would pass for half of a pair.
+                    blocks[index] = {"type": f"stray_{block['type']}", "block": block}
+        bundle.leaf = bundle.add(message, bundle.leaf)
+        _add_calls(
+            bundle, said, message, {n: by_block[id(b)] for n, b in enumerate(blocks) if id(b) in by_block}
+        )
+
+
+def _pair(bundle: Bundle, log: list[Said]) -> list[_Call]:
+    calls: list[_Call] = []
+    waiting: dict[tuple[bool, str], list[_Call]] = defaultdict(list)
+    early: list[tuple[Said, tuple[bool, str], Json]] = []
+    for position, said in enumerate(log):
+        for index, block in enumerate(said.blocks):
+            if block["type"] in CALLS and said.role == "assistant":
+                calls.append(_Call(position, block))
+                waiting[block["type"] in SERVER_CALLS, block["id"]].append(calls[-1])
+            elif "tool_use_id" in block:
+                key = block["type"] != "tool_result", block["tool_use_id"]
+                if not waiting[key]:
+                    early.append((said, key, block))
+                    continue
+                # If an id repeats, the nearest message is meant. Within it, only the order is left to go by.
+                nearest = next(
+                    n for n, c in enumerate(waiting[key]) if c.position == waiting[key][-1].position
+                )
+                call = waiting[key].pop(nearest)
+                call.result = block
+                is_late = position != call.position + 1 or (
+                    index and "tool_use_id" not in said.blocks[index - 1]
+                )
+                if is_late and not key[0]:
+                    _report(bundle, said, _("The result of %s was moved to right after its call."), key[1])
+    for said, key, block in early:
+        if waiting[key] and not key[0]:
+            waiting[key].pop(0).result = block
+            _report(bundle, said, _("The result of %s was moved to right after its call."), key[1])
+    return calls
+
+
+def _rename(bundle: Bundle, log: list[Said], calls: list[_Call]) -> None:
+    taken: set[str] = set()
+    for call in calls:
+        old = call.block["id"]
+        new = usable_id(f"{old}_{len(taken) + 1}" if usable_id(old, ()) in taken else old, taken)
+        taken.add(new)
+        if new != old:
+            what = _("The id “%s” was repeated or not allowed. Its call and result now share a new one.")
+            _report(bundle, log[call.position], what, old)
+            call.block["id"] = new
+            if call.result:
+                call.result["tool_use_id"] = new
+
+
+def _is_sendable(block: Json, role: str, is_paired_result: bool) -> bool:
+    if block["type"] == "text":
+        return not is_blank(block)
+    if role == "assistant":
+        return block["type"] in CALLS or is_paired_result
+    return is_attachment(block)
+
+
+def _report_withheld(bundle: Bundle, said: Said, block: Json) -> None:
+    kind = block["type"]
+    if "tool_use_id" in block:
+        _report(
+            bundle, said, _("The result of %s has no call. It is shown, but not sent."), block["tool_use_id"]
+        )
+    elif kind not in ("text", "thinking", "redacted_thinking", "system") and not kind.startswith("unusable_"):
+        _report(bundle, said, _("A block of type %s is shown, but not sent."), kind)
+
+
+def _add_calls(bundle: Bundle, said: Said, message: Message, calls: dict[int, _Call]) -> None:
+    ours = []
+    for index, call in calls.items():
+        block, by_server = call.block, call.block["type"] in SERVER_CALLS
+        row = ToolCall(conversation=bundle.conversation, message=message, index=index, created_at=None)
+        row.tool_use_id, row.name, row.by_server = block["id"], block["name"][:128], by_server
+        row.input = to_json(block["input"])
+        if call.result is None:
+            results.set_outcome(row, _MISSING)
+            _report(
+                bundle, said, _("The call %s had no result, and now has an error that says so."), block["id"]
+            )
+        elif by_server:
+            results.set_outcome(row, responses.server_outcome(call.result))
+        else:
+            row.images = [each for each in call.result["content"] if is_attachment(each)]
+            results.set_outcome(row, _outcome(call.result))
+        bundle.tool_calls.append(row)
+        if not by_server:
+            ours.append(row)
+    if ours:
+        answer = Message(kind=Message.Kind.RESULTS, blocks=results.blocks_for(ours), created_at=None)
+        bundle.leaf = bundle.add(answer, bundle.leaf)
+        bundle.results += [(answer, row) for row in ours]
+
+
+def _outcome(result: Json) -> Outcome:
+    others = [block for block in result["content"] if not is_attachment(block)]
+    text = "\n".join(b["text"] if b["type"] == "text" else json.dumps(b, ensure_ascii=False) for b in others)
+    if result["is_error"]:
+        return Outcome("error", text if text.strip() else "Error")
+    return Outcome("success", text) if len(others) < len(result["content"]) else returned(text)
+
+
+def _report(bundle: Bundle, said: Said, what: str, subject: str) -> None:
+    bundle.repairs.append(f"{said.place}: {what % subject}")

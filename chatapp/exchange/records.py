@@ -1,0 +1,175 @@
+"""Version 1 of Tooltrail's own file format. Records refer to one another by their index in their list."""
+
+from decimal import Decimal
+from typing import Annotated, Any, ClassVar, Literal
+from uuid import UUID
+
+from pydantic import AfterValidator, AwareDatetime, Base64Bytes, BaseModel, ConfigDict, Field, TypeAdapter
+
+from chatapp.claude.blocks import CALLS, Json
+from chatapp.claude.history import Omissions
+from chatapp.models import Message, Run, ToolCall
+from chatapp.runs.options import Options
+
+VERSION = 1
+
+Count = Annotated[int, Field(ge=0, lt=2**31)]
+Name = Annotated[str, Field(max_length=200)]
+Code = Annotated[str, Field(max_length=40)]
+
+
+class StoredSource(BaseModel, strict=True):
+    hash: Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+    media_type: str
+    name: str
+    size: Count
+    pages: Count
+
+
+def _checked_block(block: Json) -> Json:
+    """Insist on the fields that Tooltrail reads. Any others are kept as they are."""
+    kind = block.get("type")
+    wanted: dict[str, Any] = {"type": str}
+    if kind in ("text", "thinking"):
+        wanted |= {kind: str, "citations": list | None}
+    elif kind in CALLS:
+        wanted |= {"id": str, "name": str, "input": dict}
+    elif kind in ("image", "document"):
+        wanted["source"] = dict
+    if kind == "tool_result" or "tool_use_id" in block:
+        wanted["tool_use_id"] = str
+    if kind == "tool_result":
+        wanted["content"] = str | list
+    for key, expected in wanted.items():
+        if not isinstance(block.get(key), expected):
+            raise ValueError(f'"{key}" is missing, or of the wrong type')
+    if kind == "text" and not all(isinstance(each, dict) for each in block.get("citations") or []):
+        raise ValueError("each citation must be an object")
+    if kind == "tool_result" and isinstance(block["content"], list):
+        _BLOCKS.validate_python(block["content"])
+    if "source" in wanted and block["source"].get("type", "stored") == "stored":
+        StoredSource.model_validate(block["source"])
+    return block
+
+
+def _fits(shape: type) -> AfterValidator:
+    adapter: TypeAdapter[Any] = TypeAdapter(shape)
+
+    def check(value: Json) -> Json:
+        if value:
+            adapter.validate_python(value)
+            if unknown := set(value) - set(shape.__annotations__):
+                raise ValueError(f"unknown keys: {', '.join(sorted(unknown))}")
+        return value
+
+    return AfterValidator(check)
+
+
+Blocks = list[Annotated[Json, AfterValidator(_checked_block)]]
+_BLOCKS: TypeAdapter[Any] = TypeAdapter(Blocks)
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+    references: ClassVar[dict[str, str]] = {}  # A field, and the list that it is an index into.
+
+
+class ConversationRecord(Record):
+    references = {"leaf": "messages"}
+    title: Name
+    leaf: Count | None
+    created_at: AwareDatetime
+    updated_at: AwareDatetime
+
+
+class MessageRecord(Record):
+    references = {"parent": "messages"}
+    parent: Count | None
+    kind: Message.Kind
+    state: Message.State
+    client_id: UUID | None
+    created_at: AwareDatetime | None
+    model: Name
+    options: Annotated[Json, _fits(Options)]
+    withheld: list[Count]
+    blocks: Blocks
+
+
+class RunRecord(Record):
+    references = {"last_message": "messages"}
+    state: Run.State
+    options: Annotated[Json, Field(min_length=1), _fits(Options)]
+    steps: Count
+    reason: Code
+    detail: str
+    last_message: Count | None
+    started_at: AwareDatetime
+    ended_at: AwareDatetime | None
+
+
+class PromptRecord(Record):
+    system: str
+    tools: list[Json]
+
+
+class ModelCallRecord(Record):
+    references = {"run": "runs", "leaf": "messages", "response": "messages", "prompt": "prompts"}
+    run: Count
+    leaf: Count
+    response: Count
+    prompt: Count
+    model: Name
+    parameters: Json
+    omissions: Annotated[Json, _fits(Omissions)]
+    body_hash: Annotated[str, Field(max_length=64)]
+    request_id: Name
+    usage: Json
+    input_tokens: Count
+    cached_tokens: Count
+    output_tokens: Count
+    cost: Annotated[Decimal, Field(ge=0, max_digits=15, decimal_places=9)] | None
+    stop_reason: Annotated[str, Field(max_length=100)]
+    details: Json
+    failure: Code
+    error: str
+    blamed_depth: Count | None
+    started_at: AwareDatetime
+    first_token_at: AwareDatetime | None
+    ended_at: AwareDatetime | None
+
+
+class ToolCallRecord(Record):
+    references = {"run": "runs", "message": "messages"}
+    run: Count | None
+    message: Count
+    index: Count
+    tool_use_id: Annotated[str, Field(max_length=255)]
+    name: Annotated[str, Field(max_length=128)]
+    state: ToolCall.State
+    by_server: bool
+    read_only: bool
+    origin: ToolCall.Origin | Literal[""]
+    decided_by: Annotated[str, Field(max_length=150)]
+    decided_at: AwareDatetime | None
+    created_at: AwareDatetime | None
+    started_at: AwareDatetime | None
+    ended_at: AwareDatetime | None
+    seconds: Annotated[float, Field(ge=0, lt=1e9)] | None
+    sent_size: Count | None
+    input: str
+    result: str
+    images: Blocks
+    traceback: str
+
+
+class Document(Record):
+    format: Literal["tooltrail"]
+    version: Literal[1]
+    conversation: ConversationRecord
+    messages: list[MessageRecord]
+    tool_calls: list[ToolCallRecord]
+    results: list[tuple[Count, Count]]  # A results message, and an execution that it answers with.
+    runs: list[RunRecord]
+    prompts: list[PromptRecord]
+    model_calls: list[ModelCallRecord]
+    files: list[Base64Bytes]

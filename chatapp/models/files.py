@@ -1,0 +1,63 @@
+"""Files live in Django's storage, by conversation and hash. Blocks only name them."""
+
+import base64
+import contextlib
+from uuid import UUID
+
+from django.core.files.base import ContentFile
+from django.core.files.storage import default_storage
+from django.db import transaction
+from django.db.models.signals import post_delete
+from django.dispatch import receiver
+
+from chatapp.claude import media
+from chatapp.claude.blocks import Json, text_block
+from chatapp.models.conversations import Conversation
+
+
+def path(conversation_id: UUID, hash: str) -> str:
+    return f"{conversation_id}/{hash}"
+
+
+def keep(conversation_id: UUID, file: media.Media) -> None:
+    if not default_storage.exists(path(conversation_id, file.hash)):
+        default_storage.save(path(conversation_id, file.hash), ContentFile(file.data))
+
+
+def read(conversation_id: UUID, hash: str) -> bytes:
+    with default_storage.open(path(conversation_id, hash)) as file:
+        return bytes(file.read())
+
+
+def inline(conversation_id: UUID, blocks: list[Json]) -> list[Json]:
+    """The blocks as the API takes them, with each stored file's content in place."""
+    return [_inlined(conversation_id, block) for block in blocks]
+
+
+def _inlined(conversation_id: UUID, block: Json) -> Json:
+    if not any(media.sources_in([block])):
+        return block
+    if block["type"] == "tool_result":
+        return {**block, "content": inline(conversation_id, block["content"])}
+    source = block["source"]
+    try:
+        data = read(conversation_id, source["hash"])
+    except FileNotFoundError:  # The conversation must go on without it.
+        return text_block(f"[The file {source['name']} is missing from the server's storage.]")
+    if source["media_type"] == media.TEXT:
+        return {**block, "source": {"type": "text", "media_type": media.TEXT, "data": data.decode()}}
+    encoded = base64.b64encode(data).decode()
+    return {**block, "source": {"type": "base64", "media_type": source["media_type"], "data": encoded}}
+
+
+@receiver(post_delete, sender=Conversation)
+def _delete_with_conversation(instance: Conversation, **details: object) -> None:
+    folder = str(instance.pk)
+    transaction.on_commit(lambda: delete_folder(folder))
+
+
+def delete_folder(folder: str) -> None:
+    with contextlib.suppress(FileNotFoundError):
+        for name in default_storage.listdir(folder)[1]:
+            default_storage.delete(f"{folder}/{name}")
+        default_storage.delete(folder)

@@ -1,0 +1,51 @@
+"""A request's body in sections, each marked by how it differs from the request before."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from django.utils.translation import gettext as _
+
+from chatapp.claude.blocks import Json
+from chatapp.render.usage import count
+
+LONGEST_STRING = 20_000
+_OWN_SECTION = ("system", "tools", "messages")
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    text: str
+    change: str  # "new", "changed", or "" for as before.
+
+
+def sections(body: Json, previous: Json | None) -> list[Section]:
+    before = _parts(previous) if previous else {}
+    return [
+        Section(
+            title, shown(value), "new" if title not in before else "" if before[title] == value else "changed"
+        )
+        for title, value in _parts(body).items()
+    ]
+
+
+def shown(value: Any) -> str:
+    return json.dumps(_clipped(value), ensure_ascii=False, indent=2)
+
+
+def _parts(body: Json) -> dict[str, Any]:
+    parts = {_("parameters"): {key: value for key, value in body.items() if key not in _OWN_SECTION}}
+    parts |= {key: body[key] for key in ("system", "tools") if key in body}
+    return parts | {f"messages[{n}] {message['role']}": message for n, message in enumerate(body["messages"])}
+
+
+def _clipped(value: Any, key: str = "") -> Any:
+    if isinstance(value, dict):
+        return {name: _clipped(item, name) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_clipped(item) for item in value]
+    keep = 200 if key in ("data", "bytes", "encrypted_content") else LONGEST_STRING
+    if isinstance(value, str) and len(value) > max(keep, 2_000):
+        return value[:keep] + _("… [clipped here, from %s characters]") % count(len(value))
+    return value

@@ -1,0 +1,80 @@
+"""Tokens and cost, summed and put into words."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+from django.db.models import Count, Q, QuerySet, Sum
+from django.utils.formats import number_format
+from django.utils.translation import gettext as _
+
+from chatapp.models import ModelCall
+
+TOTALS: dict[str, Any] = {
+    "input": Sum("input_tokens", default=0),
+    "cached": Sum("cached_tokens", default=0),
+    "output": Sum("output_tokens", default=0),
+    "dollars": Sum("cost", default=0),
+    "unpriced": Count("pk", filter=Q(cost=None)),
+}
+
+
+@dataclass(frozen=True)
+class Total:
+    input: int = 0
+    cached: int = 0
+    output: int = 0
+    dollars: Decimal = Decimal(0)
+    unpriced: int = 0  # How many calls have no known cost.
+
+    @classmethod
+    def of(cls, calls: Iterable[ModelCall]) -> "Total":
+        calls = list(calls)
+        return cls(
+            sum(call.input_tokens for call in calls),
+            sum(call.cached_tokens for call in calls),
+            sum(call.output_tokens for call in calls),
+            sum((call.cost or Decimal(0) for call in calls), Decimal(0)),
+            sum(call.cost is None for call in calls),
+        )
+
+    @classmethod
+    def in_database(cls, calls: QuerySet[ModelCall]) -> "Total":
+        return cls(**calls.aggregate(**TOTALS))
+
+    @property
+    def tokens(self) -> int:
+        return self.input + self.output
+
+    @property
+    def cost(self) -> str:
+        if not self.unpriced:
+            return money(self.dollars)
+        return _("%s + unknown") % money(self.dollars) if self.dollars else _("cost unknown")
+
+    @property
+    def brief(self) -> str:
+        if not (self.tokens or self.unpriced):
+            return ""
+        return _("%(tokens)s tokens · %(cost)s") % {"tokens": count(self.tokens), "cost": self.cost}
+
+    @property
+    def full(self) -> str:
+        if not self.brief:
+            return _("no tokens")
+        counts = {"input": count(self.input), "cached": count(self.cached), "output": count(self.output)}
+        return _("%(input)s in (%(cached)s cached) · %(output)s out · %(cost)s") % {
+            **counts,
+            "cost": self.cost,
+        }
+
+
+def count(number: int) -> str:
+    return number_format(number, force_grouping=True)
+
+
+def money(dollars: Decimal) -> str:
+    """Two significant digits at least, so that no real cost looks like zero."""
+    places = max(2, 1 - dollars.adjusted()) if dollars else 2
+    return "$" + number_format(round(dollars, places), places, force_grouping=True)

@@ -1,0 +1,115 @@
+"""A run on one time axis: model calls, retries, approvals and tool calls."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import pairwise
+
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from chatapp.models import Message, ModelCall, Run, ToolCall
+from chatapp.render import trace
+from chatapp.render.transcript import item_id
+from chatapp.render.usage import Total
+
+
+@dataclass
+class Span:
+    kind: str
+    label: str
+    note: str
+    start: datetime | None
+    end: datetime | None
+    anchor: str  # Of its row in the transcript.
+    url: str = ""
+    first_token: datetime | None = None
+    hue: int = 0
+    x: str = ""
+    width: str = ""
+    waiting_width: str = ""
+
+    @property
+    def duration(self) -> str:
+        return trace.duration((self.end - self.start).total_seconds()) if self.start and self.end else ""
+
+
+@dataclass(frozen=True)
+class Waterfall:
+    run: Run
+    spans: list[Span]
+    duration: str
+    total: Total
+
+
+def waterfall(run: Run, model_calls: list[ModelCall], tool_calls: list[ToolCall]) -> Waterfall:
+    end = run.ended_at or timezone.now()
+    spans = [*_model_spans(model_calls, run), *_tool_spans(tool_calls, end)]
+    spans.sort(key=lambda span: span.start or span.end or end)
+    length = max((end - run.started_at).total_seconds(), 0.001)
+
+    def percent(start: datetime, until: datetime) -> float:
+        return min(100, max(0, (until - start).total_seconds() / length * 100))
+
+    for span in spans:
+        if span.start:
+            until = span.end or (span.start if run.ended_at else end)  # After a crash, the end is unknown.
+            width = max(percent(span.start, until), 0.8)
+            span.x, span.width = (
+                f"{min(percent(run.started_at, span.start), 100 - width):.1f}",
+                f"{width:.1f}",
+            )
+            span.waiting_width = f"{percent(span.start, span.first_token):.1f}" if span.first_token else ""
+    return Waterfall(run, spans, trace.duration(length), Total.of(model_calls))
+
+
+def _model_spans(calls: list[ModelCall], run: Run) -> Iterator[Span]:
+    for call, following in pairwise([*calls, None]):
+        assert call is not None
+        notes = [call.failure or call.stop_reason or (_("cut short") if run.ended_at or following else "")]
+        if call.first_token_at:
+            waited = trace.duration((call.first_token_at - call.started_at).total_seconds())
+            notes.append(_("first token after %s") % waited)
+        notes.append(Total.of([call]).full)
+        anchor = _row_of(call)
+        yield Span(
+            "failed" if call.failure else "model",
+            call.model,
+            " · ".join(filter(None, notes)),
+            call.started_at,
+            call.ended_at,
+            anchor,
+            reverse("model-call", args=[call.pk]),
+            call.first_token_at,
+        )
+        if call.failure and following:
+            yield Span(
+                "pause",
+                _("Retry"),
+                call.error,
+                call.ended_at,
+                following.started_at,
+                anchor,
+            )
+
+
+def _row_of(call: ModelCall) -> str:
+    """A discarded response has no row, so it leads to the message that it was answering."""
+    if call.response.state != Message.State.DISCARDED:
+        return item_id(call.response_id)
+    return item_id(call.leaf.parent_id or 0 if call.leaf.kind == Message.Kind.RESULTS else call.leaf_id)
+
+
+def _tool_spans(calls: list[ToolCall], end: datetime) -> Iterator[Span]:
+    for call in calls:
+        anchor = trace.anchor(call.message_id, call.index)
+        if call.decided_at or call.state == ToolCall.State.AWAITING_APPROVAL:
+            yield Span("pause", _("Approval"), call.name, call.created_at, call.decided_at or end, anchor)
+        notes = [str(call.get_state_display()), f"…{call.tool_use_id[-4:]}"]
+        if call.origin:
+            notes.append(str(call.get_origin_display()))
+        kind = "failed" if call.state == ToolCall.State.ERROR else "tool"
+        ended_at = call.ended_at if call.seconds is not None or not call.started_at else None
+        hue = trace.hue(call.message_id, call.index)
+        yield Span(kind, call.name, " · ".join(notes), call.started_at, ended_at, anchor, hue=hue)

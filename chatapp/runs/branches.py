@@ -1,0 +1,118 @@
+"""Going back to an earlier point. Each of these adds a branch, and leaves the original as it is."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from uuid import UUID
+
+from django.contrib.auth.models import User
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from chatapp.claude import demo
+from chatapp.claude.blocks import parse_input, to_json
+from chatapp.models import Conversation, Message, Run, ToolCall
+from chatapp.runs import actions, lifecycle, results
+from chatapp.runs.actions import Refused
+from chatapp.runs.options import Options
+from tools.results import Outcome, returned
+
+
+def edit(
+    user: User, conversation_id: UUID, message_id: int, client_id: UUID, text: str, options: Options
+) -> None:
+    with _idle(user, conversation_id) as conversation:
+        original = _on_branch(conversation, message_id)
+        if original.kind != Message.Kind.USER:
+            raise Refused(_("Only your own messages can be edited."))
+        if not conversation.messages.filter(client_id=client_id).exists():
+            conversation.switch_to(original.parent)
+            attached = [block for block in original.sent_blocks if block["type"] != "text"]
+            actions.enqueue(conversation, client_id, text, attached, options)
+
+
+def regenerate(user: User, conversation_id: UUID, message_id: int, options: Options) -> None:
+    """Answer again the user's message that opens this message's turn."""
+    with _idle(user, conversation_id) as conversation:
+        last = _on_branch(conversation, message_id)
+        turn = list(conversation.branch(last.pk, from_depth=last.depth))
+        if turn[0].kind != Message.Kind.USER or not turn[0].sent_blocks:
+            raise Refused(_("There is no message of yours here to answer."))
+        conversation.runs.filter(last_message=turn[0]).update(last_message=None)
+        conversation.switch_to(turn[0])
+        options = replace(options, summarize=bool(turn[0].options.get("summarize")))
+        _begin(conversation, options, was_demo=any(message.model == demo.MODEL for message in turn))
+
+
+def switch(user: User, conversation_id: UUID, message_id: int) -> None:
+    with _idle(user, conversation_id) as conversation:
+        message = conversation.messages.filter(pk=message_id, state=Message.State.DONE).first()
+        if message is None:
+            raise Refused(_("That version doesn't exist."))
+        conversation.switch_to(Message.objects.get(pk=conversation.latest_leaf_under(message.pk)))
+
+
+def rerun(
+    user: User, conversation_id: UUID, call_id: int, edited_input: str | None, options: Options
+) -> None:
+    with _idle(user, conversation_id) as conversation:
+        call = _fork(conversation, call_id, options)
+        try:
+            given = to_json(
+                parse_input(actions.checked_length(call.input if edited_input is None else edited_input))
+            )
+        except ValueError as error:
+            raise Refused(_("The input must be a JSON object: %s") % error) from None
+        is_edited = given != to_json(call.message.blocks[call.index]["input"])
+        call.input, call.origin = given, ToolCall.Origin.EDITED if is_edited else ToolCall.Origin.RERUN
+        call.save()
+
+
+def replace_result(
+    user: User, conversation_id: UUID, call_id: int, text: str, is_error: bool, options: Options
+) -> None:
+    with _idle(user, conversation_id) as conversation:
+        call = _fork(conversation, call_id, options)
+        call.origin = ToolCall.Origin.REPLACED
+        results.record(
+            call, Outcome("error" if is_error else "success", returned(actions.checked_length(text)).text)
+        )
+
+
+@contextmanager
+def _idle(user: User, conversation_id: UUID) -> Iterator[Conversation]:
+    with actions.changing_own(user, conversation_id) as conversation:
+        if lifecycle.unfinished_run(conversation):
+            raise Refused(_("Wait for the run to end, or stop it."))
+        yield conversation
+
+
+def _on_branch(conversation: Conversation, message_id: int) -> Message:
+    message = conversation.branch().filter(pk=message_id).first()
+    if message is None:
+        raise Refused(_("That message is not on the branch shown."))
+    return message
+
+
+def _fork(conversation: Conversation, call_id: int, options: Options) -> ToolCall:
+    """Open new results that share every execution but this one, for which a new one is queued."""
+    answered = conversation.branch().filter(results=call_id).first()
+    if answered is None:
+        raise Refused(_("That call has no result on the branch shown."))
+    old = answered.results.only("message", "index", "tool_use_id", "name", "input").get(pk=call_id)
+    conversation.switch_to(old.message)
+    run = _begin(conversation, options, was_demo=old.message.model == demo.MODEL)
+    same = {name: getattr(old, name) for name in ("message", "index", "tool_use_id", "name", "input")}
+    new = ToolCall.objects.create(conversation=conversation, run=run, **same)
+    opened = conversation.append(Message(kind=Message.Kind.RESULTS, state=Message.State.OPEN))
+    opened.results.set([new.pk, *answered.results.exclude(pk=call_id).values_list("pk", flat=True)])
+    return new
+
+
+def _begin(conversation: Conversation, options: Options, was_demo: bool) -> Run:
+    actions.check_run_count(conversation.owner)
+    conversation.updated_at = timezone.now()
+    lifecycle.wake(conversation)
+    return conversation.runs.create(
+        options=asdict(replace(options, model=demo.MODEL) if was_demo else options)
+    )

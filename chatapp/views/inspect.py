@@ -1,0 +1,130 @@
+"""The Inspect panel's pages: waterfalls, what Claude was sent, and messages as JSON."""
+
+from collections import defaultdict
+from uuid import UUID
+
+from django.core.paginator import Paginator
+from django.db.models import Q
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.utils.http import content_disposition_header
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_safe
+
+from chatapp.claude import converse
+from chatapp.claude import request as claude_request
+from chatapp.claude.blocks import Json, to_json
+from chatapp.models import Conversation, Message, ModelCall, ToolCall, files
+from chatapp.render import requests
+from chatapp.render.usage import Total
+from chatapp.render.waterfall import waterfall
+from chatapp.views import access
+
+RUNS_PER_PAGE = 10
+
+
+@require_safe
+def runs(request: HttpRequest, id: UUID) -> HttpResponse:
+    """The runs of the branch that ends at `?leaf=`, newest first."""
+    conversation = get_object_or_404(Conversation, pk=id)
+    base = access.inspect(request, conversation)
+    leaf = request.GET.get("leaf", "")
+    leaf_id = (
+        get_object_or_404(conversation.messages, pk=leaf).pk if leaf.isdecimal() else conversation.leaf_id
+    )
+    branch = conversation.branch(leaf_id).values("pk")
+    wrote = ModelCall.objects.filter(response__in=branch).values("run")
+    executed = ToolCall.objects.filter(result_messages__in=branch).values("run")
+    on_branch = Q(pk__in=wrote) | Q(pk__in=executed) | Q(last_message__in=branch)
+    found = conversation.runs.filter(on_branch if leaf else on_branch | Q(ended_at=None)).order_by("-pk")
+    page = Paginator(found, RUNS_PER_PAGE).get_page(request.GET.get("page"))
+    model_calls, tool_calls = defaultdict(list), defaultdict(list)
+    with_messages = ModelCall.objects.select_related("leaf", "response").defer(
+        "leaf__blocks", "response__blocks"
+    )
+    for model_call in with_messages.filter(run__in=list(page)).order_by("pk"):
+        model_calls[model_call.run_id].append(model_call)
+    for call in (
+        ToolCall.objects.filter(run__in=list(page)).defer("input", "result", "traceback").order_by("pk")
+    ):
+        tool_calls[call.run_id].append(call)
+    context = {
+        "total": Total.in_database(conversation.model_calls.all()),
+        "waterfalls": [waterfall(run, model_calls[run.pk], tool_calls[run.pk]) for run in page],
+        "page": page,
+        "base": base,
+    }
+    return render(request, "inspect/runs.html", context)
+
+
+@require_safe
+def model_call(request: HttpRequest, id: int) -> HttpResponse:
+    call = get_object_or_404(ModelCall, pk=id)
+    base = access.inspect(request, call.conversation)
+    branch = list(call.conversation.branch(call.leaf_id))
+    body, previous = call.rebuild(), ModelCall.objects.filter(pk__lt=call.pk).latest_on(branch)
+    context = {
+        "call": call,
+        "base": base,
+        "is_exact": claude_request.digest(body) == call.body_hash,
+        "sections": requests.sections(body, previous.rebuild() if previous else None),
+        "response": requests.shown(call.response.blocks),
+        "reported": requests.shown({"usage": call.usage, **call.details}),
+        "total": Total.of([call]),
+    }
+    return render(request, "inspect/model_call.html", context)
+
+
+@require_safe
+def request_body(request: HttpRequest, id: int) -> HttpResponse:
+    call = get_object_or_404(ModelCall, pk=id)
+    access.inspect(request, call.conversation)
+    disposition = content_disposition_header(True, f"request-{call.pk}.json") or ""
+    return HttpResponse(
+        to_json(call.rebuild()), "application/json", headers={"Content-Disposition": disposition}
+    )
+
+
+@require_safe
+def turn_shapes(request: HttpRequest, id: int) -> HttpResponse:
+    """The messages from the start of a turn down to this one."""
+    last = get_object_or_404(Message, pk=id)
+    base = access.inspect(request, last.conversation)
+    turn = last.conversation.branch(last.pk, from_depth=last.depth)
+    messages = [
+        {"role": each.role, "content": files.inline(each.conversation_id, each.blocks)} for each in turn
+    ]
+    return _shapes(request, _("Messages as JSON"), messages, base)
+
+
+@require_safe
+def call_shapes(request: HttpRequest, id: int) -> HttpResponse:
+    call = get_object_or_404(ToolCall.objects.defer("result"), pk=id)
+    base = access.inspect(request, call.conversation)
+    messages: list[Json] = [{"role": "assistant", "content": [call.message.blocks[call.index]]}]
+    holders = Message.objects.filter(Q(pk=call.message_id) | Q(parent=call.message_id))
+    for holder in (holders if call.by_server else call.result_messages.all()).order_by("pk"):
+        if blocks := [block for block in holder.blocks if block.get("tool_use_id") == call.tool_use_id]:
+            messages.append({"role": holder.role, "content": files.inline(call.conversation_id, blocks)})
+            break
+    return _shapes(request, _("%s as JSON") % call.name, messages, base)
+
+
+@require_safe
+def call_value(request: HttpRequest, id: int, field: str) -> HttpResponse:
+    """The whole of an input or a result that the trace clips."""
+    if field not in ("input", "result"):
+        raise Http404
+    call = get_object_or_404(ToolCall.objects.only(field, "conversation"), pk=id)
+    access.inspect(request, call.conversation)
+    return HttpResponse(getattr(call, field), content_type="text/plain; charset=utf-8")
+
+
+def _shapes(request: HttpRequest, title: str, messages: list[Json], base: str) -> HttpResponse:
+    shapes = {"Messages": messages, "Converse": [converse.message(message) for message in messages]}
+    context = {
+        "title": title,
+        "base": base,
+        "shapes": {name: requests.shown(each) for name, each in shapes.items()},
+    }
+    return render(request, "inspect/shapes.html", context)

@@ -1,0 +1,31 @@
+// The dialog in which a message, a call's input or its result is edited.
+
+import { fetchText, onClick, one } from "./dom.js";
+
+const dialog = /** @type {HTMLDialogElement} */ (one("#editor"));
+const box = /** @type {HTMLTextAreaElement} */ (one("textarea", dialog));
+const isError = /** @type {HTMLInputElement} */ (one("[name=is_error]", dialog));
+const problem = one(".form-error", dialog);
+
+/** @param {(frame: object) => Promise<string>} request Resolves to why it was refused, if it was. */
+export function enableEditor(request) {
+  let frame = {};
+  onClick("[data-edit]", async (button) => {
+    const { edit: type, message, call, from } = button.dataset;
+    frame = { type, message, call };
+    box.value = from
+      ? await fetchText(from)
+      : (button.closest(".user")?.querySelector(".said")?.textContent ?? "");
+    one("h2", dialog).textContent = dialog.dataset[`${type}Title`] ?? "";
+    one("label", dialog).hidden = type !== "replace";
+    isError.checked = false;
+    problem.textContent = "";
+    dialog.showModal();
+  });
+  onClick("[data-close]", (button) => button.closest("dialog")?.close());
+  dialog.addEventListener("submit", async (event) => {
+    event.preventDefault(); // It stays open, with the text, until the server has stored that.
+    problem.textContent = await request({ ...frame, text: box.value, is_error: isError.checked });
+    if (!problem.textContent) dialog.close();
+  });
+}

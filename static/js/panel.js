@@ -1,0 +1,53 @@
+// The Inspect panel. It shows the content of any link marked data-panel, beside the transcript.
+
+import { fetchText, onClick, one, parse } from "./dom.js";
+import { morph } from "./morph.js";
+
+const panel = one("#panel");
+let address = "";
+let timer = 0;
+/** @type {HTMLElement | null} */
+let opener = null;
+
+onClick("a[data-panel]", async (link, event) => {
+  if (event.metaKey || event.ctrlKey || event.shiftKey) return;
+  event.preventDefault();
+  if (!panel.contains(link)) opener = link;
+  address = link.getAttribute("href") ?? "";
+  panel.hidden = false;
+  panel.setAttribute("aria-busy", "true");
+  panel.focus();
+  await load();
+  panel.removeAttribute("aria-busy");
+  panel.scrollTop = 0;
+});
+onClick("#panel .close", close);
+// On a narrow screen the panel covers the row that such a link leads to.
+onClick('#panel a[href*="#"]', () => getComputedStyle(panel).position === "fixed" && close());
+panel.addEventListener("keydown", (event) => {
+  if (event.key !== "Escape") return;
+  event.preventDefault();
+  close();
+});
+
+/** A waterfall follows its run, at most twice a second. */
+export function refreshPanel() {
+  if (panel.hidden || timer || !panel.querySelector("[data-live]")) return;
+  timer = setTimeout(() => {
+    timer = 0;
+    load();
+  }, 500);
+}
+
+async function load() {
+  const wanted = address;
+  const html = await fetchText(wanted).catch(() => null);
+  if (wanted !== address) return;
+  if (html === null) one(".inspect", panel).textContent = panel.dataset.failed ?? "";
+  else morph(one(".inspect", panel), one(".inspect", parse(html)));
+}
+
+function close() {
+  panel.hidden = true;
+  opener?.focus({ preventScroll: true });
+}

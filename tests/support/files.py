@@ -1,0 +1,38 @@
+import base64
+import io
+import json
+
+from PIL import Image
+from pypdf import PdfWriter
+
+from chatapp.exchange.importing import import_file
+
+
+def picture(size=(4, 2), kind="PNG", **options):
+    file = io.BytesIO()
+    Image.new("RGB", size, "teal").save(file, kind, **options)
+    return file.getvalue()
+
+
+def pdf(pages=1, password=None):
+    writer, file = PdfWriter(), io.BytesIO()
+    for _ in range(pages):
+        writer.add_blank_page(9, 9)
+    if password:
+        writer.encrypt(password)
+    writer.write(file)
+    return file.getvalue()
+
+
+def encoded(data):
+    return base64.b64encode(data).decode()
+
+
+def imported(client, content):
+    """Import text, bytes or a JSON value that holds one conversation."""
+    content = content if isinstance(content, str | bytes) else json.dumps(content)
+    (bundle,) = import_file(
+        io.BytesIO(content.encode() if isinstance(content, str) else content), client.user
+    )
+    bundle.conversation.refresh_from_db()
+    return bundle
