@@ -56,6 +56,17 @@ def text(name: str, default: str = "") -> str:
     return os.environ.get(name, "").strip() or default
 
 
+def items(name: str) -> list[str]:
+    return [item.strip() for item in text(name).split(",") if item.strip()]
+
+
+def choice(name: str, allowed: list[str]) -> str:
+    value = text(name, allowed[0]).lower()
+    if value not in allowed:
+        raise ImproperlyConfigured(f'{name} must be one of {", ".join(allowed)}, not "{value}".')
+    return value
+
+
 def path(name: str) -> Path:
     return (folder_of(name) / Path(text(name)).expanduser()).resolve()
 

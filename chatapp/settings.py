@@ -3,11 +3,17 @@
 from urllib.parse import urlsplit
 
 from chatapp import environment as env
+from chatapp.claude.providers import PROVIDERS
 
 TOOLTRAIL_HOME = env.open_home()
 TOOLTRAIL_URL = env.public_origin()
-TOOLTRAIL_MODEL = env.text("TOOLTRAIL_MODEL", "claude-sonnet-5-6")
-TOOLTRAIL_TOOLS = [source.strip() for source in env.text("TOOLTRAIL_TOOLS").split(",") if source.strip()]
+TOOLTRAIL_PROVIDER = env.choice("TOOLTRAIL_PROVIDER", list(PROVIDERS))
+TOOLTRAIL_MODEL = env.text(
+    "TOOLTRAIL_MODEL", f"{PROVIDERS[TOOLTRAIL_PROVIDER].model_prefix}claude-sonnet-5-6"
+)
+TOOLTRAIL_MODELS = env.items("TOOLTRAIL_MODELS")
+TOOLTRAIL_MCP_CONFIG = env.path("TOOLTRAIL_MCP_CONFIG") if env.text("TOOLTRAIL_MCP_CONFIG") else None
+TOOLTRAIL_TOOLS = env.items("TOOLTRAIL_TOOLS")
 TOOLTRAIL_TOOLS_FOLDER = env.folder_of("TOOLTRAIL_TOOLS")
 LIMITS = env.limits()
 

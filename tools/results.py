@@ -4,12 +4,19 @@ import json
 import math
 import traceback
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import pydantic_core
 
 from tools.text import clean, mask_secrets
+
+
+@dataclass(frozen=True)
+class Image:
+    """The bytes of an image file. A tool may return one, or a list that mixes images with other values."""
+
+    data: bytes = field(repr=False)
 
 
 @dataclass(frozen=True)
@@ -19,9 +26,16 @@ class Outcome:
     state: Literal["success", "error", "denied", "cancelled", "interrupted"]
     text: str
     traceback: str = ""
+    images: tuple[Image, ...] = ()
 
 
 def returned(value: object) -> Outcome:
+    if isinstance(value, Outcome):
+        return value
+    items = value if isinstance(value, list | tuple) else [value]
+    if images := tuple(item for item in items if isinstance(item, Image)):
+        text = "\n".join(returned(item).text for item in items if not isinstance(item, Image))
+        return Outcome("success", text, images=images)
     # A blank string goes as JSON too: the API refuses blank text, and nobody could read it.
     if isinstance(value, str) and value.strip():
         return Outcome("success", clean(value))

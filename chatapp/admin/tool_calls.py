@@ -10,7 +10,7 @@ from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
 from chatapp.admin import spreadsheet
-from chatapp.admin.base import LogAdmin
+from chatapp.admin.base import LogAdmin, preformatted
 from chatapp.claude.blocks import to_json
 from chatapp.models import ModelCall, Reading, ToolCall
 from chatapp.render import trace
@@ -111,16 +111,12 @@ class ToolCallAdmin(LogAdmin):
 
     @admin.display(description=_("input"))
     def input_text(self, call: ToolCall) -> str:
-        return _preformatted(trace.pretty(call.input))
+        return preformatted(trace.pretty(call.input))
 
     @admin.display(description=_("result"))
     def result_text(self, call: ToolCall) -> str:
-        return _preformatted(call.result)
+        return preformatted(call.result)
 
     @admin.display(description=_("traceback"))
     def traceback_text(self, call: ToolCall) -> str:
-        return _preformatted(call.traceback)
-
-
-def _preformatted(text: str) -> str:
-    return format_html('<pre class="value">\n{}</pre>', text)
+        return preformatted(call.traceback)

@@ -2,8 +2,11 @@
 
 import re
 from dataclasses import dataclass
+from typing import Any
 
 from chatapp.claude.blocks import Json
+
+EFFORTS = ("low", "medium", "high", "xhigh", "max")
 
 
 @dataclass(frozen=True)
@@ -11,9 +14,16 @@ class Model:
     id: str
     name: str
     max_tokens: int | None = None
+    context_tokens: int = 200_000
     adaptive_thinking: bool = False
+    efforts: tuple[str, ...] = ()
+    lacks_tools: tuple[str, ...] = ()  # Server tools.
 
-    def parameters(self, max_tokens: int) -> Json:
+    @property
+    def most_pdf_pages(self) -> int:
+        return 600 if self.context_tokens > 200_000 else 100
+
+    def parameters(self, max_tokens: int, effort: str = "") -> Json:
         parameters: Json = {
             "model": self.id,
             "max_tokens": min(max_tokens, self.max_tokens or max_tokens),
@@ -21,6 +31,10 @@ class Model:
         }
         if self.adaptive_thinking:
             parameters["thinking"] = {"type": "adaptive", "display": "summarized"}
+        if effort in EFFORTS and (
+            allowed := [e for e in EFFORTS[: EFFORTS.index(effort) + 1] if e in self.efforts]
+        ):
+            parameters["output_config"] = {"effort": allowed[-1]}
         return parameters
 
 
@@ -31,16 +45,27 @@ def guess(model_id: str) -> Model:
         return Model(model_id, model_id)
     line, major, minor = found[1], int(found[2]), int(found[3] or 0)
     name = f"Claude {line.title()} {major}" + (f".{minor}" if minor else "")
-    return Model(model_id, name, adaptive_thinking=(major, minor) >= (4, 6))
+    if (major, minor) < (4, 6):
+        return Model(model_id, name)
+    return Model(model_id, name, context_tokens=1_000_000, adaptive_thinking=True, efforts=EFFORTS[:3])
 
 
 def from_api(model_id: str, info: Json) -> Model:
-    guessed = guess(model_id)
-    thinking = (info.get("capabilities") or {}).get("thinking") or {}
-    adaptive = (thinking.get("types") or {}).get("adaptive") or {}
+    guessed, can = guess(model_id), info.get("capabilities")
     return Model(
         model_id,
-        info.get("display_name") or guessed.name,
+        str(info.get("display_name") or guessed.name),
         info.get("max_tokens"),
-        adaptive.get("supported", guessed.adaptive_thinking),
+        info.get("max_input_tokens") or guessed.context_tokens,
+        _supports(can, "thinking", "types", "adaptive", unsaid=guessed.adaptive_thinking),
+        tuple(e for e in EFFORTS if _supports(can, "effort", e, unsaid=not can and e in guessed.efforts)),
+        tuple(
+            t for t in ("web_search", "code_execution") if not _supports(can, "server_tools", t, unsaid=True)
+        ),
     )
+
+
+def _supports(capabilities: Any, *path: str, unsaid: bool) -> bool:
+    for key in (*path, "supported"):
+        capabilities = capabilities.get(key) if isinstance(capabilities, dict) else None
+    return unsaid if capabilities is None else bool(capabilities)

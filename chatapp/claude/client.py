@@ -1,5 +1,6 @@
 """Talking to the API through the SDK."""
 
+import importlib
 import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
@@ -12,51 +13,96 @@ import httpx2
 from chatapp.claude import catalog
 from chatapp.claude.blocks import Json
 from chatapp.claude.failures import Cause, Failure, from_error
+from chatapp.claude.providers import Provider
 
 MODEL_CACHE_SECONDS = 600
+# Down, missing or not JSON. What was known before, or a guess from the id, has to do.
+_NO_MODELS_API = (anthropic.AnthropicError, AttributeError, TypeError, ValueError)
+
+
+class SetupError(Exception):
+    """The provider's client can't be built. The message says what is missing."""
+
+
+def _sdk(provider: Provider, **options: Any) -> Any:
+    try:
+        if provider.needs:
+            importlib.import_module(provider.needs)
+        return getattr(anthropic, provider.client)(**options)
+    except ImportError as error:
+        raise SetupError(f'This provider needs Tooltrail\'s "{provider.extra}" extra: {error}') from error
+    except (anthropic.AnthropicError, ValueError) as error:
+        raise SetupError(str(error)) from error
 
 
 @cache
-def has_credentials() -> bool:
-    client = anthropic.AsyncAnthropic()
-    return bool(client.api_key or client.auth_token or client.credentials)
+def has_credentials(provider: Provider) -> bool:
+    """A cloud's credentials are found only at the first request, so they are taken on trust."""
+    client = _sdk(provider)
+    return bool(provider.extra or client.api_key or client.auth_token or client.credentials)
 
 
 class Claude:
     """One per event loop. Every way in which a call can fail is raised as `Failure`."""
 
-    def __init__(self) -> None:
+    def __init__(self, provider: Provider) -> None:
+        self._provider = provider
         # The SDK's retries are off: ours are shown to the user, and also cover a stream that has begun.
-        self._sdk = anthropic.AsyncAnthropic(http_client=anthropic.DefaultAioHttpClient(), max_retries=0)
+        self._sdk = _sdk(provider, http_client=anthropic.DefaultAioHttpClient(), max_retries=0)
+        self._has_models_api = provider.has_models_api and has_credentials(provider)
         self._models: dict[str, tuple[float, catalog.Model]] = {}
+
+    async def models(self) -> list[catalog.Model] | None:
+        """The models in service, or None if the API doesn't say."""
+        if not self._has_models_api:
+            return None
+        try:
+            listed = [
+                info.to_dict(warnings=False)
+                for info in (await self._sdk.models.list(limit=1000, timeout=10)).data
+            ]
+        except _NO_MODELS_API:
+            return None
+        return [
+            self._keep(catalog.from_api(i["id"], i))
+            for i in listed
+            if i.get("id") and i.get("lifecycle") != "retired"
+        ]
 
     async def model(self, model_id: str) -> catalog.Model:
         expires, model = self._models.get(model_id, (0, catalog.guess(model_id)))
-        if expires < time.monotonic() and has_credentials():
-            try:
-                info = await self._sdk.models.retrieve(model_id, timeout=3)
-                model = catalog.from_api(model_id, info.to_dict(warnings=False))
-            except (anthropic.AnthropicError, AttributeError, ValueError):
-                pass  # Down, missing or not JSON: what was known before, or the guess, has to do.
-            self._models[model_id] = (time.monotonic() + MODEL_CACHE_SECONDS, model)
+        if expires > time.monotonic() or not self._has_models_api:
+            return model
+        try:
+            info = await self._sdk.models.retrieve(model_id, timeout=3)
+            return self._keep(catalog.from_api(model_id, info.to_dict(warnings=False)))
+        except _NO_MODELS_API:
+            return self._keep(model)
+
+    def _keep(self, model: catalog.Model) -> catalog.Model:
+        self._models[model.id] = (time.monotonic() + MODEL_CACHE_SECONDS, model)
         return model
 
     async def stream(self, body: Json, silence: float) -> AsyncGenerator[Json]:
         """The response's events, after one of our own: `{"type": "accepted", "request_id": …}`."""
-        if not has_credentials():
-            raise Failure(Cause.CREDENTIALS)
         try:
-            timeout = httpx2.Timeout(silence, connect=10)
-            stream: Any = await self._sdk.messages.create(**body, timeout=timeout)
-            headers = stream.response.headers
-            # Raw events keep the types that the SDK doesn't know, and skip building a model per delta.
-            async with stream, aclosing(stream.raw_events(stream.response)) as events:
-                yield {"type": "accepted", "request_id": headers.get("request-id", "")}
-                async for event in events:
-                    if event.event == "error":
-                        raise from_error(200, event.json(), headers)
-                    if event.data:
-                        yield event.json()
+            async with await self._open(body, silence) as stream:
+                headers = stream.response.headers
+                yield {
+                    "type": "accepted",
+                    "request_id": headers.get("request-id") or headers.get("x-amzn-requestid", ""),
+                }
+                if not self._provider.speaks_sse:
+                    async for parsed in stream:
+                        yield parsed.to_dict(warnings=False)
+                    return
+                # Raw events keep the types that the SDK doesn't know, and skip building a model per delta.
+                async with aclosing(stream.raw_events(stream.response)) as events:
+                    async for event in events:
+                        if event.event == "error":
+                            raise from_error(200, event.json(), headers)
+                        if event.data:
+                            yield event.json()
         except anthropic.APIStatusError as error:
             raise from_error(error.status_code, error.body, error.response.headers) from error
         except (anthropic.APIConnectionError, httpx2.RequestError) as error:
@@ -64,7 +110,14 @@ class Claude:
             if isinstance(reason, httpx2.ReadTimeout):
                 raise Failure(Cause.SILENCE) from error
             raise Failure(Cause.CONNECTION, str(reason or "")) from error
-        except anthropic.AnthropicError as error:  # Loading or exchanging credentials failed.
+
+    async def _open(self, body: Json, silence: float) -> Any:
+        try:
+            timeout = httpx2.Timeout(silence, connect=10)
+            return await self._sdk.messages.create(**self._provider.arguments(body), timeout=timeout)
+        except anthropic.APIError:
+            raise
+        except Exception as error:  # Nothing was sent. Each cloud's library has its own way to say why.
             raise Failure(Cause.CREDENTIALS, str(error)) from error
 
     async def close(self) -> None:

@@ -39,6 +39,8 @@ _STATUS_OF_TYPE = {
     "request_too_large": 413,
     "rate_limit_error": 429,
     "overloaded_error": 529,
+    "throttlingException": 429,  # Bedrock's own.
+    "validationException": 400,
 }
 _CAUSE_OF_STATUS = {
     400: Cause.REFUSED,
@@ -54,6 +56,7 @@ _CAUSE_OF_STATUS = {
 }
 _CAUSE_OF_WORDS = {
     r"credit balance|spend_limit|billing_|usage limits": Cause.BILLING,
+    r"model identifier is invalid|inference profile": Cause.UNKNOWN_MODEL,
     r"^(?!messages\.).*\b(organization|workspace|account|api.key|cmek)": Cause.PERMISSION,
     r"signature.*thinking|thinking.*(signature|cannot be modified)|invalid .data. in": Cause.SIGNATURE,
     r"(prompt|input) is too long|context (window|limit|size|length)": Cause.TOO_LONG,
@@ -77,6 +80,7 @@ class Failure(Exception):
 
 
 def from_error(status: int, body: object, headers: Mapping[str, str]) -> Failure:
+    body = body[0] if isinstance(body, list) and body else body  # Vertex wraps it.
     error = body.get("error", body) if isinstance(body, dict) else None
     error = error if isinstance(error, dict) else {"message": error}
     message = str(error.get("message") or f"HTTP {status}")

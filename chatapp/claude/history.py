@@ -32,6 +32,7 @@ class Omissions:
 
     thinking: list[list[int]] = field(default_factory=list)  # Inclusive ranges of depths.
     refused: list[int] = field(default_factory=list)  # Depths of messages that the API refused.
+    server_calls_before: int = 0  # A depth. They were made through a provider that has such tools.
 
     def without_thinking(self, first: int, last: int) -> "Omissions":
         earlier = [span for span in self.thinking if span[0] < first]
@@ -93,9 +94,16 @@ def _after_omissions(turn: Turn, omissions: Omissions) -> list[Json]:
         return [result_block(id_, f"{LEFT_OUT} The call has ended.", is_error=False) for id_ in ids] or [
             text_block(LEFT_OUT)
         ]
+    blocks = turn.blocks
+    if turn.depth < omissions.server_calls_before:  # Their results go with them, for want of a call.
+        blocks = [
+            text_block(b["text"]) if b["type"] == "text" else b
+            for b in blocks
+            if b["type"] not in SERVER_CALLS
+        ]
     if omissions.hides_thinking(turn.depth):
-        return [block for block in turn.blocks if block["type"] not in THINKING]
-    return turn.blocks
+        blocks = [block for block in blocks if block["type"] not in THINKING]
+    return blocks
 
 
 def _is_spoken(turn: Turn) -> bool:

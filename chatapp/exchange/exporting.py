@@ -26,6 +26,11 @@ class Format:
     write: Callable[[Conversation, Viewer], str | Json]
 
 
+def formats_for(viewer: Viewer) -> dict[str, Format]:
+    """The others are histories, and a history can't do without its calls' details."""
+    return FORMATS if viewer.inspects else {"markdown": FORMATS["markdown"]}
+
+
 @snapshot()
 def export(conversation: Conversation, name: str, viewer: Viewer) -> str:
     conversation.refresh_from_db()
@@ -53,7 +58,7 @@ def _request(conversation: Conversation, viewer: Viewer) -> Json:
 def _markdown(conversation: Conversation, viewer: Viewer) -> str:
     lines = [f"# {_escaped(conversation.title)}"]
     whole = conversation.tool_calls.only("result").in_bulk()
-    for entry in entries.load(conversation, conversation.branch(), -1, is_running=True):
+    for entry in entries.load(conversation, viewer, conversation.branch(), -1, is_running=True):
         message = entry.message
         if message.kind != Message.Kind.ASSISTANT:
             lines.append(f"## {gettext('User')}")
@@ -68,21 +73,22 @@ def _markdown(conversation: Conversation, viewer: Viewer) -> str:
                 lines.append(text if message.kind == Message.Kind.ASSISTANT else _fenced(text))
             elif kind in CALLS:
                 for call in filter(None, map(entry.calls.get, blocks)):
-                    lines += _call(call, whole[call.pk].result)
+                    lines += _call(call, whole[call.pk].result if viewer.sees_details else None)
             else:
                 lines += [_other(block) for block in blocks.values() if "tool_use_id" not in block]
     return "\n\n".join(filter(str.strip, lines)) + "\n"
 
 
-def _call(call: ToolCall, result: str) -> Iterator[str]:
+def _call(call: ToolCall, result: str | None) -> Iterator[str]:
     notes = [
         call.get_state_display(),
         call.get_origin_display(),
         call.seconds and trace.duration(call.seconds),
     ]
     yield f"**{_escaped(call.name)}** `{_word(call.tool_use_id)}`: {', '.join(str(n) for n in notes if n)}"
-    yield _fenced(trace.pretty(call.input))
-    yield _fenced(result)
+    if result is not None:
+        yield _fenced(trace.pretty(call.input))
+        yield _fenced(result)
 
 
 def _other(block: Json) -> str:

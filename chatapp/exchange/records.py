@@ -118,6 +118,7 @@ class ModelCallRecord(Record):
     leaf: Count
     response: Count
     prompt: Count
+    provider: Literal["anthropic", "bedrock", "bedrock-mantle", "vertex"]
     model: Name
     parameters: Json
     omissions: Annotated[Json, _fits(Omissions)]

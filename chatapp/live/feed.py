@@ -18,7 +18,7 @@ from chatapp.models import Conversation, Message, Run
 from chatapp.models.snapshot import snapshot
 from chatapp.render import transcript
 from chatapp.render.draft import Draft
-from chatapp.render.viewer import OWNER
+from chatapp.render.viewer import owner_of
 from chatapp.runs import db, events
 
 
@@ -71,6 +71,7 @@ class Feed:
                 "state": stored.state,
                 "title": title,
                 "usage": stored.usage,
+                "inspects": stored.viewer.inspects,
                 "now": time.time() * 1000,
             }
             if stored.is_whole:
@@ -105,7 +106,7 @@ class Feed:
         replies = self._new_replies(conversation)
         since = self.revision if self.revision <= conversation.revision else 0  # Else a backup was restored.
         with translation.override(language):
-            return transcript.render(conversation, OWNER, since), conversation.title, replies
+            return transcript.render(conversation, owner_of(conversation), since), conversation.title, replies
 
     def _new_replies(self, conversation: Conversation) -> list[Json]:
         if self._report_runs_after is None:
@@ -119,8 +120,11 @@ class Feed:
         entry = stored.streaming
         if entry is None:
             self._draft = None
-        elif self._draft is None or self._draft.message_id != entry.message.pk:
-            self._draft = Draft(entry, OWNER)
+        elif self._draft is None or (self._draft.message_id, self._draft.viewer) != (
+            entry.message.pk,
+            stored.viewer,
+        ):
+            self._draft = Draft(entry, stored.viewer)
         elif not stored.is_whole:  # The tab is already past this checkpoint.
             del stored.items[transcript.item_id(entry.message.pk)]
 

@@ -12,9 +12,9 @@ from pydantic import BaseModel, Field, TypeAdapter
 
 from chatapp.claude import demo
 from chatapp.claude.blocks import Json
-from chatapp.claude.client import has_credentials
+from chatapp.models import Assistant, Run
 from chatapp.runs import actions, branches
-from chatapp.runs.options import Options, known_time_zone
+from chatapp.runs.options import Options, has_credentials, known_time_zone, models_for
 
 RowId = Annotated[int, Field(ge=1, lt=2**63)]
 
@@ -37,12 +37,30 @@ class Frame(BaseModel):
 class StartsRun(Frame):
     demo: bool = False
     time_zone: str | None = None
+    assistant: int | None = None  # 0 is the default one. None is whichever the conversation last had.
+    model: str = ""
+    tools_off: list[Annotated[str, Field(max_length=128)]] = Field([], max_length=5_000)
+    parallel: bool = True
 
     def options(self, sender: Sender) -> Options:
+        offered = Assistant.offered()
+        wanted = self.assistant
+        if wanted is None:
+            last = Run.objects.filter(conversation=sender.conversation_id).order_by("pk").last()
+            wanted = next((each.pk for each in offered if last and each.pk == Options.of(last).assistant), 0)
+        assistant = next((each for each in offered if each.pk == wanted), None) if wanted else offered[0]
+        if assistant is None:
+            raise actions.Refused(_("That assistant is no longer offered. Reload the page."))
+        models = list(models_for(assistant))
+        if self.model and self.model not in models:
+            raise actions.Refused(_("That model is not offered. Reload the page."))
         return Options(
-            model=demo.MODEL if self.demo or not has_credentials() else settings.TOOLTRAIL_MODEL,
+            model=demo.MODEL if self.demo or not has_credentials() else self.model or models[0],
             time_zone=known_time_zone(self.time_zone or sender.time_zone),
             language=get_language() or settings.LANGUAGE_CODE,
+            assistant=assistant.pk,
+            tools_off=self.tools_off,
+            parallel=self.parallel,
         )
 
 

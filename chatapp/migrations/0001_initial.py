@@ -12,10 +12,44 @@ class Migration(migrations.Migration):
     initial = True
 
     dependencies = [
+        ("auth", "0012_alter_user_first_name_max_length"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
     operations = [
+        migrations.CreateModel(
+            name="McpServer",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.TextField(unique=True, verbose_name="name")),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[
+                            ("connecting", "connecting"),
+                            ("connected", "connected"),
+                            ("slow", "slow"),
+                            ("down", "down"),
+                        ],
+                        default="connecting",
+                        max_length=16,
+                        verbose_name="state",
+                    ),
+                ),
+                ("error", models.TextField(blank=True, verbose_name="error")),
+                ("changed_at", models.DateTimeField(auto_now=True, verbose_name="since")),
+            ],
+            options={
+                "verbose_name": "MCP server",
+                "verbose_name_plural": "MCP servers",
+                "default_permissions": ("view",),
+            },
+        ),
         migrations.CreateModel(
             name="Prompt",
             fields=[
@@ -54,6 +88,165 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="CatalogTool",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(max_length=128, unique=True, verbose_name="name")),
+                (
+                    "source",
+                    models.CharField(
+                        choices=[("python", "Python"), ("mcp", "MCP"), ("anthropic", "run by Anthropic")],
+                        max_length=16,
+                        verbose_name="source",
+                    ),
+                ),
+                ("origin", models.TextField()),
+                ("definition", chatapp.models.fields.JSONTextField(default=dict)),
+                ("is_present", models.BooleanField(default=True)),
+                ("problem", models.TextField(blank=True)),
+                (
+                    "default_policy",
+                    models.CharField(
+                        choices=[("allow", "allow"), ("ask", "ask"), ("off", "off")],
+                        max_length=8,
+                        verbose_name="default policy",
+                    ),
+                ),
+                (
+                    "policy",
+                    models.CharField(
+                        blank=True,
+                        choices=[("allow", "allow"), ("ask", "ask"), ("off", "off")],
+                        help_text="Leave it blank for the default.",
+                        max_length=8,
+                        verbose_name="policy",
+                    ),
+                ),
+                (
+                    "read_only",
+                    models.BooleanField(
+                        default=False,
+                        help_text="If so, a call runs again after a crash.",
+                        verbose_name="changes nothing",
+                    ),
+                ),
+                (
+                    "for_everyone",
+                    models.BooleanField(
+                        default=True, help_text="Choosing groups turns this off.", verbose_name="for everyone"
+                    ),
+                ),
+                (
+                    "groups",
+                    models.ManyToManyField(blank=True, to="auth.group", verbose_name="only for these groups"),
+                ),
+                (
+                    "server",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="tools",
+                        to="chatapp.mcpserver",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "tool",
+                "verbose_name_plural": "tools",
+                "ordering": ("name",),
+                "default_permissions": ("view", "change"),
+            },
+        ),
+        migrations.CreateModel(
+            name="Assistant",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(max_length=100, unique=True, verbose_name="name")),
+                ("is_active", models.BooleanField(default=True, verbose_name="offered to users")),
+                (
+                    "is_default",
+                    models.BooleanField(
+                        default=False,
+                        help_text="It replaces the built-in default, which has every tool.",
+                        verbose_name="default",
+                    ),
+                ),
+                (
+                    "system",
+                    models.TextField(
+                        blank=True,
+                        help_text="Leave it blank for the built-in one.",
+                        verbose_name="system prompt",
+                    ),
+                ),
+                (
+                    "model",
+                    models.CharField(
+                        blank=True,
+                        help_text="A model's id. Users may choose another.",
+                        max_length=200,
+                        verbose_name="model",
+                    ),
+                ),
+                (
+                    "effort",
+                    models.CharField(
+                        blank=True,
+                        choices=[
+                            ("low", "low"),
+                            ("medium", "medium"),
+                            ("high", "high"),
+                            ("xhigh", "xhigh"),
+                            ("max", "max"),
+                        ],
+                        max_length=8,
+                        verbose_name="effort",
+                    ),
+                ),
+                (
+                    "has_all_tools",
+                    models.BooleanField(
+                        default=True, help_text="Choosing tools turns this off.", verbose_name="all tools"
+                    ),
+                ),
+                (
+                    "starters",
+                    models.TextField(
+                        blank=True, help_text="One prompt on each line.", verbose_name="starters"
+                    ),
+                ),
+                (
+                    "shows_details",
+                    models.BooleanField(
+                        default=True,
+                        help_text="Otherwise only tools' names and states. Claude's answer may still quote a result.",
+                        verbose_name="users see the whole trace",
+                    ),
+                ),
+                (
+                    "tools",
+                    models.ManyToManyField(
+                        blank=True, to="chatapp.catalogtool", verbose_name="only these tools"
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "assistant",
+                "verbose_name_plural": "assistants",
+                "ordering": ("-is_default", "name"),
+            },
+        ),
+        migrations.CreateModel(
             name="Conversation",
             fields=[
                 (
@@ -88,6 +281,36 @@ class Migration(migrations.Migration):
                 "verbose_name": "conversation",
                 "verbose_name_plural": "conversations",
                 "default_permissions": ("view", "delete"),
+            },
+        ),
+        migrations.CreateModel(
+            name="AssistantUse",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "assistant",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="uses",
+                        to="chatapp.assistant",
+                    ),
+                ),
+                (
+                    "conversation",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="assistant_uses",
+                        to="chatapp.conversation",
+                    ),
+                ),
+            ],
+            options={
+                "default_permissions": (),
             },
         ),
         migrations.CreateModel(
@@ -243,6 +466,7 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
+                ("provider", models.CharField(default="anthropic", max_length=40)),
                 ("model", models.CharField(max_length=200)),
                 ("parameters", chatapp.models.fields.JSONTextField(default=dict)),
                 ("omissions", chatapp.models.fields.JSONTextField(default=dict)),
@@ -420,6 +644,19 @@ class Migration(migrations.Migration):
             model_name="message",
             name="results",
             field=models.ManyToManyField(related_name="result_messages", to="chatapp.toolcall"),
+        ),
+        migrations.AddConstraint(
+            model_name="assistant",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("is_default", True)),
+                fields=("is_default",),
+                name="one_default_assistant",
+                violation_error_message="Another assistant is the default already.",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="assistantuse",
+            constraint=models.UniqueConstraint(fields=("conversation", "assistant"), name="used_once"),
         ),
         migrations.AddIndex(
             model_name="conversation",

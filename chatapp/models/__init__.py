@@ -4,5 +4,19 @@ from chatapp.models.calls import ModelCall, Prompt, ToolCall
 from chatapp.models.conversations import Conversation, Message
 from chatapp.models.readings import Reading
 from chatapp.models.runs import Overview, Run
+from chatapp.models.setups import Assistant, AssistantUse, CatalogTool, McpServer
 
-__all__ = ["Conversation", "Message", "ModelCall", "Overview", "Prompt", "Reading", "Run", "ToolCall"]
+__all__ = [
+    "Assistant",
+    "AssistantUse",
+    "CatalogTool",
+    "Conversation",
+    "McpServer",
+    "Message",
+    "ModelCall",
+    "Overview",
+    "Prompt",
+    "Reading",
+    "Run",
+    "ToolCall",
+]

@@ -10,6 +10,7 @@ from django.utils.translation import gettext_lazy as _
 
 from chatapp.claude import history, request
 from chatapp.claude.blocks import Json
+from chatapp.claude.providers import PROVIDERS
 from chatapp.models import files
 from chatapp.models.conversations import Conversation, Message
 from chatapp.models.fields import JSONTextField
@@ -50,6 +51,7 @@ class ModelCall(models.Model):
     leaf = models.ForeignKey(Message, models.CASCADE, related_name="requests")
     response = models.OneToOneField(Message, models.CASCADE, related_name="model_call")
     prompt = models.ForeignKey(Prompt, models.PROTECT, related_name="model_calls")
+    provider = models.CharField(max_length=40, default="anthropic")
     model = models.CharField(max_length=200)
     parameters = JSONTextField(default=dict)
     omissions = JSONTextField(default=dict)
@@ -86,7 +88,8 @@ class ModelCall(models.Model):
 
     def rebuild(self) -> Json:
         """The body that was sent."""
-        return self.body(self.turns(list(self.conversation.branch(self.leaf_id))))
+        turns = self.turns(list(self.conversation.branch(self.leaf_id)))
+        return PROVIDERS[self.provider].as_sent(self.body(turns))
 
 
 class ToolCallQuerySet(models.QuerySet["ToolCall"]):

@@ -56,6 +56,12 @@ class Conversation(models.Model):
         path = RawSQL(_PATH_UP, [leaf_id or self.leaf_id, from_depth])
         return Message.objects.filter(pk__in=path).order_by("depth")
 
+    def hides_details(self) -> bool:
+        """Whether its owner may see only the names and states of calls. One such assistant is enough."""
+        if not self.assistant_uses.filter(assistant__shows_details=False).exists():
+            return False
+        return not (self.owner.is_staff and self.owner.has_perm("chatapp.view_conversation"))
+
     def latest_leaf_under(self, message_id: int) -> int:
         in_tree = self.messages.filter(state__in=Message.IN_TREE).order_by("pk")
         newest_child = dict(in_tree.values_list("parent", "pk"))

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from chatapp.claude.stream import Response
+from chatapp.claude.stream import Response, StreamedBlock
 from chatapp.render import messages, trace
 from chatapp.render.entries import Entry
 from chatapp.render.growing import GrowingMarkdown
@@ -14,7 +14,7 @@ class Draft:
     def __init__(self, entry: Entry, viewer: Viewer) -> None:
         self.message_id = entry.message.pk
         self._lead = messages.lead(entry, viewer)
-        self._viewer = viewer
+        self.viewer = viewer
         self._segments: list[messages.Segment] = []
         self._read: dict[int, int] = defaultdict(int)  # How many of each block's deltas were taken.
         self._texts: dict[int, GrowingMarkdown] = defaultdict(GrowingMarkdown)
@@ -24,7 +24,7 @@ class Draft:
 
     def catch_up(self, response: Response) -> None:
         """Take what is new. Call on the event loop, which is where `response` grows."""
-        blocks = response.blocks
+        blocks = [self._visible(block) for block in response.blocks]
         self._segments = messages.segments(
             [block.fields for block in blocks], lambda index: not any(map(str.strip, blocks[index].parts))
         )
@@ -44,7 +44,7 @@ class Draft:
                     row = trace.streaming_row(
                         self.message_id, index, block.fields, self._heads[index], block.size
                     )
-                    self._html[index] = trace.render_row(row, self._viewer)
+                    self._html[index] = trace.render_row(row, self.viewer)
                 elif segment.kind == "thinking":
                     self._heads[index] += new
                     self._html[index] = messages.thinking(
@@ -52,6 +52,11 @@ class Draft:
                     )
                 else:
                     self._html[index] = messages.unknown(self.message_id, index, block.fields)
+
+    def _visible(self, block: StreamedBlock) -> StreamedBlock:
+        if self.viewer.sees_details or block.type == "text":
+            return block
+        return StreamedBlock(self.viewer.block(block.fields))
 
     @property
     def is_slow(self) -> bool:

@@ -8,6 +8,7 @@ from django.db.models import Q, QuerySet
 
 from chatapp.models import Conversation, Message, ModelCall, Run, ToolCall
 from chatapp.render.trace import CLIP
+from chatapp.render.viewer import Viewer
 
 
 @dataclass(frozen=True)
@@ -51,8 +52,13 @@ class Entry:
     results_are_left_out: bool = False
 
 
-def load(conversation: Conversation, branch: QuerySet[Message], since: int, is_running: bool) -> list[Entry]:
-    """The entries of `branch`, which holds whole turns, that changed after `since`."""
+def load(
+    conversation: Conversation, viewer: Viewer, branch: QuerySet[Message], since: int, is_running: bool
+) -> list[Entry]:
+    """The entries of `branch`, which holds whole turns, that changed after `since`.
+
+    Every page, frame and export of a transcript starts here, with only what `viewer` may see.
+    """
     rows: list[Any] = list(
         branch.values_list("pk", "parent", "kind", "state", "revision", "depth", named=True)
     )
@@ -69,7 +75,17 @@ def load(conversation: Conversation, branch: QuerySet[Message], since: int, is_r
     _add_calls(entries, rows)
     _add_versions(conversation, entries, rows)
     _add_turns(entries, rows, shown_in, is_running)
-    return list(entries.values())
+    return [_restricted(entry, viewer) for entry in entries.values()]
+
+
+def _restricted(entry: Entry, viewer: Viewer) -> Entry:
+    if entry.message.kind == Message.Kind.ASSISTANT:
+        entry.message.blocks = [viewer.block(block) for block in entry.message.blocks]
+    entry.calls = {index: viewer.call(call) for index, call in entry.calls.items()}
+    if not viewer.sees_details:
+        for run in entry.ended_runs:
+            run.detail = ""  # The API's errors quote the request.
+    return entry
 
 
 def _add_calls(entries: dict[int, Entry], rows: list[Any]) -> None:

@@ -19,7 +19,8 @@ def explain(run: Run) -> str:
         Cause.SILENCE: _("The API was silent for %d s (TOOLTRAIL_STREAM_TIMEOUT).") % limits.stream_timeout,
         Cause.CUT_OFF: _("The API's response broke off."),
         Cause.CREDENTIALS: _(
-            "The API key was not accepted. Correct ANTHROPIC_API_KEY and restart Tooltrail."
+            "The API key was not accepted. Correct ANTHROPIC_API_KEY, or your cloud's credentials, "
+            "and restart Tooltrail."
         ),
         Cause.PERMISSION: _("The API key may not be used for this. Check its permissions in the console."),
         Cause.BILLING: _(

@@ -100,7 +100,7 @@ def stored_row(block: Json, call: ToolCall, is_in_history: bool) -> Row:
             return Value(pretty(text), size)
         return Value(text[:CLIP], size, True, reverse("call-value", args=[call.pk, field]))
 
-    given = json.loads(call.input) if call.origin == ToolCall.Origin.EDITED else block["input"]
+    given = json.loads(call.input or "{}") if call.origin == ToolCall.Origin.EDITED else block["input"]
     brief = ", ".join(f"{key}: {json.dumps(item, ensure_ascii=False)}" for key, item in given.items())
     return Row(
         anchor(call.message_id, call.index),

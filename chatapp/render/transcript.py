@@ -21,6 +21,7 @@ class Transcript:
     items: dict[str, list[str]] = field(default_factory=dict)  # By id, in order. No parts: not shown.
     is_whole: bool = True
     streaming: entries.Entry | None = None
+    viewer: Viewer = field(default_factory=Viewer)
     usage: str = ""  # Of the whole conversation, every branch included.
 
 
@@ -31,7 +32,9 @@ def item_id(message_id: int) -> str:
 def render(conversation: Conversation, viewer: Viewer, since: int = 0) -> Transcript:
     run = conversation.runs.filter(state__in=Run.UNFINISHED).first()
     is_whole = since <= 0 or since < conversation.branched_at_revision
-    transcript = Transcript(conversation.revision, run.state if run else "idle", is_whole=is_whole)
+    transcript = Transcript(
+        conversation.revision, run.state if run else "idle", is_whole=is_whole, viewer=viewer
+    )
     from_depth: int | None = 0
     if not is_whole:
         is_news = Q(revision__gt=since) | Q(state=Message.State.OPEN)
@@ -40,7 +43,7 @@ def render(conversation: Conversation, viewer: Viewer, since: int = 0) -> Transc
         from_depth = min((depth for _, depth, _ in changed), default=None)
     if from_depth is not None:
         branch = conversation.branch(from_depth=from_depth)
-        for entry in entries.load(conversation, branch, -1 if is_whole else since, run is not None):
+        for entry in entries.load(conversation, viewer, branch, -1 if is_whole else since, run is not None):
             transcript.items[item_id(entry.message.pk)] = messages.render(entry, viewer)
             if entry.message.state == Message.State.OPEN:
                 transcript.streaming = entry
@@ -52,6 +55,7 @@ def render(conversation: Conversation, viewer: Viewer, since: int = 0) -> Transc
 def _status(conversation: Conversation, run: Run | None, viewer: Viewer) -> list[str]:
     parts = []
     if run and run.state == Run.State.RUNNING:
+        run.detail = run.detail if viewer.sees_details else ""
         words = notices.explain(run) if run.retry_at else ""
         retry_at = f"{run.retry_at.timestamp() * 1000:.0f}" if run.retry_at else ""
         context = {"run": run, "words": words, "retry_at": retry_at, "retries": settings.LIMITS.max_retries}

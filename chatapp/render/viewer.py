@@ -1,13 +1,53 @@
+"""Who a transcript is rendered for, and what they may see of it."""
+
 from dataclasses import dataclass
+
+from chatapp.claude.blocks import CALLS, Json, text_block
+from chatapp.models import Conversation, ToolCall
 
 
 @dataclass(frozen=True)
 class Viewer:
-    """Who a transcript is rendered for."""
-
     can_act: bool = False  # Approve, Retry and so on: only the owner, in the chat.
     in_admin: bool = False
+    sees_details: bool = True
+
+    @property
+    def inspects(self) -> bool:
+        return self.sees_details
+
+    def block(self, block: Json) -> Json:
+        """What this viewer may see of a response's block. A blank text block is never shown."""
+        if self.sees_details:
+            return block
+        if block["type"] in CALLS:
+            return {"type": block["type"], "id": block["id"], "name": block["name"], "input": {}}
+        return text_block(block["text"] if block["type"] == "text" else "")
+
+    def call(self, call: ToolCall) -> ToolCall:
+        """Likewise of an execution. The copy has only what is named here, so a new field starts hidden."""
+        if self.sees_details:
+            return call
+        names = (
+            "pk",
+            "conversation_id",
+            "message_id",
+            "index",
+            "tool_use_id",
+            "name",
+            "state",
+            "by_server",
+            "origin",
+        )
+        shown = ToolCall(**{name: getattr(call, name) for name in names})
+        shown.head = ""
+        if self.can_act and call.state == ToolCall.State.AWAITING_APPROVAL:
+            shown.input = call.input
+        return shown
 
 
-OWNER = Viewer(can_act=True)
 ADMIN = Viewer(in_admin=True)
+
+
+def owner_of(conversation: Conversation) -> Viewer:
+    return Viewer(can_act=True, sees_details=not conversation.hides_details())

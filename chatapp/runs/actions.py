@@ -103,17 +103,15 @@ def go_on(user: User, conversation_id: UUID, options: Options) -> None:
         run = conversation.runs.filter(last_message=conversation.leaf_id).order_by("pk").last()
         if run and run.can_go_on and not lifecycle.unfinished_run(conversation):
             check_run_count(user)
-            before = Options(**run.options)
-            if not before.is_demo:  # The user may have chosen another model to get past the failure.
-                run.options = asdict(replace(options, summarize=before.summarize))
-            lifecycle.reopen(run)
+            before = Options.of(run)  # The user may have chosen another model to get past the failure.
+            lifecycle.reopen(run, before if before.is_demo else replace(options, summarize=before.summarize))
 
 
 @transaction.atomic
 def summarize(user: User, conversation_id: UUID, options: Options) -> Conversation:
     """Start a new conversation from a summary of this one."""
     with changing_own(user, conversation_id) as old:
-        text = summaries.request_for(list(old.branch()))
+        text = summaries.request_for(list(old.branch()), with_calls=not old.hides_details())
     new = Conversation.objects.create(owner=user, title=_("%s (continued)") % shorten(old.title, 150))
     limit = settings.LIMITS.max_message_chars
     send(user, new.pk, uuid.uuid4(), shorten(text, limit), replace(options, summarize=True))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import replace
 from uuid import UUID
 
 from django.contrib.auth.models import User
@@ -97,7 +97,7 @@ def _on_branch(conversation: Conversation, message_id: int) -> Message:
 def _fork(conversation: Conversation, call_id: int, options: Options) -> ToolCall:
     """Open new results that share every execution but this one, for which a new one is queued."""
     answered = conversation.branch().filter(results=call_id).first()
-    if answered is None:
+    if answered is None or conversation.hides_details():
         raise Refused(_("That call has no result on the branch shown."))
     old = answered.results.only("message", "index", "tool_use_id", "name", "input").get(pk=call_id)
     conversation.switch_to(old.message)
@@ -112,7 +112,6 @@ def _fork(conversation: Conversation, call_id: int, options: Options) -> ToolCal
 def _begin(conversation: Conversation, options: Options, was_demo: bool) -> Run:
     actions.check_run_count(conversation.owner)
     conversation.updated_at = timezone.now()
-    lifecycle.wake(conversation)
-    return conversation.runs.create(
-        options=asdict(replace(options, model=demo.MODEL) if was_demo else options)
+    return lifecycle.start(
+        Run(conversation=conversation), replace(options, model=demo.MODEL) if was_demo else options
     )

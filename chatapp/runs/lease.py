@@ -103,7 +103,7 @@ def claim(conversation_id: UUID) -> Lease | None:
             run.crashes += 1
         run.epoch += 1
         run.lease_until = _deadline()
-        lease = Lease(conversation_id, run.pk, run.epoch, Options(**run.options), conversation.owner)
+        lease = Lease(conversation_id, run.pk, run.epoch, Options.of(run), conversation.owner)
         lifecycle.recover(run)
         run.save()
         return lease if run.state == Run.State.RUNNING else None

@@ -1,8 +1,10 @@
 """How a run begins, ends and is picked up again. Call these inside `changing`."""
 
+from dataclasses import asdict
+
 from django.utils import timezone
 
-from chatapp.models import Conversation, Message, ModelCall, Run, ToolCall
+from chatapp.models import Assistant, Conversation, Message, ModelCall, Run, ToolCall
 from chatapp.runs import events, responses, results, toolbox
 from chatapp.runs.options import Options
 from tools.results import Outcome
@@ -23,8 +25,19 @@ def begin_next(conversation: Conversation) -> None:
     if message:
         message.state = Message.State.DONE
         conversation.append(message)
-        conversation.runs.create(options=message.options)
-        wake(conversation)
+        start(Run(conversation=conversation), Options(**message.options))
+
+
+def start(run: Run, options: Options) -> Run:
+    run.options = asdict(options)
+    run.save()
+    if options.assistant and not options.is_demo and Assistant.objects.filter(pk=options.assistant).exists():
+        hid = run.conversation.hides_details()
+        run.conversation.assistant_uses.get_or_create(assistant_id=options.assistant)
+        if run.conversation.hides_details() != hid:  # Its tabs must render everything anew.
+            run.conversation.branched_at_revision = run.conversation.revision
+    wake(run.conversation)
+    return run
 
 
 def wake(conversation: Conversation) -> None:
@@ -55,7 +68,7 @@ def end(run: Run, state: Run.State, reason: str = "", detail: str = "") -> None:
     begin_next(conversation)
 
 
-def reopen(run: Run) -> None:
+def reopen(run: Run, options: Options) -> None:
     """Retry or Continue: the run goes on from its last good message."""
     conversation = run.conversation
     conversation.touch(run.last_message_id)
@@ -65,8 +78,7 @@ def reopen(run: Run) -> None:
     run.state, run.reason, run.detail, run.stop_requested = Run.State.RUNNING, "", "", False
     run.steps = run.retries = run.crashes = 0
     run.ended_at = run.last_message = None
-    run.save()
-    wake(conversation)
+    start(run, options)
 
 
 def recover(run: Run) -> None:
@@ -78,7 +90,7 @@ def recover(run: Run) -> None:
     elif leaf := _open_leaf(run.conversation, Message.Kind.ASSISTANT):
         responses.discard(run, leaf)
     elif leaf := _open_leaf(run.conversation, Message.Kind.RESULTS):
-        tools = toolbox.tools_for(Options(**run.options))
+        tools = toolbox.for_run(run).tools
         for call in leaf.results.filter(state=ToolCall.State.RUNNING):
             if call.read_only and call.name in tools and tools[call.name].read_only:
                 call.state, call.started_at, call.progress = ToolCall.State.QUEUED, None, ""

@@ -17,9 +17,9 @@ from chatapp.claude.client import Claude
 from chatapp.claude.failures import PASSING, Cause, Failure
 from chatapp.claude.stream import Response
 from chatapp.models import Conversation, Message, ModelCall, Prompt, Run
-from chatapp.runs import db, events, lifecycle, planning, responses, summaries, toolbox
+from chatapp.runs import db, events, lifecycle, planning, responses, summaries
 from chatapp.runs.lease import Lease
-from chatapp.runs.options import Options
+from chatapp.runs.options import Options, provider
 
 logger = logging.getLogger(__name__)
 
@@ -70,9 +70,7 @@ async def _prepare(lease: Lease, claude: Claude) -> planning.Plan:
     model = catalog.guess(demo.MODEL) if options.is_demo else await claude.model(options.model)
 
     def plan() -> planning.Plan:
-        conversation = Conversation.objects.get(pk=lease.conversation_id)
-        parameters = model.parameters(settings.LIMITS.max_tokens)
-        return planning.plan(conversation, toolbox.prompt_for(options), parameters)
+        return planning.plan(Conversation.objects.get(pk=lease.conversation_id), options, model)
 
     return await db.read(plan)
 
@@ -134,7 +132,7 @@ def _finish(run: Run, call: ModelCall, response: Response, failure: Failure | No
     call.usage, call.details, call.stop_reason = response.usage, response.details, stop_reason[:100]
     call.ended_at = timezone.now()
     if call.model != demo.MODEL and (response.usage or response.blocks):  # A refused request is free.
-        used = usage.measure(response.usage, call.model, call.started_at)
+        used = usage.measure(response.usage, call.model, call.started_at, provider().prices)
         call.input_tokens, call.cached_tokens = used.input_tokens, used.cached_tokens
         call.output_tokens, call.cost = used.output_tokens, used.cost
     if failure:
@@ -165,7 +163,7 @@ def _obey(run: Run, message: Message, response: Response) -> None:
         case "end_turn" | "stop_sequence" | "tool_use" if not message.sent_blocks:
             lifecycle.end(run, Run.State.DONE, "empty")
         case "end_turn" | "stop_sequence" | "tool_use":
-            if Options(**run.options).summarize:
+            if Options.of(run).summarize:
                 summaries.start_afresh(run.conversation, message.text)
             lifecycle.end(run, Run.State.DONE)
         case "max_tokens" | "model_context_window_exceeded":

@@ -1,10 +1,15 @@
-"""What the sender of a message chose for the run that answers it."""
+"""What the sender of a message chose for the run that answers it, and what there is to choose from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from zoneinfo import available_timezones
 
-from chatapp.claude import demo
+from django.conf import settings
+from django.core.cache import cache as shared_cache
+
+from chatapp.claude import catalog, client, demo
+from chatapp.claude.providers import PROVIDERS, Provider
+from chatapp.models import Assistant, Run
 
 
 @dataclass(frozen=True)
@@ -12,11 +17,48 @@ class Options:
     model: str
     time_zone: str = "UTC"
     language: str = "en"
+    assistant: int | None = None
+    tools_off: list[str] = field(default_factory=list)
+    parallel: bool = True
     summarize: bool = False  # Its answer is a summary, from which the conversation starts afresh.
+
+    @classmethod
+    def of(cls, run: Run) -> "Options":
+        return cls(**run.options)
 
     @property
     def is_demo(self) -> bool:
         return self.model == demo.MODEL
+
+    def load_assistant(self) -> Assistant:
+        found = Assistant.objects.filter(pk=self.assistant).first() if self.assistant else None
+        return found or Assistant()
+
+
+def provider() -> Provider:
+    return PROVIDERS[settings.TOOLTRAIL_PROVIDER]
+
+
+def has_credentials() -> bool:
+    return client.has_credentials(provider())
+
+
+def models_for(assistant: Assistant) -> dict[str, catalog.Model]:
+    """What a user may choose from, the default first. Nothing here waits for the API."""
+    listed = {id_: catalog.from_api(id_, info) for id_, info in shared_cache.get(_models_key(), {}).items()}
+    ids = [assistant.model or settings.TOOLTRAIL_MODEL, *(settings.TOOLTRAIL_MODELS or listed)]
+    return {id_: listed.get(id_) or catalog.guess(id_) for id_ in ids}
+
+
+def remember_models(models: list[catalog.Model]) -> None:
+    brief = {
+        model.id: {"display_name": model.name, "max_input_tokens": model.context_tokens} for model in models
+    }
+    shared_cache.set(_models_key(), brief, timeout=None)
+
+
+def _models_key() -> str:
+    return f"models:{settings.TOOLTRAIL_PROVIDER}"
 
 
 def known_time_zone(name: str | None) -> str:

@@ -1,13 +1,26 @@
 """Deciding what the next request holds, and what it must leave out."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from datetime import timedelta
 from itertools import takewhile
 
-from chatapp.claude import request
-from chatapp.claude.blocks import CALLS, Json
+from django.conf import settings
+from django.utils import timezone
+
+from chatapp.claude import catalog, request
+from chatapp.claude.blocks import CALLS, SERVER_CALLS, Json
 from chatapp.claude.failures import Cause
 from chatapp.claude.history import Omissions
 from chatapp.models import Conversation, Message, ModelCall, Prompt
+from chatapp.runs import toolbox
+from chatapp.runs.options import Options, provider
+
+# Bedrock refuses a history that holds calls unless the request defines some tool.
+_PLACEHOLDER = {
+    "name": "none",
+    "description": "All tools are switched off.",
+    "input_schema": {"type": "object"},
+}
 
 
 @dataclass(frozen=True)
@@ -19,21 +32,63 @@ class Plan:
     changed_ids: list[int]  # Messages that show differently once this is sent.
 
 
-def plan(conversation: Conversation, prompt: Prompt, parameters: Json) -> Plan:
+def plan(conversation: Conversation, options: Options, model: catalog.Model) -> Plan:
     branch = list(conversation.branch())
+    calls = [block for message in branch for block in message.blocks if block["type"] in CALLS]
     previous = ModelCall.objects.all().latest_on(branch)
-    omissions = asdict(_omissions(branch, prompt, previous) if previous else Omissions())
+    prompt, parameters = _setup(conversation, options, model, has_calls=bool(calls))
+    if previous and (container := _container(previous, branch, prompt)):
+        parameters["container"] = container
+    omissions = asdict(
+        _for_provider(branch, _omissions(branch, prompt, previous) if previous else Omissions())
+    )
     call = ModelCall(conversation=conversation, leaf=branch[-1], prompt=prompt, omissions=omissions)
-    call.model, call.parameters = parameters["model"], parameters
+    call.provider, call.model, call.parameters = settings.TOOLTRAIL_PROVIDER, model.id, parameters
     turns = call.turns(branch)
     body = call.body(turns)
-    call.body_hash = request.digest(body)
-    taken_ids = {block["id"] for message in branch for block in message.blocks if block["type"] in CALLS}
+    call.body_hash = request.digest(provider().as_sent(body))
+    taken_ids = {block["id"] for block in calls}
     newly_refused = set(omissions["refused"]) - set(previous.omissions.get("refused", ()) if previous else ())
     changed = [branch[depth].pk for depth in newly_refused]
     if branch[-1].kind == Message.Kind.RESULTS:
         changed.append(branch[-1].pk)
     return Plan(call, body, [turn.depth for turn in turns], taken_ids, changed)
+
+
+def _setup(
+    conversation: Conversation, options: Options, model: catalog.Model, has_calls: bool
+) -> tuple[Prompt, Json]:
+    box = toolbox.for_options(options, conversation.owner_id)
+    prompt, parameters = (
+        box.prompt(without=model.lacks_tools),
+        model.parameters(settings.LIMITS.max_tokens, box.effort),
+    )
+    if has_calls and not prompt.tools:
+        prompt, parameters["tool_choice"] = Prompt.of(prompt.system, [_PLACEHOLDER]), {"type": "none"}
+    elif prompt.tools and not options.parallel:
+        parameters["tool_choice"] = {"type": "auto", "disable_parallel_tool_use": True}
+    if provider().version:
+        parameters["anthropic_version"] = provider().version
+    return prompt, parameters
+
+
+def _container(previous: ModelCall, branch: list[Message], prompt: Prompt) -> str | None:
+    """Code execution keeps its files through a turn only if each request names its container."""
+    container = previous.details.get("container")
+    is_same_turn = branch[-1].kind != Message.Kind.USER and previous.prompt_id == prompt.hash
+    is_fresh = previous.ended_at and timezone.now() - previous.ended_at < timedelta(minutes=4)
+    return container.get("id") if isinstance(container, dict) and is_same_turn and is_fresh else None
+
+
+def _for_provider(branch: list[Message], omissions: Omissions) -> Omissions:
+    """Server calls that this provider doesn't know leave the history, if it was begun with another."""
+    known, leaf = provider().server_tools, branch[-1].depth
+    blocks = [block for message in branch[omissions.server_calls_before :] for block in message.sent_blocks]
+    if provider().extra and any(
+        block["type"] in SERVER_CALLS and block["name"] not in known for block in blocks
+    ):
+        return replace(omissions.without_thinking(0, leaf), server_calls_before=leaf + 1)
+    return omissions
 
 
 def _omissions(branch: list[Message], prompt: Prompt, previous: ModelCall) -> Omissions:

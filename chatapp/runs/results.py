@@ -1,12 +1,14 @@
 """Storing how tool calls ended, and the one message that takes their results back to Claude."""
 
+from dataclasses import replace
 from datetime import datetime
 
 from django.conf import settings
 from django.utils import timezone
 
+from chatapp.claude import media
 from chatapp.claude.blocks import Json, result_block, text_block
-from chatapp.models import Conversation, Message, ToolCall
+from chatapp.models import Conversation, Message, ToolCall, files
 from tools.results import Outcome
 from tools.text import shorten
 
@@ -38,11 +40,40 @@ def close(conversation: Conversation, message: Message) -> None:
     for call in message.results.filter(state__in=ToolCall.UNFINISHED):
         record(call, UNKNOWN if call.state == ToolCall.State.RUNNING else NOT_STARTED)
     calls = list(message.results.all().with_head(settings.LIMITS.max_result_chars).order_by("index"))
+    if any(call.images for call in calls):
+        _drop_images_that_dont_fit(conversation, calls)
     message.blocks = blocks_for(calls)
     message.state = Message.State.DONE
     message.save()
     ToolCall.objects.bulk_update([call for call in calls if call.sent_size is not None], ["sent_size"])
     conversation.touch(message.pk)
+
+
+def keep_images(call: ToolCall, outcome: Outcome) -> Outcome:
+    """Shrink and store a result's images. It is slow, and needs no database."""
+    notes = []
+    for number, image in enumerate(outcome.images, 1):
+        try:
+            file = media.image(image.data)
+        except media.Unusable as error:
+            notes.append(f"[Image {number} can't be used: {error.reason}.]")
+        else:
+            files.keep(call.conversation_id, file)
+            call.images.append(file.block(""))
+    return replace(outcome, text="\n".join(filter(None, [outcome.text, *notes])))
+
+
+def _drop_images_that_dont_fit(conversation: Conversation, calls: list[ToolCall]) -> None:
+    """From what Claude gets. The trace keeps them."""
+    sources = [
+        source for message in conversation.branch() for source in media.sources_in(message.sent_blocks)
+    ]
+    for call in calls:
+        for index, block in enumerate(call.images):
+            if media.excess([*sources, block["source"]]):
+                call.images[index] = text_block("[An image is left out: a request can't hold more files.]")
+            else:
+                sources.append(block["source"])
 
 
 def blocks_for(calls: list[ToolCall]) -> list[Json]:

@@ -14,9 +14,10 @@ from tools.text import shorten
 LONGEST_TRANSCRIPT = 150_000
 
 
-def request_for(branch: list[Message]) -> str:
+def request_for(branch: list[Message], with_calls: bool) -> str:
     blocks = [(message.role, block) for message in branch for block in message.sent_blocks]
-    transcript = "\n\n".join(line for role, block in blocks if (line := _line(role, block)))
+    told = [(role, block) for role, block in blocks if with_calls or block["type"] == "text"]
+    transcript = "\n\n".join(line for role, block in told if (line := _line(role, block)))
     whole = sum(len(to_json(block)) for _role, block in blocks)
     room = max(2_000, min(LONGEST_TRANSCRIPT, whole // 2))
     if len(transcript) > room:  # The start sets the task, and the end is where it stands.

@@ -5,22 +5,27 @@ import contextlib
 import contextvars
 import logging
 from collections.abc import Coroutine
-from typing import Any
+from typing import Any, ClassVar
 from uuid import UUID
 
 from django.conf import settings
 from django.db import Error, connections
 from django.db.models import Q
 
-from chatapp.claude.client import Claude
+from chatapp.claude.blocks import Json
+from chatapp.claude.client import MODEL_CACHE_SECONDS, Claude
 from chatapp.models import Conversation, Run, ToolCall
-from chatapp.runs import db, events, lease, lifecycle, loop
+from chatapp.runs import catalog, db, events, lease, lifecycle, loop, options
+from tools import ToolContext
+from tools.definition import Tool
 from tools.execution import Executor
+from tools.results import Outcome, failed
 
 logger = logging.getLogger(__name__)
 
 SWEEP_SECONDS = 2
 DRAIN_SECONDS = 3
+FIRST_CONTACT_SECONDS = 4
 
 
 def spawn(work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
@@ -29,15 +34,30 @@ def spawn(work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
 
 
 class Supervisor:
+    _current: ClassVar["Supervisor | None"] = None
+
     def __init__(self) -> None:
-        self._claude = Claude()
+        Supervisor._current = self
+        self._loop = asyncio.get_running_loop()
+        self._claude = Claude(options.provider())
+        self._is_ready = asyncio.Event()
         self._executor = Executor(settings.LIMITS.tool_timeout, connections.close_all)
         self._tasks: dict[UUID, asyncio.Task[None]] = {}
         self._woken: dict[UUID, asyncio.Event] = {}
         self._leases: dict[UUID, lease.Lease] = {}
         self._draining = False
-        self._sweeper = spawn(self._sweep())
+        self._chores = [spawn(self._sweep()), spawn(self._keep_tools()), spawn(self._keep_models())]
         events.subscribe(self._on_event)
+
+    @classmethod
+    def try_tool(cls, tool: Tool, given: Json, context: ToolContext) -> Outcome:
+        """Run a tool outside any conversation. Call from a view's thread."""
+        if (self := cls._current) is None:
+            return failed("This process runs no tools.")
+        running = contextvars.Context().run(
+            asyncio.run_coroutine_threadsafe, self._executor.run(tool, given, context), self._loop
+        )
+        return running.result()
 
     async def close(self) -> None:
         """Let work in hand finish for a moment, then hand the rest over to the next server."""
@@ -57,7 +77,7 @@ class Supervisor:
         """Stop working, and store nothing more."""
         events.unsubscribe(self._on_event)
         self._draining = True
-        tasks = [self._sweeper, *self._tasks.values()]
+        tasks = [*self._chores, *self._tasks.values()]
         for task in tasks:
             task.cancel()
         await asyncio.wait(tasks)
@@ -77,6 +97,7 @@ class Supervisor:
     async def _serve(self, conversation_id: UUID) -> None:
         woken = self._woken[conversation_id]
         try:
+            await self._is_ready.wait()
             while not self._draining:
                 woken.clear()
                 if held := await db.write(lease.claim, conversation_id):
@@ -104,6 +125,25 @@ class Supervisor:
             logger.exception("run=%s failed", held.run_id)
             reason = "database" if isinstance(error, Error) else "internal"
             await held.write(lifecycle.end, Run.State.FAILED, reason)
+
+    async def _keep_tools(self) -> None:
+        """Runs begin once the catalogue is up to date, and MCP servers have had a moment to list theirs."""
+        try:
+            configs = catalog.mcp_configs()
+            await db.write(catalog.record_local_tools, [config.name for config in configs])
+            async with catalog.mcp_connected(configs, FIRST_CONTACT_SECONDS):
+                self._is_ready.set()
+                await asyncio.Event().wait()
+        except Exception:
+            logger.exception("The tool catalogue can't be kept up to date")
+            self._is_ready.set()
+
+    async def _keep_models(self) -> None:
+        while True:
+            if models := await self._claude.models():
+                with contextlib.suppress(Error):  # The list from before stays.
+                    await db.write(options.remember_models, models)
+            await asyncio.sleep(MODEL_CACHE_SECONDS - 60)
 
     async def _sweep(self) -> None:
         """Renew our leases, and find the work that no event told us of."""

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from zoneinfo import ZoneInfo
@@ -14,7 +14,6 @@ from django.utils import timezone
 from chatapp.models import Run, ToolCall
 from chatapp.runs import results, toolbox
 from chatapp.runs.lease import Lease
-from chatapp.runs.options import Options
 from tools import ToolContext
 from tools.definition import Tool
 from tools.execution import Executor, is_blocking
@@ -55,7 +54,8 @@ async def run_tools(lease: Lease, executor: Executor) -> None:
             ended = [execution for execution in news if execution.outcome]
             running = {task: e for task, e in running.items() if not e.outcome}
             if news or woken:
-                room = 0 if lease.draining else settings.LIMITS.max_parallel_calls - len(running)
+                most = settings.LIMITS.max_parallel_calls if lease.options.parallel else 1
+                room = 0 if lease.draining else most - len(running)
                 going_on = [execution for execution in news if not execution.outcome]
                 for execution in await lease.write(_advance, ended, going_on, room):
                     running[asyncio.create_task(_execute(lease, executor, execution))] = execution
@@ -72,8 +72,16 @@ async def _execute(lease: Lease, executor: Executor, execution: Execution) -> No
     call, zone = execution.call, ZoneInfo(lease.options.time_zone)
     context = ToolContext(lease.user, zone, call.tool_use_id, partial(_note_progress, execution))
     call.started_at = timezone.now()
-    execution.outcome = await executor.run(execution.tool, json.loads(call.input), context)
+    outcome = await executor.run(execution.tool, json.loads(call.input), context)
     execution.ended_at = timezone.now()
+    if outcome.images:
+        try:
+            outcome = await asyncio.to_thread(results.keep_images, call, outcome)
+        except OSError as error:
+            outcome = replace(
+                outcome, text=f"{outcome.text}\n[Its images can't be stored: {error.strerror}.]"
+            )
+    execution.outcome = outcome
     logger.info(
         "run=%s toolUseId=%s tool=%s %s", lease.run_id, call.tool_use_id, call.name, execution.outcome.state
     )
@@ -104,12 +112,18 @@ def _advance(run: Run, ended: list[Execution], going_on: list[Execution], room: 
     run.conversation.touch(leaf.pk)
     if run.stop_requested:
         return []
-    tools = toolbox.tools_for(Options(**run.options))
+    queued = list(leaf.results.filter(state=ToolCall.State.QUEUED).order_by("index"))
+    tools = toolbox.for_run(run).tools if queued else {}  # As the policies stand now, whatever was offered.
     starting: list[Execution] = []
-    for call in leaf.results.filter(state=ToolCall.State.QUEUED).order_by("index"):
+    for call in queued:
         tool = tools.get(call.name)
         if tool is None:
-            results.record(call, failed(f'Unknown tool "{call.name}". The tools are: {", ".join(tools)}.'))
+            results.record(
+                call,
+                failed(
+                    f'The tool "{call.name}" is unknown, or switched off. You can use: {", ".join(tools)}.'
+                ),
+            )
         elif tool.needs_approval and call.decided_at is None:
             _ask(call, tool)
         elif len(starting) < room:

@@ -4,12 +4,13 @@ from typing import cast
 from uuid import UUID
 
 from django.contrib.auth.models import User
+from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest
 from django.shortcuts import get_object_or_404
 from django.urls import reverse
 
 from chatapp.models import Conversation, Reading
-from chatapp.render.viewer import ADMIN, OWNER, Viewer
+from chatapp.render.viewer import ADMIN, Viewer, owner_of
 
 
 def user_of(request: HttpRequest) -> User:
@@ -25,7 +26,7 @@ def viewer(request: HttpRequest, conversation: Conversation) -> Viewer:
     """The owner may read a conversation. So may staff with the permission, which is recorded."""
     user = user_of(request)
     if conversation.owner_id == user.pk:
-        return OWNER
+        return owner_of(conversation)
     if not (user.is_staff and user.has_perm("chatapp.view_conversation")):
         raise Http404
     Reading.record(request, conversation)
@@ -34,6 +35,9 @@ def viewer(request: HttpRequest, conversation: Conversation) -> Viewer:
 
 def inspect(request: HttpRequest, conversation: Conversation) -> str:
     """Check that the user may see a conversation's details. Returns where they read its transcript."""
-    if viewer(request, conversation).can_act:
+    found = viewer(request, conversation)
+    if not found.inspects:
+        raise PermissionDenied
+    if found.can_act:
         return conversation.get_absolute_url()
     return reverse("admin:chatapp_conversation_change", args=[conversation.pk])

@@ -13,14 +13,12 @@ from django.utils.formats import date_format
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 
-from chatapp.claude import catalog, demo
-from chatapp.claude.client import has_credentials
 from chatapp.exchange.exporting import FORMATS
 from chatapp.models import Conversation
 from chatapp.models.snapshot import snapshot
 from chatapp.render import transcript
-from chatapp.render.viewer import OWNER
-from chatapp.runs import toolbox
+from chatapp.render.viewer import owner_of
+from chatapp.views import composer
 from chatapp.views.access import own_conversation, user_of
 
 CONVERSATIONS_PER_PAGE = 40
@@ -28,24 +26,18 @@ CONVERSATIONS_PER_PAGE = 40
 
 @require_safe
 def new_conversation(request: HttpRequest) -> HttpResponse:
-    prompts = [
-        _("Compare the weather in Hanoi, Paris and San Francisco, California."),
-        _("What time is it now in Tokyo, London and New York?"),
-        _("Work out 2**64, 17.5% of 2,480 and the square root of 2."),
-    ]
-    starters = {"prompts": prompts, "demo_starters": demo.starters(_)}
     try:  # The page names the id of a first message that was never acknowledged.
         id_ = UUID(request.GET["id"])
     except (KeyError, ValueError):
         id_ = uuid.uuid4()
-    return _page(request, Conversation(pk=id_), transcript.Transcript(), starters)
+    return _page(request, Conversation(pk=id_), transcript.Transcript())
 
 
 @require_safe
 @snapshot()
 def conversation(request: HttpRequest, id: UUID) -> HttpResponse:
     found = own_conversation(request, id)
-    return _page(request, found, transcript.render(found, OWNER), {})
+    return _page(request, found, transcript.render(found, owner_of(found)))
 
 
 @require_safe
@@ -53,21 +45,16 @@ def conversation_list(request: HttpRequest) -> HttpResponse:
     return render(request, "chat/list.html", _sidebar(request, request.GET.get("page")))
 
 
-def _page(
-    request: HttpRequest, conversation: Conversation, shown: transcript.Transcript, more: dict[str, object]
-) -> HttpResponse:
-    has_key = has_credentials()
+def _page(request: HttpRequest, conversation: Conversation, shown: transcript.Transcript) -> HttpResponse:
     context = {
         "conversation": conversation,
         "transcript": shown,
-        "has_key": has_key,
-        "model": catalog.guess(settings.TOOLTRAIL_MODEL).name if has_key else _("Scripted demo"),
-        "tools": toolbox.installed_tools() if has_key else toolbox.demo_tools(),
         "env_file": settings.TOOLTRAIL_HOME / ".env" if user_of(request).is_superuser else ".env",
         "limits": settings.LIMITS,
         "export_formats": {name: each.label for name, each in FORMATS.items()},
+        **composer.choices(request, conversation),
     }
-    return render(request, "chat/page.html", {**context, **_sidebar(request, None), **more})
+    return render(request, "chat/page.html", {**context, **_sidebar(request, None)})
 
 
 def _sidebar(request: HttpRequest, number: str | None) -> dict[str, object]:

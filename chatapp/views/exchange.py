@@ -26,7 +26,7 @@ class ImportForm(forms.Form):
 def export(request: HttpRequest, id: UUID, format: str) -> HttpResponse:
     conversation = get_object_or_404(Conversation, pk=id)
     viewer = access.viewer(request, conversation)
-    if format not in exporting.FORMATS:
+    if format not in exporting.formats_for(viewer):
         raise Http404
     stem = slugify(conversation.title, allow_unicode=True) or "conversation"
     name = f"{stem}.{exporting.FORMATS[format].suffix}"

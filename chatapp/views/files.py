@@ -10,14 +10,16 @@ from django.views.decorators.http import require_safe
 from PIL import Image
 
 from chatapp.claude import media
-from chatapp.models import Conversation, files
+from chatapp.models import Conversation, Message, files
 from chatapp.views import access
 
 
 @require_safe
 def download(request: HttpRequest, id: UUID, hash: str) -> HttpResponse:
     conversation = get_object_or_404(Conversation, pk=id)
-    access.viewer(request, conversation)
+    attached = conversation.messages.filter(kind=Message.Kind.USER, blocks__contains=hash)
+    if not (access.viewer(request, conversation).sees_details or attached.exists()):
+        raise Http404
     return serve(request, conversation, hash)
 
 

@@ -1,7 +1,8 @@
 // The chat page's entry point: it joins the socket, the composer and the transcript.
 
+import { choices } from "./choices.js";
 import { enableComposer, giveBack, moveTo, showProblem, takeReturned } from "./composer.js";
-import { onClick, one } from "./dom.js";
+import { all, onClick, one } from "./dom.js";
 import { enableEditor } from "./editor.js";
 import * as outbox from "./outbox.js";
 import { refreshPanel } from "./panel.js";
@@ -14,7 +15,6 @@ import { setServerTime, tick } from "./timers.js";
 import { enableTrace } from "./trace.js";
 
 const log = one("#log");
-const timeZone = Intl.DateTimeFormat().resolvedOptions().timeZone;
 // A first message that was never acknowledged goes on in the conversation that it was meant for.
 const orphan = isNew() && outbox.letters().find((letter) => letter.isNew);
 const conversation = one("#chat").dataset.conversation ?? "";
@@ -22,7 +22,7 @@ if (orphan && orphan.conversation !== conversation) location.replace(`/?id=${orp
 let problemIsPassing = false;
 
 // biome-ignore lint/suspicious/noDocumentCookie: the Cookie Store API needs HTTPS
-document.cookie = `time_zone=${encodeURIComponent(timeZone)}; path=/; max-age=31536000; samesite=lax`;
+document.cookie = `time_zone=${encodeURIComponent(choices().time_zone)}; path=/; max-age=31536000; samesite=lax`;
 
 const socket = new Socket({
   path: () => `/ws/c/${conversation}/?since=${log.dataset.revision}`,
@@ -46,7 +46,7 @@ enableEditor(request);
 
 /** @param {object} frame @returns {Promise<string>} Why it was refused, if it was. */
 async function request(frame) {
-  const answer = await socket.request({ ...frame, id: outbox.newId(), time_zone: timeZone });
+  const answer = await socket.request({ ...frame, id: outbox.newId(), ...choices() });
   if (answer?.url) location.assign(answer.url);
   return answer ? (answer.message ?? "") : (one("#problem").dataset.offline ?? "");
 }
@@ -57,7 +57,7 @@ function isNew() {
 
 /** @param {string} text */
 function send(text, demo = false) {
-  const frame = { type: "send", id: outbox.newId(), text, demo, time_zone: timeZone };
+  const frame = { type: "send", id: outbox.newId(), text, demo, ...choices() };
   outbox.keep({ frame, conversation, isNew: isNew(), at: Date.now() });
   socket.send(frame);
   showProblem();
@@ -95,7 +95,7 @@ function answered({ type, id, message, passing }) {
   }
 }
 
-/** @param {import("./patch.js").Update & {revision?: number, title?: string, usage?: string, now?: number}} frame */
+/** @param {import("./patch.js").Update & {revision?: number, title?: string, usage?: string, inspects?: boolean, now?: number}} frame */
 function update(frame) {
   keepingScroll(() => {
     keepingSelection(() => patch(log, frame));
@@ -108,6 +108,7 @@ function update(frame) {
   tick();
   takeReturned((returned) => socket.send({ type: "take_back", returned }));
   refreshPanel();
+  for (const link of all("[data-details]")) link.hidden = !frame.inspects;
   one("#usage").textContent = frame.usage ?? "";
   if (problemIsPassing) showProblem();
   problemIsPassing = false;

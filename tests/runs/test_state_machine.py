@@ -15,10 +15,10 @@ from hypothesis.stateful import (
 )
 
 from chatapp.claude import catalog
-from chatapp.models import Conversation, Message, Run, ToolCall
+from chatapp.models import CatalogTool, Conversation, Message, Run, ToolCall
 from chatapp.render import transcript
-from chatapp.render.viewer import OWNER
-from chatapp.runs import planning, toolbox
+from chatapp.render.viewer import owner_of
+from chatapp.runs import planning
 from chatapp.runs.options import Options
 from tests.support import rules
 from tests.support.replies import DROP, Gate, Refusal, call, error_event, raw_call, reply, text, thinking
@@ -31,18 +31,16 @@ ENDINGS = st.sampled_from(["whole"] * 5 + ["error", "drop", "close", "max_tokens
 _ids = (f"call{number}" for number in itertools.count())
 
 
-def test_the_guarantees_hold_whatever_happens(api, server, open_tab, marks, limit, monkeypatch):
+def test_the_guarantees_hold_whatever_happens(api, server, open_tab, marks, limit):
     limit(max_sends_per_minute=10_000, max_retries=1, max_parallel_calls=2, max_steps=4)
-    installed, seen = toolbox.installed_tools(), Counter()
-    offered = dict(installed)
-    monkeypatch.setattr(toolbox, "installed_tools", lambda: dict(offered))
+    seen = Counter()
 
     class Chat(RuleBasedStateMachine):
         """Every response stops halfway, at a gate, until a rule lets it go on."""
 
         def __init__(self):
             super().__init__()
-            offered.update(installed)
+            CatalogTool.objects.update(policy="")
             api.default = self.respond
             self.tab, self.gate, self.plan, self.said = open_tab(), None, ([], "whole"), []
 
@@ -141,10 +139,9 @@ def test_the_guarantees_hold_whatever_happens(api, server, open_tab, marks, limi
             eventually(lambda: not epochs & set(Run.objects.values_list("pk", "epoch")))
             seen["crash"] += len(epochs)
 
-        @rule(name=st.sampled_from(["read", "write", "pay"]))
-        def change_tools(self, name):
-            if offered.pop(name, None) is None:
-                offered[name] = installed[name]
+        @rule(name=st.sampled_from(["read", "write", "pay"]), policy=st.sampled_from(["off", "ask", ""]))
+        def change_tools(self, name, policy):
+            CatalogTool.objects.filter(name=name).update(policy=policy)
 
         @invariant()
         def the_guarantees_hold(self):
@@ -169,10 +166,7 @@ def test_the_guarantees_hold_whatever_happens(api, server, open_tab, marks, limi
             assert not self.calls(*ToolCall.UNFINISHED)
             # The request that one more message would make, whether or not a later step sends it.
             probe = conversation.append(Message(kind="user", blocks=[{"type": "text", "text": "Next"}]))
-            prompt = toolbox.prompt_for(Options("claude"))
-            rules.check(
-                planning.plan(conversation, prompt, catalog.guess("claude").parameters(9)).body, api.signed
-            )
+            rules.check(planning.plan(conversation, Options("m"), catalog.guess("m")).body, api.signed)
             probe.delete()
 
         def check_side_effects(self):
@@ -188,7 +182,7 @@ def test_the_guarantees_hold_whatever_happens(api, server, open_tab, marks, limi
             fresh.close()
             if self.tab.state != "running":
                 conversation.refresh_from_db()
-                page = transcript.render(conversation, OWNER).items
+                page = transcript.render(conversation, owner_of(conversation)).items
                 assert self.tab.shown == [(id_, parts) for id_, parts in page.items() if parts]
 
         def teardown(self):

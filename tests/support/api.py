@@ -1,9 +1,12 @@
 """A local Messages server. It plays scripted replies, and refuses what the real API refuses."""
 
 import asyncio
+import base64
 import json
 import secrets
+import struct
 import threading
+import zlib
 from collections import deque
 
 from aiohttp import web
@@ -11,6 +14,30 @@ from aiohttp import web
 from tests.support import rules
 from tests.support.offline import KEY
 from tests.support.replies import DROP, Gate, Refusal, reply
+
+
+def _sse(event):
+    return f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode()
+
+
+def _aws_event(event):
+    """One frame of AWS's binary event stream."""
+    if event["type"] == "error":
+        fields, payload = (
+            {":message-type": "exception", ":exception-type": event["error"]["type"]},
+            event["error"],
+        )
+    else:
+        fields = {":message-type": "event", ":event-type": "chunk"}
+        payload = {"bytes": base64.b64encode(json.dumps(event).encode()).decode()}
+    headers = b"".join(
+        bytes([len(name)]) + name.encode() + struct.pack(">BH", 7, len(value)) + value.encode()
+        for name, value in fields.items()
+    )
+    data = json.dumps(payload).encode()
+    frame = struct.pack(">II", len(headers) + len(data) + 16, len(headers))
+    frame += struct.pack(">I", zlib.crc32(frame)) + headers + data
+    return frame + struct.pack(">I", zlib.crc32(frame))
 
 
 class MessagesServer:
@@ -25,6 +52,7 @@ class MessagesServer:
         self.default = lambda body: reply("OK.")
         self.raw = []  # Every body, as the bytes that came.
         self.invalid = []  # Why each invalid one was refused.
+        self.seen = []  # The path and the authorization of each request to a cloud.
         self.signed = {}
         self.models = {}
 
@@ -46,7 +74,12 @@ class MessagesServer:
         return {block["tool_use_id"]: block for block in blocks if block["type"] == "tool_result"}
 
     def routes(self):
-        return [web.post("/v1/messages", self._messages), web.get("/v1/models/{id}", self._model)]
+        return [
+            web.post("/v1/messages", self._messages),
+            web.get("/v1/models", self._models),
+            web.get("/v1/models/{id}", self._model),
+            web.post("/{cloud:bedrock|bedrock-mantle|vertex}/{path:.*}", self._cloud),
+        ]
 
     async def _start(self):
         app = web.Application(client_max_size=2**27)
@@ -60,12 +93,26 @@ class MessagesServer:
         found = self.models.get(request.match_info["id"])
         return web.json_response(found) if found else self._refuse(Refusal(404, "not_found_error"))
 
+    async def _models(self, request):
+        listing = {"data": list(self.models.values()), "has_more": False}
+        return web.json_response(listing) if self.models else self._refuse(Refusal(404, "not_found_error"))
+
     async def _messages(self, request):
         if request.headers.get("authorization") != f"Bearer {KEY}":
             return self._refuse(Refusal(401, "authentication_error", "invalid key"))
-        return await self.answer(request, await request.json())
+        return await self.answer(request, await request.json(), _sse)
 
-    async def answer(self, request, body):
+    async def _cloud(self, request):
+        body = await request.json()
+        self.seen.append((request.path, request.headers.get("authorization", "")))
+        if "cache_control" in body:
+            self.invalid.append("A cloud takes no top-level cache_control")
+        body.pop("anthropic_version", None)
+        return await self.answer(
+            request, body, _aws_event if request.match_info["cloud"] == "bedrock" else _sse
+        )
+
+    async def answer(self, request, body, encode):
         self.raw.append(await request.read())
         try:
             rules.check(body, self.signed)
@@ -88,7 +135,7 @@ class MessagesServer:
             elif isinstance(step, float):
                 await asyncio.sleep(step)
             else:
-                await response.write(f"event: {step['type']}\ndata: {json.dumps(step)}\n\n".encode())
+                await response.write(encode(step))
         return response
 
     async def _wait_at(self, gate):

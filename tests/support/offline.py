@@ -30,6 +30,7 @@ def clean_environment(home):
         "TOOLTRAIL_HOME": str(home),
         "TOOLTRAIL_TOOLS": "tests.support.tools",
         "ANTHROPIC_API_KEY": KEY,
+        "AWS_EC2_METADATA_DISABLED": "true",
         "PYTHONPATH": str(ROOT),
         "PYTHONDONTWRITEBYTECODE": "",  # Or each server would take many seconds to start.
     }

@@ -57,7 +57,7 @@ def raw_call(name, *parts, id=None, closed=True, type="tool_use"):
     return _block(start, _deltas("input_json_delta", "partial_json", parts), closed)
 
 
-def call(name, id=None, **given):
+def call(name, id=None, /, **given):
     return raw_call(name, json.dumps(given) if given else "", id=id)
 
 

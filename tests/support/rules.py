@@ -40,6 +40,7 @@ def blocks_of(content):
 
 def prefix_of(body, count):
     """What a signature covers: the system prompt, the tools and the first `count` messages."""
+    body = json.loads(json.dumps(body), object_hook=lambda d: {k: d[k] for k in d if k != "cache_control"})
     messages = [
         [message["role"], [block for block in blocks_of(message["content"]) if block["type"] not in THINKING]]
         for message in body["messages"][:count]
@@ -67,6 +68,8 @@ def check(body, signed):
     messages = [{**message, "content": blocks_of(message["content"])} for message in body["messages"]]
     check_blocks(messages)
     check_pairs(messages)
+    has_calls = any(block["type"] == "tool_use" for message in messages for block in message["content"])
+    require(body.get("tools") or not ("tool_choice" in body or has_calls), "tools: must be defined")
     check_thinking(body, messages, signed)
     check_files(messages)
 

@@ -57,6 +57,7 @@ class ThreadServer:
 
         async def start():
             self._server.runtime.supervisor = Supervisor()
+            await self._server.runtime.supervisor._is_ready.wait()
 
         lease.expire_all()
         self.on_loop(start())

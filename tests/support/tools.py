@@ -1,14 +1,17 @@
 """The tools that test servers offer. They talk to tests through files, which works across processes."""
 
 import asyncio
+import io
 import os
 import signal
 import threading
 import time
 from pathlib import Path
 
+import PIL.Image
+
 import tests.support.offline  # noqa: F401
-from tools import ToolContext, tool
+from tools import Image, ToolContext, tool
 
 BARRIER = threading.Barrier(32)
 
@@ -118,6 +121,15 @@ def whoami(context: ToolContext):
         context.tool_use_id,
         context.user.conversations.count(),
     ]
+
+
+@tool(read_only=True)
+def draw(width: int = 4, count: int = 1):
+    """Return images."""
+    file = io.BytesIO()
+    if width:
+        PIL.Image.new("RGB", (width, 40), "teal").save(file, "PNG")
+    return ["Drawn", *[Image(file.getvalue())] * count]
 
 
 @tool(read_only=True)

@@ -2,16 +2,16 @@ from argparse import ArgumentParser
 from collections.abc import Callable
 from typing import Any
 
-from anthropic import AnthropicError
 from daphne.endpoints import build_endpoint_description_strings
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError
 
 from chatapp.asgi import application
-from chatapp.claude.client import has_credentials
+from chatapp.claude.client import SetupError
 from chatapp.live.server import Server
 from chatapp.management.base import migrate
-from chatapp.runs.toolbox import installed_tools
+from chatapp.runs.catalog import installed_tools, mcp_configs, record_local_tools
+from chatapp.runs.options import has_credentials
 from chatapp.views.accounts import setup_path
 from tools.definition import DefinitionError
 
@@ -29,10 +29,13 @@ class Command(BaseCommand):
         if not 0 <= port <= 65535:
             raise CommandError(f"--port must be from 0 to 65535, not {port}.")
         try:
-            tools, has_key = installed_tools(), has_credentials()
-        except (DefinitionError, AnthropicError) as error:
+            tools, has_key = list(installed_tools()), has_credentials()
+            servers = [config.name for config in mcp_configs()]
+        except (DefinitionError, SetupError) as error:
             raise CommandError(error) from error
         migrate()
+        record_local_tools(servers)  # Before the first page is served.
+        tools += [f"{name} (MCP)" for name in servers]
         setup = setup_path()
         model = settings.TOOLTRAIL_MODEL if has_key else "the scripted demo (no ANTHROPIC_API_KEY)"
 

@@ -1,25 +1,53 @@
+import asyncio
 import json
 from typing import Any
 
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError
 
-from chatapp.runs.toolbox import installed_tools
+from chatapp.management.base import printable
+from chatapp.runs import catalog
 from tools.definition import DefinitionError
+from tools.mcp.config import ServerConfig
+from tools.mcp.connection import Connection, Health
 
 
 class Command(BaseCommand):
-    help = "List the tools that Claude is offered, with their schemas."
+    help = "List the Python and MCP tools, with their schemas. The admin's catalogue has their policies."
 
     def handle(self, *args: Any, **options: Any) -> None:
         try:
-            tools = installed_tools()
+            tools, configs = catalog.installed_tools(), catalog.mcp_configs()
         except DefinitionError as error:
             raise CommandError(error) from error
         for tool in tools.values():
             traits = ["read-only" if tool.read_only else "may have side effects"]
             if tool.needs_approval:
                 traits.append("needs approval")
-            traits.append(f"timeout {tool.timeout or settings.LIMITS.tool_timeout:g} s")
-            self.stdout.write(self.style.MIGRATE_HEADING(f"{tool.name} ({', '.join(traits)})"))
-            self.stdout.write(json.dumps(tool.definition, indent=2, ensure_ascii=False) + "\n\n")
+            self.show(tool.definition, *traits, f"timeout {tool.timeout or settings.LIMITS.tool_timeout:g} s")
+        for config in configs:
+            health = asyncio.run(_first_answer(config))
+            if health.error:
+                self.stderr.write(printable(f"MCP server {config.name} is {health.state}: {health.error}"))
+            for remote in health.tools or []:
+                self.show(remote.definition, f"MCP server {config.name}", *filter(None, [remote.problem]))
+
+    def show(self, definition: dict[str, Any], *traits: str) -> None:
+        self.stdout.write(
+            self.style.MIGRATE_HEADING(printable(f"{definition['name']} ({', '.join(traits)})"))
+        )
+        self.stdout.write(json.dumps(definition, indent=2, ensure_ascii=False) + "\n\n")
+
+
+async def _first_answer(config: ServerConfig) -> Health:
+    reports: list[Health] = []
+
+    async def report(name: str, health: Health) -> None:
+        reports.append(health)
+
+    connection = Connection(config, report)
+    running = asyncio.create_task(connection.run())
+    await connection.has_tried.wait()
+    running.cancel()
+    await asyncio.wait([running])
+    return reports[-1]

@@ -1,0 +1,161 @@
+"""The tool catalogue, MCP servers' health, and assistants."""
+
+import json
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.core.exceptions import PermissionDenied
+from django.db.models import Count, F, QuerySet
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
+from django.template.response import TemplateResponse
+from django.urls import URLPattern, path, reverse
+from django.utils import timezone
+from django.utils.html import format_html
+from django.utils.translation import gettext_lazy as _
+
+from chatapp.admin.base import LogAdmin, ModelAdmin, preformatted
+from chatapp.admin.try_it import InputForm
+from chatapp.models import Assistant, CatalogTool, Conversation, McpServer
+from chatapp.runs import toolbox
+from chatapp.runs.supervisor import Supervisor
+from tools import ToolContext
+
+
+class PolicyForm(forms.ModelForm):  # type: ignore[type-arg]
+    def clean_policy(self) -> str:
+        if (
+            self.cleaned_data["policy"] == CatalogTool.Policy.ASK
+            and self.instance.source == CatalogTool.Source.ANTHROPIC
+        ):
+            raise forms.ValidationError(
+                _("Anthropic runs this tool within a response, so it can't wait to ask.")
+            )
+        return str(self.cleaned_data["policy"])
+
+    def clean(self) -> None:
+        super().clean()
+        if self.cleaned_data.get("groups"):  # Stored, so that deleting the last group doesn't open it to all.
+            self.cleaned_data["for_everyone"] = False
+
+
+@admin.register(CatalogTool)
+class CatalogToolAdmin(ModelAdmin):
+    form = PolicyForm
+    list_display = ("name", "where", "health", "default_policy", "policy", "for_everyone", "try_it")
+    list_editable = ("policy",)
+    list_filter = ("source", "server")
+    list_select_related = ("server",)
+    search_fields = ("name",)
+    filter_horizontal = ("groups",)
+    fields = (
+        "where",
+        "health",
+        "default_policy",
+        "policy",
+        "read_only",
+        "for_everyone",
+        "groups",
+        "schema",
+        "try_it",
+    )
+
+    class Media:
+        css = {"all": ["css/admin.css"]}
+
+    def get_changelist_form(self, request: HttpRequest, **kwargs: Any) -> Any:
+        return super().get_changelist_form(request, form=PolicyForm, **kwargs)
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
+        in_code = [] if obj and obj.source == CatalogTool.Source.MCP else ["read_only"]
+        return ["where", "health", "default_policy", "schema", "try_it", *in_code]
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: object = None) -> bool:
+        return False
+
+    def get_urls(self) -> list[URLPattern]:
+        view = self.admin_site.admin_view(self.try_view)
+        return [path("<int:pk>/try/", view, name="chatapp_catalogtool_try"), *super().get_urls()]
+
+    def try_view(self, request: HttpRequest, pk: int) -> HttpResponse:
+        if not self.has_change_permission(request):
+            raise PermissionDenied
+        row = get_object_or_404(CatalogTool, pk=pk, is_present=True, problem="")
+        tool = toolbox.as_tool(row)
+        if tool is None:
+            raise Http404
+        form = InputForm(tool.definition["input_schema"], request.POST if request.method == "POST" else None)
+        outcome = None
+        if form.is_valid():
+            self.log_change(request, row, "Ran it with Try it.")
+            zone: Any = timezone.get_current_timezone()
+            outcome = Supervisor.try_tool(tool, form.input(), ToolContext(request.user, zone, "try_it"))
+        context = {"title": _("Try %s") % row.name, "tool": tool, "form": form, "outcome": outcome}
+        return TemplateResponse(
+            request, "admin/try_it.html", {**self.admin_site.each_context(request), **context}
+        )
+
+    @admin.display(description=_("source"), ordering="source")
+    def where(self, row: CatalogTool) -> str:
+        place = [row.server.name, row.origin] if row.server else [row.origin.rpartition("/")[2]]
+        return " · ".join(filter(None, [str(row.get_source_display()), *place]))
+
+    @admin.display(description=_("health"))
+    def health(self, row: CatalogTool) -> str:
+        if not row.is_present:
+            return str(_("no longer there"))
+        if row.server and not row.problem:
+            return f"{row.server.get_state_display()} {row.server.error}".strip()
+        return row.problem or str(_("ready"))
+
+    @admin.display(description=_("definition"))
+    def schema(self, row: CatalogTool) -> str:
+        return preformatted(json.dumps(row.definition, indent=2, ensure_ascii=False))
+
+    @admin.display(description=_("Try it"))
+    def try_it(self, row: CatalogTool) -> str | None:
+        if row.source == CatalogTool.Source.ANTHROPIC or row.problem or not row.is_present:
+            return None
+        return format_html(
+            '<a href="{}">{}</a>', reverse("admin:chatapp_catalogtool_try", args=[row.pk]), _("Try it")
+        )
+
+
+@admin.register(McpServer)
+class McpServerAdmin(LogAdmin):
+    list_display = ("name", "state", "error", "changed_at", "tool_count")
+    list_display_links = None
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        return McpServer.objects.annotate(tool_count=Count("tools")).order_by("name")
+
+    def has_delete_permission(self, request: HttpRequest, obj: object = None) -> bool:
+        return False
+
+    @admin.display(description=_("tools"))
+    def tool_count(self, server: Any) -> int:
+        return int(server.tool_count)
+
+
+class AssistantForm(forms.ModelForm):  # type: ignore[type-arg]
+    def clean(self) -> None:
+        super().clean()
+        if self.cleaned_data.get("tools"):
+            self.cleaned_data["has_all_tools"] = False
+
+
+@admin.register(Assistant)
+class AssistantAdmin(ModelAdmin):
+    form = AssistantForm
+    list_display = ("name", "is_active", "is_default", "model", "effort", "shows_details")
+    filter_horizontal = ("tools",)
+
+    def save_model(self, request: HttpRequest, obj: Assistant, form: Any, change: bool) -> None:
+        super().save_model(request, obj, form, change)
+        if "shows_details" in form.changed_data:  # Open tabs must render everything anew.
+            used_in = Conversation.objects.filter(assistant_uses__assistant=obj)
+            used_in.update(revision=F("revision") + 1, branched_at_revision=F("revision") + 1)

@@ -1,0 +1,77 @@
+"""Where Claude is served from, and what each of those places takes."""
+
+from dataclasses import dataclass
+
+from chatapp.claude.blocks import Json
+
+# These versions are called directly by the model, and work on every model that has the tool.
+SERVER_TOOLS: dict[str, Json] = {
+    "web_search": {"type": "web_search_20250305", "name": "web_search"},
+    "web_fetch": {"type": "web_fetch_20250910", "name": "web_fetch"},
+    "code_execution": {"type": "code_execution_20250825", "name": "code_execution"},
+}
+
+
+@dataclass(frozen=True)
+class Provider:
+    client: str  # The SDK's class.
+    prices: str  # genai-prices' name for it.
+    extra: str = ""  # Ours, that installs what the client needs.
+    needs: str = ""  # A module from that extra.
+    model_prefix: str = ""
+    server_tools: tuple[str, ...] = ()
+    has_models_api: bool = False
+    caches_by_itself: bool = False  # Takes top-level cache_control. The others need a marker on a block.
+    speaks_sse: bool = True
+    in_the_url: tuple[str, ...] = ()  # Keys that its client moves out of the body.
+    version: str = ""  # Of the API, where the body names it. Each call stores the one that it sent.
+
+    def arguments(self, body: Json) -> Json:
+        """For its client's `messages.create`."""
+        arguments = dict(body)
+        if not self.caches_by_itself and (marker := arguments.pop("cache_control", None)):
+            *earlier, last = body["messages"]
+            marked = [*last["content"][:-1], {**last["content"][-1], "cache_control": marker}]
+            arguments["messages"] = [*earlier, {**last, "content": marked}]
+        if version := arguments.pop("anthropic_version", None):
+            arguments["extra_body"] = {"anthropic_version": version}
+        return arguments
+
+    def as_sent(self, body: Json) -> Json:
+        """What its client puts on the wire."""
+        sent = {key: value for key, value in self.arguments(body).items() if key not in self.in_the_url}
+        extra = sent.pop("extra_body", {})
+        return {**sent, **extra}
+
+
+PROVIDERS = {
+    "anthropic": Provider(
+        "AsyncAnthropic",
+        "anthropic",
+        server_tools=tuple(SERVER_TOOLS),
+        has_models_api=True,
+        caches_by_itself=True,
+    ),
+    "bedrock": Provider(
+        "AsyncAnthropicBedrock",
+        "aws",
+        extra="bedrock",
+        needs="botocore",
+        model_prefix="global.anthropic.",
+        speaks_sse=False,
+        in_the_url=("model", "stream"),
+        version="2026-10-21",
+    ),
+    "bedrock-mantle": Provider(
+        "AsyncAnthropicBedrockMantle", "aws", extra="bedrock", needs="botocore", model_prefix="anthropic."
+    ),
+    "vertex": Provider(
+        "AsyncAnthropicVertex",
+        "google",
+        extra="vertex",
+        needs="google.auth",
+        server_tools=("web_search",),
+        in_the_url=("model",),
+        version="2026-10-21",
+    ),
+}

@@ -1,0 +1,134 @@
+"""What admins set up: the tool catalogue and its policies, and assistants."""
+
+from django.contrib.auth.models import Group
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from chatapp.claude.catalog import EFFORTS
+from chatapp.models.fields import JSONTextField
+
+
+class McpServer(models.Model):
+    """Only a server's health. What it is, and how it starts, is in the operator's file alone."""
+
+    class State(models.TextChoices):
+        CONNECTING = "connecting", _("connecting")
+        CONNECTED = "connected", _("connected")
+        SLOW = "slow", _("slow")
+        DOWN = "down", _("down")
+
+    name = models.TextField(_("name"), unique=True)
+    state = models.CharField(_("state"), max_length=16, choices=State, default=State.CONNECTING)
+    error = models.TextField(_("error"), blank=True)
+    changed_at = models.DateTimeField(_("since"), auto_now=True)
+
+    class Meta:
+        verbose_name = _("MCP server")
+        verbose_name_plural = _("MCP servers")
+        default_permissions = ("view",)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class CatalogTool(models.Model):
+    """A tool that was seen here. The row outlives its tool, so that a policy is never forgotten."""
+
+    class Source(models.TextChoices):
+        PYTHON = "python", _("Python")
+        MCP = "mcp", _("MCP")
+        ANTHROPIC = "anthropic", _("run by Anthropic")
+
+    class Policy(models.TextChoices):
+        ALLOW = "allow", _("allow")
+        ASK = "ask", _("ask")
+        OFF = "off", _("off")
+
+    name = models.CharField(_("name"), max_length=128, unique=True)
+    source = models.CharField(_("source"), max_length=16, choices=Source)
+    server = models.ForeignKey(McpServer, models.SET_NULL, null=True, related_name="tools")
+    origin = models.TextField()  # Its Python module, or its name on its MCP server.
+    definition = JSONTextField(default=dict)
+    is_present = models.BooleanField(default=True)
+    problem = models.TextField(blank=True)
+    default_policy = models.CharField(_("default policy"), max_length=8, choices=Policy)
+    policy = models.CharField(
+        _("policy"), max_length=8, choices=Policy, blank=True, help_text=_("Leave it blank for the default.")
+    )
+    read_only = models.BooleanField(
+        _("changes nothing"), default=False, help_text=_("If so, a call runs again after a crash.")
+    )
+    for_everyone = models.BooleanField(
+        _("for everyone"), default=True, help_text=_("Choosing groups turns this off.")
+    )
+    groups = models.ManyToManyField(Group, blank=True, verbose_name=_("only for these groups"))
+
+    class Meta:
+        verbose_name = _("tool")
+        verbose_name_plural = _("tools")
+        default_permissions = ("view", "change")
+        ordering = ("name",)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Assistant(models.Model):
+    name = models.CharField(_("name"), max_length=100, unique=True)
+    is_active = models.BooleanField(_("offered to users"), default=True)
+    is_default = models.BooleanField(
+        _("default"), default=False, help_text=_("It replaces the built-in default, which has every tool.")
+    )
+    system = models.TextField(
+        _("system prompt"), blank=True, help_text=_("Leave it blank for the built-in one.")
+    )
+    model = models.CharField(
+        _("model"), max_length=200, blank=True, help_text=_("A model's id. Users may choose another.")
+    )
+    effort = models.CharField(_("effort"), max_length=8, blank=True, choices=[(e, e) for e in EFFORTS])
+    has_all_tools = models.BooleanField(
+        _("all tools"), default=True, help_text=_("Choosing tools turns this off.")
+    )
+    tools = models.ManyToManyField(CatalogTool, blank=True, verbose_name=_("only these tools"))
+    starters = models.TextField(_("starters"), blank=True, help_text=_("One prompt on each line."))
+    shows_details = models.BooleanField(
+        _("users see the whole trace"),
+        default=True,
+        help_text=_("Otherwise only tools' names and states. Claude's answer may still quote a result."),
+    )
+
+    class Meta:
+        verbose_name = _("assistant")
+        verbose_name_plural = _("assistants")
+        ordering = ("-is_default", "name")
+        constraints = [
+            models.UniqueConstraint(
+                fields=["is_default"],
+                condition=models.Q(is_default=True),
+                name="one_default_assistant",
+                violation_error_message=_("Another assistant is the default already."),
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @classmethod
+    def offered(cls) -> list["Assistant"]:
+        """The default comes first. With none set up, it is an unsaved one."""
+        found: list[Assistant] = list(cls.objects.filter(is_active=True))
+        return found if found and found[0].is_default else [cls(name=str(_("Default"))), *found]
+
+
+class AssistantUse(models.Model):
+    """While a conversation holds an assistant's calls, that assistant says who may see them."""
+
+    conversation = models.ForeignKey("Conversation", models.CASCADE, related_name="assistant_uses")
+    assistant = models.ForeignKey(Assistant, models.PROTECT, related_name="uses")
+
+    class Meta:
+        default_permissions = ()
+        constraints = [models.UniqueConstraint(fields=["conversation", "assistant"], name="used_once")]
+
+    def __str__(self) -> str:
+        return f"assistant {self.assistant_id} in {self.conversation_id}"

@@ -1,0 +1,114 @@
+"""Every tool that this server has, from all three sources, and keeping the admin's catalogue in step."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from functools import cache
+from typing import TYPE_CHECKING
+
+from django.conf import settings
+from django.db import Error, transaction
+
+from chatapp.claude.providers import SERVER_TOOLS
+from chatapp.models import CatalogTool, McpServer
+from chatapp.runs import db, options
+from tools.definition import Tool
+from tools.loading import BUILTIN, load_tools
+from tools.mcp import config
+
+if TYPE_CHECKING:
+    from tools.mcp.connection import Connection, Health
+
+logger = logging.getLogger(__name__)
+
+connections: dict[str, "Connection"] = {}
+
+
+@cache
+def installed_tools() -> dict[str, Tool]:
+    return load_tools([*BUILTIN, *settings.TOOLTRAIL_TOOLS], settings.TOOLTRAIL_TOOLS_FOLDER)
+
+
+@cache
+def demo_tools() -> dict[str, Tool]:
+    sources = ["tools.builtin.clock", "tools.builtin.calculator", "tools.builtin.demo"]
+    return load_tools(sources, settings.TOOLTRAIL_HOME)
+
+
+def mcp_configs() -> list[config.ServerConfig]:
+    return config.read(settings.TOOLTRAIL_MCP_CONFIG) if settings.TOOLTRAIL_MCP_CONFIG else []
+
+
+@transaction.atomic
+def record_local_tools(mcp_names: list[str]) -> None:
+    McpServer.objects.exclude(name__in=mcp_names).delete()
+    CatalogTool.objects.filter(server=None).update(is_present=False)
+    for name, definition in SERVER_TOOLS.items():
+        problem = "" if name in options.provider().server_tools else "This provider doesn't have it."
+        if name not in installed_tools():
+            _record(name, CatalogTool.Source.ANTHROPIC, definition, CatalogTool.Policy.OFF, problem=problem)
+    for name, tool in installed_tools().items():
+        policy = CatalogTool.Policy.ASK if tool.needs_approval else CatalogTool.Policy.ALLOW
+        origin = tool.function.__globals__["__file__"] if hasattr(tool.function, "__globals__") else ""
+        _record(
+            name, CatalogTool.Source.PYTHON, tool.definition, policy, origin=origin, read_only=tool.read_only
+        )
+
+
+@asynccontextmanager
+async def mcp_connected(configs: list[config.ServerConfig], patience: float) -> AsyncIterator[None]:
+    """Enters once each server has answered or failed, or after `patience`. Leaving ends their processes."""
+    if configs:
+        from tools.mcp.connection import Connection  # The SDK takes a second to import.
+
+        connections.update({each.name: Connection(each, _report) for each in configs})
+    tasks = [asyncio.create_task(connection.run()) for connection in connections.values()]
+    try:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(patience):
+                for connection in connections.values():
+                    await connection.has_tried.wait()
+        yield
+    finally:
+        connections.clear()
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+
+async def _report(name: str, health: "Health") -> None:
+    level = logging.WARNING if health.error else logging.INFO
+    logger.log(level, "MCP server %r is %s. %s", name, health.state, health.error)
+    try:
+        await db.write(_record_server, name, health)
+    except Error as error:  # Its calls work all the same, and its next change is written.
+        logger.error("The health of MCP server %r can't be stored: %s", name, error)
+
+
+@transaction.atomic
+def _record_server(name: str, health: "Health") -> None:
+    """A server that is down keeps its tools: withdrawing them would void every cache and thinking block."""
+    server, _ = McpServer.objects.update_or_create(
+        name=name, defaults={"state": health.state, "error": health.error}
+    )
+    if health.tools is None:
+        return
+    server.tools.update(is_present=False)
+    for tool in health.tools:
+        local_name = tool.definition["name"]
+        if local_name not in installed_tools():
+            fields = {"server": server, "origin": tool.remote_name, "problem": tool.problem}
+            _record(local_name, CatalogTool.Source.MCP, tool.definition, CatalogTool.Policy.ASK, **fields)
+
+
+def _record(name: str, source: str, definition: object, default_policy: str, **fields: object) -> None:
+    # What an admin allowed for one tool says nothing about another that takes over its name.
+    CatalogTool.objects.filter(name=name, policy=CatalogTool.Policy.ALLOW).exclude(source=source).update(
+        policy=""
+    )
+    CatalogTool.objects.filter(name=name).exclude(source=source).update(read_only=False)
+    known = {"source": source, "definition": definition, "default_policy": default_policy, "is_present": True}
+    CatalogTool.objects.update_or_create(
+        name=name, defaults={"server": None, "problem": "", **known, **fields}
+    )

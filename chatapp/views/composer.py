@@ -1,0 +1,46 @@
+"""What the composer offers: assistants, models, tools and starters."""
+
+from django.http import HttpRequest
+from django.utils.translation import gettext as _
+
+from chatapp.claude import demo
+from chatapp.models import Assistant, Conversation, McpServer
+from chatapp.runs import catalog, options, toolbox
+from chatapp.views.access import user_of
+
+
+def choices(request: HttpRequest, conversation: Conversation) -> dict[str, object]:
+    """Set as for the conversation's last run, unless `?assistant=` names another assistant."""
+    run = conversation.runs.order_by("pk").last() if conversation.leaf_id else None
+    last = options.Options.of(run) if run else options.Options("")
+    assistants = Assistant.offered()
+    wanted = request.GET.get("assistant", str(last.assistant))
+    assistant = next((each for each in assistants if str(each.pk) == wanted), assistants[0])
+    has_key = options.has_credentials()
+    rows = toolbox.permitted(assistant, user_of(request).pk) if has_key else []
+    is_down = {
+        row.name: row.server for row in rows if row.server and row.server.state != McpServer.State.CONNECTED
+    }
+    names = [row.name for row in rows] if has_key else list(catalog.demo_tools())
+    return {
+        "has_key": has_key,
+        "assistants": assistants,
+        "assistant": assistant,
+        "models": options.models_for(assistant).values(),
+        "chosen_model": last.model if assistant.pk == last.assistant else "",
+        "tools": [{"name": n, "is_on": n not in last.tools_off, "server": is_down.get(n)} for n in names],
+        "parallel": last.parallel,
+        "prompts": [line.strip() for line in assistant.starters.splitlines() if line.strip()]
+        or _prompts(names),
+        "demo_starters": demo.starters(_),
+    }
+
+
+def _prompts(tool_names: list[str]) -> list[str]:
+    """Each leads Claude to call one tool several times at once."""
+    by_tool = {
+        "get_weather": _("Compare the weather in Hanoi, Paris and San Francisco, California."),
+        "get_current_datetime": _("What time is it now in Tokyo, London and New York?"),
+        "calculator": _("Work out 2**64, 17.5% of 2,480 and the square root of 2."),
+    }
+    return [prompt for name, prompt in by_tool.items() if name in tool_names]

@@ -1,0 +1,151 @@
+import contextlib
+import json
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from chatapp.models import CatalogTool, McpServer
+from chatapp.runs import supervisor
+from tests.support.replies import call, reply
+from tests.support.tab import eventually, soup
+
+SERVER = str(Path(__file__).parents[1] / "support" / "mcp_server.py")
+TIME = {"command": sys.executable, "args": ["-m", "mcp_server_time"]}
+
+
+def ours(marks):
+    return {
+        "command": sys.executable,
+        "args": [SERVER],
+        "env": {"MARKS": str(marks.folder), "GIVEN": "blue-harbour"},
+    }
+
+
+def write_config(folder, servers):
+    (folder / "mcp.json").write_text(json.dumps({"mcpServers": servers}))
+    return folder / "mcp.json"
+
+
+def state_of(name):
+    return McpServer.objects.filter(name=name).values_list("state", flat=True).first()
+
+
+def is_alive(pid):
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        os.kill(pid, 0)
+        return not Path("/proc").exists() or ") Z" not in Path(f"/proc/{pid}/stat").read_text()
+    return False
+
+
+@pytest.fixture
+def connect(server, settings, tmp_path, monkeypatch):
+    monkeypatch.setattr(supervisor, "FIRST_CONTACT_SECONDS", 0)
+
+    def connect(allow=True, **servers):
+        settings.TOOLTRAIL_MCP_CONFIG = write_config(tmp_path, servers)
+        server.crash()
+        eventually(lambda: state_of(next(iter(servers))) == "connected", 25)
+        if allow:
+            CatalogTool.objects.filter(source="mcp").update(policy="allow")
+
+    return connect
+
+
+def test_mcp_server_time_asks_first_and_then_answers(api, tab, connect):
+    connect(
+        allow=False,
+        time=TIME,
+        missing={"command": "no-such-program"},
+        mute={"command": "sleep", "args": ["99"]},
+    )
+    api.will(reply(call("time__get_current_time", "a", timezone="Asia/Ho_Chi_Minh")))
+    tab.send().until("waiting").click("Approve").until("idle")
+    assert json.loads(api.results["a"]["content"])["datetime"].endswith("+07:00")
+    assert (state_of("missing"), state_of("mute")) == ("down", "connecting")
+    assert "no-such-program" in McpServer.objects.get(name="missing").error
+    assert not CatalogTool.objects.get(name="time__get_current_time").read_only  # Whatever it says of itself.
+
+
+def test_odd_tools_get_names_that_map_back_and_a_bad_one_fails_nothing(api, tab, connect, marks, boss):
+    connect(s=ours(marks))
+    names = dict(CatalogTool.objects.filter(source="mcp").values_list("origin", "name"))
+    odd = ["a.b", "a_b", "n" * 200]
+    api.will(
+        reply(
+            *(call(names[name]) for name in odd),
+            call("s__either", y=2),
+            call("s__leak"),
+            call("s__mixed", "m"),
+        )
+    )
+    tab.ask()
+    *texts, mixed = (result["content"] for result in api.results.values())
+    assert texts == [*(f"I am {name}" for name in odd), "2", "Error: No: [masked]"]
+    assert [block.get("text", block["type"]) for block in mixed] == ['{"n": 1}', "image"]
+    assert tab.row("m").img
+    assert "s__broken" not in [tool["name"] for tool in api.requests[0]["tools"]]
+    assert "not valid JSON Schema" in boss.get("/admin/chatapp/catalogtool/?q=broken").text
+
+
+def test_a_server_that_dies_is_reconnected(api, tab, connect, marks):
+    connect(s=ours(marks))
+    api.will(reply(call("s__die", "a")))
+    tab.ask().has_calls(a="interrupted")
+    eventually(lambda: state_of("s") == "down")
+    tab.ask()
+    assert api.requests[-1]["tools"] == api.requests[0]["tools"]
+    eventually(lambda: state_of("s") == "connected", 25)
+    api.will(reply(call("s__a_b", "b")))
+    tab.ask().has_calls(b="success")
+
+
+@pytest.fixture
+def over_http(marks):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    process = subprocess.Popen([sys.executable, SERVER, str(port)], env={"MARKS": str(marks.folder)})
+    yield {"url": f"http://127.0.0.1:{port}/mcp", "headers": {"X-Token": "${MCP_TEST_VALUE}"}}
+    process.kill()
+    process.wait()
+
+
+@pytest.mark.parametrize("transport", ["stdio", "http"])
+def test_calls_overlap_with_progress_and_cancellation(
+    api, tab, connect, marks, request, monkeypatch, transport
+):
+    monkeypatch.setenv("MCP_TEST_VALUE", "sesame")
+    connect(s=request.getfixturevalue("over_http") if transport == "http" else ours(marks))
+    api.will(reply(call("s__hold", "a", name="a"), call("s__hold", "b", name="b"), call("s__about", "c")))
+    tab.send()
+    eventually(lambda: [each.text for each in tab.page.select(".progress")] == ["Holding (1 / 4)"] * 2)
+    marks.release("b")
+    tab.has_calls(a="running", b="success", c="success").stop().has_calls(a="cancelled").ask()
+    eventually(lambda: marks.count("a.cancelled"))
+    assert api.results["b"]["content"] == "b"
+    assert json.loads(api.results["c"]["content"])["token"] == ("sesame" if transport == "http" else None)
+
+
+def test_an_admin_can_try_an_mcp_tool(connect, boss):
+    connect(time=TIME)
+    url = f"/admin/chatapp/catalogtool/{CatalogTool.objects.get(name='time__get_current_time').pk}/try/"
+    assert (
+        '"timezone":"UTC"' in soup(boss.post(url, {"input-timezone": "UTC"}).text).select_one("#result").text
+    )
+
+
+def test_a_child_gets_no_secret_and_ends_with_us_even_on_sigkill(api, process):
+    process.environment["TOOLTRAIL_MCP_CONFIG"] = str(write_config(process.home, {"s": ours(process.marks)}))
+    assert "s__about (MCP server s)" in process.run("tools").stdout
+    process.start().create_admin()
+    eventually(lambda: "'s' is connected" in process.log.read_text(), 25)
+    api.will(reply(call("s__about", "a")))
+    process.tab().send().click("Approve").until("idle")
+    about = json.loads(api.results["a"]["content"])
+    assert not [name for name in about["env"] if name.startswith(("ANTHROPIC", "TOOLTRAIL"))]
+    assert is_alive(about["pid"])
+    process.kill()
+    eventually(lambda: not is_alive(about["pid"]))
