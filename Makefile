@@ -1,7 +1,7 @@
 # Uses the uv on PATH, or else installs one into .uv/.
 UV := $(or $(shell command -v uv),.uv/bin/uv)
 
-.PHONY: run test lint
+.PHONY: run test lint messages
 
 run: $(UV)
 	$(UV) run tooltrail $(ARGS)
@@ -17,6 +17,11 @@ lint: $(UV)
 	$(UV) run lint-imports
 	npm install --no-audit --no-fund
 	npm run check
+
+# Needs gettext. Run it after changing a string, translate what is new, and run it again.
+messages: $(UV)
+	$(UV) run tooltrail makemessages -l vi --no-location --no-wrap --no-obsolete -i '.*' -i node_modules -i tests
+	$(UV) run tooltrail compilemessages -l vi -i '.*' -i node_modules
 
 .uv/bin/uv:
 	python3 -m venv .uv

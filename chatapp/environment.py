@@ -1,8 +1,10 @@
 """Reading the operator's settings: the environment, the `.env` files and the data folder."""
 
 import os
+import re
 import secrets
 from dataclasses import dataclass, fields
+from decimal import Decimal
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -35,6 +37,8 @@ class Limits:
     max_retries: int = 4
     max_sends_per_minute: int = 60
     max_runs: int = 5
+    max_attachments: int = 10
+    max_attachment_bytes: int = 20_000_000
     max_import_bytes: int = 100_000_000
 
 
@@ -81,6 +85,13 @@ def number(name: str, default: int, least: int = 1) -> int:
     if not value.isdecimal() or int(value) < least:
         raise ImproperlyConfigured(f'{name} must be a whole number from {least} up, not "{value}".')
     return int(value)
+
+
+def dollars(name: str) -> Decimal | None:
+    value = text(name).removeprefix("$")
+    if value and not re.fullmatch(r"\d+(\.\d+)?", value):
+        raise ImproperlyConfigured(f'{name} must be an amount such as 5 or 2.50, not "{value}".')
+    return Decimal(value) if value else None
 
 
 def limits() -> Limits:

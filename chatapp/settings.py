@@ -15,6 +15,11 @@ TOOLTRAIL_MODELS = env.items("TOOLTRAIL_MODELS")
 TOOLTRAIL_MCP_CONFIG = env.path("TOOLTRAIL_MCP_CONFIG") if env.text("TOOLTRAIL_MCP_CONFIG") else None
 TOOLTRAIL_TOOLS = env.items("TOOLTRAIL_TOOLS")
 TOOLTRAIL_TOOLS_FOLDER = env.folder_of("TOOLTRAIL_TOOLS")
+TOOLTRAIL_DAILY_DOLLARS = env.dollars("TOOLTRAIL_DAILY_DOLLARS")
+TOOLTRAIL_DAILY_TOKENS = (
+    env.number("TOOLTRAIL_DAILY_TOKENS", 0, least=0) if env.text("TOOLTRAIL_DAILY_TOKENS") else None
+)
+TOOLTRAIL_OIDC_DOMAINS = [domain.lower().lstrip("@") for domain in env.items("TOOLTRAIL_OIDC_DOMAINS")]
 LIMITS = env.limits()
 
 DEBUG = False
@@ -33,6 +38,8 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "allauth",
     "allauth.account",
+    "allauth.socialaccount",
+    "allauth.socialaccount.providers.openid_connect",
     "csp",
 ]
 MIDDLEWARE = [
@@ -75,7 +82,7 @@ DATABASES = {
         "OPTIONS": {
             "transaction_mode": "IMMEDIATE",
             "timeout": 20,
-            "init_command": "PRAGMA journal_mode=WAL",
+            "init_command": "PRAGMA journal_mode=WAL; PRAGMA secure_delete=ON",
         },
     }
 }
@@ -97,7 +104,10 @@ SERVESTATIC_USE_FINDERS = True
 SERVESTATIC_MAX_AGE = 0  # Names carry no hash, so browsers must ask whether a file has changed.
 
 LANGUAGE_CODE = "en"
-LANGUAGES = [("en", "English")]
+LANGUAGES = [("en", "English"), ("vi", "Tiếng Việt")]
+LANGUAGE_COOKIE_AGE = 365 * 24 * 60 * 60
+LOCALE_PATHS = [env.PACKAGE / "locale"]
+NUMBER_GROUPING = 3  # Django's Vietnamese formats name a separator, but no group size.
 TIME_ZONE = "UTC"
 
 LOGIN_URL = "account_login"
@@ -111,6 +121,19 @@ ACCOUNT_ADAPTER = "chatapp.views.accounts.AccountAdapter"
 ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_SESSION_REMEMBER = True
 ALLAUTH_TRUSTED_PROXY_COUNT = env.number("TOOLTRAIL_PROXIES", 0, least=0)
+SOCIALACCOUNT_ADAPTER = "chatapp.views.sso.SocialAdapter"
+SOCIALACCOUNT_PROVIDERS = {}
+SSO_FORM_TARGETS = []
+if _issuer := env.text("TOOLTRAIL_OIDC_URL"):
+    _app = {
+        "provider_id": "sso",
+        "name": env.text("TOOLTRAIL_OIDC_NAME", "SSO"),
+        "client_id": env.text("TOOLTRAIL_OIDC_CLIENT_ID"),
+        "secret": env.text("TOOLTRAIL_OIDC_CLIENT_SECRET"),
+        "settings": {"server_url": _issuer, "oauth_pkce_enabled": True},
+    }
+    SOCIALACCOUNT_PROVIDERS["openid_connect"] = {"APPS": [_app]}
+    SSO_FORM_TARGETS = ["https:", f"{urlsplit(_issuer).scheme}://{urlsplit(_issuer).netloc}"]
 
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
 if TOOLTRAIL_URL:

@@ -1,17 +1,35 @@
 from allauth.account import views as allauth
 from allauth.account.decorators import secure_admin_login
+from allauth.socialaccount.providers.openid_connect import views as oidc
 from django.contrib import admin
+from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.views import PasswordResetConfirmView
 from django.urls import path
+from django.views.generic import RedirectView
+from django.views.i18n import set_language
 
-from chatapp.views import accounts, chat, exchange, files, health, inspect
+from chatapp.views import accounts, chat, exchange, files, health, inspect, manage, search, sharing, sso
 
 # The admin's own login form has no rate limit, so it hands over to allauth's.
 admin.site.login = secure_admin_login(admin.site.login)  # type: ignore[method-assign]
+reset_password = PasswordResetConfirmView.as_view(
+    template_name="account/reset.html", post_reset_login=True, success_url="/"
+)
 
 urlpatterns = [
     path("", chat.new_conversation, name="new-conversation"),
     path("c/<uuid:id>/", chat.conversation, name="conversation"),
     path("conversations/", chat.conversation_list, name="conversation-list"),
+    path("c/<uuid:id>/before/<int:before>/", chat.earlier, name="earlier"),
+    path("c/<uuid:id>/rename/", manage.rename, name="rename"),
+    path("c/<uuid:id>/pin/", manage.pin, name="pin"),
+    path("c/<uuid:id>/delete/", manage.delete, name="delete"),
+    path("search/", search.page, name="search"),
+    path("c/<uuid:id>/share/", sharing.links, name="share"),
+    path("s/<slug:token>/", sharing.shared, name="shared"),
+    path("s/<slug:token>/calls/<int:id>/<slug:field>/", sharing.call_value, name="shared-value"),
+    path("s/<slug:token>/files/<slug:hash>/", sharing.file, name="shared-file"),
+    path("c/<uuid:id>/files/", files.upload, name="upload"),
     path("c/<uuid:id>/files/<slug:hash>/", files.download, name="file"),
     path("c/<uuid:id>/export/<slug:format>/", exchange.export, name="export"),
     path("import/", exchange.import_, name="import"),
@@ -22,10 +40,27 @@ urlpatterns = [
     path("calls/<int:id>/json/", inspect.call_shapes, name="call-shapes"),
     path("calls/<int:id>/<slug:field>/", inspect.call_value, name="call-value"),
     path("setup/<str:token>/", accounts.setup, name="setup"),
-    path("accounts/login/", allauth.login, name="account_login"),
+    path("invitation/<slug:token>/", accounts.accept_invitation, name="invitation"),
+    path("account/", accounts.account, name="account"),
+    path("language/", login_not_required(set_language), name="set_language"),
+    path("accounts/password/change/", allauth.password_change, name="account_change_password"),
+    path("accounts/password/set/", RedirectView.as_view(pattern_name="account"), name="account_set_password"),
+    path("accounts/password/reset/<uidb64>/<token>/", reset_password, name="password-reset"),
+    path(
+        "accounts/oidc/<slug:provider_id>/login/",
+        sso.may_leave_for_provider(oidc.login),
+        name="openid_connect_login",
+    ),
+    path("accounts/oidc/<slug:provider_id>/login/callback/", oidc.callback, name="openid_connect_callback"),
+    path(
+        "accounts/oidc/cancelled/",
+        login_not_required(RedirectView.as_view(url="/")),
+        name="socialaccount_login_cancelled",
+    ),
+    path("accounts/login/", sso.may_leave_for_provider(allauth.login), name="account_login"),
     path("accounts/logout/", allauth.logout, name="account_logout"),
     path("accounts/signup/", allauth.signup, name="account_signup"),
     path("accounts/inactive/", allauth.account_inactive, name="account_inactive"),
     path("admin/", admin.site.urls),
-    path("healthz", health.healthz),
+    path("healthz", health.healthz, name="healthz"),
 ]

@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 from django.core.cache import cache
 from django.test import Client
+from django.utils import translation
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
@@ -117,3 +118,9 @@ def process(tmp_path, api):
     process = ServerProcess(tmp_path, api)
     yield process
     process.kill()
+
+
+@pytest.fixture(autouse=True)
+def english():
+    yield
+    translation.deactivate()  # A request in another language leaves it active on this thread.

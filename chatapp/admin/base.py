@@ -1,6 +1,7 @@
 from typing import TYPE_CHECKING, Any
 
-from django.contrib import admin
+from django.conf import settings
+from django.contrib import admin, messages
 from django.http import HttpRequest
 from django.utils.html import format_html
 
@@ -30,3 +31,8 @@ class LogAdmin(ModelAdmin):
 
 def preformatted(text: str) -> str:
     return format_html('<pre class="value" tabindex="0">\n{}</pre>', text)
+
+
+def show_link(request: HttpRequest, words: object, path: str) -> None:
+    url = f"{settings.TOOLTRAIL_URL}{path}" if settings.TOOLTRAIL_URL else request.build_absolute_uri(path)
+    messages.success(request, format_html('{} <code class="secret-link">{}</code>', words, url))

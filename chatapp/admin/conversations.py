@@ -51,7 +51,7 @@ class ConversationAdmin(LogAdmin):
     def get_queryset(self, request: HttpRequest) -> Any:
         calls = ToolCall.objects.filter(conversation=OuterRef("pk")).values("conversation")
         count = Subquery(calls.annotate(count=Count("*")).values("count"))
-        return super().get_queryset(request).annotate(call_count=count)
+        return super().get_queryset(request).exclude(leaf=None).annotate(call_count=count)
 
     def get_search_results(
         self, request: HttpRequest, queryset: QuerySet[Conversation], search_term: str
@@ -79,7 +79,7 @@ class ConversationAdmin(LogAdmin):
         with snapshot():
             conversation.refresh_from_db()
             conversation.leaf_id = _leaf_asked_for(request, conversation)  # Never saved.
-            context["transcript"] = transcript.render(conversation, ADMIN)
+            context["transcript"] = transcript.still(conversation, ADMIN)
         context["export_formats"] = FORMATS
         return super().render_change_form(request, context, *args, **kwargs)
 

@@ -1,17 +1,48 @@
+import importlib
 from typing import Any
 
+from allauth.account.models import EmailAddress
+from allauth.socialaccount.models import SocialApp, SocialToken
 from django.contrib import admin
 from django.contrib.auth import admin as auth_admin
 from django.contrib.auth.models import User
+from django.contrib.auth.tokens import default_token_generator
+from django.db.models import QuerySet
 from django.http import HttpRequest
+from django.urls import reverse
+from django.utils.http import urlsafe_base64_encode
+from django.utils.translation import gettext_lazy as _
 
-from chatapp.models import Conversation
+from chatapp.admin.base import show_link
+from chatapp.models import Allowance, Conversation
 
-admin.site.unregister(User)
+importlib.import_module("allauth.socialaccount.admin")
+importlib.import_module("allauth.account.admin")
+# allauth's own pages would offer a second, confusing way to set up what the environment does.
+for model in User, EmailAddress, SocialApp, SocialToken:
+    admin.site.unregister(model)
+
+
+class AllowanceInline(admin.StackedInline):  # type: ignore[type-arg]
+    model = Allowance
 
 
 @admin.register(User)
 class UserAdmin(auth_admin.UserAdmin):  # type: ignore[type-arg]
+    inlines = (AllowanceInline,)
+    actions = ("make_reset_link",)
+
+    @admin.action(description=_("Make a link to reset the password"), permissions=["change"])
+    def make_reset_link(self, request: HttpRequest, users: QuerySet[User]) -> None:
+        for user in users:
+            arguments = [
+                urlsafe_base64_encode(str(user.pk).encode()),
+                default_token_generator.make_token(user),
+            ]
+            words = _("For %s. It works once, within three days:") % user
+            show_link(request, words, reverse("password-reset", args=arguments))
+            self.log_change(request, user, "Made a link to reset the password.")
+
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         """Django would list every message, to someone who may not be allowed to read them."""
         count, name = (

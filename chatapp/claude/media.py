@@ -16,6 +16,7 @@ pillow_heif.register_heif_opener()
 
 PDF = "application/pdf"
 TEXT = "text/plain"
+_PNG = b"\x89PNG\r\n\x1a\n"
 IMAGE_TYPES = {"JPEG": "image/jpeg", "PNG": "image/png", "GIF": "image/gif", "WEBP": "image/webp"}
 # The API's limits. Past 20 images in a request it allows 2,000 px, so no image is kept larger.
 LONGEST_SIDE = 2_000
@@ -76,6 +77,11 @@ def image(data: bytes) -> Media:
             return Media(data, IMAGE_TYPES[picture.format])
         return _shrunk(picture)
     except UnidentifiedImageError:
+        if data.startswith(_PNG):  # Browsers skip a damaged colour profile or comment. Pillow gives up.
+            bare = _without_notes(data)
+            if bare == data:
+                raise Unusable("damaged_image") from None
+            return image(bare)
         raise Unusable("not_an_image") from None
     except Image.DecompressionBombError:
         raise Unusable("too_many_pixels") from None
@@ -102,6 +108,16 @@ def excess(sources: Iterable[Json], most_pages: int = MOST_PAGES) -> str | None:
     if sum(source["pages"] for source in sources) > most_pages:
         return "too_many_pages"
     return "too_many_bytes" if sum(source["size"] for source in sources) > MOST_BYTES else None
+
+
+def _without_notes(png: bytes) -> bytes:
+    kept, at = [_PNG], len(_PNG)
+    while at < len(png):
+        end = at + 12 + int.from_bytes(png[at : at + 4])
+        if png[at + 4 : at + 8] in (b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND"):
+            kept.append(png[at:end])
+        at = end
+    return b"".join(kept)
 
 
 def _shrunk(picture: Image.Image) -> Media:

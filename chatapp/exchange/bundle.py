@@ -8,7 +8,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from chatapp.claude import media
-from chatapp.models import Conversation, Message, ModelCall, Prompt, Run, ToolCall, files
+from chatapp.models import Conversation, Message, ModelCall, Prompt, Run, SearchEntry, ToolCall, files
 from chatapp.runs import lifecycle
 from chatapp.runs.changes import changing
 
@@ -56,6 +56,9 @@ class Bundle:
         Prompt.objects.bulk_create(self.prompts, ignore_conflicts=True)
         ModelCall.objects.bulk_create(self.model_calls)
         ToolCall.objects.bulk_create(self.tool_calls)
+        said = [m for m in self.messages if m.state == Message.State.DONE and m.kind != Message.Kind.RESULTS]
+        sources: list[Message | ToolCall] = [*said, *(call for call in self.tool_calls if call.is_finished)]
+        SearchEntry.objects.bulk_create(map(SearchEntry.of, sources))
         link = Message.results.through
         link.objects.bulk_create(link(message=message, toolcall=call) for message, call in self.results)
         conversation.leaf = None if self.leaf is None else self.messages[self.leaf]

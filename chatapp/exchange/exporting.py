@@ -61,10 +61,10 @@ def _markdown(conversation: Conversation, viewer: Viewer) -> str:
     for entry in entries.load(conversation, viewer, conversation.branch(), -1, is_running=True):
         message = entry.message
         if message.kind != Message.Kind.ASSISTANT:
-            lines.append(f"## {gettext('User')}")
+            lines.append("## " + gettext("User"))
         elif entry.opens_answer:
             lines.append(
-                f"## {gettext('Scripted demo, not Claude') if message.model == demo.MODEL else 'Claude'}"
+                "## " + (gettext("Scripted demo, not Claude") if message.model == demo.MODEL else "Claude")
             )
         for kind, group in groupby(enumerate(message.blocks), key=lambda each: each[1]["type"]):
             blocks = dict(group)

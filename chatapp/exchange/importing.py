@@ -16,7 +16,7 @@ from chatapp.exchange import native, pairing
 from chatapp.exchange.bundle import Bundle, Unreadable
 from chatapp.exchange.logs import LogReader
 from chatapp.models import Conversation, Message, files
-from chatapp.runs.actions import title_from
+from chatapp.runs.titles import title_from
 
 Placed = tuple[str, Any]  # A JSON value, and where in the file it is.
 

@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 from chatapp.claude import converse, media
 from chatapp.claude.blocks import CALLS, Json, parse_input, text_block
 from chatapp.exchange.bundle import Bundle, Unreadable
-from chatapp.render.attachments import explain
+from chatapp.runs.uploads import explain
 
 
 @dataclass

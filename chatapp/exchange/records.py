@@ -77,6 +77,8 @@ class Record(BaseModel):
 class ConversationRecord(Record):
     references = {"leaf": "messages"}
     title: Name
+    is_renamed: bool
+    is_pinned: bool
     leaf: Count | None
     created_at: AwareDatetime
     updated_at: AwareDatetime

@@ -6,6 +6,7 @@ from uuid import UUID
 
 from django.conf import settings
 from django.contrib.auth.models import User
+from django.core.signing import BadSignature
 from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 from pydantic import BaseModel, Field, TypeAdapter
@@ -13,7 +14,7 @@ from pydantic import BaseModel, Field, TypeAdapter
 from chatapp.claude import demo
 from chatapp.claude.blocks import Json
 from chatapp.models import Assistant, Run
-from chatapp.runs import actions, branches
+from chatapp.runs import actions, branches, uploads
 from chatapp.runs.options import Options, has_credentials, known_time_zone, models_for
 
 RowId = Annotated[int, Field(ge=1, lt=2**63)]
@@ -68,9 +69,14 @@ class Send(StartsRun):
     type: Literal["send"]
     id: UUID
     text: str
+    attachments: list[str] = []  # Tickets, from uploads.
 
     def perform(self, sender: Sender) -> None:
-        actions.send(sender.user, sender.conversation_id, self.id, self.text, self.options(sender))
+        try:
+            attached = [uploads.redeem(sender.conversation_id, ticket) for ticket in self.attachments]
+        except BadSignature:
+            raise actions.Refused(_("An attachment isn't this conversation's. Attach it again.")) from None
+        actions.send(sender.user, sender.conversation_id, self.id, self.text, self.options(sender), attached)
 
 
 class Summarize(StartsRun):

@@ -1,11 +1,13 @@
 import uuid
 
+import django.core.validators
 import django.db.models.deletion
 import django.utils.timezone
 from django.conf import settings
 from django.db import migrations, models
 
 import chatapp.models.fields
+import chatapp.models.people
 
 
 class Migration(migrations.Migration):
@@ -17,6 +19,46 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
+        migrations.CreateModel(
+            name="Invitation",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "token",
+                    models.CharField(
+                        default=chatapp.models.people.new_token, editable=False, max_length=64, unique=True
+                    ),
+                ),
+                ("note", models.CharField(blank=True, max_length=200, verbose_name="who it is for")),
+                (
+                    "email",
+                    models.EmailField(
+                        blank=True,
+                        help_text="With single sign-on, this address needs no link.",
+                        max_length=254,
+                        verbose_name="email address",
+                    ),
+                ),
+                (
+                    "expires_at",
+                    models.DateTimeField(default=chatapp.models.people.in_a_week, verbose_name="expires"),
+                ),
+                (
+                    "used_by",
+                    models.CharField(blank=True, editable=False, max_length=150, verbose_name="used by"),
+                ),
+            ],
+            options={
+                "verbose_name": "invitation",
+                "verbose_name_plural": "invitations",
+                "default_permissions": ("add", "view", "delete"),
+            },
+        ),
         migrations.CreateModel(
             name="McpServer",
             fields=[
@@ -85,6 +127,49 @@ class Migration(migrations.Migration):
                 "verbose_name": "access record",
                 "verbose_name_plural": "access records",
                 "default_permissions": ("view",),
+            },
+        ),
+        migrations.CreateModel(
+            name="Allowance",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "dollars",
+                    models.DecimalField(
+                        blank=True,
+                        decimal_places=2,
+                        max_digits=9,
+                        null=True,
+                        validators=[django.core.validators.MinValueValidator(0)],
+                        verbose_name="US dollars a day",
+                    ),
+                ),
+                (
+                    "tokens",
+                    models.PositiveBigIntegerField(
+                        blank=True,
+                        help_text="For models with no known price.",
+                        null=True,
+                        verbose_name="tokens a day",
+                    ),
+                ),
+                (
+                    "user",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "daily limit",
+                "verbose_name_plural": "daily limits",
             },
         ),
         migrations.CreateModel(
@@ -254,6 +339,8 @@ class Migration(migrations.Migration):
                     models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False),
                 ),
                 ("title", models.CharField(max_length=200, verbose_name="title")),
+                ("is_renamed", models.BooleanField(default=False)),
+                ("is_pinned", models.BooleanField(default=False)),
                 ("revision", models.BigIntegerField(default=0)),
                 ("branched_at_revision", models.BigIntegerField(default=0)),
                 (
@@ -544,6 +631,66 @@ class Migration(migrations.Migration):
             bases=("chatapp.run",),
         ),
         migrations.CreateModel(
+            name="Share",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "token",
+                    models.CharField(default=chatapp.models.people.new_token, max_length=64, unique=True),
+                ),
+                ("title", models.CharField(max_length=200)),
+                ("is_public", models.BooleanField(default=False)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "conversation",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="shares",
+                        to="chatapp.conversation",
+                    ),
+                ),
+                (
+                    "leaf",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to="chatapp.message"
+                    ),
+                ),
+            ],
+            options={
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
+            name="Spending",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("day", models.DateField()),
+                ("dollars", models.DecimalField(decimal_places=9, default=0, max_digits=15)),
+                ("unpriced_tokens", models.BigIntegerField(default=0)),
+                (
+                    "user",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+            options={
+                "default_permissions": (),
+            },
+        ),
+        migrations.CreateModel(
             name="ToolCall",
             fields=[
                 (
@@ -640,6 +787,44 @@ class Migration(migrations.Migration):
                 "default_permissions": ("view",),
             },
         ),
+        migrations.CreateModel(
+            name="SearchEntry",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("words", models.TextField()),
+                (
+                    "conversation",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="chatapp.conversation",
+                    ),
+                ),
+                (
+                    "message",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to="chatapp.message"
+                    ),
+                ),
+                (
+                    "call",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="chatapp.toolcall",
+                    ),
+                ),
+            ],
+            options={
+                "default_permissions": (),
+            },
+        ),
         migrations.AddField(
             model_name="message",
             name="results",
@@ -660,7 +845,9 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="conversation",
-            index=models.Index(fields=["owner", "-updated_at"], name="chatapp_con_owner_i_beaa0a_idx"),
+            index=models.Index(
+                fields=["owner", "-is_pinned", "-updated_at"], name="chatapp_con_owner_i_9e312d_idx"
+            ),
         ),
         migrations.AddConstraint(
             model_name="run",
@@ -669,6 +856,10 @@ class Migration(migrations.Migration):
                 fields=("conversation",),
                 name="one_unfinished_run",
             ),
+        ),
+        migrations.AddConstraint(
+            model_name="spending",
+            constraint=models.UniqueConstraint(fields=("user", "day"), name="one_row_a_day"),
         ),
         migrations.AddIndex(
             model_name="message",

@@ -2,15 +2,19 @@
 
 from chatapp.models.calls import ModelCall, Prompt, ToolCall
 from chatapp.models.conversations import Conversation, Message
+from chatapp.models.people import Allowance, Invitation, Share, Spending
 from chatapp.models.readings import Reading
 from chatapp.models.runs import Overview, Run
+from chatapp.models.search import SearchEntry
 from chatapp.models.setups import Assistant, AssistantUse, CatalogTool, McpServer
 
 __all__ = [
+    "Allowance",
     "Assistant",
     "AssistantUse",
     "CatalogTool",
     "Conversation",
+    "Invitation",
     "McpServer",
     "Message",
     "ModelCall",
@@ -18,5 +22,8 @@ __all__ = [
     "Prompt",
     "Reading",
     "Run",
+    "SearchEntry",
+    "Share",
+    "Spending",
     "ToolCall",
 ]

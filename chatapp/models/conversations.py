@@ -3,6 +3,7 @@
 import uuid
 
 from django.conf import settings
+from django.contrib.auth.models import User
 from django.db import models
 from django.db.models.expressions import RawSQL
 from django.urls import reverse
@@ -30,6 +31,8 @@ class Conversation(models.Model):
         settings.AUTH_USER_MODEL, models.CASCADE, related_name="conversations", verbose_name=_("owner")
     )
     title = models.CharField(_("title"), max_length=200)
+    is_renamed = models.BooleanField(default=False)
+    is_pinned = models.BooleanField(default=False)
     leaf = models.ForeignKey("Message", models.SET_NULL, null=True, related_name="+")
     # Counts stored changes. A tab that has seen revision N needs only the messages marked above N,
     # unless the leaf has since moved to another branch.
@@ -43,7 +46,7 @@ class Conversation(models.Model):
         verbose_name = _("conversation")
         verbose_name_plural = _("conversations")
         default_permissions = ("view", "delete")
-        indexes = [models.Index(fields=["owner", "-updated_at"])]
+        indexes = [models.Index(fields=["owner", "-is_pinned", "-updated_at"])]
 
     def __str__(self) -> str:
         return self.title
@@ -60,7 +63,11 @@ class Conversation(models.Model):
         """Whether its owner may see only the names and states of calls. One such assistant is enough."""
         if not self.assistant_uses.filter(assistant__shows_details=False).exists():
             return False
-        return not (self.owner.is_staff and self.owner.has_perm("chatapp.view_conversation"))
+        return not self.reads_all_details(self.owner)
+
+    @staticmethod
+    def reads_all_details(user: User) -> bool:
+        return user.is_staff and user.has_perm("chatapp.view_conversation")
 
     def latest_leaf_under(self, message_id: int) -> int:
         in_tree = self.messages.filter(state__in=Message.IN_TREE).order_by("pk")
@@ -81,6 +88,10 @@ class Conversation(models.Model):
 
     def switch_to(self, leaf: "Message | None") -> None:
         self.leaf = leaf
+        self.render_anew()
+
+    def render_anew(self) -> None:
+        """For a change that tabs can't follow message by message."""
         self.branched_at_revision = self.revision
 
     def touch(self, *message_ids: int | None) -> None:
@@ -137,6 +148,14 @@ class Message(models.Model):
     @property
     def text(self) -> str:
         return text_of(self.blocks)
+
+    @property
+    def searchable_text(self) -> str:
+        """Its text, and the names of its files."""
+        names = [
+            block["source"].get("name", "") for block in self.blocks if block["type"] in ("image", "document")
+        ]
+        return " ".join([self.text, *names]).strip()
 
     @property
     def sent_blocks(self) -> list[Json]:

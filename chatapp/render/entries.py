@@ -6,6 +6,7 @@ from typing import Any
 
 from django.db.models import Q, QuerySet
 
+from chatapp.claude.blocks import text_block
 from chatapp.models import Conversation, Message, ModelCall, Run, ToolCall
 from chatapp.render.trace import CLIP
 from chatapp.render.viewer import Viewer
@@ -82,7 +83,10 @@ def _restricted(entry: Entry, viewer: Viewer) -> Entry:
     if entry.message.kind == Message.Kind.ASSISTANT:
         entry.message.blocks = [viewer.block(block) for block in entry.message.blocks]
     entry.calls = {index: viewer.call(call) for index, call in entry.calls.items()}
-    if not viewer.sees_details:
+    if viewer.share:
+        entry.versions = entry.result_versions = None
+        entry.message.blocks = [text_block("") if b["type"] == "system" else b for b in entry.message.blocks]
+    if not viewer.inspects:
         for run in entry.ended_runs:
             run.detail = ""  # The API's errors quote the request.
     return entry

@@ -117,7 +117,8 @@ def _image(image: re.Match[str]) -> str:
 
 def _image_label(image: re.Match[str]) -> str:
     if host := host_of(html.unescape(image[1])):
-        return f"{image[2]} ({html.escape(_('image at %s') % host)})".strip()
+        where = _("image at %s") % host
+        return f"{image[2]} ({html.escape(where)})".strip()
     return f"![{image[2]}]({_readable(image[1])})"
 
 

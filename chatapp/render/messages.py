@@ -53,7 +53,7 @@ def render(entry: Entry, viewer: Viewer) -> list[str]:
     if entry.is_left_out or entry.results_are_left_out:
         parts.append(part("left_out", entry=entry))
     parts += [part("notice", run=run, words=notices.explain(run)) for run in entry.ended_runs]
-    if turn := entry.ends:
+    if (turn := entry.ends) and not viewer.share:
         calls = [(call, Total.of([call])) for call in turn.model_calls]
         total = Total.of(turn.model_calls)
         parts.append(part("turn", turn=turn, message=message, calls=calls, total=total, viewer=viewer))
@@ -72,7 +72,7 @@ def _versions(versions: Versions | None, viewer: Viewer) -> list[str]:
 
 def _users(entry: Entry, viewer: Viewer) -> list[str]:
     message = entry.message
-    attached = attachments.describe(message.conversation_id, message.blocks)
+    attached = attachments.describe(message.conversation_id, viewer, message.blocks)
     others = [
         unknown(message.pk, index, block)
         for index, block in enumerate(message.blocks)
@@ -100,7 +100,7 @@ def _segment(entry: Entry, segment: Segment, viewer: Viewer) -> list[str]:
             return [thinking(message.pk, first, blocks[0], blocks[0].get("thinking", ""))]
         case "calls":
             rows = [
-                trace.stored_row(block, entry.calls[index], index not in message.withheld)
+                trace.stored_row(block, entry.calls[index], viewer, index not in message.withheld)
                 if index in entry.calls
                 else trace.streaming_row(message.pk, index, block, "", 0)
                 for index, block in zip(segment.indexes, blocks, strict=True)

@@ -40,6 +40,9 @@ def explain(run: Run) -> str:
             "The API refused this request. Send another message to go on without what it refused."
         ),
         "stopped": _("Stopped."),
+        "spending_limit": _(
+            "You have reached your daily spending limit. It resets at midnight UTC, or an admin can raise it."
+        ),
         "empty": _("Claude's reply was empty."),
         "step_limit": _("Claude has made %d responses in a row, which is the limit (TOOLTRAIL_MAX_STEPS).")
         % limits.max_steps,

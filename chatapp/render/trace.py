@@ -94,11 +94,12 @@ def streaming_row(message_id: int, index: int, block: Json, head: str, size: int
     return Row(anchor(message_id, index), hue(message_id, index), block, shorten(head, 120), value)
 
 
-def stored_row(block: Json, call: ToolCall, is_in_history: bool) -> Row:
+def stored_row(block: Json, call: ToolCall, viewer: Viewer, is_in_history: bool) -> Row:
     def value(field: str, text: str, size: int) -> Value:
         if size <= CLIP:
             return Value(pretty(text), size)
-        return Value(text[:CLIP], size, True, reverse("call-value", args=[call.pk, field]))
+        route, link = ("shared-value", [viewer.share]) if viewer.share else ("call-value", [])
+        return Value(text[:CLIP], size, True, reverse(route, args=[*link, call.pk, field]))
 
     given = json.loads(call.input or "{}") if call.origin == ToolCall.Origin.EDITED else block["input"]
     brief = ", ".join(f"{key}: {json.dumps(item, ensure_ascii=False)}" for key, item in given.items())
@@ -110,7 +111,7 @@ def stored_row(block: Json, call: ToolCall, is_in_history: bool) -> Row:
         value("input", call.input, len(call.input)),
         call,
         value("result", call.head, call.result_size) if call.is_finished else None,
-        attachments.describe(call.conversation_id, call.images),
+        attachments.describe(call.conversation_id, viewer, call.images),
         is_in_history and call.is_finished and not call.by_server,
     )
 

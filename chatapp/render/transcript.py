@@ -5,13 +5,19 @@ from dataclasses import dataclass, field
 from django.conf import settings
 from django.db.models import Q
 
+from chatapp.claude.blocks import to_json
 from chatapp.models import Conversation, Message, Run
-from chatapp.render import entries, messages, notices
+from chatapp.render import attachments, entries, messages, notices
 from chatapp.render.usage import Total
 from chatapp.render.viewer import Viewer
+from chatapp.runs import uploads
 
 # The last item. It holds what belongs to no message: pending messages, a countdown, Retry.
 STATUS = "status"
+# The first item, if there are messages before those shown.
+EARLIER = "earlier"
+# How many messages a page opens with, and loads at a time. It is rounded up to whole turns.
+WINDOW = 20
 
 
 @dataclass
@@ -35,7 +41,7 @@ def render(conversation: Conversation, viewer: Viewer, since: int = 0) -> Transc
     transcript = Transcript(
         conversation.revision, run.state if run else "idle", is_whole=is_whole, viewer=viewer
     )
-    from_depth: int | None = 0
+    from_depth: int | None = _depth_of(conversation.leaf_id) - WINDOW + 1 if is_whole else None
     if not is_whole:
         is_news = Q(revision__gt=since) | Q(state=Message.State.OPEN)
         changed = list(conversation.messages.filter(is_news).values_list("pk", "depth", "state"))
@@ -43,13 +49,44 @@ def render(conversation: Conversation, viewer: Viewer, since: int = 0) -> Transc
         from_depth = min((depth for _, depth, _ in changed), default=None)
     if from_depth is not None:
         branch = conversation.branch(from_depth=from_depth)
-        for entry in entries.load(conversation, viewer, branch, -1 if is_whole else since, run is not None):
-            transcript.items[item_id(entry.message.pk)] = messages.render(entry, viewer)
-            if entry.message.state == Message.State.OPEN:
-                transcript.streaming = entry
+        _add(
+            transcript, entries.load(conversation, viewer, branch, -1 if is_whole else since, run is not None)
+        )
     transcript.items[STATUS] = _status(conversation, run, viewer)
     transcript.usage = Total.in_database(conversation.model_calls.all()).brief
     return transcript
+
+
+def still(conversation: Conversation, viewer: Viewer) -> Transcript:
+    """A whole branch, for a page that doesn't change."""
+    transcript = Transcript(viewer=viewer)
+    _add(transcript, entries.load(conversation, viewer, conversation.branch(), -1, is_running=False))
+    return transcript
+
+
+def earlier(
+    conversation: Conversation, viewer: Viewer, before: Message, reaching: Message | None
+) -> Transcript:
+    """The messages above `before`: one window of them, or as many as it takes to reach another."""
+    from_depth = min(before.depth - WINDOW, reaching.depth if reaching else before.depth)
+    transcript = Transcript(viewer=viewer)
+    if before.parent_id:
+        branch = conversation.branch(before.parent_id, from_depth)
+        _add(transcript, entries.load(conversation, viewer, branch, -1, is_running=False))
+    return transcript
+
+
+def _depth_of(message_id: int | None) -> int:
+    return Message.objects.filter(pk=message_id or 0).values_list("depth", flat=True).first() or 0
+
+
+def _add(transcript: Transcript, found: list[entries.Entry]) -> None:
+    if transcript.is_whole and found and found[0].message.depth:
+        transcript.items[EARLIER] = [messages.part("earlier", before=found[0].message)]
+    for entry in found:
+        transcript.items[item_id(entry.message.pk)] = messages.render(entry, transcript.viewer)
+        if entry.message.state == Message.State.OPEN:
+            transcript.streaming = entry
 
 
 def _status(conversation: Conversation, run: Run | None, viewer: Viewer) -> list[str]:
@@ -66,5 +103,11 @@ def _status(conversation: Conversation, run: Run | None, viewer: Viewer) -> list
             parts.append(messages.part("offers", run=last, summary=last.reason in notices.OFFERS_SUMMARY))
     states = [Message.State.PENDING, *([Message.State.RETURNED] if viewer.can_act else [])]
     for message in conversation.messages.filter(state__in=states).order_by("pk"):
-        parts.append(messages.part(message.state, message=message))
+        attached = [block for block in message.blocks if block["type"] != "text"]
+        tickets = [
+            {"name": b["source"]["name"], "ticket": uploads.ticket(conversation.pk, b)}
+            for b in attached
+            if attachments.is_attachment(b)
+        ]
+        parts.append(messages.part(message.state, message=message, tickets=to_json(tickets)))
     return parts

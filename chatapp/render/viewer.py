@@ -11,10 +11,11 @@ class Viewer:
     can_act: bool = False  # Approve, Retry and so on: only the owner, in the chat.
     in_admin: bool = False
     sees_details: bool = True
+    share: str = ""  # The token of the link through which they read.
 
     @property
     def inspects(self) -> bool:
-        return self.sees_details
+        return self.sees_details and not self.share
 
     def block(self, block: Json) -> Json:
         """What this viewer may see of a response's block. A blank text block is never shown."""

@@ -1,8 +1,7 @@
 """What a person can do to a conversation. Each is a database write; the run's owner is only woken."""
 
-import textwrap
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from datetime import timedelta
@@ -16,9 +15,10 @@ from django.utils.translation import gettext as _
 
 from chatapp.claude.blocks import Json, text_block
 from chatapp.models import Conversation, Message, Run, ToolCall
-from chatapp.runs import lifecycle, results, summaries
+from chatapp.runs import lifecycle, results, summaries, uploads
 from chatapp.runs.changes import changing
-from chatapp.runs.options import Options
+from chatapp.runs.options import Options, model_named
+from chatapp.runs.titles import title_from
 from tools.results import Outcome
 from tools.text import clean, shorten
 
@@ -36,13 +36,19 @@ def changing_own(user: User, conversation_id: UUID) -> Iterator[Conversation]:
 
 
 @transaction.atomic
-def send(user: User, conversation_id: UUID, client_id: UUID, text: str, options: Options) -> None:
+def send(
+    user: User,
+    conversation_id: UUID,
+    client_id: UUID,
+    text: str,
+    options: Options,
+    attached: Sequence[Json] = (),
+) -> None:
     """Store a message, and start its run unless one is under way. A repeated `client_id` is ignored."""
-    defaults = {"owner": user, "title": title_from(clean(text))}
-    Conversation.objects.get_or_create(pk=conversation_id, defaults=defaults)
+    Conversation.objects.get_or_create(pk=conversation_id, defaults={"owner": user})
     with changing_own(user, conversation_id) as conversation:
         if not conversation.messages.filter(client_id=client_id).exists():
-            enqueue(conversation, client_id, text, [], options)
+            enqueue(conversation, client_id, text, list(attached), options)
 
 
 def enqueue(
@@ -51,16 +57,18 @@ def enqueue(
     user, run, text = conversation.owner, lifecycle.unfinished_run(conversation), checked_length(text)
     if not (text.strip() or attached):
         raise Refused(_("The message is empty."))
+    _check_files(conversation, attached, options)
     _check_send_rate(user)
     if run is None or run.state == Run.State.WAITING:
         check_run_count(user)
-    conversation.messages.create(
+    message = conversation.messages.create(
         kind=Message.Kind.USER,
         state=Message.State.PENDING,
         client_id=client_id,
         blocks=[*attached, text_block(text)] if text.strip() else attached,
         options=asdict(options),
     )
+    conversation.title = conversation.title or title_from(text if text.strip() else message.searchable_text)
     conversation.updated_at = timezone.now()
     if run is None:
         lifecycle.begin_next(conversation)
@@ -118,20 +126,20 @@ def summarize(user: User, conversation_id: UUID, options: Options) -> Conversati
     return new
 
 
-def title_from(text: str) -> str:
-    words = " ".join(text[:500].split())
-    return (
-        shorten(words, 60)
-        if len(words.partition(" ")[0]) > 58
-        else textwrap.shorten(words, 60, placeholder="…")
-    )
-
-
 def check_run_count(user: User) -> None:
     limit = settings.LIMITS.max_runs
     if Run.objects.filter(conversation__owner=user, state=Run.State.RUNNING).count() >= limit:
         message = _("You have %d runs going, which is the limit (TOOLTRAIL_MAX_RUNS). Stop one, or wait.")
         raise Refused(message % limit)
+
+
+def _check_files(conversation: Conversation, attached: list[Json], options: Options) -> None:
+    if len(attached) > (limit := settings.LIMITS.max_attachments):
+        raise Refused(_("A message can have %d attachments at most (TOOLTRAIL_MAX_ATTACHMENTS).") % limit)
+    if not options.is_demo and (
+        reason := uploads.why_not(conversation, attached, model_named(options.model))
+    ):
+        raise Refused(reason)
 
 
 def _check_send_rate(user: User) -> None:

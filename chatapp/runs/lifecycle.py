@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 from django.utils import timezone
 
-from chatapp.models import Assistant, Conversation, Message, ModelCall, Run, ToolCall
+from chatapp.models import Assistant, Conversation, Message, ModelCall, Run, SearchEntry, ToolCall
 from chatapp.runs import events, responses, results, toolbox
 from chatapp.runs.options import Options
 from tools.results import Outcome
@@ -24,7 +24,7 @@ def begin_next(conversation: Conversation) -> None:
     message = conversation.messages.filter(state=Message.State.PENDING).order_by("pk").first()
     if message:
         message.state = Message.State.DONE
-        conversation.append(message)
+        SearchEntry.of(conversation.append(message)).save()
         start(Run(conversation=conversation), Options(**message.options))
 
 
@@ -34,8 +34,8 @@ def start(run: Run, options: Options) -> Run:
     if options.assistant and not options.is_demo and Assistant.objects.filter(pk=options.assistant).exists():
         hid = run.conversation.hides_details()
         run.conversation.assistant_uses.get_or_create(assistant_id=options.assistant)
-        if run.conversation.hides_details() != hid:  # Its tabs must render everything anew.
-            run.conversation.branched_at_revision = run.conversation.revision
+        if run.conversation.hides_details() != hid:
+            run.conversation.render_anew()
     wake(run.conversation)
     return run
 

@@ -10,9 +10,10 @@ from django.conf import settings
 
 from chatapp.claude.client import Claude
 from chatapp.models import Message, Run, ToolCall
-from chatapp.runs import lifecycle, results
+from chatapp.runs import lifecycle, results, spending
 from chatapp.runs.lease import Lease
 from chatapp.runs.model_step import call_model
+from chatapp.runs.options import Options
 from chatapp.runs.tool_step import run_tools
 from tools.execution import Executor
 
@@ -56,5 +57,9 @@ def next_step(run: Run) -> Step:
             return Step.LEAVE
     if run.steps >= settings.LIMITS.max_steps:
         lifecycle.end(run, Run.State.PAUSED, "step_limit")
+        return Step.LEAVE
+    options = Options.of(run)
+    if not options.is_demo and spending.is_spent(conversation.owner_id, options.model):
+        lifecycle.end(run, Run.State.FAILED, "spending_limit")
         return Step.LEAVE
     return Step.CALL_MODEL

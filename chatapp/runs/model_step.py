@@ -11,15 +11,15 @@ from django.conf import settings
 from django.db import DatabaseError
 from django.utils import timezone, translation
 
-from chatapp.claude import catalog, demo, history, usage
+from chatapp.claude import catalog, demo, history
 from chatapp.claude.blocks import Json
 from chatapp.claude.client import Claude
 from chatapp.claude.failures import PASSING, Cause, Failure
 from chatapp.claude.stream import Response
 from chatapp.models import Conversation, Message, ModelCall, Prompt, Run
-from chatapp.runs import db, events, lifecycle, planning, responses, summaries
+from chatapp.runs import db, events, lifecycle, planning, responses, spending, summaries
 from chatapp.runs.lease import Lease
-from chatapp.runs.options import Options, provider
+from chatapp.runs.options import Options
 
 logger = logging.getLogger(__name__)
 
@@ -45,7 +45,7 @@ async def call_model(lease: Lease, claude: Claude) -> str:
         failure = None if reading.cancelled() else reading.result()
         if failure and failure.named_message is not None and failure.named_message < len(plan.depths):
             call.blamed_depth = plan.depths[failure.named_message]
-        return await lease.write(_finish, call, response, failure)
+        return await lease.write(_finish, plan, response, failure)
     finally:
         events.publish(events.StreamEnded(lease.conversation_id))
 
@@ -81,7 +81,10 @@ def _begin(run: Run, plan: planning.Plan) -> ModelCall:
     call.run, call.response, call.started_at = run, run.conversation.append(response), timezone.now()
     Prompt.objects.bulk_create([call.prompt], ignore_conflicts=True)
     call.save()
-    run.conversation.touch(*plan.changed_ids)
+    if call.leaf.kind == Message.Kind.RESULTS:
+        run.conversation.touch(call.leaf_id)  # They now show as sent.
+    if plan.leaves_more_out:
+        run.conversation.render_anew()
     run.retry_at = None
     return call
 
@@ -127,14 +130,13 @@ async def _checkpoint(lease: Lease, streamed: events.Streamed) -> None:
         events.publish(events.WriteFailed(lease.conversation_id))
 
 
-def _finish(run: Run, call: ModelCall, response: Response, failure: Failure | None) -> str:
+def _finish(run: Run, plan: planning.Plan, response: Response, failure: Failure | None) -> str:
+    call = plan.call
     stop_reason = (response.stop_reason or "none") if response.complete else ""
     call.usage, call.details, call.stop_reason = response.usage, response.details, stop_reason[:100]
     call.ended_at = timezone.now()
     if call.model != demo.MODEL and (response.usage or response.blocks):  # A refused request is free.
-        used = usage.measure(response.usage, call.model, call.started_at, provider().prices)
-        call.input_tokens, call.cached_tokens = used.input_tokens, used.cached_tokens
-        call.output_tokens, call.cost = used.output_tokens, used.cost
+        spending.charge(run.conversation.owner_id, call, response, plan.size)
     if failure:
         call.failure, call.error = failure.cause, failure.detail
         call.request_id = call.request_id or failure.request_id[:200]

@@ -45,9 +45,13 @@ def has_credentials() -> bool:
 
 def models_for(assistant: Assistant) -> dict[str, catalog.Model]:
     """What a user may choose from, the default first. Nothing here waits for the API."""
-    listed = {id_: catalog.from_api(id_, info) for id_, info in shared_cache.get(_models_key(), {}).items()}
+    listed = shared_cache.get(_models_key(), {})
     ids = [assistant.model or settings.TOOLTRAIL_MODEL, *(settings.TOOLTRAIL_MODELS or listed)]
-    return {id_: listed.get(id_) or catalog.guess(id_) for id_ in ids}
+    return {id_: catalog.from_api(id_, listed.get(id_, {})) for id_ in ids}
+
+
+def model_named(id_: str) -> catalog.Model:
+    return catalog.from_api(id_, shared_cache.get(_models_key(), {}).get(id_, {}))
 
 
 def remember_models(models: list[catalog.Model]) -> None:

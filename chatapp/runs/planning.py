@@ -1,5 +1,6 @@
 """Deciding what the next request holds, and what it must leave out."""
 
+import hashlib
 from dataclasses import asdict, dataclass, replace
 from datetime import timedelta
 from itertools import takewhile
@@ -7,8 +8,8 @@ from itertools import takewhile
 from django.conf import settings
 from django.utils import timezone
 
-from chatapp.claude import catalog, request
-from chatapp.claude.blocks import CALLS, SERVER_CALLS, Json
+from chatapp.claude import catalog
+from chatapp.claude.blocks import CALLS, SERVER_CALLS, Json, to_json
 from chatapp.claude.failures import Cause
 from chatapp.claude.history import Omissions
 from chatapp.models import Conversation, Message, ModelCall, Prompt
@@ -29,7 +30,8 @@ class Plan:
     body: Json
     depths: list[int]  # Of each message in the body.
     taken_ids: set[str]
-    changed_ids: list[int]  # Messages that show differently once this is sent.
+    leaves_more_out: bool
+    size: int
 
 
 def plan(conversation: Conversation, options: Options, model: catalog.Model) -> Plan:
@@ -46,13 +48,11 @@ def plan(conversation: Conversation, options: Options, model: catalog.Model) -> 
     call.provider, call.model, call.parameters = settings.TOOLTRAIL_PROVIDER, model.id, parameters
     turns = call.turns(branch)
     body = call.body(turns)
-    call.body_hash = request.digest(provider().as_sent(body))
+    sent = to_json(provider().as_sent(body)).encode()
+    call.body_hash = hashlib.sha256(sent).hexdigest()
     taken_ids = {block["id"] for block in calls}
-    newly_refused = set(omissions["refused"]) - set(previous.omissions.get("refused", ()) if previous else ())
-    changed = [branch[depth].pk for depth in newly_refused]
-    if branch[-1].kind == Message.Kind.RESULTS:
-        changed.append(branch[-1].pk)
-    return Plan(call, body, [turn.depth for turn in turns], taken_ids, changed)
+    leaves_more_out = omissions["refused"] != (previous.omissions.get("refused", []) if previous else [])
+    return Plan(call, body, [turn.depth for turn in turns], taken_ids, leaves_more_out, len(sent))
 
 
 def _setup(

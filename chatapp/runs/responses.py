@@ -7,7 +7,7 @@ from django.utils import timezone
 from chatapp.claude import history
 from chatapp.claude.blocks import CALLS, SERVER_CALLS, Json, to_json
 from chatapp.claude.stream import BadInput, Content
-from chatapp.models import Message, Run, ToolCall
+from chatapp.models import Message, Run, SearchEntry, ToolCall
 from chatapp.runs import results
 from tools.results import Outcome, failed
 from tools.text import shorten
@@ -22,6 +22,8 @@ def close(run: Run, message: Message, content: Content, stop_reason: str) -> Non
     message.state = Message.State.DONE
     message.revision = run.conversation.revision
     message.save()
+    if message.text:
+        SearchEntry.of(message).save()
     to_answer = []
     for index, block in enumerate(content.blocks):
         if block["type"] in CALLS:

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from chatapp.claude import media
 from chatapp.claude.blocks import Json, result_block, text_block
-from chatapp.models import Conversation, Message, ToolCall, files
+from chatapp.models import Conversation, Message, SearchEntry, ToolCall, files
 from tools.results import Outcome
 from tools.text import shorten
 
@@ -26,6 +26,7 @@ def record(call: ToolCall, outcome: Outcome, ended_at: datetime | None = None) -
     if call.started_at and outcome is not UNKNOWN:  # Nobody knows how long that one ran.
         call.seconds = (call.ended_at - call.started_at).total_seconds()
     call.save()
+    SearchEntry.of(call).save()
 
 
 def set_outcome(call: ToolCall, outcome: Outcome) -> None:

@@ -3,6 +3,7 @@
 from typing import cast
 from uuid import UUID
 
+from django.conf import settings
 from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest
@@ -27,7 +28,7 @@ def viewer(request: HttpRequest, conversation: Conversation) -> Viewer:
     user = user_of(request)
     if conversation.owner_id == user.pk:
         return owner_of(conversation)
-    if not (user.is_staff and user.has_perm("chatapp.view_conversation")):
+    if not Conversation.reads_all_details(user):
         raise Http404
     Reading.record(request, conversation)
     return ADMIN
@@ -41,3 +42,7 @@ def inspect(request: HttpRequest, conversation: Conversation) -> str:
     if found.can_act:
         return conversation.get_absolute_url()
     return reverse("admin:chatapp_conversation_change", args=[conversation.pk])
+
+
+def public_url(request: HttpRequest, path: str) -> str:
+    return f"{settings.TOOLTRAIL_URL}{path}" if settings.TOOLTRAIL_URL else request.build_absolute_uri(path)

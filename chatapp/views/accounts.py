@@ -10,16 +10,25 @@ from django.contrib.auth.forms import UserCreationForm
 from django.contrib.auth.models import User
 from django.db import transaction
 from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.utils.crypto import constant_time_compare
+from django.utils.translation import gettext as _
 
 from chatapp import environment
+from chatapp.models import Invitation
+from chatapp.render.usage import count, money
+from chatapp.runs import spending
+from chatapp.views.access import user_of
+from chatapp.views.sso import may_leave_for_provider
 
 
 class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
     def is_open_for_signup(self, request: HttpRequest) -> bool:
         return False
+
+    def get_password_change_redirect_url(self, request: HttpRequest) -> str:
+        return reverse("account", query={"changed": "1"})
 
     def add_message(self, *args: object, **kwargs: object) -> None:
         """allauth would announce every sign-in and sign-out, on whichever page comes next."""
@@ -49,6 +58,45 @@ def setup(request: HttpRequest, token: str) -> HttpResponse:
         transaction.on_commit(_token_file().unlink)
         return redirect("new-conversation")
     return render(request, "account/setup.html", {"form": form})
+
+
+@login_not_required
+@may_leave_for_provider
+@transaction.atomic
+def accept_invitation(request: HttpRequest, token: str) -> HttpResponse:
+    invitation = get_object_or_404(Invitation.open().select_for_update(), token=token)
+    form: UserCreationForm[User] = UserCreationForm(request.POST or None, label_suffix="")
+    if form.is_valid():
+        form.instance.email = invitation.email
+        login(request, form.save())
+        invitation.used_by = form.instance.username
+        invitation.save()
+        return redirect("new-conversation")
+    request.session["invitation"] = token  # For single sign-on, which leaves this page.
+    return render(request, "account/invitation.html", {"form": form})
+
+
+@may_leave_for_provider
+def account(request: HttpRequest) -> HttpResponse:
+    return render(request, "account/account.html", meter_of(user_of(request)))
+
+
+def meter_of(user: User) -> dict[str, object]:
+    now = spending.meter(user.pk)
+    meters: list[tuple[str, object, object]] = []
+    if now.dollar_limit is not None:
+        words = _("%(spent)s of %(limit)s today") % {
+            "spent": money(now.dollars),
+            "limit": money(now.dollar_limit),
+        }
+        meters.append((words, now.dollars, now.dollar_limit))
+    if now.token_limit is not None and (now.tokens or not meters):
+        words = _("%(spent)s of %(limit)s tokens today") % {
+            "spent": count(now.tokens),
+            "limit": count(now.token_limit),
+        }
+        meters.append((words, now.tokens, now.token_limit))
+    return {"meters": meters}
 
 
 def _has_admin() -> bool:

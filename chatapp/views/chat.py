@@ -7,7 +7,7 @@ from uuid import UUID
 from django.conf import settings
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.shortcuts import get_object_or_404, render
 from django.utils import timezone
 from django.utils.formats import date_format
 from django.utils.translation import gettext as _
@@ -18,8 +18,9 @@ from chatapp.models import Conversation
 from chatapp.models.snapshot import snapshot
 from chatapp.render import transcript
 from chatapp.render.viewer import owner_of
-from chatapp.views import composer
+from chatapp.views import composer, files
 from chatapp.views.access import own_conversation, user_of
+from chatapp.views.accounts import meter_of
 
 CONVERSATIONS_PER_PAGE = 40
 
@@ -41,6 +42,17 @@ def conversation(request: HttpRequest, id: UUID) -> HttpResponse:
 
 
 @require_safe
+@snapshot()
+def earlier(request: HttpRequest, id: UUID, before: int) -> HttpResponse:
+    """Messages above those shown. With `?reaching=`, all up to that one, if it is on this branch."""
+    found, wanted = own_conversation(request, id), request.GET.get("reaching", "")
+    first = get_object_or_404(found.messages, pk=before)
+    reaching = get_object_or_404(found.branch(first.pk), pk=wanted) if wanted.isdecimal() else None
+    shown = transcript.earlier(found, owner_of(found), first, reaching)
+    return render(request, "transcript/items.html", {"transcript": shown})
+
+
+@require_safe
 def conversation_list(request: HttpRequest) -> HttpResponse:
     return render(request, "chat/list.html", _sidebar(request, request.GET.get("page")))
 
@@ -50,6 +62,7 @@ def _page(request: HttpRequest, conversation: Conversation, shown: transcript.Tr
         "conversation": conversation,
         "transcript": shown,
         "env_file": settings.TOOLTRAIL_HOME / ".env" if user_of(request).is_superuser else ".env",
+        "too_large": files.too_large(),
         "limits": settings.LIMITS,
         "export_formats": {name: each.label for name, each in FORMATS.items()},
         **composer.choices(request, conversation),
@@ -58,9 +71,12 @@ def _page(request: HttpRequest, conversation: Conversation, shown: transcript.Tr
 
 
 def _sidebar(request: HttpRequest, number: str | None) -> dict[str, object]:
-    mine = user_of(request).conversations.order_by("-updated_at")
+    mine = user_of(request).conversations.exclude(leaf=None).order_by("-is_pinned", "-updated_at")
     page = Paginator(mine, CONVERSATIONS_PER_PAGE).get_page(number)
-    return {"page": page, "listed": [{"heading": _heading(c.updated_at), "conversation": c} for c in page]}
+    listed = [
+        {"heading": _("Pinned") if c.is_pinned else _heading(c.updated_at), "conversation": c} for c in page
+    ]
+    return {"page": page, "listed": listed, **({} if number else meter_of(user_of(request)))}
 
 
 def _heading(moment: datetime) -> str:

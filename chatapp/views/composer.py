@@ -41,6 +41,6 @@ def _prompts(tool_names: list[str]) -> list[str]:
     by_tool = {
         "get_weather": _("Compare the weather in Hanoi, Paris and San Francisco, California."),
         "get_current_datetime": _("What time is it now in Tokyo, London and New York?"),
-        "calculator": _("Work out 2**64, 17.5% of 2,480 and the square root of 2."),
+        "calculator": _("Work out 2**64, 17.5 percent of 2,480 and the square root of 2."),
     }
     return [prompt for name, prompt in by_tool.items() if name in tool_names]

@@ -1,17 +1,51 @@
-"""Serving a conversation's files, never as anything that a browser would run."""
+"""Uploading a conversation's files, and serving them, never as anything that a browser would run."""
 
 import io
 from uuid import UUID
 
-from django.http import Http404, HttpRequest, HttpResponse
+from django.conf import settings
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404
 from django.utils.http import content_disposition_header
-from django.views.decorators.http import require_safe
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_POST, require_safe
 from PIL import Image
 
 from chatapp.claude import media
 from chatapp.models import Conversation, Message, files
+from chatapp.render.usage import count
+from chatapp.runs import uploads
+from chatapp.runs.options import model_named
 from chatapp.views import access
+from tools.text import clean
+
+
+@require_POST
+def upload(request: HttpRequest, id: UUID) -> HttpResponse:
+    """The file is the request's whole body. What Claude can't take is refused here, with the reason."""
+    limit, user = settings.LIMITS.max_attachment_bytes, access.user_of(request)
+    if Conversation.objects.filter(pk=id).exclude(owner=user).exists():
+        raise Http404
+    data = request.read(limit + 1)
+    if len(data) > limit:
+        return JsonResponse({"error": too_large()}, status=413)
+    try:
+        file = media.prepare(data)
+    except media.Unusable as error:
+        return JsonResponse({"error": uploads.explain(error.reason)}, status=400)
+    block = file.block(" ".join(clean(request.GET.get("name", "")).split())[:200])
+    Conversation.objects.get_or_create(pk=id, defaults={"owner": user})
+    model = model_named(request.GET.get("model") or settings.TOOLTRAIL_MODEL)
+    if reason := uploads.why_not(access.own_conversation(request, id), [block], model):
+        return JsonResponse({"error": reason}, status=400)
+    files.keep(id, file)
+    return JsonResponse({"ticket": uploads.ticket(id, block)})
+
+
+def too_large() -> str:
+    return _("It is over %s bytes (TOOLTRAIL_MAX_ATTACHMENT_BYTES).") % count(
+        settings.LIMITS.max_attachment_bytes
+    )
 
 
 @require_safe

@@ -1,8 +1,12 @@
 // The chat page's entry point: it joins the socket, the composer and the transcript.
 
+import "./dialogs.js";
+import "./shortcuts.js";
+import { announce } from "./announcer.js";
 import { choices } from "./choices.js";
 import { enableComposer, giveBack, moveTo, showProblem, takeReturned } from "./composer.js";
 import { all, onClick, one } from "./dom.js";
+import { afterUpdate, enableEarlier } from "./earlier.js";
 import { enableEditor } from "./editor.js";
 import * as outbox from "./outbox.js";
 import { refreshPanel } from "./panel.js";
@@ -38,11 +42,12 @@ const socket = new Socket({
 enableTrace();
 enableComposer(send);
 keepingScroll(() => outbox.show(conversation));
-onClick("[data-prompt]", ({ dataset }) => send(dataset.prompt ?? "", "demo" in dataset));
+onClick("[data-prompt]", ({ dataset }) => send(dataset.prompt ?? "", [], "demo" in dataset));
 onClick("[data-action]", async ({ dataset }) => {
   showProblem(await request({ type: dataset.action, call: dataset.call, message: dataset.message }));
 });
 enableEditor(request);
+enableEarlier(async (message) => showProblem(await request({ type: "switch", message })));
 
 /** @param {object} frame @returns {Promise<string>} Why it was refused, if it was. */
 async function request(frame) {
@@ -55,10 +60,11 @@ function isNew() {
   return location.pathname === "/";
 }
 
-/** @param {string} text */
-function send(text, demo = false) {
-  const frame = { type: "send", id: outbox.newId(), text, demo, ...choices() };
-  outbox.keep({ frame, conversation, isNew: isNew(), at: Date.now() });
+/** @param {string} text @param {import("./attachments.js").Attached[]} attached */
+function send(text, attached, demo = false) {
+  const attachments = attached.map((each) => each.ticket);
+  const frame = { type: "send", id: outbox.newId(), text, attachments, demo, ...choices() };
+  outbox.keep({ frame, attached, conversation, isNew: isNew(), at: Date.now() });
   socket.send(frame);
   showProblem();
   document.querySelector("#welcome")?.toggleAttribute("hidden", true);
@@ -86,7 +92,7 @@ function answered({ type, id, message, passing }) {
   if (type === "error") {
     showProblem(message);
     problemIsPassing = Boolean(passing);
-    if (letter) giveBack(letter.frame.text);
+    if (letter) giveBack(letter.frame.text, letter.attached);
     document.querySelector("#welcome")?.toggleAttribute("hidden", false);
     outbox.show(conversation);
   } else if (id) {
@@ -97,6 +103,7 @@ function answered({ type, id, message, passing }) {
 
 /** @param {import("./patch.js").Update & {revision?: number, title?: string, usage?: string, inspects?: boolean, now?: number}} frame */
 function update(frame) {
+  const focused = document.activeElement;
   keepingScroll(() => {
     keepingSelection(() => patch(log, frame));
     if (frame.state) outbox.show(conversation);
@@ -117,9 +124,13 @@ function update(frame) {
     one("#title").textContent = frame.title;
     document.title = `${frame.title} · Tooltrail`;
   }
-  if (log.dataset.runState !== frame.state) {
-    log.dataset.runState = frame.state;
-    one("#stop").hidden = frame.state === "idle";
-    one("#announcer").textContent = one("#announcer").dataset[frame.state] ?? "";
-  }
+  if (log.dataset.runState !== "idle" && frame.state === "idle") refreshSidebar(); // For its meter.
+  log.dataset.runState = frame.state;
+  one("#stop").hidden = frame.state === "idle";
+  // The button that was just pressed may be gone, and a keyboard's user would have to start from the top.
+  const isLost =
+    focused instanceof HTMLButtonElement && !focused.checkVisibility({ visibilityProperty: true });
+  if (isLost && !matchMedia("(pointer: coarse)").matches) one("#message").focus();
+  announce();
+  afterUpdate(Boolean(frame.whole));
 }

@@ -1,5 +1,6 @@
 // The text box: sending, and never losing what was typed.
 
+import * as attachments from "./attachments.js";
 import { all, one } from "./dom.js";
 
 const form = /** @type {HTMLFormElement} */ (one("#composer"));
@@ -9,8 +10,9 @@ const user = one("#chat").dataset.user;
 // Safari ends a composition before the keydown that confirms it, which then has this code.
 const COMPOSING = 229;
 
-/** @param {(text: string) => void} send */
+/** @param {(text: string, attached: attachments.Attached[]) => void} send */
 export function enableComposer(send) {
+  attachments.enableAttachments(showProblem);
   write(box.value || (sessionStorage.getItem(draftKey()) ?? ""));
   box.addEventListener("input", () => write(box.value));
   box.addEventListener("keydown", (event) => {
@@ -20,15 +22,18 @@ export function enableComposer(send) {
   });
   form.addEventListener("submit", (event) => {
     event.preventDefault();
-    if (!box.value.trim()) return;
+    if (attachments.isUploading()) return showProblem(one("#attachments").dataset.busy);
+    if (!box.value.trim() && !attachments.ready().length) return;
     if ([...box.value].length > Number(form.dataset.limit)) return showProblem(form.dataset.tooLong);
-    send(box.value);
+    send(box.value, attachments.ready());
+    attachments.clear();
     write("");
   });
 }
 
-/** Put text back, in front of whatever was typed since. @param {string} text */
-export function giveBack(text) {
+/** Put text back, in front of whatever was typed since. @param {string} text @param {attachments.Attached[]} attached */
+export function giveBack(text, attached) {
+  attachments.restore(attached);
   write([text, box.value].filter(Boolean).join("\n\n"));
 }
 
@@ -38,7 +43,8 @@ export function giveBack(text) {
  */
 export function takeReturned(confirm) {
   for (const { dataset } of all("[data-returned]").reverse()) {
-    if (!sessionStorage.getItem(`returned:${dataset.returned}`)) giveBack(dataset.text ?? "");
+    if (!sessionStorage.getItem(`returned:${dataset.returned}`))
+      giveBack(dataset.text ?? "", JSON.parse(dataset.attachments ?? "[]"));
     sessionStorage.setItem(`returned:${dataset.returned}`, "yes");
     confirm(dataset.returned ?? "");
   }

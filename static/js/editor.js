@@ -22,7 +22,6 @@ export function enableEditor(request) {
     problem.textContent = "";
     dialog.showModal();
   });
-  onClick("[data-close]", (button) => button.closest("dialog")?.close());
   dialog.addEventListener("submit", async (event) => {
     event.preventDefault(); // It stays open, with the text, until the server has stored that.
     problem.textContent = await request({ ...frame, text: box.value, is_error: isError.checked });

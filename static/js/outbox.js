@@ -3,7 +3,7 @@
 
 import { one } from "./dom.js";
 
-/** @typedef {{frame: {type: string, id: string, text: string}, conversation: string, isNew: boolean, at: number}} Letter */
+/** @typedef {{frame: {type: string, id: string, text: string}, attached: import("./attachments.js").Attached[], conversation: string, isNew: boolean, at: number}} Letter */
 
 const PREFIX = `outbox:${one("#chat").dataset.user}:`;
 

@@ -19,14 +19,20 @@ export function patch(log, update) {
     const kept = new Set(update.items.map((item) => item.id));
     for (const element of [...log.children]) if (!kept.has(element.id)) element.remove();
   }
+  /** @type {Element | null} */
+  let previous = null;
   for (const item of update.items) {
     const element = document.getElementById(item.id) ?? addItem(log, item.id);
+    if (update.whole && element.previousElementSibling !== previous) {
+      log.insertBefore(element, previous ? previous.nextSibling : log.firstChild);
+    }
     if (item.parts) {
       sources.set(item.id, item.parts);
       morphChildren(element, item.parts.map(build));
     }
     for (const edit of item.edits ?? []) apply(element, sources.get(item.id) ?? [], edit);
-    if (!element.firstChild) element.remove();
+    if (element.firstChild) previous = element;
+    else element.remove();
   }
   if (update.state === "idle") sources.clear();
 }

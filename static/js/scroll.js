@@ -26,6 +26,10 @@ export function keepingScroll(change) {
   toEnd.hidden = isAtEnd();
 }
 
+export function stopFollowing() {
+  following = false;
+}
+
 export function followAgain() {
   following = true;
   keepingScroll(() => {});

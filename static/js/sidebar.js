@@ -14,7 +14,9 @@ onClick("[data-page]", async (button) => {
 markCurrent();
 
 export async function refreshSidebar() {
-  list.replaceChildren(parse(await fetchText(list.dataset.url ?? "")));
+  const html = await fetchText(list.dataset.url ?? "").catch(() => null);
+  if (html === null || list.contains(document.activeElement)) return;
+  list.replaceChildren(parse(html));
   markCurrent();
 }
 

@@ -23,15 +23,18 @@ export function keepReaderState(fragment) {
   for (const value of all("[data-whole]", fragment)) showIfLoaded(value);
 }
 
-function revealLinkedCall() {
+export function revealLinkedCall() {
   const call = document.getElementById(location.hash.slice(1));
   call?.querySelector(":scope > details")?.setAttribute("open", "");
-  call?.scrollIntoView({ block: "center" });
+  if (!call?.closest("#log")) return;
+  for (const other of all(".linked")) other.classList.remove("linked");
+  call.classList.add("linked"); // :target misses what is loaded after the page.
+  call.scrollIntoView({ block: call.matches(".item") ? "start" : "center" });
 }
 
 /** @param {HTMLElement} button */
 function valueNear(button) {
-  return one("pre", button.closest(".side, .code, .json") ?? document);
+  return one("pre", button.closest(".side, .code, .json, .copyable") ?? document);
 }
 
 /** @param {HTMLElement} value */

@@ -1,13 +1,12 @@
 """Chromium, driving a real server process."""
 
-import os
 import shutil
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support.servers import ServerProcess
+from tests.support.servers import ServerProcess, missing
 
 expect.set_options(timeout=15_000)
 
@@ -19,8 +18,7 @@ def browser():
         found.append(playwright.chromium.executable_path)
         path = next((each for each in found if each and Path(each).exists()), None)
         if path is None:
-            give_up = pytest.fail if os.environ.get("CI") else pytest.skip
-            give_up("No Chromium was found. Install it, or run: uv run playwright install chromium")
+            missing("No Chromium was found. Install it, or run: uv run playwright install chromium")
         offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
         yield playwright.chromium.launch(executable_path=path, args=[offline])
 

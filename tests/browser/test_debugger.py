@@ -86,6 +86,7 @@ def test_export_and_import(traced, tmp_path):
     button(traced, "Export").click()
     file, original = download(traced, traced.get_by_role("link", name="Tooltrail: everything")), traced.url
     broken = tmp_path / "log.json"
+    traced.get_by_role("link", name="Account").click()
     traced.get_by_role("link", name="Import").click()
     broken.write_text("[\n{,")
     traced.set_input_files("[name=file]", broken)
@@ -95,6 +96,7 @@ def test_export_and_import(traced, tmp_path):
     button(traced, "Import").click()
     expect(row(traced, "b")).to_contain_text("Boom")
     assert traced.url != original
+    traced.get_by_role("link", name="Account").click()
     traced.get_by_role("link", name="Import").click()
     broken.write_text(
         json.dumps([{"role": "assistant", "content": [{"toolUse": {"toolUseId": "x", "name": "n"}}]}])

@@ -1,6 +1,7 @@
 """Tooltrail's real server: on a thread of the test process, or as a process of its own."""
 
 import asyncio
+import os
 import queue
 import re
 import signal
@@ -10,12 +11,18 @@ import threading
 from pathlib import Path
 
 import httpx2
+import pytest
 
 from tests.support.offline import clean_environment
 from tests.support.tab import Tab, eventually
 from tests.support.tools import Marks
 
 PASSWORD = "a long test password"
+
+
+def missing(reason):
+    """A program that a test needs isn't installed. In CI, that is a failure."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
 class ThreadServer:

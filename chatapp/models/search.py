@@ -1,0 +1,80 @@
+"""Full-text search. Text is folded here, so that both databases' indexes see the same plain words."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Iterator
+
+from django.db import connection, models
+from django.db.models.expressions import RawSQL
+
+from chatapp.models.calls import ToolCall
+from chatapp.models.conversations import Conversation, Message
+
+LONGEST_INDEXED = 200_000  # PostgreSQL refuses a tsvector over 1 MB.
+MOST_TERMS = 12
+
+# These letters carry their mark in their shape, so Unicode doesn't decompose them.
+_STROKED = str.maketrans({"đ": "d", "ð": "d", "ø": "o", "ł": "l", "ı": "i", "æ": "ae", "œ": "oe"})
+_MARKS = re.compile("[\u0300-\u036f]")
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # Chinese and Japanese: each character counts as a word.
+WORD = re.compile(rf"[{_UNSPACED}]|(?:[^\W_{_UNSPACED}]|[\u0300-\u036f])+")
+
+
+def fold(text: str) -> list[str]:
+    plain = _MARKS.sub("", unicodedata.normalize("NFKD", text).casefold()).translate(_STROKED)
+    return [word[:100] for word in WORD.findall(unicodedata.normalize("NFC", plain))]
+
+
+def text_of_call(call: ToolCall, result: str) -> str:
+    try:
+        given = " ".join(_strings(json.loads(call.input)))
+    except (ValueError, RecursionError):
+        given = call.input
+    return f"{call.name} {given[: LONGEST_INDEXED // 2]} → {result} {call.tool_use_id}"
+
+
+def _strings(value: object) -> Iterator[str]:
+    """Unescaped, or a word after a line break would be indexed with an n in front."""
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _strings(item)
+    else:
+        yield str(value)
+
+
+class SearchEntry(models.Model):
+    """The words of a message, or of one of its calls. A migration puts the database's own index on them."""
+
+    conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="+")
+    message = models.ForeignKey(Message, models.CASCADE, related_name="+")
+    call = models.ForeignKey(ToolCall, models.CASCADE, null=True, related_name="+")
+    words = models.TextField()
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"words of message {self.message_id}"
+
+    @classmethod
+    def of(cls, source: Message | ToolCall) -> "SearchEntry":
+        if isinstance(source, Message):
+            entry, text = cls(message=source), source.searchable_text[:LONGEST_INDEXED]
+        else:
+            entry = cls(message_id=source.message_id, call=source)
+            text = text_of_call(source, source.result[: LONGEST_INDEXED // 2])
+        entry.conversation_id, entry.words = source.conversation_id, " ".join(fold(text))
+        return entry
+
+    @classmethod
+    def matching(cls, terms: list[str]) -> models.QuerySet["SearchEntry"]:
+        """Entries with all the folded `terms`. The last may be only the start of a word."""
+        if connection.vendor == "sqlite":
+            query = " ".join(f'"{term}"' for term in terms) + "*"
+            found = "SELECT rowid FROM chatapp_search_index WHERE chatapp_search_index MATCH %s"
+        else:
+            query = " & ".join(f"'{term}'" for term in terms) + ":*"
+            found = "SELECT id FROM chatapp_searchentry"
+            found += " WHERE to_tsvector('simple', words) @@ to_tsquery('simple', %s)"
+        return cls.objects.filter(pk__in=RawSQL(found, [query]))

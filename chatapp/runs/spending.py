@@ -1,0 +1,61 @@
+"""Daily limits: in dollars where a model's price is known, and in tokens where it isn't."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+
+from django.conf import settings
+from django.db.models import F
+from django.utils import timezone
+
+from chatapp.claude import usage
+from chatapp.claude.stream import Response
+from chatapp.models import Allowance, ModelCall, Spending
+from chatapp.runs.options import provider
+
+_CHARACTERS_PER_TOKEN = 4
+
+
+@dataclass(frozen=True)
+class Meter:
+    dollars: Decimal
+    dollar_limit: Decimal | None
+    tokens: int
+    token_limit: int | None
+
+
+def meter(user_id: int) -> Meter:
+    own = Allowance.objects.filter(user=user_id).first() or Allowance()
+    dollar_limit = settings.TOOLTRAIL_DAILY_DOLLARS if own.dollars is None else own.dollars
+    token_limit = settings.TOOLTRAIL_DAILY_TOKENS if own.tokens is None else own.tokens
+    if token_limit is None and dollar_limit is not None:  # Or an unpriced model would be a way round it.
+        token_limit = int(dollar_limit * 100_000)
+    if token_limit is None:
+        return Meter(Decimal(0), None, 0, None)
+    today = Spending.objects.filter(user=user_id, day=timezone.now().date()).first() or Spending()
+    return Meter(Decimal(today.dollars), dollar_limit, today.unpriced_tokens, token_limit)
+
+
+def is_spent(user_id: int, model: str) -> bool:
+    now = meter(user_id)
+    if now.token_limit is None:
+        return False
+    if usage.measure({"input_tokens": 1}, model, timezone.now(), provider().prices).cost is None:
+        return now.tokens >= now.token_limit
+    return now.dollar_limit is not None and now.dollars >= now.dollar_limit
+
+
+def charge(user_id: int, call: ModelCall, response: Response, request_size: int) -> None:
+    """Log what the API reported. Where a cut stream or a server left that out, charge an estimate."""
+    used = usage.measure(response.usage, call.model, call.started_at, provider().prices)
+    call.input_tokens, call.cached_tokens = used.input_tokens, used.cached_tokens
+    call.output_tokens, call.cost = used.output_tokens, used.cost
+    estimated = {} if used.input_tokens else {"input_tokens": request_size // _CHARACTERS_PER_TOKEN}
+    if not (response.complete and used.output_tokens):
+        written = sum(block.size for block in response.blocks) // _CHARACTERS_PER_TOKEN
+        estimated["output_tokens"] = max(written, used.output_tokens)
+    if estimated:
+        used = usage.measure({**response.usage, **estimated}, call.model, call.started_at, provider().prices)
+    row, _ = Spending.objects.get_or_create(user_id=user_id, day=timezone.now().date())
+    tokens = used.input_tokens + used.output_tokens if used.cost is None else 0
+    added = {"dollars": F("dollars") + (used.cost or 0), "unpriced_tokens": F("unpriced_tokens") + tokens}
+    Spending.objects.filter(pk=row.pk).update(**added)

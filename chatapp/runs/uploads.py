@@ -1,0 +1,57 @@
+"""Attachments between their upload and their message. The page holds a signed ticket for each."""
+
+from uuid import UUID
+
+from django.core import signing
+from django.utils.translation import gettext as _
+
+from chatapp.claude import catalog, media
+from chatapp.claude.blocks import Json
+from chatapp.models import Conversation, Message
+
+
+def ticket(conversation_id: UUID, block: Json) -> str:
+    return signing.Signer(salt=f"upload {conversation_id}").sign_object(block)
+
+
+def redeem(conversation_id: UUID, signed: str) -> Json:
+    """Raises signing.BadSignature for a ticket that isn't this conversation's."""
+    return dict(signing.Signer(salt=f"upload {conversation_id}").unsign_object(signed))
+
+
+def why_not(conversation: Conversation, attached: list[Json], model: catalog.Model) -> str | None:
+    """Why the branch can't take these files too, and still fit one request to `model`."""
+    waiting = conversation.messages.filter(state=Message.State.PENDING)
+    earlier = [
+        m
+        for messages in (conversation.branch(), waiting)
+        for m in messages.filter(blocks__contains='"stored"')
+    ]
+    new = list(media.sources_in(attached))
+    sources = [*(source for message in earlier for source in media.sources_in(message.sent_blocks)), *new]
+    reason = media.excess(sources, model.most_pdf_pages)
+    if reason == "too_many_pages":
+        return _("%(model)s takes %(pages)d PDF pages at most in a conversation.") % {
+            "model": model.name,
+            "pages": model.most_pdf_pages,
+        }
+    text_size = sum(source["size"] for source in sources if source["media_type"] == media.TEXT)
+    if new and text_size > model.context_tokens * 3:  # Few texts have under 3 bytes to a token.
+        return _("That is more text than %s can read in a conversation.") % model.name
+    return explain(reason) if reason and new else None
+
+
+def explain(reason: str) -> str:
+    """Why Claude can't take a file, from a code of chatapp.claude.media."""
+    return {
+        "empty": _("It is empty."),
+        "unknown_type": _("Claude takes images, PDFs and UTF-8 text, and this is none of them."),
+        "not_an_image": _("It is not an image of a known type."),
+        "damaged_image": _("The image is damaged or cut off."),
+        "too_many_pixels": _("The image has more than 110 million pixels."),
+        "encrypted_pdf": _("The PDF is encrypted or protected by a password."),
+        "damaged_pdf": _("The PDF is damaged."),
+        "too_many_pages": _("One request can't hold this many PDF pages."),
+        "too_many_images": _("One request can't hold more than 100 images."),
+        "too_many_bytes": _("One request can't hold more than 21 MB of files."),
+    }[reason]

@@ -1,0 +1,37 @@
+"""Renaming, pinning and deleting a conversation."""
+
+from uuid import UUID
+
+from django.db import transaction
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.views.decorators.http import require_POST
+
+from chatapp.runs import lifecycle
+from chatapp.runs.changes import changing
+from chatapp.views.access import own_conversation
+from tools.text import clean
+
+
+@require_POST
+def rename(request: HttpRequest, id: UUID) -> HttpResponse:
+    with changing(own_conversation(request, id).pk) as conversation:
+        if title := " ".join(clean(request.POST.get("title", "")).split())[:200]:
+            conversation.title, conversation.is_renamed = title, True
+    return redirect(conversation)
+
+
+@require_POST
+def pin(request: HttpRequest, id: UUID) -> HttpResponse:
+    with changing(own_conversation(request, id).pk) as conversation:
+        conversation.is_pinned = request.POST.get("pinned") == "yes"
+    return redirect(conversation)
+
+
+@require_POST
+@transaction.atomic
+def delete(request: HttpRequest, id: UUID) -> HttpResponse:
+    with changing(own_conversation(request, id).pk) as conversation:
+        lifecycle.wake(conversation)  # Its run's owner finds the run gone, and drops it.
+    conversation.delete()
+    return redirect("new-conversation")

@@ -1,0 +1,90 @@
+"""Searching one's own conversations."""
+
+from dataclasses import dataclass
+from uuid import UUID
+
+from django.contrib.auth.models import User
+from django.db.models import Q
+from django.db.models.functions import Left
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_safe
+
+from chatapp.models import AssistantUse, Conversation, Message, search
+from chatapp.models.search import SearchEntry
+from chatapp.render import trace
+from chatapp.render.transcript import item_id
+from chatapp.views.access import user_of
+
+PAGE = 20
+BEFORE, AFTER = 60, 160
+
+
+@dataclass(frozen=True)
+class Hit:
+    conversation: Conversation
+    anchor: str
+    tool: str
+    snippet: list[tuple[str, bool]]  # Pieces of text, and whether each is a match.
+
+
+@require_safe
+def page(request: HttpRequest) -> HttpResponse:
+    query, before = request.GET.get("q", "")[:500], request.GET.get("before", "")
+    terms, user = search.fold(query)[: search.MOST_TERMS], user_of(request)
+    context: dict[str, object] = {"query": query}
+    if terms:
+        found = _entries(user, terms, int(before) if before.isdecimal() else None)
+        titled = [] if before else _by_title(user, terms, {entry.conversation_id for entry in found})
+        context["hits"] = titled + [_hit(entry, terms) for entry in found[:PAGE]]
+        context["next"] = found[PAGE - 1].pk if len(found) > PAGE else None
+    return render(request, "chat/search.html", context)
+
+
+def _entries(user: User, terms: list[str], before: int | None) -> list[SearchEntry]:
+    found = SearchEntry.matching(terms).filter(conversation__owner=user, message__state=Message.State.DONE)
+    if not Conversation.reads_all_details(user):  # Even whether a word matches would tell.
+        hiding = AssistantUse.objects.filter(assistant__shows_details=False).values("conversation")
+        found = found.filter(Q(call=None) | ~Q(conversation__in=hiding))
+    if before:
+        found = found.filter(pk__lt=before)
+    found = found.select_related("conversation", "message", "call").defer(
+        "words", "call__result", "call__traceback"
+    )
+    return list(
+        found.annotate(result=Left("call__result", search.LONGEST_INDEXED // 2)).order_by("-pk")[: PAGE + 1]
+    )
+
+
+def _by_title(user: User, terms: list[str], listed: set[UUID]) -> list[Hit]:
+    """Most titles are a message's first words, so this adds only those that were renamed."""
+    titled = user.conversations.filter(is_renamed=True).exclude(pk__in=listed).order_by("-updated_at")
+    phrase = f" {' '.join(terms)}"
+    return [Hit(each, "", "", []) for each in titled if phrase in f" {' '.join(search.fold(each.title))}"][
+        :PAGE
+    ]
+
+
+def _hit(entry: SearchEntry, terms: list[str]) -> Hit:
+    if call := entry.call:
+        text = search.text_of_call(call, entry.result).removeprefix(call.name)  # type: ignore[attr-defined]
+        return Hit(
+            entry.conversation, trace.anchor(call.message_id, call.index), call.name, snippet(text, terms)
+        )
+    return Hit(
+        entry.conversation, item_id(entry.message_id), "", snippet(entry.message.searchable_text, terms)
+    )
+
+
+def snippet(text: str, terms: list[str]) -> list[tuple[str, bool]]:
+    def is_match(word: str) -> bool:
+        return any(each in terms or each.startswith(terms[-1]) for each in search.fold(word))
+
+    first = next((word.start() for word in search.WORD.finditer(text) if is_match(word[0])), 0)
+    start, end = max(0, first - BEFORE), min(len(text), first + AFTER)
+    pieces, done = [("…" if start else "", False)], start
+    for word in search.WORD.finditer(text, first, end):
+        if is_match(word[0]):
+            pieces += [(text[done : word.start()], False), (word[0], True)]
+            done = word.end()
+    return [*pieces, (text[done:end] + ("…" if end < len(text) else ""), False)]

@@ -1,0 +1,107 @@
+"""Read-only links to a conversation."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+from uuid import UUID
+
+from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.views import redirect_to_login
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_safe
+
+from chatapp.claude import media
+from chatapp.models import Conversation, Message, Share, ToolCall
+from chatapp.models.snapshot import snapshot
+from chatapp.render import entries, transcript
+from chatapp.render.viewer import Viewer, owner_of
+from chatapp.runs import lifecycle
+from chatapp.runs.changes import changing
+from chatapp.runs.titles import title_from
+from chatapp.views import files
+from chatapp.views.access import own_conversation, public_url
+
+
+def links(request: HttpRequest, id: UUID) -> HttpResponse:
+    conversation = own_conversation(request, id)
+    if request.method == "POST":
+        with changing(id) as conversation:
+            if "revoke" in request.POST:
+                conversation.shares.filter(token=request.POST["revoke"]).delete()
+            elif conversation.leaf and not lifecycle.unfinished_run(conversation):
+                fields = {"leaf": conversation.leaf, "is_public": request.POST.get("public") == "on"}
+                conversation.shares.create(title=_title(conversation), **fields)
+        return redirect(request.path)
+    shares = [
+        (share, public_url(request, share.get_absolute_url()))
+        for share in conversation.shares.order_by("-pk")
+    ]
+    context = {
+        "conversation": conversation,
+        "shares": shares,
+        "is_running": lifecycle.unfinished_run(conversation),
+    }
+    return render(request, "chat/links.html", context)
+
+
+def _title(conversation: Conversation) -> str:
+    """An automatic title may come from another branch's first message."""
+    root = conversation.branch().first()
+    if conversation.is_renamed or root is None or root.kind != Message.Kind.USER:
+        return conversation.title
+    return title_from(root.searchable_text)
+
+
+def _through_link(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
+    """Give `view` the conversation as the link has it, and a viewer who sees no more than its owner."""
+
+    @login_not_required
+    @require_safe
+    @wraps(view)
+    def checked(request: HttpRequest, token: str, **arguments: Any) -> HttpResponse:
+        with snapshot():
+            share = get_object_or_404(Share, token=token, conversation__owner__is_active=True)
+            if not (share.is_public or request.user.is_authenticated):
+                return redirect_to_login(request.get_full_path())
+            conversation = share.conversation
+            conversation.leaf_id, conversation.title = share.leaf_id, share.title  # Never saved.
+            viewer = Viewer(sees_details=owner_of(conversation).sees_details, share=token)
+            response = view(request, conversation, viewer, **arguments)
+        response["X-Robots-Tag"] = "noindex"
+        return response
+
+    return checked
+
+
+@_through_link
+def shared(request: HttpRequest, conversation: Conversation, viewer: Viewer) -> HttpResponse:
+    return render(
+        request,
+        "chat/shared.html",
+        {"title": conversation.title, "transcript": transcript.still(conversation, viewer)},
+    )
+
+
+@_through_link
+def call_value(
+    request: HttpRequest, conversation: Conversation, viewer: Viewer, id: int, field: str
+) -> HttpResponse:
+    shown = {call.pk for entry in _entries(conversation, viewer) for call in entry.calls.values()}
+    if not (viewer.sees_details and id in shown and field in ("input", "result")):
+        raise Http404
+    return HttpResponse(getattr(ToolCall.objects.only(field).get(pk=id), field), "text/plain; charset=utf-8")
+
+
+@_through_link
+def file(request: HttpRequest, conversation: Conversation, viewer: Viewer, hash: str) -> HttpResponse:
+    shown = _entries(conversation, viewer)
+    blocks = [block for entry in shown for block in entry.message.blocks]
+    blocks += [block for entry in shown for call in entry.calls.values() for block in call.images]
+    if not any(source["hash"] == hash for source in media.sources_in(blocks)):
+        raise Http404
+    return files.serve(request, conversation, hash)
+
+
+def _entries(conversation: Conversation, viewer: Viewer) -> list[entries.Entry]:
+    return entries.load(conversation, viewer, conversation.branch(), -1, is_running=False)

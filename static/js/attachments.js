@@ -1,0 +1,121 @@
+// Attaching files by button, paste and drop. Each is uploaded at once, and the message carries its ticket.
+
+import { choices } from "./choices.js";
+import { all, one } from "./dom.js";
+
+/** @typedef {{name: string, ticket: string}} Attached */
+
+const list = one("#attachments");
+const picker = /** @type {HTMLInputElement} */ (one("#composer [type=file]"));
+const { conversation, user } = one("#chat").dataset;
+const KEY = `attachments:${user}:${conversation}`;
+
+/** @param {(message?: string) => void} showProblem */
+export function enableAttachments(showProblem) {
+  /** @param {Iterable<File>} files */
+  function attach(files) {
+    showProblem();
+    for (const file of files) {
+      upload(file).catch((reason) =>
+        showProblem(`${one("#problem").textContent} ${file.name}: ${reason}`.trim()),
+      );
+    }
+  }
+  restore(JSON.parse(sessionStorage.getItem(KEY) ?? "[]"));
+  one("#attach").addEventListener("click", () => picker.click());
+  picker.addEventListener("change", () => {
+    attach([...(picker.files ?? [])]);
+    picker.value = "";
+  });
+  one("#message").addEventListener("paste", (event) => {
+    const data = event.clipboardData;
+    // Office programs put a picture of the copied text beside the text.
+    if (!data?.files.length || (data.types.includes("text/html") && data.getData("text/plain"))) return;
+    event.preventDefault();
+    attach(data.files);
+  });
+  for (const type of /** @type {const} */ (["dragover", "dragleave", "drop"])) {
+    document.addEventListener(type, (event) => {
+      if (!event.dataTransfer?.types.includes("Files")) return;
+      event.preventDefault();
+      one("#composer").classList.toggle("dropping", type === "dragover");
+      if (type === "drop") attach(event.dataTransfer.files);
+    });
+  }
+}
+
+export function isUploading() {
+  return list.querySelector("progress") !== null;
+}
+
+/** @returns {Attached[]} */
+export function ready() {
+  return all("[data-ticket]", list).map(({ dataset }) => ({
+    name: dataset.name ?? "",
+    ticket: dataset.ticket ?? "",
+  }));
+}
+
+export function clear() {
+  list.replaceChildren();
+  remember();
+}
+
+/** @param {Attached[]} attached */
+export function restore(attached) {
+  for (const { name, ticket } of attached) addChip(name).dataset.ticket = ticket;
+  remember();
+}
+
+/** Rejects with the reason, in words. @param {File} file */
+async function upload(file) {
+  if (list.children.length >= Number(list.dataset.most)) throw list.dataset.tooMany;
+  if (file.size > Number(list.dataset.largest)) throw list.dataset.tooLarge;
+  const request = new XMLHttpRequest(); // fetch() reports no progress of an upload.
+  const chip = addChip(file.name, () => request.abort());
+  const progress = chip.insertBefore(document.createElement("progress"), chip.lastChild);
+  progress.ariaLabel = file.name;
+  request.upload.onprogress = ({ loaded, total }) => Object.assign(progress, { max: total, value: loaded });
+  request.open(
+    "POST",
+    `${list.dataset.url}?${new URLSearchParams({ name: file.name, model: choices().model })}`,
+  );
+  request.setRequestHeader("X-CSRFToken", one("[name=csrfmiddlewaretoken]").getAttribute("value") ?? "");
+  request.setRequestHeader("Content-Type", "application/octet-stream");
+  request.responseType = "json";
+  await new Promise((resolve) => {
+    request.onloadend = resolve;
+    request.send(file);
+  });
+  if (!chip.isConnected) return;
+  if (!request.response?.ticket) {
+    chip.remove();
+    throw request.response?.error ?? list.dataset.failed;
+  }
+  progress.remove();
+  chip.dataset.ticket = request.response.ticket;
+  remember();
+  // A ticket is for one conversation, so a reload of a new chat must keep its id.
+  if (location.pathname === "/") history.replaceState(null, "", `/?id=${conversation}`);
+}
+
+/** @param {string} name @param {() => void} [cancel] */
+function addChip(name, cancel) {
+  const chip = list.appendChild(document.createElement("li"));
+  const remove = Object.assign(document.createElement("button"), { type: "button", className: "link" });
+  remove.ariaLabel = `${list.dataset.remove} ${name}`;
+  remove.append("✕");
+  remove.addEventListener("click", () => {
+    chip.remove();
+    cancel?.();
+    remember();
+    one("#message").focus();
+  });
+  chip.dataset.name = name;
+  chip.append(Object.assign(document.createElement("span"), { textContent: name }), remove);
+  return chip;
+}
+
+function remember() {
+  sessionStorage.setItem(KEY, JSON.stringify(ready()));
+}

@@ -1,0 +1,41 @@
+// Rename, delete and search.
+
+import { fetchText, onClick, one, parse } from "./dom.js";
+
+const search = /** @type {HTMLDialogElement} */ (one("#search"));
+const query = /** @type {HTMLInputElement} */ (one("[name=q]", search));
+let timer = 0;
+let latest = "";
+
+onClick("[data-dialog]", (button) => {
+  /** @type {HTMLInputElement} */ (one("#rename [name=title]")).value = one("#title").textContent ?? "";
+  /** @type {HTMLDialogElement} */ (one(`#${button.dataset.dialog}`)).showModal();
+});
+onClick("[data-close]", (button) => button.closest("dialog")?.close());
+onClick("[data-search]", (_link, event) => {
+  event.preventDefault();
+  search.showModal();
+  query.select();
+});
+onClick("#search .hits a", (link, event) => {
+  if (!("more" in link.dataset)) return search.close();
+  event.preventDefault();
+  show(link.getAttribute("href") ?? "");
+});
+query.addEventListener("input", () => {
+  clearTimeout(timer);
+  timer = setTimeout(() => query.form?.requestSubmit(), 150);
+});
+search.addEventListener("submit", (event) => {
+  event.preventDefault();
+  show(`${query.form?.action}?${new URLSearchParams({ q: query.value })}`);
+});
+
+/** @param {string} url */
+async function show(url) {
+  latest = url;
+  const html = await fetchText(url).catch(() => null);
+  if (url !== latest) return;
+  if (html === null) one(".hits", search).textContent = search.dataset.failed ?? "";
+  else one(".hits", search).replaceWith(one(".hits", parse(html)));
+}

@@ -1,0 +1,16 @@
+// The keyboard's shortcuts. The Account page lists them.
+
+import { one } from "./dom.js";
+
+addEventListener("keydown", (event) => {
+  if (event.defaultPrevented || event.isComposing) return;
+  const key = event.key?.toLowerCase();
+  const withModifier = event.ctrlKey || event.metaKey;
+  if (key === "escape") {
+    // Escape closes whatever is open first.
+    if (!one("#stop").hidden && !document.querySelector("dialog[open], :popover-open")) one("#stop").click();
+  } else if (withModifier && (event.shiftKey ? key === "o" : key === "k")) {
+    event.preventDefault();
+    one(event.shiftKey ? ".new-chat" : "[data-search]").click();
+  }
+});

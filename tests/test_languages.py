@@ -1,0 +1,44 @@
+import gettext
+import os
+import shutil
+import subprocess
+import sys
+
+import polib
+
+from chatapp.environment import ROOT
+from tests.support.files import imported
+from tests.support.servers import missing
+
+CATALOG = ROOT / "chatapp/locale/vi/LC_MESSAGES/django.po"
+VIETNAMESE = {"Accept-Language": "vi-VN,vi;q=0.9,en;q=0.8"}
+
+
+def test_every_string_is_translated_and_compiled():
+    with CATALOG.with_suffix(".mo").open("rb") as file:
+        compiled = gettext.GNUTranslations(file)
+    for entry in polib.pofile(CATALOG):
+        assert entry.translated(), entry.msgid
+        found = compiled.ngettext(entry.msgid, "", 2) if entry.msgid_plural else compiled.gettext(entry.msgid)
+        assert found == (entry.msgstr or entry.msgstr_plural[0])
+
+
+def test_the_catalog_has_every_string_in_the_source(tmp_path):
+    if not shutil.which("xgettext"):
+        missing("GNU gettext is not installed.")
+    for folder in "chatapp", "templates":
+        shutil.copytree(ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("locale"))
+    (tmp_path / "locale").mkdir()
+    command = [sys.executable, "-m", "django", "makemessages", "-l", "vi"]
+    subprocess.run(command, cwd=tmp_path, env={"PATH": os.environ["PATH"]}, check=True)
+    found = polib.pofile(tmp_path / "locale/vi/LC_MESSAGES/django.po")
+    assert {entry.msgid for entry in found} == {entry.msgid for entry in polib.pofile(CATALOG)}
+    subprocess.run(["msgfmt", "--check-format", "-o", tmp_path / "checked.mo", CATALOG], check=True)
+
+
+def test_the_page_follows_the_browser_until_the_switch_is_used(owner):
+    use = {"type": "tool_use", "id": "a", "name": "n", "input": {"x": "y" * 12_337}}
+    url = imported(owner, [{"role": "assistant", "content": [use]}]).conversation.get_absolute_url()
+    assert "Tổng cộng 12.345 ký tự." in owner.get(url, headers=VIETNAMESE).text
+    owner.post("/language/", {"language": "en"})
+    assert "12,345 characters in all." in owner.get(url, headers=VIETNAMESE).text

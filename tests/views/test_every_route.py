@@ -1,0 +1,113 @@
+"""Every URL and socket action, as a stranger and as another user. A new one fails here until it is listed."""
+
+import json
+import typing
+import uuid
+
+import pytest
+from django.contrib import admin
+from django.urls import URLResolver, get_resolver, reverse
+
+from chatapp.asgi import sockets
+from chatapp.live import frames
+from chatapp.models import Conversation, Message, ModelCall, Share, ToolCall
+from chatapp.runs.actions import Refused
+from tests.support.replies import call, reply
+
+# These serve anyone who has the address. The ones with a token get a wrong one here.
+PUBLIC = {"healthz", "set_language", "account_login", "account_logout", "account_signup", "account_inactive"}
+PUBLIC |= {"socialaccount_login_cancelled"}
+BY_TOKEN = {"setup", "invitation", "password-reset", "shared", "shared-value", "shared-file"}
+BY_TOKEN |= {"openid_connect_login", "openid_connect_callback"}
+# These show each user their own things.
+PERSONAL = {"new-conversation", "conversation-list", "search", "import", "account"}
+PERSONAL |= {"account_change_password", "account_set_password"}
+# These name something of the owner's, by this model's id.
+OWNED = dict.fromkeys(
+    ["conversation", "earlier", "rename", "pin", "delete", "share", "upload", "file"], Conversation
+)
+OWNED |= {"export": Conversation, "inspect": Conversation, "turn-shapes": Message}
+OWNED |= {"model-call": ModelCall, "request-body": ModelCall, "call-shapes": ToolCall, "call-value": ToolCall}
+
+
+@pytest.fixture
+def secret(api, tab, owner):
+    api.will(reply(call("draw"), call("echo", value="zzsecret")), reply(call("pay")))
+    tab.send("zzsecret").until("waiting")
+    Share.objects.create(conversation_id=tab.id, leaf=Message.objects.first())
+    return tab
+
+
+def state():
+    return list(Conversation.objects.values()), list(ToolCall.objects.values("state")), Share.objects.count()
+
+
+def test_every_url(secret, owner, client, sign_in):
+    routes = {each.name: each for each in get_resolver().url_patterns if not isinstance(each, URLResolver)}
+    assert set(routes) == PUBLIC | BY_TOKEN | PERSONAL | set(OWNED)
+    assert [each.namespace for each in get_resolver().url_patterns if isinstance(each, URLResolver)] == [
+        "admin"
+    ]
+    drawn, other, before = ToolCall.objects.first(), sign_in("other", is_staff=True), state()
+    values = {"hash": drawn.images[0]["source"]["hash"], "field": "result", "format": "markdown"}
+    values |= {"before": drawn.message_id, "token": "wrong", "uidb64": "MQ", "provider_id": "none"}
+    for name, route in routes.items():
+        values["id"] = OWNED.get(name, ToolCall).objects.first().pk
+        url = reverse(
+            name, kwargs={key: values[key] for key in route.pattern.converters}, query={"q": "zzsecret "}
+        )
+        for method in "get", "post":
+            stranger = getattr(client, method)(url)
+            if name in PERSONAL or name in OWNED:
+                assert (stranger.status_code, stranger.url[:16]) == (302, "/accounts/login/"), url
+            other.force_login(other.user)
+            signed_in = getattr(other, method)(url)
+            if name in OWNED:
+                assert signed_in.status_code in (404, 405), url
+            for response in stranger, signed_in:
+                assert str(secret.id) not in response.text.replace(url, ""), url
+                assert "zzsecret<" not in response.text, url
+        if name in OWNED:
+            assert owner.get(url).status_code in (200, 405), url  # So the 404s weren't for a wrong address.
+    assert state() == before
+
+
+def test_every_admin_url_needs_a_permission(secret, client, sign_in):
+    user, staff = sign_in("other"), sign_in("staff", is_staff=True)
+    for model, model_admin in admin.site._registry.items():
+        pk = getattr(model.objects.first(), "pk", 1)
+        for route in filter(lambda each: each.name, model_admin.urls):
+            url = reverse(f"admin:{route.name}", args=[pk] * route.pattern.regex.groups)
+            for method in "get", "post":
+                assert [getattr(each, method)(url).status_code for each in (client, user)] == [302, 302], url
+                response = getattr(staff, method)(url)
+                assert response.status_code == 403 or (response.status_code, response.url) == (
+                    302,
+                    "/admin/",
+                ), url
+
+
+def test_every_socket_action(secret, open_tab, sign_in):
+    assert [str(route.pattern) for route in sockets] == ["ws/c/<uuid:id>/", ""]
+    other = sign_in("other")
+    own = open_tab(client=other).ask()
+    fields = {"text": "{}", "message": Message.objects.first().pk, "returned": str(uuid.uuid4())}
+
+    def theirs():
+        return list(Conversation.objects.filter(pk=secret.id).values()), list(
+            ToolCall.objects.values("state")
+        )
+
+    before = theirs()
+    for frame in typing.get_args(frames.AnyFrame):
+        for kind in typing.get_args(frame.model_fields["type"].annotation):
+            for pk in ToolCall.objects.values_list("pk", flat=True):
+                # The socket refuses them at its handshake. Past that, each action must refuse too.
+                parsed = frames.FRAMES.validate_python(
+                    {"type": kind, "id": uuid.uuid4(), "call": pk, **fields}
+                )
+                with pytest.raises(Refused, match="doesn't exist"):
+                    parsed.perform(frames.Sender(other.user, secret.id, None))
+            own.act(kind, call=pk, **fields)  # Their ids, through one's own conversation.
+    assert theirs() == before
+    assert "zzsecret" not in json.dumps(own.frames)

@@ -1,0 +1,97 @@
+import base64
+import io
+import random
+import uuid
+
+import pytest
+from PIL import Image
+
+from chatapp.claude import media
+from tests.support.files import pdf, picture
+from tests.support.replies import Gate
+
+SVG = b'<svg xmlns="http://www.w3.org/2000/svg"><script>alert(1)</script></svg>'
+
+
+def upload(client, conversation, data, name="file", **query):
+    url = f"/c/{conversation}/files/"
+    return client.post(url, data, "application/octet-stream", query_params={"name": name, **query}).json()
+
+
+def attach(client, tab, *contents):
+    return [upload(client, tab.id, data)["ticket"] for data in contents]
+
+
+def test_each_kind_is_sent_as_the_apis_own_block(api, tab, owner):
+    tab.ask("", attachments=attach(owner, tab, picture(), pdf(), "Hà Nội\r\n".encode("utf-16")))
+    sources = [(block["type"], *block["source"].values()) for block in api.messages[0]["content"]]
+    assert sources == [
+        ("image", "base64", "image/png", base64.b64encode(picture()).decode()),
+        ("document", "base64", "application/pdf", base64.b64encode(pdf()).decode()),
+        ("document", "text", "text/plain", "Hà Nội\r\n"),
+    ]
+    tab.do("edit", message=tab.page.select_one("[data-edit]")["data-message"], text="Look").until("idle")
+    assert len(api.messages[0]["content"]) == 4
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "HEIF"])
+def test_a_phone_photo_is_turned_upright_shrunk_and_stripped(kind):
+    exif = Image.Exif()
+    exif[0x0112], exif[0x010F] = 6, "A phone"  # Lying on its side.
+    file = media.prepare(picture((2400, 600), kind, exif=exif.tobytes()))
+    fitted = Image.open(io.BytesIO(file.data))
+    assert (file.media_type, fitted.size, dict(fitted.getexif())) == ("image/jpeg", (500, 2000), {})
+
+
+def test_a_png_with_a_damaged_note_is_read_as_browsers_read_it():
+    damaged = picture()[:33] + b"\0\0\0\1tEXtx\0\0\0\0" + picture()[33:]
+    assert media.prepare(damaged).data == picture()
+
+
+def test_an_image_over_the_limits_never_blocks_later_messages(api, tab, owner):
+    noise = io.BytesIO()
+    Image.frombytes("RGB", (1800, 1800), random.Random(1).randbytes(1800 * 1800 * 3)).save(noise, "PNG")
+    tab.ask(attachments=attach(owner, tab, noise.getvalue(), picture((9000, 10), "BMP")))
+    assert tab.ask().text.endswith("OK.")
+
+
+@pytest.mark.parametrize(
+    ("data", "reason"),
+    [
+        (b"", "empty"),
+        (b"PK\x03\x04\0\0\xff", "images, PDFs and UTF-8 text"),
+        (picture((300, 300), "JPEG")[:900], "damaged or cut off"),
+        (pdf()[:200], "PDF is damaged"),
+        (pdf(password="x"), "password"),
+        (pdf(101), "100 PDF pages"),
+        (b"word " * 130_000, "more text than"),
+        (b"x" * 1_000_001, "TOOLTRAIL_MAX_ATTACHMENT_BYTES"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_what_claude_cant_take_is_refused_with_the_reason(owner, limit, data, reason):
+    limit(max_attachment_bytes=1_000_000)
+    assert reason in upload(owner, uuid.uuid4(), data, model="claude-haiku-4-5")["error"]
+
+
+def test_a_branch_never_holds_more_than_fits_one_request(api, tab, open_tab, owner):
+    first, second, image = attach(owner, tab, pdf(400), pdf(300), picture())
+    tab.ask(attachments=[first])
+    assert "600 PDF pages" in tab.act("send", text="", attachments=[second])["message"]
+    assert "TOOLTRAIL_MAX_ATTACHMENTS" in tab.act("send", text="", attachments=[image] * 11)["message"]
+    assert "isn't this conversation's" in open_tab().act("send", text="", attachments=[image])["message"]
+
+
+def test_stop_returns_a_waiting_messages_files_too(api, tab, owner):
+    api.will([Gate()])
+    tickets = attach(owner, tab, picture())
+    tab.send().send(attachments=tickets).stop()
+    assert tickets[0] in tab.page.select_one("[data-returned]")["data-attachments"]
+
+
+def test_a_file_is_never_served_as_active_content(tab, owner):
+    tab.ask(attachments=[upload(owner, tab.id, SVG, 'a"\r\n.svg')["ticket"]])
+    response = owner.get(tab.page.select_one("a.file")["href"])
+    assert (response.content, response["Content-Type"]) == (SVG, "application/octet-stream")
+    assert response["Content-Disposition"] == 'attachment; filename="a\\" .svg"'
+    assert "sandbox" in response["Content-Security-Policy"]

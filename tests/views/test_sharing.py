@@ -1,0 +1,56 @@
+import pytest
+
+from chatapp.models import Assistant, Share, ToolCall
+from tests.support.files import imported
+from tests.support.replies import call, reply
+from tests.support.tab import soup
+
+
+def share(client, conversation, **fields):
+    client.post(f"/c/{conversation}/share/", fields)
+    return Share.objects.last().get_absolute_url()
+
+
+def test_a_link_is_for_signed_in_users_unless_public_and_can_be_revoked(tab, owner, sign_in, client):
+    tab.ask()
+    private, public = share(owner, tab.id), share(owner, tab.id, public="on")
+    assert [each.get(private).status_code for each in (client, sign_in("other"))] == [302, 200]
+    assert client.get(public).status_code == 200
+    owner.post(f"/c/{tab.id}/share/", {"revoke": Share.objects.last().token})
+    assert client.get(public).status_code == 404
+
+
+def test_a_link_shows_its_branch_as_it_stood_and_nothing_else(api, tab, owner, client):
+    api.will(reply(call("repeat", text="Abandoned", times=999), call("draw", width=5)))
+    message = tab.ask("Abandoned").page.select_one("[data-edit=edit]")["data-message"]
+    api.will(reply(call("repeat", "a", text="x", times=9000), call("draw", width=6)))
+    tab.do("edit", message=message, text="Kept").until("idle")
+    link = share(owner, tab.id, public="on")
+    tab.ask("Afterwards")
+    html = client.get(link).text
+    assert [word for word in ("Kept", "Abandoned", "Afterwards", str(tab.id), "You are") if word in html] == [
+        "Kept"
+    ]
+    page = soup(html)
+    assert not page.select(".versions, [data-action], [data-edit], [data-panel]")
+    assert client.get(page.select_one("[data-whole]")["data-whole"]).text == "x" * 9000
+    assert client.get(page.img["src"]).status_code == 200
+    value, image = ToolCall.objects.order_by("pk")[:2]
+    others = [f"{link}calls/{value.pk}/result/", f"{link}files/{image.images[0]['source']['hash']}/"]
+    assert [client.get(url).status_code for url in others] == [404, 404]
+
+
+@pytest.mark.parametrize("reader", ["client", "boss"])
+def test_a_link_reveals_no_more_than_its_owner_sees(api, tab, owner, request, reader):
+    api.will(reply(call("echo", value="classified")))
+    tab.ask(assistant=Assistant.objects.create(name="Discreet", shows_details=False).pk)
+    link, reader = share(owner, tab.id, public="on"), request.getfixturevalue(reader)
+    assert "classified" not in reader.get(link).text
+    assert reader.get(f"{link}calls/{ToolCall.objects.get().pk}/result/").status_code == 404
+
+
+def test_an_imported_system_prompt_is_not_shared(owner, client):
+    log = {"system": "classified", "messages": [{"role": "user", "content": "Hi"}]}
+    assert (
+        "classified" not in client.get(share(owner, imported(owner, log).conversation.pk, public="on")).text
+    )
