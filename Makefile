@@ -1,7 +1,7 @@
 # Uses the uv on PATH, or else installs one into .uv/.
 UV := $(or $(shell command -v uv),.uv/bin/uv)
 
-.PHONY: run test lint messages
+.PHONY: run test lint messages bench
 
 run: $(UV)
 	$(UV) run tooltrail $(ARGS)
@@ -17,6 +17,9 @@ lint: $(UV)
 	$(UV) run lint-imports
 	npm install --no-audit --no-fund
 	npm run check
+
+bench: $(UV)
+	$(UV) run python -m benchmarks $(ARGS)
 
 # Needs gettext. Run it after changing a string, translate what is new, and run it again.
 messages: $(UV)

@@ -6,8 +6,10 @@ import secrets
 from dataclasses import dataclass, fields
 from decimal import Decimal
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
+import dj_database_url
 import dotenv
 import filelock
 import platformdirs
@@ -112,6 +114,30 @@ def public_origin() -> str:
             f'TOOLTRAIL_URL must look like https://chat.example.com, with no path, not "{value}".'
         )
     return f"{url.scheme}://{url.netloc.removesuffix(':443' if url.scheme == 'https' else ':80')}"
+
+
+def database(home: Path) -> dict[str, Any]:
+    url = text("DATABASE_URL")
+    if not url:
+        # Without IMMEDIATE, a transaction that reads and then writes fails at once with "locked".
+        pragmas = "PRAGMA journal_mode=WAL; PRAGMA secure_delete=ON"
+        options = {"transaction_mode": "IMMEDIATE", "timeout": 20, "init_command": pragmas}
+        file = private_file(home / "tooltrail.sqlite3")
+        return {"ENGINE": "django.db.backends.sqlite3", "NAME": file, "OPTIONS": options}
+    try:
+        config: dict[str, Any] = dict(dj_database_url.parse(url, conn_health_checks=True))
+    except ValueError:
+        config = {}
+    if config.get("ENGINE") != "django.db.backends.postgresql" or not config["NAME"]:
+        raise ImproperlyConfigured("DATABASE_URL must look like postgresql://user:password@host/name.")
+    # Six are held by the server's own threads. Pages and tools share the rest.
+    pool = {"min_size": 2, "max_size": number("TOOLTRAIL_DATABASE_CONNECTIONS", 20, least=10), "timeout": 5}
+    config["OPTIONS"] = {
+        "connect_timeout": 5,
+        **config.get("OPTIONS", {}),
+        "pool": {**pool, "reconnect_timeout": 2},
+    }
+    return config
 
 
 def private_file(file: Path) -> Path:

@@ -74,18 +74,8 @@ TEMPLATES = [
     }
 ]
 
-DATABASES = {
-    "default": {
-        "ENGINE": "django.db.backends.sqlite3",
-        "NAME": env.private_file(TOOLTRAIL_HOME / "tooltrail.sqlite3"),
-        # Without IMMEDIATE, a transaction that reads and then writes fails at once with "locked".
-        "OPTIONS": {
-            "transaction_mode": "IMMEDIATE",
-            "timeout": 20,
-            "init_command": "PRAGMA journal_mode=WAL; PRAGMA secure_delete=ON",
-        },
-    }
-}
+REDIS_URL = env.text("REDIS_URL")
+DATABASES = {"default": env.database(TOOLTRAIL_HOME)}
 # Login attempts are counted here, so it must outlive a restart and never be crowded out.
 CACHES = {
     "default": {
@@ -143,7 +133,14 @@ if TOOLTRAIL_URL:
 if TOOLTRAIL_URL.startswith("https:"):
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT, SECURE_SSL_HOST, SECURE_REDIRECT_EXEMPT = (
+        True,
+        urlsplit(TOOLTRAIL_URL).netloc,
+        ["^healthz$"],
+    )
     SECURE_HSTS_SECONDS = 365 * 24 * 60 * 60
+    # HSTS for subdomains, and preloading, bind a whole domain. That is for its owner to decide, not us.
+    SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 CONTENT_SECURITY_POLICY = {
     "DIRECTIVES": {
         **{name: ["'none'"] for name in ("default-src", "base-uri", "frame-ancestors")},
@@ -162,5 +159,9 @@ LOGGING = {
     "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s %(message)s"}},
     "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["console"], "level": "WARNING"},
-    "loggers": {"chatapp": {"level": "INFO"}, "django": {"level": "ERROR"}},
+    "loggers": {
+        "chatapp": {"level": "INFO"},
+        "django": {"level": "ERROR"},
+        "channels_redis": {"level": "CRITICAL"},
+    },
 }

@@ -39,6 +39,12 @@ def api(messages_server):
 
 
 @pytest.fixture(scope="session")
+def django_db_keepdb():
+    """The server's threads are still connected at the end, and the whole throwaway database goes anyway."""
+    return True
+
+
+@pytest.fixture(scope="session")
 def thread_server(messages_server, django_db_setup, django_db_blocker):
     django_db_blocker.unblock()  # For good: the server's threads also query between tests.
     server = ThreadServer()

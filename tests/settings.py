@@ -5,17 +5,22 @@ import os
 import shutil
 import tempfile
 
+from tests.support import services
 from tests.support.offline import clean_environment
 
 _home = tempfile.mkdtemp(prefix="tooltrail-tests-")
 atexit.register(shutil.rmtree, _home, ignore_errors=True)
 _environment = clean_environment(_home)
+if os.environ.get("TEST_DATABASE") == "postgresql":
+    services.suite_database = services.PostgreSQL()
+    atexit.register(services.suite_database.close)
+    _environment["DATABASE_URL"] = services.suite_database.new_database()
 os.environ.clear()
 os.environ.update(_environment)
 
 from chatapp.settings import *  # noqa: E402, F403
 from chatapp.settings import DATABASES  # noqa: E402
 
-# A file, because the server's threads each open a connection.
-DATABASES["default"]["TEST"] = {"NAME": f"{_home}/test.sqlite3"}
+if not services.suite_database:  # A file, because the server's threads each open a connection.
+    DATABASES["default"]["TEST"] = {"NAME": f"{_home}/test.sqlite3"}
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

@@ -20,6 +20,7 @@ def shout(text: str) -> str:
 
 
 def test_the_data_is_private_even_in_an_open_folder(process):
+    process.environment["DATABASE_URL"] = ""
     process.home.chmod(0o755)
     process.start().create_admin().tab().ask()
     files = [*process.home.glob("tooltrail.sqlite3*"), process.home / "secret-key"]
@@ -68,6 +69,7 @@ def test_the_working_folder_is_not_trusted(process, tmp_path_factory):
     [
         ({"TOOLTRAIL_TOOLS": "bad.py"}, 'bad.py: Tool "shout": it needs a docstring'),
         ({"TOOLTRAIL_MAX_STEPS": "many"}, 'TOOLTRAIL_MAX_STEPS must be a whole number from 1 up, not "many"'),
+        ({"DATABASE_URL": "mysql://db/x"}, "DATABASE_URL must look like"),
         ({"TOOLTRAIL_URL": "chat.example"}, "TOOLTRAIL_URL must look like"),
         ({"ANTHROPIC_API_KEY": "", "ANTHROPIC_PROFILE": "gone"}, "Config file not found"),
     ],

@@ -5,6 +5,8 @@ from django.contrib import admin, messages
 from django.http import HttpRequest
 from django.utils.html import format_html
 
+from chatapp.models import Reading
+
 if TYPE_CHECKING:
     ModelAdmin = admin.ModelAdmin[Any]
 else:
@@ -18,9 +20,15 @@ class LogAdmin(ModelAdmin):
     show_facets = admin.ShowFacets.NEVER
     list_per_page = 50
     view_on_site = False
+    records_searches = False
 
     class Media:
         css = {"all": ["css/admin.css"]}
+
+    def get_changelist_instance(self, request: HttpRequest) -> Any:
+        if self.records_searches and request.GET.get("q"):  # A search tells what a conversation holds.
+            Reading.record(request, None)
+        return super().get_changelist_instance(request)
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False

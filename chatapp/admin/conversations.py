@@ -10,7 +10,7 @@ from chatapp.admin.base import LogAdmin
 from chatapp.claude.blocks import to_json
 from chatapp.exchange.exporting import FORMATS
 from chatapp.models import Conversation, Message, ModelCall, Reading, Run, ToolCall
-from chatapp.models.snapshot import snapshot
+from chatapp.models.transactions import snapshot
 from chatapp.render import transcript
 from chatapp.render.viewer import ADMIN
 
@@ -44,6 +44,7 @@ class ConversationAdmin(LogAdmin):
     list_filter = (TroubleFilter, "updated_at", ("owner", admin.RelatedOnlyFieldListFilter))
     list_select_related = ("owner",)
     ordering = ("-updated_at",)
+    records_searches = True
     search_fields = ("title",)
     search_help_text = _("Searches titles, user names, messages, toolUseIds and request ids.")
     fields = (("owner", "created_at", "updated_at"),)

@@ -37,6 +37,7 @@ class ToolCallAdmin(LogAdmin):
     list_display = ("tool_use_id", "name", "outcome", "duration", "user", "created_at", "place")
     list_filter = ("state", "name", DurationFilter, "conversation__owner", "created_at", "origin")
     ordering = ("-pk",)
+    records_searches = True
     search_fields = ("tool_use_id",)
     search_help_text = _("Searches toolUseIds, request ids, tools, inputs and results.")
     actions = None

@@ -56,14 +56,12 @@ class Media:
 
 def prepare(data: bytes) -> Media:
     """Go by what the file holds, never by its name or its claimed type."""
-    if b"%PDF-" in data[:1024] and b"%%EOF" in data:
+    if data.lstrip().startswith(b"%PDF-"):
         return _pdf(data)
     try:
         return image(data)
-    except Unusable as error:
-        if error.reason != "not_an_image":
-            raise
-    return _text(data)
+    except Unusable as error:  # Text can start as an image does: "BMI,age" has a bitmap's mark.
+        return _text(data, otherwise="unknown_type" if error.reason == "not_an_image" else error.reason)
 
 
 def image(data: bytes) -> Media:
@@ -157,15 +155,13 @@ def _pdf(data: bytes) -> Media:
     return Media(data, PDF, pages)
 
 
-def _text(data: bytes) -> Media:
-    if data.startswith(b"%PDF-"):
-        raise Unusable("damaged_pdf")
+def _text(data: bytes, otherwise: str) -> Media:
     try:
         text = decode(data)
     except UnicodeError:
-        raise Unusable("unknown_type") from None
+        raise Unusable(otherwise) from None
     if "\0" in text:
-        raise Unusable("unknown_type")
+        raise Unusable(otherwise)
     if not text.strip():
         raise Unusable("empty")
     return Media(text.encode(), TEXT)

@@ -14,7 +14,7 @@ from chatapp.claude import converse, demo, history, request
 from chatapp.claude.blocks import CALLS, Json
 from chatapp.exchange import native
 from chatapp.models import Conversation, Message, ModelCall, ToolCall, files
-from chatapp.models.snapshot import snapshot
+from chatapp.models.transactions import snapshot
 from chatapp.render import entries, trace
 from chatapp.render.viewer import Viewer
 
@@ -32,8 +32,10 @@ def formats_for(viewer: Viewer) -> dict[str, Format]:
 
 
 @snapshot()
-def export(conversation: Conversation, name: str, viewer: Viewer) -> str:
+def export(conversation: Conversation, name: str, viewer: Viewer, leaf_id: int | None = None) -> str:
     conversation.refresh_from_db()
+    if leaf_id and name != "tooltrail":
+        conversation.leaf_id = leaf_id  # Never saved.
     written = FORMATS[name].write(conversation, viewer)
     return written if isinstance(written, str) else json.dumps(written, ensure_ascii=False, indent=1) + "\n"
 
@@ -50,6 +52,10 @@ def _request(conversation: Conversation, viewer: Viewer) -> Json:
         merged.append(replace(first, blocks=files.inline(conversation.pk, blocks)))
     model = last.model if last and last.model != demo.MODEL else settings.TOOLTRAIL_MODEL
     system, tools = (last.prompt.system, last.prompt.tools) if last else ("", [])
+    called = dict.fromkeys(b["name"] for turn in merged for b in turn.blocks if b["type"] == "tool_use")
+    tools = tools or [
+        {"name": name, "input_schema": {"type": "object"}} for name in called
+    ]  # Bedrock needs some.
     body = request.body({"model": model, "max_tokens": settings.LIMITS.max_tokens}, system, tools, merged)
     del body["stream"]
     return body

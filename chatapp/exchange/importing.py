@@ -79,18 +79,44 @@ def _values(data: bytes) -> list[Placed]:
 def _conversations(values: list[Placed]) -> Iterator[Bundle]:
     """A history is a conversation. So is each stretch of single messages."""
     loose: list[Placed] = []
-    for place, value in values:
-        if isinstance(value, dict) and isinstance(value.get("output"), dict):  # A whole Converse response.
-            value = value["output"].get("message")
-        if isinstance(value, dict) and "role" in value:
-            loose.append((place or "message", value))
+    for number, (place, value) in enumerate(values):
+        if _is_message(value):
+            loose.append((place or "message", _unwrapped(value)))
             continue
         if loose:
             yield _history("", loose)
-            loose = []
+        loose = _messages(place, value)
+        following = values[number + 1][1] if number + 1 < len(values) else None
+        if loose and _is_message(following):
+            continue  # A request and its response.
+        loose = []
         yield from _histories(place, value)
     if loose:
         yield _history("", loose)
+
+
+def _unwrapped(value: Any) -> Any:
+    """A whole Converse response holds its message."""
+    has_output = isinstance(value, dict) and isinstance(value.get("output"), dict)
+    return value["output"].get("message") if has_output else value
+
+
+def _is_message(value: Any) -> bool:
+    return isinstance(_unwrapped(value), dict) and "role" in _unwrapped(value)
+
+
+def _messages(place: str, body: Any) -> list[Placed]:
+    """Of a request body, with its system prompt first."""
+    if (
+        not (isinstance(body, dict) and isinstance(body.get("messages"), list))
+        or body.get("format") == "tooltrail"
+    ):
+        return []
+    prefix = f"{place}, " if place else ""
+    messages = [(f"{prefix}messages[{index}]", each) for index, each in enumerate(body["messages"])]
+    if messages and body.get("system"):
+        messages.insert(0, (f"{prefix}system", {"role": "system", "content": body["system"]}))
+    return messages
 
 
 def _histories(place: str, value: Any) -> Iterator[Bundle]:
@@ -98,10 +124,7 @@ def _histories(place: str, value: Any) -> Iterator[Bundle]:
     if isinstance(value, dict) and value.get("format") == "tooltrail":
         yield native.read(value)
     elif isinstance(value, dict) and isinstance(value.get("messages"), list):
-        messages = [(f"{prefix}messages[{index}]", each) for index, each in enumerate(value["messages"])]
-        if messages and value.get("system"):
-            messages.insert(0, (f"{prefix}system", {"role": "system", "content": value["system"]}))
-        yield _history(place, messages)
+        yield _history(place, _messages(place, value))
     elif (
         value
         and isinstance(value, list)

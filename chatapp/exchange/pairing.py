@@ -1,6 +1,5 @@
 """Making a conversation of a log's messages, with exactly one result right after each call."""
 
-import json
 from collections import defaultdict
 from dataclasses import dataclass
 
@@ -59,6 +58,8 @@ def _pair(bundle: Bundle, log: list[Said]) -> list[_Call]:
     early: list[tuple[Said, tuple[bool, str], Json]] = []
     for position, said in enumerate(log):
         for index, block in enumerate(said.blocks):
+            if block["type"].startswith("mcp_"):
+                continue  # Only a request that names their MCP server may hold these.
             if block["type"] in CALLS and said.role == "assistant":
                 calls.append(_Call(position, block))
                 waiting[block["type"] in SERVER_CALLS, block["id"]].append(calls[-1])
@@ -103,13 +104,13 @@ def _is_sendable(block: Json, role: str, is_paired_result: bool) -> bool:
     if block["type"] == "text":
         return not is_blank(block)
     if role == "assistant":
-        return block["type"] in CALLS or is_paired_result
+        return block["type"] in ("tool_use", "server_tool_use") or is_paired_result
     return is_attachment(block)
 
 
 def _report_withheld(bundle: Bundle, said: Said, block: Json) -> None:
     kind = block["type"]
-    if "tool_use_id" in block:
+    if kind == "tool_result":
         _report(
             bundle, said, _("The result of %s has no call. It is shown, but not sent."), block["tool_use_id"]
         )
@@ -145,7 +146,9 @@ def _add_calls(bundle: Bundle, said: Said, message: Message, calls: dict[int, _C
 
 def _outcome(result: Json) -> Outcome:
     others = [block for block in result["content"] if not is_attachment(block)]
-    text = "\n".join(b["text"] if b["type"] == "text" else json.dumps(b, ensure_ascii=False) for b in others)
+    text = "\n".join(
+        block.get("text") or f"[Left out: {block['type']}]" for block in others if not is_blank(block)
+    )
     if result["is_error"]:
         return Outcome("error", text if text.strip() else "Error")
     return Outcome("success", text) if len(others) < len(result["content"]) else returned(text)

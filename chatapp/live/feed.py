@@ -10,12 +10,13 @@ from collections.abc import Awaitable, Callable
 from uuid import UUID
 
 from django.contrib.auth.models import User
+from django.db import InterfaceError, OperationalError
 from django.utils import timezone, translation
 
 from chatapp.claude.blocks import Json
 from chatapp.live import edits
 from chatapp.models import Conversation, Message, Run
-from chatapp.models.snapshot import snapshot
+from chatapp.models.transactions import snapshot
 from chatapp.render import transcript
 from chatapp.render.draft import Draft
 from chatapp.render.viewer import owner_of
@@ -36,11 +37,12 @@ class Feed:
         self.write_failed = False
         self.streamed: events.Streamed | None = None
         self.nudged = asyncio.Event()
+        self.drafting: set[Feed] = set()  # The feeds that have a draft. The hub shares one set among all.
         self._user = user
         self._deliver = send
         self._sent_at = 0.0
         self._shown: dict[str, list[str]] = {}  # Only the items of the present run.
-        self._draft: Draft | None = None
+        self.draft: Draft | None = None
         # A client that names no revision is a program, not our page. It is told each reply as text.
         self._report_runs_after = timezone.now() if since is None else None
 
@@ -64,7 +66,12 @@ class Feed:
         replies: list[Json] = []
         if self.is_stale:
             self.is_stale = False
-            stored, title, replies = await db.read(self._load, translation.get_language() or "en")
+            try:
+                stored, title, replies = await db.read(self._load, translation.get_language() or "en")
+            except (OperationalError, InterfaceError):  # The watch nudges us once the database is back.
+                self.is_stale = self.write_failed = True
+                await self._report_failure()
+                return
             self.revision, items = stored.revision, stored.items
             frame = {
                 "revision": stored.revision,
@@ -78,12 +85,11 @@ class Feed:
                 frame["whole"] = True
                 self._shown = {}
             self._follow(stored)
-        if self._draft and self.streamed and self.streamed.message_id == self._draft.message_id:
-            self._draft.catch_up(self.streamed.response)
-            parts = (
-                await asyncio.to_thread(self._draft.render) if self._draft.is_slow else self._draft.render()
-            )
-            items[transcript.item_id(self._draft.message_id)] = parts
+            (self.drafting.add if self.draft else self.drafting.discard)(self)
+        if self.draft and self.streamed and self.streamed.message_id == self.draft.message_id:
+            self.draft.catch_up(self.streamed.response)
+            parts = await asyncio.to_thread(self.draft.render) if self.draft.is_slow else self.draft.render()
+            items[transcript.item_id(self.draft.message_id)] = parts
         changes = [change for id_, parts in items.items() if (change := self._change(id_, parts))]
         if frame or changes:
             await self._send({"type": "update", **frame, "items": changes})
@@ -91,6 +97,9 @@ class Feed:
             self._shown = {}
         for reply in replies:
             await self._send(reply)
+        await self._report_failure()
+
+    async def _report_failure(self) -> None:
         if self.write_failed:
             self.write_failed = False
             message = translation.gettext("The database can't be written to. Tooltrail keeps trying.")
@@ -119,12 +128,12 @@ class Feed:
     def _follow(self, stored: transcript.Transcript) -> None:
         entry = stored.streaming
         if entry is None:
-            self._draft = None
-        elif self._draft is None or (self._draft.message_id, self._draft.viewer) != (
+            self.draft = None
+        elif self.draft is None or (self.draft.message_id, self.draft.viewer) != (
             entry.message.pk,
             stored.viewer,
         ):
-            self._draft = Draft(entry, stored.viewer)
+            self.draft = Draft(entry, stored.viewer)
         elif not stored.is_whole:  # The tab is already past this checkpoint.
             del stored.items[transcript.item_id(entry.message.pk)]
 

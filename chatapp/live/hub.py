@@ -15,18 +15,24 @@ class Hub:
     def __init__(self) -> None:
         self._feeds: dict[UUID, set[Feed]] = defaultdict(set)
         self._streams: dict[UUID, events.Streamed] = {}
+        self._drafting: set[Feed] = set()
         self._marked: set[UUID] = set()
         events.subscribe(self._on_event)
 
     def join(self, feed: Feed) -> None:
         self._feeds[feed.conversation_id].add(feed)
-        feed.streamed = self._streams.get(feed.conversation_id)
+        feed.streamed, feed.drafting = self._streams.get(feed.conversation_id), self._drafting
 
     def leave(self, feed: Feed) -> None:
         feeds = self._feeds[feed.conversation_id]
         feeds.discard(feed)
+        self._drafting.discard(feed)
         if not feeds:
             del self._feeds[feed.conversation_id]
+
+    def open_messages(self) -> dict[int, UUID]:
+        """The responses in flight that tabs here show, with their conversations."""
+        return {feed.draft.message_id: feed.conversation_id for feed in self._drafting if feed.draft}
 
     def _on_event(self, event: events.Event) -> None:
         conversation_id = event.conversation_id
@@ -34,7 +40,8 @@ class Hub:
             case events.Streamed():
                 self._streams[conversation_id] = event
             case events.StreamEnded():
-                self._streams.pop(conversation_id, None)
+                if (ended := self._streams.get(conversation_id)) and ended.message_id == event.message_id:
+                    del self._streams[conversation_id]
             case events.Changed():
                 for feed in self._feeds.get(conversation_id, ()):
                     feed.is_stale = True

@@ -2,6 +2,8 @@
 
 import asyncio
 
+from django.conf import settings
+
 from chatapp.live.hub import Hub
 from chatapp.live.watch import Watch
 from chatapp.runs.supervisor import Supervisor, spawn
@@ -12,7 +14,11 @@ class Runtime:
         self.hub = Hub()
         self.watch = Watch()
         self.supervisor = Supervisor()
-        self._watching = spawn(self.watch.run())
+        self._chores = [spawn(self.watch.run())]
+        if settings.REDIS_URL:
+            from chatapp.live.cluster import Cluster  # A single server needn't load Redis's client.
+
+            self._chores.append(spawn(Cluster(settings.REDIS_URL, self.hub.open_messages).run()))
 
 
 _runtimes: dict[asyncio.AbstractEventLoop, Runtime] = {}

@@ -1,7 +1,8 @@
 """Daphne, with what Tooltrail needs of a server: a start, a drain, and backpressure on sockets."""
 
 import asyncio
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import daphne.server  # First, because it installs the reactor.
@@ -11,6 +12,7 @@ import filelock
 from daphne.ws_protocol import WebSocketProtocol
 from django.conf import settings
 from django.core.management import CommandError
+from django.db import connection
 from twisted.internet import defer
 
 from chatapp.live import runtime
@@ -59,22 +61,27 @@ class Socket(WebSocketProtocol):  # type: ignore[misc]
             self.transport.resumeProducing()
 
 
+@contextlib.contextmanager
+def _as_the_only_server() -> Iterator[None]:
+    try:
+        held = filelock.FileLock(settings.TOOLTRAIL_HOME / "server.lock", mode=0o600).acquire(timeout=2)
+    except filelock.Timeout:
+        message = f"Another Tooltrail server is using {settings.TOOLTRAIL_HOME}. Several need REDIS_URL."
+        raise CommandError(message) from None
+    with held:
+        if connection.vendor == "sqlite":  # Then nobody else can be using the database either.
+            lease.expire_all()
+        yield
+
+
 class Server(daphne.server.Server):  # type: ignore[misc]
     on_listening: Callable[[int], None] | None = None
     failure = ""
 
     def run(self) -> None:
-        lock = filelock.FileLock(settings.TOOLTRAIL_HOME / "server.lock", mode=0o600)
-        try:
-            lock.acquire(timeout=2)
-        except filelock.Timeout:
-            raise CommandError(f"Another Tooltrail server is using {settings.TOOLTRAIL_HOME}.") from None
-        lease.expire_all()
         self.ready_callable = self.prepare
-        try:
+        with contextlib.nullcontext() if settings.REDIS_URL else _as_the_only_server():
             super().run()
-        finally:
-            lock.release()
         if self.failure:
             raise CommandError(self.failure)
 

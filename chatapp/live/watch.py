@@ -63,6 +63,6 @@ class Watch:
         for feed, (login, feeding) in sockets.items():
             if login not in valid:
                 feeding.cancel()  # Which closes the socket.
-            elif revisions.get(feed.conversation_id, 0) != feed.revision:
+            elif feed.is_stale or revisions.get(feed.conversation_id, 0) != feed.revision:
                 feed.is_stale = True
                 feed.nudged.set()

@@ -6,11 +6,20 @@ from typing import Any
 import filelock
 from django.conf import settings
 from django.core.management import BaseCommand, call_command
+from django.db import OperationalError
+
+from chatapp.models.transactions import on_postgresql
 
 
 def migrate() -> None:
-    with filelock.FileLock(settings.TOOLTRAIL_HOME / "migrate.lock", mode=0o600):
-        call_command("migrate", verbosity=0, interactive=False)
+    """Nodes that start together take turns."""
+    try:
+        with filelock.FileLock(settings.TOOLTRAIL_HOME / "migrate.lock", mode=0o600):
+            on_postgresql("SELECT pg_advisory_lock(3, 0)")
+            call_command("migrate", verbosity=0, interactive=False)
+            on_postgresql("SELECT pg_advisory_unlock(3, 0)")
+    except OperationalError as error:
+        sys.exit(f"The database can't be opened or migrated: {error}")
 
 
 def printable(value: object) -> str:

@@ -512,6 +512,7 @@ class Migration(migrations.Migration):
                 ("retries", models.IntegerField(default=0)),
                 ("retry_at", models.DateTimeField(null=True)),
                 ("epoch", models.IntegerField(default=0)),
+                ("writes", models.IntegerField(default=0)),
                 ("lease_until", models.DateTimeField(null=True)),
                 ("crashes", models.IntegerField(default=0)),
                 (

@@ -38,9 +38,9 @@ class Prompt(models.Model):
 class ModelCallQuerySet(models.QuerySet["ModelCall"]):
     def latest_on(self, branch: list[Message]) -> "ModelCall | None":
         """The call that wrote the branch's last response, or a later attempt from after it."""
-        last = max((message.depth for message in branch if message.kind == Message.Kind.ASSISTANT), default=0)
-        recent = [message.pk for message in branch[last:]]
-        return self.filter(models.Q(response=recent[0]) | models.Q(leaf__in=recent)).order_by("pk").last()
+        last = max((message.depth for message in branch if message.model), default=0)
+        since = models.Q(response=branch[last]) | models.Q(leaf__in=branch[last:][-100:])
+        return self.filter(since).order_by("pk").last()
 
 
 class ModelCall(models.Model):

@@ -155,7 +155,8 @@ class Message(models.Model):
         names = [
             block["source"].get("name", "") for block in self.blocks if block["type"] in ("image", "document")
         ]
-        return " ".join([self.text, *names]).strip()
+        text = "".join(block["text"] if block["type"] == "text" else " " for block in self.blocks)
+        return " ".join([text, *names]).strip()
 
     @property
     def sent_blocks(self) -> list[Json]:

@@ -32,6 +32,7 @@ class Run(models.Model):
     last_message = models.ForeignKey(Message, models.SET_NULL, null=True, related_name="ended_runs")
     # Each new owner raises the epoch, and each write checks it. See chatapp.runs.lease.
     epoch = models.IntegerField(default=0)
+    writes = models.IntegerField(default=0)  # By the present owner.
     lease_until = models.DateTimeField(null=True)
     crashes = models.IntegerField(default=0)
     started_at = models.DateTimeField(_("started"), default=timezone.now)

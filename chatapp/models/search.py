@@ -3,13 +3,13 @@
 import json
 import re
 import unicodedata
-from collections.abc import Iterator
 
 from django.db import connection, models
 from django.db.models.expressions import RawSQL
 
 from chatapp.models.calls import ToolCall
 from chatapp.models.conversations import Conversation, Message
+from tools.text import clean
 
 LONGEST_INDEXED = 200_000  # PostgreSQL refuses a tsvector over 1 MB.
 MOST_TERMS = 12
@@ -18,6 +18,7 @@ MOST_TERMS = 12
 _STROKED = str.maketrans({"đ": "d", "ð": "d", "ø": "o", "ł": "l", "ı": "i", "æ": "ae", "œ": "oe"})
 _MARKS = re.compile("[\u0300-\u036f]")
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # Chinese and Japanese: each character counts as a word.
+_ESCAPE = re.compile(r'\\(?:u[0-9a-fA-F]{4}|["\\/bfnrt])')
 WORD = re.compile(rf"[{_UNSPACED}]|(?:[^\W_{_UNSPACED}]|[\u0300-\u036f])+")
 
 
@@ -27,20 +28,14 @@ def fold(text: str) -> list[str]:
 
 
 def text_of_call(call: ToolCall, result: str) -> str:
-    try:
-        given = " ".join(_strings(json.loads(call.input)))
-    except (ValueError, RecursionError):
-        given = call.input
-    return f"{call.name} {given[: LONGEST_INDEXED // 2]} → {result} {call.tool_use_id}"
+    return f"{call.name} {_unescaped(call.input[: LONGEST_INDEXED // 2])} → {_unescaped(result)} {call.tool_use_id}"
 
 
-def _strings(value: object) -> Iterator[str]:
-    """Unescaped, or a word after a line break would be indexed with an n in front."""
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _strings(item)
-    else:
-        yield str(value)
+def _unescaped(text: str) -> str:
+    """In JSON, a word after a line break has an n in front, and accents may be numbers. It may be cut off."""
+    if not text.startswith(("{", "[", '"')):
+        return text
+    return clean(_ESCAPE.sub(lambda found: json.loads(f'"{found[0]}"'), text))
 
 
 class SearchEntry(models.Model):

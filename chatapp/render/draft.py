@@ -32,7 +32,7 @@ class Draft:
             first = segment.indexes[0]
             for index in segment.indexes:
                 block = blocks[index]
-                if index in self._read and self._read[index] == len(block.parts):
+                if index in self._read and self._read[index] >= len(block.parts):
                     continue
                 new = clean("".join(block.parts[self._read[index] :]))
                 self._read[index] = len(block.parts)

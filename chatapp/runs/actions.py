@@ -15,6 +15,7 @@ from django.utils.translation import gettext as _
 
 from chatapp.claude.blocks import Json, text_block
 from chatapp.models import Conversation, Message, Run, ToolCall
+from chatapp.models.transactions import on_postgresql
 from chatapp.runs import lifecycle, results, summaries, uploads
 from chatapp.runs.changes import changing
 from chatapp.runs.options import Options, model_named
@@ -57,7 +58,7 @@ def enqueue(
     user, run, text = conversation.owner, lifecycle.unfinished_run(conversation), checked_length(text)
     if not (text.strip() or attached):
         raise Refused(_("The message is empty."))
-    _check_files(conversation, attached, options)
+    check_files(conversation, attached, options)
     _check_send_rate(user)
     if run is None or run.state == Run.State.WAITING:
         check_run_count(user)
@@ -111,6 +112,7 @@ def go_on(user: User, conversation_id: UUID, options: Options) -> None:
         run = conversation.runs.filter(last_message=conversation.leaf_id).order_by("pk").last()
         if run and run.can_go_on and not lifecycle.unfinished_run(conversation):
             check_run_count(user)
+            check_files(conversation, [], options)
             before = Options.of(run)  # The user may have chosen another model to get past the failure.
             lifecycle.reopen(run, before if before.is_demo else replace(options, summarize=before.summarize))
 
@@ -127,13 +129,14 @@ def summarize(user: User, conversation_id: UUID, options: Options) -> Conversati
 
 
 def check_run_count(user: User) -> None:
+    _lock(user)
     limit = settings.LIMITS.max_runs
     if Run.objects.filter(conversation__owner=user, state=Run.State.RUNNING).count() >= limit:
         message = _("You have %d runs going, which is the limit (TOOLTRAIL_MAX_RUNS). Stop one, or wait.")
         raise Refused(message % limit)
 
 
-def _check_files(conversation: Conversation, attached: list[Json], options: Options) -> None:
+def check_files(conversation: Conversation, attached: list[Json], options: Options) -> None:
     if len(attached) > (limit := settings.LIMITS.max_attachments):
         raise Refused(_("A message can have %d attachments at most (TOOLTRAIL_MAX_ATTACHMENTS).") % limit)
     if not options.is_demo and (
@@ -142,7 +145,13 @@ def _check_files(conversation: Conversation, attached: list[Json], options: Opti
         raise Refused(reason)
 
 
+def _lock(user: User) -> None:
+    """Until the commit, so that two nodes can't both grant the user's last run or message."""
+    on_postgresql(f"SELECT pg_advisory_xact_lock(1, {user.pk:d})")
+
+
 def _check_send_rate(user: User) -> None:
+    _lock(user)
     limit, since = settings.LIMITS.max_sends_per_minute, timezone.now() - timedelta(minutes=1)
     recent = Message.objects.filter(conversation__owner=user, created_at__gt=since).exclude(client_id=None)
     if recent.count() >= limit:

@@ -73,7 +73,7 @@ def replace_result(
 ) -> None:
     with _idle(user, conversation_id) as conversation:
         call = _fork(conversation, call_id, options)
-        call.origin = ToolCall.Origin.REPLACED
+        call.origin, call.input = ToolCall.Origin.REPLACED, to_json(call.message.blocks[call.index]["input"])
         results.record(
             call, Outcome("error" if is_error else "success", returned(actions.checked_length(text)).text)
         )
@@ -111,6 +111,7 @@ def _fork(conversation: Conversation, call_id: int, options: Options) -> ToolCal
 
 def _begin(conversation: Conversation, options: Options, was_demo: bool) -> Run:
     actions.check_run_count(conversation.owner)
+    actions.check_files(conversation, [], options)
     conversation.updated_at = timezone.now()
     return lifecycle.start(
         Run(conversation=conversation), replace(options, model=demo.MODEL) if was_demo else options

@@ -12,6 +12,7 @@ from django.db import Error, transaction
 
 from chatapp.claude.providers import SERVER_TOOLS
 from chatapp.models import CatalogTool, McpServer
+from chatapp.models.transactions import on_postgresql
 from chatapp.runs import db, options
 from tools.definition import Tool
 from tools.loading import BUILTIN, load_tools
@@ -42,6 +43,7 @@ def mcp_configs() -> list[config.ServerConfig]:
 
 @transaction.atomic
 def record_local_tools(mcp_names: list[str]) -> None:
+    _one_node_at_a_time()
     McpServer.objects.exclude(name__in=mcp_names).delete()
     CatalogTool.objects.filter(server=None).update(is_present=False)
     for name, definition in SERVER_TOOLS.items():
@@ -89,6 +91,7 @@ async def _report(name: str, health: "Health") -> None:
 @transaction.atomic
 def _record_server(name: str, health: "Health") -> None:
     """A server that is down keeps its tools: withdrawing them would void every cache and thinking block."""
+    _one_node_at_a_time()
     server, _ = McpServer.objects.update_or_create(
         name=name, defaults={"state": health.state, "error": health.error}
     )
@@ -100,6 +103,10 @@ def _record_server(name: str, health: "Health") -> None:
         if local_name not in installed_tools():
             fields = {"server": server, "origin": tool.remote_name, "problem": tool.problem}
             _record(local_name, CatalogTool.Source.MCP, tool.definition, CatalogTool.Policy.ASK, **fields)
+
+
+def _one_node_at_a_time() -> None:
+    on_postgresql("SELECT pg_advisory_xact_lock(2, 0)")
 
 
 def _record(name: str, source: str, definition: object, default_policy: str, **fields: object) -> None:

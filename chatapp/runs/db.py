@@ -12,8 +12,10 @@ T = TypeVar("T")
 
 
 def reconnect() -> None:
-    """After an error, this thread's connection may be broken. The next query opens another."""
+    """After an error, this thread's connection may be broken, and so may the pool's idle ones."""
     connection.close()
+    if pool := getattr(connection, "pool", None):
+        pool.check()
 
 
 class Lane:
@@ -23,6 +25,8 @@ class Lane:
     async def __call__(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         def work() -> T:
             try:
+                if connection.connection is not None and not connection.is_usable():  # PostgreSQL restarted.
+                    reconnect()
                 return function(*args, **kwargs)
             except Error:
                 reconnect()

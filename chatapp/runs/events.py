@@ -36,6 +36,7 @@ class Streamed:
 @dataclass(frozen=True)
 class StreamEnded:
     conversation_id: UUID
+    message_id: int
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,13 @@ import asyncio
 import logging
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import Any, Concatenate, ParamSpec, TypeVar
 from uuid import UUID
 
 from django.db import InterfaceError, OperationalError
 from django.db.models import Q, QuerySet
+from django.db.models.functions import Now
 from django.utils import timezone
 
 from chatapp.models import Conversation, Run
@@ -23,7 +24,7 @@ logger = logging.getLogger(__name__)
 
 # With a sweep every 2 s, a dead owner's run is taken over within 12 s.
 LEASE_SECONDS = 10
-WRITE_RETRY_SECONDS = (0.2, 1, 2, 4, 8, 15)
+WRITE_RETRY_SECONDS = (0.2, 0.8, *[2] * 15)
 
 
 class LeaseLost(Exception):
@@ -38,6 +39,7 @@ class Lease:
     options: Options
     user: Any
     woken: asyncio.Event = field(default_factory=asyncio.Event)
+    writes: int = 0
     stopping: bool = False  # The user pressed Stop.
     draining: bool = False  # The server is shutting down: finish what runs, start nothing.
 
@@ -49,25 +51,33 @@ class Lease:
     ) -> T:
         """Call `change(run, …)` in a transaction, unless the lease was lost."""
 
+        self.writes += 1
+        results: list[T] = []
+
         def work() -> T:
             try:
                 with changing(self.conversation_id) as conversation:
                     run = conversation.runs.get(pk=self.run_id, epoch=self.epoch)
-                    result = change(run, *args, **kwargs)
-                    run.save()
-                    return result
+                    if run.writes != self.writes:  # Else an attempt did commit, and only its answer was lost.
+                        run.writes = self.writes
+                        results.append(change(run, *args, **kwargs))
+                        run.save()
+                    return results[-1]
             except (Conversation.DoesNotExist, Run.DoesNotExist):
                 raise LeaseLost from None
 
-        # What is being written may be a tool's only result, so an outage is waited out for a while.
+        return await self.patiently(db.write, work)
+
+    async def patiently(self, lane: db.Lane, work: Callable[[], T]) -> T:
+        """What is in memory may be a tool's only result, so an outage is waited out for a while."""
         for delay in WRITE_RETRY_SECONDS:
             try:
-                return await db.write(work)
+                return await lane(work)
             except (OperationalError, InterfaceError) as error:
                 logger.error("run=%s can't write to the database: %s", self.run_id, error)
                 events.publish(events.WriteFailed(self.conversation_id))
                 await asyncio.sleep(delay)
-        return await db.write(work)
+        return await lane(work)
 
     async def wait(self, tasks: Collection[asyncio.Task[Any]], seconds: float) -> bool:
         """Wait for one of `tasks`, for `seconds`, or until a person acts. Returns whether one did."""
@@ -79,7 +89,9 @@ class Lease:
         if not self.woken.is_set():
             return False
         self.woken.clear()
-        stop_requested = await db.read(self.held().values_list("stop_requested", flat=True).first)
+        stop_requested = await self.patiently(
+            db.read, self.held().values_list("stop_requested", flat=True).first
+        )
         if stop_requested is None:
             raise LeaseLost
         self.stopping = stop_requested
@@ -87,7 +99,7 @@ class Lease:
 
 
 def unowned() -> Q:
-    return Q(state=Run.State.RUNNING) & (Q(lease_until=None) | Q(lease_until__lt=timezone.now()))
+    return Q(state=Run.State.RUNNING) & (Q(lease_until=None) | Q(lease_until__lt=Now()))
 
 
 def claim(conversation_id: UUID) -> Lease | None:
@@ -101,7 +113,7 @@ def claim(conversation_id: UUID) -> Lease | None:
             return None
         if run.lease_until:  # It lapsed. An owner that leaves in good order clears it.
             run.crashes += 1
-        run.epoch += 1
+        run.epoch, run.writes = run.epoch + 1, 0
         run.lease_until = _deadline()
         lease = Lease(conversation_id, run.pk, run.epoch, Options.of(run), conversation.owner)
         lifecycle.recover(run)
@@ -119,8 +131,9 @@ def renew(leases: Collection[Lease]) -> None:
 
 def expire_all() -> None:
     """For a server that knows it is the only one: whoever held these leases is dead."""
-    Run.objects.filter(lease_until__isnull=False).update(lease_until=timezone.now())
+    Run.objects.filter(lease_until__isnull=False).update(lease_until=timezone.now() - timedelta(seconds=1))
 
 
-def _deadline() -> datetime:
-    return timezone.now() + timedelta(seconds=LEASE_SECONDS)
+def _deadline() -> Any:
+    """By the database's clock, which is the one that all nodes share."""
+    return Now() + timedelta(seconds=LEASE_SECONDS)

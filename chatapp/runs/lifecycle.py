@@ -60,6 +60,9 @@ def end(run: Run, state: Run.State, reason: str = "", detail: str = "") -> None:
     for call in run.tool_calls.filter(by_server=True, state=ToolCall.State.RUNNING):
         results.record(call, _NO_SERVER_RESULT)
         conversation.touch(call.message_id)
+    if conversation.messages.filter(parent=conversation.leaf_id or 0, state=Message.State.DONE).exists():
+        # Regenerate ended before any response. An empty one keeps its notice off the other versions.
+        conversation.append(Message(kind=Message.Kind.ASSISTANT))
     run.state, run.reason, run.detail = state, reason, detail
     run.ended_at, run.retry_at, run.last_message = timezone.now(), None, conversation.leaf
     let_go(run)
@@ -72,9 +75,10 @@ def reopen(run: Run, options: Options) -> None:
     """Retry or Continue: the run goes on from its last good message."""
     conversation = run.conversation
     conversation.touch(run.last_message_id)
-    spoiled = ModelCall.objects.filter(response=conversation.leaf).exclude(stop_reason="pause_turn").first()
-    if spoiled:
-        responses.discard(run, spoiled.response)
+    leaf = conversation.leaf
+    is_paused = ModelCall.objects.filter(response=leaf, stop_reason="pause_turn").exists()
+    if leaf and leaf.kind == Message.Kind.ASSISTANT and not is_paused:
+        responses.discard(run, leaf)
     run.state, run.reason, run.detail, run.stop_requested = Run.State.RUNNING, "", "", False
     run.steps = run.retries = run.crashes = 0
     run.ended_at = run.last_message = None

@@ -8,7 +8,7 @@ from contextlib import aclosing
 from datetime import timedelta
 
 from django.conf import settings
-from django.db import DatabaseError
+from django.db import Error
 from django.utils import timezone, translation
 
 from chatapp.claude import catalog, demo, history
@@ -39,6 +39,7 @@ async def call_model(lease: Lease, claude: Claude) -> str:
     call = await lease.write(_begin, plan)
     response = Response(plan.taken_ids)
     streamed = events.Streamed(lease.conversation_id, call.response_id, response)
+    events.publish(streamed)
     reading = asyncio.create_task(_read(_stream(lease.options, claude, plan.body), call, streamed))
     try:
         await _until_done_or_stopped(lease, reading, streamed)
@@ -47,7 +48,7 @@ async def call_model(lease: Lease, claude: Claude) -> str:
             call.blamed_depth = plan.depths[failure.named_message]
         return await lease.write(_finish, plan, response, failure)
     finally:
-        events.publish(events.StreamEnded(lease.conversation_id))
+        events.publish(events.StreamEnded(lease.conversation_id, call.response_id))
 
 
 async def _until_done_or_stopped(
@@ -64,7 +65,7 @@ async def _until_done_or_stopped(
 
 
 async def _prepare(lease: Lease, claude: Claude) -> planning.Plan:
-    if retry_at := await db.read(lease.held().values_list("retry_at", flat=True).first):
+    if retry_at := await lease.patiently(db.read, lease.held().values_list("retry_at", flat=True).first):
         await asyncio.sleep((retry_at - timezone.now()).total_seconds())
     options = lease.options
     model = catalog.guess(demo.MODEL) if options.is_demo else await claude.model(options.model)
@@ -72,7 +73,7 @@ async def _prepare(lease: Lease, claude: Claude) -> planning.Plan:
     def plan() -> planning.Plan:
         return planning.plan(Conversation.objects.get(pk=lease.conversation_id), options, model)
 
-    return await db.read(plan)
+    return await lease.patiently(db.read, plan)
 
 
 def _begin(run: Run, plan: planning.Plan) -> ModelCall:
@@ -125,7 +126,7 @@ async def _checkpoint(lease: Lease, streamed: events.Streamed) -> None:
     )
     try:
         await db.write(message.update, blocks=streamed.response.content().blocks)
-    except DatabaseError as error:  # The stream goes on, and the write at its end is retried.
+    except Error as error:  # The stream goes on, and the write at its end is retried.
         logger.error("run=%s can't write to the database: %s", lease.run_id, error)
         events.publish(events.WriteFailed(lease.conversation_id))
 
@@ -136,7 +137,7 @@ def _finish(run: Run, plan: planning.Plan, response: Response, failure: Failure 
     call.usage, call.details, call.stop_reason = response.usage, response.details, stop_reason[:100]
     call.ended_at = timezone.now()
     if call.model != demo.MODEL and (response.usage or response.blocks):  # A refused request is free.
-        spending.charge(run.conversation.owner_id, call, response, plan.size)
+        spending.charge(run.conversation.owner_id, call, response, plan.tokens_about)
     if failure:
         call.failure, call.error = failure.cause, failure.detail
         call.request_id = call.request_id or failure.request_id[:200]

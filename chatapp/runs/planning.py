@@ -1,6 +1,5 @@
 """Deciding what the next request holds, and what it must leave out."""
 
-import hashlib
 from dataclasses import asdict, dataclass, replace
 from datetime import timedelta
 from itertools import takewhile
@@ -8,13 +7,14 @@ from itertools import takewhile
 from django.conf import settings
 from django.utils import timezone
 
-from chatapp.claude import catalog
+from chatapp.claude import catalog, media, request
 from chatapp.claude.blocks import CALLS, SERVER_CALLS, Json, to_json
 from chatapp.claude.failures import Cause
-from chatapp.claude.history import Omissions
+from chatapp.claude.history import Omissions, Turn
 from chatapp.models import Conversation, Message, ModelCall, Prompt
 from chatapp.runs import toolbox
 from chatapp.runs.options import Options, provider
+from chatapp.runs.spending import CHARACTERS_PER_TOKEN
 
 # Bedrock refuses a history that holds calls unless the request defines some tool.
 _PLACEHOLDER = {
@@ -31,7 +31,7 @@ class Plan:
     depths: list[int]  # Of each message in the body.
     taken_ids: set[str]
     leaves_more_out: bool
-    size: int
+    tokens_about: int
 
 
 def plan(conversation: Conversation, options: Options, model: catalog.Model) -> Plan:
@@ -48,11 +48,19 @@ def plan(conversation: Conversation, options: Options, model: catalog.Model) -> 
     call.provider, call.model, call.parameters = settings.TOOLTRAIL_PROVIDER, model.id, parameters
     turns = call.turns(branch)
     body = call.body(turns)
-    sent = to_json(provider().as_sent(body)).encode()
-    call.body_hash = hashlib.sha256(sent).hexdigest()
+    call.body_hash = request.digest(provider().as_sent(body))
     taken_ids = {block["id"] for block in calls}
     leaves_more_out = omissions["refused"] != (previous.omissions.get("refused", []) if previous else [])
-    return Plan(call, body, [turn.depth for turn in turns], taken_ids, leaves_more_out, len(sent))
+    return Plan(call, body, [turn.depth for turn in turns], taken_ids, leaves_more_out, _tokens_about(turns))
+
+
+def _tokens_about(turns: list[Turn]) -> int:
+    """For when the API reports none. An image or a page is about 1,500 tokens, whatever its bytes."""
+    blocks = [block for turn in turns for block in turn.blocks]
+    files = list(media.sources_in(blocks))
+    text = len(to_json(blocks)) + sum(each["size"] for each in files if each["media_type"] == media.TEXT)
+    pictures = sum(each["pages"] or 1 for each in files if each["media_type"] != media.TEXT)
+    return text // CHARACTERS_PER_TOKEN + 1_500 * pictures
 
 
 def _setup(

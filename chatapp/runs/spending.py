@@ -12,7 +12,7 @@ from chatapp.claude.stream import Response
 from chatapp.models import Allowance, ModelCall, Spending
 from chatapp.runs.options import provider
 
-_CHARACTERS_PER_TOKEN = 4
+CHARACTERS_PER_TOKEN = 4
 
 
 @dataclass(frozen=True)
@@ -44,14 +44,14 @@ def is_spent(user_id: int, model: str) -> bool:
     return now.dollar_limit is not None and now.dollars >= now.dollar_limit
 
 
-def charge(user_id: int, call: ModelCall, response: Response, request_size: int) -> None:
+def charge(user_id: int, call: ModelCall, response: Response, tokens_about: int) -> None:
     """Log what the API reported. Where a cut stream or a server left that out, charge an estimate."""
     used = usage.measure(response.usage, call.model, call.started_at, provider().prices)
     call.input_tokens, call.cached_tokens = used.input_tokens, used.cached_tokens
     call.output_tokens, call.cost = used.output_tokens, used.cost
-    estimated = {} if used.input_tokens else {"input_tokens": request_size // _CHARACTERS_PER_TOKEN}
+    estimated = {} if used.input_tokens else {"input_tokens": tokens_about}
     if not (response.complete and used.output_tokens):
-        written = sum(block.size for block in response.blocks) // _CHARACTERS_PER_TOKEN
+        written = sum(block.size for block in response.blocks) // CHARACTERS_PER_TOKEN
         estimated["output_tokens"] = max(written, used.output_tokens)
     if estimated:
         used = usage.measure({**response.usage, **estimated}, call.model, call.started_at, provider().prices)

@@ -147,22 +147,29 @@ class Supervisor:
 
     async def _sweep(self) -> None:
         """Renew our leases, and find the work that no event told us of."""
+        wary_until = 0.0
         while True:
             try:
-                for conversation_id in await db.renew(_renew_and_look, list(self._leases.values())):
+                may_take_over = self._loop.time() > wary_until
+                for conversation_id in await db.renew(
+                    _renew_and_look, list(self._leases.values()), may_take_over
+                ):
                     self._wake(conversation_id)
             except Error as error:
                 logger.error("Leases can't be renewed: %s", error)
+                wary_until = (
+                    self._loop.time() + lease.LEASE_SECONDS
+                )  # Nor could the other nodes renew theirs.
             await asyncio.sleep(SWEEP_SECONDS)
 
 
-def _renew_and_look(held: list[lease.Lease]) -> set[UUID]:
+def _renew_and_look(held: list[lease.Lease], may_take_over: bool) -> set[UUID]:
     lease.renew(held)
     ours = Run.objects.filter(pk__in=[each.run_id for each in held])
     epochs = dict(ours.values_list("pk", "epoch"))
     lost = [each.conversation_id for each in held if epochs.get(each.run_id) != each.epoch]
     has_news = ours.filter(Q(stop_requested=True) | Q(tool_calls__state=ToolCall.State.QUEUED))
-    unowned = Run.objects.filter(lease.unowned())
+    unowned = Run.objects.filter(lease.unowned()) if may_take_over else Run.objects.none()
     return {
         *lost,
         *(pk for runs in (has_news, unowned) for pk in runs.values_list("conversation", flat=True)),

@@ -46,3 +46,8 @@ def inspect(request: HttpRequest, conversation: Conversation) -> str:
 
 def public_url(request: HttpRequest, path: str) -> str:
     return f"{settings.TOOLTRAIL_URL}{path}" if settings.TOOLTRAIL_URL else request.build_absolute_uri(path)
+
+
+def leaf_asked_for(request: HttpRequest, conversation: Conversation) -> int | None:
+    leaf = request.GET.get("leaf", "")
+    return get_object_or_404(conversation.messages, pk=leaf).pk if leaf.isdecimal() else None

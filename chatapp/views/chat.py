@@ -15,7 +15,7 @@ from django.views.decorators.http import require_safe
 
 from chatapp.exchange.exporting import FORMATS
 from chatapp.models import Conversation
-from chatapp.models.snapshot import snapshot
+from chatapp.models.transactions import snapshot
 from chatapp.render import transcript
 from chatapp.render.viewer import owner_of
 from chatapp.views import composer, files

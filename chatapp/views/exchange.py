@@ -32,7 +32,11 @@ def export(request: HttpRequest, id: UUID, format: str) -> HttpResponse:
     name = f"{stem}.{exporting.FORMATS[format].suffix}"
     media_type = "application/json" if name.endswith(".json") else "text/markdown; charset=utf-8"
     headers = {"Content-Disposition": content_disposition_header(True, name) or ""}
-    return HttpResponse(exporting.export(conversation, format, viewer), media_type, headers=headers)
+    return HttpResponse(
+        exporting.export(conversation, format, viewer, access.leaf_asked_for(request, conversation)),
+        media_type,
+        headers=headers,
+    )
 
 
 def import_(request: HttpRequest) -> HttpResponse:

@@ -28,11 +28,8 @@ def runs(request: HttpRequest, id: UUID) -> HttpResponse:
     """The runs of the branch that ends at `?leaf=`, newest first."""
     conversation = get_object_or_404(Conversation, pk=id)
     base = access.inspect(request, conversation)
-    leaf = request.GET.get("leaf", "")
-    leaf_id = (
-        get_object_or_404(conversation.messages, pk=leaf).pk if leaf.isdecimal() else conversation.leaf_id
-    )
-    branch = conversation.branch(leaf_id).values("pk")
+    leaf = access.leaf_asked_for(request, conversation)
+    branch = conversation.branch(leaf).values("pk")
     wrote = ModelCall.objects.filter(response__in=branch).values("run")
     executed = ToolCall.objects.filter(result_messages__in=branch).values("run")
     on_branch = Q(pk__in=wrote) | Q(pk__in=executed) | Q(last_message__in=branch)

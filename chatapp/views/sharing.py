@@ -13,7 +13,7 @@ from django.views.decorators.http import require_safe
 
 from chatapp.claude import media
 from chatapp.models import Conversation, Message, Share, ToolCall
-from chatapp.models.snapshot import snapshot
+from chatapp.models.transactions import snapshot
 from chatapp.render import entries, transcript
 from chatapp.render.viewer import Viewer, owner_of
 from chatapp.runs import lifecycle
@@ -50,7 +50,7 @@ def _title(conversation: Conversation) -> str:
     root = conversation.branch().first()
     if conversation.is_renamed or root is None or root.kind != Message.Kind.USER:
         return conversation.title
-    return title_from(root.searchable_text)
+    return title_from(root.text.strip() or root.searchable_text)
 
 
 def _through_link(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:

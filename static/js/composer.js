@@ -12,6 +12,7 @@ const COMPOSING = 229;
 
 /** @param {(text: string, attached: attachments.Attached[]) => void} send */
 export function enableComposer(send) {
+  box.readOnly = false; // Until now, Enter would have done nothing.
   attachments.enableAttachments(showProblem);
   write(box.value || (sessionStorage.getItem(draftKey()) ?? ""));
   box.addEventListener("input", () => write(box.value));

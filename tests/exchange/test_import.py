@@ -53,6 +53,9 @@ FORMS = {
     "list": json.dumps,
     "body": lambda log: json.dumps({"model": "m", "messages": log}, indent=2),
     "lines": lambda log: "\r\n\r\n".join(json.dumps(message, ensure_ascii=False) for message in log) + "\n",
+    "exchange": lambda log: (
+        json.dumps({"messages": log[:-1]}) + "\n" + json.dumps({"output": {"message": log[-1]}})
+    ),
     "bom": lambda log: json.dumps(log, ensure_ascii=False).encode("utf-8-sig"),
     "utf16": lambda log: json.dumps(log, ensure_ascii=False).encode("utf-16"),
 }
@@ -108,6 +111,20 @@ def test_a_log_shows_as_a_paired_trace_and_can_be_continued(api, owner, open_tab
             [user({"type": "image", "source": {"type": "url", "url": "http://a.example"}})],
             {},
             "can't go to Claude",
+        ),
+        (
+            [assistant(use("a")), user(result("a", [{"type": "image", "source": {"data": "AAAA"}}]))],
+            {"a": "[Left out"},
+            "can't go",
+        ),
+        (
+            [
+                assistant(
+                    {**use("m"), "type": "mcp_tool_use"}, {"type": "mcp_tool_result", "tool_use_id": "m"}
+                )
+            ],
+            {},
+            "type mcp_tool_use",
         ),
         ([{"role": "system", "content": "Be brief"}], {}, "system prompt"),
     ],

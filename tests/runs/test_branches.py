@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from chatapp.models import ModelCall, ToolCall
+from chatapp.models import Allowance, ModelCall, ToolCall
 from chatapp.runs import toolbox
 from tests.support.replies import Gate, Refusal, call, reply, thinking
 from tests.support.tab import soup
@@ -137,3 +137,18 @@ def test_cost_counts_the_cache_and_an_unknown_price_is_not_zero(api, tab, settin
     assert [frame for frame in tab.frames if "usage" in frame][-1][
         "usage"
     ] == "101,515 tokens · $0.017 + unknown"
+
+
+def test_a_regenerate_that_never_starts_hides_nothing(api, forked, owner):
+    allowance = Allowance.objects.create(user=owner.user, dollars=0)
+    forked.click("Regenerate").until("idle").shows("spending limit")
+    assert "spending limit" not in forked.click("Previous version").shows("Answer 2.").text
+    allowance.delete()
+    forked.click("Next version").click("Retry").until("idle").shows("Answer 3.")
+    assert api.raw[-1] == api.raw[0]
+
+
+def test_a_replaced_result_answers_claudes_own_input(forked):
+    forked.do("rerun", call=pk("a"), text='{"value": 2}').until("idle")
+    forked.do("replace", call=pk("a"), text="Mine").until("idle")
+    assert json.loads(forked.row("a").select_one(".request pre").text) == {"value": 1}

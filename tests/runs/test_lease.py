@@ -2,11 +2,11 @@ import uuid
 from datetime import timedelta
 
 import pytest
-from django.db import IntegrityError
+from django.db import IntegrityError, OperationalError
 from django.utils import timezone
 
 from chatapp.models import Conversation, Run
-from chatapp.runs import actions, lease, lifecycle
+from chatapp.runs import actions, db, lease, lifecycle
 from chatapp.runs.options import Options
 from tests.support.replies import Gate, reply, text
 from tests.support.tab import eventually
@@ -26,6 +26,23 @@ def test_a_stalled_former_owner_can_write_nothing(conversation_id, thread_server
     with pytest.raises(lease.LeaseLost):
         thread_server.on_loop(former.write(lifecycle.end, Run.State.DONE))
     assert Run.objects.get().state == "running"
+
+
+def test_a_write_whose_answer_was_lost_is_not_made_twice(conversation_id, thread_server, monkeypatch):
+    async def losing_the_first_answer(work):
+        result = await write(work)
+        if losses:
+            raise losses.pop()
+        return result
+
+    def step(run):
+        run.steps += 1
+        return "result"
+
+    held, write, losses = lease.claim(conversation_id), db.write, [OperationalError()]
+    monkeypatch.setattr(db, "write", losing_the_first_answer)
+    assert thread_server.on_loop(held.write(step)) == "result"
+    assert Run.objects.get().steps == 1
 
 
 def test_the_database_allows_one_unfinished_run(conversation_id):

@@ -1,7 +1,7 @@
 import contextlib
 import json
 import os
-import socket
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -11,7 +11,9 @@ import pytest
 from chatapp.models import CatalogTool, McpServer
 from chatapp.runs import supervisor
 from tests.support.replies import call, reply
+from tests.support.services import free_port
 from tests.support.tab import eventually, soup
+from tools.mcp import connection
 
 SERVER = str(Path(__file__).parents[1] / "support" / "mcp_server.py")
 TIME = {"command": sys.executable, "args": ["-m", "mcp_server_time"]}
@@ -105,8 +107,7 @@ def test_a_server_that_dies_is_reconnected(api, tab, connect, marks):
 
 @pytest.fixture
 def over_http(marks):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     process = subprocess.Popen([sys.executable, SERVER, str(port)], env={"MARKS": str(marks.folder)})
     yield {"url": f"http://127.0.0.1:{port}/mcp", "headers": {"X-Token": "${MCP_TEST_VALUE}"}}
     process.kill()
@@ -149,3 +150,14 @@ def test_a_child_gets_no_secret_and_ends_with_us_even_on_sigkill(api, process):
     assert is_alive(about["pid"])
     process.kill()
     eventually(lambda: not is_alive(about["pid"]))
+
+
+def test_a_server_that_hangs_shows_as_slow_and_is_restarted(api, tab, connect, marks, monkeypatch):
+    monkeypatch.setattr(connection, "CHECK_SECONDS", 0.2)
+    monkeypatch.setattr(connection, "SLOW_SECONDS", 1)
+    connect(s=ours(marks))
+    api.will(reply(call("s__about", "a")))
+    tab.ask()
+    os.kill(json.loads(api.results["a"]["content"])["pid"], signal.SIGSTOP)
+    for state in "slow", "down", "connected":
+        eventually(lambda state=state: state_of("s") == state, 25)

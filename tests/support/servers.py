@@ -13,6 +13,7 @@ from pathlib import Path
 import httpx2
 import pytest
 
+from tests.support import services
 from tests.support.offline import clean_environment
 from tests.support.tab import Tab, eventually
 from tests.support.tools import Marks
@@ -80,6 +81,8 @@ class ServerProcess:
     def __init__(self, home, api, **environment):
         self.home, self.port, self.process, self.session = Path(home), 0, None, None
         self.environment = {**clean_environment(home), "ANTHROPIC_BASE_URL": api.url, **environment}
+        if services.suite_database and "DATABASE_URL" not in environment:
+            self.environment["DATABASE_URL"] = services.suite_database.new_database()
         self.environment["HOME"] = str(home)  # The SDK looks there for credentials.
         self.marks = Marks(home)
         self.log = self.home / "output.log"
@@ -98,7 +101,9 @@ class ServerProcess:
 
     def start(self):
         self.launch()
+        return self.wait_until_ready()
 
+    def wait_until_ready(self):
         def link():
             found = re.search(r"(http://127.0.0.1:(\d+))/\S*", self.log.read_text())
             assert found or self.process.poll() is None, self.log.read_text()

@@ -96,6 +96,12 @@ def test_search_ignores_case_and_accents(api, tab, owner, boss, words, marked):
     assert search(boss, words) == []
 
 
+def test_search_reads_json_results_and_text_on_both_sides_of_a_call(api, tab, owner):
+    api.will(reply("alpha", call("repeat", text='{"a": "Hu\\u1ebf\\nwalrus"}', times=1), "bravo"))
+    tab.ask()
+    assert [len(search(owner, words)) for words in ("hue", "walrus", "bravo")] == [1, 1, 1]
+
+
 def test_search_tells_nothing_of_hidden_details(api, tab, owner):
     api.will(reply(call("echo", value="classified")))
     assistant = Assistant.objects.create(name="Discreet", shows_details=False)

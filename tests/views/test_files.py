@@ -43,6 +43,17 @@ def test_a_phone_photo_is_turned_upright_shrunk_and_stripped(kind):
     assert (file.media_type, fitted.size, dict(fitted.getexif())) == ("image/jpeg", (500, 2000), {})
 
 
+@pytest.mark.parametrize("data", [b"BMI,age\n" * 40, b"A PDF runs from %PDF-1.7 to %%EOF."])
+def test_text_that_resembles_another_type_is_text(data):
+    assert media.prepare(data).media_type == "text/plain"
+
+
+def test_a_model_that_cant_take_the_branch_is_refused_on_regenerate_too(tab, owner, settings):
+    settings.TOOLTRAIL_MODELS = ["claude-haiku-4-5"]
+    message = tab.ask(attachments=attach(owner, tab, pdf(150))).page.select_one("[data-edit]")["data-message"]
+    assert "100 PDF pages" in tab.act("regenerate", message=message, model="claude-haiku-4-5")["message"]
+
+
 def test_a_png_with_a_damaged_note_is_read_as_browsers_read_it():
     damaged = picture()[:33] + b"\0\0\0\1tEXtx\0\0\0\0" + picture()[33:]
     assert media.prepare(damaged).data == picture()

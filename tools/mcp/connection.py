@@ -45,6 +45,7 @@ class Connection:
         self._health = Health("")
         self._client: mcp.Client | None = None
         self._check_now = asyncio.Event()
+        self._calls = 0
 
     async def run(self) -> None:
         """Until cancelled. The SDK's client must be entered and left in this one task."""
@@ -74,6 +75,7 @@ class Connection:
 
         if self._client is None:
             return failed(f'The MCP server "{self.config.name}" is not connected, so this call was not run.')
+        self._calls += 1
         try:
             return self._outcome(await self._client.call_tool(name, arguments, progress_callback=on_progress))
         except ConnectionClosedError:
@@ -85,6 +87,8 @@ class Connection:
         except MCPError as error:
             self._check_now.set()
             return failed(self.config.mask(str(error)))
+        finally:
+            self._calls -= 1
 
     @contextlib.asynccontextmanager
     async def _connect(self) -> AsyncIterator[mcp.Client]:
@@ -126,6 +130,8 @@ class Connection:
                     if not (cursor := page.next_cursor):
                         break
         except TimeoutError:  # It may only be busy with a call, which reconnecting would kill.
+            if self._health.state == "slow" and not self._calls:
+                raise ConnectionError("It has stopped answering.") from None
             await self._set(Health("slow", f"It didn't list its tools within {SLOW_SECONDS} s."))
             return
         described = await asyncio.to_thread(

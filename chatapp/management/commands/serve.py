@@ -5,6 +5,7 @@ from typing import Any
 from daphne.endpoints import build_endpoint_description_strings
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError
+from django.db import connection
 
 from chatapp.asgi import application
 from chatapp.claude.client import SetupError
@@ -37,6 +38,7 @@ class Command(BaseCommand):
         record_local_tools(servers)  # Before the first page is served.
         tools += [f"{name} (MCP)" for name in servers]
         setup = setup_path()
+        connection.close()  # This thread becomes the event loop, which never queries.
         model = settings.TOOLTRAIL_MODEL if has_key else "the scripted demo (no ANTHROPIC_API_KEY)"
 
         def announce(port: int) -> None:

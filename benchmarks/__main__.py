@@ -1,0 +1,115 @@
+"""Run the benchmarks, or those named, and print each as a table. Everything stays on loopback."""
+
+import argparse
+import asyncio
+import resource
+import subprocess
+import sys
+from collections.abc import Sequence
+
+from benchmarks import browser, load
+from benchmarks.model import Model
+from benchmarks.servers import Chainlit, Relay, Server, Tooltrail
+
+
+def table(title: str, columns: Sequence[str], rows: dict[str, Sequence[object]]) -> None:
+    def cell(value: object) -> str:
+        if isinstance(value, float):
+            return f"{value:,.0f}" if value >= 20 else f"{value:.2f}"
+        return "not finished" if value is None else str(value)
+
+    print(f"\n| {title} | {' | '.join(columns)} |\n|{'---|' * (len(columns) + 1)}")
+    for name, values in rows.items():
+        print(f"| {name} | {' | '.join(map(cell, values))} |", flush=True)
+
+
+async def streams(model: Model, url: str) -> None:
+    found = []
+    kinds: list[type[Server]] = [Tooltrail, Chainlit, Relay]
+    for kind in kinds:
+        async with kind(url) as server:
+            found.append(await load.streams(server, model))
+    rows: dict[str, Sequence[object]] = {
+        "Server CPU for each delta, µs": [each.cpu_microseconds for each in found],
+        "Tooltrail's, as a multiple": [found[0].cpu_microseconds / each.cpu_microseconds for each in found],
+        "Delay added, p99, ms": [each.p99_milliseconds for each in found],
+        "Deltas lost": [each.lost for each in found],
+    }
+    table("100 streams of 50 deltas/s", ["Tooltrail", "Chainlit", "Bare relay"], rows)
+
+
+async def idle(model: Model, url: str) -> None:
+    async with Tooltrail(url) as server:
+        ours, beside = await load.idle_sockets(server, model, then_stream=True)
+    async with Chainlit(url) as peer:
+        theirs, _ = await load.idle_sockets(peer, model, then_stream=False)
+    assert beside is not None
+    rows: dict[str, Sequence[object]] = {
+        "Memory for each, KB": [ours, theirs],
+        "Beside them, CPU for each delta, µs": [beside.cpu_microseconds, ""],
+        "Beside them, delay added, p99, ms": [beside.p99_milliseconds, ""],
+    }
+    table("2,000 idle sockets", ["Tooltrail", "Chainlit"], rows)
+
+
+async def page(model: Model, url: str) -> None:
+    found = []
+    kinds: list[type[Server]] = [Tooltrail, Chainlit]
+    for kind in kinds:
+        async with kind(url) as server:
+            found.append(await browser.measure(server, model))
+    names = {
+        "First load, KB": "load_kilobytes",
+        "Requests to third parties": "third_parties",
+        "80 KB answer: done after the last delta, s": "lag_seconds",
+        "Longest task (0 if under 50), ms": "longest_task_milliseconds",
+        "Main thread's time, s": "main_thread_seconds",
+        "Bytes for each character": "bytes_per_character",
+    }
+    table(
+        "In Chromium",
+        ["Tooltrail", "Chainlit"],
+        {k: [getattr(each, v) for each in found] for k, v in names.items()},
+    )
+
+
+async def tools(model: Model, url: str) -> None:
+    async with Tooltrail(url) as server:
+        seconds = await load.parallel_tools(server, model)
+    table("32 parallel one-second tools", ["Seconds"], {"End of response to next request": [seconds]})
+
+
+async def growth(model: Model, url: str) -> None:
+    rows: dict[str, Sequence[object]] = {}
+    for name, kind in (
+        ("Answer, from 20 KB", "markdown"),
+        ("Input, from 20 KB", "input"),
+        ("History, from 200 messages", "history"),
+    ):
+        async with Tooltrail(url) as server:
+            rows[name] = await load.growth(server, kind)
+    table("Ten times the size", ["× CPU time", "× peak memory"], rows)
+
+
+async def admin(model: Model, url: str) -> None:
+    print(flush=True)
+    await asyncio.to_thread(subprocess.run, [sys.executable, "-m", "benchmarks.admin_lists"], check=True)
+
+
+async def main() -> None:
+    known = {each.__name__: each for each in (streams, idle, page, tools, growth, admin)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help=", ".join(known))
+    names = parser.parse_args().names or list(known)
+    if unknown := set(names) - set(known):
+        parser.error(f"unknown: {', '.join(unknown)}")
+    resource.setrlimit(resource.RLIMIT_NOFILE, (10_000, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+    model = Model()
+    url = await model.start()
+    for name in names:
+        await known[name](model, url)
+    await model.runner.cleanup()
+
+
+if __name__ == "__main__":
+    asyncio.run(main())

@@ -1,0 +1,100 @@
+"""Measurements over sockets."""
+
+import asyncio
+import gc
+import io
+import json
+import re
+import statistics
+import time
+import uuid
+from dataclasses import dataclass
+
+from benchmarks.model import Model
+from benchmarks.servers import Server, Tooltrail
+
+STREAMS, RATE, DELTAS, RAMP_SECONDS = 100, 50, 1000, 5
+IDLE_SOCKETS = 2000
+_WORD = re.compile(r"\bw(\d+)\b")
+
+
+@dataclass(frozen=True)
+class Streams:
+    cpu_microseconds: float  # For each delta, with all that the runs cost from their start to their end.
+    p99_milliseconds: float
+    lost: int
+
+
+async def streams(server: Server, model: Model) -> Streams:
+    clients = [await server.connect() for _ in range(STREAMS)]
+
+    async def chat(number: int) -> list[float]:
+        await asyncio.sleep(RAMP_SECONDS * number / STREAMS)
+        prompt, seen_at = f"words {DELTAS} {RATE} {uuid.uuid4().hex}", dict[str, float]()
+        async for text in server.reply(clients[number], prompt):
+            now = time.perf_counter()
+            for word in _WORD.findall(text):
+                seen_at.setdefault(word, now)
+        await clients[number].close()
+        return [at - model.sent_at[prompt][int(word)] for word, at in seen_at.items()]
+
+    gc.disable()  # A pause of ours would count as the server's delay.
+    before = server.cpu_seconds()
+    async with asyncio.timeout(180):
+        delays = [delay for each in await asyncio.gather(*map(chat, range(STREAMS))) for delay in each]
+    cpu, total = server.cpu_seconds() - before, STREAMS * DELTAS
+    gc.enable()
+    return Streams(cpu / total * 1e6, statistics.quantiles(delays, n=100)[-1] * 1000, total - len(delays))
+
+
+async def idle_sockets(server: Server, model: Model, then_stream: bool) -> tuple[float, Streams | None]:
+    """KB for each socket, and what streams cost beside them."""
+
+    async def listen() -> None:
+        client = await server.connect()
+        connected.release()
+        async for message in client:
+            if message.data == "2":  # Socket.IO's ping.
+                await client.send_str("3")
+
+    before, connected, listeners = server.memory(), asyncio.Semaphore(20), []
+    try:
+        async with asyncio.timeout(180):
+            for _ in range(IDLE_SOCKETS):
+                await connected.acquire()
+                listeners.append(asyncio.create_task(listen()))
+        await asyncio.sleep(3)
+        each = (server.memory() - before) / IDLE_SOCKETS / 1000
+        return each, await streams(server, model) if then_stream else None
+    finally:
+        for listener in listeners:
+            listener.cancel()
+
+
+async def parallel_tools(server: Tooltrail, model: Model) -> float:
+    """Seconds from the end of a response with 32 one-second calls to the next request. The median of three."""
+    prompts = [f"sleeps 32 0 {number}" for number in range(3)]
+    for prompt in prompts:
+        await server.ask(prompt)
+    return statistics.median(model.results_at[prompt] - model.ended_at[prompt] for prompt in prompts)
+
+
+async def growth(server: Tooltrail, kind: str) -> tuple[float, float]:
+    """The server's CPU time and peak memory for a job, as a multiple of those for a tenth of it."""
+    costs = []
+    for scale in 1, 10:
+        conversation, prompt = "", f"{kind} {20_000 * scale} 5000"
+        if kind == "history":
+            log = [
+                {"role": ("user", "assistant")[n % 2], "content": "word " * 100} for n in range(200 * scale)
+            ]
+            path = await server.post(f"{server.url}/import/", {"file": io.BytesIO(json.dumps(log).encode())})
+            conversation, prompt = path.split("/")[2], "words 1 0"
+        before, peak = server.cpu_seconds(), 0
+        asking = asyncio.create_task(server.ask(prompt, conversation))
+        while not asking.done():
+            peak = max(peak, server.memory())
+            await asyncio.wait([asking], timeout=0.01)
+        asking.result()
+        costs.append((server.cpu_seconds() - before, peak))
+    return costs[1][0] / costs[0][0], costs[1][1] / costs[0][1]

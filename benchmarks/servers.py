@@ -1,0 +1,222 @@
+"""The three servers under test, each as a process with a client that speaks its protocol."""
+
+import asyncio
+import json
+import os
+import re
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import uuid
+from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import Any, Self
+
+import aiohttp
+import psutil
+
+HERE = Path(__file__).resolve().parent
+CHAINLIT = ["chainlit==2.12.0", "anthropic[aiohttp]==2.25.0"]
+Socket = aiohttp.ClientWebSocketResponse
+
+
+class Server:
+    def __init__(self, model_url: str) -> None:
+        self.name, self.folder = type(self).__name__, Path(tempfile.mkdtemp(prefix="tooltrail-benchmark-"))
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            self.port = free.getsockname()[1]
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.environment = {name: os.environ[name] for name in ("PATH", "HOME") if name in os.environ}
+        self.environment |= {"ANTHROPIC_API_KEY": "not-a-real-key", "ANTHROPIC_BASE_URL": model_url}
+        self.cookies: dict[str, str] = {}
+
+    async def __aenter__(self) -> Self:
+        with (self.folder / "log").open("w") as log:
+            self.process = psutil.Popen(
+                self.command(), env=self.environment, cwd=self.folder, stdout=log, stderr=log
+            )
+        self.http = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0), cookie_jar=aiohttp.CookieJar(unsafe=True)
+        )
+        for _ in range(1200):
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", self.port)) == 0:
+                    break
+            await asyncio.sleep(0.1)
+        await self.sign_in()
+        for _ in range(3):  # Past imports and first uses.
+            await self.ask("markdown 1000 0")
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        self.process.kill()
+        self.process.wait()
+        await self.http.close()
+        shutil.rmtree(self.folder)
+
+    def cpu_seconds(self) -> float:
+        return float(sum(self.process.cpu_times()[:2]))
+
+    def memory(self) -> int:
+        return int(self.process.memory_info().rss)
+
+    async def ask(self, prompt: str, conversation: str = "") -> None:
+        async with await self.connect(conversation) as client:
+            async for _text in self.reply(client, prompt):
+                pass
+
+    async def sign_in(self) -> None:
+        pass
+
+    def command(self) -> list[Any]:
+        raise NotImplementedError
+
+    async def connect(self, conversation: str = "") -> Socket:
+        raise NotImplementedError
+
+    def reply(self, client: Socket, prompt: str) -> AsyncIterator[str]:
+        """Send a message, and yield the text that each frame adds or changes."""
+        raise NotImplementedError
+
+
+class Tooltrail(Server):
+    """As shipped, on SQLite, but for the limits on one user, who here plays them all."""
+
+    def command(self) -> list[Any]:
+        self.environment |= {
+            "TOOLTRAIL_HOME": str(self.folder),
+            "TOOLTRAIL_TOOLS": str(HERE / "bench_tools.py"),
+        }
+        self.environment |= {"TOOLTRAIL_MAX_RUNS": "1000", "TOOLTRAIL_MAX_SENDS_PER_MINUTE": "10000"}
+        self.environment |= {
+            "DATABASE_URL": "",
+            "REDIS_URL": "",
+            "TOOLTRAIL_PROVIDER": "",
+        }  # Over any .env file.
+        return [Path(sys.executable).with_name("tooltrail"), "serve", "--port", str(self.port)]
+
+    async def sign_in(self) -> None:
+        link = f"{self.url}/setup/{(self.folder / 'setup-token').read_text()}/"
+        password = uuid.uuid4().hex
+        await self.post(link, {"username": "bench", "password1": password, "password2": password})
+        self.cookies = {cookie.key: cookie.value for cookie in self.http.cookie_jar}
+
+    async def post(self, url: str, fields: dict[str, Any]) -> str:
+        async with self.http.get(url) as page:
+            token = re.findall(r'csrfmiddlewaretoken" value="(\w+)', await page.text())[0]
+        async with self.http.post(
+            url, data={**fields, "csrfmiddlewaretoken": token}, raise_for_status=True
+        ) as answer:
+            return answer.url.path
+
+    async def connect(self, conversation: str = "") -> Socket:
+        url = f"{self.url}/ws/c/{conversation or uuid.uuid4()}/?since=0"
+        client = await self.http.ws_connect(url, origin=self.url, max_msg_size=0)
+        await client.receive()
+        return client
+
+    async def reply(self, client: Socket, prompt: str) -> AsyncIterator[str]:
+        await client.send_json({"type": "send", "id": str(uuid.uuid4()), "text": prompt})
+        items: dict[str, list[str]] = {}
+        pending, was_acknowledged = "", False
+        async for message in client:
+            frame = json.loads(message.data)
+            if frame["type"] == "part":
+                pending += frame["text"]
+                if not frame["last"]:
+                    continue
+                frame, pending = json.loads(pending), ""
+            assert frame["type"] != "error", frame
+            was_acknowledged = was_acknowledged or frame["type"] == "ack"
+            yield "".join(_patch(items, item) for item in frame.get("items", ()))
+            if was_acknowledged and frame.get("state") == "idle":
+                return
+
+
+def _patch(items: dict[str, list[str]], item: dict[str, Any]) -> str:
+    parts = items[item["id"]] = item.get("parts", items.get(item["id"], []))
+    changed = list(item.get("parts", ()))
+    for edit in item.get("edits", ()):
+        at = edit["at"]
+        if "remove" in edit:
+            del parts[at : at + edit["remove"]]
+            continue
+        if "insert" in edit:
+            parts.insert(at, edit["insert"])
+        else:
+            parts[at] = parts[at][: edit["head"]] + edit["html"] + parts[at][len(parts[at]) - edit["tail"] :]
+        changed.append(parts[at])
+    return "".join(changed)
+
+
+class Relay(Server):
+    def command(self) -> list[Any]:
+        return [sys.executable, HERE / "peers/relay.py", str(self.port)]
+
+    async def connect(self, conversation: str = "") -> Socket:
+        return await self.http.ws_connect(self.url)
+
+    async def reply(self, client: Socket, prompt: str) -> AsyncIterator[str]:
+        await client.send_str(prompt)
+        async for message in client:
+            if "done" in (frame := json.loads(message.data)):
+                return
+            yield frame["text"]
+
+
+class Chainlit(Server):
+    """In an environment of its own, spoken to in Socket.IO's wire format as its page does."""
+
+    def command(self) -> list[Any]:
+        environment = HERE.parent / ".chainlit-venv"
+        uv = os.environ.get("UV", "uv")
+        subprocess.run([uv, "venv", "-q", "--allow-existing", "-p", sys.executable, environment], check=True)
+        subprocess.run(
+            [uv, "pip", "install", "-q", "--compile-bytecode", "-p", environment, *CHAINLIT], check=True
+        )
+        app = shutil.copy(HERE / "peers/chainlit_app.py", self.folder)
+        self.environment |= {"TRACELOOP_TELEMETRY": "false", "OTEL_SDK_DISABLED": "true"}
+        return [
+            environment / "bin/chainlit",
+            "run",
+            app,
+            "--headless",
+            "--host",
+            "127.0.0.1",
+            "--port",
+            str(self.port),
+        ]
+
+    async def connect(self, conversation: str = "") -> Socket:
+        client = await self.http.ws_connect(
+            f"{self.url}/ws/socket.io/?EIO=4&transport=websocket", max_msg_size=0
+        )
+        await client.receive()
+        await client.send_str("40" + json.dumps({"sessionId": str(uuid.uuid4()), "clientType": "webapp"}))
+        await client.receive()
+        await client.send_str('42["connection_successful"]')
+        async for message in client:
+            if "on_chat_start" in message.data and "update_message" in message.data:
+                break
+        return client
+
+    async def reply(self, client: Socket, prompt: str) -> AsyncIterator[str]:
+        said = {
+            "id": str(uuid.uuid4()),
+            "name": "User",
+            "type": "user_message",
+            "output": prompt,
+            "createdAt": "",
+        }
+        await client.send_str("42" + json.dumps(["client_message", {"message": said}]))
+        async for message in client:
+            if message.data == "2":
+                await client.send_str("3")
+                continue
+            event, data = json.loads(message.data[2:])[:2]
+            if event in ("stream_start", "stream_token"):
+                yield data.get("token") or data["output"]
+            elif event == "new_message" and data["type"] == "assistant_message":
+                return

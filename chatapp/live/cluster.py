@@ -1,0 +1,142 @@
+"""Between nodes: telling the others of changes, and lending them the text in flight.
+
+Delivery is lossy, and nothing rests on it. The database has every change, and each node looks
+there every 2 s. A node that wants a stream says each second how much of it it has.
+"""
+
+import asyncio
+import contextlib
+import json
+import logging
+import time
+from collections.abc import Callable
+from typing import Any
+from uuid import UUID
+
+from channels_redis.pubsub import RedisPubSubChannelLayer
+from redis import RedisError
+
+from chatapp.claude.blocks import Json
+from chatapp.claude.stream import Response, StreamedBlock
+from chatapp.runs import events
+
+logger = logging.getLogger(__name__)
+
+TICK_SECONDS = 0.025
+ASK_SECONDS = 1
+# A node hears its own broadcasts, so this much silence means that its connection is dead.
+SILENCE_SECONDS = 4
+_GROUP = "nodes"
+_RELAYED = {kind.__name__: kind for kind in (events.Changed, events.Woken, events.WriteFailed)}
+
+
+class Cluster:
+    def __init__(self, url: str, wanted: Callable[[], dict[int, UUID]]) -> None:
+        """`wanted` gives the open messages that this node's tabs show, with their conversations."""
+        self._url, self._wanted = url, wanted
+        self._outbox: set[tuple[str, str]] = set()
+        self._ours: dict[int, Response] = {}  # Streams that this node reads, by message.
+        self._mirrors: dict[int, events.Streamed] = {}  # Copies of other nodes' streams.
+        self._lent: dict[tuple[int, str], list[int]] = {}  # How much of each block a node has.
+        self._is_relaying = False
+        events.subscribe(self._on_event)
+
+    async def run(self) -> None:
+        while True:
+            layer = RedisPubSubChannelLayer(hosts=[self._url], prefix="tooltrail")
+            try:
+                async with asyncio.timeout(SILENCE_SECONDS):
+                    channel = await layer.new_channel()
+                    await layer.group_add(_GROUP, channel)
+                async with asyncio.TaskGroup() as tasks:
+                    tasks.create_task(self._listen(layer, channel))
+                    tasks.create_task(self._speak(layer, channel))
+            except* (RedisError, OSError) as errors:
+                logger.warning("Redis can't be reached, so tabs on other nodes lag: %r", errors.exceptions[0])
+            with contextlib.suppress(RedisError, OSError):
+                await asyncio.wait_for(layer.flush(), SILENCE_SECONDS)
+            await asyncio.sleep(1)
+
+    def _on_event(self, event: events.Event) -> None:
+        if self._is_relaying:
+            return
+        if isinstance(event, events.Streamed):
+            self._ours[event.message_id] = event.response
+        elif isinstance(event, events.StreamEnded):
+            del self._ours[event.message_id]
+        else:
+            self._outbox.add((type(event).__name__, str(event.conversation_id)))
+
+    def _relay(self, event: events.Event) -> None:
+        self._is_relaying = True
+        try:
+            events.publish(event)
+        finally:
+            self._is_relaying = False
+
+    async def _speak(self, layer: Any, channel: str) -> None:
+        asked_at = 0.0
+        while True:
+            await asyncio.sleep(TICK_SECONDS)
+            must_ask = self._follow_tabs() or time.monotonic() - asked_at > ASK_SECONDS
+            if must_ask or self._outbox:
+                news: Json = {"from": channel, "events": list(self._outbox)}
+                self._outbox.clear()
+                if must_ask:
+                    news["wants"] = [[id_, _counts(each.response)] for id_, each in self._mirrors.items()]
+                    asked_at = time.monotonic()
+                await layer.group_send(_GROUP, {"json": json.dumps(news)})
+            for node, streams in self._growth().items():
+                await layer.send(node, {"json": json.dumps({"from": channel, "streams": streams})})
+
+    def _follow_tabs(self) -> bool:
+        """Keep a mirror for just the streams that tabs wait for. Returns whether there is a new one."""
+        wanted = {id_: conversation for id_, conversation in self._wanted().items() if id_ not in self._ours}
+        for id_ in self._mirrors.keys() - wanted.keys():
+            mirror = self._mirrors.pop(id_)
+            if id_ not in self._ours:
+                self._relay(events.StreamEnded(mirror.conversation_id, id_))
+        new = wanted.keys() - self._mirrors.keys()
+        self._mirrors |= {id_: events.Streamed(wanted[id_], id_, Response()) for id_ in new}
+        return bool(new)
+
+    def _growth(self) -> dict[str, list[Any]]:
+        by_node: dict[str, list[Any]] = {}
+        self._lent = {key: counts for key, counts in self._lent.items() if key[0] in self._ours}
+        for (id_, node), counts in self._lent.items():
+            for index, block in enumerate(self._ours[id_].blocks):
+                is_new = index >= len(counts)
+                have = 0 if is_new else counts[index]
+                if is_new or have < len(block.parts):
+                    by_node.setdefault(node, []).append([id_, index, block.fields, have, block.parts[have:]])
+            counts[:] = _counts(self._ours[id_])
+        return by_node
+
+    async def _listen(self, layer: Any, channel: str) -> None:
+        while True:
+            async with asyncio.timeout(SILENCE_SECONDS):
+                news = json.loads((await layer.receive(channel))["json"])
+            if news["from"] == channel:
+                continue
+            for kind, conversation_id in news.get("events", ()):
+                self._relay(_RELAYED[kind](UUID(conversation_id)))
+            self._lent |= {
+                (id_, news["from"]): counts for id_, counts in news.get("wants", ()) if id_ in self._ours
+            }
+            for piece in news.get("streams", ()):
+                self._extend_mirror(*piece)
+
+    def _extend_mirror(self, id_: int, index: int, fields: Json, start: int, parts: list[str]) -> None:
+        """What overlaps is skipped. So is what follows a gap, which the next request fills."""
+        if mirror := self._mirrors.get(id_):
+            blocks = mirror.response.blocks
+            if index == len(blocks):
+                blocks.append(StreamedBlock(fields))
+            if index < len(blocks) and start <= len(blocks[index].parts):
+                for part in parts[len(blocks[index].parts) - start :]:
+                    blocks[index].add(part)
+                self._relay(mirror)
+
+
+def _counts(response: Response) -> list[int]:
+    return [len(block.parts) for block in response.blocks]

@@ -1,0 +1,27 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from django.core.management import CommandError
+
+from chatapp.exchange import backups
+from chatapp.management.base import DataCommand
+
+
+class Command(DataCommand):
+    help = "Write the database, the files and the secret key to a new zip file. The server may be running."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("file", type=Path)
+
+    def handle(self, *args: Any, file: Path, **options: Any) -> None:
+        try:
+            file.touch(mode=0o600, exist_ok=False)
+        except OSError as error:
+            raise CommandError(f"{file} can't be created: {error.strerror}.") from error
+        try:
+            backups.write(file)
+        except BaseException:
+            file.unlink()  # Half a backup must not pass for a whole one.
+            raise
+        self.stdout.write(f"Wrote {file}.")

@@ -1,0 +1,24 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+from django.core.management import BaseCommand, CommandError
+
+from chatapp.exchange import backups
+from chatapp.management.base import migrate
+
+
+class Command(BaseCommand):
+    help = "Restore a backup into a database that has no users, on SQLite or PostgreSQL."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("file", type=Path)
+
+    def handle(self, *args: Any, file: Path, **options: Any) -> None:
+        try:
+            backups.restore(file)
+        except (OSError, BadZipFile, backups.CantRestore) as error:
+            raise CommandError(f"{file} was not restored: {error}") from error
+        migrate()
+        self.stdout.write(f"Restored {file}.")

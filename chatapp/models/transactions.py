@@ -1,0 +1,30 @@
+"""What SQLite and PostgreSQL need to be told differently."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django.db import connection, transaction
+
+
+def on_postgresql(statement: str) -> None:
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute(statement)
+
+
+@contextmanager
+def snapshot() -> Iterator[None]:
+    """Make several queries see one moment, without taking the write lock."""
+    if connection.in_atomic_block:
+        yield
+        return
+    database: Any = transaction.get_connection()
+    database.ensure_connection()
+    mode, database.transaction_mode = getattr(database, "transaction_mode", None), "DEFERRED"
+    try:
+        with transaction.atomic():
+            on_postgresql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            yield
+    finally:
+        database.transaction_mode = mode

@@ -1,0 +1,41 @@
+import httpx2
+import pytest
+
+from tests.support.replies import call, reply, thinking
+from tests.support.servers import ServerProcess, missing
+from tests.support.services import PostgreSQL, find
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def elsewhere(request, api, tmp_path_factory):
+    if request.param == "postgresql" and not find("initdb"):
+        missing("PostgreSQL's server is not installed.")
+    server = PostgreSQL() if request.param == "postgresql" else None
+    process = ServerProcess(
+        tmp_path_factory.mktemp("new"), api, DATABASE_URL=server.new_database() if server else ""
+    )
+    yield process
+    process.kill()
+    if server:
+        server.close()
+
+
+def test_a_running_server_is_backed_up_and_restored_on_either_database(api, process, elsewhere):
+    api.will(reply(thinking("Hm"), call("draw"), call("echo", value="Đường")))
+    tab, file = process.start().create_admin().tab().ask(), process.home / "backup.zip"
+    assert process.run("backup", file).returncode == 0
+    assert file.stat().st_mode & 0o777 == 0o600
+    restored = elsewhere.run("restore", file)
+    assert restored.returncode == 0, restored.stderr
+    assert "has users" in elsewhere.run("restore", file).stderr
+    elsewhere.session = process.session  # Even the login comes along.
+    elsewhere.start()
+
+    def get(server, path):
+        return httpx2.get(server.url + path, cookies={"sessionid": process.session}).text
+
+    path = f"/c/{tab.id}/export/tooltrail/"
+    assert get(elsewhere, path) == get(process, path)
+    assert "<mark>Đường</mark>" in get(elsewhere, "/search/?q=duong")
+    assert elsewhere.tab(tab.id).ask().text.endswith("OK.")
+    assert api.messages[:3] == api.requests[1]["messages"]

@@ -1,0 +1,203 @@
+"""Two real server processes on one PostgreSQL and one Redis."""
+
+import signal
+import ssl
+import subprocess
+import uuid
+
+import httpx2
+import pytest
+
+from chatapp.environment import ROOT
+from tests.support.replies import Gate, call, reply, text
+from tests.support.servers import ServerProcess, missing
+from tests.support.services import PostgreSQL, Redis, find, free_port, wait_for_port
+from tests.support.tab import eventually, open_socket
+
+TAKEOVER_SECONDS = 15
+
+
+class Nodes:
+    def __init__(self, home, api):
+        self.postgresql, self.redis, self.https_port = PostgreSQL(), Redis(), free_port()
+        shared = {
+            "DATABASE_URL": self.postgresql.new_database(),
+            "REDIS_URL": self.redis.url,
+            "TOOLTRAIL_MAX_RUNS": "50",
+            "TOOLTRAIL_MAX_SENDS_PER_MINUTE": "999",
+        }
+        self.a, self.b = self.both = [ServerProcess(home, api, **shared) for _ in "ab"]
+        self.b.log = home / "b.log"
+        self.marks = self.a.marks
+
+
+@pytest.fixture(scope="module")
+def started(tmp_path_factory, messages_server):
+    if not (find("initdb") and find("redis-server")):
+        missing("PostgreSQL's server and redis-server are not both installed.")
+    nodes = Nodes(tmp_path_factory.mktemp("nodes"), messages_server)
+    try:
+        for node in nodes.both:  # Together, on a database that has no tables yet.
+            node.launch()
+        for node in nodes.both:
+            node.wait_until_ready()
+        nodes.b.session = nodes.a.create_admin().session
+        yield nodes
+    finally:
+        for node in nodes.both:
+            node.kill()
+        nodes.redis.stop()
+        nodes.postgresql.close()
+
+
+@pytest.fixture
+def nodes(started, api):
+    for node in started.both:
+        if node.process.poll() is not None:
+            node.start()
+    return started
+
+
+def owned_by(node, other, send):
+    """Start a run while the other node is paused, so that it is known which of them owns it."""
+    other.process.send_signal(signal.SIGSTOP)
+    try:
+        return send(node.tab())
+    finally:
+        other.process.send_signal(signal.SIGCONT)
+
+
+def test_a_tab_on_one_node_watches_stops_and_approves_a_run_on_the_other(api, nodes):
+    api.will(
+        reply(text("one tw", first := Gate(), "o three", second := Gate())),
+        reply(call("pay", "p"), call("read", "r")),
+    )
+    here = owned_by(nodes.a, nodes.b, lambda tab: tab.send().shows("one tw"))
+    there = nodes.b.tab(here.id).shows("one tw")
+    first.open()
+    there.shows("one two three").stop()
+    assert second.abandoned.wait(10)
+    here.until("idle").send().has_calls(r="running")
+    there.click("Approve").has_calls(p="success", r="running")
+    nodes.marks.release("r")
+    assert here.until("idle").shown == there.until("idle").shown
+    assert nodes.marks.count("p") == 1
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"])
+def test_the_other_node_takes_over_and_no_side_effect_repeats(api, nodes, how):
+    unsafe, safe = f"unsafe{how}", f"safe{how}"
+    api.will(reply(call("write", unsafe), call("read", safe)))
+    here = owned_by(nodes.a, nodes.b, lambda tab: tab.send().has_calls(**{unsafe: "running"}))
+    eventually(lambda: nodes.marks.count(unsafe) and nodes.marks.count(safe))
+    nodes.a.process.send_signal(how)
+    there = nodes.b.tab(here.id)
+    eventually(lambda: nodes.marks.count(safe) == 2, TAKEOVER_SECONDS)
+    nodes.marks.release(unsafe, safe)
+    there.until("idle").has_calls(**{unsafe: "interrupted", safe: "success"})
+    if how == signal.SIGSTOP:
+        nodes.a.process.send_signal(signal.SIGCONT)
+        eventually(lambda: "taken over" in nodes.a.log.read_text())
+        assert here.until("idle").shown == there.shown
+    assert (nodes.marks.count(unsafe), len(api.requests)) == (1, 2)
+
+
+def test_tabs_catch_up_when_redis_restarts(api, nodes):
+    api.will(reply(text("one", first := Gate(), " two", second := Gate(), " three")))
+    here = owned_by(nodes.a, nodes.b, lambda tab: tab.send().shows("one"))
+    there = nodes.b.tab(here.id).shows("one")
+    nodes.redis.stop()
+    first.open()
+    here.shows("one two")
+    nodes.redis.start()
+    there.shows("one two")
+    nodes.redis.stop()
+    second.open()
+    try:
+        assert there.until("idle").text == "Helloone two three"
+    finally:
+        nodes.redis.start()
+
+
+def test_a_result_that_comes_while_postgresql_is_down_is_kept(api, nodes):
+    api.will(reply(call("write", "outage")))
+    tab = nodes.a.tab().send().has_calls(outage="running")
+    eventually(lambda: nodes.marks.count("outage"))
+    nodes.postgresql.stop()
+    nodes.marks.release("outage")
+    eventually(lambda: any("can't write" in node.log.read_text() for node in nodes.both), 30)
+    assert httpx2.get(f"{nodes.b.url}/healthz", timeout=30).status_code == 503
+    nodes.postgresql.start()
+    eventually(lambda: len(api.requests) == 2, 30)
+    assert (api.results["outage"]["content"], nodes.marks.count("outage")) == ("result of outage", 1)
+    eventually(
+        lambda: all(httpx2.get(f"{node.url}/healthz", timeout=30).is_success for node in nodes.both), 30
+    )
+    assert tab.until("idle").shown == nodes.b.tab(tab.id).shown
+
+
+def test_limits_hold_across_nodes_and_connections_stay_bounded(api, nodes):
+    gate = Gate()
+    api.default = lambda body: reply(text("Busy", gate))
+    tabs = [nodes.both[number % 2].tab() for number in range(56)]
+    for tab in tabs:
+        tab.socket.send(f'{{"type": "send", "id": "{uuid.uuid4()}", "text": "Hello"}}')
+    eventually(lambda: all(tab.state == "running" or tab.frames[-1]["type"] == "error" for tab in tabs), 60)
+    assert sum(tab.state == "running" for tab in tabs) == 50
+    assert (
+        nodes.postgresql.query("SELECT count(*) FROM pg_stat_activity WHERE datname LIKE 'db%'")[0][0] <= 40
+    )
+    gate.open()
+    for tab in tabs:
+        tab.until("idle").close()
+
+
+def test_logs_name_the_run_and_the_call_but_hold_no_text_or_key(api, nodes):
+    api.will(reply(call("echo", "logged", value="result of it")))
+    nodes.a.tab().ask()
+    logs = "".join(node.log.read_text() for node in nodes.both)
+    assert "toolUseId=logged tool=echo success" in logs
+    assert not [word for word in ("Hello", "result of", "test-key") if word in logs]
+
+
+def test_a_chat_works_through_the_nginx_config(api, nodes, tmp_path):
+    if not (find("nginx") and find("openssl")):
+        missing("nginx and openssl are not both installed.")
+    url = f"https://localhost:{nodes.https_port}"
+    for node in nodes.both:
+        node.kill()
+        node.environment |= {"TOOLTRAIL_URL": url, "TOOLTRAIL_PROXIES": "1"}
+        node.launch()
+    assert "no issues" in nodes.a.run("check", "--deploy", "--fail-level=WARNING").stdout
+    keys = ["-keyout", "privkey.pem", "-out", "fullchain.pem", "-addext", "subjectAltName=DNS:localhost"]
+    subprocess.run(
+        [find("openssl"), "req", "-x509", "-nodes", "-subj", "/CN=localhost", *keys], cwd=tmp_path, check=True
+    )
+    config = (ROOT / "deploy/nginx.conf").read_text()
+    local = {"node1:8000": nodes.a.url[7:], "node2:8000": nodes.b.url[7:], "/etc/nginx/tls": str(tmp_path)}
+    local |= {
+        "listen 80": f"listen 127.0.0.1:{free_port()}",
+        "listen 443": f"listen 127.0.0.1:{nodes.https_port}",
+    }
+    for theirs, ours in local.items():
+        config = config.replace(theirs, ours)
+    folders = "".join(
+        f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    )
+    (tmp_path / "nginx.conf").write_text(f"daemon off; pid pid; events {{}} http {{ {folders}\n{config} }}")
+    with subprocess.Popen(
+        [find("nginx"), "-p", tmp_path, "-e", "stderr", "-c", tmp_path / "nginx.conf"]
+    ) as nginx:
+        try:
+            for port in nodes.https_port, int(nodes.a.port), int(nodes.b.port):
+                wait_for_port(port)
+            trust = ssl.create_default_context(cafile=tmp_path / "fullchain.pem")
+            login = httpx2.get(f"{url}/accounts/login/", verify=trust)
+            assert "Secure" in login.headers["set-cookie"]
+            assert "max-age" in login.headers["strict-transport-security"]
+            for _ in nodes.both:
+                with open_socket(url, nodes.a.session, uuid.uuid4(), ssl=trust) as socket:
+                    socket.send(f'{{"type": "send", "id": "{uuid.uuid4()}", "text": "Hello"}}')
+                    assert '"text":"OK."' in next(frame for frame in socket if '"type":"done"' in frame)
+        finally:
+            nginx.terminate()
