@@ -130,7 +130,7 @@ def database(home: Path) -> dict[str, Any]:
         config = {}
     if config.get("ENGINE") != "django.db.backends.postgresql" or not config["NAME"]:
         raise ImproperlyConfigured("DATABASE_URL must look like postgresql://user:password@host/name.")
-    # Six are held by the server's own threads. Pages and tools share the rest.
+    # Four are held by the server's own threads. Pages and tools share the rest.
     pool = {"min_size": 2, "max_size": number("TOOLTRAIL_DATABASE_CONNECTIONS", 20, least=10), "timeout": 5}
     config["OPTIONS"] = {
         "connect_timeout": 5,

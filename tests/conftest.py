@@ -10,7 +10,7 @@ from django.utils import translation
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
-from chatapp.live import hub
+from chatapp.live import feed
 from chatapp.runs import model_step
 from tests.support.api import MessagesServer
 from tests.support.servers import PASSWORD, ServerProcess, ThreadServer
@@ -56,7 +56,7 @@ def thread_server(messages_server, django_db_setup, django_db_blocker):
 def server(thread_server, api, transactional_db, marks, monkeypatch, caplog):
     """A running Tooltrail. A test fails if it logs an error that the test doesn't clear."""
     monkeypatch.setattr(model_step, "FIRST_RETRY_SECONDS", 0.01)
-    monkeypatch.setattr(hub, "TICK_SECONDS", 0.01)
+    monkeypatch.setattr(feed, "BATCH_SECONDS", 0.01)
     cache.clear()
     thread_server.resume()
     yield thread_server

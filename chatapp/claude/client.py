@@ -1,5 +1,6 @@
 """Talking to the API through the SDK."""
 
+import asyncio
 import importlib
 import time
 from collections.abc import AsyncGenerator
@@ -16,6 +17,8 @@ from chatapp.claude.failures import Cause, Failure, from_error
 from chatapp.claude.providers import Provider
 
 MODEL_CACHE_SECONDS = 600
+LONGEST_PAUSE_SECONDS = 0.1
+_FULL_PIECE = 16_000  # The transport hands over 16 KiB at most, so more is waiting.
 # Down, missing or not JSON. What was known before, or a guess from the id, has to do.
 _NO_MODELS_API = (anthropic.AnthropicError, AttributeError, TypeError, ValueError)
 
@@ -42,6 +45,26 @@ def has_credentials(provider: Provider) -> bool:
     return bool(provider.extra or client.api_key or client.auth_token or client.credentials)
 
 
+class _Paced:
+    """A response that is read in fewer, larger pieces the more responses are being read at once.
+
+    Most of a delta's cost is in waking up for it. A stream that is alone is never held back.
+    """
+
+    def __init__(self, response: httpx2.Response, reading: set[object]) -> None:
+        self._response, self._reading = response, reading
+
+    async def aiter_bytes(self) -> AsyncGenerator[bytes]:
+        self._reading.add(self)
+        try:
+            async for piece in self._response.aiter_bytes():
+                yield piece
+                if len(piece) < _FULL_PIECE and b"message_stop" not in piece:
+                    await asyncio.sleep(min((len(self._reading) - 1) * 0.002, LONGEST_PAUSE_SECONDS))
+        finally:
+            self._reading.discard(self)
+
+
 class Claude:
     """One per event loop. Every way in which a call can fail is raised as `Failure`."""
 
@@ -50,6 +73,7 @@ class Claude:
         # The SDK's retries are off: ours are shown to the user, and also cover a stream that has begun.
         self._sdk = _sdk(provider, http_client=anthropic.DefaultAioHttpClient(), max_retries=0)
         self._has_models_api = provider.has_models_api and has_credentials(provider)
+        self._reading: set[object] = set()
         self._models: dict[str, tuple[float, catalog.Model]] = {}
 
     async def models(self) -> list[catalog.Model] | None:
@@ -97,7 +121,7 @@ class Claude:
                         yield parsed.to_dict(warnings=False)
                     return
                 # Raw events keep the types that the SDK doesn't know, and skip building a model per delta.
-                async with aclosing(stream.raw_events(stream.response)) as events:
+                async with aclosing(stream.raw_events(_Paced(stream.response, self._reading))) as events:
                     async for event in events:
                         if event.event == "error":
                             raise from_error(200, event.json(), headers)

@@ -27,7 +27,6 @@ from tools.text import clean, shorten
 
 logger = logging.getLogger(__name__)
 
-HEARTBEAT_SECONDS = 15
 # Many clients, and Daphne itself, refuse a message over 1 MiB. A character takes up to 4 bytes.
 LONGEST_FRAME = 200_000
 SIGNED_OUT, GONE, BROKEN = 4401, 4404, 4500
@@ -76,7 +75,7 @@ class ConversationConsumer(AsyncWebsocketConsumer):
         translation.activate(self.language)
         code = SIGNED_OUT
         try:
-            await feed.run(HEARTBEAT_SECONDS)
+            await feed.run()
         except Gone:
             code = GONE
         except Exception:  # The page reconnects, and catches up.

@@ -23,6 +23,11 @@ from chatapp.render.viewer import owner_of
 from chatapp.runs import db, events
 
 
+# However many deltas come, a tab is updated at most this often.
+BATCH_SECONDS = 0.05
+HEARTBEAT_SECONDS = 15
+
+
 class Gone(Exception):
     """The conversation was deleted, or isn't this user's."""
 
@@ -46,15 +51,21 @@ class Feed:
         # A client that names no revision is a program, not our page. It is told each reply as text.
         self._report_runs_after = timezone.now() if since is None else None
 
-    async def run(self, heartbeat_seconds: float) -> None:
+    async def run(self) -> None:
         while True:
+            began_at = time.monotonic()
             self.nudged.clear()
             await self._update()
-            try:  # From the last frame, not the last nudge: a nudge may have nothing to send.
-                async with asyncio.timeout(self._sent_at + heartbeat_seconds - time.monotonic()):
-                    await self.nudged.wait()
-            except TimeoutError:
+            if self.is_quiet:
                 await self._send({"type": "heartbeat"})
+            await self.nudged.wait()
+            if (early := began_at + BATCH_SECONDS - time.monotonic()) > 0:
+                await asyncio.sleep(early)
+
+    @property
+    def is_quiet(self) -> bool:
+        """Whether a heartbeat is due. The watch asks, so that an idle feed needs no timer."""
+        return time.monotonic() - self._sent_at > HEARTBEAT_SECONDS
 
     async def _send(self, frame: Json) -> None:
         await self._deliver(frame)

@@ -1,4 +1,4 @@
-"""The fan-out: from a run's events to the feeds of this process, on one shared tick."""
+"""The fan-out: from a run's events to the feeds of this process. It only nudges them."""
 
 import asyncio
 from collections import defaultdict
@@ -7,16 +7,11 @@ from uuid import UUID
 from chatapp.live.feed import Feed
 from chatapp.runs import events
 
-# A delta only marks its conversation. Rendering and sending happen at most this often.
-TICK_SECONDS = 0.05
-
-
 class Hub:
     def __init__(self) -> None:
         self._feeds: dict[UUID, set[Feed]] = defaultdict(set)
         self._streams: dict[UUID, events.Streamed] = {}
         self._drafting: set[Feed] = set()
-        self._marked: set[UUID] = set()
         events.subscribe(self._on_event)
 
     def join(self, feed: Feed) -> None:
@@ -36,25 +31,21 @@ class Hub:
 
     def _on_event(self, event: events.Event) -> None:
         conversation_id = event.conversation_id
+        feeds = self._feeds.get(conversation_id, ())
         match event:
             case events.Streamed():
                 self._streams[conversation_id] = event
             case events.StreamEnded():
                 if (ended := self._streams.get(conversation_id)) and ended.message_id == event.message_id:
                     del self._streams[conversation_id]
+            case events.Woken():
+                return
             case events.Changed():
-                for feed in self._feeds.get(conversation_id, ()):
+                for feed in feeds:
                     feed.is_stale = True
             case events.WriteFailed():
-                for feed in self._feeds.get(conversation_id, ()):
+                for feed in feeds:
                     feed.write_failed = True
-        if not self._marked:
-            asyncio.get_running_loop().call_later(TICK_SECONDS, self._tick)
-        self._marked.add(conversation_id)
-
-    def _tick(self) -> None:
-        marked, self._marked = self._marked, set()
-        for conversation_id in marked:
-            for feed in self._feeds.get(conversation_id, ()):
-                feed.streamed = self._streams.get(conversation_id)
-                feed.nudged.set()
+        for feed in feeds:
+            feed.streamed = self._streams.get(conversation_id)
+            feed.nudged.set()

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -15,6 +16,8 @@ from django.core.management import CommandError
 from django.db import connection
 from twisted.internet import defer
 
+from django.utils import timezone
+from chatapp.claude import usage
 from chatapp.live import runtime
 from chatapp.runs import lease
 
@@ -91,6 +94,10 @@ class Server(daphne.server.Server):  # type: ignore[misc]
 
     def start_runtime(self) -> None:
         self.runtime = runtime.current()
+        usage.measure({}, settings.TOOLTRAIL_MODEL, timezone.now())  # Loading the prices takes 0.4 s.
+        # A full collection of what imports left behind would stall every stream for a fifth of a second.
+        gc.freeze()
+        gc.set_threshold(20_000)
         if self.on_listening:
             self.on_listening(self.listening_addresses[0][1])
 

@@ -52,6 +52,9 @@ class Watch:
     async def run(self) -> None:
         while True:
             await asyncio.sleep(WATCH_SECONDS)
+            for feed in self.sockets:
+                if feed.is_quiet:
+                    feed.nudged.set()
             try:
                 await self._check(dict(self.sockets))
             except Error as error:

@@ -42,6 +42,8 @@ class Conversation(models.Model):
     updated_at = models.DateTimeField(_("last message"), default=timezone.now, db_index=True)
     imported_at = models.DateTimeField(_("imported"), null=True)
 
+    looks_the_same = False  # Set by a change that tabs needn't be told of.
+
     class Meta:
         verbose_name = _("conversation")
         verbose_name_plural = _("conversations")

@@ -24,6 +24,10 @@ def keep(conversation_id: UUID, file: media.Media) -> None:
         default_storage.save(path(conversation_id, file.hash), ContentFile(file.data))
 
 
+def has_any(conversation_id: UUID) -> bool:
+    return default_storage.exists(str(conversation_id))
+
+
 def read(conversation_id: UUID, hash: str) -> bytes:
     with default_storage.open(path(conversation_id, hash)) as file:
         return bytes(file.read())

@@ -3,7 +3,7 @@ from contextlib import contextmanager
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import F
+from django.db.models import F, Model
 
 from chatapp.models import Conversation
 from chatapp.models.transactions import on_postgresql
@@ -19,6 +19,15 @@ def changing(conversation_id: UUID) -> Iterator[Conversation]:
         # Writing first takes the lock, so that what is read below stays true until the commit.
         Conversation.objects.filter(pk=conversation_id).update(revision=F("revision") + 1)
         conversation = Conversation.objects.get(pk=conversation_id)
-        yield conversation
-        conversation.save()
-        events.publish_on_commit(events.Changed(conversation_id))
+        with saving_changes(conversation):
+            yield conversation
+        if not conversation.looks_the_same:
+            events.publish_on_commit(events.Changed(conversation_id))
+
+
+@contextmanager
+def saving_changes(row: Model) -> Iterator[None]:
+    """Write the fields that were set to something else meanwhile, if any."""
+    before = {field.attname: getattr(row, field.attname) for field in row._meta.concrete_fields}
+    yield
+    row.save(update_fields=[name for name, value in before.items() if getattr(row, name) != value])

@@ -36,5 +36,5 @@ class Lane:
 
 
 write = Lane("write", 1)  # SQLite has one writer anyway, and a queue is fairer than its lock.
-read = Lane("read", 4)
+read = Lane("read", 2)
 renew = Lane("renew", 1)  # A lease would lapse if its renewal queued behind other work.

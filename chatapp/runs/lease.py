@@ -15,7 +15,7 @@ from django.utils import timezone
 
 from chatapp.models import Conversation, Run
 from chatapp.runs import db, events, lifecycle
-from chatapp.runs.changes import changing
+from chatapp.runs.changes import changing, saving_changes
 from chatapp.runs.options import Options
 
 P = ParamSpec("P")
@@ -59,9 +59,9 @@ class Lease:
                 with changing(self.conversation_id) as conversation:
                     run = conversation.runs.get(pk=self.run_id, epoch=self.epoch)
                     if run.writes != self.writes:  # Else an attempt did commit, and only its answer was lost.
-                        run.writes = self.writes
-                        results.append(change(run, *args, **kwargs))
-                        run.save()
+                        with saving_changes(run):
+                            run.writes = self.writes
+                            results.append(change(run, *args, **kwargs))
                     return results[-1]
             except (Conversation.DoesNotExist, Run.DoesNotExist):
                 raise LeaseLost from None
@@ -116,6 +116,7 @@ def claim(conversation_id: UUID) -> Lease | None:
         run.epoch, run.writes = run.epoch + 1, 0
         run.lease_until = _deadline()
         lease = Lease(conversation_id, run.pk, run.epoch, Options.of(run), conversation.owner)
+        conversation.looks_the_same = run.epoch == 1 and not run.stop_requested  # Nothing to recover.
         lifecycle.recover(run)
         run.save()
         return lease if run.state == Run.State.RUNNING else None

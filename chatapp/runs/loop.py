@@ -46,6 +46,7 @@ def next_step(run: Run) -> Step:
     if leaf and leaf.state == Message.State.OPEN:  # The results of the last response's calls.
         states = set(leaf.results.values_list("state", flat=True))
         if ToolCall.State.QUEUED in states:
+            conversation.looks_the_same = True
             return Step.RUN_TOOLS
         if ToolCall.State.AWAITING_APPROVAL in states:
             run.state = Run.State.WAITING
@@ -62,4 +63,5 @@ def next_step(run: Run) -> Step:
     if not options.is_demo and spending.is_spent(conversation.owner_id, options.model):
         lifecycle.end(run, Run.State.FAILED, "spending_limit")
         return Step.LEAVE
+    conversation.looks_the_same = True
     return Step.CALL_MODEL

@@ -121,9 +121,8 @@ async def _read(stream: AsyncGenerator[Json], call: ModelCall, streamed: events.
 
 async def _checkpoint(lease: Lease, streamed: events.Streamed) -> None:
     """Save the text so far. It makes no revision: tabs follow the stream itself."""
-    message = Message.objects.filter(
-        pk=streamed.message_id, state=Message.State.OPEN, model_call__run__epoch=lease.epoch
-    )
+    # No epoch is needed: whoever takes a run over closes or discards its open message.
+    message = Message.objects.filter(pk=streamed.message_id, state=Message.State.OPEN)
     try:
         await db.write(message.update, blocks=streamed.response.content().blocks)
     except Error as error:  # The stream goes on, and the write at its end is retried.

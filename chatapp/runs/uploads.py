@@ -7,7 +7,7 @@ from django.utils.translation import gettext as _
 
 from chatapp.claude import catalog, media
 from chatapp.claude.blocks import Json
-from chatapp.models import Conversation, Message
+from chatapp.models import Conversation, Message, files
 
 
 def ticket(conversation_id: UUID, block: Json) -> str:
@@ -21,6 +21,8 @@ def redeem(conversation_id: UUID, signed: str) -> Json:
 
 def why_not(conversation: Conversation, attached: list[Json], model: catalog.Model) -> str | None:
     """Why the branch can't take these files too, and still fit one request to `model`."""
+    if not attached and not files.has_any(conversation.pk):
+        return None
     waiting = conversation.messages.filter(state=Message.State.PENDING)
     earlier = [
         m

@@ -6,7 +6,7 @@ import httpx2
 import pytest
 from websockets.exceptions import InvalidStatus
 
-from chatapp.live import consumer
+from chatapp.live import consumer, feed
 from chatapp.models import Conversation, Message
 from tests.support.replies import Gate, call, pieces, raw_call, reply, text
 from tests.support.tab import eventually, open_socket, soup
@@ -151,7 +151,7 @@ def test_input_appears_while_claude_writes_it(api, tab):
 
 
 def test_a_socket_gets_heartbeats_while_the_model_only_pings(api, open_tab, monkeypatch):
-    monkeypatch.setattr(consumer, "HEARTBEAT_SECONDS", 0.3)
+    monkeypatch.setattr(feed, "HEARTBEAT_SECONDS", 0.3)
     api.will([{"type": "ping"}, 0.05] * 600)
     tab = open_tab().send()
     eventually(lambda: tab.frames[-2:] == [{"type": "heartbeat"}] * 2)
