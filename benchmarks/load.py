@@ -72,7 +72,7 @@ async def idle_sockets(server: Server, model: Model, then_stream: bool) -> tuple
 
 
 async def parallel_tools(server: Tooltrail, model: Model) -> float:
-    """Seconds from the end of a response with 32 one-second calls to the next request. The median of three."""
+    """Seconds from a response with 32 one-second calls to the next request. The median of three."""
     prompts = [f"sleeps 32 0 {number}" for number in range(3)]
     for prompt in prompts:
         await server.ask(prompt)

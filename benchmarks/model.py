@@ -12,8 +12,8 @@ from aiohttp import web
 END = "The end."
 _SECTION = """## Part {n}
 
-A paragraph of **ordinary** prose about part {n}, with some `code`, and enough words to wrap over more than one
-line of the page. It goes on for a second sentence, as the answers of a model do, and then for a third.
+A paragraph of **ordinary** prose about part {n}, with some `code`, and enough words to wrap over more than
+one line of the page. It goes on for a second sentence, as the answers of a model do, and then for a third.
 
 - The first point of part {n}, in a few words
 - A second one, with *emphasis*

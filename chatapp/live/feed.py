@@ -22,7 +22,6 @@ from chatapp.render.draft import Draft
 from chatapp.render.viewer import owner_of
 from chatapp.runs import db, events
 
-
 # However many deltas come, a tab is updated at most this often.
 BATCH_SECONDS = 0.05
 HEARTBEAT_SECONDS = 15

@@ -1,11 +1,11 @@
 """The fan-out: from a run's events to the feeds of this process. It only nudges them."""
 
-import asyncio
 from collections import defaultdict
 from uuid import UUID
 
 from chatapp.live.feed import Feed
 from chatapp.runs import events
+
 
 class Hub:
     def __init__(self) -> None:

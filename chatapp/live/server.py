@@ -14,9 +14,9 @@ from daphne.ws_protocol import WebSocketProtocol
 from django.conf import settings
 from django.core.management import CommandError
 from django.db import connection
+from django.utils import timezone
 from twisted.internet import defer
 
-from django.utils import timezone
 from chatapp.claude import usage
 from chatapp.live import runtime
 from chatapp.runs import lease

@@ -28,7 +28,8 @@ def fold(text: str) -> list[str]:
 
 
 def text_of_call(call: ToolCall, result: str) -> str:
-    return f"{call.name} {_unescaped(call.input[: LONGEST_INDEXED // 2])} → {_unescaped(result)} {call.tool_use_id}"
+    given = _unescaped(call.input[: LONGEST_INDEXED // 2])
+    return f"{call.name} {given} → {_unescaped(result)} {call.tool_use_id}"
 
 
 def _unescaped(text: str) -> str:
