@@ -23,11 +23,11 @@ def table(title: str, columns: Sequence[str], rows: dict[str, Sequence[object]])
         print(f"| {name} | {' | '.join(map(cell, values))} |", flush=True)
 
 
-async def streams(model: Model, url: str) -> None:
+async def streams(model: Model, url: str, is_pinned: bool = False) -> None:
     found = []
     kinds: list[type[Server]] = [Tooltrail, Chainlit, Relay]
     for kind in kinds:
-        async with kind(url) as server:
+        async with kind(url, is_pinned) as server:
             found.append(await load.streams(server, model))
     rows: dict[str, Sequence[object]] = {
         "Server CPU for each delta, µs": [each.cpu_microseconds for each in found],
@@ -35,19 +35,25 @@ async def streams(model: Model, url: str) -> None:
         "Delay added, p99, ms": [each.p99_milliseconds for each in found],
         "Deltas lost": [each.lost for each in found],
     }
-    table("100 streams of 50 deltas/s", ["Tooltrail", "Chainlit", "Bare relay"], rows)
+    title = "Each pinned to one core" if is_pinned else "100 streams of 50 deltas/s"
+    table(title, ["Tooltrail", "Chainlit", "Bare relay"], rows)
+
+
+async def pinned(model: Model, url: str) -> None:
+    await streams(model, url, is_pinned=True)
 
 
 async def idle(model: Model, url: str) -> None:
     async with Tooltrail(url) as server:
-        ours, beside = await load.idle_sockets(server, model, then_stream=True)
+        ours = await load.idle_sockets(server, model, then_stream=True)
     async with Chainlit(url) as peer:
-        theirs, _ = await load.idle_sockets(peer, model, then_stream=False)
-    assert beside is not None
+        theirs = await load.idle_sockets(peer, model, then_stream=False)
+    assert ours.beside is not None
     rows: dict[str, Sequence[object]] = {
-        "Memory for each, KB": [ours, theirs],
-        "Beside them, CPU for each delta, µs": [beside.cpu_microseconds, ""],
-        "Beside them, delay added, p99, ms": [beside.p99_milliseconds, ""],
+        "Memory for each, KB": [ours.kilobytes_each, theirs.kilobytes_each],
+        "CPU for all, % of a core": [ours.cpu_percent, theirs.cpu_percent],
+        "Streams beside them: CPU for each delta, µs": [ours.beside.cpu_microseconds, ""],
+        "Streams beside them: delay added, p99, ms": [ours.beside.p99_milliseconds, ""],
     }
     table("2,000 idle sockets", ["Tooltrail", "Chainlit"], rows)
 
@@ -88,7 +94,7 @@ async def growth(model: Model, url: str) -> None:
     ):
         async with Tooltrail(url) as server:
             rows[name] = await load.growth(server, kind)
-    table("Ten times the size", ["× CPU time", "× peak memory"], rows)
+    table("Ten times the size", ["× CPU time", "MB added by the small job", "By the large one"], rows)
 
 
 async def admin(model: Model, url: str) -> None:
@@ -97,7 +103,7 @@ async def admin(model: Model, url: str) -> None:
 
 
 async def main() -> None:
-    known = {each.__name__: each for each in (streams, idle, page, tools, growth, admin)}
+    known = {each.__name__: each for each in (streams, pinned, idle, page, tools, growth, admin)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=", ".join(known))
     names = parser.parse_args().names or list(known)

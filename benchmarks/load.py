@@ -14,7 +14,7 @@ from benchmarks.model import Model
 from benchmarks.servers import Server, Tooltrail
 
 STREAMS, RATE, DELTAS, RAMP_SECONDS = 100, 50, 1000, 5
-IDLE_SOCKETS = 2000
+IDLE_SOCKETS, IDLE_SECONDS = 2000, 20
 _WORD = re.compile(r"\bw(\d+)\b")
 
 
@@ -23,6 +23,13 @@ class Streams:
     cpu_microseconds: float  # For each delta, with all that the runs cost from their start to their end.
     p99_milliseconds: float
     lost: int
+
+
+@dataclass(frozen=True)
+class Idle:
+    kilobytes_each: float
+    cpu_percent: float
+    beside: Streams | None
 
 
 async def streams(server: Server, model: Model) -> Streams:
@@ -47,9 +54,7 @@ async def streams(server: Server, model: Model) -> Streams:
     return Streams(cpu / total * 1e6, statistics.quantiles(delays, n=100)[-1] * 1000, total - len(delays))
 
 
-async def idle_sockets(server: Server, model: Model, then_stream: bool) -> tuple[float, Streams | None]:
-    """KB for each socket, and what streams cost beside them."""
-
+async def idle_sockets(server: Server, model: Model, then_stream: bool) -> Idle:
     async def listen() -> None:
         client = await server.connect()
         connected.release()
@@ -64,24 +69,27 @@ async def idle_sockets(server: Server, model: Model, then_stream: bool) -> tuple
                 await connected.acquire()
                 listeners.append(asyncio.create_task(listen()))
         await asyncio.sleep(3)
+        cpu = server.cpu_seconds()
+        await asyncio.sleep(IDLE_SECONDS)
+        percent = (server.cpu_seconds() - cpu) / IDLE_SECONDS * 100
         each = (server.memory() - before) / IDLE_SOCKETS / 1000
-        return each, await streams(server, model) if then_stream else None
+        return Idle(each, percent, await streams(server, model) if then_stream else None)
     finally:
         for listener in listeners:
             listener.cancel()
 
 
 async def parallel_tools(server: Tooltrail, model: Model) -> float:
-    """Seconds from a response with 32 one-second calls to the next request. The median of three."""
-    prompts = [f"sleeps 32 0 {number}" for number in range(3)]
+    """Seconds from a response with 32 one-second calls to the next request. The median of nine."""
+    prompts = [f"sleeps 32 0 {number}" for number in range(9)]
     for prompt in prompts:
         await server.ask(prompt)
     return statistics.median(model.results_at[prompt] - model.ended_at[prompt] for prompt in prompts)
 
 
-async def growth(server: Tooltrail, kind: str) -> tuple[float, float]:
-    """The server's CPU time and peak memory for a job, as a multiple of those for a tenth of it."""
-    costs = []
+async def growth(server: Tooltrail, kind: str) -> tuple[float, float, float]:
+    """A job's CPU time as a multiple of that for a tenth of it, and the MB by which each raises the peak."""
+    costs, at_rest = [], server.memory()
     for scale in 1, 10:
         conversation, prompt = "", f"{kind} {20_000 * scale} 5000"
         if kind == "history":
@@ -90,11 +98,11 @@ async def growth(server: Tooltrail, kind: str) -> tuple[float, float]:
             ]
             path = await server.post(f"{server.url}/import/", {"file": io.BytesIO(json.dumps(log).encode())})
             conversation, prompt = path.split("/")[2], "words 1 0"
-        before, peak = server.cpu_seconds(), 0
+        before, peak = server.cpu_seconds(), at_rest
         asking = asyncio.create_task(server.ask(prompt, conversation))
         while not asking.done():
             peak = max(peak, server.memory())
             await asyncio.wait([asking], timeout=0.01)
         asking.result()
-        costs.append((server.cpu_seconds() - before, peak))
-    return costs[1][0] / costs[0][0], costs[1][1] / costs[0][1]
+        costs.append((server.cpu_seconds() - before, (peak - at_rest) / 1e6))
+    return costs[1][0] / costs[0][0], costs[0][1], costs[1][1]

@@ -23,8 +23,9 @@ Socket = aiohttp.ClientWebSocketResponse
 
 
 class Server:
-    def __init__(self, model_url: str) -> None:
-        self.name, self.folder = type(self).__name__, Path(tempfile.mkdtemp(prefix="tooltrail-benchmark-"))
+    def __init__(self, model_url: str, is_pinned: bool = False) -> None:
+        self.folder = Path(tempfile.mkdtemp(prefix="tooltrail-benchmark-"))
+        self.prefix = ["taskset", "-c", str(min(os.sched_getaffinity(0)))] if is_pinned else []
         with socket.create_server(("127.0.0.1", 0)) as free:
             self.port = free.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}"
@@ -35,7 +36,7 @@ class Server:
     async def __aenter__(self) -> Self:
         with (self.folder / "log").open("w") as log:
             self.process = psutil.Popen(
-                self.command(), env=self.environment, cwd=self.folder, stdout=log, stderr=log
+                [*self.prefix, *self.command()], env=self.environment, cwd=self.folder, stdout=log, stderr=log
             )
         self.http = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0), cookie_jar=aiohttp.CookieJar(unsafe=True)
@@ -90,11 +91,8 @@ class Tooltrail(Server):
             "TOOLTRAIL_TOOLS": str(HERE / "bench_tools.py"),
         }
         self.environment |= {"TOOLTRAIL_MAX_RUNS": "1000", "TOOLTRAIL_MAX_SENDS_PER_MINUTE": "10000"}
-        self.environment |= {
-            "DATABASE_URL": "",
-            "REDIS_URL": "",
-            "TOOLTRAIL_PROVIDER": "",
-        }  # Over any .env file.
+        # Over any .env file.
+        self.environment |= {"DATABASE_URL": "", "REDIS_URL": "", "TOOLTRAIL_PROVIDER": ""}
         return [Path(sys.executable).with_name("tooltrail"), "serve", "--port", str(self.port)]
 
     async def sign_in(self) -> None:

@@ -1,11 +1,11 @@
 from typing import TYPE_CHECKING, Any
 
-from django.conf import settings
 from django.contrib import admin, messages
 from django.http import HttpRequest
 from django.utils.html import format_html
 
 from chatapp.models import Reading
+from chatapp.render.addresses import public_url
 
 if TYPE_CHECKING:
     ModelAdmin = admin.ModelAdmin[Any]
@@ -42,5 +42,5 @@ def preformatted(text: str) -> str:
 
 
 def show_link(request: HttpRequest, words: object, path: str) -> None:
-    url = f"{settings.TOOLTRAIL_URL}{path}" if settings.TOOLTRAIL_URL else request.build_absolute_uri(path)
+    url = public_url(request, path)
     messages.success(request, format_html('{} <code class="secret-link">{}</code>', words, url))

@@ -24,6 +24,8 @@ from chatapp.runs import db, events
 
 # However many deltas come, a tab is updated at most this often.
 BATCH_SECONDS = 0.05
+# Stored changes come in bursts. The dearer they are to render, the longer a burst gets to end first.
+SETTLE_FACTOR, LONGEST_SETTLE_SECONDS = 3, 0.12
 HEARTBEAT_SECONDS = 15
 
 
@@ -44,7 +46,7 @@ class Feed:
         self.drafting: set[Feed] = set()  # The feeds that have a draft. The hub shares one set among all.
         self._user = user
         self._deliver = send
-        self._sent_at = 0.0
+        self._sent_at = self._settle_seconds = 0.0
         self._shown: dict[str, list[str]] = {}  # Only the items of the present run.
         self.draft: Draft | None = None
         # A client that names no revision is a program, not our page. It is told each reply as text.
@@ -58,8 +60,9 @@ class Feed:
             if self.is_quiet:
                 await self._send({"type": "heartbeat"})
             await self.nudged.wait()
-            if (early := began_at + BATCH_SECONDS - time.monotonic()) > 0:
-                await asyncio.sleep(early)
+            early = began_at + BATCH_SECONDS - time.monotonic()
+            if (pause := max(early, self._settle_seconds if self.is_stale else 0)) > 0:
+                await asyncio.sleep(pause)
 
     @property
     def is_quiet(self) -> bool:
@@ -124,8 +127,12 @@ class Feed:
             raise Gone
         replies = self._new_replies(conversation)
         since = self.revision if self.revision <= conversation.revision else 0  # Else a backup was restored.
+        began_at = time.thread_time()
         with translation.override(language):
-            return transcript.render(conversation, owner_of(conversation), since), conversation.title, replies
+            stored = transcript.render(conversation, owner_of(conversation), since)
+        cost = 0 if stored.is_whole else time.thread_time() - began_at
+        self._settle_seconds = min(cost * SETTLE_FACTOR, LONGEST_SETTLE_SECONDS)
+        return stored, conversation.title, replies
 
     def _new_replies(self, conversation: Conversation) -> list[Json]:
         if self._report_runs_after is None:

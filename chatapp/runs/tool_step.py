@@ -118,23 +118,22 @@ def _advance(run: Run, ended: list[Execution], going_on: list[Execution], room: 
     for call in queued:
         tool = tools.get(call.name)
         if tool is None:
-            results.record(
-                call,
-                failed(
-                    f'The tool "{call.name}" is unknown, or switched off. You can use: {", ".join(tools)}.'
-                ),
-            )
+            problem = f'The tool "{call.name}" is unknown, or switched off.'
+            results.record(call, failed(f"{problem} You can use: {', '.join(tools)}."))
         elif tool.needs_approval and call.decided_at is None:
             _ask(call, tool)
         elif len(starting) < room:
-            call.state, call.started_at, call.read_only = (
-                ToolCall.State.RUNNING,
-                timezone.now(),
-                tool.read_only,
-            )
-            call.save()
             starting.append(Execution(call, tool))
+    for read_only in True, False:
+        _mark_started([each.call for each in starting if each.tool.read_only == read_only], read_only)
     return starting
+
+
+def _mark_started(calls: list[ToolCall], read_only: bool) -> None:
+    fields = {"state": ToolCall.State.RUNNING, "started_at": timezone.now(), "read_only": read_only}
+    ToolCall.objects.filter(pk__in=[call.pk for call in calls]).update(**fields)
+    for call in calls:
+        vars(call).update(fields)
 
 
 def _ask(call: ToolCall, tool: Tool) -> None:

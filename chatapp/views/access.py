@@ -3,7 +3,6 @@
 from typing import cast
 from uuid import UUID
 
-from django.conf import settings
 from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest
@@ -42,10 +41,6 @@ def inspect(request: HttpRequest, conversation: Conversation) -> str:
     if found.can_act:
         return conversation.get_absolute_url()
     return reverse("admin:chatapp_conversation_change", args=[conversation.pk])
-
-
-def public_url(request: HttpRequest, path: str) -> str:
-    return f"{settings.TOOLTRAIL_URL}{path}" if settings.TOOLTRAIL_URL else request.build_absolute_uri(path)
 
 
 def leaf_asked_for(request: HttpRequest, conversation: Conversation) -> int | None:

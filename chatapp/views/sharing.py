@@ -15,12 +15,13 @@ from chatapp.claude import media
 from chatapp.models import Conversation, Message, Share, ToolCall
 from chatapp.models.transactions import snapshot
 from chatapp.render import entries, transcript
+from chatapp.render.addresses import public_url
 from chatapp.render.viewer import Viewer, owner_of
 from chatapp.runs import lifecycle
 from chatapp.runs.changes import changing
 from chatapp.runs.titles import title_from
 from chatapp.views import files
-from chatapp.views.access import own_conversation, public_url
+from chatapp.views.access import own_conversation
 
 
 def links(request: HttpRequest, id: UUID) -> HttpResponse:
