@@ -10,7 +10,7 @@ from chatapp.models import Conversation, Message, Run
 from chatapp.render import attachments, entries, messages, notices
 from chatapp.render.usage import Total
 from chatapp.render.viewer import Viewer
-from chatapp.runs import uploads
+from chatapp.runs import lifecycle, uploads
 
 # The last item. It holds what belongs to no message: pending messages, a countdown, Retry.
 STATUS = "status"
@@ -36,7 +36,7 @@ def item_id(message_id: int) -> str:
 
 
 def render(conversation: Conversation, viewer: Viewer, since: int = 0) -> Transcript:
-    run = conversation.runs.filter(state__in=Run.UNFINISHED).first()
+    run = lifecycle.unfinished_run(conversation)
     is_whole = since <= 0 or since < conversation.branched_at_revision
     transcript = Transcript(
         conversation.revision, run.state if run else "idle", is_whole=is_whole, viewer=viewer
@@ -98,7 +98,7 @@ def _status(conversation: Conversation, run: Run | None, viewer: Viewer) -> list
         context = {"run": run, "words": words, "retry_at": retry_at, "retries": settings.LIMITS.max_retries}
         parts.append(messages.part("working", **context))
     if run is None and viewer.can_act and conversation.leaf_id:
-        last = conversation.runs.filter(last_message=conversation.leaf_id).order_by("pk").last()
+        last = lifecycle.run_ended_at_leaf(conversation)
         if last and (last.can_go_on or last.reason in notices.OFFERS_SUMMARY):
             parts.append(messages.part("offers", run=last, summary=last.reason in notices.OFFERS_SUMMARY))
     states = [Message.State.PENDING, *([Message.State.RETURNED] if viewer.can_act else [])]

@@ -109,7 +109,7 @@ def decide(user: User, conversation_id: UUID, call_id: int, approve: bool) -> No
 def go_on(user: User, conversation_id: UUID, options: Options) -> None:
     """Retry a failed run, or Continue one at the step limit."""
     with changing_own(user, conversation_id) as conversation:
-        run = conversation.runs.filter(last_message=conversation.leaf_id).order_by("pk").last()
+        run = lifecycle.run_ended_at_leaf(conversation)
         if run and run.can_go_on and not lifecycle.unfinished_run(conversation):
             check_run_count(user)
             check_files(conversation, [], options)

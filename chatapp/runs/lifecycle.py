@@ -1,4 +1,4 @@
-"""How a run begins, ends and is picked up again. Call these inside `changing`."""
+"""How a run begins, ends and is picked up again. Those that write need `changing`."""
 
 from dataclasses import asdict
 
@@ -17,6 +17,10 @@ _NO_SERVER_RESULT = Outcome("cancelled", "Error: The run ended before this call'
 
 def unfinished_run(conversation: Conversation) -> Run | None:
     return conversation.runs.filter(state__in=Run.UNFINISHED).first()
+
+
+def run_ended_at_leaf(conversation: Conversation) -> Run | None:
+    return conversation.runs.filter(last_message=conversation.leaf_id).order_by("pk").last()
 
 
 def begin_next(conversation: Conversation) -> None:
