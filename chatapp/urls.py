@@ -32,6 +32,7 @@ urlpatterns = [
     path("c/<uuid:id>/inspect/", inspect.runs, name="inspect"),
     path("model-calls/<int:id>/", inspect.model_call, name="model-call"),
     path("model-calls/<int:id>/request.json", inspect.request_body, name="request-body"),
+    path("messages/<int:id>/model-call/", inspect.model_call, {"by": "response"}, name="model-call-of"),
     path("messages/<int:id>/json/", inspect.turn_shapes, name="turn-shapes"),
     path("calls/<int:id>/json/", inspect.call_shapes, name="call-shapes"),
     path("calls/<int:id>/<slug:field>/", inspect.call_value, name="call-value"),

@@ -9,7 +9,6 @@ from uuid import UUID
 
 from django.conf import settings
 from django.contrib.auth.models import User
-from django.core.files.storage import default_storage
 from django.db import transaction
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -21,7 +20,7 @@ from chatapp.conversations.titles import title_from
 from chatapp.db.changes import changing
 from chatapp.db.transactions import on_postgresql
 from chatapp.models import Conversation, Message, Run, ToolCall, files
-from chatapp.toolbox.options import Options, model_named
+from chatapp.toolbox.options import Options
 from tools.results import Outcome
 from tools.text import clean, shorten
 
@@ -31,14 +30,23 @@ class Refused(Exception):
 
 
 @contextmanager
-def changing_own(user: User, conversation_id: UUID) -> Iterator[Conversation]:
-    if not Conversation.objects.filter(pk=conversation_id, owner=user).exists():
-        raise Refused(_("This conversation doesn't exist."))
-    with changing(conversation_id) as conversation:
-        yield conversation
+def changing_own(user: User, conversation_id: UUID, may_be_new: bool = False) -> Iterator[Conversation]:
+    def create() -> None:
+        if may_be_new:
+            Conversation.with_hidden.bulk_create(
+                [Conversation(conversation_id, user.pk)], ignore_conflicts=True
+            )
+
+    try:
+        with changing(conversation_id, first=create) as conversation:
+            if conversation.owner_id != user.pk:
+                raise Conversation.DoesNotExist
+            conversation.owner = user
+            yield conversation
+    except Conversation.DoesNotExist:
+        raise Refused(_("This conversation doesn't exist.")) from None
 
 
-@transaction.atomic
 def send(
     user: User,
     conversation_id: UUID,
@@ -48,11 +56,10 @@ def send(
     attached: Sequence[Json] = (),
 ) -> None:
     """Store a message, and start its run unless one is under way. A repeated `client_id` is ignored."""
-    Conversation.with_hidden.get_or_create(pk=conversation_id, defaults={"owner": user})
-    with changing_own(user, conversation_id) as conversation:
-        if not conversation.messages.filter(client_id=client_id).exists():
+    with changing_own(user, conversation_id, may_be_new=True) as conversation:
+        if not (conversation.revision > 1 and conversation.messages.filter(client_id=client_id).exists()):
             for source in media.sources_in(attached):
-                if not default_storage.exists(files.path(conversation_id, source["hash"])):
+                if not files.exists(conversation_id, source["hash"]):
                     raise Refused(_("The upload of %s has expired. Attach it again.") % source["name"])
             enqueue(conversation, client_id, text, list(attached), options)
 
@@ -60,25 +67,26 @@ def send(
 def enqueue(
     conversation: Conversation, client_id: UUID, text: str, attached: list[Json], options: Options
 ) -> None:
-    user, run, text = conversation.owner, lifecycle.unfinished_run(conversation), checked_length(text)
+    user, text = conversation.owner, checked_length(text)
     if not (text.strip() or attached):
         raise Refused(_("The message is empty."))
     check_files(conversation, attached, options)
     _check_send_rate(user)
+    unfinished = _unfinished_runs(user)
+    run = next((each for each in unfinished if each.conversation_id == conversation.pk), None)
     if run is None or run.state == Run.State.WAITING:
-        check_run_count(user)
-    message = conversation.messages.create(
-        kind=Message.Kind.USER,
-        state=Message.State.PENDING,
-        client_id=client_id,
-        blocks=[*attached, text_block(text)] if text.strip() else attached,
-        options=asdict(options),
-    )
+        _check_count(unfinished)
+    blocks = [*attached, text_block(text)] if text.strip() else attached
+    message = Message(kind=Message.Kind.USER, client_id=client_id, blocks=blocks, options=asdict(options))
     conversation.title = conversation.title or title_from(text if text.strip() else message.searchable_text)
     conversation.updated_at = timezone.now()
     if run is None:
-        lifecycle.begin_next(conversation)
+        lifecycle.begin(conversation, message)
         return
+    message.conversation, message.state = conversation, Message.State.PENDING
+    message.save()
+    run.conversation, run.has_pending = conversation, True
+    run.save(update_fields=["has_pending"])
     for call in run.tool_calls.filter(state=ToolCall.State.AWAITING_APPROVAL):
         _decide(run, call, user, f"The user denied this call, and wrote instead: {shorten(text, 500)}")
 
@@ -136,8 +144,16 @@ def summarize(user: User, conversation_id: UUID, options: Options) -> Conversati
 
 def check_run_count(user: User) -> None:
     _lock(user)
+    _check_count(_unfinished_runs(user))
+
+
+def _unfinished_runs(user: User) -> list[Run]:
+    return list(Run.objects.filter(conversation__owner=user, state__in=Run.UNFINISHED))
+
+
+def _check_count(unfinished: list[Run]) -> None:
     limit = settings.LIMITS.max_runs
-    if Run.objects.filter(conversation__owner=user, state=Run.State.RUNNING).count() >= limit:
+    if sum(run.state == Run.State.RUNNING for run in unfinished) >= limit:
         message = _("You have %d runs going, which is the limit (TOOLTRAIL_MAX_RUNS). Stop one, or wait.")
         raise Refused(message % limit)
 
@@ -145,9 +161,7 @@ def check_run_count(user: User) -> None:
 def check_files(conversation: Conversation, attached: list[Json], options: Options) -> None:
     if len(attached) > (limit := settings.LIMITS.max_attachments):
         raise Refused(_("A message can have %d attachments at most (TOOLTRAIL_MAX_ATTACHMENTS).") % limit)
-    if not options.is_demo and (
-        reason := uploads.why_not(conversation, attached, model_named(options.model))
-    ):
+    if not options.is_demo and (reason := uploads.why_not(conversation, attached, options.model)):
         raise Refused(reason)
 
 

@@ -105,9 +105,8 @@ def _fork(conversation: Conversation, call_id: int, options: Options) -> ToolCal
     run = _begin(conversation, options, was_demo=old.message.model == demo.MODEL)
     same = {name: getattr(old, name) for name in ("message", "index", "tool_use_id", "name", "input")}
     new = ToolCall.objects.create(conversation=conversation, run=run, **same)
-    opened = run.append(Message(kind=Message.Kind.RESULTS, state=Message.State.OPEN))
+    results.open_for(run, [new, *answered.results.exclude(pk=call_id).only("pk")])
     run.save()
-    opened.results.set([new.pk, *answered.results.exclude(pk=call_id).values_list("pk", flat=True)])
     return new
 
 

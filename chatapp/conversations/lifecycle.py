@@ -27,13 +27,11 @@ def run_ended_at_leaf(conversation: Conversation) -> Run | None:
     return conversation.runs.filter(head=conversation.leaf_id).exclude(ended_at=None).order_by("pk").last()
 
 
-def begin_next(conversation: Conversation) -> None:
-    """Give the oldest pending message its turn, if there is one."""
-    message = conversation.messages.filter(state=Message.State.PENDING).order_by("pk").first()
-    if message:
-        message.state = Message.State.DONE
-        SearchEntry.of(conversation.add(message, conversation.leaf)).save()
-        start(Run(conversation=conversation, head=message), Options(**message.options))
+def begin(conversation: Conversation, message: Message, has_pending: bool = False) -> None:
+    """Give a user's message its turn."""
+    message.state = Message.State.DONE
+    SearchEntry.of(conversation.add(message, conversation.leaf)).save()
+    start(Run(conversation=conversation, head=message, has_pending=has_pending), Options(**message.options))
 
 
 def return_pending(conversation: Conversation) -> None:
@@ -49,6 +47,7 @@ def start(run: Run, options: Options) -> None:
         # It can be deleted while a message waits for its turn, but no longer once it has been used.
         if not Assistant.objects.filter(pk=options.assistant).exists():
             end(run, Run.State.FAILED, Reason.ASSISTANT_DELETED)
+            run.save()
             return
         hid = run.conversation.hides_details()
         run.conversation.assistant_uses.get_or_create(assistant_id=options.assistant)
@@ -68,21 +67,35 @@ def let_go(run: Run) -> None:
 
 
 def end(run: Run, state: Run.State, reason: str = "", detail: str = "") -> None:
-    """End the run wherever it stands, leaving a valid history. `reason` is a Reason."""
+    """End the run wherever it stands, leaving a valid history. `reason` is a Reason. The caller saves it."""
     if response := run.open_message(Message.Kind.ASSISTANT):
         responses.close_from_checkpoint(run, response)
     if answers := run.open_message(Message.Kind.RESULTS):
-        results.close(run.branch, answers)
-    for call in run.tool_calls.filter(by_server=True, state=ToolCall.State.RUNNING):
-        results.record(call, _NO_SERVER_RESULT)
-    if run.conversation.messages.filter(parent=run.head_id or 0, state=Message.State.DONE).exists():
+        calls = results.load(answers.results.all())
+        results.save([results.end(call, _outcome_at_end(call)) for call in calls if not call.is_finished])
+        results.close(run.branch, answers, calls)
+    if run.has_server_calls:
+        for call in run.tool_calls.filter(by_server=True, state=ToolCall.State.RUNNING):
+            results.record(call, _NO_SERVER_RESULT)
+    if (
+        run.head
+        and run.head.kind != Message.Kind.ASSISTANT
+        and run.head.children.filter(state=Message.State.DONE)
+    ):
         # Regenerate ended before any response. An empty one keeps its notice off the other versions.
         run.append(Message(kind=Message.Kind.ASSISTANT))
     run.state, run.reason, run.detail = state, reason, detail
     run.ended_at, run.retry_at = timezone.now(), None
     let_go(run)
-    run.save()
-    begin_next(run.conversation)
+    if run.has_pending:
+        run.has_pending = False
+        run.save()  # A conversation can have only one unfinished run.
+        if waiting := list(run.conversation.messages.filter(state=Message.State.PENDING).order_by("pk")[:2]):
+            begin(run.conversation, waiting[0], has_pending=len(waiting) > 1)
+
+
+def _outcome_at_end(call: ToolCall) -> Outcome:
+    return results.UNKNOWN if call.state == ToolCall.State.RUNNING else results.NOT_STARTED
 
 
 def reopen(run: Run, options: Options) -> None:
@@ -106,7 +119,9 @@ def stop_copied_run(conversation_id: UUID) -> None:
         if run := unfinished_run(conversation):
             for call in run.tool_calls.filter(state__in=ToolCall.UNFINISHED, by_server=False):
                 results.record(call, results.COPIED)
+            run.has_server_calls = True  # An export doesn't say.
             end(run, Run.State.STOPPED, Reason.STOPPED)
+            run.save()
 
 
 def recover(run: Run, has_crashed: bool) -> None:

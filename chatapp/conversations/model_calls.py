@@ -4,15 +4,19 @@ import logging
 import random
 from dataclasses import asdict
 from datetime import timedelta
+from uuid import UUID
 
 from django.conf import settings
+from django.db import IntegrityError, transaction
 from django.utils import timezone
 
 from chatapp.claude import history, suspects
 from chatapp.claude.failures import PASSING, Cause, Failure
 from chatapp.claude.stream import Response
-from chatapp.conversations import lifecycle, responses, spending, summaries
+from chatapp.conversations import lifecycle, responses, results, spending, steps, summaries, tool_calls
 from chatapp.conversations.planning import Plan
+from chatapp.conversations.steps import Request, Step
+from chatapp.conversations.tool_calls import News
 from chatapp.models import Message, ModelCall, Prompt, Reason, Run
 from chatapp.toolbox import permissions
 from chatapp.toolbox.options import Options
@@ -24,46 +28,64 @@ FIRST_RETRY_SECONDS = 1.0
 LONGEST_RETRY_SECONDS = 120
 
 
-def begin(run: Run, plan: Plan) -> int:
-    """Returns the id of the message that the response streams into."""
-    prompt = Prompt.of(plan.system, plan.tools)
-    Prompt.objects.bulk_create([prompt], ignore_conflicts=True)
-    call = ModelCall(conversation=run.conversation, run=run, leaf_id=run.head_id, prompt=prompt)
+_KNOWN_AT_THE_END = (
+    *("stop_reason", "details", "request_id", "first_token_at", "ended_at", "omissions"),
+    *("usage", "input_tokens", "cached_tokens", "output_tokens", "cost", "is_estimated"),
+    *("failure", "error", "blamed_depth"),
+)
+
+
+def begin(conversation_id: UUID, run_id: int, request: Request, plan: Plan) -> None:
+    """Log a request before it is sent. No tab shows it yet, and writing it twice does no harm."""
+    call = ModelCall(conversation_id=conversation_id, run_id=run_id, prompt_id=plan.prompt_hash)
+    call.leaf_id, call.response_id = request.leaf_id, request.response_id
     call.provider, call.model, call.parameters = settings.TOOLTRAIL_PROVIDER, plan.model, plan.parameters
     call.omissions, call.body_hash = asdict(plan.omissions), plan.body_hash
-    call.response = run.append(
-        Message(kind=Message.Kind.ASSISTANT, state=Message.State.OPEN, model=plan.model)
-    )
-    call.save()
-    if plan.leaves_more_out:
-        run.conversation.render_anew()
-    run.retry_at = None
-    return call.response_id
+    try:
+        call.save()
+    except IntegrityError:  # Nearly always, nobody has sent this prompt before.
+        with transaction.atomic():
+            Run.objects.get(pk=run_id)  # Raises if the conversation was deleted.
+            Prompt.objects.bulk_create(
+                [Prompt(plan.prompt_hash, plan.system, plan.tools)], ignore_conflicts=True
+            )
+            call.pk = None
+            ModelCall.objects.bulk_create([call], ignore_conflicts=True)
 
 
-def finish(run: Run, plan: Plan, response: Response, failure: Failure | None) -> bool:
-    """Returns whether the run goes on."""
+def show_omissions(run: Run) -> None:
+    """The request leaves out a message that the one before it held, and the page marks that message."""
+    run.conversation.render_anew()
+
+
+def go_on(run: Run, news: News) -> Step:
+    """While the response streams. If the step `leaves`, the user has pressed Stop."""
+    return Step(leaves=run.stop_requested)
+
+
+def finish(run: Run, news: News, plan: Plan, response: Response, failure: Failure | None) -> Step:
     message = run.open_message(Message.Kind.ASSISTANT)
     assert message is not None
     call = _log(run, message, plan, response, failure)
-    responses.close(run, message, response.content(), call.stop_reason)
-    if run.stop_requested:
-        lifecycle.end(run, Run.State.STOPPED, Reason.STOPPED)
-    elif failure:
+    asked = responses.close(run, message, response.content(), call.stop_reason)
+    starts = tool_calls.start(run, news, asked)
+    if asked:
+        results.open_for(run, asked)
+    if failure and not run.stop_requested:
         _retry_or_fail(run, message, failure, _mend(run, call, plan, failure))
-    else:
+    elif not run.stop_requested:
         run.steps, run.retries, run.reason, run.detail = run.steps + 1, 0, "", ""
         _follow_stop_reason(run, message, response)
-    return run.state == Run.State.RUNNING
+    return steps.next_step(run, news, asked, starts)
 
 
 def _log(run: Run, message: Message, plan: Plan, response: Response, failure: Failure | None) -> ModelCall:
-    call = ModelCall.objects.get(response=message)
+    call = ModelCall(model=plan.model, omissions=asdict(plan.omissions))
     call.stop_reason = (response.stop_reason or "none")[:100] if response.complete else ""
     call.usage, call.details, call.request_id = response.usage, response.details, response.request_id
     call.first_token_at, call.ended_at = response.first_token_at, timezone.now()
     if response.has_begun:  # A refused request is free.
-        spending.charge(run.conversation.owner_id, call, response, plan.tokens_about)
+        spending.charge(run.conversation, call, response, plan.tokens_about)
     if failure:
         call.failure, call.error = failure.cause, failure.detail
         call.request_id = call.request_id or failure.request_id[:200]
@@ -71,8 +93,8 @@ def _log(run: Run, message: Message, plan: Plan, response: Response, failure: Fa
         logger.warning("run=%s request_id=%s model call failed: %s", run.pk, call.request_id, failure.cause)
     elif plan.omissions.suspects and response.has_begun:  # The API took the request without them.
         call.omissions = asdict(plan.omissions.with_suspects_refused(message.depth - 1))
-        run.conversation.render_anew()
-    call.save()
+        show_omissions(run)
+    ModelCall.objects.filter(response=message).update(**{n: getattr(call, n) for n in _KNOWN_AT_THE_END})
     return call
 
 

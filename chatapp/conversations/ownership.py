@@ -1,6 +1,7 @@
 """Which process may work on a run: the one that holds its lease, at its present epoch."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -11,10 +12,10 @@ from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from chatapp.conversations import lifecycle
-from chatapp.db.changes import changing, saving_changes
-from chatapp.models import Run, ToolCall
-from chatapp.toolbox.options import Options
+from chatapp.conversations import lifecycle, steps
+from chatapp.conversations.tool_calls import News
+from chatapp.db.changes import changing_run
+from chatapp.models import Message, Run, ToolCall
 
 # With a sweep every 2 s, a dead owner's run is taken over within 12 s.
 LEASE_SECONDS = 10
@@ -25,8 +26,8 @@ class Claim:
     conversation_id: UUID
     run_id: int
     epoch: int
-    options: Options
     user: User
+    first_step: steps.Step | None  # Of a run that only begins. It saves that run a transaction.
 
     def run(self) -> QuerySet[Run]:
         """Empty once another process has claimed the run."""
@@ -35,17 +36,15 @@ class Claim:
 
 def claim(conversation_id: UUID) -> Claim | None:
     """Become the owner of the conversation's run, if it needs one."""
-    if not Run.objects.filter(_unowned(), conversation_id=conversation_id).exists():
-        return None
-    with changing(conversation_id) as conversation:
-        if (run := conversation.runs.filter(_unowned()).first()) is None:
-            return None
-        with saving_changes(run):
-            has_crashed = run.lease_until is not None  # An owner that leaves in good order clears it.
-            run.epoch, run.writes, run.lease_until = run.epoch + 1, 0, _deadline()
-            lifecycle.recover(run, has_crashed)
-        claimed = Claim(conversation_id, run.pk, run.epoch, Options.of(run), conversation.owner)
-        return claimed if run.state == Run.State.RUNNING else None
+    with suppress(Run.DoesNotExist), changing_run(conversation_id, Run.objects.filter(_unowned())) as run:
+        has_crashed = run.lease_until is not None  # An owner that leaves in good order clears it.
+        run.epoch, run.writes, run.lease_until = run.epoch + 1, 0, _deadline()
+        lifecycle.recover(run, has_crashed)
+        is_new = run.epoch == 1 and not run.open_message(Message.Kind.RESULTS)
+        step = steps.next_step(run, News(), []) if is_new else None
+        if run.state == Run.State.RUNNING:
+            return Claim(conversation_id, run.pk, run.epoch, run.conversation.owner, step)
+    return None
 
 
 def renew(claims: Collection[Claim], may_take_over: bool) -> set[UUID]:

@@ -28,6 +28,7 @@ class Plan:
     model: str
     system: str
     tools: list[Json]
+    prompt_hash: str
     parameters: Json
     omissions: Omissions
     leaves_more_out: bool  # Whether the messages left out differ from those of the request before.
@@ -68,6 +69,7 @@ def plan(branch: Branch, options: Options, model: capabilities.Model, is_retry: 
         model.id,
         prompt.system,
         prompt.tools,
+        prompt.hash,
         parameters,
         omissions,
         leaves_more_out=omissions.refused != (previous.omissions.get("refused", []) if previous else []),

@@ -8,19 +8,17 @@ from chatapp.claude import history
 from chatapp.claude.blocks import CALLS, SERVER_CALLS, Json, to_json
 from chatapp.claude.stream import BadInput, Content
 from chatapp.conversations import results
-from chatapp.models import Message, Run, SearchEntry, ToolCall
+from chatapp.models import Message, ModelCall, Run, SearchEntry, ToolCall
 from tools.results import Outcome, failed
 from tools.text import shorten
 
 _CUT = Outcome("cancelled", "Error: Claude's response was cut short, so this call was not run.")
 
 
-def close(run: Run, message: Message, content: Content, stop_reason: str) -> None:
-    """Finish the open assistant message. If it has calls to answer, open their results message."""
-    message.blocks = content.blocks
+def close(run: Run, message: Message, content: Content, stop_reason: str) -> list[ToolCall]:
+    """Finish the open assistant message. Returns the calls that need an answer, the queued ones unsaved."""
     message.withheld = history.withheld(content, stop_reason)
-    message.state = Message.State.DONE
-    message.save()
+    message.close(content.blocks)
     if message.text:
         SearchEntry.of(message).save()
     to_answer = []
@@ -31,9 +29,7 @@ def close(run: Run, message: Message, content: Content, stop_reason: str) -> Non
                 to_answer.append(call)
         elif "tool_use_id" in block:
             _record_server_result(run, block)
-    if to_answer:
-        opened = Message(kind=Message.Kind.RESULTS, state=Message.State.OPEN)
-        run.append(opened).results.set(to_answer)
+    return to_answer
 
 
 def checkpoint(message_id: int, content: Content) -> None:
@@ -44,13 +40,16 @@ def checkpoint(message_id: int, content: Content) -> None:
 
 def close_from_checkpoint(run: Run, message: Message) -> None:
     """Finish a message whose stream was lost, keeping the text that had been saved."""
-    close(run, message, Content(message.blocks, frozenset(range(len(message.blocks)))), stop_reason="")
+    if ModelCall.objects.filter(response=message).exists():
+        close(run, message, Content(message.blocks, frozenset(range(len(message.blocks)))), stop_reason="")
+    else:  # Its request was still being planned.
+        discard(run, message)
 
 
 def discard(run: Run, message: Message) -> None:
     """Take the head off the branch, so that the same request is made again. Its model call stays logged."""
     message.state = Message.State.DISCARDED
-    message.save()
+    message.save(update_fields=["state", "revision"])
     run.head = run.conversation.leaf = message.parent
 
 
@@ -69,7 +68,7 @@ def _add_call(run: Run, message: Message, index: int, bad: BadInput | None, stop
     if index in message.withheld:
         results.record(call, _CUT)
     elif call.by_server:
-        call.state = ToolCall.State.RUNNING
+        call.state, run.has_server_calls = ToolCall.State.RUNNING, True
         call.save()
     elif stop_reason != "tool_use":
         results.record(call, failed(f"This call was not run, because the response ended with {stop_reason}."))
@@ -78,8 +77,6 @@ def _add_call(run: Run, message: Message, index: int, bad: BadInput | None, stop
         results.record(
             call, failed(f"This call was not run. Its input is invalid JSON ({bad.cause}): {written}")
         )
-    else:
-        call.save()
     return call
 
 

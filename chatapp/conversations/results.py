@@ -1,5 +1,6 @@
 """Storing how tool calls ended, and the one message that takes their results back to Claude."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 from uuid import UUID
@@ -9,7 +10,9 @@ from django.utils import timezone
 
 from chatapp.claude import media
 from chatapp.claude.blocks import Json, result_block, text_block
-from chatapp.models import Branch, Message, SearchEntry, ToolCall, files
+from chatapp.db.changes import stamp
+from chatapp.models import Branch, Message, Run, SearchEntry, ToolCall, files
+from chatapp.models.calls import ToolCallQuerySet
 from chatapp.toolbox.options import provider
 from tools.results import Outcome
 from tools.text import shorten
@@ -34,13 +37,41 @@ GIVEN_UP = Outcome(
 )
 
 
+_CHANGING = [each.name for each in ToolCall._meta.concrete_fields if not each.primary_key]
+
+
+def load(calls: ToolCallQuerySet) -> list[ToolCall]:
+    """For a transition to work on, in order, and without the results of those that have ended."""
+    found = list(calls.defer("result", "traceback").order_by("message_id", "index"))
+    for call in found:
+        if not call.is_finished:
+            call.result = call.traceback = ""
+    return found
+
+
+def save(calls: Sequence[ToolCall]) -> None:
+    """Write new and changed calls in one statement, and index the words of those that have ended."""
+    if calls:
+        ToolCall.objects.bulk_create(
+            calls, update_conflicts=True, unique_fields=["pk"], update_fields=_CHANGING
+        )
+        if entries := [SearchEntry.of(call) for call in calls if call.is_finished]:
+            SearchEntry.objects.bulk_create(entries)
+    for call in calls:
+        stamp(call.message_id)
+
+
 def record(call: ToolCall, outcome: Outcome, ended_at: datetime | None = None) -> None:
+    save([end(call, outcome, ended_at)])
+
+
+def end(call: ToolCall, outcome: Outcome, ended_at: datetime | None = None) -> ToolCall:
+    """The caller saves it."""
     set_outcome(call, outcome)
     call.ended_at = ended_at or timezone.now()
     if call.started_at and outcome not in (UNKNOWN, COPIED, GIVEN_UP):  # Nobody knows how long those ran.
         call.seconds = (call.ended_at - call.started_at).total_seconds()
-    call.save()
-    SearchEntry.of(call).save()
+    return call
 
 
 def set_outcome(call: ToolCall, outcome: Outcome) -> None:
@@ -50,17 +81,30 @@ def set_outcome(call: ToolCall, outcome: Outcome) -> None:
     call.traceback = _within_storage_limit(outcome.traceback)
 
 
-def close(branch: Branch, message: Message) -> None:
-    """Write the open results message. Any call that hasn't ended ends here."""
-    for call in message.results.filter(state__in=ToolCall.UNFINISHED):
-        record(call, UNKNOWN if call.state == ToolCall.State.RUNNING else NOT_STARTED)
-    calls = list(message.results.all().with_head(settings.LIMITS.max_result_chars).order_by("index"))
+def open_for(run: Run, calls: Sequence[ToolCall]) -> None:
+    """Add the message that will take these calls' results to Claude."""
+    message, link = (
+        run.append(Message(kind=Message.Kind.RESULTS, state=Message.State.OPEN)),
+        Message.results.through,
+    )
+    link.objects.bulk_create(link(message_id=message.pk, toolcall_id=call.pk) for call in calls)
+
+
+def close(branch: Branch, message: Message, calls: list[ToolCall]) -> None:
+    """Write the open results message, once all of its calls have ended."""
+    message.close(as_sent(branch, calls))
+
+
+def as_sent(branch: Branch, calls: list[ToolCall]) -> list[Json]:
+    if earlier := {call.pk: call for call in calls if not hasattr(call, "head")}:  # They ended some time ago.
+        found = ToolCall.objects.filter(pk__in=earlier).with_head(settings.LIMITS.max_result_chars)
+        for stored in found.only("pk"):
+            earlier[stored.pk].head = stored.head
     if any(call.images for call in calls):
         _drop_images_that_dont_fit(branch, calls)
-    message.blocks = blocks_for(calls)
-    message.state = Message.State.DONE
-    message.save()
+    blocks = blocks_for(calls)
     ToolCall.objects.bulk_update([call for call in calls if call.sent_size is not None], ["sent_size"])
+    return blocks
 
 
 def keep_images(conversation_id: UUID, outcome: Outcome) -> tuple[Outcome, tuple[Json, ...]]:

@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass
 from decimal import Decimal
+from typing import Any
 
 from django.conf import settings
+from django.contrib.auth.models import User
 from django.db.models import F
 from django.utils import timezone
 
 from chatapp.claude import demo, usage
 from chatapp.claude.stream import Response
-from chatapp.models import Allowance, ModelCall, Spending
+from chatapp.models import Allowance, Conversation, ModelCall, Spending
 from chatapp.toolbox.options import provider
 
 CHARACTERS_PER_TOKEN = 4
@@ -23,20 +25,20 @@ class Meter:
     token_limit: int | None
 
 
-def meter(user_id: int) -> Meter:
-    own = Allowance.objects.filter(user=user_id).first() or Allowance()
+def meter(user: User) -> Meter:
+    own = getattr(user, "allowance", None) or Allowance()
     dollar_limit = settings.TOOLTRAIL_DAILY_DOLLARS if own.dollars is None else own.dollars
     token_limit = settings.TOOLTRAIL_DAILY_TOKENS if own.tokens is None else own.tokens
     if token_limit is None and dollar_limit is not None:  # Or an unpriced model would be a way round it.
         token_limit = int(dollar_limit * 100_000)
     if token_limit is None:
         return Meter(Decimal(0), None, 0, None)
-    today = Spending.objects.filter(user=user_id, day=timezone.now().date()).first() or Spending()
+    today = Spending.objects.filter(user=user, day=timezone.now().date()).first() or Spending()
     return Meter(Decimal(today.dollars), dollar_limit, today.unpriced_tokens, token_limit)
 
 
-def is_spent(user_id: int, model: str) -> bool:
-    now = meter(user_id)
+def is_spent(user: User, model: str) -> bool:
+    now = meter(user)
     if now.token_limit is None or model == demo.MODEL:
         return False
     if usage.measure({"input_tokens": 1}, model, timezone.now(), provider().prices).cost is None:
@@ -44,7 +46,7 @@ def is_spent(user_id: int, model: str) -> bool:
     return now.dollar_limit is not None and now.dollars >= now.dollar_limit
 
 
-def charge(user_id: int, call: ModelCall, response: Response, tokens_about: int) -> None:
+def charge(conversation: Conversation, call: ModelCall, response: Response, tokens_about: int) -> None:
     """Log what the API reported. Where a cut stream or a server left that out, log an estimate."""
     if call.model == demo.MODEL:
         return
@@ -57,7 +59,10 @@ def charge(user_id: int, call: ModelCall, response: Response, tokens_about: int)
         used = usage.measure({**response.usage, **estimated}, call.model, call.started_at, provider().prices)
     call.input_tokens, call.cached_tokens = used.input_tokens, used.cached_tokens
     call.output_tokens, call.cost, call.is_estimated = used.output_tokens, used.cost, bool(estimated)
-    row, _ = Spending.objects.get_or_create(user_id=user_id, day=timezone.now().date())
+    conversation.add_usage(call)
     tokens = used.input_tokens + used.output_tokens if used.cost is None else 0
     added = {"dollars": F("dollars") + (used.cost or 0), "unpriced_tokens": F("unpriced_tokens") + tokens}
-    Spending.objects.filter(pk=row.pk).update(**added)
+    today: dict[str, Any] = {"user_id": conversation.owner_id, "day": timezone.now().date()}
+    if not Spending.objects.filter(**today).update(**added):
+        Spending.objects.get_or_create(**today)
+        Spending.objects.filter(**today).update(**added)

@@ -1,9 +1,11 @@
 """Storing how a run's tool calls are getting on, and choosing those that start next."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 
+from django.conf import settings
 from django.db.models import Max
 from django.utils import timezone
 
@@ -11,6 +13,7 @@ from chatapp.claude.blocks import Json
 from chatapp.conversations import results
 from chatapp.models import Run, ToolCall
 from chatapp.toolbox import permissions
+from chatapp.toolbox.options import Options
 from tools.definition import Tool
 from tools.results import Outcome, failed, raised
 
@@ -23,6 +26,7 @@ class Start:
     tool_use_id: str
     tool: Tool
     input: Json
+    time_zone: str
 
 
 @dataclass(frozen=True)
@@ -37,42 +41,78 @@ class Report:
     ended_at: datetime | None = None
 
 
-def advance(run: Run, reports: list[Report], room: int, servers: permissions.Servers) -> list[Start]:
-    """Store the reports, and mark up to `room` queued calls as running."""
-    reported = ToolCall.objects.in_bulk([report.call_id for report in reports])
-    for report in reports:
-        call = reported[report.call_id]
-        call.started_at, call.progress, call.images = report.started_at, report.progress, list(report.images)
-        if report.outcome:
-            results.record(call, report.outcome, report.ended_at)
-        else:
+@dataclass(frozen=True)
+class News:
+    """What the owner brings to a transition."""
+
+    reports: Sequence[Report] = ()
+    running: Mapping[int, Tool] = field(default_factory=dict)  # The calls that it still has going.
+    is_draining: bool = False  # The server is shutting down: finish what runs, start nothing.
+    servers: permissions.Servers = field(default_factory=dict)
+
+
+def store(run: Run, news: News, calls: list[ToolCall]) -> None:
+    """Store the reports. If the user has pressed Stop, the calls that are still going end here."""
+    reports, changed = {report.call_id: report for report in news.reports}, []
+    for call in calls:
+        if report := reports.get(call.pk):
+            call.started_at, call.progress = report.started_at, report.progress
+        if report and report.outcome:
+            call.images = list(report.images)
+            changed.append(results.end(call, report.outcome, report.ended_at))
+        elif call.pk in news.running and run.stop_requested:
+            changed.append(results.end(call, _cancelled(news.running[call.pk], "stopped the run")))
+        elif report:
             call.save(update_fields=["started_at", "progress"])
-    if run.stop_requested:
-        return []
-    queued = run.tool_calls.filter(state=ToolCall.State.QUEUED).order_by("index")
-    # The policies count as they stand now, whatever was offered.
-    tools = permissions.for_run(run, servers).tools if queued else {}
-    starts: list[Start] = []
-    for call in queued:
-        tool = tools.get(call.name)
-        if tool is None:
-            problem = f'The tool "{call.name}" is unknown, or switched off.'
-            results.record(call, failed(f"{problem} You can use: {', '.join(tools)}."))
-        elif run.crashes and _crashes_with(run, call.name) >= results.MAX_CALL_CRASHES:
-            results.record(
-                call, failed("This call was not run: the server went down twice while that tool ran.")
-            )
-        elif tool.needs_approval and call.decided_at is None:
-            _ask(call, tool)
-        elif len(starts) < room:
-            call.state, call.started_at, call.read_only = (
-                ToolCall.State.RUNNING,
-                timezone.now(),
-                tool.read_only,
-            )
-            call.save(update_fields=["state", "started_at", "read_only"])
-            starts.append(Start(call.pk, call.tool_use_id, tool, json.loads(call.input)))
-    return starts
+    results.save(changed)
+
+
+def start(run: Run, news: News, calls: list[ToolCall]) -> list[Start]:
+    """Mark as many queued calls as running as there is room for. This also saves those that are new."""
+    queued = [call for call in calls if call.state == ToolCall.State.QUEUED]
+    starting: list[ToolCall] = []
+    if queued and not run.stop_requested:
+        # The policies count as they stand now, whatever was offered.
+        tools, room = permissions.for_run(run, news.servers).tools, room_for_calls(run, news, calls)
+        for call in queued:
+            if _is_cleared(run, call, tools) and len(starting) < room:
+                starting.append(mark_running(call, tools[call.name]))
+    results.save([call for call in queued if call.pk is None or call.state != ToolCall.State.QUEUED])
+    return [start_of(run, call, tools[call.name]) for call in starting]
+
+
+def room_for_calls(run: Run, news: News, calls: list[ToolCall]) -> int:
+    most = settings.LIMITS.max_parallel_calls if Options.of(run).parallel else 1
+    return 0 if news.is_draining else most - sum(call.state == ToolCall.State.RUNNING for call in calls)
+
+
+def mark_running(call: ToolCall, tool: Tool) -> ToolCall:
+    call.state, call.started_at, call.read_only = ToolCall.State.RUNNING, timezone.now(), tool.read_only
+    return call
+
+
+def start_of(run: Run, call: ToolCall, tool: Tool) -> Start:
+    return Start(call.pk, call.tool_use_id, tool, json.loads(call.input), Options.of(run).time_zone)
+
+
+def _is_cleared(run: Run, call: ToolCall, tools: dict[str, Tool]) -> bool:
+    """A call that isn't cleared to run ends with an error, or waits for approval."""
+    if (tool := tools.get(call.name)) is None:
+        problem = f'The tool "{call.name}" is unknown, or switched off.'
+        results.end(call, failed(f"{problem} You can use: {', '.join(tools)}."))
+    elif run.crashes and _crashes_with(run, call.name) >= results.MAX_CALL_CRASHES:
+        results.end(call, failed("This call was not run: the server went down twice while that tool ran."))
+    elif tool.needs_approval and call.decided_at is None:
+        _ask(call, tool)
+    return call.state == ToolCall.State.QUEUED
+
+
+def _cancelled(tool: Tool, deed: str) -> Outcome:
+    if tool.is_blocking:
+        caveat = "It can't be killed, so it may still have finished."
+    else:
+        caveat = "It was cancelled." if tool.read_only else "It was cancelled, but may have taken effect."
+    return Outcome("cancelled", f"Error: The user {deed} while this call was running. {caveat}")
 
 
 def _crashes_with(run: Run, name: str) -> int:
@@ -85,7 +125,6 @@ def _ask(call: ToolCall, tool: Tool) -> None:
     try:
         tool.arguments(json.loads(call.input))  # Nobody should be asked about a call that can't run.
     except Exception as error:
-        results.record(call, raised(error))
+        results.end(call, raised(error))
     else:
         call.state = ToolCall.State.AWAITING_APPROVAL
-        call.save(update_fields=["state"])

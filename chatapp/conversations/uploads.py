@@ -5,10 +5,10 @@ from uuid import UUID
 from django.core import signing
 from django.utils.translation import gettext as _
 
-from chatapp.claude import capabilities, media
+from chatapp.claude import media
 from chatapp.claude.blocks import Json
 from chatapp.models import Conversation, Message, files
-from chatapp.toolbox.options import provider
+from chatapp.toolbox.options import model_named, provider
 
 
 def ticket(conversation_id: UUID, block: Json) -> str:
@@ -20,10 +20,11 @@ def redeem(conversation_id: UUID, signed: str) -> Json:
     return dict(signing.Signer(salt=f"upload {conversation_id}").unsign_object(signed))
 
 
-def why_not(conversation: Conversation, attached: list[Json], model: capabilities.Model) -> str | None:
-    """Why the branch can't take these files too, and still fit one request to `model`."""
+def why_not(conversation: Conversation, attached: list[Json], model_id: str) -> str | None:
+    """Why the branch can't take these files too, and still fit one request to that model."""
     if not attached and not files.has_any(conversation.pk):
         return None
+    model = model_named(model_id)
     waiting = conversation.messages.filter(state=Message.State.PENDING)
     earlier = [
         m

@@ -1,67 +1,120 @@
 """Changing a conversation so that its tabs follow."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass, field
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import F, Model
-from django.db.models.signals import post_save
+from django.db.models import Model, QuerySet
+from django.db.models.signals import post_save, pre_save
 from django.dispatch import receiver
 
 from chatapp.db import events
 from chatapp.db.transactions import on_postgresql
-from chatapp.models import Conversation, Message, ModelCall, Run, ToolCall
+from chatapp.models import Conversation, Message, Run, ToolCall
 
-# The messages that the change under way has stamped. None stands for what is in none, such as the title.
-_stamped: ContextVar[set[int | None]] = ContextVar("stamped")
+# With the timeout, a node that freezes can't keep the lock from the node that takes its runs over.
+# SQLite needs no such statement: its transactions take the one write lock as they begin.
+_LOCK = """
+    SELECT set_config('idle_in_transaction_session_timeout', '8s', true)
+    FROM chatapp_conversation WHERE id = %s FOR NO KEY UPDATE
+"""
+
+
+@dataclass
+class _Change:
+    revision: int
+    stamped: set[int | None] = field(default_factory=set)  # Messages. None is the rest, such as the title.
+    written: set[int | None] = field(default_factory=set)  # Those that need no statement for their stamp.
+
+
+_under_way: ContextVar[_Change | None] = ContextVar("change", default=None)
 
 
 @contextmanager
-def changing(conversation_id: UUID) -> Iterator[Conversation]:
+def changing(conversation_id: UUID, first: Callable[[], object] = lambda: None) -> Iterator[Conversation]:
     """Lock a conversation, and change it in one transaction under a new revision.
 
     Each row that is saved meanwhile stamps the message that shows it, and tabs render those again.
-    `QuerySet.update()` stamps nothing, so use it only for what no tab shows.
+    `QuerySet.update()` and `bulk_create()` stamp nothing, so call `stamp` if a tab shows what they change.
+    `first` is called in the transaction before the lock is taken, and may create the conversation.
     """
-    stamped: set[int | None] = set()
     with transaction.atomic():
-        # A node that freezes here must not keep the lock from the node that takes its runs over.
-        on_postgresql("SET LOCAL idle_in_transaction_session_timeout = '8s'")
-        # Writing first takes the lock, so that what is read below stays true until the commit.
-        Conversation.objects.filter(pk=conversation_id).update(revision=F("revision") + 1)
-        conversation = Conversation.objects.get(pk=conversation_id)
-        token = _stamped.set(stamped)
-        try:
-            with saving_changes(conversation):
-                yield conversation
-        finally:
-            _stamped.reset(token)
-        if stamped:
-            Message.objects.filter(pk__in=list(filter(None, stamped))).update(revision=conversation.revision)
-            events.publish_on_commit(events.Changed(conversation_id))
+        first()
+        on_postgresql(_LOCK, [conversation_id])
+        with _revising(conversation := Conversation.objects.get(pk=conversation_id)):
+            stamp(None)
+            yield conversation
 
 
 @contextmanager
-def saving_changes(row: Model) -> Iterator[None]:
-    """Write the fields that were set to something else meanwhile, if any."""
-    before = {field.attname: getattr(row, field.attname) for field in row._meta.concrete_fields}
-    yield
-    row.save(update_fields=[name for name, value in before.items() if getattr(row, name) != value])
+def changing_run(conversation_id: UUID, runs: QuerySet[Run]) -> Iterator[Run]:
+    """The same, and load the one run that `runs` finds once the lock is held. Its changes are saved too.
+
+    A transition that changes nothing which is shown makes no revision.
+    """
+    with transaction.atomic():
+        on_postgresql(_LOCK, [conversation_id])
+        run = runs.select_related("conversation__owner__allowance", "head").get(conversation=conversation_id)
+        if run.conversation.erase_at:
+            raise Conversation.DoesNotExist
+        with _revising(run.conversation):
+            changed_fields = _watch(run)
+            yield run
+            run.save(update_fields=changed_fields())
+
+
+def stamp(message_id: int | None) -> None:
+    if change := _under_way.get():
+        change.stamped.add(message_id)
+
+
+@contextmanager
+def _revising(conversation: Conversation) -> Iterator[None]:
+    conversation.revision += 1
+    change, changed_fields = _Change(conversation.revision), _watch(conversation)
+    token = _under_way.set(change)
+    try:
+        yield
+    finally:
+        _under_way.reset(token)
+    if (changed := changed_fields()) or change.stamped:
+        conversation.save(update_fields=["revision", *changed])
+        if unwritten := list(filter(None, change.stamped - change.written)):
+            Message.objects.filter(pk__in=unwritten).update(revision=change.revision)
+        events.publish_on_commit(events.Changed(conversation.pk))
+
+
+def _watch(row: Model) -> Callable[[], list[str]]:
+    """Returns a function that names the fields which were set to something else since."""
+    before = {each.attname: getattr(row, each.attname) for each in row._meta.concrete_fields}
+    return lambda: [name for name, value in before.items() if getattr(row, name) != value]
+
+
+def _is_on_a_branch(message: Message) -> bool:
+    """Or was. A message that waits for its turn is on none, and shows in the status item."""
+    return bool(message.parent_id) or message.state in Message.IN_TREE
+
+
+@receiver(pre_save, sender=Message)
+def _set_revision(instance: Message, **details: object) -> None:
+    if (change := _under_way.get()) and _is_on_a_branch(instance):
+        instance.revision = change.revision
 
 
 @receiver(post_save)
-def _stamp(instance: Model, created: bool, update_fields: frozenset[str] | None, **details: object) -> None:
-    stamped = _stamped.get(set())
+def _stamp(instance: Model, update_fields: frozenset[str] | None, **details: object) -> None:
     match instance:
-        case Message():  # A message that waits for its turn is on no branch, and shows in the status item.
-            stamped.add(instance.pk if instance.parent_id or instance.state in Message.IN_TREE else None)
+        case Message() if (change := _under_way.get()) and _is_on_a_branch(instance):
+            stamp(instance.pk)
+            if update_fields is None or "revision" in update_fields:
+                # Results are shown as a part of their parent, so their stamp serves for both.
+                change.written |= {instance.pk, instance.shown_in}
+        case Message() | Conversation():
+            stamp(None)
         case ToolCall():
-            stamped.add(instance.message_id)
-        case ModelCall() if created:  # The results that it takes to Claude now show as sent.
-            stamped.add(instance.leaf_id)
+            stamp(instance.message_id)
         case Run() if not (update_fields and update_fields <= Run.OWNERSHIP_FIELDS):
-            stamped.add(instance.head_id)
-        case Conversation():
-            stamped.add(None)
+            stamp(instance.head_id)

@@ -7,10 +7,10 @@ from typing import Any
 from django.db import connection, transaction
 
 
-def on_postgresql(statement: str) -> None:
+def on_postgresql(statement: str, parameters: list[Any] | None = None) -> None:
     if connection.vendor == "postgresql":
         with connection.cursor() as cursor:
-            cursor.execute(statement)
+            cursor.execute(statement, parameters)
 
 
 @contextmanager

@@ -39,6 +39,8 @@ def _store_hidden(bundle: Bundle, owner: User, erase_at: datetime) -> None:
     conversation = bundle.conversation
     conversation.owner, conversation.imported_at, conversation.erase_at = owner, timezone.now(), erase_at
     conversation.revision = conversation.branched_at_revision = 1
+    for call in bundle.model_calls:
+        conversation.add_usage(call)
     with short_transaction():
         conversation.save(force_insert=True)
     _store_messages(bundle)

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from django.db import InterfaceError, OperationalError
+from django.db.models import Exists, OuterRef
 from django.utils import translation
 
 from chatapp.claude.blocks import Json
@@ -20,7 +21,7 @@ from chatapp.live import edits
 from chatapp.live.follower import Follower, replies
 from chatapp.live.outgoing import Done, Update
 from chatapp.live.tab import BROKEN, GONE, Tab
-from chatapp.models import Conversation
+from chatapp.models import AssistantUse, Conversation
 from chatapp.render import transcript
 from chatapp.render.draft import Draft
 from chatapp.render.viewer import owner_of
@@ -30,7 +31,10 @@ logger = logging.getLogger(__name__)
 # However many deltas come, tabs are updated at most this often, and many tabs less often.
 BATCH_SECONDS, SECONDS_FOR_EACH_TAB = 0.05, 0.003
 # Stored changes come in bursts. The dearer they are to render, the longer a burst gets to end first.
-SETTLE_FACTOR, LONGEST_SETTLE_SECONDS = 3, 0.12
+SETTLE_FACTOR, SHORTEST_SETTLE_SECONDS, LONGEST_SETTLE_SECONDS = 3, 0.02, 0.12
+
+_HIDING = AssistantUse.objects.filter(conversation=OuterRef("pk"), assistant__shows_details=False)
+_CONVERSATIONS = Conversation.objects.annotate(uses_hiding_assistant=Exists(_HIDING))
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,7 @@ class Feed:
         translation.activate(self._language)
         while await self.nudged.wait():
             if any(tab.changes not in (None, self.follower.changes) for tab in self.tabs):
-                await asyncio.sleep(self._settle_seconds)
+                await asyncio.sleep(max(self._settle_seconds, SHORTEST_SETTLE_SECONDS))
             began_at, joining = time.monotonic(), {tab for tab in self.tabs if tab.changes is None}
             self.nudged.clear()
             try:
@@ -91,7 +95,7 @@ class Feed:
 
     @snapshot()
     def _load(self, tabs: list[Tab]) -> _Loaded:
-        conversation = Conversation.objects.filter(pk=self.follower.conversation_id).first()
+        conversation = next(iter(_CONVERSATIONS.filter(pk=self.follower.conversation_id)), None)
         if conversation is None:  # A tab at revision 0 only waits for its first message.
             return _Loaded("", {0: transcript.Transcript()}, {})
         if conversation.owner_id != self._user_id:

@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field, TypeAdapter
 from chatapp.claude import demo
 from chatapp.conversations import actions, branches, uploads
 from chatapp.models import Assistant, Run
-from chatapp.toolbox.options import Options, has_credentials, known_time_zone, models_for
+from chatapp.toolbox.options import Options, default_model, has_credentials, known_time_zone, models_for
 
 RowId = Annotated[int, Field(ge=1, lt=2**63)]
 
@@ -45,17 +45,17 @@ class StartsRun(Frame):
     def options(self, sender: Sender) -> Options:
         offered = Assistant.offered()
         wanted = self.assistant
-        if wanted is None:
+        if wanted is None and len(offered) > 1:
             last = Run.objects.filter(conversation=sender.conversation_id).order_by("pk").last()
             wanted = next((each.pk for each in offered if last and each.pk == Options.of(last).assistant), 0)
         assistant = next((each for each in offered if each.pk == wanted), None) if wanted else offered[0]
         if assistant is None:
             raise actions.Refused(_("That assistant is no longer offered. Reload the page."))
-        models = list(models_for(assistant))
-        if self.model and self.model not in models:
+        default = default_model(assistant)
+        if self.model not in ("", default) and self.model not in models_for(assistant):
             raise actions.Refused(_("That model is not offered. Reload the page."))
         return Options(
-            model=demo.MODEL if self.demo or not has_credentials() else self.model or models[0],
+            model=demo.MODEL if self.demo or not has_credentials() else self.model or default,
             time_zone=known_time_zone(self.time_zone or sender.time_zone),
             language=get_language() or settings.LANGUAGE_CODE,
             assistant=assistant.pk,

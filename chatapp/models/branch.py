@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from django.db import connection
 from django.db.models import QuerySet
 from django.db.models.expressions import RawSQL
 
@@ -14,10 +15,21 @@ _PATH_UP = """
         SELECT id, parent_id, depth, kind FROM chatapp_message WHERE id = %s
         UNION ALL
         SELECT m.id, m.parent_id, m.depth, m.kind FROM chatapp_message m JOIN path ON m.id = path.parent_id
-        WHERE path.depth > %s OR path.kind NOT IN ('user', 'summary')
+        WHERE path.depth > ({}) OR path.kind NOT IN ('user', 'summary')
     )
     SELECT id FROM path
 """
+# The blocks of results are long, and a transcript shows their ToolCalls instead.
+_TO_SHOW = """
+    SELECT id, conversation_id, parent_id, depth, kind, state, revision, client_id, model, withheld,
+        CASE WHEN kind = 'results' THEN '[]' ELSE blocks END AS blocks
+    FROM chatapp_message WHERE id IN ({}) ORDER BY depth, id
+"""
+_OURS = "FROM chatapp_message WHERE conversation_id = %s AND"
+_WAITING = f"SELECT id {_OURS} state IN ('pending', 'returned')"
+_LATEST = _PATH_UP.format("SELECT depth - %s FROM chatapp_message WHERE id = %s") + f" UNION {_WAITING}"
+_CHANGED = _PATH_UP.format(f"SELECT min(depth) {_OURS} revision > %s") + f" UNION {_WAITING}"
+_CHANGED += f" UNION SELECT id {_OURS} revision > %s AND state = 'discarded'"
 
 
 @dataclass(frozen=True)
@@ -29,5 +41,25 @@ class Branch:
 
     def messages(self, from_depth: int = 0) -> QuerySet["Message"]:
         """In order, from the start of the turn that holds `from_depth`."""
-        path = RawSQL(_PATH_UP, [self.leaf_id, from_depth])
+        path = RawSQL(_PATH_UP.format("%s"), [self.leaf_id, from_depth])
         return self.conversation.messages.model.objects.filter(pk__in=path).order_by("depth")
+
+    def to_show(self, from_depth: int = 0) -> list["Message"]:
+        """The same, with only what a transcript needs of each."""
+        return self._to_show(_PATH_UP.format("%s"), from_depth)
+
+    def latest_to_show(self, count: int) -> list["Message"]:
+        """The turns that hold the last `count` messages, and the messages that wait for a turn."""
+        return self._to_show(_LATEST, count - 1, self.leaf_id, self._id)
+
+    def changed_to_show(self, since: int) -> list["Message"]:
+        """The turns from the first that changed after `since`, and messages that wait or were discarded."""
+        return self._to_show(_CHANGED, self._id, since, self._id, self._id, since)
+
+    def _to_show(self, ids: str, *parameters: object) -> list["Message"]:
+        messages = self.conversation.messages.model.objects
+        return list(messages.raw(_TO_SHOW.format(ids), [self.leaf_id, *parameters]))
+
+    @property
+    def _id(self) -> object:
+        return self.conversation._meta.pk.get_db_prep_value(self.conversation.pk, connection)

@@ -1,6 +1,8 @@
 """A conversation is a tree of messages. Its `leaf` ends the branch that is shown."""
 
 import uuid
+from decimal import Decimal
+from typing import TYPE_CHECKING
 
 from django.conf import settings
 from django.contrib.auth.models import User
@@ -13,6 +15,9 @@ from chatapp.claude.blocks import Json, text_of
 from chatapp.claude.history import HistoryMessage
 from chatapp.models.branch import Branch
 from chatapp.models.fields import JSONTextField
+
+if TYPE_CHECKING:
+    from chatapp.models.calls import ModelCall
 
 
 class ShownConversations(models.Manager["Conversation"]):
@@ -33,6 +38,7 @@ class Conversation(models.Model):
     # unless the leaf has since moved to another branch.
     revision = models.BigIntegerField(default=0)
     branched_at_revision = models.BigIntegerField(default=0)
+    usage = JSONTextField(default=dict)  # Summed over its model calls, under the names of `add_usage`.
     created_at = models.DateTimeField(_("created"), default=timezone.now)
     updated_at = models.DateTimeField(_("last message"), default=timezone.now, db_index=True)
     imported_at = models.DateTimeField(_("imported"), null=True)
@@ -60,13 +66,20 @@ class Conversation(models.Model):
 
     def hides_details(self) -> bool:
         """Whether its owner may see only the names and states of calls. One such assistant is enough."""
-        if not self.assistant_uses.filter(assistant__shows_details=False).exists():
-            return False
-        return not self.reads_all_details(self.owner)
+        if (hides := getattr(self, "uses_hiding_assistant", None)) is None:  # A feed annotates it.
+            hides = self.assistant_uses.filter(assistant__shows_details=False).exists()
+        return hides and not self.reads_all_details(self.owner)
 
     @staticmethod
     def reads_all_details(user: User) -> bool:
         return user.is_staff and user.has_perm("chatapp.view_conversation")
+
+    def add_usage(self, call: "ModelCall") -> None:
+        counts = {"input": call.input_tokens, "cached": call.cached_tokens, "output": call.output_tokens}
+        counts |= {"unpriced": call.cost is None, "estimated": call.is_estimated}
+        dollars = Decimal(self.usage.get("dollars", 0)) + (call.cost or 0)
+        self.usage = {name: self.usage.get(name, 0) + count for name, count in counts.items()}
+        self.usage["dollars"] = str(dollars)
 
     def latest_leaf_under(self, message_id: int) -> int:
         in_tree = self.messages.filter(state__in=Message.IN_TREE).order_by("pk")
@@ -139,6 +152,11 @@ class Message(models.Model):
         return "assistant" if self.kind == self.Kind.ASSISTANT else "user"
 
     @property
+    def shown_in(self) -> int:
+        """The message that this one is shown as a part of: for results, the response that asked for them."""
+        return self.parent_id if self.kind == self.Kind.RESULTS and self.parent_id else self.pk
+
+    @property
     def text(self) -> str:
         return text_of(self.blocks)
 
@@ -155,6 +173,10 @@ class Message(models.Model):
     def sent_blocks(self) -> list[Json]:
         withheld = set(self.withheld)
         return [block for index, block in enumerate(self.blocks) if index not in withheld]
+
+    def close(self, blocks: list[Json]) -> None:
+        self.blocks, self.state = blocks, self.State.DONE
+        self.save(update_fields=["blocks", "withheld", "state", "revision"])
 
     def for_history(self) -> HistoryMessage:
         return HistoryMessage(self.depth, self.role, self.sent_blocks)

@@ -27,6 +27,10 @@ def keep(conversation_id: UUID, file: media.Media) -> None:
         default_storage.save(path(conversation_id, file.hash), ContentFile(file.data))
 
 
+def exists(conversation_id: UUID, hash: str) -> bool:
+    return default_storage.exists(path(conversation_id, hash))
+
+
 def has_any(conversation_id: UUID) -> bool:
     return default_storage.exists(str(conversation_id))
 

@@ -64,6 +64,8 @@ class Run(models.Model):
     options = JSONTextField(default=dict)  # See chatapp.toolbox.options.
     steps = models.IntegerField(default=0)  # Responses since it began, or since Continue.
     stop_requested = models.BooleanField(default=False)
+    has_pending = models.BooleanField(default=False)  # Whether a message waits for its turn.
+    has_server_calls = models.BooleanField(default=False)  # If so, one of them may still lack its result.
     reason = models.CharField(max_length=40, blank=True)  # A Reason.
     detail = models.TextField(blank=True)
     retries = models.IntegerField(default=0)

@@ -1,15 +1,18 @@
 """Loading what is shown of a branch, in a fixed number of queries."""
 
 from collections import defaultdict
+from collections.abc import Container
 from dataclasses import dataclass, field
-from typing import Any
+from itertools import pairwise
 
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 
 from chatapp.claude.blocks import text_block
 from chatapp.models import Branch, Conversation, Message, ModelCall, Run, ToolCall
 from chatapp.render.trace import CLIP
 from chatapp.render.viewer import Viewer
+
+_USAGE = ("leaf", "model", "input_tokens", "cached_tokens", "output_tokens", "cost", "is_estimated")
 
 
 @dataclass(frozen=True)
@@ -46,46 +49,61 @@ class Entry:
     versions: Versions | None = None
     calls: dict[int, ToolCall] = field(default_factory=dict)  # This branch's execution, by block index.
     result_versions: Versions | None = None
-    sent_in: int | None = None  # The model call that took its results to Claude.
+    answered_by: int | None = None  # The response to its results.
     ended_runs: list[Run] = field(default_factory=list)
     ends: Turn | None = None
     is_left_out: bool = False  # The API refused it, so later requests hold a note in its place.
     results_are_left_out: bool = False
 
 
-def load(
+def load(branch: Branch, viewer: Viewer, is_running: bool = False) -> list[Entry]:
+    """Those of a whole branch."""
+    messages = branch.to_show()
+    return of(branch, viewer, messages, runs_at(messages), is_running=is_running)
+
+
+def runs_at(messages: list[Message]) -> list[Run]:
+    """The runs that ended at one of these messages, or are there now. Oldest first."""
+    return list(Run.objects.filter(head__in=[message.pk for message in messages]).order_by("pk"))
+
+
+def of(
     branch: Branch,
     viewer: Viewer,
-    messages: QuerySet[Message] | None = None,
+    messages: list[Message],
+    runs: list[Run],
     since: int = -1,
     is_running: bool = False,
 ) -> list[Entry]:
-    """The entries that changed after `since`, of the whole branch or of some whole turns of it.
+    """The entries that changed after `since`, among `messages`: some whole turns of the branch.
 
     Every page, frame and export of a transcript starts here, with only what `viewer` may see.
     """
-    messages = branch.messages() if messages is None else messages
-    rows: list[Any] = list(
-        messages.values_list("pk", "parent", "kind", "state", "revision", "depth", named=True)
-    )
-    shown_in = {row.pk: row.parent if row.kind == Message.Kind.RESULTS else row.pk for row in rows}
-    wanted = {shown_in[row.pk] for row in rows if row.revision > since or row.state == Message.State.OPEN}
-    spoken = {row.pk for row in rows if row.kind == Message.Kind.USER}
-    entries = {
-        message.pk: Entry(message, opens_answer=message.parent_id in spoken)
-        for message in Message.objects.filter(pk__in=wanted).order_by("depth")
-    }
-    ended = Run.objects.filter(head__in=list(shown_in)).exclude(state__in=Run.UNFINISHED)
-    for run in ended.exclude(reason="").order_by("pk"):
-        if entry := entries.get(shown_in[run.head_id]):
+    shown_in = {message.pk: message.shown_in for message in messages}
+    wanted = {each.shown_in for each in messages if each.revision > since or each.state == Message.State.OPEN}
+    entries = {message.pk: Entry(message) for message in messages if message.pk in wanted}
+    for before, message in pairwise(messages):
+        if before.kind == Message.Kind.USER and message.pk in entries:
+            entries[message.pk].opens_answer = True
+        elif (
+            before.kind == Message.Kind.RESULTS and before.shown_in in entries and message.role == "assistant"
+        ):
+            entries[before.shown_in].answered_by = message.pk
+    for run in runs:
+        if (
+            run.reason
+            and run.state not in Run.UNFINISHED
+            and (entry := entries.get(shown_in[run.head_id or 0]))
+        ):
             entry.ended_runs.append(run)
-    _add_calls(entries, rows)
-    _add_versions(branch.conversation, entries, rows)
-    _add_turns(entries, rows, shown_in, is_running)
-    refused = _refused_depths(branch)
-    for row in rows:
-        if row.depth in refused and (entry := entries.get(shown_in[row.pk])):
-            setattr(entry, "is_left_out" if row.pk in entries else "results_are_left_out", True)
+    _add_calls(entries, messages)
+    _add_turns(entries, messages, is_running)
+    if branch.conversation.branched_at_revision:  # Leaving a message out sets this too.
+        _add_versions(branch.conversation, entries, messages)
+        refused = _refused_depths(branch)
+        for message in messages:
+            if message.depth in refused and (entry := entries.get(message.shown_in)):
+                setattr(entry, "is_left_out" if message.pk in entries else "results_are_left_out", True)
     return [_restricted(entry, viewer) for entry in entries.values()]
 
 
@@ -113,52 +131,49 @@ def _restricted(entry: Entry, viewer: Viewer) -> Entry:
     return entry
 
 
-def _add_calls(entries: dict[int, Entry], rows: list[Any]) -> None:
-    results = [row.pk for row in rows if row.kind == Message.Kind.RESULTS and row.parent in entries]
-    if not any("id" in block for entry in entries.values() for block in entry.message.blocks):
-        return
-    chosen = set(
-        Message.results.through.objects.filter(message__in=results).values_list("toolcall", flat=True)
-    )
-    for call in ToolCall.objects.filter(message__in=list(entries)).with_head(CLIP).order_by("pk"):
+def _add_calls(entries: dict[int, Entry], messages: list[Message]) -> None:
+    asking = [pk for pk, entry in entries.items() if any("id" in block for block in entry.message.blocks)]
+    calls = list(ToolCall.objects.filter(message__in=asking).with_head(CLIP).order_by("pk")) if asking else []
+    chosen: Container[int] = ()
+    if any(call.origin for call in calls):  # Then a block has several executions.
+        results = [
+            each.pk for each in messages if each.kind == Message.Kind.RESULTS and each.parent_id in entries
+        ]
+        chosen = set(
+            Message.results.through.objects.filter(message__in=results).values_list("toolcall", flat=True)
+        )
+    for call in calls:
         if call.pk in chosen or call.index not in entries[call.message_id].calls:
             entries[call.message_id].calls[call.index] = call
 
 
-def _add_versions(conversation: Conversation, entries: dict[int, Entry], rows: list[Any]) -> None:
-    if not conversation.branched_at_revision:
-        return
-    near = Q(parent__in=[row.parent for row in rows]) | Q(parent=None, conversation=conversation)
-    siblings = defaultdict(list)
+def _add_versions(conversation: Conversation, entries: dict[int, Entry], messages: list[Message]) -> None:
+    near = Q(parent__in=[each.parent_id for each in messages]) | Q(parent=None, conversation=conversation)
+    siblings: dict[int | None, list[int]] = defaultdict(list)
     for pk, parent in (
         Message.objects.filter(near, state__in=Message.IN_TREE).order_by("pk").values_list("pk", "parent")
     ):
         siblings[parent].append(pk)
-    for row in rows:
-        ids = siblings[row.parent]
-        if len(ids) > 1 and row.pk in ids:
-            if row.pk in entries:
-                entries[row.pk].versions = Versions(ids, ids.index(row.pk))
-            elif row.kind == Message.Kind.RESULTS and row.parent in entries:
-                entries[row.parent].result_versions = Versions(ids, ids.index(row.pk))
+    for message in messages:
+        ids = siblings[message.parent_id]
+        if len(ids) > 1 and message.pk in ids and (entry := entries.get(message.shown_in)):
+            versions = Versions(ids, ids.index(message.pk))
+            setattr(entry, "versions" if message.pk in entries else "result_versions", versions)
 
 
-def _add_turns(
-    entries: dict[int, Entry], rows: list[Any], shown_in: dict[int, int], is_running: bool
-) -> None:
-    turns: list[Turn] = []
-    turn_of = {}
-    for row in rows:
-        if not turns or row.kind in Message.OPENS_TURN:
-            turns.append(Turn(row.pk, is_answer=row.kind == Message.Kind.USER))
-        turns[-1].last_id = row.pk
-        turn_of[row.pk] = turns[-1]
-    # Attempts that were discarded were paid for too. Calls that began another branch are not ours.
-    ours = Q(response__in=list(shown_in)) | Q(response__state=Message.State.DISCARDED)
-    for call in ModelCall.objects.filter(ours, leaf__in=list(shown_in)).order_by("pk"):
-        turn_of[call.leaf_id].model_calls.append(call)
-        if shown_in[call.leaf_id] != call.leaf_id and shown_in[call.leaf_id] in entries:
-            entries[shown_in[call.leaf_id]].sent_in = call.pk
+def _add_turns(entries: dict[int, Entry], messages: list[Message], is_running: bool) -> None:
+    turns: list[list[Message]] = []
+    for message in messages:
+        if not turns or message.kind in Message.OPENS_TURN:
+            turns.append([])
+        turns[-1].append(message)
+    turn_of: dict[int, Turn] = {}
     for turn in turns[:-1] if is_running else turns:
-        if entry := entries.get(shown_in[turn.last_id]):
-            entry.ends = turn
+        if entry := entries.get(turn[-1].shown_in):
+            entry.ends = Turn(turn[-1].pk, is_answer=turn[0].kind == Message.Kind.USER)
+            turn_of |= {message.pk: entry.ends for message in turn}
+    if turn_of:
+        # Attempts that were discarded were paid for too. Calls that began another branch are not ours.
+        ours = Q(response__in=list(turn_of)) | Q(response__state=Message.State.DISCARDED)
+        for call in ModelCall.objects.filter(ours, leaf__in=list(turn_of)).only(*_USAGE).order_by("pk"):
+            turn_of[call.leaf_id].model_calls.append(call)

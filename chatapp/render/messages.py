@@ -105,8 +105,8 @@ def _segment(entry: Entry, segment: Segment, viewer: Viewer) -> list[str]:
                 else trace.streaming_row(message.pk, index, block, "", 0)
                 for index, block in zip(segment.indexes, blocks, strict=True)
             ]
-            sent_in = None if first in message.withheld else entry.sent_in
-            return [trace.render_group(rows, viewer, sent_in)]
+            answered_by = None if first in message.withheld else entry.answered_by
+            return [trace.render_group(rows, viewer, answered_by)]
     return [unknown(message.pk, first, blocks[0])]
 
 

@@ -147,7 +147,7 @@ def render_row(row: Row, viewer: Viewer, axis: tuple[float, float] | None = None
     return render_to_string("trace/row.html", context)
 
 
-def render_group(rows: Sequence[Row], viewer: Viewer, sent_in: int | None) -> str:
+def render_group(rows: Sequence[Row], viewer: Viewer, answered_by: int | None) -> str:
     calls = [row.call for row in rows if row.call]
     spans = sorted(span for call in calls if (span := _span(call)))
     axis = (spans[0][0], max(max(end for _start, end in spans) - spans[0][0], 1e-6)) if spans else None
@@ -156,8 +156,8 @@ def render_group(rows: Sequence[Row], viewer: Viewer, sent_in: int | None) -> st
         "errors": sum(call.state in ToolCall.FAILED for call in calls),
         "unfinished": sum(not call.is_finished for call in calls),
         "in_parallel": len(ours) > 1 and _wall_time(spans) < sum(end - start for start, end in spans),
-        "sent": len(ours) if sent_in else 0,
-        "sent_in": sent_in,
+        "sent": len(ours) if answered_by else 0,
+        "answered_by": answered_by,
         "viewer": viewer,
     }
     if spans and not context["unfinished"]:

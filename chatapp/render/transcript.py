@@ -3,10 +3,8 @@
 from dataclasses import dataclass, field
 
 from django.conf import settings
-from django.db.models import Q
 
 from chatapp.claude.blocks import to_json
-from chatapp.conversations import lifecycle
 from chatapp.models import Branch, Conversation, Message, Run
 from chatapp.render import attachments, entries, messages, notices
 from chatapp.render.usage import Total
@@ -36,23 +34,19 @@ def item_id(message_id: int) -> str:
 
 
 def render(conversation: Conversation, viewer: Viewer, since: int = 0) -> Transcript:
-    run = lifecycle.unfinished_run(conversation)
-    is_whole = since <= 0 or since < conversation.branched_at_revision
+    branch, is_whole = conversation.branch(), since <= 0 or since < conversation.branched_at_revision
+    found = branch.latest_to_show(WINDOW) if is_whole else branch.changed_to_show(since)
+    on_branch = [message for message in found if message.state in Message.IN_TREE]
+    runs = entries.runs_at(on_branch)
+    at_leaf = [each for each in runs if each.head_id == conversation.leaf_id]
+    run = next((each for each in at_leaf if each.state in Run.UNFINISHED), None)
     transcript = Transcript(
         conversation.revision, run.state if run else "idle", is_whole=is_whole, viewer=viewer
     )
-    from_depth: int | None = _depth_of(conversation.leaf_id) - WINDOW + 1 if is_whole else None
-    if not is_whole:
-        is_news = Q(revision__gt=since) | Q(state=Message.State.OPEN)
-        changed = list(conversation.messages.filter(is_news).values_list("pk", "depth", "state"))
-        transcript.items = {item_id(pk): [] for pk, _, state in changed if state == Message.State.DISCARDED}
-        from_depth = min((depth for _, depth, _ in changed), default=None)
-    if from_depth is not None:
-        branch, is_running = conversation.branch(), run is not None
-        after = -1 if is_whole else since
-        _add(transcript, entries.load(branch, viewer, branch.messages(from_depth), after, is_running))
-    transcript.items[STATUS] = _status(conversation, run, viewer)
-    transcript.usage = Total.in_database(conversation.model_calls.all()).brief
+    transcript.items = {item_id(each.pk): [] for each in found if each.state == Message.State.DISCARDED}
+    _add(transcript, entries.of(branch, viewer, on_branch, runs, -1 if is_whole else since, run is not None))
+    transcript.items[STATUS] = _status(run or next(reversed(at_leaf), None), viewer) + _waiting(found, viewer)
+    transcript.usage = Total.of_all_in(conversation).brief
     return transcript
 
 
@@ -70,13 +64,9 @@ def earlier(
     from_depth = min(before.depth - WINDOW, reaching.depth if reaching else before.depth)
     transcript = Transcript(viewer=viewer)
     if before.parent_id:
-        above = conversation.branch(before.parent_id).messages(from_depth)
-        _add(transcript, entries.load(conversation.branch(), viewer, above))
+        above = conversation.branch(before.parent_id).to_show(from_depth)
+        _add(transcript, entries.of(conversation.branch(), viewer, above, entries.runs_at(above)))
     return transcript
-
-
-def _depth_of(message_id: int | None) -> int:
-    return Message.objects.filter(pk=message_id or 0).values_list("depth", flat=True).first() or 0
 
 
 def _add(transcript: Transcript, found: list[entries.Entry]) -> None:
@@ -88,21 +78,23 @@ def _add(transcript: Transcript, found: list[entries.Entry]) -> None:
             transcript.streaming = entry
 
 
-def _status(conversation: Conversation, run: Run | None, viewer: Viewer) -> list[str]:
-    parts = []
+def _status(run: Run | None, viewer: Viewer) -> list[str]:
+    """`run` is the one that is at the leaf, or ended there."""
     if run and run.state == Run.State.RUNNING:
         run.detail = run.detail if viewer.sees_details else ""
         words = notices.explain(run) if run.retry_at else ""
         retry_at = f"{run.retry_at.timestamp() * 1000:.0f}" if run.retry_at else ""
         context = {"run": run, "words": words, "retry_at": retry_at, "retries": settings.LIMITS.max_retries}
-        parts.append(messages.part("working", **context))
-    if run is None and viewer.can_act and conversation.leaf_id:
-        last = lifecycle.run_ended_at_leaf(conversation)
-        if last and (last.can_go_on or last.reason in notices.OFFERS_SUMMARY):
-            parts.append(messages.part("offers", run=last, summary=last.reason in notices.OFFERS_SUMMARY))
-    states = [Message.State.PENDING, *([Message.State.RETURNED] if viewer.can_act else [])]
-    for message in conversation.messages.filter(state__in=states).order_by("pk"):
+        return [messages.part("working", **context)]
+    if run and run.ended_at and viewer.can_act and (run.can_go_on or run.reason in notices.OFFERS_SUMMARY):
+        return [messages.part("offers", run=run, summary=run.reason in notices.OFFERS_SUMMARY)]
+    return []
+
+
+def _waiting(found: list[Message], viewer: Viewer) -> list[str]:
+    parts, states = [], [Message.State.PENDING, *([Message.State.RETURNED] if viewer.can_act else [])]
+    for message in (each for each in found if each.state in states):
         attached = filter(attachments.is_attachment, message.blocks)
-        tickets = [attachments.chip(conversation.pk, block) for block in attached]
+        tickets = [attachments.chip(message.conversation_id, block) for block in attached]
         parts.append(messages.part(message.state, message=message, tickets=to_json(tickets)))
     return parts

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
-from django.db.models import Count, Q, QuerySet, Sum
+from django.db.models import Count, Q, Sum
 from django.utils.formats import number_format
 from django.utils.translation import gettext as _
 
-from chatapp.models import ModelCall
+from chatapp.models import Conversation, ModelCall
 
 TOTALS: dict[str, Any] = {
     "input": Sum("input_tokens", default=0),
@@ -43,8 +43,8 @@ class Total:
         )
 
     @classmethod
-    def in_database(cls, calls: QuerySet[ModelCall]) -> "Total":
-        return cls(**calls.aggregate(**TOTALS))
+    def of_all_in(cls, conversation: Conversation) -> "Total":
+        return cls(**conversation.usage | {"dollars": Decimal(conversation.usage.get("dollars", 0))})
 
     @property
     def tokens(self) -> int:

@@ -10,7 +10,7 @@ from django.db import InterfaceError, OperationalError
 
 from chatapp.conversations.ownership import Claim
 from chatapp.db import events, lanes
-from chatapp.db.changes import changing, saving_changes
+from chatapp.db.changes import changing_run
 from chatapp.models import Conversation, Run
 
 P = ParamSpec("P")
@@ -29,7 +29,6 @@ class Lease:
     claim: Claim
     woken: asyncio.Event  # Set when a person may have done something to the run.
     draining: bool = False  # The server is shutting down: finish what runs, start nothing.
-    stopping: bool = False  # The user pressed Stop.
     writes: int = 0
 
     async def write(
@@ -45,37 +44,32 @@ class Lease:
         results: list[T] = []
 
         def attempt() -> T:
-            with changing(self.claim.conversation_id) as conversation:
-                run = conversation.runs.get(pk=self.claim.run_id, epoch=self.claim.epoch)
-                if run.writes != number:  # Else an attempt did commit, and only its answer was lost.
-                    with saving_changes(run):
-                        run.writes = number
-                        results.append(transition(run, *args, **kw))
+            with changing_run(self.claim.conversation_id, self.claim.run()) as run:
+                if run.writes < number:  # Else an attempt did commit, and only its answer was lost.
+                    run.writes = number
+                    results.append(transition(run, *args, **kw))
+                elif not results:  # This write was cancelled, and the next has overtaken it.
+                    raise LeaseLost
                 return results[-1]
 
-        return await self._with_retries(lanes.write, attempt)
+        return await self.with_retries(lanes.write, attempt)
 
-    async def read(self, query: Callable[[Run], T]) -> T:
-        return await self._with_retries(lanes.read, lambda: query(self.claim.run().get()))
-
-    async def wait(self, tasks: Collection[asyncio.Task[Any]], seconds: float) -> bool:
+    async def wait(self, tasks: Collection[asyncio.Future[Any]], seconds: float | None) -> bool:
         """Wait for one of `tasks`, for `seconds`, or until a person acts. Returns whether one did."""
         waking = asyncio.create_task(self.woken.wait())
         try:
             await asyncio.wait([waking, *tasks], timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
         finally:
             waking.cancel()
-        if not self.woken.is_set():
-            return False
+        was_woken = self.woken.is_set()
         self.woken.clear()
-        self.stopping = await self.read(lambda run: run.stop_requested)
-        return True
+        return was_woken
 
     def report(self, error: Exception) -> None:
         logger.error("run=%s can't write to the database: %s", self.claim.run_id, error)
         events.publish(events.WriteFailed(self.claim.conversation_id))
 
-    async def _with_retries(self, lane: lanes.Lane, work: Callable[[], T]) -> T:
+    async def with_retries(self, lane: lanes.Lane, work: Callable[[], T]) -> T:
         """What is in memory may be a tool's only result, so an outage is waited out for a while."""
         try:
             for delay in RETRY_SECONDS:

@@ -1,7 +1,11 @@
 """One model call: plan the request, stream the response, and have it stored."""
 
 import asyncio
-from contextlib import aclosing
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import aclosing, asynccontextmanager
+from datetime import timedelta
+from functools import partial
+from typing import Any, TypeVar
 
 from django.conf import settings
 from django.db import Error
@@ -11,54 +15,72 @@ from chatapp.claude.blocks import Json
 from chatapp.claude.client import ModelApi
 from chatapp.claude.failures import Cause, Failure
 from chatapp.claude.stream import Response
-from chatapp.conversations import model_calls, planning, responses
+from chatapp.conversations import model_calls, planning, responses, steps
+from chatapp.conversations.steps import Request, Step
 from chatapp.db import events, lanes
+from chatapp.models import Branch, Conversation
 from chatapp.runs.lease import Lease
+from chatapp.runs.tool_pool import ToolPool
+
+T = TypeVar("T")
 
 CHECKPOINT_SECONDS = 2
 
 
-async def call_model(lease: Lease, api: ModelApi) -> bool:
-    """Returns whether the run goes on."""
-    preparing = asyncio.create_task(_prepare(lease, api))
-    await _until_done_or_stopped(lease, preparing)
-    if lease.stopping:
-        return True  # The next step ends it.
-    plan = preparing.result()
-    message_id = await lease.write(model_calls.begin, plan)
-    streamed = events.Streamed(lease.claim.conversation_id, message_id, Response(plan.taken_ids))
+async def call_model(lease: Lease, api: ModelApi, tools: ToolPool, request: Request) -> Step:
+    async with _task(_prepare(lease, api, request)) as preparing:
+        while not preparing.done():
+            if await tools.wait([preparing]) and (await tools.write(model_calls.go_on)).leaves:
+                return await tools.write(steps.advance)
+    plan, claim = preparing.result(), lease.claim
+    await lease.with_retries(
+        lanes.write, partial(model_calls.begin, claim.conversation_id, claim.run_id, request, plan)
+    )
+    if plan.leaves_more_out:
+        await lease.write(model_calls.show_omissions)
+    streamed = events.Streamed(claim.conversation_id, request.response_id, Response(plan.taken_ids))
     events.publish(streamed)
-    reading = asyncio.create_task(_read(api, plan.body, streamed))
     try:
-        await _until_done_or_stopped(lease, reading, streamed)
+        async with _task(_read(api, plan.body, streamed)) as reading:
+            await _follow(lease, tools, reading, streamed)
         failure = None if reading.cancelled() else reading.result()
-        return await lease.write(model_calls.finish, plan, streamed.response, failure)
+        return await tools.write(model_calls.finish, plan, streamed.response, failure)
     finally:
-        events.publish(events.StreamEnded(streamed.conversation_id, message_id))
+        events.publish(events.StreamEnded(streamed.conversation_id, streamed.message_id))
 
 
-async def _until_done_or_stopped(
-    lease: Lease, task: asyncio.Task[object], streamed: events.Streamed | None = None
-) -> None:
+@asynccontextmanager
+async def _task(work: Coroutine[Any, Any, T]) -> AsyncIterator[asyncio.Task[T]]:
+    task = asyncio.create_task(work)
     try:
-        while not task.done() and not lease.stopping:
-            await lease.wait([task], CHECKPOINT_SECONDS)
-            if streamed and not task.done() and not lease.stopping:
-                try:
-                    await lanes.write(responses.checkpoint, streamed.message_id, streamed.response.content())
-                except Error as error:  # The stream goes on, and the write at its end is retried.
-                    lease.report(error)
+        yield task
     finally:
         task.cancel()
         await asyncio.wait([task])
 
 
-async def _prepare(lease: Lease, api: ModelApi) -> planning.Plan:
-    if retry_at := await lease.read(lambda run: run.retry_at):
-        await asyncio.sleep((retry_at - timezone.now()).total_seconds())
-    options = lease.claim.options
-    model = await api.model(options.model)
-    return await lease.read(lambda run: planning.plan(run.branch, options, model, is_retry=bool(run.reason)))
+async def _prepare(lease: Lease, api: ModelApi, request: Request) -> planning.Plan:
+    branch = Branch(Conversation(lease.claim.conversation_id, lease.claim.user.pk), request.leaf_id)
+    model = await api.model(request.options.model)
+    return await lease.with_retries(
+        lanes.read, partial(planning.plan, branch, request.options, model, request.is_retry)
+    )
+
+
+async def _follow(
+    lease: Lease, tools: ToolPool, reading: asyncio.Task[Any], streamed: events.Streamed
+) -> None:
+    """Until the stream ends, or the user presses Stop."""
+    checkpoint_at = timezone.now() + timedelta(seconds=CHECKPOINT_SECONDS)
+    while not reading.done():
+        if await tools.wait([reading], until=checkpoint_at) and (await tools.write(model_calls.go_on)).leaves:
+            return
+        if timezone.now() >= checkpoint_at and not reading.done():
+            try:
+                await lanes.write(responses.checkpoint, streamed.message_id, streamed.response.content())
+            except Error as error:  # The stream goes on, and the write at its end is retried.
+                lease.report(error)
+            checkpoint_at = timezone.now() + timedelta(seconds=CHECKPOINT_SECONDS)
 
 
 async def _read(api: ModelApi, body: Json, streamed: events.Streamed) -> Failure | None:

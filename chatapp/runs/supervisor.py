@@ -61,6 +61,7 @@ class Supervisor:
         self._draining = True
         for lease in self._leases.values():
             lease.draining = True
+            lease.woken.set()
         if self._tasks:
             await asyncio.wait(self._tasks.values(), timeout=DRAIN_SECONDS)
         unfinished = list(self._leases.values())
@@ -93,7 +94,7 @@ class Supervisor:
                     self._leases[conversation_id] = Lease(claim, woken, self._draining)
                     await self._drive_or_fail(self._leases[conversation_id])
                     del self._leases[conversation_id]
-                elif not woken.is_set():
+                if not woken.is_set():
                     return
         except (LeaseLost, Conversation.DoesNotExist):
             pass
@@ -109,6 +110,7 @@ class Supervisor:
             await self._drive(lease)
         except LeaseLost:
             logger.info("run=%s was deleted, or taken over", lease.claim.run_id)
+            lease.woken.set()  # The conversation may have another run by now.
         except Exception as error:
             logger.exception("run=%s failed", lease.claim.run_id)
             reason = Reason.DATABASE if isinstance(error, Error) else Reason.INTERNAL

@@ -2,51 +2,78 @@
 
 import asyncio
 import logging
+import math
+from collections.abc import Callable, Collection
 from dataclasses import replace
+from datetime import datetime
+from typing import Any, Concatenate, ParamSpec
 from zoneinfo import ZoneInfo
 
-from django.conf import settings
 from django.utils import timezone
 
-from chatapp.conversations import results, tool_calls
-from chatapp.conversations.tool_calls import Report, Start
+from chatapp.conversations import results
+from chatapp.conversations.steps import Step
+from chatapp.conversations.tool_calls import News, Report, Start
+from chatapp.models import Run
 from chatapp.runs.lease import Lease
 from chatapp.toolbox.permissions import Servers
 from tools import ToolContext
 from tools.execution import Executor
-from tools.results import Outcome, raised
+from tools.results import raised
 from tools.text import clean, mask_secrets, shorten
 
 logger = logging.getLogger(__name__)
 
+P = ParamSpec("P")
+
 PROGRESS_SECONDS = 0.25
+GATHER_SECONDS = 0.005  # Calls that end this close together are stored in one transaction.
 
 
 class ToolPool:
     def __init__(self, lease: Lease, executor: Executor, servers: Servers) -> None:
         self._lease, self._executor, self._servers = lease, executor, servers
-        self._running: list[_Execution] = []
+        self._running: dict[int, _Execution] = {}
+        self._cancelled: list[asyncio.Task[Report]] = []
 
-    async def run_queued(self) -> None:
-        """Run calls, and store what becomes of them, until none is running and none can start."""
-        lease, may_have_queued = self._lease, True
-        most = settings.LIMITS.max_parallel_calls if lease.claim.options.parallel else 1
+    async def write(
+        self, transition: Callable[Concatenate[Run, News, P], Step], /, *args: P.args, **kw: P.kwargs
+    ) -> Step:
+        """Call `transition(run, news, …)` with the news of our calls, and start or cancel as it says."""
+        reports = [each.take_news() for each in self._running.values() if each.has_news]
+        for report in reports:
+            if report.outcome:
+                del self._running[report.call_id]
+        tools = {call_id: each.start.tool for call_id, each in self._running.items()}
+        news = News(reports, tools, self._lease.draining, self._servers)
+        step = await self._lease.write(transition, news, *args, **kw)
+        for call_id in self._running.keys() - step.running:
+            self._cancel(call_id)
+        self._running |= {each.call_id: _Execution(each, self._lease, self._executor) for each in step.starts}
+        return step
+
+    async def wait(self, others: Collection[asyncio.Future[Any]] = (), until: datetime | None = None) -> bool:
+        """Wait for news of a call or a person, one of `others`, or `until`. Returns whether there is news."""
+        tasks = [each.task for each in self._running.values()]
         while True:
-            news = [report for each in self._running if (report := each.take_news(lease.stopping))]
-            if news or may_have_queued:
-                ended = {report.call_id for report in news if report.outcome}
-                self._running = [each for each in self._running if each.start.call_id not in ended]
-                room = 0 if lease.draining else most - len(self._running)
-                starts = await lease.write(tool_calls.advance, news, room, self._servers)
-                self._running += [_Execution(start, lease, self._executor) for start in starts]
-            if not self._running:
-                return
-            may_have_queued = await lease.wait([each.task for each in self._running], PROGRESS_SECONDS)
+            seconds = (until - timezone.now()).total_seconds() if until else math.inf
+            if await self._lease.wait([*tasks, *others], min(seconds, PROGRESS_SECONDS if tasks else 60)):
+                return True
+            if any(task.done() for task in tasks):
+                await asyncio.wait(tasks, timeout=GATHER_SECONDS)
+            if any(each.has_news for each in self._running.values()):
+                return True
+            if any(other.done() for other in others) or (until and until <= timezone.now()):
+                return False
 
     async def aclose(self) -> None:
-        for each in self._running:
-            each.task.cancel()
-        await asyncio.gather(*(each.task for each in self._running), return_exceptions=True)
+        for call_id in list(self._running):
+            self._cancel(call_id)
+        await asyncio.gather(*self._cancelled, return_exceptions=True)
+
+    def _cancel(self, call_id: int) -> None:
+        self._cancelled.append(self._running.pop(call_id).task)
+        self._cancelled[-1].cancel()
 
 
 class _Execution:
@@ -56,26 +83,24 @@ class _Execution:
         self._progress = ""
         self.task = asyncio.create_task(self._run(lease, executor))
 
-    def take_news(self, stop: bool) -> Report | None:
-        """What has changed since this was last asked. With `stop`, the call ends here."""
-        if self.task.done() and (error := self.task.exception()):
+    @property
+    def has_news(self) -> bool:
+        return self.task.done() or self._progress != self._reported.progress
+
+    def take_news(self) -> Report:
+        if not self.task.done():
+            self._reported = replace(self._reported, progress=self._progress)
+            return self._reported
+        if error := self.task.exception():
             logger.error(
                 "toolUseId=%s has a result that can't be used", self.start.tool_use_id, exc_info=error
             )
             return replace(self._reported, outcome=raised(error))
-        if self.task.done():
-            return self.task.result()
-        if stop:
-            self.task.cancel()
-            return replace(self._reported, outcome=self._stopped())
-        if self._progress == self._reported.progress:
-            return None
-        self._reported = replace(self._reported, progress=self._progress)
-        return self._reported
+        return self.task.result()
 
     async def _run(self, lease: Lease, executor: Executor) -> Report:
         claim, start = lease.claim, self.start
-        context = ToolContext(claim.user, ZoneInfo(claim.options.time_zone), start.tool_use_id, self._note)
+        context = ToolContext(claim.user, ZoneInfo(start.time_zone), start.tool_use_id, self._note)
         outcome = await executor.run(start.tool, start.input, context)
         report = replace(self._reported, outcome=outcome, ended_at=timezone.now())
         if outcome.images:
@@ -88,11 +113,3 @@ class _Execution:
 
     def _note(self, progress: str) -> None:
         self._progress = shorten(clean(mask_secrets(progress[:1000])), 200)
-
-    def _stopped(self) -> Outcome:
-        tool = self.start.tool
-        if tool.is_blocking:
-            caveat = "It can't be killed, so it may still have finished."
-        else:
-            caveat = "It was cancelled." if tool.read_only else "It was cancelled, but may have taken effect."
-        return Outcome("cancelled", f"Error: The user stopped the run while this call was running. {caveat}")

@@ -13,7 +13,7 @@ from django.db import Error, connections
 from django.utils import translation
 
 from chatapp.claude.blocks import Json
-from chatapp.claude.client import MODEL_CACHE_SECONDS, Claude
+from chatapp.claude.client import MODEL_CACHE_SECONDS, Claude, ModelApi
 from chatapp.claude.demo import Demo
 from chatapp.conversations import deletion, unsent
 from chatapp.db import events, lanes, tool_access
@@ -86,10 +86,11 @@ class Runtime:
         return contextvars.Context().run(asyncio.run_coroutine_threadsafe, call, self._loop).result()
 
     async def _drive(self, lease: Lease) -> None:
-        chosen = lease.claim.options
-        api = Demo(partial(_translated, chosen.language)) if chosen.is_demo else self._claude
         async with contextlib.aclosing(ToolPool(lease, self._executor, self.mcp.connections)) as tools:
-            await loop.drive(lease, api, tools)
+            await loop.drive(lease, self._api_for, tools)
+
+    def _api_for(self, chosen: options.Options) -> ModelApi:
+        return Demo(partial(_translated, chosen.language)) if chosen.is_demo else self._claude
 
     async def _keep_running(self, name: str, chore: Chore) -> None:
         while True:

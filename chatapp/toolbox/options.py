@@ -42,10 +42,14 @@ def has_credentials() -> bool:
     return client.has_credentials(provider())
 
 
+def default_model(assistant: Assistant) -> str:
+    return assistant.model or settings.TOOLTRAIL_MODEL
+
+
 def models_for(assistant: Assistant) -> dict[str, capabilities.Model]:
     """What a user may choose from, the default first. Nothing here waits for the API."""
     listed = shared_cache.get(_models_key(), {})
-    ids = [assistant.model or settings.TOOLTRAIL_MODEL, *(settings.TOOLTRAIL_MODELS or listed)]
+    ids = [default_model(assistant), *(settings.TOOLTRAIL_MODELS or listed)]
     return {id_: capabilities.from_api(id_, listed.get(id_, {})) for id_ in ids}
 
 

@@ -107,7 +107,7 @@ def account(request: HttpRequest) -> HttpResponse:
 
 
 def meter_of(user: User) -> dict[str, object]:
-    now = spending.meter(user.pk)
+    now = spending.meter(user)
     meters: list[tuple[str, object, object]] = []
     if now.dollar_limit is not None:
         words = _("%(spent)s of %(limit)s today") % {

@@ -17,7 +17,6 @@ from chatapp.conversations import unsent, uploads
 from chatapp.models import Conversation, Message, files
 from chatapp.render import attachments
 from chatapp.render.usage import count
-from chatapp.toolbox.options import model_named
 from chatapp.views import access
 from tools.text import clean, shorten
 
@@ -39,7 +38,7 @@ def upload(request: HttpRequest, id: UUID) -> HttpResponse:
         return JsonResponse({"error": uploads.explain(error.reason)}, status=400)
     block = file.block(_name_in(request))
     Conversation.with_hidden.get_or_create(pk=id, defaults={"owner": user})
-    model = model_named(request.GET.get("model") or settings.TOOLTRAIL_MODEL)
+    model = request.GET.get("model") or settings.TOOLTRAIL_MODEL
     if reason := uploads.why_not(access.own_conversation(request, id), [block], model):
         return JsonResponse({"error": reason}, status=400)
     files.keep(id, file)

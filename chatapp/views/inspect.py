@@ -46,7 +46,7 @@ def runs(request: HttpRequest, id: UUID) -> HttpResponse:
     ):
         tool_calls[call.run_id].append(call)
     context = {
-        "total": Total.in_database(conversation.model_calls.all()),
+        "total": Total.of_all_in(conversation),
         "waterfalls": [waterfall(run, model_calls[run.pk], tool_calls[run.pk]) for run in page],
         "page": page,
         "base": base,
@@ -55,8 +55,8 @@ def runs(request: HttpRequest, id: UUID) -> HttpResponse:
 
 
 @require_safe
-def model_call(request: HttpRequest, id: int) -> HttpResponse:
-    call = get_object_or_404(ModelCall, pk=id)
+def model_call(request: HttpRequest, id: int, by: str = "pk") -> HttpResponse:
+    call = get_object_or_404(ModelCall, **{by: id})
     base = access.inspect(request, call.conversation)
     branch = list(call.conversation.branch(call.leaf_id).messages())
     body, previous = call.rebuild(), ModelCall.objects.filter(pk__lt=call.pk).latest_on(branch)

@@ -8,9 +8,10 @@ from chatapp.claude import capabilities
 from chatapp.claude.failures import Cause, Failure
 from chatapp.claude.history import LEFT_OUT
 from chatapp.claude.stream import Response
-from chatapp.conversations import actions, model_calls, planning, steps
-from chatapp.db.changes import changing, saving_changes
-from chatapp.models import CatalogTool, Conversation
+from chatapp.conversations import actions, model_calls, planning, responses, steps
+from chatapp.conversations.tool_calls import News
+from chatapp.db.changes import changing_run
+from chatapp.models import CatalogTool, Conversation, Run
 from chatapp.toolbox import catalog
 from chatapp.toolbox.options import Options
 from tests.support.replies import call, reply, whole
@@ -35,15 +36,18 @@ class Chat:
         plan, response = self.plan(**options), Response()
         for event in reply(*blocks, stop=stop) if blocks else []:
             response.add(event)
-        with changing(self.id) as conversation, saving_changes(run := conversation.runs.latest("pk")):
-            model_calls.begin(run, plan)
-            if model_calls.finish(run, plan, response, failure) and not failure:
-                steps.next_step(run)
+        with changing_run(self.id, Run.objects.filter(state="running")) as run:
+            request = steps.next_step(run, News(), []).request
+        model_calls.begin(self.id, run.pk, request, plan)
+        with changing_run(self.id, Run.objects.filter(state="running")) as run:
+            model_calls.finish(run, News(), plan, response, failure)
+            if retry := run.open_message("assistant"):
+                responses.discard(run, retry)
         return self
 
 
 @pytest.fixture
-def chat(db, django_user_model):
+def chat(transactional_db, django_user_model):
     catalog.record_local_tools([])
     return Chat(django_user_model.objects.create_user("owner"))
 

@@ -1,5 +1,7 @@
 """A write may fail at any statement of a transition, or lose only its answer. The outcome is the same."""
 
+from functools import partial
+
 import pytest
 from django.db import OperationalError, connection
 
@@ -47,7 +49,8 @@ def fail_everywhere(monkeypatch):
         raise OperationalError("server closed the connection unexpectedly")
 
     async def faulty(work, *arguments):
-        return await (write(failing, work) if work.__name__ == "attempt" else write(work, *arguments))
+        is_a_runs = isinstance(work, partial) or work.__name__ == "attempt"
+        return await (write(failing, work) if is_a_runs else write(work, *arguments))
 
     def start():
         monkeypatch.setattr(lease, "RETRY_SECONDS", [0] * 200)

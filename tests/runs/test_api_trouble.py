@@ -243,14 +243,14 @@ def test_at_the_context_limit_a_new_conversation_goes_on_from_a_summary(api, tab
 
 
 def test_a_failed_write_is_shown_and_the_result_survives_it(api, tab, monkeypatch, caplog):
-    record, failures = results.record, [OperationalError("disk is full")]
+    end, failures = results.end, [OperationalError("disk is full")]
 
     def flaky(*args):
         if failures:
             raise failures.pop()
-        record(*args)
+        return end(*args)
 
-    monkeypatch.setattr(results, "record", flaky)
+    monkeypatch.setattr(results, "end", flaky)
     api.will(reply(call("echo", "a", value=1)))
     tab.ask().has_calls(a="success")
     assert any("can't be written" in frame.get("message", "") for frame in tab.frames)

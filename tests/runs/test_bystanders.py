@@ -6,7 +6,7 @@ import httpx2
 from django.db import OperationalError
 
 from chatapp.claude import media
-from chatapp.conversations import deletion, model_calls, ownership, unsent
+from chatapp.conversations import deletion, ownership, steps, unsent
 from chatapp.models import Assistant, CatalogTool, Conversation, Erasure, Message, ModelCall, Run
 from chatapp.render import transcript
 from chatapp.runs import lease, supervisor
@@ -26,16 +26,17 @@ def test_an_async_tool_that_blocks_stops_no_other_run_and_obeys_stop(api, tab, o
 
 
 def test_a_retried_write_leaves_another_conversations_rows_alone(api, tab, open_tab, monkeypatch, caplog):
-    begin, other = model_calls.begin, open_tab()
+    open_response, other = steps._open_response, open_tab()
 
-    def failing_until_the_other_has_ended(run, plan):
-        message_id = begin(run, plan)
-        if run.conversation_id == tab.id and not Run.objects.filter(state="done"):
+    def failing_until_the_other_has_ended(run):
+        request = open_response(run)  # Its message has an id now, which the rollback frees for another.
+        if run.steps and run.conversation_id == tab.id and not Run.objects.filter(state="done"):
             raise OperationalError("disk I/O error")
-        return message_id
+        return request
 
+    api.will(reply(call("echo", value=1)))
     monkeypatch.setattr(lease, "RETRY_SECONDS", [0.05] * 300)
-    monkeypatch.setattr(model_calls, "begin", failing_until_the_other_has_ended)
+    monkeypatch.setattr(steps, "_open_response", failing_until_the_other_has_ended)
     tab.send("First")
     eventually(lambda: "disk I/O error" in caplog.text)
     other.ask("Second")
@@ -43,7 +44,7 @@ def test_a_retried_write_leaves_another_conversations_rows_alone(api, tab, open_
     logged = [
         each.rebuild()["messages"][0]["content"][0]["text"] for each in ModelCall.objects.order_by("pk")
     ]
-    assert logged == ["Second", "First"]
+    assert logged == ["First", "Second", "First"]
     caplog.clear()
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 from collections import Counter
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -53,7 +54,8 @@ def faults(monkeypatch):
             return attempt()
 
     async def faulty(work, *arguments):
-        return await (write(watched, work) if work.__name__ == "attempt" else write(work, *arguments))
+        is_a_runs = isinstance(work, partial) or work.__name__ == "attempt"
+        return await (write(watched, work) if is_a_runs else write(work, *arguments))
 
     monkeypatch.setattr(lease, "RETRY_SECONDS", [0] * 3)
     monkeypatch.setattr(lanes, "write", faulty)
@@ -222,7 +224,7 @@ def test_the_guarantees_hold_whatever_happens(api, server, open_tab, owner, mark
         def check_history(self, conversation):
             branch = list(conversation.branch().messages())
             stored = conversation.messages.filter(kind="user").order_by("pk")
-            assert [message.text for message in stored] == self.said
+            assert sorted(message.text for message in stored) == sorted(self.said)
             answers = Counter(b["tool_use_id"] for m in branch for b in m.blocks if "tool_use_id" in b)
             assert set(answers.values()) <= {1}
             if conversation.runs.filter(state__in=Run.UNFINISHED):

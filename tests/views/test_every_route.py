@@ -27,6 +27,7 @@ OWNED = dict.fromkeys(
 )
 OWNED |= {"discard-upload": Conversation}
 OWNED |= {"export": Conversation, "inspect": Conversation, "turn-shapes": Message}
+OWNED |= {"model-call-of": Message}
 OWNED |= {"model-call": ModelCall, "request-body": ModelCall, "call-shapes": ToolCall, "call-value": ToolCall}
 
 
@@ -53,6 +54,7 @@ def test_every_url(secret, owner, client, sign_in):
     values |= {"before": drawn.message_id, "token": "wrong", "uidb64": "MQ", "provider_id": "none"}
     for name, route in routes.items():
         values["id"] = OWNED.get(name, ToolCall).objects.first().pk
+        values["id"] = drawn.message_id if name == "model-call-of" else values["id"]
         url = reverse(
             name, kwargs={key: values[key] for key in route.pattern.converters}, query={"q": "zzsecret "}
         )
