@@ -36,6 +36,11 @@ class Tool:
     def name(self) -> str:
         return str(self.definition["name"])
 
+    @property
+    def may_start_early(self) -> bool:
+        """Before Claude has finished the response, which may still fail and be thrown away."""
+        return self.read_only and not self.needs_approval
+
     def arguments(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """Claude's input under the tool's own names. It runs none of the tool's code. Raises InvalidInput."""
         return inputs.arguments(self.definition["input_schema"], given, self.checks_patterns)

@@ -86,6 +86,10 @@ class Response:
             case "accepted":
                 self.request_id = event["request_id"][:200]
 
+    def name_at(self, index: int) -> str | None:
+        """The tool that the block with this index in the stream calls, if it does."""
+        return self._by_index[index].fields.get("name")
+
     def content(self) -> Content:
         blocks, bad_inputs = [], {}
         for index, streamed in enumerate(self.blocks):

@@ -132,6 +132,10 @@ def recover(run: Run, has_crashed: bool) -> None:
     elif run.stop_requested:
         end(run, Run.State.STOPPED, Reason.STOPPED)
     elif response := run.open_message(Message.Kind.ASSISTANT):
+        early = results.load(response.tool_calls.all())
+        for call in early:
+            call.crashes += has_crashed and not call.is_finished
+        responses.end_early_calls(early, are_used=False)
         responses.discard(run, response)
     elif answers := run.open_message(Message.Kind.RESULTS):
         tools = permissions.for_run(run).tools

@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from chatapp.claude import history, suspects
 from chatapp.claude.failures import PASSING, Cause, Failure
-from chatapp.claude.stream import Response
+from chatapp.claude.stream import Content, Response
 from chatapp.conversations import lifecycle, responses, results, spending, steps, summaries, tool_calls
 from chatapp.conversations.planning import Plan
 from chatapp.conversations.steps import Request, Step
@@ -58,16 +58,23 @@ def show_omissions(run: Run) -> None:
     run.conversation.render_anew()
 
 
-def go_on(run: Run, news: News) -> Step:
+def go_on(run: Run, news: News, so_far: Content | None = None) -> Step:
     """While the response streams. If the step `leaves`, the user has pressed Stop."""
-    return Step(leaves=run.stop_requested)
+    assert run.head is not None
+    calls = results.load(run.head.tool_calls.all())
+    tool_calls.store(run, news, calls)
+    starts = tool_calls.start_early(run, news, so_far, calls) if so_far and not run.stop_requested else []
+    return Step(starts=starts, running=steps.running_among(calls), leaves=run.stop_requested)
 
 
 def finish(run: Run, news: News, plan: Plan, response: Response, failure: Failure | None) -> Step:
     message = run.open_message(Message.Kind.ASSISTANT)
     assert message is not None
+    # An early start saves the blocks so far, so a response with no call among those had none.
+    early = results.load(message.tool_calls.all()) if any("id" in each for each in message.blocks) else []
+    tool_calls.store(run, news, early)
     call = _log(run, message, plan, response, failure)
-    asked = responses.close(run, message, response.content(), call.stop_reason)
+    asked = responses.close(run, message, response.content(), call.stop_reason, early)
     starts = tool_calls.start(run, news, asked)
     if asked:
         results.open_for(run, asked)

@@ -37,6 +37,7 @@ class Plan:
     branch: list[HistoryMessage]  # Before any omission.
     depths: list[int]  # Of each message in the body.
     taken_ids: set[str]
+    early_tools: frozenset[str]
     tokens_about: int
 
     def depth_named_by(self, failure: Failure) -> int | None:
@@ -53,7 +54,8 @@ def plan(branch: Branch, options: Options, model: capabilities.Model, is_retry: 
     whole = [message.for_history() for message in messages]
     calls = [block for message in messages for block in message.blocks if block["type"] in CALLS]
     previous = ModelCall.objects.all().latest_on(messages)
-    prompt, parameters = _setup(branch.conversation.owner_id, options, model, has_calls=bool(calls))
+    box = permissions.for_options(options, branch.conversation.owner_id)
+    prompt, parameters = _setup(box, options, model, has_calls=bool(calls))
     if previous and (container := _container(previous, messages[-1], prompt)):
         parameters["container"] = container
     omissions = _inherited(messages[-1], prompt, previous) if previous else Omissions()
@@ -78,6 +80,7 @@ def plan(branch: Branch, options: Options, model: capabilities.Model, is_retry: 
         branch=whole,
         depths=[message.depth for message in sent],
         taken_ids={block["id"] for block in calls},
+        early_tools=frozenset(name for name, tool in box.tools.items() if tool.may_start_early),
         tokens_about=_tokens_about(sent, prompt),
     )
 
@@ -92,8 +95,9 @@ def _tokens_about(sent: list[HistoryMessage], prompt: Prompt) -> int:
     return text // CHARACTERS_PER_TOKEN + 1_500 * pictures
 
 
-def _setup(user_id: int, options: Options, model: capabilities.Model, has_calls: bool) -> tuple[Prompt, Json]:
-    box = permissions.for_options(options, user_id)
+def _setup(
+    box: permissions.Toolbox, options: Options, model: capabilities.Model, has_calls: bool
+) -> tuple[Prompt, Json]:
     prompt = box.prompt(without=model.lacks_tools)
     parameters = model.parameters(settings.LIMITS.max_tokens, box.effort)
     if has_calls and not prompt.tools:

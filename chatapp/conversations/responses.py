@@ -13,10 +13,22 @@ from tools.results import Outcome, failed
 from tools.text import shorten
 
 _CUT = Outcome("cancelled", "Error: Claude's response was cut short, so this call was not run.")
+_UNUSED = Outcome(
+    "cancelled",
+    "Error: This call started while Claude was still writing. The response was then cut short, "
+    "so the call's result was not used.",
+)
 
 
-def close(run: Run, message: Message, content: Content, stop_reason: str) -> list[ToolCall]:
-    """Finish the open assistant message. Returns the calls that need an answer, the queued ones unsaved."""
+def close(
+    run: Run, message: Message, content: Content, stop_reason: str, early: list[ToolCall]
+) -> list[ToolCall]:
+    """Finish the open assistant message. Returns the calls that need an answer, the queued ones unsaved.
+
+    `early` are its calls that started while it streamed.
+    """
+    end_early_calls(early, are_used=stop_reason == "tool_use" and not run.stop_requested)
+    started = {call.index: call for call in early}
     message.withheld = history.withheld(content, stop_reason)
     message.close(content.blocks)
     if message.text:
@@ -24,12 +36,27 @@ def close(run: Run, message: Message, content: Content, stop_reason: str) -> lis
     to_answer = []
     for index, block in enumerate(content.blocks):
         if block["type"] in CALLS:
-            call = _add_call(run, message, index, content.bad_inputs.get(index), stop_reason)
+            call = started.get(index) or _add_call(
+                run, message, index, content.bad_inputs.get(index), stop_reason
+            )
             if not call.by_server and index not in message.withheld:
                 to_answer.append(call)
         elif "tool_use_id" in block:
             _record_server_result(run, block)
     return to_answer
+
+
+def end_early_calls(calls: list[ToolCall], are_used: bool) -> None:
+    """The response that asked for these has ended, and their head start with it."""
+    for call in calls:
+        call.ahead_until = timezone.now()
+    if calls and are_used:
+        ToolCall.objects.filter(pk__in=[call.pk for call in calls]).update(ahead_until=timezone.now())
+    elif calls:
+        SearchEntry.objects.filter(call__in=calls).delete()
+        for call in calls:
+            call.images = []
+        results.save([results.end(call, _UNUSED, call.ended_at) for call in calls])
 
 
 def checkpoint(message_id: int, content: Content) -> None:
@@ -41,7 +68,8 @@ def checkpoint(message_id: int, content: Content) -> None:
 def close_from_checkpoint(run: Run, message: Message) -> None:
     """Finish a message whose stream was lost, keeping the text that had been saved."""
     if ModelCall.objects.filter(response=message).exists():
-        close(run, message, Content(message.blocks, frozenset(range(len(message.blocks)))), stop_reason="")
+        content = Content(message.blocks, frozenset(range(len(message.blocks))))
+        close(run, message, content, stop_reason="", early=results.load(message.tool_calls.all()))
     else:  # Its request was still being planned.
         discard(run, message)
 
@@ -53,18 +81,18 @@ def discard(run: Run, message: Message) -> None:
     run.head = run.conversation.leaf = message.parent
 
 
-def _add_call(run: Run, message: Message, index: int, bad: BadInput | None, stop_reason: str) -> ToolCall:
+def call_for(run: Run, message: Message, index: int) -> ToolCall:
+    """An unsaved execution of one of the message's blocks."""
     block = message.blocks[index]
-    call = ToolCall(
-        conversation=run.conversation,
-        run=run,
-        message=message,
-        index=index,
-        tool_use_id=block["id"],
-        name=block["name"],
-        input=bad.text if bad else to_json(block["input"]),
-        by_server=block["type"] in SERVER_CALLS,
-    )
+    call = ToolCall(conversation=run.conversation, run=run, message=message, index=index)
+    call.tool_use_id, call.name, call.input = block["id"], block["name"], to_json(block["input"])
+    call.by_server = block["type"] in SERVER_CALLS
+    return call
+
+
+def _add_call(run: Run, message: Message, index: int, bad: BadInput | None, stop_reason: str) -> ToolCall:
+    call = call_for(run, message, index)
+    call.input = bad.text if bad else call.input
     if index in message.withheld:
         results.record(call, _CUT)
     elif call.by_server:

@@ -10,7 +10,8 @@ from django.db.models import Max
 from django.utils import timezone
 
 from chatapp.claude.blocks import Json
-from chatapp.conversations import results
+from chatapp.claude.stream import Content
+from chatapp.conversations import responses, results
 from chatapp.models import Run, ToolCall
 from chatapp.toolbox import permissions
 from chatapp.toolbox.options import Options
@@ -73,25 +74,48 @@ def start(run: Run, news: News, calls: list[ToolCall]) -> list[Start]:
     starting: list[ToolCall] = []
     if queued and not run.stop_requested:
         # The policies count as they stand now, whatever was offered.
-        tools, room = permissions.for_run(run, news.servers).tools, room_for_calls(run, news, calls)
+        tools, room = permissions.for_run(run, news.servers).tools, _room(run, news, calls)
         for call in queued:
             if _is_cleared(run, call, tools) and len(starting) < room:
-                starting.append(mark_running(call, tools[call.name]))
+                starting.append(_mark_running(call, tools[call.name]))
     results.save([call for call in queued if call.pk is None or call.state != ToolCall.State.QUEUED])
-    return [start_of(run, call, tools[call.name]) for call in starting]
+    return [_start_of(run, call, tools[call.name]) for call in starting]
 
 
-def room_for_calls(run: Run, news: News, calls: list[ToolCall]) -> int:
+def start_early(run: Run, news: News, content: Content, calls: list[ToolCall]) -> list[Start]:
+    """Start the read-only calls whose blocks have closed, while the response streams. They join `calls`."""
+    message, room = run.head, _room(run, news, calls)
+    # After a crash calls wait, so that a tool which kills the server is counted and given up.
+    if message is None or room <= 0 or run.crashes:
+        return []
+    tools = permissions.for_run(run, news.servers).tools
+    passed_over = {call.index for call in calls if call.message_id == message.pk}
+    passed_over |= content.unfinished | set(content.bad_inputs)
+    message.blocks = content.blocks
+    starting = [
+        _mark_running(responses.call_for(run, message, index), tool)
+        for index, block in enumerate(content.blocks)
+        if block["type"] == "tool_use" and index not in passed_over
+        if (tool := tools.get(block["name"])) and tool.may_start_early
+    ][:room]
+    if starting:
+        message.save(update_fields=["blocks", "revision"])  # No execution is ever without its block.
+        results.save(starting)
+    calls += starting
+    return [_start_of(run, call, tools[call.name]) for call in starting]
+
+
+def _room(run: Run, news: News, calls: list[ToolCall]) -> int:
     most = settings.LIMITS.max_parallel_calls if Options.of(run).parallel else 1
     return 0 if news.is_draining else most - sum(call.state == ToolCall.State.RUNNING for call in calls)
 
 
-def mark_running(call: ToolCall, tool: Tool) -> ToolCall:
+def _mark_running(call: ToolCall, tool: Tool) -> ToolCall:
     call.state, call.started_at, call.read_only = ToolCall.State.RUNNING, timezone.now(), tool.read_only
     return call
 
 
-def start_of(run: Run, call: ToolCall, tool: Tool) -> Start:
+def _start_of(run: Run, call: ToolCall, tool: Tool) -> Start:
     return Start(call.pk, call.tool_use_id, tool, json.loads(call.input), Options.of(run).time_zone)
 
 

@@ -170,6 +170,7 @@ class ToolCallRecord(Record):
     created_at: AwareDatetime | None
     started_at: AwareDatetime | None
     ended_at: AwareDatetime | None
+    ahead_until: AwareDatetime | None = None
     seconds: Annotated[float, Field(ge=0, lt=1e9)] | None
     sent_size: Count | None
     input: str

@@ -116,6 +116,8 @@ class Feed:
         self._revision, entry, draft = stored.revision, stored.streaming, self.draft
         if not (entry and draft and (draft.message_id, draft.viewer) == (entry.message.pk, stored.viewer)):
             self.draft = Draft(entry, stored.viewer) if entry else None
+        if self.draft and entry:
+            self.draft.show_calls(entry)
         (self._drafting.add if self.draft else self._drafting.discard)(self)
 
     async def _drafted(self) -> dict[str, list[str]]:

@@ -141,6 +141,7 @@ class ToolCall(models.Model):
     created_at = models.DateTimeField(_("requested"), null=True, default=timezone.now, db_index=True)
     started_at = models.DateTimeField(_("started"), null=True)
     ended_at = models.DateTimeField(_("ended"), null=True)
+    ahead_until = models.DateTimeField(null=True)  # The end of Claude's response, if it started before that.
     seconds = models.FloatField(_("duration"), null=True, db_index=True)
     progress = models.CharField(max_length=200, blank=True)
     result_size = models.IntegerField(default=0)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from chatapp.claude.stream import Response, StreamedBlock
+from chatapp.models import ToolCall
 from chatapp.render import messages, trace
 from chatapp.render.entries import Entry
 from chatapp.render.growing import GrowingMarkdown
@@ -21,6 +22,18 @@ class Draft:
         self._heads: dict[int, str] = defaultdict(str)  # Thinking so far, or the start of an input.
         self._html: dict[int, str] = {}  # By block, for all but text.
         self._parts: dict[int, list[str]] = {}  # By segment. One that has grown is taken out.
+        self._calls: dict[int, ToolCall] = {}  # By block: those that have started early.
+        self._rows: dict[int, str] = {}  # Their HTML.
+
+    def show_calls(self, entry: Entry) -> None:
+        """Take the calls from a newer revision of the message."""
+        self._calls, axis = entry.calls, trace.axis_of(list(entry.calls.values()))
+        for index, call in entry.calls.items():
+            row = trace.stored_row(entry.message.blocks[index], call, self.viewer, is_in_history=False)
+            self._rows[index] = trace.render_row(row, self.viewer, axis)
+        for segment in self._segments:
+            if segment.kind == "calls":
+                self._parts.pop(segment.indexes[0], None)
 
     def catch_up(self, response: Response) -> None:
         """Take what is new. Call on the event loop, which is where `response` grows."""
@@ -74,5 +87,6 @@ class Draft:
     def _render(self, segment: messages.Segment) -> list[str]:
         if segment.kind == "text":
             return self._texts[segment.indexes[0]].render()
-        html = [self._html[index] for index in segment.indexes]
-        return [trace.wrap_group(html, {})] if segment.kind == "calls" else html
+        html = [self._rows.get(index) or self._html[index] for index in segment.indexes]
+        calls = [self._calls[index] for index in segment.indexes if index in self._calls]
+        return [trace.wrap_group(html, calls, self.viewer, None, True)] if segment.kind == "calls" else html

@@ -100,14 +100,18 @@ def _segment(entry: Entry, segment: Segment, viewer: Viewer) -> list[str]:
             return [thinking(message.pk, first, blocks[0], blocks[0].get("thinking", ""))]
         case "calls":
             rows = [
-                trace.stored_row(block, entry.calls[index], viewer, index not in message.withheld)
+                trace.stored_row(block, entry.calls[index], viewer, _is_in_history(message, index))
                 if index in entry.calls
                 else trace.streaming_row(message.pk, index, block, "", 0)
                 for index, block in zip(segment.indexes, blocks, strict=True)
             ]
             answered_by = None if first in message.withheld else entry.answered_by
-            return [trace.render_group(rows, viewer, answered_by)]
+            return [trace.render_group(rows, viewer, answered_by, message.state == Message.State.OPEN)]
     return [unknown(message.pk, first, blocks[0])]
+
+
+def _is_in_history(message: Message, index: int) -> bool:
+    return message.state == Message.State.DONE and index not in message.withheld
 
 
 def _sources(blocks: Sequence[Json]) -> list[str]:

@@ -17,6 +17,8 @@ from chatapp.render import attachments
 from chatapp.render.viewer import Viewer
 from tools.text import shorten
 
+Axis = tuple[float, float]  # Its origin as a timestamp, and its length in seconds.
+
 CLIP = 2_000
 HUES = 6
 _ICONS = {
@@ -132,44 +134,72 @@ def duration(seconds: float) -> str:
     return _("%s s") % number_format(round(seconds, 1), 1)
 
 
-def render_row(row: Row, viewer: Viewer, axis: tuple[float, float] | None = None) -> str:
+def render_row(row: Row, viewer: Viewer, axis: Axis | None = None) -> str:
     context: dict[str, object] = {"row": row, "call": row.call, "viewer": viewer}
     if row.call and axis and (span := _span(row.call)):
-        origin, length = axis
-        width = max((span[1] - span[0]) / length * 100, 1.5)
-        context["bar"] = {
-            "x": f"{min((span[0] - origin) / length * 100, 100 - width):.1f}",
-            "width": f"{width:.1f}",
-            "start": f"{span[0] * 1000:.0f}",
-            "end": f"{span[1] * 1000:.0f}",
-        }
+        context["bar"] = _bar(span, axis)
         context["duration"] = "" if row.call.seconds is None else duration(row.call.seconds)
     return render_to_string("trace/row.html", context)
 
 
-def render_group(rows: Sequence[Row], viewer: Viewer, answered_by: int | None) -> str:
+def render_group(rows: Sequence[Row], viewer: Viewer, answered_by: int | None, is_writing: bool) -> str:
     calls = [row.call for row in rows if row.call]
+    axis = axis_of(calls)
+    return wrap_group([render_row(row, viewer, axis) for row in rows], calls, viewer, answered_by, is_writing)
+
+
+def wrap_group(
+    rendered_rows: Sequence[str],
+    calls: list[ToolCall],
+    viewer: Viewer,
+    answered_by: int | None,
+    is_writing: bool,
+) -> str:
+    """`is_writing` says that the response which asks for these calls still streams."""
     spans = sorted(span for call in calls if (span := _span(call)))
-    axis = (spans[0][0], max(max(end for _start, end in spans) - spans[0][0], 1e-6)) if spans else None
     ours = [call for call in calls if not call.by_server]
     context: dict[str, object] = {
+        "rows": rendered_rows,
         "errors": sum(call.state in ToolCall.FAILED for call in calls),
         "unfinished": sum(not call.is_finished for call in calls),
         "in_parallel": len(ours) > 1 and _wall_time(spans) < sum(end - start for start, end in spans),
         "sent": len(ours) if answered_by else 0,
         "answered_by": answered_by,
         "viewer": viewer,
+        "is_writing": is_writing,
     }
-    if spans and not context["unfinished"]:
+    if spans and not context["unfinished"] and not is_writing:
         context["wall_time"] = duration(_wall_time(spans))
         context["tool_time"] = duration(sum(end - start for start, end in spans))
     if sum(call.state == ToolCall.State.RUNNING for call in ours) > 1:
         context["in_parallel"] = True
-    return wrap_group([render_row(row, viewer, axis) for row in rows], context)
+    if (axis := axis_of(calls)) and ((until := _ahead_until(calls)) or is_writing):
+        context["bar"] = _bar((axis[0], until or axis[0]), axis)
+        context["overlap"] = duration(until - axis[0]) if until else ""
+    return render_to_string("trace/group.html", context).strip()
 
 
-def wrap_group(rendered_rows: Sequence[str], context: dict[str, object]) -> str:
-    return render_to_string("trace/group.html", {**context, "rows": rendered_rows}).strip()
+def axis_of(calls: list[ToolCall]) -> Axis | None:
+    if not (spans := [span for call in calls if (span := _span(call))]):
+        return None
+    origin, end = min(spans)[0], max(_ahead_until(calls), *(end for _start, end in spans))
+    return origin, max(end - origin, 1e-6)
+
+
+def _ahead_until(calls: list[ToolCall]) -> float:
+    """When Claude ended the response, if any of these calls started before that."""
+    return max((call.ahead_until.timestamp() for call in calls if call.ahead_until), default=0)
+
+
+def _bar(span: tuple[float, float], axis: Axis) -> dict[str, str]:
+    (start, end), (origin, length) = span, axis
+    width = max((end - start) / length * 100, 1.5)
+    return {
+        "x": f"{min((start - origin) / length * 100, 100 - width):.1f}",
+        "width": f"{width:.1f}",
+        "start": f"{start * 1000:.0f}",
+        "end": f"{end * 1000:.0f}",
+    }
 
 
 def _span(call: ToolCall) -> tuple[float, float] | None:

@@ -107,6 +107,9 @@ def _tool_spans(calls: list[ToolCall], end: datetime) -> Iterator[Span]:
         if call.decided_at or call.state == ToolCall.State.AWAITING_APPROVAL:
             yield Span("pause", _("Approval"), call.name, call.created_at, call.decided_at or end, anchor)
         notes = [str(call.get_state_display()), f"…{call.tool_use_id[-4:]}"]
+        if call.ahead_until and call.started_at:
+            lead = trace.duration((call.ahead_until - call.started_at).total_seconds())
+            notes.append(_("started %s before the response ended") % lead)
         if call.origin:
             notes.append(str(call.get_origin_display()))
         kind = "failed" if call.state == ToolCall.State.ERROR else "tool"

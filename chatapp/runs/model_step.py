@@ -11,7 +11,6 @@ from django.conf import settings
 from django.db import Error
 from django.utils import timezone
 
-from chatapp.claude.blocks import Json
 from chatapp.claude.client import ModelApi
 from chatapp.claude.failures import Cause, Failure
 from chatapp.claude.stream import Response
@@ -25,6 +24,8 @@ from chatapp.runs.tool_pool import ToolPool
 T = TypeVar("T")
 
 CHECKPOINT_SECONDS = 2
+# A response ends right after its last block. Starting that call early would only cost a transaction.
+LAST_BLOCK_SECONDS = 0.03
 
 
 async def call_model(lease: Lease, api: ModelApi, tools: ToolPool, request: Request) -> Step:
@@ -40,9 +41,10 @@ async def call_model(lease: Lease, api: ModelApi, tools: ToolPool, request: Requ
         await lease.write(model_calls.show_omissions)
     streamed = events.Streamed(claim.conversation_id, request.response_id, Response(plan.taken_ids))
     events.publish(streamed)
+    may_start = asyncio.Event()  # Set when the block of a call that can start early closes.
     try:
-        async with _task(_read(api, plan.body, streamed)) as reading:
-            await _follow(lease, tools, reading, streamed)
+        async with _task(_read(api, plan, streamed, may_start)) as reading:
+            await _follow(lease, tools, reading, streamed, may_start)
         failure = None if reading.cancelled() else reading.result()
         return await tools.write(model_calls.finish, plan, streamed.response, failure)
     finally:
@@ -68,12 +70,24 @@ async def _prepare(lease: Lease, api: ModelApi, request: Request) -> planning.Pl
 
 
 async def _follow(
-    lease: Lease, tools: ToolPool, reading: asyncio.Task[Any], streamed: events.Streamed
+    lease: Lease,
+    tools: ToolPool,
+    reading: asyncio.Task[Any],
+    streamed: events.Streamed,
+    may_start: asyncio.Event,
 ) -> None:
     """Until the stream ends, or the user presses Stop."""
     checkpoint_at = timezone.now() + timedelta(seconds=CHECKPOINT_SECONDS)
     while not reading.done():
-        if await tools.wait([reading], until=checkpoint_at) and (await tools.write(model_calls.go_on)).leaves:
+        async with _task(may_start.wait()) as closing:
+            has_news = await tools.wait([reading, closing], until=checkpoint_at)
+        if may_start.is_set():
+            await asyncio.wait([reading], timeout=LAST_BLOCK_SECONDS)
+        if reading.done():
+            return
+        so_far = streamed.response.content() if may_start.is_set() else None
+        may_start.clear()
+        if (has_news or so_far) and (await tools.write(model_calls.go_on, so_far)).leaves:
             return
         if timezone.now() >= checkpoint_at and not reading.done():
             try:
@@ -83,13 +97,20 @@ async def _follow(
             checkpoint_at = timezone.now() + timedelta(seconds=CHECKPOINT_SECONDS)
 
 
-async def _read(api: ModelApi, body: Json, streamed: events.Streamed) -> Failure | None:
+async def _read(
+    api: ModelApi, plan: planning.Plan, streamed: events.Streamed, may_start: asyncio.Event
+) -> Failure | None:
     response = streamed.response
     try:
-        async with aclosing(api.stream(body, settings.LIMITS.stream_timeout)) as stream:
+        async with aclosing(api.stream(plan.body, settings.LIMITS.stream_timeout)) as stream:
             async for event in stream:
                 response.add(event)
                 events.publish(streamed)
+                if (
+                    event["type"] == "content_block_stop"
+                    and response.name_at(event["index"]) in plan.early_tools
+                ):
+                    may_start.set()
     except Failure as failure:
         return None if response.complete else failure
     except (ValueError, KeyError, TypeError, AttributeError) as error:

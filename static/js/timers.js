@@ -6,6 +6,7 @@ const seconds = new Intl.NumberFormat(document.documentElement.lang, {
   minimumFractionDigits: 1,
   maximumFractionDigits: 1,
 });
+const RUNNING = '.group > [data-state="running"]';
 let serverAheadBy = 0;
 let timer = 0;
 
@@ -18,7 +19,7 @@ export function setServerTime(serverTime) {
 export function tick() {
   clearTimeout(timer);
   const now = Date.now() + serverAheadBy;
-  const groups = new Set(all('.call[data-state="running"]').map((call) => call.parentElement));
+  const groups = new Set(all(RUNNING).map((call) => call.parentElement));
   const countdowns = all("[data-until]");
   for (const group of groups) if (group) drawBars(group, now);
   for (const countdown of countdowns) {
@@ -34,7 +35,7 @@ function drawBars(group, now) {
   // The axis doubles whenever it is full, so that bars are seen to grow.
   const length = 1000 * 2 ** Math.ceil(Math.log2(Math.max(now - origin, 2000) / 1000));
   for (const bar of bars) {
-    const running = bar.closest('.call[data-state="running"]');
+    const running = bar.closest(RUNNING);
     const start = Number(bar.dataset.start);
     const elapsed = Math.max(0, (running ? now : Number(bar.dataset.end)) - start);
     one("rect", bar).setAttribute("x", `${((start - origin) / length) * 100}%`);
