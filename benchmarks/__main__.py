@@ -7,12 +7,14 @@ import resource
 import subprocess
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import AsyncExitStack
 from functools import partial
 
-from benchmarks import browser, heavy, load
+from benchmarks import baseline, browser, heavy, load, long_history, turns
 from benchmarks.bystander import TARGET_RATIO, can_run, measure
 from benchmarks.model import Model
 from benchmarks.servers import Chainlit, Relay, Server, Tooltrail
+from benchmarks.storing_chainlit import StoringChainlit
 
 
 def table(title: str, columns: Sequence[str], rows: dict[str, Sequence[object]]) -> None:
@@ -20,7 +22,7 @@ def table(title: str, columns: Sequence[str], rows: dict[str, Sequence[object]])
         if value is None or value == math.inf:
             return "not finished"
         if isinstance(value, float):
-            return f"{value:,.0f}" if value >= 20 else f"{value:.2f}"
+            return f"{value:,.0f}" if abs(value) >= 20 else f"{value:.2f}"
         return str(value)
 
     print(f"\n| {title} | {' | '.join(columns)} |\n|{'---|' * (len(columns) + 1)}")
@@ -38,6 +40,7 @@ async def streams(model: Model, url: str, is_pinned: bool = False) -> None:
         "Server CPU for each delta, µs": [each.cpu_microseconds for each in found],
         "Tooltrail's, as a multiple": [found[0].cpu_microseconds / each.cpu_microseconds for each in found],
         "Delay added, p99, ms": [each.p99_milliseconds for each in found],
+        "Beyond the bare relay's, ms": [each.p99_milliseconds - found[-1].p99_milliseconds for each in found],
         "Deltas lost": [each.lost for each in found],
     }
     title = "Each pinned to one core" if is_pinned else "100 streams of 50 deltas/s"
@@ -90,6 +93,49 @@ async def tools(model: Model, url: str) -> None:
     table("32 parallel one-second tools", ["Seconds"], {"End of response to next request": [seconds]})
 
 
+async def turn(model: Model, url: str) -> None:
+    servers: dict[str, Server] = {"Tooltrail": turns.with_tools(Tooltrail(url))}
+    if baseline.is_available():
+        servers[f"At {baseline.COMMIT[:7]}"] = turns.with_tools(baseline.Baseline(url))
+    else:
+        print(f"\n{baseline.MISSING}")
+    servers["Chainlit with its data layer"] = StoringChainlit(url)
+    rows: dict[str, Sequence[object]] = {}
+    async with AsyncExitStack() as stack:
+        for server in servers.values():
+            await stack.enter_async_context(server)
+        for pace in turns.AT_ONCE, turns.PACED:
+            found = await turns.compare(list(servers.values()), model, pace)
+            cpu = [each.cpu_milliseconds for each in found]
+            rows[f"{pace.title}: server CPU for each turn, ms"] = cpu
+            rows[f"{pace.title}: Tooltrail's, as a multiple"] = [cpu[0] / each for each in cpu]
+            if pace is turns.AT_ONCE:
+                rows[f"{pace.title}: turns a second, one by one"] = [1 / each.seconds for each in found]
+    table("A question, three calls and 300 words", list(servers), rows)
+
+
+async def early(model: Model, url: str) -> None:
+    async with Tooltrail(url) as server:
+        seconds = await turns.early_call(server, model)
+    rows: dict[str, Sequence[object]] = {
+        "End of response to next request": [seconds, 100 * seconds / turns.SLOW_READ_SECONDS]
+    }
+    table("A 3 s read-only call, then 3 s more of response", ["Seconds", "% of the call's time"], rows)
+
+
+async def history(model: Model, url: str) -> None:
+    async with turns.with_tools(Tooltrail(url)) as server:
+        short, long = await long_history.further_turns(server, model)
+    rows: dict[str, Sequence[object]] = {
+        name: [before, after, after / before]
+        for name, before, after in (
+            ("Server CPU, ms", short.cpu_milliseconds, long.cpu_milliseconds),
+            ("Wall time, ms", short.seconds * 1000, long.seconds * 1000),
+        )
+    }
+    table("A further turn", [*(f"After {count} turns" for count in long_history.LENGTHS), "Multiple"], rows)
+
+
 async def growth(model: Model, url: str) -> None:
     rows: dict[str, Sequence[object]] = {}
     for name, kind in (
@@ -121,7 +167,8 @@ async def bystander(model: Model, url: str, cases: Iterable[heavy.Case] = heavy.
 
 
 async def main() -> None:
-    parts = {each.__name__: each for each in (streams, pinned, idle, page, tools, growth, admin, bystander)}
+    in_order = streams, pinned, idle, page, tools, turn, early, history, growth, admin, bystander
+    parts = {each.__name__: each for each in in_order}
     cases = {f"bystander:{name}": partial(bystander, cases=[case]) for name, case in heavy.CASES.items()}
     known = parts | cases
     parser = argparse.ArgumentParser(description=__doc__)

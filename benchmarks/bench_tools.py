@@ -16,3 +16,10 @@ def sleep() -> str:
 def count(text: str) -> int:
     """Count the characters."""
     return len(text)
+
+
+@tool(read_only=True)
+def slow_read() -> str:
+    """Block for three seconds."""
+    time.sleep(3)
+    return "Read"

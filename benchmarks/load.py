@@ -15,7 +15,7 @@ from benchmarks.servers import Server, Tooltrail
 
 STREAMS, RATE, DELTAS, RAMP_SECONDS = 100, 50, 1000, 5
 IDLE_SOCKETS, IDLE_SECONDS = 2000, 20
-_WORD = re.compile(r"\bw(\d+)\b")
+WORD = re.compile(r"\bw(\d+)\b")
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ async def streams(server: Server, model: Model) -> Streams:
         prompt, seen_at = f"words {DELTAS} {RATE} {uuid.uuid4().hex}", dict[str, float]()
         async for text in server.reply(clients[number], prompt):
             now = time.perf_counter()
-            for word in _WORD.findall(text):
+            for word in WORD.findall(text):
                 seen_at.setdefault(word, now)
         await clients[number].close()
         return [at - model.sent_at[prompt][int(word)] for word, at in seen_at.items()]

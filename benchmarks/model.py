@@ -3,6 +3,7 @@
 import asyncio
 import json
 import time
+import uuid
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
@@ -10,6 +11,12 @@ from typing import Any
 from aiohttp import web
 
 END = "The end."
+# The calls of a typical turn: each tool's input, and what it must return.
+TYPICAL_CALLS = {
+    "find_order": ({"number": 1042}, "Order 1042 has shipped"),
+    "check_stock": ({"item": "tea"}, "7 boxes of tea"),
+    "opening_hours": ({"shop": "Hanoi"}, "Hanoi is open from 9 to 17"),
+}
 _SECTION = """## Part {n}
 
 A paragraph of **ordinary** prose about part {n}, with some `code`, and enough words to wrap over more than
@@ -49,6 +56,8 @@ class Model:
         self.sent_at: dict[str, list[float]] = defaultdict(list)  # Of each delta, by the prompt.
         self.ended_at: dict[str, float] = {}
         self.results_at: dict[str, float] = {}
+        self.results: dict[str, list[dict[str, Any]]] = {}  # The blocks that answered a prompt's calls.
+        self.history_length: dict[str, int] = {}  # The messages before a prompt, in its request.
 
     async def start(self) -> str:
         app = web.Application(client_max_size=2**27)
@@ -60,11 +69,14 @@ class Model:
 
     async def _answer(self, request: web.Request) -> web.StreamResponse:
         arrived_at, messages = time.perf_counter(), (await request.json())["messages"]
-        content = messages[-1]["content"]
-        prompt = content if isinstance(content, str) else content[0].get("text")
-        if prompt is None:
-            self.results_at[messages[-3]["content"][0]["text"]] = arrived_at
-        kind, size, rate, *_ = (prompt or "words 1 0").split()
+        if prompt := _text_of(messages[-1]):
+            self.history_length[prompt] = len(messages) - 1
+        else:
+            asked = _text_of(messages[-3])
+            self.results_at[asked], self.results[asked] = arrived_at, messages[-1]["content"]
+            prompt = _answer_after_calls(asked)
+        kind, size, rate, *_ = prompt.split()
+        rate = "0" if kind == "typical" else rate  # The rate is that of the answer.
         response = web.StreamResponse(headers={"content-type": "text/event-stream"})
         await response.prepare(request)
         start, sent_at = time.perf_counter(), self.sent_at[prompt]
@@ -81,25 +93,43 @@ class Model:
         return response
 
 
-def _events(kind: str, size: int) -> Iterator[dict[str, Any]]:
+def _text_of(message: dict[str, Any]) -> str:
+    content = message["content"]
+    return content if isinstance(content, str) else content[0].get("text", "")
+
+
+def _answer_after_calls(prompt: str) -> str:
+    """As a prompt. "typical 300 50 key" is answered with "words 300 50 key", and the others with a word."""
+    return prompt.replace("typical", "words", 1) if prompt.startswith("typical ") else "words 1 0"
+
+
+def _blocks(kind: str, size: int) -> list[tuple[dict[str, Any], list[str]]]:
+    """Each block's start, and its deltas."""
+
     def tens(text: str) -> list[str]:
         return [text[at : at + 10] for at in range(0, len(text), 10)]
 
-    def use(name: str, number: int) -> dict[str, Any]:
-        return {"type": "tool_use", "id": f"toolu_{number}", "name": name, "input": {}}
+    def use(name: str, given: object = None) -> tuple[dict[str, Any], list[str]]:
+        start = {"type": "tool_use", "id": f"toolu_{uuid.uuid4().hex[:24]}", "name": name, "input": {}}
+        return start, tens(json.dumps(given)) if given else []
 
-    blocks: list[tuple[dict[str, Any], list[str]]]
+    text = {"type": "text", "text": ""}
     if kind == "sleeps":
-        blocks = [(use("sleep", number), []) for number in range(size)]
-    elif kind.startswith("calls:"):  # "calls:a,b 2 0" calls a, b, a and b.
-        names = kind.removeprefix("calls:").split(",") * size
-        blocks = [(use(name, number), []) for number, name in enumerate(names)]
-    elif kind == "input":
-        blocks = [(use("count", 0), tens(json.dumps({"text": markdown(size)})))]
-    else:
-        blocks = [({"type": "text", "text": ""}, words(size) if kind == "words" else tens(markdown(size)))]
-    is_text = blocks[0][0]["type"] == "text"
-    delta, key = ("text_delta", "text") if is_text else ("input_json_delta", "partial_json")
+        return [use("sleep") for _ in range(size)]
+    if kind.startswith("calls:"):  # "calls:a,b 2 0" calls a, b, a and b.
+        return [use(name) for name in kind.removeprefix("calls:").split(",") * size]
+    if kind == "input":
+        return [use("count", {"text": markdown(size)})]
+    if kind == "typical":
+        return [use(name, given) for name, (given, _result) in TYPICAL_CALLS.items()]
+    if kind == "early":
+        return [use("slow_read"), (text, words(size))]
+    return [(text, words(size) if kind == "words" else tens(markdown(size)))]
+
+
+def _events(kind: str, size: int) -> Iterator[dict[str, Any]]:
+    blocks = _blocks(kind, size)
+    has_calls = any(block["type"] == "tool_use" for block, _parts in blocks)
     usage = {"input_tokens": 10, "output_tokens": size}
     message = {
         "id": "msg",
@@ -112,12 +142,14 @@ def _events(kind: str, size: int) -> Iterator[dict[str, Any]]:
     yield {"type": "message_start", "message": message}
     for index, (block, parts) in enumerate(blocks):
         yield {"type": "content_block_start", "index": index, "content_block": block}
+        is_text = block["type"] == "text"
+        delta, key = ("text_delta", "text") if is_text else ("input_json_delta", "partial_json")
         for part in parts:
             yield {"type": "content_block_delta", "index": index, "delta": {"type": delta, key: part}}
         yield {"type": "content_block_stop", "index": index}
     yield {
         "type": "message_delta",
-        "delta": {"stop_reason": "end_turn" if is_text else "tool_use"},
+        "delta": {"stop_reason": "tool_use" if has_calls else "end_turn"},
         "usage": usage,
     }
     yield {"type": "message_stop"}

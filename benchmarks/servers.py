@@ -10,6 +10,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import time
 import uuid
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -22,12 +23,22 @@ import psutil
 
 HERE = Path(__file__).resolve().parent
 CHAINLIT = ["chainlit==2.12.0", "anthropic[aiohttp]==2.25.0"]
+QUIET_SECONDS = 0.15
 Socket = aiohttp.ClientWebSocketResponse
 
 
 def _session() -> aiohttp.ClientSession:
     return aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=0), cookie_jar=aiohttp.CookieJar(unsafe=True)
+    )
+
+
+def install(environment: Path, *arguments: str | Path) -> None:
+    """Make a virtual environment, or bring it up to date. The arguments are those of `uv pip install`."""
+    uv = os.environ.get("UV", "uv")
+    subprocess.run([uv, "venv", "-q", "--allow-existing", "-p", sys.executable, environment], check=True)
+    subprocess.run(
+        [uv, "pip", "install", "-q", "--compile-bytecode", "-p", environment, *arguments], check=True
     )
 
 
@@ -65,7 +76,17 @@ class Server:
         shutil.rmtree(self.folder)
 
     def cpu_seconds(self) -> float:
-        return float(sum(self.process.cpu_times()[:2]))
+        # Linux's id for a process's CPU clock, as clock_getcpuclockid(3) gives. psutil counts in 10 ms steps.
+        return time.clock_gettime(~self.process.pid << 3 | 2)
+
+    async def settle(self) -> None:
+        """Wait until the server is at rest, because it may go on storing after it has answered."""
+        async with asyncio.timeout(30):
+            while True:
+                before = self.cpu_seconds()
+                await asyncio.sleep(QUIET_SECONDS)
+                if self.cpu_seconds() - before < 0.02 * QUIET_SECONDS:
+                    return
 
     def memory(self) -> int:
         return int(self.process.memory_info().rss)
@@ -92,13 +113,15 @@ class Server:
 class Tooltrail(Server):
     """As shipped, on SQLite, but for the limits on one user, who here plays them all."""
 
+    program = Path(sys.executable).with_name("tooltrail")
+
     def command(self) -> list[Any]:
         self.environment["TOOLTRAIL_HOME"] = str(self.folder)
         self.environment.setdefault("TOOLTRAIL_TOOLS", str(HERE / "bench_tools.py"))
         self.environment |= {"TOOLTRAIL_MAX_RUNS": "1000", "TOOLTRAIL_MAX_SENDS_PER_MINUTE": "10000"}
         for name in "DATABASE_URL", "REDIS_URL", "TOOLTRAIL_PROVIDER":  # Over any .env file.
             self.environment.setdefault(name, "")
-        return [Path(sys.executable).with_name("tooltrail"), "serve", "--port", str(self.port)]
+        return [self.program, "serve", "--port", str(self.port)]
 
     async def sign_in(self) -> None:
         await self._join(f"{self.url}/setup/{(self.folder / 'setup-token').read_text()}/", "bench")
@@ -132,7 +155,8 @@ class Tooltrail(Server):
     async def connect(self, conversation: str = "") -> Socket:
         url = f"{self.url}/ws/c/{conversation or uuid.uuid4()}/?since=0"
         client = await self.http.ws_connect(url, origin=self.url, max_msg_size=0)
-        await client.receive()
+        while (frame := await client.receive_json())["type"] == "part" and not frame["last"]:
+            pass
         return client
 
     async def reply(self, client: Socket, prompt: str) -> AsyncIterator[str]:
@@ -187,14 +211,13 @@ class Relay(Server):
 class Chainlit(Server):
     """In an environment of its own, spoken to in Socket.IO's wire format as its page does."""
 
+    app = "chainlit_app.py"
+    packages = CHAINLIT
+
     def command(self) -> list[Any]:
         environment = HERE.parent / ".chainlit-venv"
-        uv = os.environ.get("UV", "uv")
-        subprocess.run([uv, "venv", "-q", "--allow-existing", "-p", sys.executable, environment], check=True)
-        subprocess.run(
-            [uv, "pip", "install", "-q", "--compile-bytecode", "-p", environment, *CHAINLIT], check=True
-        )
-        app = shutil.copy(HERE / "peers/chainlit_app.py", self.folder)
+        install(environment, *self.packages)
+        app = shutil.copy(HERE / "peers" / self.app, self.folder)
         self.environment |= {"TRACELOOP_TELEMETRY": "false", "OTEL_SDK_DISABLED": "true"}
         return [
             environment / "bin/chainlit",

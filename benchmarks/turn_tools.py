@@ -1,0 +1,21 @@
+"""The tools of a typical turn. peers/chainlit_storing_app.py has the same three."""
+
+from tools import tool
+
+
+@tool
+def find_order(number: int) -> str:
+    """Say where an order is."""
+    return f"Order {number} has shipped"
+
+
+@tool
+def check_stock(item: str) -> str:
+    """Count an item in stock."""
+    return f"7 boxes of {item}"
+
+
+@tool
+def opening_hours(shop: str) -> str:
+    """Say when a shop is open."""
+    return f"{shop} is open from 9 to 17"
