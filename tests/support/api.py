@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import json
+import re
 import secrets
 import struct
 import threading
@@ -68,6 +69,39 @@ class MessagesServer:
     def will(self, *replies):
         self.script.extend(replies)
 
+    def offer_async_tools(self, model="claude-sonnet-5-6"):
+        """List the model in the Models API, with support for async tools. No other model has it."""
+
+        def supported(*names):
+            return {name: {"supported": True} for name in names}
+
+        self.models[model] = {
+            "type": "model",
+            "id": model,
+            "display_name": re.sub(r"(?<=\d) (?=\d)", ".", model.replace("-", " ").title()),
+            "created_at": "2026-10-01T00:00:00Z",
+            "lifecycle": "active",
+            "max_input_tokens": 1_000_000,
+            "max_tokens": 128_000,
+            "capabilities": {
+                **supported("async_tools", "batch", "citations", "code_execution", "context_management"),
+                **supported("image_input", "pdf_input", "structured_outputs"),
+                "effort": {"supported": True, **supported("low", "medium", "high", "xhigh", "max")},
+                "server_tools": {"supported": True, **supported("web_search", "code_execution")},
+                "thinking": {
+                    "supported": True,
+                    "types": {
+                        **supported("adaptive"),
+                        **{kind: {"supported": False} for kind in ("enabled", "disabled", "between_tools")},
+                    },
+                },
+            },
+        }
+
+    def has_async_tools(self, model):
+        capabilities = self.models.get(model, {}).get("capabilities") or {}
+        return bool(capabilities.get("async_tools", {}).get("supported"))
+
     @property
     def requests(self):
         return [json.loads(body) for body in self.raw]
@@ -87,7 +121,7 @@ class MessagesServer:
 
     @property
     def results(self):
-        """The latest request's tool results, by id."""
+        """The latest request's tool results, by id. Of a call that has several, the last."""
         blocks = [block for message in self.messages for block in message["content"]]
         return {block["tool_use_id"]: block for block in blocks if block["type"] == "tool_result"}
 
@@ -137,8 +171,9 @@ class MessagesServer:
 
     async def answer(self, request, body, encode):
         self.raw.append(await request.read())
+        async_tools = "cloud" not in request.match_info and self.has_async_tools(body.get("model"))
         try:
-            rules.check(body, self.signed)
+            rules.check(body, self.signed, async_tools)
         except rules.Invalid as error:
             return self._invalid(error)
         script = self.script.popleft() if self.script else self.default
@@ -174,13 +209,14 @@ class MessagesServer:
 
     def _signed(self, script, body):
         """Sign the thinking that passes, and remember what each signature is bound to."""
-        previous, thought = next(reversed(rules.signatures_in(body)), None), ""
+        previous, thought, prefix = next(reversed(rules.signatures_in(body)), None), "", None
         for step in script:
             change = (step.get("delta") or step.get("content_block") or {}) if isinstance(step, dict) else {}
             thought += change.get("thinking", "")
             if change.get("type") in ("signature_delta", "redacted_thinking"):
                 signature = change.get("signature") or change.get("data") or secrets.token_hex(8)
-                self.signed[signature] = (rules.prefix_of(body, len(body["messages"])), thought, previous)
+                prefix = prefix or rules.prefixes_of(body)[-1]
+                self.signed[signature] = (prefix, thought, previous)
                 previous, thought = signature, ""
                 if "delta" in step:
                     step = {**step, "delta": {**change, "signature": signature}}

@@ -21,10 +21,12 @@ BLOCK_KEYS = {
     "redacted_thinking": {"data"},
     "tool_use": {"id", "name", "input", "caller", "toolset_name"},
     "server_tool_use": {"id", "name", "input", "caller"},
-    "tool_result": {"tool_use_id", "content", "is_error"},
+    "tool_result": {"tool_use_id", "content", "is_error", "status"},
     "image": {"source"},
     "document": {"source", "title", "context", "citations"},
 }
+WAIT_TOOL = "wait_20261101"
+UNPAIRED = "each `tool_use` needs exactly one `tool_result`, and may get a later one only while it is running"
 BAD_SIGNATURE = "Invalid `signature` in `thinking` block. The block is bound to a different conversation"
 
 
@@ -42,19 +44,21 @@ def blocks_of(content):
 
 
 def unmarked(value):
-    return json.loads(json.dumps(value), object_hook=lambda d: {k: d[k] for k in d if k != "cache_control"})
+    if isinstance(value, dict):
+        return {key: unmarked(each) for key, each in value.items() if key != "cache_control"}
+    return [unmarked(each) for each in value] if isinstance(value, list) else value
 
 
-def prefix_of(body, count):
-    """What a signature covers: the system prompt, the tools and the first `count` messages."""
+def prefixes_of(body):
+    """What a signature covers, by the index of its message: the system prompt, tools and earlier messages."""
     body = unmarked(body)
-    messages = [
-        [message["role"], [block for block in blocks_of(message["content"]) if block["type"] not in THINKING]]
-        for message in body["messages"][:count]
-    ]
-    return hashlib.sha256(
-        json.dumps([blocks_of(body.get("system")), body.get("tools"), messages]).encode()
-    ).hexdigest()
+    digest = hashlib.sha256(json.dumps([blocks_of(body.get("system")), body.get("tools")]).encode())
+    prefixes = [digest.hexdigest()]
+    for message in body["messages"]:
+        blocks = [block for block in blocks_of(message["content"]) if block["type"] not in THINKING]
+        digest.update(json.dumps([message["role"], blocks]).encode())
+        prefixes.append(digest.hexdigest())
+    return prefixes
 
 
 def signatures_in(body):
@@ -62,8 +66,12 @@ def signatures_in(body):
     return [block.get("signature", block.get("data")) for block in blocks if block["type"] in THINKING]
 
 
-def check(body, signed):
-    """`signed` maps each signature given out to its prefix, its text and the signature before it."""
+def check(body, signed, async_tools=False):
+    """`signed` maps each signature given out to its prefix, its text and the signature before it.
+
+    `async_tools` is whether the model supports them. No real refusal of an async request has been seen, so
+    the words of those refusals are our own. The rules are from the API's docs and the SDK's docstrings.
+    """
     require(set(body) <= BODY_KEYS, f"{set(body) - BODY_KEYS}: Extra inputs are not permitted")
     require(body.get("thinking", {"type": "adaptive"})["type"] == "adaptive", "thinking.type: not supported")
     require(
@@ -78,6 +86,8 @@ def check(body, signed):
     messages = [{**message, "content": blocks_of(message["content"])} for message in body["messages"]]
     check_blocks(messages)
     check_pairs(messages)
+    check_order(messages)
+    check_async(body.get("tools", []), messages, async_tools)
     check_markers(body, messages)
     has_calls = any(block["type"] == "tool_use" for message in messages for block in message["content"])
     require(body.get("tools") or not ("tool_choice" in body or has_calls), "tools: must be defined")
@@ -121,6 +131,17 @@ def check_tools(tools):
             fault := schema_fault(json.dumps(tool["input_schema"]))
         ):
             raise Invalid(f"{place}.input_schema{fault}")
+        if tool.get("type", "").startswith("wait"):
+            check_wait_tool(f"tools.{index}", tool)
+
+
+def check_wait_tool(place, tool):
+    require(tool["type"] == WAIT_TOOL, f"{place}.type: Input should be '{WAIT_TOOL}'")
+    require(tool["name"] == "wait", f"{place}.name: Input should be 'wait'")
+    extra = set(tool) - {"type", "name", "max_wait_seconds", "cache_control"}
+    require(not extra, f"{place}: Extra inputs are not permitted: {extra}")
+    seconds = tool.get("max_wait_seconds", 1)
+    require(type(seconds) is int and seconds > 0, f"{place}.max_wait_seconds: must be a positive integer")
 
 
 @functools.cache
@@ -159,19 +180,33 @@ def check_blocks(messages):
             if block["type"] == "tool_use":
                 require(re.fullmatch(r"[a-zA-Z0-9_-]+", block["id"]), f"{place}.id: bad pattern")
                 require(isinstance(block["input"], dict), f"{place}.input: must be an object")
-            if block["type"] == "tool_result" and block.get("is_error"):
-                is_text = inner and all(each["type"] == "text" for each in blocks_of(inner))
-                require(is_text, f"{place}: an error result must hold text, and only text")
+            if block["type"] == "tool_result":
+                check_result(place, block)
+
+
+def check_result(place, block):
+    if "status" in block:
+        is_known = block["status"] in ("running", "completed", "failed")
+        require(is_known, f"{place}.status: Input should be 'running', 'completed' or 'failed'")
+        require("is_error" not in block, f"{place}: `status` and `is_error` cannot be sent together")
+    if block.get("is_error") or block.get("status") == "failed":
+        content = block.get("content")
+        is_text = content and all(each["type"] == "text" for each in blocks_of(content))
+        require(is_text, f"{place}: an error result must hold text, and only text")
 
 
 def check_pairs(messages):
-    seen, asked, by_server, paused = set(), [], set(), False
+    seen, asked, running, by_server, paused = set(), [], set(), set(), False
     for index, message in enumerate(messages):
         blocks, place = message["content"], f"messages.{index}"
         kinds = [block["type"] for block in blocks]
-        answers = [block["tool_use_id"] for block in blocks if block["type"] == "tool_result"]
-        require(sorted(answers) == sorted(asked), f"{place}: each `tool_use` needs exactly one `tool_result`")
-        require(set(kinds[: len(answers)]) <= {"tool_result"}, f"{place}: results must come first")
+        results = [block for block in blocks if block["type"] == "tool_result"]
+        answers = [block["tool_use_id"] for block in results]
+        require(message["role"] == "user" or not results, f"{place}: only a user message may hold results")
+        is_paired = len(set(answers)) == len(answers) and set(answers) - running == set(asked)
+        require(is_paired, f"{place}: {UNPAIRED}")
+        running -= set(answers)
+        running |= {block["tool_use_id"] for block in results if block.get("status") == "running"}
         if message["role"] == "user" and set(kinds) != {"tool_result"}:
             require(not by_server, f"{place}: a `server_tool_use` has no result")
         asked = [block["id"] for block in blocks if block["type"] == "tool_use"]
@@ -189,15 +224,58 @@ def check_pairs(messages):
     require(messages[-1]["role"] == "user" or paused, "This model does not support assistant message prefill")
 
 
+def check_order(messages):
+    """The API joins consecutive user messages. It may allow late results before first ones; we don't."""
+    answered, reached = set(), 0
+    for index, message in enumerate(messages):
+        if message["role"] != "user":
+            reached = 0
+            continue
+        for block in message["content"]:
+            rank = 2
+            if block["type"] == "tool_result":
+                rank = int(block["tool_use_id"] in answered)
+                answered.add(block["tool_use_id"])
+            require(rank >= reached, f"messages.{index}: results must come first, and late ones last of them")
+            reached = rank
+
+
+def check_async(tools, messages, is_supported):
+    """Without support, any `status` is refused. The API may be kinder, and allow one that ends a call."""
+    unsupported = "This model does not support async tools."
+    can_wait = any(tool.get("type") == WAIT_TOOL for tool in tools)
+    require(is_supported or not can_wait, unsupported)
+    custom = {tool["name"] for tool in tools if tool.get("type", "custom") == "custom"}
+    calls, answered = {}, set()
+    for index, message in enumerate(messages):
+        for number, block in enumerate(message["content"]):
+            if block["type"] == "tool_use":
+                calls[block["id"]] = block
+            if block["type"] != "tool_result":
+                continue
+            place, call = f"messages.{index}.content.{number}", calls[block["tool_use_id"]]
+            is_late, is_running = call["id"] in answered, block.get("status") == "running"
+            answered.add(call["id"])
+            if is_late or "status" in block:
+                require(is_supported, unsupported)
+                require(is_running or block.get("content"), f"{place}: a final result must have content")
+            if is_late or is_running:
+                what = f"{place}: a running or late `tool_result`"
+                require(can_wait, f"{what} needs the `{WAIT_TOOL}` tool")
+                require(call["name"] in custom, f"{what} needs its custom tool to be defined in `tools`")
+                is_direct = (call.get("caller") or {"type": "direct"})["type"] == "direct"
+                require(is_direct, f"{what} must answer a direct call")
+
+
 def check_thinking(body, messages, signed):
-    before = None
+    before, prefixes = None, prefixes_of(body) if signatures_in(body) else []
     for index, message in enumerate(messages):
         require(message["content"][-1]["type"] not in THINKING, f"messages.{index}: may not end in thinking")
         for number, block in enumerate(message["content"]):
             if block["type"] in THINKING:
                 signature = block.get("signature", block.get("data"))
                 prefix, text, previous = signed.get(signature, (None, None, None))
-                is_intact = (prefix, text) == (prefix_of(body, index), block.get("thinking", ""))
+                is_intact = (prefix, text) == (prefixes[index], block.get("thinking", ""))
                 # Thinking may leave from the start or the end, but not from the middle, and never return.
                 in_order = before is None or before == previous
                 require(is_intact and in_order, f"messages.{index}.content.{number}: {BAD_SIGNATURE}")
