@@ -30,6 +30,7 @@ def local_server(pytestconfig, tmp_path_factory):
 
     server = api.MessagesServer()
     server.cache = cache.PromptCache()
+    server.offer_async_tools()
     variables = offline.clean_environment(tmp_path_factory.mktemp("home"))
     with mock.patch.dict(os.environ, {**variables, "ANTHROPIC_BASE_URL": server.url}, clear=True):
         yield server
@@ -64,12 +65,16 @@ class Chat:
     def say(self, *blocks, locally=("OK.",)):
         """`locally` is what the local server answers. It still checks the request."""
         self.add("user", *blocks)
+        response = self.send(history.build(self.turns, self.omissions), locally)
+        self.keep(response.content(), response.stop_reason)
+        return response
+
+    def send(self, turns, locally=("OK.",)):
+        """Send `turns` exactly as they are."""
         if self.local_server:
             self.local_server.script.clear()
             self.local_server.will(reply(*locally))
-        response = asyncio.run(self._send(history.build(self.turns, self.omissions)))
-        self.keep(response.content(), response.stop_reason)
-        return response
+        return asyncio.run(self._send(turns))
 
     def keep(self, content, stop_reason):
         withheld = history.withheld(content, stop_reason)
