@@ -106,6 +106,8 @@ class LogReader:
             content = json.dumps(content, ensure_ascii=False)  # The tool's own value, never made into text.
         is_error = block.get("is_error") in (True, "true") or block.get("status") in ("error", "failed")
         fields = {"tool_use_id": str(block.get("tool_use_id", "")), "is_error": is_error}
+        if block.get("status") == "running":
+            fields["status"] = "running"
         return {"type": "tool_result", **fields, "content": self._content(f"{place}.content", content)}
 
     def _file(self, place: str, block: Json) -> Json:

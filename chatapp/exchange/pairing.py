@@ -1,7 +1,7 @@
 """Making a conversation of a log's messages, with exactly one result right after each call."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from django.utils.translation import gettext as _
 
@@ -16,6 +16,9 @@ from tools.results import Outcome, returned
 _MISSING = Outcome(
     "interrupted", "Error: The imported log has no result for this call. Its outcome is unknown."
 )
+_STILL_RUNNING = Outcome(
+    "interrupted", "Error: The imported log ends while this call was running. Its outcome is unknown."
+)
 
 
 @dataclass
@@ -23,6 +26,8 @@ class _Call:
     position: int  # Of its message in the log.
     block: Json
     result: Json | None = None
+    updates: list[Json] = field(default_factory=list)  # Results with the status "running", which end nothing.
+    updated_at: int | None = None  # The position of the message with the last of them.
 
 
 def build(bundle: Bundle, log: list[Said], leaf: int | None) -> None:
@@ -31,6 +36,7 @@ def build(bundle: Bundle, log: list[Said], leaf: int | None) -> None:
     _rename(bundle, log, calls)
     by_block = {id(call.block): call for call in calls}
     used = {id(call.result) for call in calls if call.block["type"] == "tool_use"}
+    used |= {id(update) for call in calls for update in call.updates}
     paired = {id(call.result) for call in calls}
     ends: dict[int | None, int | None] = {None: None}  # By position in the log, an index into the bundle.
     for position, said in enumerate(log):
@@ -73,22 +79,43 @@ def _pair(bundle: Bundle, log: list[Said]) -> list[_Call]:
                 if not waiting[key]:
                     early.append((said, key, block))
                     continue
-                # If an id repeats, the nearest message is meant. Within it, only the order is left to go by.
-                nearest = next(
-                    n for n, c in enumerate(waiting[key]) if c.position == waiting[key][-1].position
-                )
+                nearest = _nearest(waiting[key], position)
+                if _is_update(block):
+                    waiting[key][nearest].updates.append(block)
+                    waiting[key][nearest].updated_at = position
+                    continue
                 call = waiting[key].pop(nearest)
                 call.result = block
                 is_late = said.parent != call.position or (
                     index and "tool_use_id" not in said.blocks[index - 1]
                 )
-                if is_late and not key[0]:
+                if call.updates:
+                    what = _("The call %s ran in the background. Its final result now comes right after it.")
+                    _report(bundle, said, what, key[1])
+                elif is_late and not key[0]:
                     _report(bundle, said, _("The result of %s was moved to right after its call."), key[1])
     for said, key, block in early:
-        if waiting[key] and not key[0]:
+        if not waiting[key] or key[0]:
+            continue
+        if _is_update(block):
+            waiting[key][0].updates.append(block)
+        else:
             waiting[key].pop(0).result = block
             _report(bundle, said, _("The result of %s was moved to right after its call."), key[1])
     return calls
+
+
+def _nearest(waiting: list[_Call], position: int) -> int:
+    """Which of the calls that share an id is meant by the next result in the message at `position`.
+
+    It is one of the nearest message. Within that, only the order is left to go by.
+    """
+    nearest = [index for index, call in enumerate(waiting) if call.position == waiting[-1].position]
+    return next((index for index in nearest if waiting[index].updated_at != position), nearest[0])
+
+
+def _is_update(block: Json) -> bool:
+    return block["type"] == "tool_result" and block.get("status") == "running"
 
 
 def _rename(bundle: Bundle, log: list[Said], calls: list[_Call]) -> None:
@@ -130,7 +157,11 @@ def _add_calls(bundle: Bundle, said: Said, message: Message, calls: dict[int, _C
         row = ToolCall(conversation=bundle.conversation, message=message, index=index, created_at=None)
         row.tool_use_id, row.name, row.by_server = block["id"], block["name"][:128], by_server
         row.input = to_json(block["input"])
-        if call.result is None:
+        if call.result is None and call.updates:
+            results.set_outcome(row, _STILL_RUNNING)
+            what = _("The call %s was still running when the log ended, and now has an error that says so.")
+            _report(bundle, said, what, block["id"])
+        elif call.result is None:
             results.set_outcome(row, _MISSING)
             _report(
                 bundle, said, _("The call %s had no result, and now has an error that says so."), block["id"]

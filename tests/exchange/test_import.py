@@ -127,6 +127,21 @@ def test_a_log_shows_as_a_paired_trace_and_can_be_continued(api, owner, open_tab
             "type mcp_tool_use",
         ),
         ([{"role": "system", "content": "Be brief"}], {}, "system prompt"),
+        ([user(result("a", "Started", status="running"))], {}, "has no call"),
+        (
+            [assistant(use("a")), user(result("a", "1")), user(result("a", "Going", status="running"))],
+            {"a": "1"},
+            "has no call",
+        ),
+        (
+            [
+                assistant(use("a"), use("a")),
+                user(result("a", "Started", status="running"), result("a", "2")),
+                user(result("a", "1")),
+            ],
+            {"a": "1", "a_2": "2"},
+            "in the background",
+        ),
     ],
 )
 def test_what_is_broken_is_repaired_and_reported(api, owner, open_tab, log, results, repair):
@@ -134,6 +149,56 @@ def test_what_is_broken_is_repaired_and_reported(api, owner, open_tab, log, resu
     assert repair in "\n".join(bundle.repairs)
     open_tab(bundle.conversation.pk).ask()
     assert {id_: each["content"][: len(results[id_])] for id_, each in api.results.items()} == results
+
+
+def running(id_):
+    return result(id_, "Started", status="running")
+
+
+WAIT = {**use("w"), "name": "wait"}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_background_call_is_paired_with_its_final_result(api, owner, open_tab, form):
+    log = [
+        user("Hi"),
+        assistant(use("a"), use("b"), use("c")),
+        user(running("a"), running("b"), result("c", "3", status="completed")),
+        assistant(WAIT),
+        user(result("w", "Ready"), result("a", "1", status="completed"), running("b"), "And b?"),
+        assistant("Not yet."),
+        user(result("b", "No", status="failed")),
+        assistant("It failed."),
+    ]
+    bundle = imported(owner, FORMS[form](log))
+    assert [repair.split(": ")[1] for repair in bundle.repairs] == [
+        f"The call {id_} ran in the background. Its final result now comes right after it." for id_ in "ab"
+    ]
+    open_tab(bundle.conversation.pk).has_calls(a="success", b="error", c="success", w="success").ask()
+    assert api.messages[2]["content"] == [
+        result("a", "1", is_error=False),
+        result("b", "No", is_error=True),
+        result("c", "3", is_error=False),
+    ]
+    texts = [block.get("text") for message in api.messages[4:-1] for block in message["content"]]
+    assert texts == [None, "And b?", "Not yet.", "It failed."]
+    assert all(message.blocks for message in bundle.messages)
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        [assistant(use("a")), user(running("a"))],
+        [assistant(use("a")), user(running("a")), assistant("Soon."), user(running("a"))],
+        [user(running("a")), assistant(use("a"))],
+    ],
+)
+def test_a_call_that_never_stopped_running_is_interrupted(api, owner, open_tab, log):
+    bundle = imported(owner, [user("Hi"), *log])
+    assert ["a was still running" in repair for repair in bundle.repairs] == [True]
+    open_tab(bundle.conversation.pk).has_calls(a="interrupted").ask()
+    assert api.results["a"]["is_error"]
+    assert "Started" not in json.dumps(api.messages)
 
 
 def test_files_in_a_log_are_stored_apart_and_made_to_fit(api, owner, open_tab):

@@ -249,3 +249,20 @@ def test_a_response_that_cant_be_read_is_shown_unless_a_later_request_has_it(own
 def test_a_log_that_cant_be_read_names_the_cause(owner, content, error):
     with pytest.raises(Unreadable, match=error):
         imported(owner, content)
+
+
+def test_a_request_log_with_a_background_call_is_one_conversation_of_ordinary_pairs(api, owner, open_tab):
+    messages = [
+        said("user", text("Look.")),
+        said("assistant", use("a")),
+        said("user", {**result("a", "Started"), "status": "running"}),
+        said("assistant", text("Soon.")),
+        said("user", {**result("a", "Found"), "status": "completed"}),
+        said("assistant", text("Here.")),
+    ]
+    log = [{"request": {"messages": messages[:n]}, "response": messages[n]} for n in (1, 3, 5)]
+    [bundle] = all_imported(owner, lines(*log))
+    assert outline(bundle) == [["Look."], ["look"], ["Found"], ["Soon."], ["Here."]]
+    assert ["a ran in the background" in repair for repair in bundle.repairs] == [True]
+    open_tab(bundle.conversation.pk).has_calls(a="success").ask()
+    assert api.results["a"]["content"] == "Found"
