@@ -9,6 +9,7 @@ from tools.context import ToolContext
 from tools.schema import inputs, offering
 
 NAME = re.compile(r"[a-zA-Z0-9_-]{1,128}")
+BACKGROUND_TIMEOUT = 3600
 # These concern the whole request, which they could fail: it may hold only four cache markers, and a
 # deferred tool needs a search tool. Without them Claude gets the same tool.
 _NOT_OFFERED = ("cache_control", "defer_loading")
@@ -28,7 +29,8 @@ class Tool:
     )
     read_only: bool = False
     needs_approval: bool = False
-    timeout: float | None = None  # None stands for the server's default.
+    background: bool = False
+    timeout: float | None = None  # None stands for the default.
     checks_patterns: bool = False  # Otherwise pydantic or the MCP server does, in the dialect they are in.
     origin: str = ""  # The file that defines it.
 
@@ -40,6 +42,9 @@ class Tool:
     def may_start_early(self) -> bool:
         """Before Claude has finished the response, which may still fail and be thrown away."""
         return self.read_only and not self.needs_approval
+
+    def seconds_allowed(self, default: float) -> float:
+        return self.timeout or (max(BACKGROUND_TIMEOUT, default) if self.background else default)
 
     def arguments(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """Claude's input under the tool's own names. It runs none of the tool's code. Raises InvalidInput."""

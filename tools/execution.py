@@ -41,7 +41,7 @@ class Executor:
 
     async def run(self, tool: Tool, given: Mapping[str, Any], context: ToolContext) -> Outcome:
         """Never raises, unless it is cancelled."""
-        timeout = tool.timeout or self._default_timeout
+        timeout = tool.seconds_allowed(self._default_timeout)
         # A task apart, so that a tool which ignores cancellation can't hold up a timeout or Stop.
         task = asyncio.create_task(self._call(tool, given, context))
         self._tasks.add(task)

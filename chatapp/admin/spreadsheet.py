@@ -26,6 +26,7 @@ _COLUMNS = {
     "decided_by": "decided_by",
     "input": "input_head",
     "result": "result_head",
+    "went_to_the_background": "background_at",
 }
 
 

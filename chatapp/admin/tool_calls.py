@@ -42,7 +42,17 @@ class ToolCallAdmin(LogAdmin):
     search_help_text = _("Searches toolUseIds, request ids, tools, inputs and results.")
     actions = None
     fields = (
-        *("tool_use_id", "name", "state", "user", "place", "created_at", "started_at", "duration"),
+        *(
+            "tool_use_id",
+            "name",
+            "state",
+            "user",
+            "place",
+            "created_at",
+            "started_at",
+            "background_at",
+            "duration",
+        ),
         *("origin", "request_id", "decided_by", "decided_at", "input_text", "result_text", "traceback_text"),
     )
 

@@ -57,6 +57,7 @@ class CatalogToolAdmin(ModelAdmin):
         "default_policy",
         "policy",
         "read_only",
+        "background",
         "for_everyone",
         "groups",
         "schema",
@@ -70,7 +71,7 @@ class CatalogToolAdmin(ModelAdmin):
         return super().get_changelist_form(request, form=PolicyForm, **kwargs)
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
-        in_code = [] if obj and obj.source == CatalogTool.Source.MCP else ["read_only"]
+        in_code = [] if obj and obj.source == CatalogTool.Source.MCP else ["read_only", "background"]
         return ["where", "health", "default_policy", "schema", "try_it", *in_code]
 
     def has_add_permission(self, request: HttpRequest) -> bool:

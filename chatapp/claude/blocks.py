@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Container, Iterable
+from dataclasses import dataclass
 from typing import Any
 
 from tools.text import clean
@@ -15,6 +16,16 @@ CALLS = ("tool_use", *SERVER_CALLS)
 MAX_JSON_DEPTH = 100
 # Less, so that an export which wraps the input can still be imported.
 MAX_INPUT_DEPTH = 90
+
+
+@dataclass(frozen=True)
+class HistoryMessage:
+    """A stored message without its withheld blocks. `depth` is its place on the branch."""
+
+    depth: int
+    role: str
+    blocks: list[Json]
+    is_late: bool = False  # It holds the final results of background calls.
 
 
 def text_block(text: str) -> Json:

@@ -19,6 +19,7 @@ class Model:
     adaptive_thinking: bool = False
     efforts: tuple[str, ...] = ()
     lacks_tools: tuple[str, ...] = ()  # Server tools.
+    async_tools: bool = False  # Never guessed: only the Models API can tell.
 
     @property
     def generation(self) -> tuple[int, int]:
@@ -70,6 +71,7 @@ def from_api(model_id: str, info: Json) -> Model:
         tuple(
             t for t in ("web_search", "code_execution") if not _supports(can, "server_tools", t, unsaid=True)
         ),
+        _supports(can, "async_tools", unsaid=False),
     )
 
 

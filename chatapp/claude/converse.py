@@ -55,7 +55,7 @@ def block(source: Json) -> Json:
         case {"type": "tool_result", "tool_use_id": id_}:
             content = source.get("content", [])
             blocks = [{"text": content}] if isinstance(content, str) else [block(each) for each in content]
-            status = "error" if source.get("is_error") else "success"
+            status = "error" if source.get("is_error") or source.get("status") == "failed" else "success"
             return {"toolResult": {"toolUseId": _name(id_), "content": blocks, "status": status}}
         case {"type": "thinking", "thinking": text}:
             signed = {"signature": source["signature"]} if source.get("signature") else {}

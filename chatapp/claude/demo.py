@@ -9,11 +9,13 @@ import secrets
 from collections.abc import AsyncGenerator, Callable, Generator, Iterator
 from dataclasses import dataclass
 
+from chatapp.claude.async_calls import as_ordinary, is_running
 from chatapp.claude.blocks import Json, text_block, text_of, to_json
 from chatapp.claude.capabilities import Model
 
 MODEL = "demo"
 SECONDS_PER_DELTA = 0.015
+REPORT_SECONDS = 15
 
 Translate = Callable[[str], str]
 Script = Generator[list[Json], list[Json]]
@@ -34,6 +36,7 @@ def starters(_: Translate) -> list[Starter]:
         Starter(_("An error, corrected"), _("What is today's date? Get the first try wrong."), _corrected),
         Starter(_("A chain"), _("How many minutes are left until midnight?"), _chain),
         Starter(_("Approval"), _("Sign a note for me, but ask first."), _approval),
+        Starter(_("In the background"), _("Build the report, and let me go on meanwhile."), _background),
     ]
 
 
@@ -44,7 +47,7 @@ class Demo:
     translate: Translate
 
     async def model(self, model_id: str) -> Model:
-        return Model(MODEL, MODEL)
+        return Model(MODEL, MODEL, async_tools=True)
 
     async def stream(self, body: Json, silence: float) -> AsyncGenerator[Json]:
         for event in _events(_reply(body["messages"], self.translate)):
@@ -54,8 +57,26 @@ class Demo:
 
 
 def _reply(messages: list[Json], _: Translate) -> list[Json]:
-    """Play the script from its start, with the results so far, and return its next line."""
-    said = [message["content"] for message in messages if message["role"] == "user"]
+    """Tell of any late results, and then go on with the script unless they are all that is new."""
+    said = [[block for block in each["content"] if not _is_late(block)] for each in messages]
+    last_response = max((n for n, each in enumerate(messages) if each["role"] == "assistant"), default=-1)
+    late = [block for each in messages[last_response + 1 :] for block in each["content"] if _is_late(block)]
+    told = [
+        line for result in late for line in _answer(_, _("The background call has ended: {}.") + " ", result)
+    ]
+    if not any(said[last_response + 1 :]):
+        return told
+    return told + _next_line(
+        [own for own, each in zip(said, messages, strict=True) if own and each["role"] == "user"], _
+    )
+
+
+def _is_late(block: Json) -> bool:
+    return block.get("status") in ("completed", "failed")
+
+
+def _next_line(said: list[list[Json]], _: Translate) -> list[Json]:
+    """Play the script from its start, with the results so far."""
     start = max(index for index, content in enumerate(said) if content[0]["type"] != "tool_result")
     prompt = text_of(said[start]).strip()
     script = next((s.script for s in starters(_) if s.prompt == prompt), _anything_else)(_)
@@ -69,7 +90,7 @@ def _reply(messages: list[Json], _: Translate) -> list[Json]:
 
 
 def _parallel(_: Translate) -> Script:
-    calls = [_call("wait", seconds=seconds) for seconds in (2.4, 0.8, 1.6)]
+    calls = [_call("pause", seconds=seconds) for seconds in (2.4, 0.8, 1.6)]
     calls.append(_call("calculator", expression="2.4 + 0.8 + 1.6"))
     results = yield [text_block(_("I'll start all four at once. Watch them finish out of order.")), *calls]
     rows = [
@@ -128,6 +149,14 @@ def _approval(_: Translate) -> Script:
     yield _answer(_, _("On {}, your note became {}."), date, note)
 
 
+def _background(_: Translate) -> Script:
+    (report,) = yield [text_block(_("This one is slow.")), _call("build_report", seconds=REPORT_SECONDS)]
+    if is_running(report):
+        yield [text_block(_("It goes on in the background. Write to me meanwhile, or cancel it."))]
+    else:
+        yield _answer(_, "{}.", report)
+
+
 def _anything_else(_: Translate) -> Script:
     text = _(
         "I'm a script, not Claude, so I can only answer the demo starters. "
@@ -137,7 +166,7 @@ def _anything_else(_: Translate) -> Script:
 
 
 def _answer(_: Translate, sentence: str, *results: Json) -> list[Json]:
-    if errors := [_quote(result) for result in results if result.get("is_error")]:
+    if errors := [_quote(result) for result in results if as_ordinary(result)["is_error"]]:
         return [text_block(_("That didn't go through: {}").format(", ".join(errors)))]
     return [text_block(sentence.format(*map(_quote, results)))]
 

@@ -1,9 +1,19 @@
 """The rules that keep a history valid. The API refuses a bad one on every later message too."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field, replace
 
-from chatapp.claude.blocks import CALLS, SERVER_CALLS, THINKING, Json, is_blank, result_block, text_block
+from chatapp.claude import async_calls
+from chatapp.claude.blocks import (
+    CALLS,
+    SERVER_CALLS,
+    THINKING,
+    HistoryMessage,
+    Json,
+    is_blank,
+    result_block,
+    text_block,
+)
 from chatapp.claude.stream import Content
 
 REFUSALS = ("refusal", "schema_enforcement_failed")
@@ -18,22 +28,15 @@ _KEYS = {
 
 
 @dataclass(frozen=True)
-class HistoryMessage:
-    """A stored message without its withheld blocks. `depth` is its place on the branch."""
-
-    depth: int
-    role: str
-    blocks: list[Json]
-
-
-@dataclass(frozen=True)
 class Omissions:
-    """What a branch leaves out of its requests. But for `suspects` it only grows: nothing may be put back."""
+    """What a branch leaves out of its requests. But for trials, it only grows: nothing is put back."""
 
     thinking: list[list[int]] = field(default_factory=list)  # Inclusive ranges of depths.
     refused: list[int] = field(default_factory=list)  # Depths of messages that the API refused.
     server_calls_before: int = 0  # A depth. They were made through a provider that has such tools.
     suspects: list[int] = field(default_factory=list)  # Depths left out of one request, on trial.
+    folded_before: int = 0  # A depth. Background calls that began above it go as ordinary pairs.
+    async_refused_by: str = ""  # A model that is offered no async tools here, whatever it says it takes.
 
     def without_thinking(self, first: int, last: int) -> "Omissions":
         earlier = [span for span in self.thinking if span[0] < first]
@@ -45,6 +48,24 @@ class Omissions:
 
     def with_suspects_refused(self, leaf: int) -> "Omissions":
         return replace(self.without_messages(self.suspects, leaf), suspects=[]) if self.suspects else self
+
+    def with_calls_folded(
+        self, branch: Sequence[HistoryMessage], defined: Container[str], sent: int
+    ) -> "Omissions":
+        """Fold all background calls if the request can't take one of them.
+
+        `defined` are the tools that it may have async calls of. Down to the depth `sent`, the request before
+        held the same messages. Folding rewrites a first result, which voids the thinking after it.
+        """
+        calls, leaf = async_calls.calls_on(branch), branch[-1].depth
+        unfolded = [call for call in calls if call.first_depth >= self.folded_before]
+        edited = [call for call in calls if call not in unfolded and (call.late_depth or 0) > sent]
+        if any(call.name not in defined for call in unfolded):
+            return replace(self._after(edited + unfolded, leaf), folded_before=leaf + 1)
+        return self._after(edited, leaf)
+
+    def _after(self, edited: list[async_calls.BackgroundCall], leaf: int) -> "Omissions":
+        return self.without_thinking(min(call.first_depth for call in edited), leaf) if edited else self
 
     def hides_thinking(self, depth: int) -> bool:
         return any(first <= depth <= last for first, last in self.thinking)
@@ -90,7 +111,8 @@ def build(branch: Sequence[HistoryMessage], omissions: Omissions) -> list[Histor
             kept.pop()
         if kept:
             history.append(replace(message, blocks=kept))
-    return history
+    is_async = any(async_calls.is_running(block) for message in branch for block in message.blocks)
+    return async_calls.arranged(history, omissions.folded_before) if is_async else history
 
 
 def _after_omissions(message: HistoryMessage, omissions: Omissions) -> list[Json]:

@@ -3,8 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 
-from chatapp.claude.blocks import Json, text_block, to_json
-from chatapp.claude.history import HistoryMessage
+from chatapp.claude.blocks import HistoryMessage, Json, text_block, to_json
 
 
 def body(parameters: Json, system: str, tools: list[Json], history: Sequence[HistoryMessage]) -> Json:

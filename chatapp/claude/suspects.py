@@ -7,8 +7,9 @@ refuses a request with it, and accepts the same request without it. A refused re
 from collections.abc import Sequence
 from itertools import takewhile
 
+from chatapp.claude.blocks import HistoryMessage
 from chatapp.claude.failures import Cause
-from chatapp.claude.history import HistoryMessage, Omissions
+from chatapp.claude.history import Omissions
 
 MOST_TRIED_ALONE = 3
 

@@ -66,7 +66,7 @@ def send(
 
 def enqueue(
     conversation: Conversation, client_id: UUID, text: str, attached: list[Json], options: Options
-) -> None:
+) -> Run:
     user, text = conversation.owner, checked_length(text)
     if not (text.strip() or attached):
         raise Refused(_("The message is empty."))
@@ -81,14 +81,15 @@ def enqueue(
     conversation.title = conversation.title or title_from(text if text.strip() else message.searchable_text)
     conversation.updated_at = timezone.now()
     if run is None:
-        lifecycle.begin(conversation, message)
-        return
+        return lifecycle.begin(conversation, message)
     message.conversation, message.state = conversation, Message.State.PENDING
     message.save()
     run.conversation, run.has_pending = conversation, True
     run.save(update_fields=["has_pending"])
     for call in run.tool_calls.filter(state=ToolCall.State.AWAITING_APPROVAL):
         _decide(run, call, user, f"The user denied this call, and wrote instead: {shorten(text, 500)}")
+    lifecycle.wake(conversation)  # The run may be asleep, or Claude may be waiting.
+    return run
 
 
 def stop(user: User, conversation_id: UUID) -> None:
@@ -99,7 +100,7 @@ def stop(user: User, conversation_id: UUID) -> None:
 def request_stop(conversation: Conversation) -> None:
     if run := lifecycle.unfinished_run(conversation):
         lifecycle.return_pending(conversation)
-        run.stop_requested = True
+        run.stop_requested, run.has_pending = True, False
         _resume(run)
 
 
@@ -120,12 +121,21 @@ def decide(user: User, conversation_id: UUID, call_id: int, approve: bool) -> No
             _decide(run, call, user, None if approve else "The user denied this call. It was not run.")
 
 
-def go_on(user: User, conversation_id: UUID, options: Options) -> None:
-    """Retry a failed run, or Continue one at the step limit."""
+def cancel(user: User, conversation_id: UUID, call_id: int) -> None:
+    """End one background call, and leave the run to go on."""
     with changing_own(user, conversation_id) as conversation:
-        run = lifecycle.run_ended_at_leaf(conversation)
-        if run and run.can_go_on and not lifecycle.unfinished_run(conversation):
-            check_run_count(user)
+        running = conversation.tool_calls.filter(state=ToolCall.State.RUNNING, background_at__isnull=False)
+        if running.filter(pk=call_id).update(cancel_requested=True):
+            lifecycle.wake(conversation)
+
+
+def go_on(user: User, conversation_id: UUID, options: Options) -> None:
+    """Retry a failed run, or Continue one at the step limit. Either may be asleep, and not ended."""
+    with changing_own(user, conversation_id) as conversation:
+        run = lifecycle.unfinished_run(conversation) or lifecycle.run_ended_at_leaf(conversation)
+        if run and run.can_go_on:
+            if run.ended_at:
+                check_run_count(user)
             check_files(conversation, [], options)
             before = Options.of(run)  # The user may have chosen another model to get past the failure.
             lifecycle.reopen(run, before if before.is_demo else replace(options, summarize=before.summarize))
@@ -201,5 +211,5 @@ def _decide(run: Run, call: ToolCall, user: User, denial: str | None) -> None:
 
 def _resume(run: Run) -> None:
     run.state = Run.State.RUNNING
-    run.save(update_fields=["state", "stop_requested"])
+    run.save(update_fields=["state", "stop_requested", "has_pending"])
     lifecycle.wake(run.conversation)

@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 
 from chatapp.claude import demo
 from chatapp.claude.blocks import parse_input, to_json
-from chatapp.conversations import actions, lifecycle, results
+from chatapp.conversations import actions, background, lifecycle, results
 from chatapp.conversations.actions import Refused
 from chatapp.models import Conversation, Message, Reason, Run, ToolCall
 from chatapp.toolbox.options import Options
@@ -28,7 +28,7 @@ def edit(
         if not conversation.messages.filter(client_id=client_id).exists():
             conversation.switch_to(original.parent)
             attached = [block for block in original.sent_blocks if block["type"] != "text"]
-            actions.enqueue(conversation, client_id, text, attached, options)
+            _take_open_calls(actions.enqueue(conversation, client_id, text, attached, options))
 
 
 def regenerate(user: User, conversation_id: UUID, message_id: int, options: Options) -> None:
@@ -100,10 +100,14 @@ def _fork(conversation: Conversation, call_id: int, options: Options) -> ToolCal
     answered = conversation.branch().messages().filter(results=call_id).first()
     if answered is None or conversation.hides_details():
         raise Refused(_("That call has no result on the branch shown."))
-    old = answered.results.only("message", "index", "tool_use_id", "name", "input").get(pk=call_id)
+    old = answered.results.only("message", "index", "tool_use_id", "name", "input", "is_async").get(
+        pk=call_id
+    )
     conversation.switch_to(old.message)
     run = _begin(conversation, options, was_demo=old.message.model == demo.MODEL)
-    same = {name: getattr(old, name) for name in ("message", "index", "tool_use_id", "name", "input")}
+    same = {
+        name: getattr(old, name) for name in ("message", "index", "tool_use_id", "name", "input", "is_async")
+    }
     new = ToolCall.objects.create(conversation=conversation, run=run, **same)
     results.open_for(run, [new, *answered.results.exclude(pk=call_id).only("pk")])
     run.save()
@@ -118,4 +122,11 @@ def _begin(conversation: Conversation, options: Options, was_demo: bool) -> Run:
     lifecycle.start(run, replace(options, model=demo.MODEL) if was_demo else options)
     if run.reason == Reason.ASSISTANT_DELETED:
         raise Refused(_("That assistant is no longer offered. Reload the page."))
+    _take_open_calls(run)
     return run
+
+
+def _take_open_calls(run: Run) -> None:
+    """The new branch may fork between a call's running result and its final one, which it then needs too."""
+    run.open_calls = background.open_on(run.branch)
+    run.save(update_fields=["open_calls"])

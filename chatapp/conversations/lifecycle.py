@@ -5,9 +5,9 @@ from uuid import UUID
 
 from django.utils import timezone
 
-from chatapp.conversations import responses, results
+from chatapp.conversations import background, responses, results
 from chatapp.db import events
-from chatapp.db.changes import changing
+from chatapp.db.changes import changing, stamp
 from chatapp.models import Assistant, Conversation, Message, ModelCall, Reason, Run, SearchEntry, ToolCall
 from chatapp.toolbox import permissions
 from chatapp.toolbox.options import Options
@@ -17,6 +17,7 @@ from tools.results import Outcome
 MAX_CRASHES = 3
 
 _NO_SERVER_RESULT = Outcome("cancelled", "Error: The run ended before this call's result came.")
+_WAIT_ENDED = Outcome("cancelled", "Error: The run ended during this wait.")
 
 
 def unfinished_run(conversation: Conversation) -> Run | None:
@@ -27,11 +28,35 @@ def run_ended_at_leaf(conversation: Conversation) -> Run | None:
     return conversation.runs.filter(head=conversation.leaf_id).exclude(ended_at=None).order_by("pk").last()
 
 
-def begin(conversation: Conversation, message: Message, has_pending: bool = False) -> None:
+def begin(conversation: Conversation, message: Message, has_pending: bool = False) -> Run:
     """Give a user's message its turn."""
+    _add_to_branch(conversation, message)
+    start(
+        run := Run(conversation=conversation, head=message, has_pending=has_pending),
+        Options(**message.options),
+    )
+    return run
+
+
+def join_pending(run: Run) -> None:
+    """Give the oldest pending message its turn within this run, which has background calls open."""
+    waiting = _pending(run.conversation)
+    run.has_pending = len(waiting) > 1
+    if waiting:
+        stamp(run.head_id)  # It now ends a turn.
+        run.head, run.steps = _add_to_branch(run.conversation, waiting[0]), 0
+        start(run, Options(**waiting[0].options))
+
+
+def _pending(conversation: Conversation) -> list[Message]:
+    """The oldest two: the next, and whether there are more."""
+    return list(conversation.messages.filter(state=Message.State.PENDING).order_by("pk")[:2])
+
+
+def _add_to_branch(conversation: Conversation, message: Message) -> Message:
     message.state = Message.State.DONE
     SearchEntry.of(conversation.add(message, conversation.leaf)).save()
-    start(Run(conversation=conversation, head=message, has_pending=has_pending), Options(**message.options))
+    return message
 
 
 def return_pending(conversation: Conversation) -> None:
@@ -45,8 +70,8 @@ def start(run: Run, options: Options) -> None:
     run.save()
     if options.assistant and not options.is_demo:
         # It can be deleted while a message waits for its turn, but no longer once it has been used.
-        if not Assistant.objects.filter(pk=options.assistant).exists():
-            end(run, Run.State.FAILED, Reason.ASSISTANT_DELETED)
+        if _has_lost_assistant(run):
+            end_turn(run, Run.State.FAILED, Reason.ASSISTANT_DELETED)
             run.save()
             return
         hid = run.conversation.hides_details()
@@ -54,6 +79,15 @@ def start(run: Run, options: Options) -> None:
         if run.conversation.hides_details() != hid:
             run.conversation.render_anew()
     wake(run.conversation)
+
+
+def _has_lost_assistant(run: Run) -> bool:
+    options = Options.of(run)
+    return (
+        bool(options.assistant)
+        and not options.is_demo
+        and not Assistant.objects.filter(pk=options.assistant or 0).exists()
+    )
 
 
 def wake(conversation: Conversation) -> None:
@@ -66,46 +100,78 @@ def let_go(run: Run) -> None:
     run.lease_until = None
 
 
+def hand_over(run: Run) -> None:
+    """At a shutdown. Even a run that waits for approval needs the next server, for its background calls."""
+    run.state = Run.State.RUNNING
+    let_go(run)
+
+
+def end_turn(run: Run, state: Run.State, reason: str = "", detail: str = "") -> None:
+    """Claude is done, or can't go on. The run ends too, unless it must sleep for its background calls."""
+    if not run.open_calls:
+        end(run, state, reason, detail)
+        return
+    _close_head(run)
+    run.sleeps_as, run.reason, run.detail, run.retry_at = state, reason, detail, None
+    _set_notice(run, reason)
+
+
+def wake_from_sleep(run: Run) -> None:
+    run.sleeps_as, run.reason, run.detail, run.retries = "", "", "", 0
+
+
 def end(run: Run, state: Run.State, reason: str = "", detail: str = "") -> None:
     """End the run wherever it stands, leaving a valid history. `reason` is a Reason. The caller saves it."""
-    if response := run.open_message(Message.Kind.ASSISTANT):
-        responses.close_from_checkpoint(run, response)
-    if answers := run.open_message(Message.Kind.RESULTS):
-        calls = results.load(answers.results.all())
-        results.save([results.end(call, _outcome_at_end(call)) for call in calls if not call.is_finished])
-        results.close(run.branch, answers, calls)
-    if run.has_server_calls:
-        for call in run.tool_calls.filter(by_server=True, state=ToolCall.State.RUNNING):
-            results.record(call, _NO_SERVER_RESULT)
-    if (
-        run.head
-        and run.head.kind != Message.Kind.ASSISTANT
-        and run.head.children.filter(state=Message.State.DONE)
-    ):
-        # Regenerate ended before any response. An empty one keeps its notice off the other versions.
-        run.append(Message(kind=Message.Kind.ASSISTANT))
-    run.state, run.reason, run.detail = state, reason, detail
+    _close_head(run)
+    background.deliver(run, _end_calls(background.load(run)))
+    run.state, run.sleeps_as, run.reason, run.detail = state, "", reason, detail
     run.ended_at, run.retry_at = timezone.now(), None
     let_go(run)
     if run.has_pending:
         run.has_pending = False
         run.save()  # A conversation can have only one unfinished run.
-        if waiting := list(run.conversation.messages.filter(state=Message.State.PENDING).order_by("pk")[:2]):
+        if waiting := _pending(run.conversation):
             begin(run.conversation, waiting[0], has_pending=len(waiting) > 1)
 
 
-def _outcome_at_end(call: ToolCall) -> Outcome:
-    return results.UNKNOWN if call.state == ToolCall.State.RUNNING else results.NOT_STARTED
+def _close_head(run: Run) -> None:
+    if response := run.open_message(Message.Kind.ASSISTANT):
+        responses.close_from_checkpoint(run, response)
+    if answers := run.open_message(Message.Kind.RESULTS):
+        results.close(run.branch, answers, _end_calls(results.load(answers.results.all())))
+    if run.has_server_calls:
+        for call in run.tool_calls.filter(by_server=True, state=ToolCall.State.RUNNING):
+            results.record(call, _NO_SERVER_RESULT)
+    if run.head and run.head.role == "user" and run.head.children.filter(state=Message.State.DONE).exists():
+        # Regenerate ended before any response. An empty one keeps its notice off the other versions.
+        run.append(Message(kind=Message.Kind.ASSISTANT))
+
+
+def _end_calls(calls: list[ToolCall]) -> list[ToolCall]:
+    def outcome(call: ToolCall) -> Outcome:
+        if call.state != ToolCall.State.RUNNING:
+            return results.NOT_STARTED
+        return _WAIT_ENDED if call.is_wait else results.UNKNOWN
+
+    results.save([results.end(call, outcome(call)) for call in calls if not call.is_finished])
+    return calls
+
+
+def _set_notice(run: Run, reason: str) -> None:
+    if run.head and run.head.notice != reason:
+        run.head.notice = reason
+        run.head.save(update_fields=["notice", "revision"])
 
 
 def reopen(run: Run, options: Options) -> None:
     """Retry or Continue: the run goes on from its last good message."""
+    _set_notice(run, "")
     is_paused = ModelCall.objects.filter(response=run.head, stop_reason="pause_turn").exists()
     if run.head and run.head.kind == Message.Kind.ASSISTANT and not is_paused:
         responses.discard(run, run.head)
-    run.state, run.reason, run.detail, run.stop_requested = Run.State.RUNNING, "", "", False
-    run.steps = run.retries = run.crashes = 0
-    run.ended_at = None
+    wake_from_sleep(run)
+    run.state, run.stop_requested, run.ended_at = Run.State.RUNNING, False, None
+    run.steps = run.crashes = 0
     start(run, options)
 
 
@@ -119,7 +185,10 @@ def stop_copied_run(conversation_id: UUID) -> None:
         if run := unfinished_run(conversation):
             for call in run.tool_calls.filter(state__in=ToolCall.UNFINISHED, by_server=False):
                 results.record(call, results.COPIED)
-            run.has_server_calls = True  # An export doesn't say.
+            run.has_server_calls, run.open_calls = (
+                True,
+                background.open_on(run.branch),
+            )  # An export has neither.
             end(run, Run.State.STOPPED, Reason.STOPPED)
             run.save()
 
@@ -127,10 +196,15 @@ def stop_copied_run(conversation_id: UUID) -> None:
 def recover(run: Run, has_crashed: bool) -> None:
     """Tidy up after a former owner, so that the loop can go on as if nothing had happened."""
     run.crashes += has_crashed
+    for call in filter(background.is_executing, background.load(run)):
+        call.crashes += has_crashed
+        results.record(call, results.UNKNOWN)
     if run.crashes > MAX_CRASHES:
         end(run, Run.State.FAILED, Reason.CRASHES)
     elif run.stop_requested:
         end(run, Run.State.STOPPED, Reason.STOPPED)
+    elif run.epoch > 1 and _has_lost_assistant(run):
+        end(run, Run.State.FAILED, Reason.ASSISTANT_DELETED)
     elif response := run.open_message(Message.Kind.ASSISTANT):
         early = results.load(response.tool_calls.all())
         for call in early:
@@ -139,7 +213,7 @@ def recover(run: Run, has_crashed: bool) -> None:
         responses.discard(run, response)
     elif answers := run.open_message(Message.Kind.RESULTS):
         tools = permissions.for_run(run).tools
-        for call in answers.results.filter(state=ToolCall.State.RUNNING):
+        for call in filter(background.is_executing, results.load(answers.results.all())):
             call.crashes += has_crashed
             if call.crashes >= results.MAX_CALL_CRASHES:
                 results.record(call, results.GIVEN_UP)

@@ -13,11 +13,21 @@ from django.utils import timezone
 from chatapp.claude import history, suspects
 from chatapp.claude.failures import PASSING, Cause, Failure
 from chatapp.claude.stream import Content, Response
-from chatapp.conversations import lifecycle, responses, results, spending, steps, summaries, tool_calls
+from chatapp.conversations import (
+    background,
+    lifecycle,
+    planning,
+    responses,
+    results,
+    spending,
+    steps,
+    summaries,
+    tool_calls,
+)
 from chatapp.conversations.planning import Plan
 from chatapp.conversations.steps import Request, Step
 from chatapp.conversations.tool_calls import News
-from chatapp.models import Message, ModelCall, Prompt, Reason, Run
+from chatapp.models import Message, ModelCall, Prompt, Reason, Run, ToolCall
 from chatapp.toolbox import permissions
 from chatapp.toolbox.options import Options
 
@@ -61,7 +71,7 @@ def show_omissions(run: Run) -> None:
 def go_on(run: Run, news: News, so_far: Content | None = None) -> Step:
     """While the response streams. If the step `leaves`, the user has pressed Stop."""
     assert run.head is not None
-    calls = results.load(run.head.tool_calls.all())
+    calls = results.load(run.head.tool_calls.all()) + background.load(run)
     tool_calls.store(run, news, calls)
     starts = tool_calls.start_early(run, news, so_far, calls) if so_far and not run.stop_requested else []
     return Step(starts=starts, running=steps.running_among(calls), leaves=run.stop_requested)
@@ -72,10 +82,12 @@ def finish(run: Run, news: News, plan: Plan, response: Response, failure: Failur
     assert message is not None
     # An early start saves the blocks so far, so a response with no call among those had none.
     early = results.load(message.tool_calls.all()) if any("id" in each for each in message.blocks) else []
-    tool_calls.store(run, news, early)
+    going_on = background.load(run)
+    tool_calls.store(run, news, early + going_on)
     call = _log(run, message, plan, response, failure)
     asked = responses.close(run, message, response.content(), call.stop_reason, early)
-    starts = tool_calls.start(run, news, asked)
+    _mark_async(asked, plan)
+    starts = tool_calls.start(run, news, asked + going_on)
     if asked:
         results.open_for(run, asked)
     if failure and not run.stop_requested:
@@ -83,7 +95,14 @@ def finish(run: Run, news: News, plan: Plan, response: Response, failure: Failur
     elif not run.stop_requested:
         run.steps, run.retries, run.reason, run.detail = run.steps + 1, 0, "", ""
         _follow_stop_reason(run, message, response)
-    return steps.next_step(run, news, asked, starts)
+    return steps.next_step(run, news, asked + going_on, starts)
+
+
+def _mark_async(calls: list[ToolCall], plan: Plan) -> None:
+    for call in calls:
+        call.is_async = call.name in plan.async_tools and not call.is_finished
+        if call.is_async and call.pk:  # It started early. The others aren't saved yet.
+            call.save(update_fields=["is_async"])
 
 
 def _log(run: Run, message: Message, plan: Plan, response: Response, failure: Failure | None) -> ModelCall:
@@ -97,6 +116,8 @@ def _log(run: Run, message: Message, plan: Plan, response: Response, failure: Fa
         call.failure, call.error = failure.cause, failure.detail
         call.request_id = call.request_id or failure.request_id[:200]
         call.blamed_depth = plan.depth_named_by(failure)
+        if plan.may_blame_async(failure):
+            call.details = {**call.details, planning.BLAMES_ASYNC: True}
         logger.warning("run=%s request_id=%s model call failed: %s", run.pk, call.request_id, failure.cause)
     elif plan.omissions.suspects and response.has_begun:  # The API took the request without them.
         call.omissions = asdict(plan.omissions.with_suspects_refused(message.depth - 1))
@@ -113,25 +134,27 @@ def _follow_stop_reason(run: Run, message: Message, response: Response) -> None:
         case "pause_turn":
             pass
         case "end_turn" | "stop_sequence" | "tool_use" if not message.sent_blocks:
-            lifecycle.end(run, Run.State.DONE, Reason.EMPTY)
+            lifecycle.end_turn(run, Run.State.DONE, Reason.EMPTY)
         case "end_turn" | "stop_sequence" | "tool_use":
             if Options.of(run).summarize:
                 summaries.start_afresh(run, message.text)
-            lifecycle.end(run, Run.State.DONE)
+            lifecycle.end_turn(run, Run.State.DONE)
         case "max_tokens" | "model_context_window_exceeded":
-            lifecycle.end(run, Run.State.DONE, Reason(response.stop_reason))
+            lifecycle.end_turn(run, Run.State.DONE, Reason(response.stop_reason))
         case reason if reason in history.REFUSALS:
             details = response.details.get("stop_details") or {}
             words = [str(value) for key, value in details.items() if value and key != "type"]
-            lifecycle.end(run, Run.State.FAILED, Reason(reason), ": ".join(words))
+            lifecycle.end_turn(run, Run.State.FAILED, Reason(reason), ": ".join(words))
         case reason:
-            lifecycle.end(run, Run.State.DONE, Reason.UNKNOWN_STOP, reason)
+            lifecycle.end_turn(run, Run.State.DONE, Reason.UNKNOWN_STOP, reason)
 
 
 def _mend(run: Run, call: ModelCall, plan: Plan, failure: Failure) -> bool:
     """Whether the next plan will go without something that the API refused."""
     if failure.cause == Cause.SIGNATURE:
         return run.reason != Reason.SIGNATURE
+    if plan.may_blame_async(failure):
+        return True
     if failure.cause == Cause.TOOL:
         named = plan.tools[failure.index or 0 :][:1]
         return any(permissions.withhold(tool["name"], call.model, failure.detail) for tool in named)
@@ -146,10 +169,10 @@ def _retry_or_fail(run: Run, message: Message, failure: Failure, is_mended: bool
         backoff = min(FIRST_RETRY_SECONDS * 2**run.retries, 30) * random.uniform(0.75, 1)
         delay, run.retries = max(failure.retry_after, backoff), run.retries + 1
     elif not is_mended:
-        lifecycle.end(run, Run.State.FAILED, reason, failure.detail)
+        lifecycle.end_turn(run, Run.State.FAILED, reason, failure.detail)
         return
     if delay > LONGEST_RETRY_SECONDS:
-        lifecycle.end(run, Run.State.FAILED, reason, f"{failure.detail} (retry-after: {delay:.0f} s)")
+        lifecycle.end_turn(run, Run.State.FAILED, reason, f"{failure.detail} (retry-after: {delay:.0f} s)")
         return
     responses.discard(run, message)
     run.reason, run.detail = reason, failure.detail

@@ -39,8 +39,9 @@ def claim(conversation_id: UUID) -> Claim | None:
     with suppress(Run.DoesNotExist), changing_run(conversation_id, Run.objects.filter(_unowned())) as run:
         has_crashed = run.lease_until is not None  # An owner that leaves in good order clears it.
         run.epoch, run.writes, run.lease_until = run.epoch + 1, 0, _deadline()
+        run.state = Run.State.RUNNING
         lifecycle.recover(run, has_crashed)
-        is_new = run.epoch == 1 and not run.open_message(Message.Kind.RESULTS)
+        is_new = run.epoch == 1 and not (run.open_calls or run.open_message(Message.Kind.RESULTS))
         step = steps.next_step(run, News(), []) if is_new else None
         if run.state == Run.State.RUNNING:
             return Claim(conversation_id, run.pk, run.epoch, run.conversation.owner, step)
@@ -57,7 +58,10 @@ def renew(claims: Collection[Claim], may_take_over: bool) -> set[UUID]:
     ours = Run.objects.filter(pk__in=[each.run_id for each in claims])
     epochs = dict(ours.values_list("pk", "epoch"))
     lost = {each.conversation_id for each in claims if epochs.get(each.run_id) != each.epoch}
-    has_news = ours.filter(Q(stop_requested=True) | Q(tool_calls__state=ToolCall.State.QUEUED))
+    cancels = Q(tool_calls__state=ToolCall.State.RUNNING, tool_calls__cancel_requested=True)
+    has_news = ours.filter(
+        Q(stop_requested=True) | Q(has_pending=True) | Q(tool_calls__state=ToolCall.State.QUEUED) | cancels
+    )
     unowned = Run.objects.filter(_unowned()) if may_take_over else Run.objects.none()
     return lost.union(*(runs.values_list("conversation", flat=True) for runs in (has_news, unowned)))
 
@@ -68,7 +72,8 @@ def expire_all() -> None:
 
 
 def _unowned() -> Q:
-    return Q(state=Run.State.RUNNING) & (Q(lease_until=None) | Q(lease_until__lt=Now()))
+    """A run that waits for approval has a lease only while it has background calls going."""
+    return Q(state=Run.State.RUNNING, lease_until=None) | Q(state__in=Run.UNFINISHED, lease_until__lt=Now())
 
 
 def _deadline() -> Any:

@@ -6,15 +6,16 @@ from datetime import timedelta
 from django.conf import settings
 from django.utils import timezone
 
-from chatapp.claude import capabilities, media, request, suspects
-from chatapp.claude.blocks import CALLS, SERVER_CALLS, Json, to_json
+from chatapp.claude import async_calls, capabilities, media, request, suspects
+from chatapp.claude.blocks import CALLS, SERVER_CALLS, HistoryMessage, Json, to_json
 from chatapp.claude.failures import Cause, Failure
-from chatapp.claude.history import HistoryMessage, Omissions
+from chatapp.claude.history import Omissions
 from chatapp.conversations.spending import CHARACTERS_PER_TOKEN
 from chatapp.models import Branch, Message, ModelCall, Prompt
 from chatapp.toolbox import permissions
 from chatapp.toolbox.options import Options, provider
 
+BLAMES_ASYNC = "async_tools_suspected"  # A key of a failed model call's details.
 # Bedrock refuses a history that holds calls unless the request defines some tool.
 _PLACEHOLDER = {
     "name": "none",
@@ -38,11 +39,20 @@ class Plan:
     depths: list[int]  # Of each message in the body.
     taken_ids: set[str]
     early_tools: frozenset[str]
+    async_tools: frozenset[str]  # The background tools and `wait`, if the request declares that.
     tokens_about: int
+
+    def may_blame_async(self, failure: Failure) -> bool:
+        """Whether to ask once more without async tools. We don't know all of the API's rules for them."""
+        if failure.cause == Cause.TOOL:
+            return async_calls.WAIT_TOOL in self.tools[failure.index or 0 :][:1]
+        return bool(self.async_tools) and failure.cause in (Cause.REFUSED, Cause.SETUP)
 
     def depth_named_by(self, failure: Failure) -> int | None:
         """The message that the API's error names. One that is only a note by now can't be the cause."""
         if failure.cause == Cause.TOOL or failure.index is None or failure.index >= len(self.depths):
+            return None
+        if self.may_blame_async(failure):
             return None
         depth = self.depths[failure.index]
         return None if depth in [*self.omissions.refused, *self.omissions.suspects] else depth
@@ -55,12 +65,16 @@ def plan(branch: Branch, options: Options, model: capabilities.Model, is_retry: 
     calls = [block for message in messages for block in message.blocks if block["type"] in CALLS]
     previous = ModelCall.objects.all().latest_on(messages)
     box = permissions.for_options(options, branch.conversation.owner_id)
-    prompt, parameters = _setup(box, options, model, has_calls=bool(calls))
+    refused_by = _async_refused_by(previous, is_retry) if previous else ""
+    is_async = box.wants_async and model.async_tools and refused_by != model.id
+    prompt, parameters = _setup(box, options, model, is_async, has_calls=bool(calls))
     if previous and (container := _container(previous, messages[-1], prompt)):
         parameters["container"] = container
     omissions = _inherited(messages[-1], prompt, previous) if previous else Omissions()
     omissions = replace(omissions, suspects=_suspects(whole, previous) if previous and is_retry else [])
-    omissions = _for_provider(whole, omissions)
+    omissions = replace(_for_provider(whole, omissions), async_refused_by=refused_by)
+    sent_before = next((each.depth for each in messages if previous and each.pk == previous.leaf_id), 0)
+    omissions = omissions.with_calls_folded(whole, box.tools if is_async else (), sent_before)
     # The request is built as it will be rebuilt: by a ModelCall.
     draft = ModelCall(conversation=branch.conversation, prompt=prompt, parameters=parameters)
     draft.omissions = asdict(omissions)
@@ -81,6 +95,11 @@ def plan(branch: Branch, options: Options, model: capabilities.Model, is_retry: 
         depths=[message.depth for message in sent],
         taken_ids={block["id"] for block in calls},
         early_tools=frozenset(name for name, tool in box.tools.items() if tool.may_start_early),
+        async_tools=frozenset(
+            [async_calls.WAIT, *(name for name, tool in box.tools.items() if tool.background)]
+            if is_async
+            else []
+        ),
         tokens_about=_tokens_about(sent, prompt),
     )
 
@@ -96,9 +115,9 @@ def _tokens_about(sent: list[HistoryMessage], prompt: Prompt) -> int:
 
 
 def _setup(
-    box: permissions.Toolbox, options: Options, model: capabilities.Model, has_calls: bool
+    box: permissions.Toolbox, options: Options, model: capabilities.Model, is_async: bool, has_calls: bool
 ) -> tuple[Prompt, Json]:
-    prompt = box.prompt(without=model.lacks_tools)
+    prompt = box.prompt(model.lacks_tools, is_async)
     parameters = model.parameters(settings.LIMITS.max_tokens, box.effort)
     if has_calls and not prompt.tools:
         prompt, parameters["tool_choice"] = Prompt.of(prompt.system, [_PLACEHOLDER]), {"type": "none"}
@@ -117,6 +136,14 @@ def _container(previous: ModelCall, leaf: Message, prompt: Prompt) -> str | None
     return container.get("id") if isinstance(container, dict) and is_same_turn and is_fresh else None
 
 
+def _async_refused_by(previous: ModelCall, is_retry: bool) -> str:
+    """Async tools stay off on a branch only if the API took the request that went without them."""
+    if previous.details.get(BLAMES_ASYNC):
+        return previous.model
+    is_disproved = previous.failure in (Cause.REFUSED, Cause.SETUP) and not is_retry
+    return "" if is_disproved else str(previous.omissions.get("async_refused_by", ""))
+
+
 def _inherited(leaf: Message, prompt: Prompt, previous: ModelCall) -> Omissions:
     omissions = Omissions(**previous.omissions)
     if previous.prompt_id != prompt.hash:  # Thinking is signed over the prompt and the tools.
@@ -132,7 +159,7 @@ def _inherited(leaf: Message, prompt: Prompt, previous: ModelCall) -> Omissions:
 def _suspects(branch: list[HistoryMessage], previous: ModelCall) -> list[int]:
     """After a refusal, the next trial. After any other failure, the same trial again."""
     omissions = Omissions(**previous.omissions)
-    if previous.failure in (Cause.REFUSED, Cause.TOO_LONG):
+    if previous.failure in (Cause.REFUSED, Cause.TOO_LONG) and not previous.details.get(BLAMES_ASYNC):
         return suspects.next_trial(branch, omissions, previous.failure)
     return omissions.suspects
 

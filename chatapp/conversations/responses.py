@@ -86,7 +86,7 @@ def call_for(run: Run, message: Message, index: int) -> ToolCall:
     block = message.blocks[index]
     call = ToolCall(conversation=run.conversation, run=run, message=message, index=index)
     call.tool_use_id, call.name, call.input = block["id"], block["name"], to_json(block["input"])
-    call.by_server = block["type"] in SERVER_CALLS
+    call.by_server, call.head = block["type"] in SERVER_CALLS, ""
     return call
 
 

@@ -8,7 +8,7 @@ from uuid import UUID
 from django.conf import settings
 from django.utils import timezone
 
-from chatapp.claude import media
+from chatapp.claude import async_calls, media
 from chatapp.claude.blocks import Json, result_block, text_block
 from chatapp.db.changes import stamp
 from chatapp.models import Branch, Message, Run, SearchEntry, ToolCall, files
@@ -45,7 +45,7 @@ def load(calls: ToolCallQuerySet) -> list[ToolCall]:
     found = list(calls.defer("result", "traceback").order_by("message_id", "index"))
     for call in found:
         if not call.is_finished:
-            call.result = call.traceback = ""
+            call.head = call.result = call.traceback = ""
     return found
 
 
@@ -91,12 +91,12 @@ def open_for(run: Run, calls: Sequence[ToolCall]) -> None:
 
 
 def close(branch: Branch, message: Message, calls: list[ToolCall]) -> None:
-    """Write the open results message, once all of its calls have ended."""
+    """Write the open results message. A call that hasn't ended gets a `running` result."""
     message.close(as_sent(branch, calls))
 
 
 def as_sent(branch: Branch, calls: list[ToolCall]) -> list[Json]:
-    if earlier := {call.pk: call for call in calls if not hasattr(call, "head")}:  # They ended some time ago.
+    if earlier := {call.pk: call for call in calls if call.is_finished and not hasattr(call, "head")}:
         found = ToolCall.objects.filter(pk__in=earlier).with_head(settings.LIMITS.max_result_chars)
         for stored in found.only("pk"):
             earlier[stored.pk].head = stored.head
@@ -144,6 +144,8 @@ def blocks_for(calls: list[ToolCall]) -> list[Json]:
 
 
 def _block(call: ToolCall, text: str) -> Json:
+    if not call.is_finished:
+        return async_calls.running_result(call.tool_use_id)
     is_error = call.state != ToolCall.State.SUCCESS
     more = [] if is_error else list(call.images)
     # Claude's own block is history and stays as it was, so the result must say what changed.

@@ -7,7 +7,7 @@ from datetime import datetime
 from django.conf import settings
 from django.utils import timezone
 
-from chatapp.conversations import lifecycle, results, spending, tool_calls
+from chatapp.conversations import background, lifecycle, results, spending, tool_calls
 from chatapp.conversations.tool_calls import News, Start
 from chatapp.db.changes import stamp
 from chatapp.models import Message, Reason, Run, ToolCall
@@ -38,50 +38,78 @@ class Step:
 def advance(run: Run, news: News) -> Step:
     """Store what became of the calls, start those that can start, and go on."""
     answers = run.open_message(Message.Kind.RESULTS)
-    asked = results.load(answers.results.all()) if answers else []
-    tool_calls.store(run, news, asked)
-    return next_step(run, news, asked, tool_calls.start(run, news, asked))
+    calls = (results.load(answers.results.all()) if answers else []) + background.load(run)
+    tool_calls.store(run, news, calls)
+    return next_step(run, news, calls, tool_calls.start(run, news, calls))
 
 
-def next_step(run: Run, news: News, asked: list[ToolCall], starts: Sequence[Start] = ()) -> Step:
-    """`asked` are the calls whose results the run's head waits for."""
+def next_step(run: Run, news: News, calls: list[ToolCall], starts: Sequence[Start] = ()) -> Step:
+    """`calls` are those whose results the run's head waits for, and its open background calls."""
     if run.stop_requested and run.state in Run.UNFINISHED:
         lifecycle.end(run, Run.State.STOPPED, Reason.STOPPED)
     if run.state not in Run.UNFINISHED:
         return Step(leaves=True)
-    step = Step(starts=starts, running=running_among(asked))
+    step, may_join = Step(starts=starts, running=running_among(calls)), bool(run.sleeps_as)
     if answers := run.open_message(Message.Kind.RESULTS):
-        if unfinished := {call.state for call in asked if not call.is_finished}:
-            if unfinished == {ToolCall.State.AWAITING_APPROVAL}:
-                run.state = Run.State.WAITING
-            return _wait(run, news, step)
+        asked = [call for call in calls if call.pk not in run.open_calls]
+        background.end_waits(run, calls)
+        if holding := [call for call in asked if not call.is_finished and not background.is_due(call)]:
+            states = {call.state for call in holding if not call.is_wait}
+            run.state = (
+                Run.State.WAITING if states == {ToolCall.State.AWAITING_APPROVAL} else Run.State.RUNNING
+            )
+            return _wait(run, news, step, min(filter(None, map(background.deadline, holding)), default=None))
         results.close(run.branch, answers, asked)
+        background.keep_open(run, [call for call in asked if not call.is_finished])
         if run.has_pending and any(call.state == ToolCall.State.DENIED for call in asked):
-            return _end(run, Run.State.DONE)  # Claude reads that message together with the denial.
-    if news.is_draining or (run.retry_at and run.retry_at > timezone.now()):
-        return _wait(run, news, replace(step, wake_at=run.retry_at))
-    if run.steps >= settings.LIMITS.max_steps:
-        return _end(run, Run.State.PAUSED, Reason.STEP_LIMIT)
-    if spending.is_spent(run.conversation.owner, Options.of(run).model):
-        return _end(run, Run.State.FAILED, Reason.SPENDING_LIMIT)
-    return replace(step, request=_open_response(run))
+            return _end_turn(
+                run, news, calls, step, Run.State.DONE
+            )  # Claude reads that message with the denial.
+        may_join = any(call.is_wait for call in asked)
+    elif run.sleeps_as and not (run.has_pending or background.ready(run, calls)):
+        return _wait(run, news, step)
+    # After pause_turn, the response must go back with nothing after it.
+    if run.sleeps_as or (run.head and run.head.role == "user"):
+        background.deliver(run, calls)
+    if run.sleeps_as:
+        lifecycle.wake_from_sleep(run)
+    if may_join and run.has_pending:
+        lifecycle.join_pending(run)
+        return next_step(run, news, _still_open(run, calls), starts)
+    return _ask_claude(run, news, calls, step)
 
 
 def running_among(calls: list[ToolCall]) -> frozenset[int]:
-    return frozenset(call.pk for call in calls if call.state == ToolCall.State.RUNNING)
+    return frozenset(call.pk for call in calls if background.is_executing(call))
 
 
-def _wait(run: Run, news: News, step: Step) -> Step:
+def _ask_claude(run: Run, news: News, calls: list[ToolCall], step: Step) -> Step:
+    if news.is_draining or (run.retry_at and run.retry_at > timezone.now()):
+        return _wait(run, news, step, run.retry_at)
+    if run.steps >= settings.LIMITS.max_steps:
+        return _end_turn(run, news, calls, step, Run.State.PAUSED, Reason.STEP_LIMIT)
+    if spending.is_spent(run.conversation.owner, Options.of(run).model):
+        return _end_turn(run, news, calls, step, Run.State.FAILED, Reason.SPENDING_LIMIT)
+    return replace(step, request=_open_response(run))
+
+
+def _still_open(run: Run, calls: list[ToolCall]) -> list[ToolCall]:
+    return [call for call in calls if call.pk in run.open_calls]
+
+
+def _wait(run: Run, news: News, step: Step, until: datetime | None = None) -> Step:
     """A run that waits only for a person needs no owner, and one that is handed over waits only for tools."""
     if step.running or not (run.state == Run.State.WAITING or news.is_draining):
-        return step
+        return replace(step, wake_at=until)
     lifecycle.let_go(run)
     return Step(leaves=True)
 
 
-def _end(run: Run, state: Run.State, reason: str = "") -> Step:
-    lifecycle.end(run, state, reason)
-    return Step(leaves=True)
+def _end_turn(
+    run: Run, news: News, calls: list[ToolCall], step: Step, state: Run.State, reason: str = ""
+) -> Step:
+    lifecycle.end_turn(run, state, reason)
+    return next_step(run, news, _still_open(run, calls), step.starts)
 
 
 def _open_response(run: Run) -> Request:

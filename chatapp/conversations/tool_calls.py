@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from chatapp.claude.blocks import Json
 from chatapp.claude.stream import Content
-from chatapp.conversations import responses, results
+from chatapp.conversations import background, responses, results
 from chatapp.models import Run, ToolCall
 from chatapp.toolbox import permissions
 from chatapp.toolbox.options import Options
@@ -53,7 +53,7 @@ class News:
 
 
 def store(run: Run, news: News, calls: list[ToolCall]) -> None:
-    """Store the reports. If the user has pressed Stop, the calls that are still going end here."""
+    """Store the reports. A call that is still going ends here if the user has pressed Stop or Cancel."""
     reports, changed = {report.call_id: report for report in news.reports}, []
     for call in calls:
         if report := reports.get(call.pk):
@@ -63,6 +63,8 @@ def store(run: Run, news: News, calls: list[ToolCall]) -> None:
             changed.append(results.end(call, report.outcome, report.ended_at))
         elif call.pk in news.running and run.stop_requested:
             changed.append(results.end(call, _cancelled(news.running[call.pk], "stopped the run")))
+        elif call.pk in news.running and call.cancel_requested:
+            changed.append(results.end(call, _cancelled(news.running[call.pk], "pressed Cancel")))
         elif report:
             call.save(update_fields=["started_at", "progress"])
     results.save(changed)
@@ -76,7 +78,9 @@ def start(run: Run, news: News, calls: list[ToolCall]) -> list[Start]:
         # The policies count as they stand now, whatever was offered.
         tools, room = permissions.for_run(run, news.servers).tools, _room(run, news, calls)
         for call in queued:
-            if _is_cleared(run, call, tools) and len(starting) < room:
+            if call.is_wait:
+                call.state, call.started_at = ToolCall.State.RUNNING, timezone.now()
+            elif _is_cleared(run, call, tools) and len(starting) < room:
                 starting.append(_mark_running(call, tools[call.name]))
     results.save([call for call in queued if call.pk is None or call.state != ToolCall.State.QUEUED])
     return [_start_of(run, call, tools[call.name]) for call in starting]
@@ -106,8 +110,10 @@ def start_early(run: Run, news: News, content: Content, calls: list[ToolCall]) -
 
 
 def _room(run: Run, news: News, calls: list[ToolCall]) -> int:
-    most = settings.LIMITS.max_parallel_calls if Options.of(run).parallel else 1
-    return 0 if news.is_draining else most - sum(call.state == ToolCall.State.RUNNING for call in calls)
+    """With parallel calls off, one call at a time holds Claude up. Those in the background don't."""
+    running = [call for call in calls if background.is_executing(call)]
+    room = 0 if news.is_draining else settings.LIMITS.max_parallel_calls - len(running)
+    return room if Options.of(run).parallel else min(room, 1 - sum(not background.is_due(c) for c in running))
 
 
 def _mark_running(call: ToolCall, tool: Tool) -> ToolCall:

@@ -118,6 +118,14 @@ class Decide(Frame):
         actions.decide(sender.user, sender.conversation_id, self.call, approve=self.type == "approve")
 
 
+class Cancel(Frame):
+    type: Literal["cancel"]
+    call: RowId
+
+    def perform(self, sender: Sender) -> None:
+        actions.cancel(sender.user, sender.conversation_id, self.call)
+
+
 class Edit(StartsRun):
     type: Literal["edit"]
     id: UUID
@@ -168,5 +176,6 @@ class Replace(StartsRun):
         )
 
 
-AnyFrame = Send | Summarize | Stop | TakeBack | GoOn | Decide | Edit | Regenerate | Switch | Rerun | Replace
+Branching = Edit | Regenerate | Switch | Rerun | Replace
+AnyFrame = Send | Summarize | Stop | TakeBack | GoOn | Decide | Cancel | Branching
 FRAMES: TypeAdapter[AnyFrame] = TypeAdapter(Annotated[AnyFrame, Field(discriminator="type")])

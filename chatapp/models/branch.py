@@ -21,8 +21,8 @@ _PATH_UP = """
 """
 # The blocks of results are long, and a transcript shows their ToolCalls instead.
 _TO_SHOW = """
-    SELECT id, conversation_id, parent_id, depth, kind, state, revision, client_id, model, withheld,
-        CASE WHEN kind = 'results' THEN '[]' ELSE blocks END AS blocks
+    SELECT id, conversation_id, parent_id, depth, kind, state, revision, client_id, model, notice, withheld,
+        CASE WHEN kind IN ('results', 'late') THEN '[]' ELSE blocks END AS blocks
     FROM chatapp_message WHERE id IN ({}) ORDER BY depth, id
 """
 _OURS = "FROM chatapp_message WHERE conversation_id = %s AND"

@@ -9,8 +9,9 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from chatapp.claude import request
-from chatapp.claude.blocks import Json
-from chatapp.claude.history import HistoryMessage, Omissions, build
+from chatapp.claude.async_calls import WAIT
+from chatapp.claude.blocks import HistoryMessage, Json
+from chatapp.claude.history import Omissions, build
 from chatapp.claude.providers import PROVIDERS
 from chatapp.models import files
 from chatapp.models.conversations import Conversation, Message
@@ -134,6 +135,9 @@ class ToolCall(models.Model):
     state = models.CharField(_("state"), max_length=20, choices=State, default=State.QUEUED, db_index=True)
     by_server = models.BooleanField(_("run by Anthropic"), default=False)
     read_only = models.BooleanField(default=False)  # As the tool was when this started.
+    # A call of a background tool or of the wait tool, in answer to a request that declared the latter.
+    is_async = models.BooleanField(default=False)
+    cancel_requested = models.BooleanField(default=False)
     crashes = models.IntegerField(default=0)  # How often the server died while this was running.
     origin = models.CharField(_("changed"), max_length=16, choices=Origin, blank=True)
     decided_by = models.CharField(_("decided by"), max_length=150, blank=True)
@@ -142,6 +146,8 @@ class ToolCall(models.Model):
     started_at = models.DateTimeField(_("started"), null=True)
     ended_at = models.DateTimeField(_("ended"), null=True)
     ahead_until = models.DateTimeField(null=True)  # The end of Claude's response, if it started before that.
+    # When Claude was given a `running` result for it.
+    background_at = models.DateTimeField(_("went to the background"), null=True)
     seconds = models.FloatField(_("duration"), null=True, db_index=True)
     progress = models.CharField(max_length=200, blank=True)
     result_size = models.IntegerField(default=0)
@@ -166,3 +172,7 @@ class ToolCall(models.Model):
     @property
     def is_finished(self) -> bool:
         return self.state not in self.UNFINISHED
+
+    @property
+    def is_wait(self) -> bool:
+        return self.is_async and self.name == WAIT

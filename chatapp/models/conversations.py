@@ -11,8 +11,7 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from chatapp.claude.blocks import Json, text_of
-from chatapp.claude.history import HistoryMessage
+from chatapp.claude.blocks import HistoryMessage, Json, text_of
 from chatapp.models.branch import Branch
 from chatapp.models.fields import JSONTextField
 
@@ -110,6 +109,7 @@ class Message(models.Model):
         USER = "user"
         ASSISTANT = "assistant"
         RESULTS = "results"  # The tool results for its parent. To the API, this too is the user's turn.
+        LATE = "late"  # The final results of background calls. To the API, the user's turn as well.
         SUMMARY = "summary"  # Of an earlier conversation. It stands first, in the user's role.
 
     class State(models.TextChoices):
@@ -120,6 +120,7 @@ class Message(models.Model):
         DISCARDED = "discarded"  # An attempt that was made again, or a returned message. On no branch.
 
     OPENS_TURN = (Kind.USER, Kind.SUMMARY)
+    OF_RESULTS = (Kind.RESULTS, Kind.LATE)
     IN_TREE = (State.OPEN, State.DONE)
 
     conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="messages")
@@ -131,6 +132,8 @@ class Message(models.Model):
     client_id = models.UUIDField(null=True)  # Chosen by the sender, so that a repeat can be ignored.
     created_at = models.DateTimeField(null=True, default=timezone.now, db_index=True)
     model = models.CharField(max_length=200, blank=True)  # Which one wrote an assistant message.
+    # A Reason, if a turn ended here in an unusual way while its run went on with background calls.
+    notice = models.CharField(max_length=40, blank=True)
     results = models.ManyToManyField("ToolCall", related_name="result_messages")
     options = JSONTextField(default=dict)  # What the sender chose for the run that this message starts.
     withheld = JSONTextField(default=list)  # Indexes of the blocks that are shown but never sent.
@@ -179,4 +182,4 @@ class Message(models.Model):
         self.save(update_fields=["blocks", "withheld", "state", "revision"])
 
     def for_history(self) -> HistoryMessage:
-        return HistoryMessage(self.depth, self.role, self.sent_blocks)
+        return HistoryMessage(self.depth, self.role, self.sent_blocks, self.kind == self.Kind.LATE)

@@ -1,4 +1,7 @@
-"""A run is one turn of the user's: model calls and tool calls, until Claude is done."""
+"""A run is one turn of the user's: model calls and tool calls, until Claude is done.
+
+While one of its background calls is open it stays unfinished, and takes the user's next turns too.
+"""
 
 from enum import StrEnum, auto
 
@@ -66,6 +69,9 @@ class Run(models.Model):
     stop_requested = models.BooleanField(default=False)
     has_pending = models.BooleanField(default=False)  # Whether a message waits for its turn.
     has_server_calls = models.BooleanField(default=False)  # If so, one of them may still lack its result.
+    open_calls = JSONTextField(default=list)  # Background ToolCalls whose final results Claude hasn't got.
+    # Claude's turn is over, and the run would be in this state but for those calls. It sleeps meanwhile.
+    sleeps_as = models.CharField(max_length=16, choices=State, blank=True)
     reason = models.CharField(max_length=40, blank=True)  # A Reason.
     detail = models.TextField(blank=True)
     retries = models.IntegerField(default=0)
@@ -98,7 +104,8 @@ class Run(models.Model):
 
     @property
     def can_go_on(self) -> bool:
-        return self.state in (self.State.FAILED, self.State.PAUSED) or self.reason == Reason.EMPTY
+        state = self.sleeps_as or self.state
+        return state in (self.State.FAILED, self.State.PAUSED) or self.reason == Reason.EMPTY
 
     @property
     def branch(self) -> Branch:

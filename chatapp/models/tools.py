@@ -61,6 +61,11 @@ class CatalogTool(models.Model):
     read_only = models.BooleanField(
         _("changes nothing"), default=False, help_text=_("If so, a call runs again after a crash.")
     )
+    background = models.BooleanField(
+        _("runs in the background"),
+        default=False,
+        help_text=_("If so, Claude and the user go on while a slow call runs, for up to an hour."),
+    )
     for_everyone = models.BooleanField(
         _("for everyone"), default=True, help_text=_("Choosing groups turns this off.")
     )

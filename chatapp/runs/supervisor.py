@@ -68,7 +68,7 @@ class Supervisor:
         await self.abandon()
         for lease in unfinished:
             with contextlib.suppress(LeaseLost):
-                await lease.write(lifecycle.let_go)
+                await lease.write(lifecycle.hand_over)
 
     async def abandon(self) -> None:
         """Stop working, and store nothing more."""

@@ -2,10 +2,10 @@
 
 import asyncio
 import logging
-import math
+import time
 from collections.abc import Callable, Collection
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, Concatenate, ParamSpec
 from zoneinfo import ZoneInfo
 
@@ -26,7 +26,8 @@ logger = logging.getLogger(__name__)
 
 P = ParamSpec("P")
 
-PROGRESS_SECONDS = 0.25
+PROGRESS_SECONDS, BACKGROUND_PROGRESS_SECONDS = 0.25, 1
+LONGEST_WAIT = timedelta(seconds=30)  # In case the event of what a person did was lost between nodes.
 GATHER_SECONDS = 0.005  # Calls that end this close together are stored in one transaction.
 
 
@@ -55,15 +56,18 @@ class ToolPool:
     async def wait(self, others: Collection[asyncio.Future[Any]] = (), until: datetime | None = None) -> bool:
         """Wait for news of a call or a person, one of `others`, or `until`. Returns whether there is news."""
         tasks = [each.task for each in self._running.values()]
+        until = min(filter(None, [until, timezone.now() + LONGEST_WAIT]))
         while True:
-            seconds = (until - timezone.now()).total_seconds() if until else math.inf
-            if await self._lease.wait([*tasks, *others], min(seconds, PROGRESS_SECONDS if tasks else 60)):
+            seconds = (until - timezone.now()).total_seconds()
+            if await self._lease.wait(
+                [*tasks, *others], min(seconds, PROGRESS_SECONDS) if tasks else seconds
+            ):
                 return True
             if any(task.done() for task in tasks):
                 await asyncio.wait(tasks, timeout=GATHER_SECONDS)
             if any(each.has_news for each in self._running.values()):
                 return True
-            if any(other.done() for other in others) or (until and until <= timezone.now()):
+            if any(other.done() for other in others) or until <= timezone.now():
                 return False
 
     async def aclose(self) -> None:
@@ -80,16 +84,18 @@ class _Execution:
     def __init__(self, start: Start, lease: Lease, executor: Executor) -> None:
         self.start = start
         self._reported = Report(start.call_id, timezone.now())
-        self._progress = ""
+        self._progress, self._quiet_until = "", 0.0
         self.task = asyncio.create_task(self._run(lease, executor))
 
     @property
     def has_news(self) -> bool:
-        return self.task.done() or self._progress != self._reported.progress
+        has_progress = self._progress != self._reported.progress and time.monotonic() >= self._quiet_until
+        return self.task.done() or has_progress
 
     def take_news(self) -> Report:
         if not self.task.done():
             self._reported = replace(self._reported, progress=self._progress)
+            self._quiet_until = time.monotonic() + BACKGROUND_PROGRESS_SECONDS * self.start.tool.background
             return self._reported
         if error := self.task.exception():
             logger.error(

@@ -65,7 +65,7 @@ def record_local_tools(mcp_names: list[str]) -> None:
             _record(name, CatalogTool.Source.ANTHROPIC, definition, CatalogTool.Policy.OFF, problem=problem)
     for name, tool in installed_tools().items():
         policy = CatalogTool.Policy.ASK if tool.needs_approval else CatalogTool.Policy.ALLOW
-        fields = {"origin": tool.origin, "read_only": tool.read_only}
+        fields = {"origin": tool.origin, "read_only": tool.read_only, "background": tool.background}
         _record(name, CatalogTool.Source.PYTHON, tool.definition, policy, **fields)
 
 
@@ -98,6 +98,7 @@ def _record(name: str, source: str, definition: object, default_policy: str, **f
     # What an admin allowed for one tool says nothing about another that takes over its name.
     if (row.source, _in_builtin_folder(row.origin)) != (source, _in_builtin_folder(fields.get("origin", ""))):
         row.policy, row.read_only = "" if row.policy == CatalogTool.Policy.ALLOW else row.policy, False
+        row.background = False
     if row.definition != definition:
         row.refusals = {}
     known = {"source": source, "definition": definition, "default_policy": default_policy, "is_present": True}

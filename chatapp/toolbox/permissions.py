@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from django.contrib.auth.models import User
 from django.db.models import Q
 
+from chatapp.claude import async_calls
 from chatapp.claude.blocks import Json
 from chatapp.models import Assistant, CatalogTool, Prompt, Run
 from chatapp.toolbox import catalog
@@ -39,9 +40,15 @@ class Toolbox:
     tools: dict[str, Tool]
     server_tools: dict[str, Json]
 
-    def prompt(self, without: tuple[str, ...] = ()) -> Prompt:
+    @property
+    def wants_async(self) -> bool:
+        """The API refuses its wait tool beside a custom one of that name, so calls are then awaited."""
+        return async_calls.WAIT not in self.tools and any(tool.background for tool in self.tools.values())
+
+    def prompt(self, without: tuple[str, ...] = (), is_async: bool = False) -> Prompt:
         definitions = {name: as_offered(tool.definition) for name, tool in self.tools.items()}
         definitions |= {name: each for name, each in self.server_tools.items() if name not in without}
+        definitions |= {async_calls.WAIT: async_calls.WAIT_TOOL} if is_async else {}
         return Prompt.of(self.system, [definitions[name] for name in sorted(definitions)])
 
 
@@ -116,6 +123,5 @@ def as_tool(row: CatalogTool, servers: Servers) -> Tool | None:
             return await connection.call(row.origin, arguments, context, row.read_only)
         return failed(f'The MCP server "{server}" is not connected, so this call was not run.')
 
-    return Tool(
-        row.definition, call, is_blocking=False, is_remote=True, read_only=row.read_only, needs_approval=asks
-    )
+    tool = Tool(row.definition, call, is_blocking=False, is_remote=True, needs_approval=asks)
+    return replace(tool, read_only=row.read_only, background=row.background)

@@ -3,11 +3,14 @@ import re
 import pytest
 
 from chatapp.claude import demo
+from chatapp.conversations import background
 from chatapp.models import ModelCall, ToolCall
 from tests.support import rules
 from tests.support.tab import eventually
 
-PARALLEL, TIME, SUMS, CORRECTED, CHAIN, APPROVAL = (starter.prompt for starter in demo.starters(str))
+PARALLEL, TIME, SUMS, CORRECTED, CHAIN, APPROVAL, BACKGROUND = (
+    starter.prompt for starter in demo.starters(str)
+)
 
 
 @pytest.fixture
@@ -17,7 +20,7 @@ def play(api, tab, monkeypatch):
     assert api.requests == []
     assert "Scripted demo, not Claude" in tab.text
     for call in ModelCall.objects.all():
-        rules.check(call.rebuild(), {})
+        rules.check(call.rebuild(), {}, async_tools=True)
 
 
 def results():
@@ -64,3 +67,16 @@ def test_the_approval_starter_follows_the_decision(play, button, words):
 
 def test_to_other_text_it_says_that_it_is_a_script(play):
     assert "I'm a script, not Claude" in last_paragraph(play("Who are you?"))
+
+
+def test_the_background_starter_lets_another_one_run_meanwhile(play, monkeypatch):
+    monkeypatch.setattr(background, "GRACE_SECONDS", 0)
+    tab = play(BACKGROUND).shows("Write to me meanwhile")
+    play(SUMS).shows("0.1 + 0.2 is 0.3").click("Cancel")
+    assert "That didn't go through: Error: The user pressed Cancel" in last_paragraph(tab)
+
+
+def test_the_background_starter_tells_of_its_late_result(play, monkeypatch):
+    monkeypatch.setattr(background, "GRACE_SECONDS", 0)
+    monkeypatch.setattr(demo, "REPORT_SECONDS", 0.5)
+    assert last_paragraph(play(BACKGROUND)).strip() == f"The background call has ended: {results()[0]}."

@@ -1,8 +1,8 @@
 import pytest
 
 from chatapp.claude import history, request
-from chatapp.claude.blocks import result_block, text_block
-from chatapp.claude.history import LEFT_OUT, HistoryMessage, Omissions
+from chatapp.claude.blocks import HistoryMessage, result_block, text_block
+from chatapp.claude.history import LEFT_OUT, Omissions
 from chatapp.claude.stream import Content
 
 TEXT, BLANK = text_block("Hi"), text_block("\n")

@@ -1,6 +1,6 @@
-from chatapp.claude.blocks import text_block
+from chatapp.claude.blocks import HistoryMessage, text_block
 from chatapp.claude.failures import Cause
-from chatapp.claude.history import HistoryMessage, Omissions
+from chatapp.claude.history import Omissions
 from chatapp.claude.suspects import next_trial
 
 

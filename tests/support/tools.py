@@ -150,3 +150,19 @@ def kill_server(after: str = ""):
 async def freeze(context: ToolContext):
     """Block its event loop until released."""
     return _block(context)
+
+
+@tool(background=True)
+def build(context: ToolContext, progress: str = ""):
+    """Block until released, as a slow side effect."""
+    context.progress(progress)
+    return _block(context)
+
+
+@tool(background=True, read_only=True)
+async def crawl(context: ToolContext, fails: bool = False):
+    """Wait on the event loop until released."""
+    result = await fetch(context)
+    if fails:
+        raise ValueError("The site is down")
+    return result

@@ -57,6 +57,7 @@ def describe(name: str, function: Callable[..., Any], mark: Mark) -> Tool:
         is_blocking=not inspect.iscoroutinefunction(function),
         read_only=mark.read_only,
         needs_approval=mark.needs_approval,
+        background=mark.background,
         timeout=mark.timeout,
         checks_patterns=model is None,
         origin=signature.namespace.get("__file__", ""),

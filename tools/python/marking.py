@@ -19,6 +19,7 @@ class Mark:
     needs_approval: bool = False
     timeout: float | None = None
     schema: Mapping[str, Any] | None = None
+    background: bool = False
 
 
 # Every mark that was made. A class, or a decorator that keeps no attributes, can hide one from its module.
@@ -32,6 +33,7 @@ def tool(
     *,
     read_only: bool = False,
     needs_approval: bool = False,
+    background: bool = False,
     timeout: float | None = None,
     schema: Mapping[str, Any] | None = None,
 ) -> Callable[[F], F]: ...
@@ -41,6 +43,7 @@ def tool(
     *,
     read_only: bool = False,
     needs_approval: bool = False,
+    background: bool = False,
     timeout: float | None = None,
     schema: Mapping[str, Any] | None = None,
 ) -> F | Callable[[F], F]:
@@ -49,7 +52,9 @@ def tool(
     Args:
         read_only: The tool changes nothing, so it is safe to run again after a crash.
         needs_approval: Each call waits until the user approves it.
-        timeout: Seconds that one call may take. By default, the server's limit (60).
+        background: The tool is slow, so Claude and the user may go on while a call of it runs.
+        timeout: Seconds that one call may take. By default the server's limit (60), or an hour in the
+            background.
         schema: A hand-written ToolParam, used instead of the signature and docstring.
     """
 
@@ -57,7 +62,7 @@ def tool(
         if inspect.ismethod(function) or inspect.isbuiltin(function) or mark_of(function):
             # It can't hold a mark, or can't hold another.
             function = cast(F, functools.update_wrapper(functools.partial(function), function))
-        marks.append(Mark(function, read_only, needs_approval, timeout, schema))
+        marks.append(Mark(function, read_only, needs_approval, timeout, schema, background))
         setattr(function, _ATTRIBUTE, marks[-1])
         return function
 

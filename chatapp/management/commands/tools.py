@@ -26,10 +26,12 @@ class Command(BaseCommand):
             traits = ["read-only" if tool.read_only else "may have side effects"]
             if tool.needs_approval:
                 traits.append("needs approval")
+            if tool.background:
+                traits.append("background")
             self.show(
                 as_offered(tool.definition),
                 *traits,
-                f"timeout {tool.timeout or settings.LIMITS.tool_timeout:g} s",
+                f"timeout {tool.seconds_allowed(settings.LIMITS.tool_timeout):g} s",
             )
         for config in configs:
             health = asyncio.run(_first_answer(config))
