@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import groupby
 
@@ -10,7 +10,7 @@ from django.conf import settings
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from chatapp.claude import converse, demo, history, request
+from chatapp.claude import async_calls, converse, demo, history, request
 from chatapp.claude.blocks import CALLS, Json
 from chatapp.db.transactions import snapshot
 from chatapp.exchange import native
@@ -38,18 +38,22 @@ def export(conversation: Conversation, name: str, viewer: Viewer, leaf_id: int |
     return written if isinstance(written, str) else json.dumps(written, ensure_ascii=False, indent=1) + "\n"
 
 
-def _request(branch: Branch, viewer: Viewer) -> Json:
+def _request(branch: Branch, viewer: Viewer, takes_async: bool = True) -> Json:
     """The history as the next request would hold it, with the last request's prompt and tools."""
     messages = list(branch.messages())
     last = ModelCall.objects.all().latest_on(messages) if messages else None
     omissions = history.Omissions(**last.omissions | {"suspects": []}) if last else history.Omissions()
-    sent, merged = history.build([message.for_history() for message in messages], omissions), []
+    system, tools = (last.prompt.system, last.prompt.tools) if last else ("", [])
+    whole = [message.for_history() for message in messages]
+    if last:
+        defined = [tool["name"] for tool in tools] if takes_async and async_calls.WAIT_TOOL in tools else []
+        omissions = omissions.with_calls_folded(whole, defined, sent=last.leaf.depth)
+    sent, merged = history.build(whole, omissions), []
     for _role, group in groupby(sent, key=lambda each: each.role):  # Converse insists that roles alternate.
         first, *rest = group
         blocks = [block for each in (first, *rest) for block in each.blocks]
         merged.append(replace(first, blocks=files.inline(branch.conversation.pk, blocks)))
     model = last.model if last and last.model != demo.MODEL else settings.TOOLTRAIL_MODEL
-    system, tools = (last.prompt.system, last.prompt.tools) if last else ("", [])
     called = dict.fromkeys(b["name"] for each in merged for b in each.blocks if b["type"] == "tool_use")
     tools = tools or [
         {"name": name, "input_schema": {"type": "object"}} for name in called
@@ -65,7 +69,11 @@ def _markdown(branch: Branch, viewer: Viewer) -> str:
     whole = conversation.tool_calls.only("result").in_bulk()
     for entry in entries.load(branch, viewer, is_running=True):
         message = entry.message
-        if message.kind != Message.Kind.ASSISTANT:
+        if message.kind == Message.Kind.LATE:
+            lines.append("## " + gettext("Late result"))
+            for late in entry.late:
+                lines += [_heading(late), _fenced(whole[late.pk].result) if viewer.sees_details else ""]
+        elif message.kind != Message.Kind.ASSISTANT:
             lines.append("## " + gettext("User"))
         elif entry.opens_answer:
             lines.append(
@@ -78,22 +86,24 @@ def _markdown(branch: Branch, viewer: Viewer) -> str:
                 lines.append(text if message.kind == Message.Kind.ASSISTANT else _fenced(text))
             elif kind in CALLS:
                 for call in filter(None, map(entry.calls.get, blocks)):
-                    lines += _call(call, whole[call.pk].result if viewer.sees_details else None)
+                    is_late = call.pk in entry.late_in
+                    lines.append(_heading(call, gettext("in the background") if is_late else ""))
+                    if viewer.sees_details:
+                        lines.append(_fenced(trace.pretty(call.input)))
+                        lines += [] if is_late else [_fenced(whole[call.pk].result)]
             else:
                 lines += [_other(block) for block in blocks.values() if "tool_use_id" not in block]
     return "\n\n".join(filter(str.strip, lines)) + "\n"
 
 
-def _call(call: ToolCall, result: str | None) -> Iterator[str]:
+def _heading(call: ToolCall, note: str = "") -> str:
     notes = [
         call.get_state_display(),
         call.get_origin_display(),
         call.seconds and trace.duration(call.seconds),
+        note,
     ]
-    yield f"**{_escaped(call.name)}** `{_word(call.tool_use_id)}`: {', '.join(str(n) for n in notes if n)}"
-    if result is not None:
-        yield _fenced(trace.pretty(call.input))
-        yield _fenced(result)
+    return f"**{_escaped(call.name)}** `{_word(call.tool_use_id)}`: {', '.join(str(n) for n in notes if n)}"
 
 
 def _other(block: Json) -> str:
@@ -122,7 +132,9 @@ FORMATS = {
     ),
     "messages": Format(_("Messages API request"), "messages.json", _request),
     "converse": Format(
-        _("Bedrock Converse request"), "converse.json", lambda b, v: converse.request(_request(b, v))
+        _("Bedrock Converse request"),
+        "converse.json",
+        lambda b, v: converse.request(_request(b, v, takes_async=False)),
     ),
     "markdown": Format(_("Markdown"), "md", _markdown),
 }

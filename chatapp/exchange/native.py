@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 from pydantic import ValidationError
 from pydantic_core import to_jsonable_python
 
-from chatapp.claude import media
+from chatapp.claude import async_calls, media
 from chatapp.claude.blocks import CALLS, Json, parse_input
 from chatapp.exchange import records
 from chatapp.exchange.bundle import Bundle, Unreadable
@@ -138,7 +138,7 @@ def _check_calls(bundle: Bundle) -> None:
         fits = block.get("type") in CALLS and block["id"] == call.tool_use_id
         fits = fits and (call.is_finished or (call.run and call.run.state in Run.UNFINISHED))
         _require(fits, f"tool_calls.{number}", _("It doesn't match its call block or its run."))
-        if call.origin == ToolCall.Origin.EDITED:
+        if call.origin == ToolCall.Origin.EDITED or call.is_wait:
             try:
                 parse_input(call.input)
             except ValueError as error:
@@ -146,6 +146,7 @@ def _check_calls(bundle: Bundle) -> None:
     executed = defaultdict(list)
     for message, call in bundle.results:
         executed[id(message)].append(call.tool_use_id)
+    still_open = _open_calls(bundle)
     for number, (message, parent) in enumerate(zip(bundle.messages, bundle.parents, strict=True)):
         asked = [] if parent is None else _ids(bundle.messages[parent], "tool_use", "id")
         answered = (
@@ -153,9 +154,27 @@ def _check_calls(bundle: Bundle) -> None:
         )
         is_paired = asked == answered == sorted(executed[id(message)])
         is_paired = is_paired and bool(asked) == (message.kind == Message.Kind.RESULTS)
+        if message.kind == Message.Kind.LATE:
+            is_paired = (
+                not asked
+                and answered == sorted(executed[id(message)])
+                and len(message.blocks) == len(answered)
+            )
+            is_paired = is_paired and bool(answered) and set(answered) <= still_open[parent]
+        if number == bundle.leaf and still_open[number]:
+            is_paired = is_paired and any(run.state in Run.UNFINISHED for run in bundle.runs)
         if number == bundle.leaf and message.state != Message.State.OPEN:
             is_paired = is_paired and not _ids(message, "tool_use", "id")
         _require(is_paired, f"messages.{number}", _("Its calls and results don't pair up."))
+
+
+def _open_calls(bundle: Bundle) -> dict[int | None, frozenset[str]]:
+    """After each message: the ids whose last result is `running`."""
+    found: dict[int | None, frozenset[str]] = {None: frozenset()}
+    for number, (message, parent) in enumerate(zip(bundle.messages, bundle.parents, strict=True)):
+        running = {block["tool_use_id"] for block in message.blocks if async_calls.is_running(block)}
+        found[number] = found[parent].difference(_ids(message, "tool_result", "tool_use_id")) | running
+    return found
 
 
 def _check_runs(bundle: Bundle) -> None:

@@ -68,6 +68,8 @@ class OmissionsRecord(BaseModel, extra="forbid"):
     refused: list[Count] = []
     server_calls_before: Count = 0
     suspects: list[Count] = []
+    folded_before: Count = 0
+    async_refused_by: Name = ""
 
 
 def _fits(shape: type[BaseModel]) -> AfterValidator:
@@ -104,6 +106,7 @@ class MessageRecord(Record):
     created_at: AwareDatetime | None
     model: Name
     options: Annotated[Json, _fits(OptionsRecord)]
+    notice: Code = ""
     withheld: list[Count]
     blocks: Blocks
 
@@ -170,6 +173,8 @@ class ToolCallRecord(Record):
     created_at: AwareDatetime | None
     started_at: AwareDatetime | None
     ended_at: AwareDatetime | None
+    background_at: AwareDatetime | None = None
+    is_async: bool = False
     ahead_until: AwareDatetime | None = None
     seconds: Annotated[float, Field(ge=0, lt=1e9)] | None
     sent_size: Count | None

@@ -45,7 +45,7 @@ def _store_hidden(bundle: Bundle, owner: User, erase_at: datetime) -> None:
         conversation.save(force_insert=True)
     _store_messages(bundle)
     _store_calls(bundle)
-    said = [m for m in bundle.messages if m.state == Message.State.DONE and m.kind != Message.Kind.RESULTS]
+    said = [m for m in bundle.messages if m.state == Message.State.DONE and m.kind not in Message.OF_RESULTS]
     sources: list[Message | ToolCall] = [*said, *(call for call in bundle.tool_calls if call.is_finished)]
     # Indexing a character costs several times as much as storing it.
     for entries in batches(map(SearchEntry.of, sources), lambda entry: 4 * len(entry.words)):

@@ -50,6 +50,8 @@ class Entry:
     calls: dict[int, ToolCall] = field(default_factory=dict)  # This branch's execution, by block index.
     result_versions: Versions | None = None
     answered_by: int | None = None  # The response to its results.
+    late_in: dict[int, int] = field(default_factory=dict)  # By call: the message with its late result.
+    late: list[ToolCall] = field(default_factory=list)  # The calls whose late results this message holds.
     ended_runs: list[Run] = field(default_factory=list)
     ends: Turn | None = None
     is_left_out: bool = False  # The API refused it, so later requests hold a note in its place.
@@ -81,14 +83,22 @@ def of(
     """
     shown_in = {message.pk: message.shown_in for message in messages}
     wanted = {each.shown_in for each in messages if each.revision > since or each.state == Message.State.OPEN}
+    # Results that went to Claude together with late ones show as sent when those do.
+    wanted |= {
+        shown_in[each.parent_id or 0]
+        for each in messages
+        if each.kind == Message.Kind.LATE and each.pk in wanted
+    }
     entries = {message.pk: Entry(message) for message in messages if message.pk in wanted}
     for before, message in pairwise(messages):
-        if before.kind == Message.Kind.USER and message.pk in entries:
+        if before.kind in (Message.Kind.USER, Message.Kind.LATE) and message.pk in entries:
             entries[message.pk].opens_answer = True
-        elif (
-            before.kind == Message.Kind.RESULTS and before.shown_in in entries and message.role == "assistant"
-        ):
+    for before, message in pairwise(each for each in messages if each.kind != Message.Kind.LATE):
+        if before.kind == Message.Kind.RESULTS and before.shown_in in entries and message.role == "assistant":
             entries[before.shown_in].answered_by = message.pk
+    for message in messages:
+        if message.notice and (entry := entries.get(message.shown_in)):
+            entry.ended_runs.append(Run(state=Run.State.DONE, reason=message.notice))
     for run in runs:
         if (
             run.reason
@@ -97,6 +107,7 @@ def of(
         ):
             entry.ended_runs.append(run)
     _add_calls(entries, messages)
+    _add_late_results(branch, entries)
     _add_turns(entries, messages, is_running)
     if branch.conversation.branched_at_revision:  # Leaving a message out sets this too.
         _add_versions(branch.conversation, entries, messages)
@@ -122,6 +133,7 @@ def _restricted(entry: Entry, viewer: Viewer) -> Entry:
     if entry.message.kind == Message.Kind.ASSISTANT:
         entry.message.blocks = [viewer.block(block) for block in entry.message.blocks]
     entry.calls = {index: viewer.call(call) for index, call in entry.calls.items()}
+    entry.late = [viewer.call(call) for call in entry.late]
     if viewer.share:
         entry.versions = entry.result_versions = None
         entry.message.blocks = [text_block("") if b["type"] == "system" else b for b in entry.message.blocks]
@@ -145,6 +157,21 @@ def _add_calls(entries: dict[int, Entry], messages: list[Message]) -> None:
     for call in calls:
         if call.pk in chosen or call.index not in entries[call.message_id].calls:
             entries[call.message_id].calls[call.index] = call
+
+
+def _add_late_results(branch: Branch, entries: dict[int, Entry]) -> None:
+    """Each side links to the other, which may lie outside the messages that are being shown."""
+    links = Message.results.through.objects.order_by("pk")
+    if holders := [pk for pk, entry in entries.items() if entry.message.kind == Message.Kind.LATE]:
+        pairs = list(links.filter(message__in=holders).values_list("message", "toolcall"))
+        calls = ToolCall.objects.all().with_head(CLIP).in_bulk([call for _holder, call in pairs])
+        for holder, call in pairs:
+            entries[holder].late.append(calls[call])
+    shown = [call for entry in entries.values() for call in entry.calls.values()]
+    if ended := [call.pk for call in shown if call.background_at and call.is_finished]:
+        late = links.filter(toolcall__in=ended, message__in=branch.messages().filter(kind=Message.Kind.LATE))
+        for asker, call, holder in late.values_list("toolcall__message", "toolcall", "message"):
+            entries[asker].late_in[call] = holder
 
 
 def _add_versions(conversation: Conversation, entries: dict[int, Entry], messages: list[Message]) -> None:

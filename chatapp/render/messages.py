@@ -45,6 +45,8 @@ def render(entry: Entry, viewer: Viewer) -> list[str]:
     message = entry.message
     if message.kind == Message.Kind.USER:
         parts = _users(entry, viewer)
+    elif message.kind == Message.Kind.LATE:
+        parts = [*_versions(entry.versions, viewer), trace.render_late(message.pk, entry.late, viewer)]
     else:
         parts = lead(entry, viewer)
         for segment in segments(message.blocks, lambda index: not message.blocks[index]["text"].strip()):
@@ -100,7 +102,9 @@ def _segment(entry: Entry, segment: Segment, viewer: Viewer) -> list[str]:
             return [thinking(message.pk, first, blocks[0], blocks[0].get("thinking", ""))]
         case "calls":
             rows = [
-                trace.stored_row(block, entry.calls[index], viewer, _is_in_history(message, index))
+                trace.stored_row(
+                    block, entry.calls[index], viewer, _is_in_history(message, index), entry.late_in
+                )
                 if index in entry.calls
                 else trace.streaming_row(message.pk, index, block, "", 0)
                 for index, block in zip(segment.indexes, blocks, strict=True)

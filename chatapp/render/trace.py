@@ -2,7 +2,7 @@
 
 import json
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -53,6 +53,7 @@ class Row:
     result: Value | None = None
     images: Sequence[attachments.Attachment] = ()
     can_branch: bool = False
+    late_anchor: str = ""  # Of its late result, once the branch has that.
 
     @property
     def state(self) -> str:
@@ -77,6 +78,10 @@ class Row:
         return shorten(self.call.head.removeprefix("Error: ").strip().partition("\n")[0], 300)
 
     @property
+    def duration(self) -> str:
+        return duration(self.call.seconds) if self.call and self.call.seconds is not None else ""
+
+    @property
     def whole_input(self) -> str:
         """For approval. Characters that hide or reorder text are spelled out."""
         text = pretty(self.call.input) if self.call else ""
@@ -96,7 +101,9 @@ def streaming_row(message_id: int, index: int, block: Json, head: str, size: int
     return Row(anchor(message_id, index), hue(message_id, index), block, shorten(head, 120), value)
 
 
-def stored_row(block: Json, call: ToolCall, viewer: Viewer, is_in_history: bool) -> Row:
+def stored_row(
+    block: Json, call: ToolCall, viewer: Viewer, is_in_history: bool, late_in: Mapping[int, int] = {}
+) -> Row:
     def value(field: str, text: str, size: int) -> Value:
         if size <= CLIP:
             return Value(pretty(text), size)
@@ -115,7 +122,27 @@ def stored_row(block: Json, call: ToolCall, viewer: Viewer, is_in_history: bool)
         value("result", call.head, call.result_size) if call.is_finished else None,
         attachments.describe(call.conversation_id, viewer, call.images),
         is_in_history and call.is_finished and not call.by_server,
+        late_anchor(late_in[call.pk], call) if call.pk in late_in else "",
     )
+
+
+def late_anchor(holder_id: int, call: ToolCall) -> str:
+    return f"late-{holder_id}-{call.message_id}-{call.index}"
+
+
+def render_late(holder_id: int, calls: Sequence[ToolCall], viewer: Viewer) -> str:
+    """The final results of background calls, at the place where Claude got them."""
+    rows = [
+        stored_row(
+            {"id": call.tool_use_id, "name": call.name, "input": {}},
+            call,
+            viewer,
+            False,
+            {call.pk: holder_id},
+        )
+        for call in calls
+    ]
+    return render_to_string("trace/late.html", {"rows": rows, "viewer": viewer}).strip()
 
 
 def pretty(text: str) -> str:
@@ -131,6 +158,9 @@ def pretty(text: str) -> str:
 def duration(seconds: float) -> str:
     if seconds < 0.0995:
         return _("%s ms") % number_format(max(1, round(seconds * 1000)))
+    if seconds >= 59.95:
+        minutes, rest = divmod(round(seconds), 60)
+        return f"{minutes}:{rest:02}"
     return _("%s s") % number_format(round(seconds, 1), 1)
 
 
@@ -138,7 +168,6 @@ def render_row(row: Row, viewer: Viewer, axis: Axis | None = None) -> str:
     context: dict[str, object] = {"row": row, "call": row.call, "viewer": viewer}
     if row.call and axis and (span := _span(row.call)):
         context["bar"] = _bar(span, axis)
-        context["duration"] = "" if row.call.seconds is None else duration(row.call.seconds)
     return render_to_string("trace/row.html", context)
 
 

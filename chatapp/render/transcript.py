@@ -80,6 +80,9 @@ def _add(transcript: Transcript, found: list[entries.Entry]) -> None:
 
 def _status(run: Run | None, viewer: Viewer) -> list[str]:
     """`run` is the one that is at the leaf, or ended there."""
+    if run and run.sleeps_as:
+        offers = [messages.part("offers", run=run)] if viewer.can_act and run.can_go_on else []
+        return [*offers, messages.part("asleep", count=len(run.open_calls))]
     if run and run.state == Run.State.RUNNING:
         run.detail = run.detail if viewer.sees_details else ""
         words = notices.explain(run) if run.retry_at else ""

@@ -39,6 +39,7 @@ class Viewer:
             "state",
             "by_server",
             "origin",
+            "background_at",
         )
         shown = ToolCall(**{name: getattr(call, name) for name in names})
         shown.head = ""

@@ -14,6 +14,10 @@ from chatapp.render import trace
 from chatapp.render.transcript import item_id
 from chatapp.render.usage import Total
 
+Late = dict[
+    int, tuple[int, datetime | None]
+]  # By call: the message that holds its late result, and its time.
+
 
 @dataclass
 class Span:
@@ -32,7 +36,11 @@ class Span:
 
     @property
     def duration(self) -> str:
-        return trace.duration((self.end - self.start).total_seconds()) if self.start and self.end else ""
+        return (
+            trace.duration((self.end - self.start).total_seconds())
+            if self.start and self.end and self.kind != "late"
+            else ""
+        )
 
 
 @dataclass(frozen=True)
@@ -43,9 +51,9 @@ class Waterfall:
     total: Total
 
 
-def waterfall(run: Run, model_calls: list[ModelCall], tool_calls: list[ToolCall]) -> Waterfall:
+def waterfall(run: Run, model_calls: list[ModelCall], tool_calls: list[ToolCall], late: Late) -> Waterfall:
     end = run.ended_at or timezone.now()
-    spans = [*_model_spans(model_calls, run), *_tool_spans(tool_calls, end)]
+    spans = [*_model_spans(model_calls, run), *_tool_spans(tool_calls, end), *_late_spans(tool_calls, late)]
     spans.sort(key=lambda span: span.start or span.end or end)
     length = max((end - run.started_at).total_seconds(), 0.001)
 
@@ -110,9 +118,19 @@ def _tool_spans(calls: list[ToolCall], end: datetime) -> Iterator[Span]:
         if call.ahead_until and call.started_at:
             lead = trace.duration((call.ahead_until - call.started_at).total_seconds())
             notes.append(_("started %s before the response ended") % lead)
+        if call.background_at:
+            notes.append(_("in the background"))
         if call.origin:
             notes.append(str(call.get_origin_display()))
         kind = "failed" if call.state == ToolCall.State.ERROR else "tool"
         ended_at = call.ended_at if call.seconds is not None or not call.started_at else None
         hue = trace.hue(call.message_id, call.index)
         yield Span(kind, call.name, " · ".join(notes), call.started_at, ended_at, anchor, hue=hue)
+
+
+def _late_spans(calls: list[ToolCall], late: Late) -> Iterator[Span]:
+    for call in calls:
+        if call.pk in late:
+            (holder_id, at), hue = late[call.pk], trace.hue(call.message_id, call.index)
+            note = f"{call.name} · …{call.tool_use_id[-4:]}"
+            yield Span("late", _("Late result"), note, at, at, trace.late_anchor(holder_id, call), hue=hue)

@@ -45,9 +45,11 @@ def runs(request: HttpRequest, id: UUID) -> HttpResponse:
         ToolCall.objects.filter(run__in=list(page)).defer("input", "result", "traceback").order_by("pk")
     ):
         tool_calls[call.run_id].append(call)
+    holders = conversation.branch(leaf).messages().filter(kind=Message.Kind.LATE)
+    late = {call: (holder, at) for call, holder, at in holders.values_list("results", "pk", "created_at")}
     context = {
         "total": Total.of_all_in(conversation),
-        "waterfalls": [waterfall(run, model_calls[run.pk], tool_calls[run.pk]) for run in page],
+        "waterfalls": [waterfall(run, model_calls[run.pk], tool_calls[run.pk], late) for run in page],
         "page": page,
         "base": base,
     }
@@ -100,10 +102,12 @@ def call_shapes(request: HttpRequest, id: int) -> HttpResponse:
     base = access.inspect(request, call.conversation)
     messages: list[Json] = [{"role": "assistant", "content": [call.message.blocks[call.index]]}]
     holders = Message.objects.filter(Q(pk=call.message_id) | Q(parent=call.message_id))
-    for holder in (holders if call.by_server else call.result_messages.all()).order_by("pk"):
-        if blocks := [block for block in holder.blocks if block.get("tool_use_id") == call.tool_use_id]:
-            messages.append({"role": holder.role, "content": files.inline(call.conversation_id, blocks)})
-            break
+    holders = holders if call.by_server else call.result_messages.all()
+    for late in False, True:  # Its first result, and the late one if it went to the background.
+        for holder in (each for each in holders.order_by("pk") if (each.kind == Message.Kind.LATE) == late):
+            if blocks := [block for block in holder.blocks if block.get("tool_use_id") == call.tool_use_id]:
+                messages.append({"role": holder.role, "content": files.inline(call.conversation_id, blocks)})
+                break
     return _shapes(request, _("%s as JSON") % call.name, messages, base)
 
 

@@ -40,6 +40,13 @@ function drawBars(group, now) {
     const elapsed = Math.max(0, (running ? now : Number(bar.dataset.end)) - start);
     one("rect", bar).setAttribute("x", `${((start - origin) / length) * 100}%`);
     one("rect", bar).setAttribute("width", `${Math.max((elapsed / length) * 100, 1.5)}%`);
-    if (running) one(".duration", running).textContent = `${seconds.format(elapsed / 1000)} s`;
+    if (running) one(".duration", running).textContent = duration(elapsed / 1000);
   }
+}
+
+/** As the server writes it. @param {number} elapsed In seconds. */
+function duration(elapsed) {
+  if (elapsed < 59.95) return `${seconds.format(elapsed)} s`;
+  const whole = Math.round(elapsed);
+  return `${Math.floor(whole / 60)}:${String(whole % 60).padStart(2, "0")}`;
 }

@@ -119,7 +119,7 @@ def test_requests_ask_for_caching_and_readable_thinking(api, tab):
     assert (body["model"], body["max_tokens"]) == ("claude-sonnet-5-6", 32_000)
     assert body["cache_control"] == {"type": "ephemeral"}
     assert body["thinking"] == {"type": "adaptive", "display": "summarized"}
-    assert "wait" not in [tool["name"] for tool in body["tools"]]
+    assert "pause" not in [tool["name"] for tool in body["tools"]]
 
 
 def test_a_model_is_sent_only_what_it_takes(api, tab, settings):

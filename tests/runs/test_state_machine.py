@@ -19,22 +19,22 @@ from hypothesis.stateful import (
 )
 
 from chatapp.claude import capabilities
-from chatapp.conversations import planning
+from chatapp.conversations import background, planning
 from chatapp.db import lanes
 from chatapp.models import CatalogTool, Conversation, Message, Run, ToolCall
 from chatapp.render import transcript
 from chatapp.render.viewer import owner_of
-from chatapp.runs import lease
+from chatapp.runs import lease, model_step
 from chatapp.toolbox.options import Options
 from tests.support import rules
 from tests.support.files import imported
 from tests.support.replies import DROP, Gate, Refusal, call, error_event, raw_call, reply, text, thinking
 from tests.support.tab import eventually
 
-TOOLS = st.lists(
-    st.sampled_from(["read", "write", "fetch", "pay", "pay", "fail", "missing"]), min_size=1, max_size=3
-)
+NAMES = ["read", "read", "write", "fetch", "pay", "pay", "fail", "missing", "build", "build", "crawl", "wait"]
+TOOLS = st.lists(st.sampled_from(NAMES), min_size=1, max_size=3)
 ENDINGS = st.sampled_from(["whole"] * 5 + ["error", "drop", "close", "max_tokens", "refusal", "400", "529"])
+ROOM = 3
 _ids = (f"call{number}" for number in itertools.count())
 
 
@@ -62,12 +62,17 @@ def faults(monkeypatch):
     return SimpleNamespace(fail_after=lambda statements: countdown.__setitem__(0, statements))
 
 
-def test_the_guarantees_hold_whatever_happens(api, server, open_tab, owner, marks, limit, faults, caplog):
-    limit(max_sends_per_minute=10_000, max_retries=1, max_parallel_calls=2, max_steps=4)
+def test_the_guarantees_hold_whatever_happens(
+    api, server, open_tab, owner, marks, limit, faults, caplog, monkeypatch
+):
+    limit(max_sends_per_minute=10_000, max_retries=1, max_parallel_calls=ROOM, max_steps=4)
+    monkeypatch.setattr(background, "GRACE_SECONDS", 0)
+    monkeypatch.setattr(model_step, "LAST_BLOCK_SECONDS", 0)
+    api.offer_async_tools()
     seen, ways_back = Counter(), itertools.cycle(["edit", "regenerate", "rerun", "switch"])
 
     class Chat(RuleBasedStateMachine):
-        """Every response stops halfway, at a gate, until a rule lets it go on."""
+        """Every response stops at a gate, after its first call, until a rule lets it go on."""
 
         def __init__(self):
             super().__init__()
@@ -81,11 +86,8 @@ def test_the_guarantees_hold_whatever_happens(api, server, open_tab, owner, mark
             if ending.isdigit():
                 return Refusal(int(ending))
             self.gate = Gate()
-            blocks = [
-                thinking("Hm"),
-                text("Some **te", self.gate, "xt**"),
-                *(call(t, next(_ids)) for t in tools),
-            ]
+            calls = [call(name, next(_ids)) for name in tools]
+            blocks = [thinking("Hm"), *calls[:1], text("Some **te", self.gate, "xt**"), *calls[1:]]
             if ending == "max_tokens":
                 blocks.append(raw_call("write", "{", closed=False))
             if ending in ("whole", "max_tokens", "refusal"):
@@ -102,13 +104,27 @@ def test_the_guarantees_hold_whatever_happens(api, server, open_tab, owner, mark
             return gate and gate.reached.is_set() and not (gate.opened.is_set() or gate.abandoned.is_set())
 
         def is_settled(self):
-            run = Run.objects.filter(conversation=self.tab.id, state="running").first()
-            if run is None:
+            run = Run.objects.select_related("head").filter(conversation=self.tab.id, ended_at=None).first()
+            calls = list(self.calls(*ToolCall.UNFINISHED))
+            executing = list(filter(background.is_executing, calls))
+            if run is None or (run.state == "waiting" and not executing):
                 return not server.busy_conversations
-            running = self.calls("running")
-            held = running and all(marks.holds(each.tool_use_id) for each in running)
-            is_full = len(running) == 2 or not self.calls("queued")
-            return not run.stop_requested and (self.is_streaming() or (held and is_full))
+            if run.stop_requested or not all(
+                marks.holds(c.tool_use_id) and not c.cancel_requested for c in executing
+            ):
+                return False
+            if run.open_message("assistant"):
+                return self.is_streaming()
+            has_news = run.has_pending or not {*run.open_calls} <= {c.pk for c in calls}
+            if run.sleeps_as:
+                return not has_news
+            states = {c.state for c in calls if c.pk not in run.open_calls and c not in executing}
+            is_held = (
+                any(not c.is_async for c in executing) or states - {"running"} or (states and not has_news)
+            )
+            return (
+                run.open_message("results") and is_held and (len(executing) == ROOM or "queued" not in states)
+            )
 
         @initialize(tools=TOOLS, verdict=st.sampled_from([None, "approve", "deny"]))
         def begin(self, tools, verdict):
@@ -131,7 +147,8 @@ def test_the_guarantees_hold_whatever_happens(api, server, open_tab, owner, mark
         @rule(tools=TOOLS | st.just([]), ending=ENDINGS, last=st.booleans())
         def let_something_finish(self, tools, ending, last):
             self.plan = tools, ending
-            if running := list(self.calls("running")):
+            running = list(filter(background.is_executing, self.calls("running")))
+            if running and not (last and self.is_streaming()):
                 marks.release(running[-1 if last else 0].tool_use_id)
             else:
                 self.gate.open()
@@ -141,6 +158,18 @@ def test_the_guarantees_hold_whatever_happens(api, server, open_tab, owner, mark
         def decide(self, verdict):
             self.tab.do(verdict, call=self.calls("awaiting_approval").first().pk)
             seen[verdict] += 1
+
+        @precondition(lambda self: self.calls("running").exclude(background_at=None))
+        @rule()
+        def cancel(self):
+            self.tab.do("cancel", call=self.calls("running").exclude(background_at=None).first().pk)
+            seen["cancel"] += 1
+
+        @precondition(lambda self: self.calls(*ToolCall.State).exclude(background_at=None))
+        @rule(tools=TOOLS)
+        def go_on_without_background_tools(self, tools):
+            CatalogTool.objects.filter(background=True).update(policy="off")
+            self.send(tools, "whole", at_once=True)
 
         @rule(action=st.sampled_from(["stop", "retry"]))
         def press(self, action):
@@ -166,7 +195,7 @@ def test_the_guarantees_hold_whatever_happens(api, server, open_tab, owner, mark
         def crash(self):
             server.halt()
             self.gate = None
-            epochs = set(Run.objects.filter(state="running").values_list("pk", "epoch"))
+            epochs = set(Run.objects.exclude(lease_until=None).values_list("pk", "epoch"))
             server.resume()
             eventually(lambda: not epochs & set(Run.objects.values_list("pk", "epoch")))
             seen["crash"] += len(epochs)
@@ -207,7 +236,10 @@ def test_the_guarantees_hold_whatever_happens(api, server, open_tab, owner, mark
         def have_a_write_fail_later(self, statements):
             faults.fail_after(statements)
 
-        @rule(name=st.sampled_from(["read", "write", "pay"]), policy=st.sampled_from(["off", "ask", ""]))
+        @rule(
+            name=st.sampled_from(["read", "write", "pay", "build", "build"]),
+            policy=st.sampled_from(["off", "ask", ""]),
+        )
         def change_tools(self, name, policy):
             CatalogTool.objects.filter(name=name).update(policy=policy)
 
@@ -225,7 +257,10 @@ def test_the_guarantees_hold_whatever_happens(api, server, open_tab, owner, mark
             branch = list(conversation.branch().messages())
             stored = conversation.messages.filter(kind="user").order_by("pk")
             assert sorted(message.text for message in stored) == sorted(self.said)
-            answers = Counter(b["tool_use_id"] for m in branch for b in m.blocks if "tool_use_id" in b)
+            results = [block for message in branch for block in message.blocks if "tool_use_id" in block]
+            answers = Counter(block["tool_use_id"] for block in results if block.get("status") != "running")
+            seen["late result"] += any(message.kind == "late" for message in branch)
+            seen["folded"] += any(each.omissions["folded_before"] for each in conversation.model_calls.all())
             assert set(answers.values()) <= {1}
             if conversation.runs.filter(state__in=Run.UNFINISHED):
                 return
@@ -236,15 +271,19 @@ def test_the_guarantees_hold_whatever_happens(api, server, open_tab, owner, mark
             probe = conversation.add(
                 Message(kind="user", blocks=[{"type": "text", "text": "Next"}]), conversation.leaf
             )
-            rules.check(
-                planning.plan(conversation.branch(), Options("m"), capabilities.guess("m")).body, api.signed
-            )
+            for takes_async in False, True:
+                model = capabilities.Model("m", "m", async_tools=takes_async)
+                rules.check(
+                    planning.plan(conversation.branch(), Options("m"), model).body, api.signed, takes_async
+                )
             probe.delete()
 
         def check_side_effects(self):
             for each in self.calls(*ToolCall.State):
                 seen[each.state] += 1
-                assert each.name == "read" or marks.count(each.tool_use_id) <= 1
+                seen[f"early {each.state}"] += bool(each.ahead_until)
+                assert each.ahead_until is None or each.name in ("read", "crawl")
+                assert each.name in ("read", "crawl") or marks.count(each.tool_use_id) <= 1
                 is_refused = each.decided_at is None or each.state == "denied"
                 if each.name == "pay" and is_refused and each.tool_use_id not in self.run_again:
                     assert marks.count(each.tool_use_id) == 0
@@ -269,7 +308,8 @@ def test_the_guarantees_hold_whatever_happens(api, server, open_tab, owner, mark
         record.getMessage().partition(": ")[2] for record in caplog.records if record.levelname == "ERROR"
     } == {"disk I/O error"}
     caplog.clear()
-    assert set(seen) >= {
+    assert set(+seen) >= {
+        *("late result", "folded", "cancel", "early success", "early cancelled"),
         *("edit", "regenerate", "rerun", "switch", "import"),
         "crash",
         "approve",

@@ -1,0 +1,1 @@
+from tests.support.background import asleep, async_api  # noqa: F401

@@ -1,0 +1,109 @@
+"""Where async tools can't be used, the history is folded into ordinary pairs and the chat goes on."""
+
+import pytest
+
+from chatapp.models import CatalogTool, Conversation, ModelCall
+from tests.support import rules
+from tests.support.background import statuses
+from tests.support.files import imported
+from tests.support.replies import Refusal, call, reply
+
+OLD = "claude-haiku-4-5"
+
+
+def test_a_model_without_support_gets_no_wait_tool_and_the_call_is_awaited(api, tab, marks, monkeypatch):
+    monkeypatch.setattr("chatapp.conversations.background.GRACE_SECONDS", 0)
+    api.will(reply(call("build", "a"), call("echo", "b", value=1)))
+    tab.send().has_calls(a="running", b="success")
+    marks.release("a")
+    tab.until("idle")
+    assert (statuses(api), "wait" in api.tools, len(api.raw)) == ([("a", None), ("b", None)], False, 2)
+
+
+def test_the_wait_tool_is_declared_only_beside_a_background_tool(async_api, tab):
+    tab.ask(tools_off=["build", "crawl"])
+    assert "wait" not in async_api.tools
+
+
+@pytest.mark.parametrize("is_open", [False, True])
+@pytest.mark.parametrize("change", [{"model": OLD}, {"tools_off": ["build"]}])
+def test_another_model_or_a_removed_tool_folds_it(api, asleep, marks, settings, owner, change, is_open):
+    settings.TOOLTRAIL_MODELS = [OLD]
+    if is_open:
+        asleep.send("Meanwhile", **change).shows("OK.")
+        assert statuses(api) == [("a", None)]
+    marks.release("a")
+    asleep.until("idle").ask("Next", **change)
+    assert (statuses(api), api.results["a"]["content"]) == ([("a", None)], "result of a")
+    api.will(reply(call("build", "b")))
+    asleep.send("Back again").shows("You can go on chatting")
+    assert statuses(api) == [("a", None), ("b", "running")]
+    calls = ModelCall.objects.order_by("pk")
+    assert [owner.get(f"/model-calls/{each.pk}/request.json").content for each in calls] == api.raw
+
+
+@pytest.mark.parametrize(
+    "words", ["messages.2: a rule that nobody has written down", "Something is off", "wait is not supported"]
+)
+def test_an_unknown_refusal_folds_it_and_asks_once_more(api, async_api, tab, marks, words):
+    api.will(reply(call("build", "a")), Refusal(400, message=words))
+    tab.send().shows("OK.")
+    assert (statuses(api), "wait" in api.tools) == ([("a", None)], False)
+    marks.release("a")
+    tab.until("idle").ask("Next")
+    assert (api.results["a"]["content"], "wait" in api.tools) == ("result of a", False)
+    assert "Left out" not in str(api.messages)
+
+
+def test_a_refused_wait_tool_goes_and_no_other_is_withheld(api, async_api, tab):
+    def refuse(body):
+        index = [tool["name"] for tool in body["tools"]].index("wait")
+        return Refusal(
+            400, message=f"tools.{index}: Input tag 'wait_20261101' does not match any expected tag"
+        )
+
+    api.will(refuse)
+    tab.ask().shows("OK.")
+    assert ("wait" in api.tools, CatalogTool.objects.exclude(refusals={}).count()) == (False, 0)
+
+
+def test_a_refusal_that_folding_doesnt_mend_leaves_async_tools_on(api, async_api, tab):
+    api.will(*[Refusal(400, message="messages.0: Could not process image")] * 2)
+    tab.ask().shows("The API refused this request").ask("Next").shows("OK.")
+    assert (len(api.raw), "wait" in api.tools) == (3, True)
+
+
+def test_every_export_has_the_late_result(api, asleep, marks, owner, open_tab):
+    marks.release("a")
+    asleep.until("idle")
+    files = {
+        name: owner.get(f"/c/{asleep.id}/export/{name}/")
+        for name in ("messages", "converse", "markdown", "tooltrail")
+    }
+    body = files["messages"].json()
+    body["messages"].append({"role": "user", "content": "Next"})
+    rules.check(body, api.signed, async_tools=True)
+    pairs = [
+        b["toolResult"]
+        for m in files["converse"].json()["messages"]
+        for b in m["content"]
+        if "toolResult" in b
+    ]
+    assert pairs == [{"toolUseId": "a", "content": [{"text": "result of a"}], "status": "success"}]
+    markdown = files["markdown"].content.decode()
+    assert markdown.index("Started.") < markdown.index("## Late result") < markdown.index("result of a")
+    for name in "messages", "converse", "tooltrail":
+        copy = (
+            open_tab(imported(owner, files[name].content).conversation.pk).has_calls(a="success").ask("Next")
+        )
+        assert (api.results["a"]["content"], "late result" in copy.text) in [
+            ("result of a", name == "tooltrail"),
+            ([{"type": "text", "text": "result of a"}], name == "tooltrail"),
+        ]
+
+
+def test_a_copy_made_while_it_ran_ends_it_and_repeats_nothing(api, asleep, marks, owner, open_tab):
+    copy = imported(owner, owner.get(f"/c/{asleep.id}/export/tooltrail/").content).conversation
+    open_tab(copy.pk).has_calls(a="interrupted").ask("Next")
+    assert (statuses(api), marks.count("a")) == ([("a", "running"), ("a", "failed")], 1)
+    assert Conversation.objects.get(pk=asleep.id).runs.get().state == "running"
