@@ -122,6 +122,12 @@ def test_one_method_of_two_instances_makes_two_tools(tmp_path):
             SHOP.format(mark="@tool"),
             r'"Shop.price" can\'t be offered: it is a method.*price = Shop\(\).price',
         ),
+        (SHOP.format(mark="@classmethod\n    @tool"), "it is a method"),
+        (GUARDS + SHOP.format(mark="@wrapping\n    @tool"), "it is a method"),
+        (
+            GUARDS + SHOP.format(mark="@bare\n    @tool") + "price = Shop('A').price",
+            r'"Shop.price" can\'t be offered: a decorator above @tool hides it. Use functools.wraps',
+        ),
         (SHOP.format(mark="@tool") + "price = Shop.price", "Shop.price is a method, and needs an instance"),
         (
             "def make():\n" + textwrap.indent("@tool\n" + PRICE, "  ") + "make()",

@@ -1,5 +1,6 @@
 """Finding the tools in modules and files. A marked function is offered or refused, and never passed over."""
 
+import inspect
 import logging
 import sys
 from collections import Counter
@@ -113,13 +114,24 @@ def _refuse_hidden(source: str, module: ModuleType, found: list[_Found]) -> None
         if id(mark.function) in reached or getattr(function, "__globals__", None) is not vars(module):
             continue
         owner, _, name = function.__qualname__.rpartition(".")
-        if owner and not owner.endswith("<locals>"):
+        is_method = owner and not owner.endswith("<locals>")
+        if is_method and _has_lost_its_mark(module, function.__qualname__):
+            cause = "a decorator above @tool hides it. Use functools.wraps in that decorator"
+        elif is_method:
             cause = f"it is a method. Bind it to an instance at the top level: {name} = {owner}().{name}"
         elif mark_of(vars(module).get(name)):
             cause = "it is defined twice"
         else:
             cause = "no function at the top level of the module stands for it. Assign it to a name there"
         raise DefinitionError(f'{source}: Tool "{function.__qualname__}" can\'t be offered: {cause}.')
+
+
+def _has_lost_its_mark(module: ModuleType, path: str) -> bool:
+    """Whether the class holds something unmarked in the place of a method, such as `Shop.price`."""
+    held: object = module
+    for name in path.split("."):
+        held = inspect.getattr_static(held, name, None)
+    return held is not None and not any(mark_of(layer) for layer in layers(held))
 
 
 def _outermost(found: list[_Found]) -> list[_Found]:
