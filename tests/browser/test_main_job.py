@@ -144,3 +144,13 @@ def test_on_a_phone_nothing_overflows_and_the_list_is_a_tap_away(page, api):
     assert page.evaluate("[document.documentElement, scroller].every((e) => e.scrollWidth <= e.clientWidth)")
     button(page, "Conversations").click()
     expect(page.locator("#conversations [aria-current]")).to_be_visible()
+
+
+def test_on_a_phone_deeply_nested_quotes_and_lists_leave_room_for_their_text(page, api):
+    page.set_viewport_size({"width": 390, "height": 700})
+    marks = ">", "- ", "1. ", "> * "
+    api.will(reply("\n\nNext\n\n".join(f"{mark * 3000} The end." for mark in marks)))
+    ask(page)
+    places = [each.bounding_box() for each in log(page).get_by_text("The end.").all()]
+    assert len(places) == len(marks)
+    assert [place for place in places if place["width"] < 150 or place["x"] + place["width"] > 390] == []
