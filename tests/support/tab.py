@@ -1,6 +1,7 @@
 """A client that does what the page does: it holds a transcript, and applies the server's updates to it."""
 
 import contextlib
+import functools
 import json
 import threading
 import time
@@ -12,15 +13,29 @@ from websockets.sync.client import connect
 
 
 def eventually(condition, seconds=15):
-    deadline = time.monotonic() + seconds
+    """It asks less often the longer it waits, because asking takes CPU time from what is awaited."""
+    start = time.monotonic()
     while not (found := condition()):
-        assert time.monotonic() < deadline, "The condition never came true"
-        time.sleep(0.005)
+        waited = time.monotonic() - start
+        assert waited < seconds, "The condition never came true"
+        time.sleep(min(0.005 + waited / 8, 0.05))
     return found
 
 
 def soup(html):
     return BeautifulSoup(html, "html.parser")
+
+
+# A wait reads the same HTML many times. Only readers that leave the tree as it is may share one.
+_shared_soup = functools.lru_cache(maxsize=2)(soup)
+
+
+@functools.lru_cache(maxsize=2)
+def _text_without_controls(html):
+    page = soup(html)
+    for controls in page.select(".actions, .versions"):
+        controls.decompose()
+    return page.get_text()
 
 
 def open_socket(url, session, conversation, query="", origin=None, **options):
@@ -117,16 +132,17 @@ class Tab:
             return [(id_, list(parts)) for id_, parts in ordered if parts]
 
     @property
+    def html(self):
+        return "".join(part for _, parts in self.shown for part in parts)
+
+    @property
     def page(self):
-        return soup("".join(part for _, parts in self.shown for part in parts))
+        return _shared_soup(self.html)
 
     @property
     def text(self):
         """What is said, without the rows of links and buttons."""
-        page = self.page
-        for controls in page.select(".actions, .versions"):
-            controls.decompose()
-        return page.get_text()
+        return _text_without_controls(self.html)
 
     @property
     def calls(self):
