@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 import shutil
@@ -11,6 +12,7 @@ from django.test import Client, TransactionTestCase
 from django.utils import translation
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
+from servestatic.middleware import ServeStaticMiddleware
 
 from chatapp.conversations import model_calls
 from chatapp.live import feed, hub
@@ -29,6 +31,12 @@ hypothesis_settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 hypothesis_settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """The same garbage collection as in a server that has started."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(scope="session")
@@ -62,6 +70,21 @@ def quick_flush():
         connection.ops.execute_sql_flush([f'DELETE FROM "{table}"' for table in tables])
 
     with mock.patch.object(TransactionTestCase, "_fixture_teardown", flush):
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def static_files_listed_once():
+    """Each test client builds its own middleware, which would list all the static files again."""
+    list_files, files = ServeStaticMiddleware.add_files_from_finders, {}
+
+    def add_files(self):
+        if not files:
+            list_files(self)
+            files.update(self.files)
+        self.files.update(files)
+
+    with mock.patch.object(ServeStaticMiddleware, "add_files_from_finders", add_files):
         yield
 
 

@@ -1,12 +1,15 @@
 """The product's settings, with a data folder of their own and nothing of the developer's."""
 
 import atexit
+import gc
 import os
 import shutil
 import tempfile
 
 from tests.support import services
 from tests.support.offline import clean_environment
+
+gc.set_threshold(2_000_000)  # While modules are imported, as in chatapp/cli.py. conftest.py lowers it again.
 
 _home = tempfile.mkdtemp(prefix="tooltrail-tests-")
 atexit.register(shutil.rmtree, _home, ignore_errors=True)
@@ -24,5 +27,4 @@ from chatapp.settings import DATABASES  # noqa: E402
 if not services.suite_database:  # A file, because the server's threads each open a connection.
     DATABASES["default"]["TEST"] = {"NAME": f"{_home}/test.sqlite3"}
     DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA synchronous=OFF"
-SERVESTATIC_AUTOREFRESH = True  # Otherwise each test client lists all the static files first.
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
