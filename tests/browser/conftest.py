@@ -10,6 +10,21 @@ from tests.support.servers import ServerProcess, missing
 
 expect.set_options(timeout=15_000)
 
+FEATURES_OFF = [
+    # For each window, Chromium would load its address bar's popups as web pages, and start a spare process.
+    *("WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "SpareRendererForSitePerProcess"),
+    # Playwright turns these off, but Chromium reads only the last --disable-features.
+    *("AvoidUnnecessaryBeforeUnloadCheckSync", "DestroyProfileOnBrowserClose", "PaintHolding"),
+    *("HttpsUpgrades", "HttpsFirstBalancedModeAutoEnable", "ThirdPartyStoragePartitioning"),
+    *("AvoidCorsURLLoaderRestartOnRedirect", "TcpPortRandomizationWin", "LensOverlay", "MediaRouter"),
+    *("OptimizationHints", "NetworkTimeServiceQuerying", "AimEnabled", "PreconnectToSearch"),
+]
+FLAGS = [
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--disable-gpu",  # Drawing without one is cheaper than emulating one.
+    f"--disable-features={','.join(FEATURES_OFF)}",
+]
+
 
 @pytest.fixture(scope="package")
 def browser():
@@ -19,8 +34,7 @@ def browser():
         path = next((each for each in found if each and Path(each).exists()), None)
         if path is None:
             missing("No Chromium was found. Install it, or run: uv run playwright install chromium")
-        offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-        yield playwright.chromium.launch(executable_path=path, args=[offline])
+        yield playwright.chromium.launch(executable_path=path, args=FLAGS)
 
 
 @pytest.fixture(scope="session")

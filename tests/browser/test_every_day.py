@@ -8,6 +8,12 @@ from tests.browser.helpers import ask, box, button, log, row, said, say, until
 from tests.support.files import picture
 from tests.support.replies import Gate, Refusal, call, reply, text, thinking
 
+# Axe().run() would load axe again for each run, and send back every rule that passed.
+AXE_VIOLATIONS = """async (context) => {
+    const results = await axe.run(context ?? document, { resultTypes: ["violations"], preload: false });
+    return results.violations;
+}"""
+
 
 def link(page, name):
     return page.get_by_role("link", name=name, exact=True)
@@ -139,13 +145,11 @@ def test_axe_finds_no_violation_on_any_page_light_or_dark(page, api, site):
     found = []
 
     def check(context=None):
+        if not page.evaluate("'axe' in window"):
+            page.evaluate(Axe().axe_script)
         for scheme in "light", "dark":
             page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
-            for each in (
-                Axe()
-                .run(page, context, {"resultTypes": ["violations"], "preload": False})
-                .response["violations"]
-            ):
+            for each in page.evaluate(AXE_VIOLATIONS, context):
                 found.append(
                     (page.url, scheme, each["id"], [node["html"][:120] for node in each["nodes"][:2]])
                 )
