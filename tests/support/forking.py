@@ -8,15 +8,8 @@ import os
 import subprocess
 import sys
 
-LIBRARIES = [
-    *("anthropic", "mcp", "mcp.client.streamable_http", "httpx2", "aiohttp", "jsonschema", "pydantic"),
-    *("genai_prices.data", "pypdf", "PIL.Image", "pillow_heif", "psycopg", "redis", "requests", "jwt"),
-    *("django.db.models", "django.forms", "django.template.defaulttags", "django.contrib.admin"),
-    *("django.core.management", "twisted.web.http", "twisted.internet.endpoints", "tests.support.forking"),
-]
-
 _context = multiprocessing.get_context("forkserver")
-_context.set_forkserver_preload(LIBRARIES)
+_context.set_forkserver_preload(["tests.support.preloaded"])
 
 
 def _main(arguments, environment, folder, stdout, stderr):
