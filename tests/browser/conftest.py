@@ -10,6 +10,8 @@ from tests.support.servers import ServerProcess, missing
 
 expect.set_options(timeout=15_000)
 
+# The headless shell is the same engine with no window around it, and takes less CPU time.
+PROGRAMS = "chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"
 FEATURES_OFF = [
     # For each window, Chromium would load its address bar's popups as web pages, and start a spare process.
     *("WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "SpareRendererForSitePerProcess"),
@@ -29,7 +31,7 @@ FLAGS = [
 @pytest.fixture(scope="package")
 def browser():
     with sync_playwright() as playwright:
-        found = [shutil.which(name) for name in ("chromium", "chromium-browser", "google-chrome")]
+        found = [shutil.which(name) for name in PROGRAMS]
         found.append(playwright.chromium.executable_path)
         path = next((each for each in found if each and Path(each).exists()), None)
         if path is None:
