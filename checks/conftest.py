@@ -90,7 +90,8 @@ class Chat:
             parameters = {**model.parameters(4000, self.effort), "cache_marks": request.cache_marks(turns)}
             if version := self.provider.version_for(model):
                 parameters["anthropic_version"] = version
-            async for event in claude.stream(request.body(parameters, self.system, self.tools, turns), 120):
+            body = request.body(parameters, self.system, self.tools, turns)
+            async for event in claude.stream(self.provider.encode(body), 120):
                 response.add(event)
         finally:
             await claude.close()

@@ -4,7 +4,7 @@ Stored history keeps both results. A request that can't use them folds each call
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from chatapp.claude.blocks import HistoryMessage, Json, result_block, text_block
 
@@ -60,7 +60,7 @@ def arranged(history: Sequence[HistoryMessage], folded_before: int) -> list[Hist
     unanswered = 0  # Where the messages since the last response begin.
     for message in history:
         if not message.is_late:
-            messages.append(message := replace(message, blocks=list(message.blocks)))
+            messages.append(message := message.holding(list(message.blocks)))
             unanswered = len(messages) if message.role == "assistant" else unanswered
             for index, block in enumerate(message.blocks):
                 if is_running(block):
@@ -77,5 +77,5 @@ def arranged(history: Sequence[HistoryMessage], folded_before: int) -> list[Hist
         if opening and opening.blocks[0]["type"] == "tool_result":
             opening.blocks.extend(late)
         elif late or not opening:  # A history may not end with a response.
-            messages.insert(unanswered, replace(message, blocks=late or [text_block(_FOLDED)]))
+            messages.insert(unanswered, message.holding(late or [text_block(_FOLDED)]))
     return messages

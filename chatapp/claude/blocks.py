@@ -3,8 +3,7 @@
 import json
 import re
 from collections.abc import Container, Iterable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from tools.text import clean
 
@@ -18,14 +17,18 @@ MAX_JSON_DEPTH = 100
 MAX_INPUT_DEPTH = 90
 
 
-@dataclass(frozen=True)
-class HistoryMessage:
+class HistoryMessage(NamedTuple):
     """A stored message without its withheld blocks. `depth` is its place on the branch."""
 
     depth: int
     role: str
     blocks: list[Json]
     is_late: bool = False  # It holds the final results of background calls.
+    id: int = 0
+    model: str = ""  # Which one wrote it, if it is a response that was made here.
+
+    def holding(self, blocks: list[Json]) -> "HistoryMessage":
+        return self if blocks is self.blocks else HistoryMessage(self.depth, self.role, blocks, *self[3:])
 
 
 def text_block(text: str) -> Json:

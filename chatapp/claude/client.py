@@ -16,6 +16,7 @@ from chatapp.claude import capabilities
 from chatapp.claude.blocks import Json
 from chatapp.claude.failures import Cause, Failure, from_error
 from chatapp.claude.providers import Provider
+from chatapp.claude.request import Encoded
 
 T = TypeVar("T")
 
@@ -29,7 +30,7 @@ class ModelApi(Protocol):
 
     async def model(self, model_id: str) -> capabilities.Model: ...
 
-    def stream(self, body: Json, silence: float) -> AsyncGenerator[Json]: ...
+    def stream(self, request: Encoded, silence: float) -> AsyncGenerator[Json]: ...
 
 
 class SetupError(Exception):
@@ -44,8 +45,7 @@ def _import_sdk() -> Any:
 
 
 def _sdk(provider: Provider, **options: Any) -> Any:
-    import anthropic
-
+    anthropic = _import_sdk()
     try:
         if provider.needs:
             importlib.import_module(provider.needs)
@@ -106,8 +106,7 @@ class Claude:
     async def _ask_models_api(self, ask: Callable[[Any], Awaitable[T]]) -> T | None:
         """None if it is down, missing or not JSON. What was known before, or a guess, has to do."""
         client = await self._client()
-        import anthropic
-
+        anthropic = _import_sdk()
         try:
             return await ask(client.models) if self._has_models_api else None
         except (anthropic.AnthropicError, AttributeError, TypeError, ValueError):
@@ -137,13 +136,12 @@ class Claude:
         self._models[model.id] = (time.monotonic() + MODEL_CACHE_SECONDS, model)
         return model
 
-    async def stream(self, body: Json, silence: float) -> AsyncGenerator[Json]:
+    async def stream(self, request: Encoded, silence: float) -> AsyncGenerator[Json]:
         """The response's events, after one of our own: `{"type": "accepted", "request_id": …}`."""
         client = await self._client()
-        import anthropic
-
+        anthropic = _import_sdk()
         try:
-            async with await self._open(client, body, silence) as stream:
+            async with await self._open(client, request, silence) as stream:
                 headers = stream.response.headers
                 yield {
                     "type": "accepted",
@@ -168,12 +166,21 @@ class Claude:
                 raise Failure(Cause.SILENCE) from error
             raise Failure(Cause.CONNECTION, str(reason or "")) from error
 
-    async def _open(self, client: Any, body: Json, silence: float) -> Any:
-        import anthropic
-
+    async def _open(self, client: Any, request: Encoded, silence: float) -> Any:
+        anthropic = _import_sdk()
         try:
             timeout = httpx2.Timeout(silence, connect=10)
-            return await client.messages.create(**self._provider.arguments(body), timeout=timeout)
+            if not self._provider.takes_bytes:
+                return await client.messages.create(**self._provider.arguments(request.body), timeout=timeout)
+            # `messages.create` would copy the whole history and encode it again, on the event loop.
+            return await client.post(
+                "/v1/messages",
+                content=request.data,
+                options={"timeout": timeout},
+                cast_to=object,
+                stream=True,
+                stream_cls=anthropic.AsyncStream[object],
+            )
         except anthropic.APIError:
             raise
         except Exception as error:  # Nothing was sent. Each cloud's library has its own way to say why.

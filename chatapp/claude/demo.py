@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from chatapp.claude.async_calls import as_ordinary, is_running
 from chatapp.claude.blocks import Json, text_block, text_of, to_json
 from chatapp.claude.capabilities import Model
+from chatapp.claude.request import Encoded
 
 MODEL = "demo"
 SECONDS_PER_DELTA = 0.015
@@ -49,8 +50,8 @@ class Demo:
     async def model(self, model_id: str) -> Model:
         return Model(MODEL, MODEL, async_tools=True)
 
-    async def stream(self, body: Json, silence: float) -> AsyncGenerator[Json]:
-        for event in _events(_reply(body["messages"], self.translate)):
+    async def stream(self, request: Encoded, silence: float) -> AsyncGenerator[Json]:
+        for event in _events(_reply(request.body["messages"], self.translate)):
             if event["type"] == "content_block_delta":
                 await asyncio.sleep(SECONDS_PER_DELTA)
             yield event

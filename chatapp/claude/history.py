@@ -20,11 +20,12 @@ REFUSALS = ("refusal", "schema_enforcement_failed")
 LEFT_OUT = "[Left out here, because the API refused a request that held it.]"
 
 # Compatible servers and imported logs add keys of their own to these types, and the API refuses them.
-_KEYS = {
-    "text": ("type", "text", "citations"),
-    "thinking": ("type", "thinking", "signature"),
-    "tool_use": ("type", "id", "name", "input", "caller", "toolset_name"),
+_REQUIRED_KEYS = {
+    "text": {"type", "text"},
+    "thinking": {"type", "thinking", "signature"},
+    "tool_use": {"type", "id", "name", "input"},
 }
+_OPTIONAL_KEYS = {"text": {"citations"}, "thinking": set(), "tool_use": {"caller", "toolset_name"}}
 
 
 @dataclass(frozen=True)
@@ -93,11 +94,11 @@ def _sendable(content: Content, stop_reason: str) -> list[int]:
 def build(branch: Sequence[HistoryMessage], omissions: Omissions) -> list[HistoryMessage]:
     """The messages of a request. Messages of one role stay apart, so that a history only ever grows."""
     omissions = omissions.with_suspects_refused(branch[-1].depth if branch else 0)
-    messages = [replace(message, blocks=_after_omissions(message, omissions)) for message in branch]
+    messages = [message.holding(_after_omissions(message, omissions)) for message in branch]
     blocks = [block for message in messages for block in message.blocks]
     asked = {block["id"] for block in blocks if block["type"] in CALLS}
     answered = {block["tool_use_id"] for block in blocks if "tool_use_id" in block}
-    last_spoken = max((message.depth for message in messages if _is_spoken(message)), default=-1)
+    last_spoken = next((message.depth for message in reversed(messages) if _is_spoken(message)), -1)
 
     def is_paired(message: HistoryMessage, block: Json) -> bool:
         if block["type"] in SERVER_CALLS:  # It may wait for its result only until the user speaks.
@@ -110,8 +111,8 @@ def build(branch: Sequence[HistoryMessage], omissions: Omissions) -> list[Histor
         while kept and kept[-1]["type"] in THINKING:
             kept.pop()
         if kept:
-            history.append(replace(message, blocks=kept))
-    is_async = any(async_calls.is_running(block) for message in branch for block in message.blocks)
+            history.append(message if kept == message.blocks else message.holding(kept))
+    is_async = any(message.is_late for message in branch) or any("status" in block for block in blocks)
     return async_calls.arranged(history, omissions.folded_before) if is_async else history
 
 
@@ -128,7 +129,7 @@ def _after_omissions(message: HistoryMessage, omissions: Omissions) -> list[Json
             for b in blocks
             if b["type"] not in SERVER_CALLS
         ]
-    if omissions.hides_thinking(message.depth):
+    if omissions.thinking and omissions.hides_thinking(message.depth):
         blocks = [block for block in blocks if block["type"] not in THINKING]
     return blocks
 
@@ -138,7 +139,8 @@ def _is_spoken(message: HistoryMessage) -> bool:
 
 
 def _with_known_keys(block: Json) -> Json:
-    keys = _KEYS.get(block["type"])
-    if keys is None:
+    required = _REQUIRED_KEYS.get(block["type"])
+    if required is None or block.keys() <= required:
         return block
+    keys = required | _OPTIONAL_KEYS[block["type"]]
     return {key: value for key, value in block.items() if key in keys and value not in (None, [])}

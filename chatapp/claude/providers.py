@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from chatapp.claude.blocks import Json
+from chatapp.claude.blocks import Json, to_json
 from chatapp.claude.capabilities import Model
-from chatapp.claude.request import marked
+from chatapp.claude.request import Encoded, marked
 
 # These versions are called directly by the model, and work on every model that has the tool.
 SERVER_TOOLS: dict[str, Json] = {
@@ -27,6 +27,7 @@ class Provider:
     has_models_api: bool = False
     caches_by_itself: bool = False  # Takes top-level cache_control. The others need a marker on a block.
     speaks_sse: bool = True
+    takes_bytes: bool = False  # The other clients rewrite the body, so they need it as JSON values.
     max_request_bytes: int = 32_000_000
     in_the_url: tuple[str, ...] = ()  # Keys that its client moves out of the body.
     version: str = ""  # Of the API, where the body names it. Each call stores the one that it sent.
@@ -51,6 +52,9 @@ class Provider:
         extra = sent.pop("extra_body", {})
         return {**sent, **extra}
 
+    def encode(self, body: Json) -> Encoded:
+        return Encoded(body, to_json(self.as_sent(body)).encode())
+
 
 PROVIDERS = {
     "anthropic": Provider(
@@ -61,6 +65,7 @@ PROVIDERS = {
         finds_credentials_late=False,
         has_models_api=True,
         caches_by_itself=True,
+        takes_bytes=True,
     ),
     "bedrock": Provider(
         "AsyncAnthropicBedrock",

@@ -2,8 +2,21 @@
 
 import hashlib
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from chatapp.claude.blocks import HistoryMessage, Json, text_block, to_json
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """A body, and the bytes that its provider's client sends for it. They are long, so they are made once."""
+
+    body: Json
+    data: bytes
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.data).hexdigest()
 
 
 def body(parameters: Json, system: str, tools: list[Json], history: Sequence[HistoryMessage]) -> Json:

@@ -11,7 +11,7 @@ from chatapp.claude.blocks import CALLS, SERVER_CALLS, HistoryMessage, Json, to_
 from chatapp.claude.failures import Cause, Failure
 from chatapp.claude.history import Omissions
 from chatapp.conversations.spending import CHARACTERS_PER_TOKEN
-from chatapp.models import Branch, Message, ModelCall, Prompt
+from chatapp.models import Branch, ModelCall, Prompt
 from chatapp.toolbox import permissions
 from chatapp.toolbox.options import Options, provider
 
@@ -33,14 +33,22 @@ class Plan:
     parameters: Json
     omissions: Omissions
     leaves_more_out: bool  # Whether the messages left out differ from those of the request before.
-    body: Json
+    request: request.Encoded
     body_hash: str
     branch: list[HistoryMessage]  # Before any omission.
-    depths: list[int]  # Of each message in the body.
+    sent: list[HistoryMessage]  # As in the body, but with files only named.
     taken_ids: set[str]
     early_tools: frozenset[str]
     async_tools: frozenset[str]  # The background tools and `wait`, if the request declares that.
-    tokens_about: int
+
+    def tokens_about(self) -> int:
+        """For when the API reports none. An image or a page is about 1,500 tokens, whatever its bytes."""
+        blocks = [block for message in self.sent for block in message.blocks]
+        files = list(media.sources_in(blocks))
+        text = len(to_json([self.system, self.tools, blocks]))
+        text += sum(each["size"] for each in files if each["media_type"] == media.TEXT)
+        pictures = sum(each["pages"] or 1 for each in files if each["media_type"] != media.TEXT)
+        return text // CHARACTERS_PER_TOKEN + 1_500 * pictures
 
     def may_blame_async(self, failure: Failure) -> bool:
         """Whether to ask once more without async tools. We don't know all of the API's rules for them."""
@@ -50,37 +58,38 @@ class Plan:
 
     def depth_named_by(self, failure: Failure) -> int | None:
         """The message that the API's error names. One that is only a note by now can't be the cause."""
-        if failure.cause == Cause.TOOL or failure.index is None or failure.index >= len(self.depths):
+        if failure.cause == Cause.TOOL or failure.index is None or failure.index >= len(self.sent):
             return None
         if self.may_blame_async(failure):
             return None
-        depth = self.depths[failure.index]
+        depth = self.sent[failure.index].depth
         return None if depth in [*self.omissions.refused, *self.omissions.suspects] else depth
 
 
 def plan(branch: Branch, options: Options, model: capabilities.Model, is_retry: bool = False) -> Plan:
     """`is_retry` says that the run itself asks again, and not a person."""
-    messages = list(branch.messages())
-    whole = [message.for_history() for message in messages]
-    calls = [block for message in messages for block in message.blocks if block["type"] in CALLS]
-    previous = ModelCall.objects.all().latest_on(messages)
+    whole = branch.history()
+    ids = {block["id"] for message in whole for block in message.blocks if block["type"] in CALLS}
+    previous = ModelCall.objects.all().latest_on(whole)
     box = permissions.for_options(options, branch.conversation.owner_id)
     refused_by = _async_refused_by(previous, is_retry) if previous else ""
     is_async = box.wants_async and model.async_tools and refused_by != model.id
-    prompt, parameters = _setup(box, options, model, is_async, has_calls=bool(calls))
-    if previous and (container := _container(previous, messages[-1], prompt)):
+    prompt, parameters = _setup(box, options, model, is_async, has_calls=bool(ids))
+    if previous and (container := _container(previous, whole[-1], prompt)):
         parameters["container"] = container
-    omissions = _inherited(messages[-1], prompt, previous) if previous else Omissions()
+    omissions = _inherited(whole[-1], prompt, previous) if previous else Omissions()
     omissions = replace(omissions, suspects=_suspects(whole, previous) if previous and is_retry else [])
     omissions = replace(_for_provider(whole, omissions), async_refused_by=refused_by)
-    sent_before = next((each.depth for each in messages if previous and each.pk == previous.leaf_id), 0)
+    sent_before = next(
+        (each.depth for each in reversed(whole) if previous and each.id == previous.leaf_id), 0
+    )
     omissions = omissions.with_calls_folded(whole, box.tools if is_async else (), sent_before)
     # The request is built as it will be rebuilt: by a ModelCall.
     draft = ModelCall(conversation=branch.conversation, prompt=prompt, parameters=parameters)
     draft.omissions = asdict(omissions)
-    sent = draft.history(messages)
+    sent = draft.history(whole)
     parameters["cache_marks"] = request.cache_marks(sent)
-    body = draft.body(sent)
+    encoded = provider().encode(draft.body(sent))
     return Plan(
         model.id,
         prompt.system,
@@ -89,29 +98,18 @@ def plan(branch: Branch, options: Options, model: capabilities.Model, is_retry: 
         parameters,
         omissions,
         leaves_more_out=omissions.refused != (previous.omissions.get("refused", []) if previous else []),
-        body=body,
-        body_hash=request.digest(provider().as_sent(body)),
+        request=encoded,
+        body_hash=encoded.digest,
         branch=whole,
-        depths=[message.depth for message in sent],
-        taken_ids={block["id"] for block in calls},
+        sent=sent,
+        taken_ids=ids,
         early_tools=frozenset(name for name, tool in box.tools.items() if tool.may_start_early),
         async_tools=frozenset(
             [async_calls.WAIT, *(name for name, tool in box.tools.items() if tool.background)]
             if is_async
             else []
         ),
-        tokens_about=_tokens_about(sent, prompt),
     )
-
-
-def _tokens_about(sent: list[HistoryMessage], prompt: Prompt) -> int:
-    """For when the API reports none. An image or a page is about 1,500 tokens, whatever its bytes."""
-    blocks = [block for message in sent for block in message.blocks]
-    files = list(media.sources_in(blocks))
-    text = len(to_json([prompt.system, prompt.tools, blocks]))
-    text += sum(each["size"] for each in files if each["media_type"] == media.TEXT)
-    pictures = sum(each["pages"] or 1 for each in files if each["media_type"] != media.TEXT)
-    return text // CHARACTERS_PER_TOKEN + 1_500 * pictures
 
 
 def _setup(
@@ -128,10 +126,12 @@ def _setup(
     return prompt, parameters
 
 
-def _container(previous: ModelCall, leaf: Message, prompt: Prompt) -> str | None:
+def _container(previous: ModelCall, leaf: HistoryMessage, prompt: Prompt) -> str | None:
     """Code execution keeps its files through a turn only if each request names its container."""
     container = previous.details.get("container")
-    is_same_turn = leaf.kind != Message.Kind.USER and previous.prompt_id == prompt.hash
+    is_same_turn = (
+        leaf.role == "assistant" or any("tool_use_id" in b for b in leaf.blocks)
+    ) and previous.prompt_id == prompt.hash
     is_fresh = previous.ended_at and timezone.now() - previous.ended_at < timedelta(minutes=4)
     return container.get("id") if isinstance(container, dict) and is_same_turn and is_fresh else None
 
@@ -144,13 +144,13 @@ def _async_refused_by(previous: ModelCall, is_retry: bool) -> str:
     return "" if is_disproved else str(previous.omissions.get("async_refused_by", ""))
 
 
-def _inherited(leaf: Message, prompt: Prompt, previous: ModelCall) -> Omissions:
+def _inherited(leaf: HistoryMessage, prompt: Prompt, previous: ModelCall) -> Omissions:
     omissions = Omissions(**previous.omissions)
     if previous.prompt_id != prompt.hash:  # Thinking is signed over the prompt and the tools.
         omissions = omissions.without_thinking(0, leaf.depth)
     if previous.failure == Cause.SIGNATURE:
         omissions = omissions.without_thinking(previous.blamed_depth or 0, leaf.depth)
-    has_moved_on = previous.leaf_id != leaf.pk  # Retry, by contrast, sends the same again.
+    has_moved_on = previous.leaf_id != leaf.id  # Retry, by contrast, sends the same again.
     if previous.failure == Cause.REFUSED and previous.blamed_depth is not None and has_moved_on:
         omissions = omissions.without_messages([previous.blamed_depth], leaf.depth)
     return omissions
@@ -166,8 +166,9 @@ def _suspects(branch: list[HistoryMessage], previous: ModelCall) -> list[int]:
 
 def _for_provider(branch: list[HistoryMessage], omissions: Omissions) -> Omissions:
     """Server calls that this provider doesn't know leave the history, if it was begun with another."""
+    if provider().reads_any_server_call:
+        return omissions
     blocks = [block for message in branch[omissions.server_calls_before :] for block in message.blocks]
-    names = {block["name"] for block in blocks if block["type"] in SERVER_CALLS}
-    if provider().reads_any_server_call or names <= set(provider().server_tools):
+    if {block["name"] for block in blocks if block["type"] in SERVER_CALLS} <= set(provider().server_tools):
         return omissions
     return replace(omissions.without_thinking(0, branch[-1].depth), server_calls_before=branch[-1].depth + 1)

@@ -1,5 +1,6 @@
 """Daily limits: in dollars where a model's price is known, and in tokens where it isn't."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -46,12 +47,14 @@ def is_spent(user: User, model: str) -> bool:
     return now.dollar_limit is not None and now.dollars >= now.dollar_limit
 
 
-def charge(conversation: Conversation, call: ModelCall, response: Response, tokens_about: int) -> None:
+def charge(
+    conversation: Conversation, call: ModelCall, response: Response, tokens_about: Callable[[], int]
+) -> None:
     """Log what the API reported. Where a cut stream or a server left that out, log an estimate."""
     if call.model == demo.MODEL:
         return
     used = usage.measure(response.usage, call.model, call.started_at, provider().prices)
-    estimated = {} if used.input_tokens else {"input_tokens": tokens_about}
+    estimated = {} if used.input_tokens else {"input_tokens": tokens_about()}
     written = sum(block.size for block in response.blocks) // CHARACTERS_PER_TOKEN
     if not (response.stop_reason and (used.output_tokens or not written)):  # The count comes with it.
         estimated["output_tokens"] = max(written, used.output_tokens)

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import groupby
 
 from django.conf import settings
@@ -40,11 +40,10 @@ def export(conversation: Conversation, name: str, viewer: Viewer, leaf_id: int |
 
 def _request(branch: Branch, viewer: Viewer, takes_async: bool = True) -> Json:
     """The history as the next request would hold it, with the last request's prompt and tools."""
-    messages = list(branch.messages())
-    last = ModelCall.objects.all().latest_on(messages) if messages else None
+    whole = branch.history()
+    last = ModelCall.objects.all().latest_on(whole) if whole else None
     omissions = history.Omissions(**last.omissions | {"suspects": []}) if last else history.Omissions()
     system, tools = (last.prompt.system, last.prompt.tools) if last else ("", [])
-    whole = [message.for_history() for message in messages]
     if last:
         defined = [tool["name"] for tool in tools] if takes_async and async_calls.WAIT_TOOL in tools else []
         omissions = omissions.with_calls_folded(whole, defined, sent=last.leaf.depth)
@@ -52,7 +51,7 @@ def _request(branch: Branch, viewer: Viewer, takes_async: bool = True) -> Json:
     for _role, group in groupby(sent, key=lambda each: each.role):  # Converse insists that roles alternate.
         first, *rest = group
         blocks = [block for each in (first, *rest) for block in each.blocks]
-        merged.append(replace(first, blocks=files.inline(branch.conversation.pk, blocks)))
+        merged.append(first.holding(files.inline(branch.conversation.pk, blocks)))
     model = last.model if last and last.model != demo.MODEL else settings.TOOLTRAIL_MODEL
     called = dict.fromkeys(b["name"] for each in merged for b in each.blocks if b["type"] == "tool_use")
     tools = tools or [

@@ -1,11 +1,14 @@
 """A branch: the messages from a conversation's root down to one of them."""
 
+import json
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from django.db import connection
 from django.db.models import QuerySet
 from django.db.models.expressions import RawSQL
+
+from chatapp.claude.blocks import HistoryMessage
 
 if TYPE_CHECKING:
     from chatapp.models.conversations import Conversation, Message
@@ -18,6 +21,10 @@ _PATH_UP = """
         WHERE path.depth > ({}) OR path.kind NOT IN ('user', 'summary')
     )
     SELECT id FROM path
+"""
+_HISTORY = f"""
+    SELECT id, depth, kind, model, withheld, blocks FROM chatapp_message
+    WHERE id IN ({_PATH_UP.format(0)}) ORDER BY depth
 """
 # The blocks of results are long, and a transcript shows their ToolCalls instead.
 _TO_SHOW = """
@@ -44,22 +51,34 @@ class Branch:
         path = RawSQL(_PATH_UP.format("%s"), [self.leaf_id, from_depth])
         return self.conversation.messages.model.objects.filter(pk__in=path).order_by("depth")
 
+    def history(self) -> list[HistoryMessage]:
+        """What a request is built from. A long branch would take five times as long to load as models."""
+        with connection.cursor() as cursor:
+            cursor.execute(_HISTORY, [self.leaf_id])
+            rows = cursor.fetchall()
+        history = []
+        for pk, depth, kind, model, withheld, text in rows:
+            blocks = json.loads(text)
+            if withheld != "[]":
+                indexes = set(json.loads(withheld))
+                blocks = [block for index, block in enumerate(blocks) if index not in indexes]
+            role = "assistant" if kind == "assistant" else "user"
+            history.append(HistoryMessage(depth, role, blocks, kind == "late", pk, model))
+        return history
+
     def to_show(self, from_depth: int = 0) -> list["Message"]:
         """The same, with only what a transcript needs of each."""
         return self._to_show(_PATH_UP.format("%s"), from_depth)
 
     def latest_to_show(self, count: int) -> list["Message"]:
         """The turns that hold the last `count` messages, and the messages that wait for a turn."""
-        return self._to_show(_LATEST, count - 1, self.leaf_id, self._id)
+        return self._to_show(_LATEST, count - 1, self.leaf_id, self.conversation.pk.hex)
 
     def changed_to_show(self, since: int) -> list["Message"]:
         """The turns from the first that changed after `since`, and messages that wait or were discarded."""
-        return self._to_show(_CHANGED, self._id, since, self._id, self._id, since)
+        id_ = self.conversation.pk.hex
+        return self._to_show(_CHANGED, id_, since, id_, id_, since)
 
     def _to_show(self, ids: str, *parameters: object) -> list["Message"]:
         messages = self.conversation.messages.model.objects
         return list(messages.raw(_TO_SHOW.format(ids), [self.leaf_id, *parameters]))
-
-    @property
-    def _id(self) -> object:
-        return self.conversation._meta.pk.get_db_prep_value(self.conversation.pk, connection)

@@ -1,6 +1,5 @@
 """The log of calls: to the model, and to tools."""
 
-from dataclasses import replace
 from typing import Self
 
 from django.db import models
@@ -8,7 +7,7 @@ from django.db.models.functions import Left
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from chatapp.claude import request
+from chatapp.claude import media, request
 from chatapp.claude.async_calls import WAIT
 from chatapp.claude.blocks import HistoryMessage, Json
 from chatapp.claude.history import Omissions, build
@@ -38,10 +37,12 @@ class Prompt(models.Model):
 
 
 class ModelCallQuerySet(models.QuerySet["ModelCall"]):
-    def latest_on(self, branch: list[Message]) -> "ModelCall | None":
+    def latest_on(self, branch: list[HistoryMessage]) -> "ModelCall | None":
         """The call that wrote the branch's last response, or a later attempt from after it."""
-        last = max((message.depth for message in branch if message.model), default=0)
-        since = models.Q(response=branch[last]) | models.Q(leaf__in=branch[last:][-100:])
+        last = next((message.depth for message in reversed(branch) if message.model), 0)
+        since = models.Q(response=branch[last].id) | models.Q(
+            leaf__in=[each.id for each in branch[last:][-100:]]
+        )
         return self.filter(since).order_by("pk").last()
 
 
@@ -82,16 +83,17 @@ class ModelCall(models.Model):
     def __str__(self) -> str:
         return f"model call {self.pk}"
 
-    def history(self, branch: list[Message]) -> list[HistoryMessage]:
-        return build([message.for_history() for message in branch], Omissions(**self.omissions))
+    def history(self, branch: list[HistoryMessage]) -> list[HistoryMessage]:
+        return build(branch, Omissions(**self.omissions))
 
     def body(self, sent: list[HistoryMessage]) -> Json:
-        whole = [replace(each, blocks=files.inline(self.conversation_id, each.blocks)) for each in sent]
-        return request.body(self.parameters, self.prompt.system, self.prompt.tools, whole)
+        if any(media.sources_in(block for each in sent for block in each.blocks)):
+            sent = [each.holding(files.inline(self.conversation_id, each.blocks)) for each in sent]
+        return request.body(self.parameters, self.prompt.system, self.prompt.tools, sent)
 
     def rebuild(self) -> Json:
         """The body that was sent."""
-        sent = self.history(list(self.conversation.branch(self.leaf_id).messages()))
+        sent = self.history(self.conversation.branch(self.leaf_id).history())
         return PROVIDERS[self.provider].as_sent(self.body(sent))
 
 

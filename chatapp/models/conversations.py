@@ -11,7 +11,7 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from chatapp.claude.blocks import HistoryMessage, Json, text_of
+from chatapp.claude.blocks import Json, text_of
 from chatapp.models.branch import Branch
 from chatapp.models.fields import JSONTextField
 
@@ -180,6 +180,3 @@ class Message(models.Model):
     def close(self, blocks: list[Json]) -> None:
         self.blocks, self.state = blocks, self.State.DONE
         self.save(update_fields=["blocks", "withheld", "state", "revision"])
-
-    def for_history(self) -> HistoryMessage:
-        return HistoryMessage(self.depth, self.role, self.sent_blocks, self.kind == self.Kind.LATE)

@@ -102,7 +102,7 @@ async def _read(
 ) -> Failure | None:
     response = streamed.response
     try:
-        async with aclosing(api.stream(plan.body, settings.LIMITS.stream_timeout)) as stream:
+        async with aclosing(api.stream(plan.request, settings.LIMITS.stream_timeout)) as stream:
             async for event in stream:
                 response.add(event)
                 events.publish(streamed)

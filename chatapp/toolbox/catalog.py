@@ -59,14 +59,18 @@ def record_local_tools(mcp_names: list[str]) -> None:
     _one_node_at_a_time()
     McpServer.objects.exclude(name__in=mcp_names).delete()
     CatalogTool.objects.filter(server=None).update(is_present=False)
+    rows = CatalogTool.objects.in_bulk([*SERVER_TOOLS, *installed_tools()], field_name="name")
     for name, definition in SERVER_TOOLS.items():
         problem = "" if name in options.provider().server_tools else "This provider doesn't have it."
         if name not in installed_tools():
-            _record(name, CatalogTool.Source.ANTHROPIC, definition, CatalogTool.Policy.OFF, problem=problem)
+            _describe(
+                rows, name, CatalogTool.Source.ANTHROPIC, definition, CatalogTool.Policy.OFF, problem=problem
+            )
     for name, tool in installed_tools().items():
         policy = CatalogTool.Policy.ASK if tool.needs_approval else CatalogTool.Policy.ALLOW
         fields = {"origin": tool.origin, "read_only": tool.read_only, "background": tool.background}
-        _record(name, CatalogTool.Source.PYTHON, tool.definition, policy, **fields)
+        _describe(rows, name, CatalogTool.Source.PYTHON, tool.definition, policy, **fields)
+    _save(rows)
 
 
 @transaction.atomic
@@ -82,19 +86,37 @@ def record_server(name: str, health: "Health") -> None:
     if health.tools is None:
         return
     server.tools.update(is_present=False)
+    rows = CatalogTool.objects.in_bulk([tool.definition["name"] for tool in health.tools], field_name="name")
     for tool in health.tools:
         local_name = tool.definition["name"]
         if local_name not in installed_tools():
             fields = {"server": server, "origin": tool.remote_name, "problem": tool.problem}
-            _record(local_name, CatalogTool.Source.MCP, tool.definition, CatalogTool.Policy.ASK, **fields)
+            _describe(
+                rows, local_name, CatalogTool.Source.MCP, tool.definition, CatalogTool.Policy.ASK, **fields
+            )
+    _save(rows)
 
 
 def _one_node_at_a_time() -> None:
     on_postgresql("SELECT pg_advisory_xact_lock(2, 0)")
 
 
-def _record(name: str, source: str, definition: object, default_policy: str, **fields: Any) -> None:
-    row = CatalogTool.objects.filter(name=name).first() or CatalogTool(name=name)
+def _save(rows: dict[str, CatalogTool]) -> None:
+    fields = [each.name for each in CatalogTool._meta.concrete_fields if not each.primary_key]
+    CatalogTool.objects.bulk_create(
+        rows.values(), update_conflicts=True, unique_fields=["pk"], update_fields=fields
+    )
+
+
+def _describe(
+    rows: dict[str, CatalogTool],
+    name: str,
+    source: str,
+    definition: object,
+    default_policy: str,
+    **fields: Any,
+) -> None:
+    row = rows.setdefault(name, CatalogTool(name=name))
     # What an admin allowed for one tool says nothing about another that takes over its name.
     if (row.source, _in_builtin_folder(row.origin)) != (source, _in_builtin_folder(fields.get("origin", ""))):
         row.policy, row.read_only = "" if row.policy == CatalogTool.Policy.ALLOW else row.policy, False
@@ -104,4 +126,3 @@ def _record(name: str, source: str, definition: object, default_policy: str, **f
     known = {"source": source, "definition": definition, "default_policy": default_policy, "is_present": True}
     for field, value in {"server": None, "origin": "", "problem": "", **known, **fields}.items():
         setattr(row, field, value)
-    row.save()

@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from django.contrib.auth.models import User
-from django.db.models import Q
+from django.db.models import prefetch_related_objects
 
 from chatapp.claude import async_calls
 from chatapp.claude.blocks import Json
@@ -24,6 +23,18 @@ logger = logging.getLogger(__name__)
 
 Servers = Mapping[str, "Connection"]  # MCP servers by name. Only whoever runs a tool needs them.
 NO_SERVERS: Servers = {}
+
+# Every step asks this, and building it with the ORM took a tenth of a turn's time.
+_USABLE = """
+    SELECT * FROM chatapp_catalogtool
+    WHERE is_present AND problem = ''
+    AND (%s OR id IN (SELECT catalogtool_id FROM chatapp_assistant_tools WHERE assistant_id = %s))
+    AND (for_everyone OR id IN (
+        SELECT catalogtool_id FROM chatapp_catalogtool_groups JOIN auth_user_groups USING (group_id)
+        WHERE user_id = %s
+    ))
+    ORDER BY name
+"""
 
 # It holds no date: any change to it voids the prompt cache and every earlier thinking block.
 SYSTEM = (
@@ -95,18 +106,13 @@ def withhold(name: str, model: str, refusal: str) -> bool:
 
 def permitted(assistant: Assistant, user_id: int, model: str) -> list[CatalogTool]:
     """The tools that the policies, the user's groups, the assistant and the API all allow."""
-    in_group = CatalogTool.groups.through.objects.filter(
-        group__in=User.groups.through.objects.filter(user=user_id).values("group")
-    )
-    rows = CatalogTool.objects.all() if assistant.has_all_tools else assistant.tools.all()
-    rows = rows.filter(
-        Q(for_everyone=True) | Q(pk__in=in_group.values("catalogtool")), is_present=True, problem=""
-    )
-    return [
+    rows = [
         row
-        for row in rows.select_related("server")
+        for row in CatalogTool.objects.raw(_USABLE, [assistant.has_all_tools, assistant.pk, user_id])
         if (row.policy or row.default_policy) != CatalogTool.Policy.OFF and model not in row.refusals
     ]
+    prefetch_related_objects([row for row in rows if row.server_id], "server")
+    return rows
 
 
 def as_tool(row: CatalogTool, servers: Servers) -> Tool | None:

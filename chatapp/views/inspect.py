@@ -60,7 +60,7 @@ def runs(request: HttpRequest, id: UUID) -> HttpResponse:
 def model_call(request: HttpRequest, id: int, by: str = "pk") -> HttpResponse:
     call = get_object_or_404(ModelCall, **{by: id})
     base = access.inspect(request, call.conversation)
-    branch = list(call.conversation.branch(call.leaf_id).messages())
+    branch = call.conversation.branch(call.leaf_id).history()
     body, previous = call.rebuild(), ModelCall.objects.filter(pk__lt=call.pk).latest_on(branch)
     context = {
         "call": call,

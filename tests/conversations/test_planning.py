@@ -53,11 +53,13 @@ def chat(transactional_db, django_user_model):
 
 
 def kinds(plan):
-    return [[block["type"] for block in message["content"]] for message in plan.body["messages"][1::2]]
+    return [
+        [block["type"] for block in message["content"]] for message in plan.request.body["messages"][1::2]
+    ]
 
 
 def texts(plan):
-    return [message["content"][-1]["text"] for message in plan.body["messages"]]
+    return [message["content"][-1]["text"] for message in plan.request.body["messages"]]
 
 
 def test_thinking_stays_until_the_tools_change_and_then_never_returns(chat):
@@ -91,7 +93,10 @@ def test_a_history_with_calls_keeps_one_tool_that_cant_be_used(chat):
     chat.say("One").answer(call("echo", "a"), stop="max_tokens").say("Two")
     CatalogTool.objects.update(policy="off")
     plan = chat.plan()
-    assert ([tool["name"] for tool in plan.tools], plan.body["tool_choice"]) == (["none"], {"type": "none"})
+    assert ([tool["name"] for tool in plan.tools], plan.request.body["tool_choice"]) == (
+        ["none"],
+        {"type": "none"},
+    )
     assert plan.taken_ids == {"a"}
 
 

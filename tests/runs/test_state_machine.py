@@ -274,7 +274,9 @@ def test_the_guarantees_hold_whatever_happens(
             for takes_async in False, True:
                 model = capabilities.Model("m", "m", async_tools=takes_async)
                 rules.check(
-                    planning.plan(conversation.branch(), Options("m"), model).body, api.signed, takes_async
+                    planning.plan(conversation.branch(), Options("m"), model).request.body,
+                    api.signed,
+                    takes_async,
                 )
             probe.delete()
 
