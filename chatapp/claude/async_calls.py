@@ -51,31 +51,43 @@ def calls_on(branch: Sequence[HistoryMessage]) -> list[BackgroundCall]:
 
 
 def arranged(history: Sequence[HistoryMessage], folded_before: int) -> list[HistoryMessage]:
-    """Put each late result where the API wants it, and fold the calls that began above a depth.
+    """Fold the calls that began above a depth, and put the other late results where the API wants them.
 
     Between two responses come first results, then late ones, then the user's text.
     """
+    in_place = _results_in_place(history, folded_before)
     messages: list[HistoryMessage] = []
-    running: dict[str, tuple[HistoryMessage, int]] = {}  # By id: its message, and its place there.
     unanswered = 0  # Where the messages since the last response begin.
     for message in history:
         if not message.is_late:
-            messages.append(message := message.holding(list(message.blocks)))
+            blocks = [in_place.get(b["tool_use_id"], b) if is_running(b) else b for b in message.blocks]
+            messages.append(message.holding(blocks))
             unanswered = len(messages) if message.role == "assistant" else unanswered
-            for index, block in enumerate(message.blocks):
-                if is_running(block):
-                    running[block["tool_use_id"]] = message, index
-                    message.blocks[index] = as_ordinary(block) if message.depth < folded_before else block
             continue
-        late, opening = [], next(iter(messages[unanswered:]), None)
-        for block in message.blocks:
-            first, index = running.pop(block["tool_use_id"], (None, 0))  # None if that was left out.
-            if first and (first.depth < folded_before or first is opening):  # Or Claude never got it.
-                first.blocks[index] = as_ordinary(block)
-            elif first:
-                late.append(block)
+        late = [block for block in message.blocks if block["tool_use_id"] not in in_place]
+        opening = next(iter(messages[unanswered:]), None)
         if opening and opening.blocks[0]["type"] == "tool_result":
-            opening.blocks.extend(late)
+            messages[unanswered] = opening.holding(opening.blocks + late)
         elif late or not opening:  # A history may not end with a response.
             messages.insert(unanswered, message.holding(late or [text_block(_FOLDED)]))
     return messages
+
+
+def _results_in_place(history: Sequence[HistoryMessage], folded_before: int) -> dict[str, Json]:
+    """By id, the ordinary result that takes a running one's place.
+
+    That is so for folded calls, and for those that ended before Claude had read that they were running.
+    """
+    in_place: dict[str, Json] = {}
+    unread: set[str] = set()
+    for message in history:
+        unread = set() if message.role == "assistant" else unread
+        for block in message.blocks:
+            id_ = block.get("tool_use_id", "")
+            if is_running(block):
+                unread.add(id_)
+                if message.depth < folded_before:
+                    in_place[id_] = as_ordinary(block)
+            elif message.is_late and (id_ in in_place or id_ in unread):
+                in_place[id_] = as_ordinary(block)
+    return in_place

@@ -21,7 +21,7 @@ from chatapp.claude.request import Encoded
 T = TypeVar("T")
 
 MODEL_CACHE_SECONDS = 600
-LONGEST_PAUSE_SECONDS = 0.1
+LONGEST_PAUSE_SECONDS = 0.09
 _FULL_PIECE = 16_000  # The transport hands over 16 KiB at most, so more is waiting.
 
 

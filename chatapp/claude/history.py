@@ -98,7 +98,9 @@ def build(branch: Sequence[HistoryMessage], omissions: Omissions) -> list[Histor
     blocks = [block for message in messages for block in message.blocks]
     asked = {block["id"] for block in blocks if block["type"] in CALLS}
     answered = {block["tool_use_id"] for block in blocks if "tool_use_id" in block}
-    last_spoken = next((message.depth for message in reversed(messages) if _is_spoken(message)), -1)
+    last_spoken = next(
+        (message.depth for message in reversed(messages) if _is_spoken(message, omissions)), -1
+    )
 
     def is_paired(message: HistoryMessage, block: Json) -> bool:
         if block["type"] in SERVER_CALLS:  # It may wait for its result only until the user speaks.
@@ -118,10 +120,8 @@ def build(branch: Sequence[HistoryMessage], omissions: Omissions) -> list[Histor
 
 def _after_omissions(message: HistoryMessage, omissions: Omissions) -> list[Json]:
     if message.depth in omissions.refused:
-        ids = [block["tool_use_id"] for block in message.blocks if block["type"] == "tool_result"]
-        return [result_block(id_, f"{LEFT_OUT} The call has ended.", is_error=False) for id_ in ids] or [
-            text_block(LEFT_OUT)
-        ]
+        results = [block for block in message.blocks if block["type"] == "tool_result"]
+        return [_left_out(result) for result in results] or [text_block(LEFT_OUT)]
     blocks = message.blocks
     if message.depth < omissions.server_calls_before:  # Their results go with them, for want of a call.
         blocks = [
@@ -134,7 +134,15 @@ def _after_omissions(message: HistoryMessage, omissions: Omissions) -> list[Json
     return blocks
 
 
-def _is_spoken(message: HistoryMessage) -> bool:
+def _left_out(result: Json) -> Json:
+    """A running result holds only our own words, and its late one needs it."""
+    note = result_block(result["tool_use_id"], f"{LEFT_OUT} The call has ended.", is_error=False)
+    return result if async_calls.is_running(result) else note
+
+
+def _is_spoken(message: HistoryMessage, omissions: Omissions) -> bool:
+    if message.is_late and omissions.folded_before:  # A note may take its place.
+        return True
     return message.role == "user" and any(block["type"] != "tool_result" for block in message.blocks)
 
 

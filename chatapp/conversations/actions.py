@@ -124,7 +124,7 @@ def decide(user: User, conversation_id: UUID, call_id: int, approve: bool) -> No
 def cancel(user: User, conversation_id: UUID, call_id: int) -> None:
     """End one background call, and leave the run to go on."""
     with changing_own(user, conversation_id) as conversation:
-        running = conversation.tool_calls.filter(state=ToolCall.State.RUNNING, background_at__isnull=False)
+        running = conversation.tool_calls.filter(state=ToolCall.State.RUNNING, is_cancellable=True)
         if running.filter(pk=call_id).update(cancel_requested=True):
             lifecycle.wake(conversation)
 

@@ -13,6 +13,7 @@ from tools.results import Outcome
 
 # A call that ends within this time gets an ordinary result, which saves a request.
 GRACE_SECONDS = 3.0
+MOST_OPEN = 100  # In one run.
 
 
 def load(run: Run) -> list[ToolCall]:
@@ -29,7 +30,7 @@ def open_on(branch: Branch) -> list[int]:
     found = links.order_by("message__depth").values_list(
         "toolcall", "toolcall__tool_use_id", "message__blocks"
     )
-    last = {pk: next(b for b in blocks if b["tool_use_id"] == id_) for pk, id_, blocks in found if blocks}
+    last = {pk: block for pk, id_, blocks in found for block in blocks if block.get("tool_use_id") == id_}
     return [pk for pk, result in last.items() if async_calls.is_running(result)]
 
 
@@ -55,10 +56,11 @@ def end_waits(run: Run, calls: list[ToolCall]) -> None:
     going = ", ".join(call.tool_use_id for call in others if not call.is_finished)
     news = [f"Ended: {ended}."] if ended else []
     news += ["The user has written."] if run.has_pending else []
-    for wait in (call for call in calls if call.is_wait and call.state == ToolCall.State.RUNNING):
-        if news or not going or is_due(wait):
-            cause = " ".join(news) or ("The time is up." if going else "Nothing is running.")
-            results.record(wait, Outcome("success", f"{cause} Still running: {going}." if going else cause))
+    waits = [call for call in calls if call.is_wait and call.state == ToolCall.State.RUNNING]
+    if news or not going or any(map(is_due, waits)):
+        cause = " ".join(news) or ("The time is up." if going else "Nothing is running.")
+        outcome = Outcome("success", f"{cause} Still running: {going}." if going else cause)
+        results.save([results.end(wait, outcome) for wait in waits])
 
 
 def keep_open(run: Run, calls: list[ToolCall]) -> None:
@@ -85,6 +87,8 @@ def deliver(run: Run, calls: list[ToolCall]) -> None:
 
 
 def _asked_for(wait: ToolCall) -> float:
-    seconds = json.loads(wait.input).get("timeout_seconds")
     longest = async_calls.LONGEST_WAIT_SECONDS
-    return min(max(seconds, 0), longest) if isinstance(seconds, int | float) else longest
+    try:
+        return max(0, min(longest, float(json.loads(wait.input)["timeout_seconds"])))
+    except (KeyError, TypeError, ValueError, OverflowError):
+        return longest

@@ -5,6 +5,7 @@ from uuid import UUID
 
 from django.utils import timezone
 
+from chatapp.claude.blocks import Json
 from chatapp.conversations import background, responses, results
 from chatapp.db import events
 from chatapp.db.changes import changing, stamp
@@ -45,7 +46,7 @@ def join_pending(run: Run) -> None:
     if waiting:
         stamp(run.head_id)  # It now ends a turn.
         run.head, run.steps = _add_to_branch(run.conversation, waiting[0]), 0
-        start(run, Options(**waiting[0].options))
+        _take_up(run, Options(**waiting[0].options))
 
 
 def _pending(conversation: Conversation) -> list[Message]:
@@ -66,28 +67,32 @@ def return_pending(conversation: Conversation) -> None:
 
 
 def start(run: Run, options: Options) -> None:
+    """Store a run that is new, or that a person has picked up again."""
     run.options = asdict(options)
     run.save()
-    if options.assistant and not options.is_demo:
-        # It can be deleted while a message waits for its turn, but no longer once it has been used.
-        if _has_lost_assistant(run):
-            end_turn(run, Run.State.FAILED, Reason.ASSISTANT_DELETED)
-            run.save()
-            return
+    _take_up(run, options)
+    if run.reason:
+        run.save()
+    wake(run.conversation)
+
+
+def _take_up(run: Run, options: Options) -> None:
+    run.options = asdict(options)
+    if has_lost_assistant(run):
+        end_turn(run, Run.State.FAILED, Reason.ASSISTANT_DELETED)
+    elif options.assistant and not options.is_demo:
         hid = run.conversation.hides_details()
         run.conversation.assistant_uses.get_or_create(assistant_id=options.assistant)
         if run.conversation.hides_details() != hid:
             run.conversation.render_anew()
-    wake(run.conversation)
 
 
-def _has_lost_assistant(run: Run) -> bool:
+def has_lost_assistant(run: Run) -> bool:
+    """It can be deleted while a message waits for its turn, but no longer once it has been used."""
     options = Options.of(run)
-    return (
-        bool(options.assistant)
-        and not options.is_demo
-        and not Assistant.objects.filter(pk=options.assistant or 0).exists()
-    )
+    if options.assistant is None or options.is_demo:
+        return False
+    return not Assistant.objects.filter(pk=options.assistant).exists()
 
 
 def wake(conversation: Conversation) -> None:
@@ -113,10 +118,14 @@ def end_turn(run: Run, state: Run.State, reason: str = "", detail: str = "") -> 
         return
     _close_head(run)
     run.sleeps_as, run.reason, run.detail, run.retry_at = state, reason, detail, None
-    _set_notice(run, reason)
+    run.slept_at = timezone.now()
+    if reason:
+        _set_notice(run, {"state": state, "reason": reason, "detail": detail, "options": run.options})
 
 
 def wake_from_sleep(run: Run) -> None:
+    if run.reason in (Reason.STEP_LIMIT, Reason.SPENDING_LIMIT):  # If it still holds, it is said again below.
+        _set_notice(run, {})
     run.sleeps_as, run.reason, run.detail, run.retries = "", "", "", 0
 
 
@@ -157,15 +166,15 @@ def _end_calls(calls: list[ToolCall]) -> list[ToolCall]:
     return calls
 
 
-def _set_notice(run: Run, reason: str) -> None:
-    if run.head and run.head.notice != reason:
-        run.head.notice = reason
+def _set_notice(run: Run, notice: Json) -> None:
+    if run.head and run.head.notice != notice:
+        run.head.notice = notice
         run.head.save(update_fields=["notice", "revision"])
 
 
 def reopen(run: Run, options: Options) -> None:
     """Retry or Continue: the run goes on from its last good message."""
-    _set_notice(run, "")
+    _set_notice(run, {})
     is_paused = ModelCall.objects.filter(response=run.head, stop_reason="pause_turn").exists()
     if run.head and run.head.kind == Message.Kind.ASSISTANT and not is_paused:
         responses.discard(run, run.head)
@@ -185,10 +194,8 @@ def stop_copied_run(conversation_id: UUID) -> None:
         if run := unfinished_run(conversation):
             for call in run.tool_calls.filter(state__in=ToolCall.UNFINISHED, by_server=False):
                 results.record(call, results.COPIED)
-            run.has_server_calls, run.open_calls = (
-                True,
-                background.open_on(run.branch),
-            )  # An export has neither.
+            run.has_server_calls = True  # An export says neither this nor which calls are open.
+            run.open_calls = background.open_on(run.branch)
             end(run, Run.State.STOPPED, Reason.STOPPED)
             run.save()
 
@@ -203,7 +210,7 @@ def recover(run: Run, has_crashed: bool) -> None:
         end(run, Run.State.FAILED, Reason.CRASHES)
     elif run.stop_requested:
         end(run, Run.State.STOPPED, Reason.STOPPED)
-    elif run.epoch > 1 and _has_lost_assistant(run):
+    elif run.epoch > 1 and has_lost_assistant(run):
         end(run, Run.State.FAILED, Reason.ASSISTANT_DELETED)
     elif response := run.open_message(Message.Kind.ASSISTANT):
         early = results.load(response.tool_calls.all())

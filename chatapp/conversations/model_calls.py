@@ -2,7 +2,7 @@
 
 import logging
 import random
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import timedelta
 from uuid import UUID
 
@@ -120,7 +120,8 @@ def _log(run: Run, message: Message, plan: Plan, response: Response, failure: Fa
             call.details = {**call.details, planning.BLAMES_ASYNC: True}
         logger.warning("run=%s request_id=%s model call failed: %s", run.pk, call.request_id, failure.cause)
     elif plan.omissions.suspects and response.has_begun:  # The API took the request without them.
-        call.omissions = asdict(plan.omissions.with_suspects_refused(message.depth - 1))
+        omissions = plan.omissions.with_suspects_refused(message.depth - 1)
+        call.omissions = asdict(replace(omissions, async_refused_by=""))  # So async tools weren't the cause.
         show_omissions(run)
     ModelCall.objects.filter(response=message).update(**{n: getattr(call, n) for n in _KNOWN_AT_THE_END})
     return call

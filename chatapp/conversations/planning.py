@@ -73,7 +73,7 @@ def plan(branch: Branch, options: Options, model: capabilities.Model, is_retry: 
     previous = ModelCall.objects.all().latest_on(whole)
     box = permissions.for_options(options, branch.conversation.owner_id)
     refused_by = _async_refused_by(previous, is_retry) if previous else ""
-    is_async = box.wants_async and model.async_tools and refused_by != model.id
+    is_async = box.wants_async and model.async_tools and refused_by != model.id and not options.summarize
     prompt, parameters = _setup(box, options, model, is_async, has_calls=bool(ids))
     if previous and (container := _container(previous, whole[-1], prompt)):
         parameters["container"] = container
@@ -103,7 +103,9 @@ def plan(branch: Branch, options: Options, model: capabilities.Model, is_retry: 
         branch=whole,
         sent=sent,
         taken_ids=ids,
-        early_tools=frozenset(name for name, tool in box.tools.items() if tool.may_start_early),
+        early_tools=frozenset(
+            name for name, tool in box.tools.items() if tool.may_start_early and options.parallel
+        ),
         async_tools=frozenset(
             [async_calls.WAIT, *(name for name, tool in box.tools.items() if tool.background)]
             if is_async

@@ -45,56 +45,60 @@ def advance(run: Run, news: News) -> Step:
 
 def next_step(run: Run, news: News, calls: list[ToolCall], starts: Sequence[Start] = ()) -> Step:
     """`calls` are those whose results the run's head waits for, and its open background calls."""
+    step = Step(starts=starts, running=running_among(calls))
     if run.stop_requested and run.state in Run.UNFINISHED:
         lifecycle.end(run, Run.State.STOPPED, Reason.STOPPED)
-    if run.state not in Run.UNFINISHED:
-        return Step(leaves=True)
-    step, may_join = Step(starts=starts, running=running_among(calls)), bool(run.sleeps_as)
     if answers := run.open_message(Message.Kind.RESULTS):
-        asked = [call for call in calls if call.pk not in run.open_calls]
-        background.end_waits(run, calls)
-        if holding := [call for call in asked if not call.is_finished and not background.is_due(call)]:
-            states = {call.state for call in holding if not call.is_wait}
-            run.state = (
-                Run.State.WAITING if states == {ToolCall.State.AWAITING_APPROVAL} else Run.State.RUNNING
-            )
+        if holding := _holding_claude_up(run, calls):
             return _wait(run, news, step, min(filter(None, map(background.deadline, holding)), default=None))
-        results.close(run.branch, answers, asked)
-        background.keep_open(run, [call for call in asked if not call.is_finished])
-        if run.has_pending and any(call.state == ToolCall.State.DENIED for call in asked):
-            return _end_turn(
-                run, news, calls, step, Run.State.DONE
-            )  # Claude reads that message with the denial.
-        may_join = any(call.is_wait for call in asked)
-    elif run.sleeps_as and not (run.has_pending or background.ready(run, calls)):
-        return _wait(run, news, step)
-    # After pause_turn, the response must go back with nothing after it.
-    if run.sleeps_as or (run.head and run.head.role == "user"):
-        background.deliver(run, calls)
-    if run.sleeps_as:
-        lifecycle.wake_from_sleep(run)
-    if may_join and run.has_pending:
-        lifecycle.join_pending(run)
-        return next_step(run, news, _still_open(run, calls), starts)
-    return _ask_claude(run, news, calls, step)
+        _answer(run, answers, calls)
+    while (
+        run.state in Run.UNFINISHED
+    ):  # A turn that can't go on ends. A result or a message may begin another.
+        if run.sleeps_as and not (run.has_pending or background.ready(run, calls)):
+            return _wait(run, news, step)
+        if run.sleeps_as:
+            _wake(run, calls)
+        elif news.is_draining or (run.retry_at and run.retry_at > timezone.now()):
+            return _wait(run, news, step, run.retry_at)
+        elif run.steps >= settings.LIMITS.max_steps:
+            lifecycle.end_turn(run, Run.State.PAUSED, Reason.STEP_LIMIT)
+        elif spending.is_spent(run.conversation.owner, Options.of(run).model):
+            lifecycle.end_turn(run, Run.State.FAILED, Reason.SPENDING_LIMIT)
+        else:
+            return replace(step, request=_open_response(run, calls))
+    return Step(leaves=True)
 
 
 def running_among(calls: list[ToolCall]) -> frozenset[int]:
     return frozenset(call.pk for call in calls if background.is_executing(call))
 
 
-def _ask_claude(run: Run, news: News, calls: list[ToolCall], step: Step) -> Step:
-    if news.is_draining or (run.retry_at and run.retry_at > timezone.now()):
-        return _wait(run, news, step, run.retry_at)
-    if run.steps >= settings.LIMITS.max_steps:
-        return _end_turn(run, news, calls, step, Run.State.PAUSED, Reason.STEP_LIMIT)
-    if spending.is_spent(run.conversation.owner, Options.of(run).model):
-        return _end_turn(run, news, calls, step, Run.State.FAILED, Reason.SPENDING_LIMIT)
-    return replace(step, request=_open_response(run))
+def _holding_claude_up(run: Run, calls: list[ToolCall]) -> list[ToolCall]:
+    background.end_waits(run, calls)
+    holding = [call for call in calls if not call.is_finished and not background.is_due(call)]
+    states = {call.state for call in holding if not call.is_wait}
+    run.state = Run.State.WAITING if states == {ToolCall.State.AWAITING_APPROVAL} else Run.State.RUNNING
+    return holding
 
 
-def _still_open(run: Run, calls: list[ToolCall]) -> list[ToolCall]:
-    return [call for call in calls if call.pk in run.open_calls]
+def _answer(run: Run, answers: Message, calls: list[ToolCall]) -> None:
+    asked = [call for call in calls if call.pk not in run.open_calls]
+    results.close(run.branch, answers, asked)
+    background.keep_open(run, [call for call in asked if not call.is_finished])
+    if run.has_pending and any(call.state == ToolCall.State.DENIED or call.is_wait for call in asked):
+        lifecycle.end_turn(
+            run, Run.State.DONE
+        )  # Claude reads the user's message together with these results.
+
+
+def _wake(run: Run, calls: list[ToolCall]) -> None:
+    lifecycle.wake_from_sleep(run)
+    background.deliver(run, calls)
+    if run.has_pending:
+        lifecycle.join_pending(run)
+    elif lifecycle.has_lost_assistant(run):
+        lifecycle.end_turn(run, Run.State.FAILED, Reason.ASSISTANT_DELETED)
 
 
 def _wait(run: Run, news: News, step: Step, until: datetime | None = None) -> Step:
@@ -105,14 +109,11 @@ def _wait(run: Run, news: News, step: Step, until: datetime | None = None) -> St
     return Step(leaves=True)
 
 
-def _end_turn(
-    run: Run, news: News, calls: list[ToolCall], step: Step, state: Run.State, reason: str = ""
-) -> Step:
-    lifecycle.end_turn(run, state, reason)
-    return next_step(run, news, _still_open(run, calls), step.starts)
-
-
-def _open_response(run: Run) -> Request:
+def _open_response(run: Run, calls: list[ToolCall]) -> Request:
+    if (
+        run.head and run.head.role == "user"
+    ):  # After pause_turn, the response must go back with nothing after it.
+        background.deliver(run, calls)
     leaf, options = run.head, Options.of(run)
     assert leaf is not None
     if leaf.kind != Message.Kind.USER:

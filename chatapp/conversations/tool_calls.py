@@ -18,6 +18,10 @@ from chatapp.toolbox.options import Options
 from tools.definition import Tool
 from tools.results import Outcome, failed, raised
 
+_TOO_MANY = failed(
+    f"This call was not run: {background.MOST_OPEN} background calls are running. Wait for one."
+)
+
 
 @dataclass(frozen=True)
 class Start:
@@ -80,6 +84,12 @@ def start(run: Run, news: News, calls: list[ToolCall]) -> list[Start]:
         for call in queued:
             if call.is_wait:
                 call.state, call.started_at = ToolCall.State.RUNNING, timezone.now()
+            elif (
+                call.is_async
+                and sum(each.is_async and background.is_executing(each) for each in calls)
+                >= background.MOST_OPEN
+            ):
+                results.end(call, _TOO_MANY)
             elif _is_cleared(run, call, tools) and len(starting) < room:
                 starting.append(_mark_running(call, tools[call.name]))
     results.save([call for call in queued if call.pk is None or call.state != ToolCall.State.QUEUED])
@@ -110,14 +120,15 @@ def start_early(run: Run, news: News, content: Content, calls: list[ToolCall]) -
 
 
 def _room(run: Run, news: News, calls: list[ToolCall]) -> int:
-    """With parallel calls off, one call at a time holds Claude up. Those in the background don't."""
-    running = [call for call in calls if background.is_executing(call)]
-    room = 0 if news.is_draining else settings.LIMITS.max_parallel_calls - len(running)
-    return room if Options.of(run).parallel else min(room, 1 - sum(not background.is_due(c) for c in running))
+    """Calls that no longer hold Claude up take none."""
+    most = settings.LIMITS.max_parallel_calls if Options.of(run).parallel else 1
+    holding = sum(background.is_executing(call) and not background.is_due(call) for call in calls)
+    return 0 if news.is_draining else most - holding
 
 
 def _mark_running(call: ToolCall, tool: Tool) -> ToolCall:
     call.state, call.started_at, call.read_only = ToolCall.State.RUNNING, timezone.now(), tool.read_only
+    call.is_cancellable = tool.background
     return call
 
 

@@ -99,6 +99,8 @@ def _assemble(document: records.Document) -> Bundle:
 
     for number, message in enumerate(document.messages):
         find(f"messages.{number}.parent", "messages", message.parent)
+        is_in_tree = message.parent is None or bundle.messages[message.parent].state in Message.IN_TREE
+        _require(is_in_tree, f"messages.{number}.parent", _("It refers to a message that is on no branch."))
         bundle.add(Message(**_plain(message)), message.parent)
     find("conversation.leaf", "messages", bundle.leaf)
     bundle.prompts = [Prompt.of(prompt.system, prompt.tools) for prompt in document.prompts]

@@ -12,7 +12,7 @@ from chatapp.models import Message, Run, ToolCall
 
 VERSION = 1
 
-Count = Annotated[int, Field(ge=0, lt=2**31)]
+Count = Annotated[int, Field(ge=0, lt=2**31, strict=True)]
 Name = Annotated[str, Field(max_length=200)]
 Code = Annotated[str, Field(max_length=40)]
 
@@ -63,6 +63,13 @@ class OptionsRecord(BaseModel, extra="forbid"):
     summarize: bool = False
 
 
+class NoticeRecord(BaseModel, extra="forbid"):
+    state: Run.State
+    reason: Code
+    detail: str
+    options: OptionsRecord
+
+
 class OmissionsRecord(BaseModel, extra="forbid"):
     thinking: list[tuple[Count, Count]] = []
     refused: list[Count] = []
@@ -106,7 +113,7 @@ class MessageRecord(Record):
     created_at: AwareDatetime | None
     model: Name
     options: Annotated[Json, _fits(OptionsRecord)]
-    notice: Code = ""
+    notice: Annotated[Json, _fits(NoticeRecord)] = {}
     withheld: list[Count]
     blocks: Blocks
 
@@ -124,9 +131,13 @@ class RunRecord(Record):
     ended_at: AwareDatetime | None
 
 
+class ToolRecord(BaseModel):
+    name: str
+
+
 class PromptRecord(Record):
     system: str
-    tools: list[Json]
+    tools: list[Annotated[Json, Field(min_length=1), _fits(ToolRecord)]]
 
 
 class ModelCallRecord(Record):

@@ -58,9 +58,12 @@ class Feed:
 
     async def run(self) -> None:
         translation.activate(self._language)
+        next_at = 0.0
         while await self.nudged.wait():
-            if any(tab.changes not in (None, self.follower.changes) for tab in self.tabs):
-                await asyncio.sleep(max(self._settle_seconds, SHORTEST_SETTLE_SECONDS))
+            is_stored = any(tab.changes not in (None, self.follower.changes) for tab in self.tabs)
+            settle = max(self._settle_seconds, SHORTEST_SETTLE_SECONDS) if is_stored else 0
+            if (pause := max(settle, next_at - time.monotonic())) > 0:
+                await asyncio.sleep(pause)
             began_at, joining = time.monotonic(), {tab for tab in self.tabs if tab.changes is None}
             self.nudged.clear()
             try:
@@ -71,9 +74,7 @@ class Feed:
                     tab.close(BROKEN)
             sending = sum(not tab.is_ready for tab in self.tabs - joining)
             if sending or not joining:  # Tabs that only join needn't wait for one another.
-                await asyncio.sleep(
-                    began_at + max(BATCH_SECONDS, sending * SECONDS_FOR_EACH_TAB) - time.monotonic()
-                )
+                next_at = began_at + max(BATCH_SECONDS, sending * SECONDS_FOR_EACH_TAB)
 
     async def _update(self) -> None:
         changes, ready, loaded = self.follower.changes, [tab for tab in self.tabs if tab.is_ready], None

@@ -4,6 +4,8 @@ import asyncio
 from datetime import datetime
 from uuid import UUID
 
+from django.db.models import Q
+
 from chatapp.db import events
 from chatapp.live.outgoing import Done
 from chatapp.models import Message, Run
@@ -27,12 +29,17 @@ class Follower:
 
 
 def replies(conversation_id: UUID, after: datetime) -> list[tuple[datetime, Done]]:
-    """The runs that have ended since then: when each did, and its reply."""
+    """The runs that have ended or fallen asleep since then: when each did, and its reply so far."""
     found = []
-    for run in Run.objects.filter(conversation=conversation_id, ended_at__gt=after).order_by("ended_at"):
+    is_new = Q(ended_at__gt=after) | Q(ended_at=None, slept_at__gt=after) & ~Q(sleeps_as="")
+    for run in Run.objects.filter(is_new, conversation=conversation_id):
         responses = Message.objects.filter(model_call__run=run, state=Message.State.DONE).order_by("pk")
         text = "\n\n".join(message.text for message in responses if message.text.strip())
-        found.append(
-            (run.ended_at or after, Done(type="done", state=run.state, reason=run.reason, text=text))
+        reply = Done(
+            type="done" if run.ended_at else "asleep",
+            state=run.sleeps_as or run.state,
+            reason=run.reason,
+            text=text,
         )
-    return found
+        found.append((run.ended_at or run.slept_at or after, reply))
+    return sorted(found, key=lambda each: each[0])

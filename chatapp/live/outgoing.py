@@ -30,7 +30,7 @@ class Update(TypedDict, total=False):
 
 
 class Done(TypedDict):
-    type: Literal["done"]
+    type: Literal["done", "asleep"]  # The latter while background calls keep the run from ending.
     state: str
     reason: str
     text: str

@@ -26,7 +26,9 @@ def fill_in(apps: Any, schema_editor: Any) -> None:
         )
     leaving_out = calls.exclude(omissions__contains='"refused":[]').values("conversation")
     conversations.filter(pk__in=leaving_out, branched_at_revision=0).update(branched_at_revision=1)
-    runs.filter(state__in=["running", "waiting"]).update(has_pending=True, has_server_calls=True)
+    unfinished = runs.filter(state__in=["running", "waiting"])
+    unfinished.update(has_server_calls=True)
+    unfinished.filter(conversation__messages__state="pending").update(has_pending=True)
 
 
 class Migration(migrations.Migration):

@@ -23,7 +23,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="message",
             name="notice",
-            field=models.CharField(blank=True, max_length=40),
+            field=chatapp.models.fields.JSONTextField(default=dict),
         ),
         migrations.AddField(
             model_name="run",
@@ -47,6 +47,11 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AddField(
+            model_name="run",
+            name="slept_at",
+            field=models.DateTimeField(null=True),
+        ),
+        migrations.AddField(
             model_name="toolcall",
             name="background_at",
             field=models.DateTimeField(null=True, verbose_name="went to the background"),
@@ -59,6 +64,11 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="toolcall",
             name="is_async",
+            field=models.BooleanField(default=False),
+        ),
+        migrations.AddField(
+            model_name="toolcall",
+            name="is_cancellable",
             field=models.BooleanField(default=False),
         ),
         migrations.AlterField(

@@ -139,6 +139,7 @@ class ToolCall(models.Model):
     read_only = models.BooleanField(default=False)  # As the tool was when this started.
     # A call of a background tool or of the wait tool, in answer to a request that declared the latter.
     is_async = models.BooleanField(default=False)
+    is_cancellable = models.BooleanField(default=False)  # Its tool was a background one when it started.
     cancel_requested = models.BooleanField(default=False)
     crashes = models.IntegerField(default=0)  # How often the server died while this was running.
     origin = models.CharField(_("changed"), max_length=16, choices=Origin, blank=True)

@@ -132,8 +132,8 @@ class Message(models.Model):
     client_id = models.UUIDField(null=True)  # Chosen by the sender, so that a repeat can be ignored.
     created_at = models.DateTimeField(null=True, default=timezone.now, db_index=True)
     model = models.CharField(max_length=200, blank=True)  # Which one wrote an assistant message.
-    # A Reason, if a turn ended here in an unusual way while its run went on with background calls.
-    notice = models.CharField(max_length=40, blank=True)
+    # Where a turn ended unusually while its run went on: that run's state, reason, detail and options.
+    notice = JSONTextField(default=dict)
     results = models.ManyToManyField("ToolCall", related_name="result_messages")
     options = JSONTextField(default=dict)  # What the sender chose for the run that this message starts.
     withheld = JSONTextField(default=list)  # Indexes of the blocks that are shown but never sent.

@@ -72,6 +72,7 @@ class Run(models.Model):
     open_calls = JSONTextField(default=list)  # Background ToolCalls whose final results Claude hasn't got.
     # Claude's turn is over, and the run would be in this state but for those calls. It sleeps meanwhile.
     sleeps_as = models.CharField(max_length=16, choices=State, blank=True)
+    slept_at = models.DateTimeField(null=True)
     reason = models.CharField(max_length=40, blank=True)  # A Reason.
     detail = models.TextField(blank=True)
     retries = models.IntegerField(default=0)

@@ -84,11 +84,9 @@ def of(
     shown_in = {message.pk: message.shown_in for message in messages}
     wanted = {each.shown_in for each in messages if each.revision > since or each.state == Message.State.OPEN}
     # Results that went to Claude together with late ones show as sent when those do.
-    wanted |= {
-        shown_in[each.parent_id or 0]
-        for each in messages
-        if each.kind == Message.Kind.LATE and each.pk in wanted
-    }
+    for message in reversed(messages):
+        if message.kind == Message.Kind.LATE and message.pk in wanted:
+            wanted.add(shown_in[message.parent_id or 0])
     entries = {message.pk: Entry(message) for message in messages if message.pk in wanted}
     for before, message in pairwise(messages):
         if before.kind in (Message.Kind.USER, Message.Kind.LATE) and message.pk in entries:
@@ -98,7 +96,7 @@ def of(
             entries[before.shown_in].answered_by = message.pk
     for message in messages:
         if message.notice and (entry := entries.get(message.shown_in)):
-            entry.ended_runs.append(Run(state=Run.State.DONE, reason=message.notice))
+            entry.ended_runs.append(Run(**message.notice))
     for run in runs:
         if (
             run.reason

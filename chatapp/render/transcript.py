@@ -38,6 +38,10 @@ def render(conversation: Conversation, viewer: Viewer, since: int = 0) -> Transc
     found = branch.latest_to_show(WINDOW) if is_whole else branch.changed_to_show(since)
     on_branch = [message for message in found if message.state in Message.IN_TREE]
     runs = entries.runs_at(on_branch)
+    if is_whole and (open_calls := [pk for each in runs for pk in each.open_calls]):
+        # Their rows still change, so the window reaches back to the oldest.
+        depths = Message.objects.filter(tool_calls__in=open_calls).values_list("depth", flat=True)
+        runs = entries.runs_at(on_branch := branch.to_show(min(on_branch[0].depth, *depths)))
     at_leaf = [each for each in runs if each.head_id == conversation.leaf_id]
     run = next((each for each in at_leaf if each.state in Run.UNFINISHED), None)
     transcript = Transcript(

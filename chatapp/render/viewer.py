@@ -40,6 +40,7 @@ class Viewer:
             "by_server",
             "origin",
             "background_at",
+            "is_cancellable",
         )
         shown = ToolCall(**{name: getattr(call, name) for name in names})
         shown.head = ""

@@ -23,7 +23,7 @@ from chatapp.runs.tool_pool import ToolPool
 
 T = TypeVar("T")
 
-CHECKPOINT_SECONDS = 2
+CHECKPOINT_SECONDS = 5
 # A response ends right after its last block. Starting that call early would only cost a transaction.
 LAST_BLOCK_SECONDS = 0.03
 

@@ -7,6 +7,7 @@ const log = one("#log");
 const UNFINISHED =
   '.call:is([data-state="queued"], [data-state="running"], [data-state="awaiting_approval"])';
 let runState = log.dataset.runState ?? "";
+let wasAsleep = log.querySelector(".asleep") !== null;
 let watched = all(UNFINISHED).map((call) => call.id);
 
 export function announce() {
@@ -24,5 +25,9 @@ export function announce() {
       runState === "idle" && all(".item:not(#status)", log).at(-1)?.querySelector(".notice")?.textContent;
     news.push(notice || (announcer.dataset[runState] ?? ""));
   }
+  // While background calls keep the run going, a reply ends with no change of state.
+  const asleep = log.querySelector(".asleep")?.textContent?.trim() ?? "";
+  if (asleep && !wasAsleep) news.push(announcer.dataset.idle ?? "", asleep);
+  wasAsleep = Boolean(asleep);
   if (news.length) announcer.textContent = news.join(" ");
 }

@@ -36,7 +36,7 @@ export function afterUpdate(isWhole) {
 }
 
 function linkedMessage() {
-  return /^#(?:m|call-)(\d+)/.exec(location.hash)?.[1];
+  return /^#(?:m|call-|late-)(\d+)/.exec(location.hash)?.[1];
 }
 
 /** @returns {Promise<boolean>} False if the linked message is on another branch. */

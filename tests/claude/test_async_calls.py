@@ -47,8 +47,14 @@ def test_a_folded_history_has_ordinary_pairs_and_never_ends_with_a_response():
     assert sent(branch(*OPEN), folded_before=9)[2].startswith("Still running")
 
 
-def test_a_call_whose_first_result_was_left_out_gets_no_late_one():
-    assert sent(branch(*OPEN, "answer", "late:a", "said"), refused=[2])[3:] == ["answer", "[A bac", "said"]
+def test_a_call_stays_open_though_the_message_with_its_first_result_is_left_out():
+    assert sent(branch(*OPEN, "answer", "late:a"), refused=[2])[2:] == ["running", "answer", "completed"]
+
+
+def test_a_folded_result_ends_a_server_calls_wait_as_the_users_words_do():
+    messages = branch(*OPEN, "answer", "late:a")
+    messages[3].blocks.append({"type": "server_tool_use", "id": "s", "name": "web_search", "input": {}})
+    assert (sent(messages)[3], sent(messages, folded_before=9)[3]) == ("answer use", "answer")
 
 
 def test_folding_drops_thinking_once_when_it_begins_and_once_when_the_result_comes():

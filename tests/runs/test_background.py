@@ -1,12 +1,16 @@
 """A slow call gets a `running` result, and its final one wakes Claude."""
 
+import json
+import uuid
+
 import pytest
 
 from chatapp.conversations import background
 from chatapp.models import Assistant, Run, ToolCall
+from chatapp.render import transcript
 from tests.support.background import statuses
 from tests.support.replies import Gate, Refusal, call, reply, text
-from tests.support.tab import eventually, soup
+from tests.support.tab import eventually, open_socket, soup
 
 pytestmark = pytest.mark.usefixtures("async_api")
 
@@ -129,7 +133,7 @@ def test_it_goes_on_beside_an_approval(api, asleep, marks, server):
 
 def test_it_outlives_a_failed_request_which_can_be_retried(api, asleep, marks, open_tab):
     api.will(Refusal(402), reply("Second try."))
-    asleep.send("More").shows("out of credit").has_calls(a="running")
+    asleep.send("More").shows("out of credit").shows("credit balance is too low").has_calls(a="running")
     assert open_tab(asleep.id).shown == asleep.shown
     asleep.click("Retry").shows("Second try.")
     marks.release("a")
@@ -179,7 +183,64 @@ def test_a_branch_that_forks_before_the_late_result_gets_it_too(api, asleep, mar
 def test_a_hidden_trace_offers_cancel_and_shows_no_result(api, tab, marks):
     Assistant.objects.create(name="Quiet", is_default=True, shows_details=False)
     api.will(reply(call("build", "a", progress="zzsecret")))
-    tab.send().shows("Cancel")
+    tab.send().shows("Running in the background · Cancel")
     marks.release("a")
     tab.until("idle").shows("late result")
     assert not any(words in str(tab.frames) for words in ("zzsecret", "result of a"))
+
+
+def test_open_calls_take_no_room_from_others_and_have_a_limit_of_their_own(api, tab, limit, monkeypatch):
+    limit(max_parallel_calls=1)
+    monkeypatch.setattr(background, "MOST_OPEN", 2)
+    api.will(reply(*(call("build", id_) for id_ in "abc"), call("echo", "d", value=1)))
+    tab.send().shows("OK.").has_calls(a="running", b="running", c="error", d="success")
+
+
+def test_it_can_be_cancelled_before_claude_has_its_running_result(api, tab):
+    api.will(reply(call("build", "a"), call("wait", "w"), call("wait", "v", timeout_seconds="500")))
+    tab.send().has_calls(w="running").click("Cancel").until("idle")
+    assert statuses(api) == [("a", None), ("w", None), ("v", None)]
+
+
+def test_a_page_opens_as_far_back_as_the_oldest_open_call(asleep, open_tab, marks, monkeypatch):
+    monkeypatch.setattr(transcript, "WINDOW", 2)
+    asleep.send("More").shows("OK.").shows("You can go on chatting")
+    later = open_tab(asleep.id).shows("Cancel")
+    marks.release("a")
+    assert later.until("idle").shown == asleep.until("idle").shown
+
+
+def test_results_that_wait_behind_several_late_ones_show_as_sent(api, tab, marks, limit, open_tab):
+    limit(max_steps=1)
+    api.will(reply(call("build", "a"), call("build", "b")))
+    tab.send().shows("2 calls are running")
+    marks.release("a")
+    tab.shows("1 call is running")
+    marks.release("b")
+    tab.until("idle").click("Continue").until("idle").shows("2 results sent")
+    assert ("which is the limit" in tab.text, open_tab(tab.id).shown) == (False, tab.shown)
+
+
+def test_a_message_whose_assistant_was_deleted_ends_no_call(api, asleep, marks):
+    doomed = Assistant.objects.create(name="Doomed")
+    api.will(reply(text("So", gate := Gate())))
+    asleep.send("First").shows("So").send("Second", assistant=doomed.pk)
+    doomed.delete()
+    gate.open()
+    asleep.shows("assistant was deleted")
+    marks.release("a")
+    asleep.until("idle").has_calls(a="success")
+    assert Run.objects.get().reason == "assistant_deleted"
+
+
+def test_a_program_is_told_when_the_run_falls_asleep(api, server, owner, marks):
+    def next_reply():
+        return next(each for each in map(json.loads, socket) if each["type"] in ("asleep", "done"))
+
+    api.will(reply(call("build", "a")), reply("Started."), Refusal(402), reply("Built."))
+    with open_socket(server.url, owner.session.session_key, uuid.uuid4()) as socket:
+        for state, reason in ("done", ""), ("failed", "billing"):
+            socket.send(json.dumps({"type": "send", "id": str(uuid.uuid4()), "text": "Go"}))
+            assert next_reply() == {"type": "asleep", "state": state, "reason": reason, "text": "Started."}
+        marks.release("a")
+        assert next_reply() == {"type": "done", "state": "done", "reason": "", "text": "Started.\n\nBuilt."}

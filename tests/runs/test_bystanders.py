@@ -28,8 +28,10 @@ def test_an_async_tool_that_blocks_stops_no_other_run_and_obeys_stop(api, tab, o
 def test_a_retried_write_leaves_another_conversations_rows_alone(api, tab, open_tab, monkeypatch, caplog):
     open_response, other = steps._open_response, open_tab()
 
-    def failing_until_the_other_has_ended(run):
-        request = open_response(run)  # Its message has an id now, which the rollback frees for another.
+    def failing_until_the_other_has_ended(run, calls):
+        request = open_response(
+            run, calls
+        )  # Its message has an id now, which the rollback frees for another.
         if run.steps and run.conversation_id == tab.id and not Run.objects.filter(state="done"):
             raise OperationalError("disk I/O error")
         return request

@@ -2,6 +2,8 @@
 
 import pytest
 
+from chatapp.exchange import native
+from chatapp.exchange.bundle import Unreadable
 from chatapp.models import CatalogTool, Conversation, ModelCall
 from tests.support import rules
 from tests.support.background import statuses
@@ -107,3 +109,28 @@ def test_a_copy_made_while_it_ran_ends_it_and_repeats_nothing(api, asleep, marks
     open_tab(copy.pk).has_calls(a="interrupted").ask("Next")
     assert (statuses(api), marks.count("a")) == ([("a", "running"), ("a", "failed")], 1)
     assert Conversation.objects.get(pk=asleep.id).runs.get().state == "running"
+
+
+def test_async_tools_come_back_once_a_message_has_proved_to_be_the_cause(api, async_api, tab):
+    api.default = lambda body: Refusal(400) if "Bad" in str(body["messages"]) else reply("OK.")
+    tab.ask("Bad").ask("Next").shows("OK.").ask("Again")
+    assert "wait" in api.tools
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda file: file["messages"][3].update(state="discarded"),
+        lambda file: file["messages"][4]["blocks"][0].update(tool_use_id="other"),
+        lambda file: file["messages"][2]["blocks"][0].pop("status"),
+        lambda file: file["messages"][3].update(notice={"pk": 1}),
+        lambda file: file["model_calls"][0]["omissions"].update(folded_before="1"),
+        lambda file: file["prompts"][0]["tools"].append({}),
+    ],
+)
+def test_a_damaged_export_is_refused(asleep, marks, owner, damage):
+    marks.release("a")
+    file = owner.get(f"/c/{asleep.until('idle').id}/export/tooltrail/").json()
+    damage(file)
+    with pytest.raises(Unreadable):
+        native.read(file)

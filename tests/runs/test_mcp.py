@@ -178,3 +178,15 @@ def test_a_servers_instructions_reach_claude_and_its_last_error_outlives_its_rec
     assert "Always give a small top." in api.system
     tab.ask(tools_off=["shop__find"])
     assert "Always give" not in api.system
+
+
+def test_a_tool_that_an_admin_has_ticked_goes_on_in_the_background(async_api, connect, tab, marks, boss):
+    connect(ours=ours(marks))
+    row = CatalogTool.objects.get(origin="hold")
+    form = {"policy": "allow", "background": "on", "for_everyone": "on"}
+    assert boss.post(f"/admin/chatapp/catalogtool/{row.pk}/change/", form).status_code == 302
+    async_api.will(reply(call(row.name, "a", name="held")))
+    tab.send().shows("Running in the background")
+    marks.release("held")
+    tab.until("idle").has_calls(a="success")
+    assert async_api.results["a"]["status"] == "completed"

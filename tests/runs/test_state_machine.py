@@ -134,11 +134,16 @@ def test_the_guarantees_hold_whatever_happens(
             if verdict and self.calls("awaiting_approval"):
                 self.decide(verdict)
 
-        @rule(tools=TOOLS | st.just([]), ending=ENDINGS, at_once=st.booleans())
-        def send(self, tools, ending, at_once):
+        @rule(
+            tools=TOOLS | st.just([]),
+            ending=ENDINGS,
+            at_once=st.booleans(),
+            off=st.sampled_from([[], [], ["build"], ["build", "crawl"]]),
+        )
+        def send(self, tools, ending, at_once, off=()):
             self.plan = tools, ending
             self.said.append(next(_ids))
-            self.tab.send(self.said[-1])
+            self.tab.send(self.said[-1], tools_off=off)
             eventually(self.is_settled)
             if at_once and self.is_streaming():
                 self.gate.open()
@@ -164,12 +169,6 @@ def test_the_guarantees_hold_whatever_happens(
         def cancel(self):
             self.tab.do("cancel", call=self.calls("running").exclude(background_at=None).first().pk)
             seen["cancel"] += 1
-
-        @precondition(lambda self: self.calls(*ToolCall.State).exclude(background_at=None))
-        @rule(tools=TOOLS)
-        def go_on_without_background_tools(self, tools):
-            CatalogTool.objects.filter(background=True).update(policy="off")
-            self.send(tools, "whole", at_once=True)
 
         @rule(action=st.sampled_from(["stop", "retry"]))
         def press(self, action):
