@@ -18,11 +18,14 @@ from chatapp.claude.blocks import Json, text_block
 from chatapp.conversations import lifecycle, results, summaries, uploads
 from chatapp.conversations.titles import title_from
 from chatapp.db.changes import changing
+from chatapp.db.prepared import Prepared, slot
 from chatapp.db.transactions import on_postgresql
 from chatapp.models import Conversation, Message, Run, ToolCall, files
 from chatapp.toolbox.options import Options
 from tools.results import Outcome
 from tools.text import clean, shorten
+
+_UNFINISHED_RUNS = Prepared(Run.objects.filter(conversation__owner=slot("user"), state__in=Run.UNFINISHED))
 
 
 class Refused(Exception):
@@ -72,7 +75,7 @@ def enqueue(
         raise Refused(_("The message is empty."))
     check_files(conversation, attached, options)
     _check_send_rate(user)
-    unfinished = _unfinished_runs(user)
+    unfinished = _UNFINISHED_RUNS(user=user.pk)
     run = next((each for each in unfinished if each.conversation_id == conversation.pk), None)
     if run is None or run.state == Run.State.WAITING:
         _check_count(unfinished)
@@ -154,11 +157,7 @@ def summarize(user: User, conversation_id: UUID, options: Options) -> Conversati
 
 def check_run_count(user: User) -> None:
     _lock(user)
-    _check_count(_unfinished_runs(user))
-
-
-def _unfinished_runs(user: User) -> list[Run]:
-    return list(Run.objects.filter(conversation__owner=user, state__in=Run.UNFINISHED))
+    _check_count(_UNFINISHED_RUNS(user=user.pk))
 
 
 def _check_count(unfinished: list[Run]) -> None:

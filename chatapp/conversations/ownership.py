@@ -1,24 +1,29 @@
 """Which process may work on a run: the one that holds its lease, at its present epoch."""
 
 from collections.abc import Collection
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
 from django.contrib.auth.models import User
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 from django.db.models.functions import Now
 from django.utils import timezone
 
 from chatapp.conversations import lifecycle, steps
 from chatapp.conversations.tool_calls import News
-from chatapp.db.changes import changing_run
+from chatapp.db.changes import changing_run, runs_where
+from chatapp.db.prepared import slot
 from chatapp.models import Message, Run, ToolCall
 
 # With a sweep every 2 s, a dead owner's run is taken over within 12 s.
 LEASE_SECONDS = 10
+
+# A run that waits for approval has a lease only while it has background calls going.
+_UNOWNED = Q(state=Run.State.RUNNING, lease_until=None) | Q(state__in=Run.UNFINISHED, lease_until__lt=Now())
+_UNOWNED_RUN, _OWNED_RUN = runs_where(_UNOWNED), runs_where(Q(pk=slot("run"), epoch=slot("epoch")))
 
 
 @dataclass(frozen=True)
@@ -29,14 +34,14 @@ class Claim:
     user: User
     first_step: steps.Step | None  # Of a run that only begins. It saves that run a transaction.
 
-    def run(self) -> QuerySet[Run]:
-        """Empty once another process has claimed the run."""
-        return Run.objects.filter(pk=self.run_id, epoch=self.epoch)
+    def changing(self) -> AbstractContextManager[Run]:
+        """Raises Run.DoesNotExist once another process has claimed the run."""
+        return changing_run(self.conversation_id, _OWNED_RUN, run=self.run_id, epoch=self.epoch)
 
 
 def claim(conversation_id: UUID) -> Claim | None:
     """Become the owner of the conversation's run, if it needs one."""
-    with suppress(Run.DoesNotExist), changing_run(conversation_id, Run.objects.filter(_unowned())) as run:
+    with suppress(Run.DoesNotExist), changing_run(conversation_id, _UNOWNED_RUN) as run:
         has_crashed = run.lease_until is not None  # An owner that leaves in good order clears it.
         run.epoch, run.writes, run.lease_until = run.epoch + 1, 0, _deadline()
         run.state = Run.State.RUNNING
@@ -62,18 +67,13 @@ def renew(claims: Collection[Claim], may_take_over: bool) -> set[UUID]:
     has_news = ours.filter(
         Q(stop_requested=True) | Q(has_pending=True) | Q(tool_calls__state=ToolCall.State.QUEUED) | cancels
     )
-    unowned = Run.objects.filter(_unowned()) if may_take_over else Run.objects.none()
+    unowned = Run.objects.filter(_UNOWNED) if may_take_over else Run.objects.none()
     return lost.union(*(runs.values_list("conversation", flat=True) for runs in (has_news, unowned)))
 
 
 def expire_all() -> None:
     """For a server that knows it is the only one: whoever held these leases is dead."""
     Run.objects.filter(lease_until__isnull=False).update(lease_until=timezone.now() - timedelta(seconds=1))
-
-
-def _unowned() -> Q:
-    """A run that waits for approval has a lease only while it has background calls going."""
-    return Q(state=Run.State.RUNNING, lease_until=None) | Q(state__in=Run.UNFINISHED, lease_until__lt=Now())
 
 
 def _deadline() -> Any:

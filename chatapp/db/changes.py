@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import Model, QuerySet
+from django.db.models import Model, Q
 from django.db.models.signals import post_save, pre_save
 from django.dispatch import receiver
 
 from chatapp.db import events
+from chatapp.db.prepared import Prepared, slot
 from chatapp.db.transactions import on_postgresql
 from chatapp.models import Conversation, Message, Run, ToolCall
 
@@ -21,6 +22,7 @@ _LOCK = """
     SELECT set_config('idle_in_transaction_session_timeout', '8s', true)
     FROM chatapp_conversation WHERE id = %s FOR NO KEY UPDATE
 """
+_CONVERSATION = Prepared(Conversation.objects.filter(pk=slot("id")))
 
 
 @dataclass
@@ -44,20 +46,26 @@ def changing(conversation_id: UUID, first: Callable[[], object] = lambda: None) 
     with transaction.atomic():
         first()
         on_postgresql(_LOCK, [conversation_id])
-        with _revising(conversation := Conversation.objects.get(pk=conversation_id)):
+        with _revising(conversation := _CONVERSATION.get(id=conversation_id)):
             stamp(None)
             yield conversation
 
 
+def runs_where(condition: Q) -> Prepared[Run]:
+    """For `changing_run`. It loads with a run all that a transition nearly always needs."""
+    runs = Run.objects.select_related("conversation__owner__allowance", "head")
+    return Prepared(runs.filter(condition, conversation=slot("conversation")))
+
+
 @contextmanager
-def changing_run(conversation_id: UUID, runs: QuerySet[Run]) -> Iterator[Run]:
+def changing_run(conversation_id: UUID, runs: Prepared[Run], **ids: int) -> Iterator[Run]:
     """The same, and load the one run that `runs` finds once the lock is held. Its changes are saved too.
 
     A transition that changes nothing which is shown makes no revision.
     """
     with transaction.atomic():
         on_postgresql(_LOCK, [conversation_id])
-        run = runs.select_related("conversation__owner__allowance", "head").get(conversation=conversation_id)
+        run = runs.get(conversation=conversation_id, **ids)
         if run.conversation.erase_at:
             raise Conversation.DoesNotExist
         with _revising(run.conversation):

@@ -16,6 +16,7 @@ from django.utils import translation
 
 from chatapp.claude.blocks import Json
 from chatapp.db import lanes
+from chatapp.db.prepared import Prepared, slot
 from chatapp.db.transactions import snapshot
 from chatapp.live import edits
 from chatapp.live.follower import Follower, replies
@@ -34,7 +35,9 @@ BATCH_SECONDS, SECONDS_FOR_EACH_TAB = 0.05, 0.003
 SETTLE_FACTOR, SHORTEST_SETTLE_SECONDS, LONGEST_SETTLE_SECONDS = 3, 0.02, 0.12
 
 _HIDING = AssistantUse.objects.filter(conversation=OuterRef("pk"), assistant__shows_details=False)
-_CONVERSATIONS = Conversation.objects.annotate(uses_hiding_assistant=Exists(_HIDING))
+_CONVERSATION = Prepared(
+    Conversation.objects.filter(pk=slot("id")).annotate(uses_hiding_assistant=Exists(_HIDING))
+)
 
 
 @dataclass(frozen=True)
@@ -96,7 +99,7 @@ class Feed:
 
     @snapshot()
     def _load(self, tabs: list[Tab]) -> _Loaded:
-        conversation = next(iter(_CONVERSATIONS.filter(pk=self.follower.conversation_id)), None)
+        conversation = next(iter(_CONVERSATION(id=self.follower.conversation_id)), None)
         if conversation is None:  # A tab at revision 0 only waits for its first message.
             return _Loaded("", {0: transcript.Transcript()}, {})
         if conversation.owner_id != self._user_id:

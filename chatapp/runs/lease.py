@@ -10,7 +10,6 @@ from django.db import InterfaceError, OperationalError
 
 from chatapp.conversations.ownership import Claim
 from chatapp.db import events, lanes
-from chatapp.db.changes import changing_run
 from chatapp.models import Conversation, Run
 
 P = ParamSpec("P")
@@ -44,7 +43,7 @@ class Lease:
         results: list[T] = []
 
         def attempt() -> T:
-            with changing_run(self.claim.conversation_id, self.claim.run()) as run:
+            with self.claim.changing() as run:
                 if run.writes < number:  # Else an attempt did commit, and only its answer was lost.
                     run.writes = number
                     results.append(transition(run, *args, **kw))

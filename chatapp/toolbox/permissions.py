@@ -5,10 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from django.db.models import prefetch_related_objects
+from django.db.models import Q
 
 from chatapp.claude import async_calls
 from chatapp.claude.blocks import Json
+from chatapp.db.prepared import Prepared, slot
 from chatapp.models import Assistant, CatalogTool, Prompt, Run
 from chatapp.toolbox import catalog
 from chatapp.toolbox.options import Options
@@ -24,17 +25,12 @@ logger = logging.getLogger(__name__)
 Servers = Mapping[str, "Connection"]  # MCP servers by name. Only whoever runs a tool needs them.
 NO_SERVERS: Servers = {}
 
-# Every step asks this, and building it with the ORM took a tenth of a turn's time.
-_USABLE = """
-    SELECT * FROM chatapp_catalogtool
-    WHERE is_present AND problem = ''
-    AND (%s OR id IN (SELECT catalogtool_id FROM chatapp_assistant_tools WHERE assistant_id = %s))
-    AND (for_everyone OR id IN (
-        SELECT catalogtool_id FROM chatapp_catalogtool_groups JOIN auth_user_groups USING (group_id)
-        WHERE user_id = %s
-    ))
-    ORDER BY name
-"""
+_OF_ASSISTANT = Assistant.tools.through.objects.filter(assistant=slot("assistant")).values("catalogtool")
+_OF_GROUPS = CatalogTool.groups.through.objects.filter(group__user=slot("user")).values("catalogtool")
+_USABLE = CatalogTool.objects.select_related("server").filter(
+    Q(for_everyone=True) | Q(pk__in=_OF_GROUPS), is_present=True, problem=""
+)
+_ALL, _CHOSEN = Prepared(_USABLE), Prepared(_USABLE.filter(pk__in=_OF_ASSISTANT))
 
 # It holds no date: any change to it voids the prompt cache and every earlier thinking block.
 SYSTEM = (
@@ -106,13 +102,12 @@ def withhold(name: str, model: str, refusal: str) -> bool:
 
 def permitted(assistant: Assistant, user_id: int, model: str) -> list[CatalogTool]:
     """The tools that the policies, the user's groups, the assistant and the API all allow."""
-    rows = [
+    rows = _ALL(user=user_id) if assistant.has_all_tools else _CHOSEN(user=user_id, assistant=assistant.pk)
+    return [
         row
-        for row in CatalogTool.objects.raw(_USABLE, [assistant.has_all_tools, assistant.pk, user_id])
+        for row in rows
         if (row.policy or row.default_policy) != CatalogTool.Policy.OFF and model not in row.refusals
     ]
-    prefetch_related_objects([row for row in rows if row.server_id], "server")
-    return rows
 
 
 def as_tool(row: CatalogTool, servers: Servers) -> Tool | None:

@@ -3,6 +3,7 @@
 import uuid
 
 import pytest
+from django.db.models import Q
 
 from chatapp.claude import capabilities
 from chatapp.claude.failures import Cause, Failure
@@ -10,8 +11,8 @@ from chatapp.claude.history import LEFT_OUT
 from chatapp.claude.stream import Response
 from chatapp.conversations import actions, model_calls, planning, responses, steps
 from chatapp.conversations.tool_calls import News
-from chatapp.db.changes import changing_run
-from chatapp.models import CatalogTool, Conversation, Run
+from chatapp.db.changes import changing_run, runs_where
+from chatapp.models import CatalogTool, Conversation
 from chatapp.toolbox import catalog
 from chatapp.toolbox.options import Options
 from tests.support.replies import call, reply, whole
@@ -36,10 +37,10 @@ class Chat:
         plan, response = self.plan(**options), Response()
         for event in reply(*blocks, stop=stop) if blocks else []:
             response.add(event)
-        with changing_run(self.id, Run.objects.filter(state="running")) as run:
+        with changing_run(self.id, runs_where(Q(state="running"))) as run:
             request = steps.next_step(run, News(), []).request
         model_calls.begin(self.id, run.pk, request, plan)
-        with changing_run(self.id, Run.objects.filter(state="running")) as run:
+        with changing_run(self.id, runs_where(Q(state="running"))) as run:
             model_calls.finish(run, News(), plan, response, failure)
             if retry := run.open_message("assistant"):
                 responses.discard(run, retry)

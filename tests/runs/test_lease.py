@@ -57,13 +57,13 @@ def test_a_cancelled_write_that_still_commits_is_not_taken_for_the_next(
     conversation_id, thread_server, monkeypatch
 ):
     """At shutdown a run's task is cancelled, perhaps while its write waits for the lock."""
-    ours, changing = held(conversation_id), lease.changing_run
+    ours, changing = held(conversation_id), ownership.changing_run
     is_waiting, may_go_on = threading.Event(), threading.Event()
 
-    def waiting_for_the_lock(*arguments):
+    def waiting_for_the_lock(*arguments, **ids):
         is_waiting.set()
         may_go_on.wait(15)
-        return changing(*arguments)
+        return changing(*arguments, **ids)
 
     async def shut_down():
         cancelled = asyncio.create_task(ours.write(lambda run: None))
@@ -72,7 +72,7 @@ def test_a_cancelled_write_that_still_commits_is_not_taken_for_the_next(
         asyncio.get_running_loop().call_soon(may_go_on.set)
         return await ours.write(lambda run: "handed over")
 
-    monkeypatch.setattr(lease, "changing_run", waiting_for_the_lock)
+    monkeypatch.setattr(ownership, "changing_run", waiting_for_the_lock)
     assert thread_server.on_loop(shut_down()) == "handed over"
 
 

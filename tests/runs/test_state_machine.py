@@ -86,7 +86,7 @@ def test_the_guarantees_hold_whatever_happens(
             if ending.isdigit():
                 return Refusal(int(ending))
             self.gate = Gate()
-            calls = [call(name, next(_ids)) for name in tools]
+            calls = [call(name, next(_ids), **{"value": 1} if name == "echo" else {}) for name in tools]
             blocks = [thinking("Hm"), *calls[:1], text("Some **te", self.gate, "xt**"), *calls[1:]]
             if ending == "max_tokens":
                 blocks.append(raw_call("write", "{", closed=False))
@@ -126,10 +126,10 @@ def test_the_guarantees_hold_whatever_happens(
                 run.open_message("results") and is_held and (len(executing) == ROOM or "queued" not in states)
             )
 
-        @initialize(tools=TOOLS, verdict=st.sampled_from([None, "approve", "deny"]))
-        def begin(self, tools, verdict):
+        @initialize(tools=TOOLS, verdict=st.sampled_from([None, "approve", "deny"]), is_quick=st.booleans())
+        def begin(self, tools, verdict, is_quick):
             """Start among calls, where most can go wrong."""
-            self.send(tools, "whole", at_once=True)
+            self.send(["echo"] * is_quick + tools, "whole", at_once=True)
             eventually(self.is_settled)
             if verdict and self.calls("awaiting_approval"):
                 self.decide(verdict)
@@ -283,7 +283,7 @@ def test_the_guarantees_hold_whatever_happens(
             for each in self.calls(*ToolCall.State):
                 seen[each.state] += 1
                 seen[f"early {each.state}"] += bool(each.ahead_until)
-                assert each.ahead_until is None or each.name in ("read", "crawl")
+                assert each.ahead_until is None or each.name in ("echo", "read", "crawl")
                 assert each.name in ("read", "crawl") or marks.count(each.tool_use_id) <= 1
                 is_refused = each.decided_at is None or each.state == "denied"
                 if each.name == "pay" and is_refused and each.tool_use_id not in self.run_again:
