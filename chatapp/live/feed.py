@@ -32,7 +32,8 @@ logger = logging.getLogger(__name__)
 # However many deltas come, tabs are updated at most this often, and many tabs less often.
 BATCH_SECONDS, SECONDS_FOR_EACH_TAB = 0.05, 0.003
 # Stored changes come in bursts. The dearer they are to render, the longer a burst gets to end first.
-SETTLE_FACTOR, SHORTEST_SETTLE_SECONDS, LONGEST_SETTLE_SECONDS = 3, 0.02, 0.12
+USUAL_COST_SECONDS = 0.005
+SETTLE_FACTOR, SHORTEST_SETTLE_SECONDS, LONGEST_SETTLE_SECONDS = 8, 0.02, 0.4
 
 _HIDING = AssistantUse.objects.filter(conversation=OuterRef("pk"), assistant__shows_details=False)
 _CONVERSATION = Prepared(
@@ -111,7 +112,7 @@ class Feed:
                 for at in {tab.revision for tab in tabs}
             }
         cost = 0 if any(each.is_whole for each in since.values()) else time.thread_time() - began_at
-        self._settle_seconds = min(cost * SETTLE_FACTOR, LONGEST_SETTLE_SECONDS)
+        self._settle_seconds = min((cost - USUAL_COST_SECONDS) * SETTLE_FACTOR, LONGEST_SETTLE_SECONDS)
         ended = {tab: replies(conversation.pk, tab.replied_until) for tab in tabs if tab.replied_until}
         return _Loaded(conversation.title, since, ended)
 

@@ -28,7 +28,8 @@ P = ParamSpec("P")
 
 PROGRESS_SECONDS, BACKGROUND_PROGRESS_SECONDS = 0.25, 1
 LONGEST_WAIT = timedelta(seconds=30)  # In case the event of what a person did was lost between nodes.
-GATHER_SECONDS = 0.005  # Calls that end this close together are stored in one transaction.
+# Once a call has ended, the others get this long for each call, so that one transaction stores them all.
+GATHER_SECONDS = 0.004
 
 
 class ToolPool:
@@ -64,7 +65,7 @@ class ToolPool:
             ):
                 return True
             if any(task.done() for task in tasks):
-                await asyncio.wait(tasks, timeout=GATHER_SECONDS)
+                await asyncio.wait(tasks, timeout=GATHER_SECONDS * len(tasks))
             if any(each.has_news for each in self._running.values()):
                 return True
             if any(other.done() for other in others) or until <= timezone.now():
