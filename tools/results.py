@@ -29,6 +29,7 @@ class Outcome:
     text: str
     traceback: str = ""
     images: tuple[Image, ...] = ()
+    outputs: tuple[object, ...] = ()  # Meant for the user.
 
 
 def returned(value: object, limit: int = sys.maxsize // 2) -> Outcome:

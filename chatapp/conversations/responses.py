@@ -55,7 +55,7 @@ def end_early_calls(calls: list[ToolCall], are_used: bool) -> None:
     elif calls:
         SearchEntry.objects.filter(call__in=calls).delete()
         for call in calls:
-            call.images = []
+            call.images, call.outputs = [], []
         results.save([results.end(call, _UNUSED, call.ended_at) for call in calls])
 
 

@@ -1,9 +1,7 @@
 """Storing how tool calls ended, and the one message that takes their results back to Claude."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import datetime
-from uuid import UUID
 
 from django.conf import settings
 from django.utils import timezone
@@ -11,7 +9,7 @@ from django.utils import timezone
 from chatapp.claude import async_calls, media
 from chatapp.claude.blocks import Json, result_block, text_block
 from chatapp.db.changes import stamp
-from chatapp.models import Branch, Message, Run, SearchEntry, ToolCall, files
+from chatapp.models import Branch, Message, Run, SearchEntry, ToolCall
 from chatapp.models.calls import ToolCallQuerySet
 from chatapp.toolbox.options import provider
 from tools.results import Outcome
@@ -105,24 +103,6 @@ def as_sent(branch: Branch, calls: list[ToolCall]) -> list[Json]:
     blocks = blocks_for(calls)
     ToolCall.objects.bulk_update([call for call in calls if call.sent_size is not None], ["sent_size"])
     return blocks
-
-
-def keep_images(conversation_id: UUID, outcome: Outcome) -> tuple[Outcome, tuple[Json, ...]]:
-    """Shrink and store a result's images, and return their blocks. It is slow, and needs no database."""
-    notes, blocks = [], []
-    for number, image in enumerate(outcome.images, 1):
-        try:
-            file = media.image(image.data)
-            files.keep(conversation_id, file)
-        except media.Unusable as error:
-            notes.append(f"[Image {number} can't be used: {error.reason}.]")
-        except OSError as error:
-            notes.append(f"[Image {number} can't be stored: {error.strerror}.]")
-        else:
-            blocks.append(file.block(""))
-            if file.details.get("first_frame_only"):
-                notes.append(f"[Image {number} has several frames or pages. Only the first is shown.]")
-    return replace(outcome, text="\n".join(filter(None, [outcome.text, *notes]))), tuple(blocks)
 
 
 def _drop_images_that_dont_fit(branch: Branch, calls: list[ToolCall]) -> None:

@@ -28,6 +28,7 @@ class Start:
     """A call that is stored as running, and that the run's owner must now run."""
 
     call_id: int
+    message_id: int  # The response that asks for it.
     tool_use_id: str
     tool: Tool
     input: Json
@@ -43,6 +44,7 @@ class Report:
     progress: str = ""
     outcome: Outcome | None = None  # None while it runs.
     images: tuple[Json, ...] = ()
+    outputs: tuple[Json, ...] = ()
     ended_at: datetime | None = None
 
 
@@ -63,7 +65,7 @@ def store(run: Run, news: News, calls: list[ToolCall]) -> None:
         if report := reports.get(call.pk):
             call.started_at, call.progress = report.started_at, report.progress
         if report and report.outcome:
-            call.images = list(report.images)
+            call.images, call.outputs = list(report.images), list(report.outputs)
             changed.append(results.end(call, report.outcome, report.ended_at))
         elif call.pk in news.running and run.stop_requested:
             changed.append(results.end(call, _cancelled(news.running[call.pk], "stopped the run")))
@@ -133,7 +135,9 @@ def _mark_running(call: ToolCall, tool: Tool) -> ToolCall:
 
 
 def _start_of(run: Run, call: ToolCall, tool: Tool) -> Start:
-    return Start(call.pk, call.tool_use_id, tool, json.loads(call.input), Options.of(run).time_zone)
+    return Start(
+        call.pk, call.message_id, call.tool_use_id, tool, json.loads(call.input), Options.of(run).time_zone
+    )
 
 
 def _is_cleared(run: Run, call: ToolCall, tools: dict[str, Tool]) -> bool:

@@ -186,6 +186,7 @@ class ToolCallRecord(Record):
     ended_at: AwareDatetime | None
     background_at: AwareDatetime | None = None
     is_async: bool = False
+    is_question: bool = False
     ahead_until: AwareDatetime | None = None
     seconds: Annotated[float, Field(ge=0, lt=1e9)] | None
     sent_size: Count | None

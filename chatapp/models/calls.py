@@ -140,6 +140,7 @@ class ToolCall(models.Model):
     # A call of a background tool or of the wait tool, in answer to a request that declared the latter.
     is_async = models.BooleanField(default=False)
     is_cancellable = models.BooleanField(default=False)  # Its tool was a background one when it started.
+    is_question = models.BooleanField(default=False)  # It waits for the user's answer, which is its result.
     cancel_requested = models.BooleanField(default=False)
     crashes = models.IntegerField(default=0)  # How often the server died while this was running.
     origin = models.CharField(_("changed"), max_length=16, choices=Origin, blank=True)
@@ -156,6 +157,7 @@ class ToolCall(models.Model):
     result_size = models.IntegerField(default=0)
     sent_size = models.IntegerField(null=True)  # How much of the result Claude got, if not all of it.
     images = JSONTextField(default=list)  # Blocks that go with the result's text.
+    outputs = JSONTextField(default=list)  # The tables and files that it has handed to the user.
     # The long columns come last: SQLite reads through a row to reach a column.
     input = models.TextField(_("input"))  # JSON text, or whatever Claude wrote in its place.
     traceback = models.TextField(_("traceback"), blank=True)

@@ -27,7 +27,7 @@ class Viewer:
 
     def call(self, call: ToolCall) -> ToolCall:
         """Likewise of an execution. The copy has only what is named here, so a new field starts hidden."""
-        if self.sees_details:
+        if self.sees_details or call.is_question:  # A question and its answer are the user's own.
             return call
         names = (
             "pk",

@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 
 from django.utils import timezone
 
-from chatapp.conversations import results
+from chatapp.conversations import outputs
 from chatapp.conversations.steps import Step
 from chatapp.conversations.tool_calls import News, Report, Start
 from chatapp.models import Run
@@ -110,9 +110,9 @@ class _Execution:
         context = ToolContext(claim.user, ZoneInfo(start.time_zone), start.tool_use_id, self._note)
         outcome = await executor.run(start.tool, start.input, context)
         report = replace(self._reported, outcome=outcome, ended_at=timezone.now())
-        if outcome.images:
-            outcome, images = await asyncio.to_thread(results.keep_images, claim.conversation_id, outcome)
-            report = replace(report, outcome=outcome, images=images)
+        if outcome.images or outcome.outputs:
+            kept = await asyncio.to_thread(outputs.keep, claim.conversation_id, outcome)
+            report = replace(report, outcome=kept.outcome, images=kept.images, outputs=kept.outputs)
         logger.info(
             "run=%s toolUseId=%s tool=%s %s", claim.run_id, start.tool_use_id, start.tool.name, outcome.state
         )

@@ -1,0 +1,13 @@
+"""A call can hand the user tables and files, or ask them a question."""
+
+from django.db import migrations, models
+
+import chatapp.models.fields
+
+
+class Migration(migrations.Migration):
+    dependencies = [("chatapp", "0010_background_calls")]
+    operations = [
+        migrations.AddField("toolcall", "outputs", chatapp.models.fields.JSONTextField(default=list)),
+        migrations.AddField("toolcall", "is_question", models.BooleanField(default=False)),
+    ]
