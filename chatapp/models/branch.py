@@ -1,6 +1,7 @@
 """A branch: the messages from a conversation's root down to one of them."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -24,7 +25,7 @@ _PATH_UP = """
 """
 _HISTORY = f"""
     SELECT id, depth, kind, model, withheld, blocks FROM chatapp_message
-    WHERE id IN ({_PATH_UP.format(0)}) ORDER BY depth
+    WHERE id IN ({_PATH_UP.format("%s")}) ORDER BY depth
 """
 # The blocks of results are long, and a transcript shows their ToolCalls instead.
 _TO_SHOW = """
@@ -45,6 +46,9 @@ class Branch:
 
     conversation: "Conversation"
     leaf_id: int | None  # None in a conversation that has no message yet.
+    earlier: Sequence[
+        HistoryMessage
+    ] = ()  # A `history` that this one probably begins with, to save loading it.
 
     def messages(self, from_depth: int = 0) -> QuerySet["Message"]:
         """In order, from the start of the turn that holds `from_depth`."""
@@ -54,9 +58,12 @@ class Branch:
     def history(self) -> list[HistoryMessage]:
         """What a request is built from. A long branch would take five times as long to load as models."""
         with connection.cursor() as cursor:
-            cursor.execute(_HISTORY, [self.leaf_id])
+            cursor.execute(_HISTORY, [self.leaf_id, len(self.earlier) - 1])
             rows = cursor.fetchall()
-        history = []
+        first_id, first_depth = rows[0][:2] if rows else (0, 0)
+        if first_depth and self.earlier[first_depth].id != first_id:
+            return Branch(self.conversation, self.leaf_id).history()
+        history = list(self.earlier[:first_depth])
         for pk, depth, kind, model, withheld, text in rows:
             blocks = json.loads(text)
             if withheld != "[]":

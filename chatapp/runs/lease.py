@@ -2,12 +2,13 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from django.db import InterfaceError, OperationalError
 
+from chatapp.claude.blocks import HistoryMessage
 from chatapp.conversations.ownership import Claim
 from chatapp.db import events, lanes
 from chatapp.models import Conversation, Run
@@ -29,6 +30,7 @@ class Lease:
     woken: asyncio.Event  # Set when a person may have done something to the run.
     draining: bool = False  # The server is shutting down: finish what runs, start nothing.
     writes: int = 0
+    history: Sequence[HistoryMessage] = ()  # Of its last request. Finished messages never change.
 
     async def write(
         self, transition: Callable[Concatenate[Run, P], T], /, *args: P.args, **kw: P.kwargs

@@ -34,6 +34,7 @@ async def call_model(lease: Lease, api: ModelApi, tools: ToolPool, request: Requ
             if await tools.wait([preparing]) and (await tools.write(model_calls.go_on)).leaves:
                 return await tools.write(steps.advance)
     plan, claim = preparing.result(), lease.claim
+    lease.history = plan.branch
     await lease.with_retries(
         lanes.write, partial(model_calls.begin, claim.conversation_id, claim.run_id, request, plan)
     )
@@ -62,7 +63,9 @@ async def _task(work: Coroutine[Any, Any, T]) -> AsyncIterator[asyncio.Task[T]]:
 
 
 async def _prepare(lease: Lease, api: ModelApi, request: Request) -> planning.Plan:
-    branch = Branch(Conversation(lease.claim.conversation_id, lease.claim.user.pk), request.leaf_id)
+    branch = Branch(
+        Conversation(lease.claim.conversation_id, lease.claim.user.pk), request.leaf_id, lease.history
+    )
     model = await api.model(request.options.model)
     return await lease.with_retries(
         lanes.read, partial(planning.plan, branch, request.options, model, request.is_retry)

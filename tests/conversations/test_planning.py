@@ -1,6 +1,7 @@
 """What a request holds, given what is stored. No server runs here."""
 
 import uuid
+from dataclasses import replace
 
 import pytest
 from django.db.models import Q
@@ -105,3 +106,15 @@ def test_any_branch_can_be_planned_whichever_is_shown(chat):
     first = Conversation.objects.get(pk=chat.say("One").id).leaf_id
     chat.answer("Yes").say("Two")
     assert texts(chat.plan(leaf_id=first)) == ["One"]
+
+
+def test_an_earlier_history_is_reused_only_where_the_branch_begins_with_it(chat):
+    earlier = chat.say("One").answer("Yes").say("Two").plan().branch
+    branch = Conversation.objects.get(pk=chat.answer("Yes").say("Three").id).branch()
+    other = [each._replace(id=0, blocks=[]) for each in earlier]
+    assert replace(branch, earlier=earlier).history()[0] is earlier[0]
+    assert (
+        replace(branch, earlier=earlier).history()
+        == replace(branch, earlier=other).history()
+        == branch.history()
+    )
