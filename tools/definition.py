@@ -30,6 +30,7 @@ class Tool:
     read_only: bool = False
     needs_approval: bool = False
     background: bool = False
+    asks_user: bool = False  # Nothing runs: the user's answer is the result.
     timeout: float | None = None  # None stands for the default.
     checks_patterns: bool = False  # Otherwise pydantic or the MCP server does, in the dialect they are in.
     origin: str = ""  # The file that defines it.

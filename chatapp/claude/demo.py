@@ -38,6 +38,7 @@ def starters(_: Translate) -> list[Starter]:
         Starter(_("A chain"), _("How many minutes are left until midnight?"), _chain),
         Starter(_("Approval"), _("Sign a note for me, but ask first."), _approval),
         Starter(_("In the background"), _("Build the report, and let me go on meanwhile."), _background),
+        Starter(_("A question"), _("Tell me the time somewhere, but ask me where."), _question),
     ]
 
 
@@ -156,6 +157,13 @@ def _background(_: Translate) -> Script:
         yield [text_block(_("It goes on in the background. Write to me meanwhile, or cancel it."))]
     else:
         yield _answer(_, "{}.", report)
+
+
+def _question(_: Translate) -> Script:
+    zones = ["Asia/Ho_Chi_Minh", "Europe/Lisbon", "America/Lima"]
+    (zone,) = yield [_call("ask_user", question=_("In which time zone?"), choices=zones)]
+    (time,) = yield [_call("get_current_datetime", date_format="%H:%M", timezone=text_of(zone["content"]))]
+    yield _answer(_, _("In {} it is {}."), zone, time)
 
 
 def _anything_else(_: Translate) -> Script:

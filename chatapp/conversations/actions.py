@@ -90,7 +90,13 @@ def enqueue(
     run.conversation, run.has_pending = conversation, True
     run.save(update_fields=["has_pending"])
     for call in run.tool_calls.filter(state=ToolCall.State.AWAITING_APPROVAL):
-        _decide(run, call, user, f"The user denied this call, and wrote instead: {shorten(text, 500)}")
+        if call.is_question:
+            outcome = Outcome("success", f"The user answered with a message: {shorten(text, 500)}")
+        else:
+            outcome = Outcome(
+                "denied", f"Error: The user denied this call, and wrote instead: {shorten(text, 500)}"
+            )
+        settle(run, call, user, outcome)
     lifecycle.wake(conversation)  # The run may be asleep, or Claude may be waiting.
     return run
 
@@ -113,15 +119,6 @@ def take_back(user: User, conversation_id: UUID, client_id: UUID) -> None:
         for message in conversation.messages.filter(client_id=client_id, state=Message.State.RETURNED):
             message.state = Message.State.DISCARDED
             message.save(update_fields=["state"])
-
-
-def decide(user: User, conversation_id: UUID, call_id: int, approve: bool) -> None:
-    """Approve or deny a call. Only the first decision counts."""
-    with changing_own(user, conversation_id) as conversation:
-        run = lifecycle.unfinished_run(conversation)
-        call = run and run.tool_calls.filter(pk=call_id, state=ToolCall.State.AWAITING_APPROVAL).first()
-        if run and call:
-            _decide(run, call, user, None if approve else "The user denied this call. It was not run.")
 
 
 def cancel(user: User, conversation_id: UUID, call_id: int) -> None:
@@ -198,10 +195,11 @@ def checked_length(text: str) -> str:
     return clean(text)
 
 
-def _decide(run: Run, call: ToolCall, user: User, denial: str | None) -> None:
+def settle(run: Run, call: ToolCall, user: User, outcome: Outcome | None) -> None:
+    """End a call that waited for this user. With no outcome, it is approved and may run."""
     call.decided_by, call.decided_at = user.get_username(), timezone.now()
-    if denial:
-        results.record(call, Outcome("denied", f"Error: {denial}"))
+    if outcome:
+        results.record(call, outcome)
     else:
         call.state = ToolCall.State.QUEUED
         call.save()

@@ -86,7 +86,9 @@ def _answer(run: Run, answers: Message, calls: list[ToolCall]) -> None:
     asked = [call for call in calls if call.pk not in run.open_calls]
     results.close(run.branch, answers, asked)
     background.keep_open(run, [call for call in asked if not call.is_finished])
-    if run.has_pending and any(call.state == ToolCall.State.DENIED or call.is_wait for call in asked):
+    if run.has_pending and any(
+        call.state == ToolCall.State.DENIED or call.is_wait or call.is_question for call in asked
+    ):
         lifecycle.end_turn(
             run, Run.State.DONE
         )  # Claude reads the user's message together with these results.

@@ -9,7 +9,7 @@ from django.conf import settings
 from django.db.models import Max
 from django.utils import timezone
 
-from chatapp.claude.blocks import Json
+from chatapp.claude.blocks import Json, to_json
 from chatapp.claude.stream import Content
 from chatapp.conversations import background, responses, results
 from chatapp.models import Run, ToolCall
@@ -141,13 +141,13 @@ def _start_of(run: Run, call: ToolCall, tool: Tool) -> Start:
 
 
 def _is_cleared(run: Run, call: ToolCall, tools: dict[str, Tool]) -> bool:
-    """A call that isn't cleared to run ends with an error, or waits for approval."""
+    """A call that isn't cleared to run ends with an error, or waits for the user."""
     if (tool := tools.get(call.name)) is None:
         problem = f'The tool "{call.name}" is unknown, or switched off.'
         results.end(call, failed(f"{problem} You can use: {', '.join(tools)}."))
     elif run.crashes and _crashes_with(run, call.name) >= results.MAX_CALL_CRASHES:
         results.end(call, failed("This call was not run: the server went down twice while that tool ran."))
-    elif tool.needs_approval and call.decided_at is None:
+    elif tool.asks_user or (tool.needs_approval and call.decided_at is None):
         _ask(call, tool)
     return call.state == ToolCall.State.QUEUED
 
@@ -168,8 +168,13 @@ def _crashes_with(run: Run, name: str) -> int:
 
 def _ask(call: ToolCall, tool: Tool) -> None:
     try:
-        tool.arguments(json.loads(call.input))  # Nobody should be asked about a call that can't run.
+        arguments = tool.arguments(
+            json.loads(call.input)
+        )  # Nobody should be asked about a call that can't run.
     except Exception as error:
         results.end(call, raised(error))
     else:
-        call.state = ToolCall.State.AWAITING_APPROVAL
+        call.state, call.is_question = ToolCall.State.AWAITING_APPROVAL, tool.asks_user
+        call.input = (
+            to_json(arguments) if tool.asks_user else call.input
+        )  # Its choices may have been a string.

@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 from pydantic import BaseModel, Field, TypeAdapter
 
 from chatapp.claude import demo
-from chatapp.conversations import actions, branches, uploads
+from chatapp.conversations import actions, branches, decisions, uploads
 from chatapp.models import Assistant, Run
 from chatapp.toolbox.options import Options, default_model, has_credentials, known_time_zone, models_for
 
@@ -110,12 +110,23 @@ class GoOn(StartsRun):
         actions.go_on(sender.user, sender.conversation_id, self.options(sender))
 
 
-class Decide(Frame):
-    type: Literal["approve", "deny"]
+class Approve(Frame):
+    type: Literal["approve"]
     call: RowId
+    corrections: dict[str, str] = {}
 
     def perform(self, sender: Sender) -> None:
-        actions.decide(sender.user, sender.conversation_id, self.call, approve=self.type == "approve")
+        decisions.approve(sender.user, sender.conversation_id, self.call, self.corrections)
+
+
+class Reply(Frame):
+    type: Literal["deny", "answer"]
+    call: RowId
+    text: str = ""  # The reason, or the answer.
+
+    def perform(self, sender: Sender) -> None:
+        decide = decisions.deny if self.type == "deny" else decisions.answer
+        decide(sender.user, sender.conversation_id, self.call, self.text)
 
 
 class Cancel(Frame):
@@ -177,5 +188,5 @@ class Replace(StartsRun):
 
 
 Branching = Edit | Regenerate | Switch | Rerun | Replace
-AnyFrame = Send | Summarize | Stop | TakeBack | GoOn | Decide | Cancel | Branching
+AnyFrame = Send | Summarize | Stop | TakeBack | GoOn | Approve | Reply | Cancel | Branching
 FRAMES: TypeAdapter[AnyFrame] = TypeAdapter(Annotated[AnyFrame, Field(discriminator="type")])

@@ -1,5 +1,6 @@
 """Every tool that this server has, from all three sources, and keeping the admin's catalogue in step."""
 
+from dataclasses import replace
 from functools import cache
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
@@ -22,7 +23,8 @@ if TYPE_CHECKING:
 
 @cache
 def builtin_tools() -> dict[str, Tool]:
-    return load_tools(BUILTIN, settings.TOOLTRAIL_HOME)
+    tools = load_tools(BUILTIN, settings.TOOLTRAIL_HOME)
+    return tools | {"ask_user": replace(tools["ask_user"], asks_user=True, checks_patterns=True)}
 
 
 @cache
@@ -47,7 +49,7 @@ def _in_builtin_folder(origin: str) -> bool:
 @cache
 def demo_tools() -> dict[str, Tool]:
     sources = ["tools.builtin.clock", "tools.builtin.calculator", "tools.builtin.demo"]
-    return load_tools(sources, settings.TOOLTRAIL_HOME)
+    return load_tools(sources, settings.TOOLTRAIL_HOME) | {"ask_user": builtin_tools()["ask_user"]}
 
 
 def mcp_configs() -> list[config.ServerConfig]:

@@ -8,7 +8,7 @@ from chatapp.models import ModelCall, ToolCall
 from tests.support import rules
 from tests.support.tab import eventually
 
-PARALLEL, TIME, SUMS, CORRECTED, CHAIN, APPROVAL, BACKGROUND = (
+PARALLEL, TIME, SUMS, CORRECTED, CHAIN, APPROVAL, BACKGROUND, QUESTION = (
     starter.prompt for starter in demo.starters(str)
 )
 
@@ -80,3 +80,8 @@ def test_the_background_starter_tells_of_its_late_result(play, monkeypatch):
     monkeypatch.setattr(background, "GRACE_SECONDS", 0)
     monkeypatch.setattr(demo, "REPORT_SECONDS", 0.5)
     assert last_paragraph(play(BACKGROUND)).strip() == f"The background call has ended: {results()[0]}."
+
+
+def test_the_question_starter_uses_the_answer(play):
+    tab = play(QUESTION).until("waiting").click("Europe/Lisbon")
+    assert last_paragraph(tab) == f"In Europe/Lisbon it is {results()[1]}."

@@ -1,3 +1,7 @@
+import json
+
+import pytest
+
 from chatapp.models import Run, ToolCall
 from tests.support.replies import call, reply
 from tests.support.tab import eventually
@@ -6,7 +10,7 @@ from tests.support.tab import eventually
 def test_a_call_waits_with_its_whole_input_shown_while_its_siblings_run(api, tab, server, marks):
     api.will(reply(call("pay", "a", to="x" * 5000 + "\u202eend"), call("echo", "b", value=1)))
     tab.send().until("waiting").has_calls(a="awaiting_approval", b="success")
-    assert "x" * 5000 + "\\u202eend" in tab.row("a").select_one(".approval pre").text
+    assert "x" * 5000 + "\\u202eend" in tab.row("a").select_one(".approval dd").text
     assert marks.count("a") == 0
     assert Run.objects.get().lease_until is None
     eventually(lambda: not server.busy_conversations)
@@ -57,3 +61,43 @@ def test_a_call_of_another_conversation_cant_be_approved(api, tab, open_tab, sig
     other = open_tab(client=sign_in("other")).send().until("waiting")
     other.do("approve", call=ToolCall.objects.get(tool_use_id="a").pk)
     assert set(ToolCall.objects.values_list("state", flat=True)) == {"awaiting_approval"}
+
+
+def mail(api, tab, **given):
+    api.will(reply(call("send_mail", "a", **{"to": ["an@example.com"], "body": "Hi,\nbye"} | given)))
+    tab.send().until("waiting")
+    return ToolCall.objects.get().pk
+
+
+def test_the_input_shows_as_fields_and_can_be_corrected_which_claude_is_told(api, tab, open_tab):
+    pk = mail(api, tab, copies=1)
+    assert [each.text for each in tab.row("a").select("dt, dd")][2:] == ["body", "Hi,\nbye", "copies", "1"]
+    tab.do("approve", call=pk, corrections={"body": "12\n3", "copies": "2"}).until("idle")
+    ran, note = (block["text"] for block in api.results["a"]["content"])
+    assert json.loads(ran) == {"to": ["an@example.com"], "body": "12\n3", "copies": 2}
+    assert note.startswith("[A person edited this call's input to")
+    assert api.messages[1]["content"][0]["input"]["copies"] == 1
+    assert open_tab(tab.id).shows("Input edited by a person").shown == tab.shown
+
+
+@pytest.mark.parametrize(
+    ("corrections", "words"),
+    [
+        ({"to": "someone"}, "must be JSON"),
+        ({"to": "[1]"}, "to"),
+        ({"cc": "x"}, "no field"),
+        ({"to": "NaN"}, "JSON"),
+    ],
+)
+def test_a_correction_that_cant_run_is_refused_and_the_call_still_waits(api, tab, corrections, words):
+    assert words in tab.act("approve", call=mail(api, tab), corrections=corrections)["message"]
+    assert ToolCall.objects.values_list("state", "origin", "decided_by").get() == (
+        "awaiting_approval",
+        "",
+        "",
+    )
+
+
+def test_a_denial_takes_a_reason_to_claude(api, tab):
+    tab.do("deny", call=mail(api, tab), text="Wrong address").until("idle").has_calls(a="denied")
+    assert api.results["a"]["content"].endswith("Their reason: Wrong address")

@@ -65,7 +65,7 @@ def test_a_failing_call_gives_an_error_result_and_spares_its_siblings(api, tab):
     said = {id_: result["content"] for id_, result in api.results.items()}
     assert said["raises"] == "Error: Location cannot be empty\nsecond line"
     assert said["unknown"].startswith(
-        'Error: The tool "nothing" is unknown, or switched off. You can use: build, calc'
+        'Error: The tool "nothing" is unknown, or switched off. You can use: ask_user, build, calc'
     )
     assert said["wrong"] == "Error: Invalid input. times: 'many' is not of type 'integer'"
     assert "outcome is unknown" in said["slow"]

@@ -110,7 +110,7 @@ class Tab:
             ]
         )[-1]
         data = {key[5:]: value for key, value in button.attrs.items() if key.startswith("data-")}
-        return self.do(data.pop("action"), **data)
+        return self.do(data.pop("action", None) or data.pop("decide"), **data)
 
     def until(self, state):
         eventually(lambda: self.state == state)

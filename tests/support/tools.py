@@ -166,3 +166,9 @@ async def crawl(context: ToolContext, fails: bool = False):
     if fails:
         raise ValueError("The site is down")
     return result
+
+
+@tool(needs_approval=True)
+def send_mail(to: list[str], body: str, copies: int = 1):
+    """Return the input, once approved."""
+    return {"to": to, "body": body, "copies": copies}
