@@ -1,10 +1,10 @@
 """The trace: one row for each call, pairing its request and its result, in a group with a time axis."""
 
 import json
-import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 
 from django.template.loader import render_to_string
 from django.urls import reverse
@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 
 from chatapp.claude.blocks import SERVER_CALLS, Json
 from chatapp.models import ToolCall
-from chatapp.render import attachments
+from chatapp.render import attachments, decisions
 from chatapp.render.viewer import Viewer
 from tools.text import shorten
 
@@ -82,10 +82,12 @@ class Row:
         return duration(self.call.seconds) if self.call and self.call.seconds is not None else ""
 
     @property
-    def whole_input(self) -> str:
-        """For approval. Characters that hide or reorder text are spelled out."""
-        text = pretty(self.call.input) if self.call else ""
-        return "".join(json.dumps(c)[1:-1] if unicodedata.category(c) == "Cf" else c for c in text)
+    def fields(self) -> list[decisions.Field]:
+        return decisions.fields(self.call) if self.call else []
+
+    @cached_property
+    def question(self) -> decisions.Question | None:
+        return decisions.question(self.call) if self.call and self.call.is_question else None
 
 
 def anchor(message_id: int, index: int) -> str:
@@ -195,6 +197,7 @@ def wrap_group(
         "sent": len(ours) if answered_by else 0,
         "answered_by": answered_by,
         "viewer": viewer,
+        "to_approve": sum(c.state == ToolCall.State.AWAITING_APPROVAL and not c.is_question for c in calls),
         "is_writing": is_writing,
     }
     if spans and not context["unfinished"] and not is_writing:

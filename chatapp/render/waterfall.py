@@ -113,7 +113,8 @@ def _tool_spans(calls: list[ToolCall], end: datetime) -> Iterator[Span]:
     for call in calls:
         anchor = trace.anchor(call.message_id, call.index)
         if call.decided_at or call.state == ToolCall.State.AWAITING_APPROVAL:
-            yield Span("pause", _("Approval"), call.name, call.created_at, call.decided_at or end, anchor)
+            label = _("Question") if call.is_question else _("Approval")
+            yield Span("pause", label, call.name, call.created_at, call.decided_at or end, anchor)
         notes = [str(call.get_state_display()), f"…{call.tool_use_id[-4:]}"]
         if call.ahead_until and call.started_at:
             lead = trace.duration((call.ahead_until - call.started_at).total_seconds())

@@ -23,7 +23,8 @@ export function announce() {
     runState = log.dataset.runState ?? "";
     const notice =
       runState === "idle" && all(".item:not(#status)", log).at(-1)?.querySelector(".notice")?.textContent;
-    news.push(notice || (announcer.dataset[runState] ?? ""));
+    const question = log.querySelector('[data-state="awaiting_approval"] .question bdi')?.textContent;
+    news.push(notice || question || (announcer.dataset[runState] ?? ""));
   }
   // While background calls keep the run going, a reply ends with no change of state.
   const asleep = log.querySelector(".asleep")?.textContent?.trim() ?? "";

@@ -5,6 +5,7 @@ import "./shortcuts.js";
 import { announce } from "./announcer.js";
 import { choices } from "./choices.js";
 import { enableComposer, giveBack, moveTo, showProblem, takeReturned } from "./composer.js";
+import { enableDecisions } from "./decisions.js";
 import { all, onClick, one } from "./dom.js";
 import { afterUpdate, enableEarlier } from "./earlier.js";
 import { enableEditor } from "./editor.js";
@@ -46,6 +47,11 @@ keepingScroll(() => outbox.show(conversation));
 onClick("[data-prompt]", ({ dataset }) => send(dataset.prompt ?? "", [], "demo" in dataset));
 onClick("[data-action]", async ({ dataset }) => {
   showProblem(await request({ type: dataset.action, call: dataset.call, message: dataset.message }));
+});
+enableDecisions(async (frame) => {
+  const problem = await request(frame);
+  showProblem(problem);
+  return !problem;
 });
 enableEditor(request);
 enableEarlier(async (message) => showProblem(await request({ type: "switch", message })));
@@ -131,7 +137,8 @@ function update(frame) {
   // An update can remove the focused button, such as Approve. The focus then moves to the message box, or
   // Tab would start from the top of the page. On a touch screen it doesn't, as that would open the keyboard.
   const isLost =
-    focused instanceof HTMLButtonElement && !focused.checkVisibility({ visibilityProperty: true });
+    (focused instanceof HTMLButtonElement || focused instanceof HTMLInputElement) &&
+    !focused.checkVisibility({ visibilityProperty: true });
   if (isLost && !matchMedia("(pointer: coarse)").matches) one("#message").focus();
   announce();
   afterUpdate(Boolean(frame.whole));

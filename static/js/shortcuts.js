@@ -8,6 +8,7 @@ addEventListener("keydown", (event) => {
   const withModifier = event.ctrlKey || event.metaKey;
   if (key === "escape") {
     // Escape stops the run only when there is no dialog or menu for it to close.
+    if (event.target instanceof Element && event.target.matches("#log :is(input, textarea)")) return;
     if (!one("#stop").hidden && !document.querySelector("dialog[open], :popover-open")) one("#stop").click();
   } else if (withModifier && (event.shiftKey ? key === "o" : key === "k")) {
     event.preventDefault();

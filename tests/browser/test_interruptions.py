@@ -71,7 +71,7 @@ def test_an_approval_in_one_tab_shows_in_the_other(page, api):
     until(page, "waiting")
     other = page.context.new_page()
     other.goto(page.url)
-    expect(row(other, "two_tabs").locator(".approval")).to_contain_text('"to": "Someone"')
+    expect(row(other, "two_tabs").locator(".approval")).to_contain_text("Someone")
     button(other, "Approve").click()
     expect(row(page, "two_tabs")).to_have_attribute("data-state", "success")
 

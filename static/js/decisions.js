@@ -1,0 +1,62 @@
+// Deciding about a call that waits: approving, correcting, denying, and answering a question.
+
+import { all, onClick, one } from "./dom.js";
+
+// After a decision the next call's buttons move up, perhaps under the second click of a double click.
+const PAUSE_MILLISECONDS = 600;
+
+/** @param {(frame: object) => Promise<boolean>} request Gives whether the server took the frame. */
+export function enableDecisions(request) {
+  /** @param {HTMLElement} approval */
+  const approve = (approval) =>
+    request({ type: "approve", call: approval.dataset.call, corrections: corrections(approval) });
+
+  onClick("[data-decide]", async (button) => {
+    pause();
+    const { decide: type, call, text } = button.dataset;
+    const approval = /** @type {HTMLElement} */ (button.closest(".approval"));
+    if (type === "approve-all") {
+      for (const each of all(".approval", button.closest(".group") ?? button))
+        if (!(await approve(each))) return;
+    } else if (type === "approve") {
+      approve(approval);
+    } else {
+      request({ type, call, text: text ?? input(approval).value });
+    }
+  });
+  document.addEventListener("submit", (event) => {
+    if (!(event.target instanceof HTMLFormElement && event.target.matches(".choices"))) return;
+    event.preventDefault();
+    request({ type: "answer", call: event.target.dataset.call, text: input(event.target).value });
+  });
+  // What is approved is what is shown, so closing the corrections undoes them.
+  document.addEventListener(
+    "toggle",
+    ({ target }) => {
+      if (target instanceof HTMLDetailsElement && target.matches(".correct") && !target.open)
+        for (const box of boxes(target)) box.value = box.defaultValue;
+    },
+    true,
+  );
+}
+
+/** @param {HTMLElement} approval */
+function corrections(approval) {
+  const changed = boxes(approval).filter((box) => box.value !== box.defaultValue.replace(/\r\n?/g, "\n"));
+  return Object.fromEntries(changed.map((box) => [box.name, box.value]));
+}
+
+/** @param {HTMLElement} within @returns {HTMLTextAreaElement[]} */
+function boxes(within) {
+  return all("textarea", within);
+}
+
+/** @param {HTMLElement} within @returns {HTMLInputElement} */
+function input(within) {
+  return one("input", within);
+}
+
+function pause() {
+  document.body.classList.add("deciding");
+  setTimeout(() => document.body.classList.remove("deciding"), PAUSE_MILLISECONDS);
+}
