@@ -13,15 +13,16 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date, time, timedelta
 from decimal import Decimal
 from email.message import Message
+from functools import lru_cache
 from json.encoder import encode_basestring
 from pathlib import PurePath
-from time import monotonic, sleep
 from types import GeneratorType, SimpleNamespace
 from typing import Any
 
 import pydantic_core
 
-_SLICE_SECONDS = 0.001
+from tools.pacing import paced
+
 _PLAIN = {str, int, float, bool, type(None)}
 _ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
 _CONTROL = re.compile("[\0-\x08\x0e-\x1a\x1c-\x1f]")
@@ -31,22 +32,23 @@ class Unwritable(Exception):
     """The message names the type, and what to return instead."""
 
 
+class ForTheUser:
+    """A file or a table. It is handed over beside the JSON, never inside it."""
+
+
 def to_json(value: object, limit: float = math.inf) -> str:
     """Stops soon after `limit` characters, so that a longer text may be only the start."""
-    parts, size, busy_since = [], 0, monotonic()
-    for part in _parts(value):
+    parts, size = [], 0
+    for part in paced(_parts(value)):
         parts.append(part)
         size += len(part)
         if size > limit:
             break
-        if len(parts) % 64 == 0 and monotonic() - busy_since > _SLICE_SECONDS:
-            sleep(_SLICE_SECONDS)  # Other users' runs need the interpreter too.
-            busy_since = monotonic()
     return "".join(parts)
 
 
 @dataclasses.dataclass
-class _Fields:
+class Fields:
     """An object's keys and values. If a key repeats, as a join's columns can, it is written as pairs."""
 
     pairs: Iterable[tuple[Any, Any]]
@@ -62,8 +64,8 @@ def _parts(value: Any) -> Iterator[str]:
         yield json.dumps(value) if is_strict else f'"{json.dumps(value)}"'
     elif type(value) is dict and (text := _flat_row(value)):
         yield text
-    elif type(value) is _Fields:
-        yield from _object([(_key(key), item) for key, item in value.pairs])
+    elif type(value) is Fields:
+        yield from _object([(key_text(key), item) for key, item in value.pairs])
     elif type(value) in (list, tuple, GeneratorType):
         yield "["
         for index, item in enumerate(value):
@@ -71,7 +73,7 @@ def _parts(value: Any) -> Iterator[str]:
             yield from _parts(item)
         yield "]"
     else:
-        yield from _parts(_simpler(value))
+        yield from _parts(simplify(value))
 
 
 def _flat_row(row: dict[Any, Any]) -> str | None:
@@ -95,17 +97,21 @@ def _object(pairs: list[tuple[str, Any]]) -> Iterator[str]:
     yield "}"
 
 
-def _key(key: object) -> str:
+def key_text(key: object) -> str:
     if type(key) is str:
         return key
     text = to_json(key)
     return str(json.loads(text)) if text.startswith('"') else text
 
 
-def _simpler(value: Any) -> Any:
+def simplify(value: Any) -> Any:
     """The same value, one step nearer to JSON's own types."""
     if isinstance(value, Mapping):  # A QueryDict's items() has only the last value of each key.
-        return _Fields(value.lists() if _has(value, "lists", "getlist") else value.items())  # type: ignore[attr-defined]
+        return Fields(value.lists() if _has(value, "lists", "getlist") else value.items())  # type: ignore[attr-defined]
+    if isinstance(value, ForTheUser):
+        raise Unwritable(
+            f"it holds a {type(value).__name__} inside another value. Return it alone or in a list."
+        )
     if isinstance(value, Message):  # Its keys are only its headers.
         raise Unwritable("it holds an email.message.Message. Return the headers and the text that matter.")
     if isinstance(value, PurePath):
@@ -143,7 +149,7 @@ def _table(value: Any) -> Any:
 
 
 def _rows(columns: list[Any], rows: Iterable[Any]) -> Any:
-    return (row if _has(row, "keys") else _Fields(zip(columns, row, strict=True)) for row in rows)
+    return (row if _has(row, "keys") else Fields(zip(columns, row, strict=True)) for row in rows)
 
 
 def _array(value: Any) -> Any:
@@ -151,14 +157,14 @@ def _array(value: Any) -> Any:
         return NotImplemented
     if _has(value, "items", "index"):  # A pandas Series.
         items = map(_or_none, value)
-        return items if _only_counts(value.index) else _Fields(zip(value.index, items, strict=True))
+        return items if _only_counts(value.index) else Fields(zip(value.index, items, strict=True))
     kind = getattr(value, "dtype", None)
     if getattr(value, "ndim", 0) and (
         getattr(kind, "names", None) or getattr(kind, "kind", "") in ("M", "m")
     ):
         return (item for item in value)
     if names := getattr(kind, "names", None):
-        return _Fields((name, value[name]) for name in names)
+        return Fields((name, value[name]) for name in names)
     if getattr(kind, "kind", "") in ("M", "m"):  # For NumPy's times, tolist() can give a bare count.
         return None if value != value else value.astype(str).tolist()
     return value.tolist()
@@ -168,19 +174,19 @@ def _record(value: Any) -> Any:
     if _has(value, "__pydantic_serializer__"):
         return _dumped(value)
     if dataclasses.is_dataclass(type(value)):
-        return _Fields((field.name, getattr(value, field.name)) for field in dataclasses.fields(value))
+        return Fields((field.name, getattr(value, field.name)) for field in dataclasses.fields(value))
     if _has(value, "__attrs_attrs__"):
-        return _Fields((field.name, getattr(value, field.name)) for field in value.__attrs_attrs__)
+        return Fields((field.name, getattr(value, field.name)) for field in value.__attrs_attrs__)
     if isinstance(value, SimpleNamespace):
         return vars(value)
     if _has(value, "_fields", "_asdict"):  # A named tuple, or SQLAlchemy's Row.
-        return _Fields(zip(value._fields, value, strict=True))
+        return Fields(zip(value._fields, value, strict=True))
     if _has(value, "to_dict"):
         return value.to_dict()
     if _has(value, "keys", "__getitem__") and callable(value.keys) and not _has(value, "text"):
         keys = list(value.keys())
         is_row = isinstance(value, Sequence)  # As sqlite3.Row is, whose columns may share a name.
-        return _Fields(zip(keys, value if is_row else (value[key] for key in keys), strict=True))
+        return Fields(zip(keys, value if is_row else (value[key] for key in keys), strict=True))
     return NotImplemented
 
 
@@ -225,14 +231,20 @@ def _text_in(data: bytes) -> str:
     if _CONTROL.search(text) or text.encode() != data:
         raise Unwritable(
             f"it holds {len(data):,} bytes that are not UTF-8 text. Decode text, and return a picture as "
-            "tools.Image(data), alone or in a list."
+            "tools.Image(data) or a file as tools.File(data, name=…), alone or in a list."
         )
     return text
 
 
 def _has(value: object, *names: str) -> bool:
     """Asks the class, because some objects answer to any name, and a DataFrame to those of its columns."""
-    return all(hasattr(type(value), name) for name in names)
+    kind: type = type(value)
+    return _class_has(kind, names)
+
+
+@lru_cache(maxsize=1024)
+def _class_has(kind: type, names: tuple[str, ...]) -> bool:
+    return all(hasattr(kind, name) for name in names)
 
 
 def _only_counts(index: Any) -> bool:

@@ -6,7 +6,11 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from tools.encoding import Unwritable, to_json
+from tools.files import File
+from tools.tables import Table
 from tools.text import clean, mask_secrets
+
+MOST_OUTPUTS = 100  # Files and tables of one call.
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,7 @@ class Outcome:
     text: str
     traceback: str = ""
     images: tuple[Image, ...] = ()
-    outputs: tuple[object, ...] = ()  # Meant for the user.
+    outputs: tuple[File | Table, ...] = ()  # Meant for the user. `text` tells of them once they are stored.
 
 
 def returned(value: object, limit: int = sys.maxsize // 2) -> Outcome:
@@ -38,7 +42,19 @@ def returned(value: object, limit: int = sys.maxsize // 2) -> Outcome:
         return value
     items = value if isinstance(value, list | tuple) else [value]
     images = tuple(item for item in items if isinstance(item, Image))
-    values = [item for item in items if not isinstance(item, Image)] if images else [value]
+    outputs = tuple(item for item in items if isinstance(item, File | Table))
+    values = (
+        [item for item in items if not isinstance(item, Image | File | Table)]
+        if images or outputs
+        else [value]
+    )
+    if len(outputs) > MOST_OUTPUTS:
+        return failed(
+            f"The tool ran, but it returned over {MOST_OUTPUTS} files and tables. Put them in a zip."
+        )
+    for output in outputs:
+        if isinstance(output, Table):
+            output.read()  # An async tool's rows are read only now, off its event loop.
     try:
         # A blank string goes as JSON too: the API refuses blank text, and nobody could read it.
         texts = [each if isinstance(each, str) and each.strip() else to_json(each, limit) for each in values]
@@ -46,7 +62,7 @@ def returned(value: object, limit: int = sys.maxsize // 2) -> Outcome:
         return failed(f"The tool ran, but its result can't be written as JSON: {error}")
     except RecursionError:
         return failed("The tool ran, but its result can't be written as JSON: it is nested too deeply.")
-    return Outcome("success", clean("\n".join(texts)[: 2 * limit]), images=images)
+    return Outcome("success", clean("\n".join(texts)[: 2 * limit]), images=images, outputs=outputs)
 
 
 def failed(message: str) -> Outcome:
