@@ -1,6 +1,7 @@
 """Deleting a conversation: it is hidden at once, and then erased in short transactions."""
 
 import contextlib
+import errno
 from collections.abc import Iterable
 from typing import Any
 from uuid import UUID
@@ -8,7 +9,7 @@ from uuid import UUID
 import filelock
 from django.conf import settings
 from django.core.files.storage import default_storage
-from django.db import transaction
+from django.db import Error, connection, transaction
 from django.db.models import QuerySet, Value
 from django.db.models.functions import Length
 from django.db.models.signals import post_delete
@@ -72,7 +73,20 @@ def delete_folder(conversation_id: UUID) -> None:
     with contextlib.suppress(FileNotFoundError):
         for name in default_storage.listdir(str(conversation_id))[1]:
             default_storage.delete(f"{conversation_id}/{name}")
-        default_storage.delete(str(conversation_id))
+        try:
+            default_storage.delete(str(conversation_id))
+        except OSError as error:
+            if error.errno != errno.ENOTEMPTY:  # A tool is storing a file, and will delete the folder itself.
+                raise
+
+
+def drop_files_if_erased(conversation_id: UUID) -> None:
+    """Call after storing files for a run, whose conversation may have been erased meanwhile."""
+    with contextlib.suppress(Error):  # The call's result must not be lost to this check.
+        if not Conversation.with_hidden.filter(pk=conversation_id).exists():
+            delete_folder(conversation_id)
+    if not connection.in_atomic_block:
+        connection.close()  # The caller's thread may never query again.
 
 
 def _scrub_if_quick() -> None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 from uuid import UUID
 
@@ -10,6 +11,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from chatapp.claude import media
+from chatapp.claude.blocks import Json
 from chatapp.models import Conversation, Message, ToolCall, files
 
 KEPT_FOR = timedelta(days=1)
@@ -45,6 +47,11 @@ def sweep() -> None:
                 empty.filter(pk=conversation_id).delete()
 
 
+def hashes_in(outputs: Iterable[Json]) -> set[str]:
+    """The stored files that a call's tables and files need."""
+    return {each["hash"] for output in outputs for each in (output, output.get("picture")) if each}
+
+
 def _written_before(cutoff: datetime, conversation_id: UUID) -> set[str]:
     paths = {hash: files.path(conversation_id, hash) for hash in _stored(conversation_id)}
     return {hash for hash, path in paths.items() if default_storage.get_modified_time(path) < cutoff}
@@ -61,4 +68,6 @@ def _held(conversation_id: UUID) -> set[str]:
     messages = Message.objects.filter(conversation=conversation_id, blocks__contains='"stored"')
     calls = ToolCall.objects.filter(conversation=conversation_id, images__contains='"stored"')
     lists = [*messages.values_list("blocks", flat=True), *calls.values_list("images", flat=True)]
-    return {source["hash"] for blocks in lists for source in media.sources_in(blocks)}
+    handing = ToolCall.objects.filter(conversation=conversation_id, outputs__contains='"hash"')
+    handed = hashes_in(output for outputs in handing.values_list("outputs", flat=True) for output in outputs)
+    return handed | {source["hash"] for blocks in lists for source in media.sources_in(blocks)}

@@ -1,0 +1,31 @@
+"""What the tests of tables and files share."""
+
+import csv
+import io
+
+import pytest
+
+from chatapp.environment import ROOT
+from chatapp.toolbox import catalog
+from tests.support.tab import soup
+from tools.python.loading import load_tools
+
+
+@pytest.fixture
+def output_tools(server, monkeypatch):
+    tools = catalog.installed_tools() | load_tools(["tests.support.output_tools"], ROOT)
+    monkeypatch.setattr(catalog, "installed_tools", lambda: tools)
+    server.crash()
+
+
+def downloads(page):
+    return [link["href"] for link in page.select(".output .save, .output-controls a")]
+
+
+def cells(html):
+    return [[cell.text for cell in row.select("td")] for row in soup(str(html)).select("tbody tr")]
+
+
+def csv_rows(response):
+    assert response.content.startswith(b"\xef\xbb\xbf")
+    return list(csv.reader(io.StringIO(response.content.decode("utf-8-sig"), newline="")))
