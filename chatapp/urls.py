@@ -6,7 +6,19 @@ from django.urls import path
 from django.views.generic import RedirectView
 from django.views.i18n import set_language
 
-from chatapp.views import accounts, chat, exchange, files, health, inspect, manage, search, sharing, sso
+from chatapp.views import (
+    accounts,
+    chat,
+    exchange,
+    files,
+    health,
+    inspect,
+    manage,
+    outputs,
+    search,
+    sharing,
+    sso,
+)
 
 # The admin's own login form has no rate limit, so it hands over to allauth's.
 admin.site.login = secure_admin_login(admin.site.login)  # type: ignore[method-assign]
@@ -24,6 +36,11 @@ urlpatterns = [
     path("s/<slug:token>/", sharing.shared, name="shared"),
     path("s/<slug:token>/calls/<int:id>/<slug:field>/", sharing.call_value, name="shared-value"),
     path("s/<slug:token>/files/<slug:hash>/", sharing.file, name="shared-file"),
+    path(
+        "s/<slug:token>/calls/<int:id>/outputs/<int:number>/<slug:part>/",
+        sharing.output,
+        name="shared-output",
+    ),
     path("c/<uuid:id>/files/", files.upload, name="upload"),
     path("c/<uuid:id>/files/discard/", files.discard, name="discard-upload"),
     path("c/<uuid:id>/files/<slug:hash>/", files.download, name="file"),
@@ -36,6 +53,7 @@ urlpatterns = [
     path("messages/<int:id>/json/", inspect.turn_shapes, name="turn-shapes"),
     path("calls/<int:id>/json/", inspect.call_shapes, name="call-shapes"),
     path("calls/<int:id>/<slug:field>/", inspect.call_value, name="call-value"),
+    path("calls/<int:id>/outputs/<int:number>/<slug:part>/", outputs.output, name="output"),
     path("setup/<str:token>/", accounts.setup, name="setup"),
     path("invitation/<slug:token>/", accounts.accept_invitation, name="invitation"),
     path("account/", accounts.account, name="account"),

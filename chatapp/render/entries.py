@@ -1,7 +1,7 @@
 """Loading what is shown of a branch, in a fixed number of queries."""
 
 from collections import defaultdict
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -56,6 +56,14 @@ class Entry:
     ends: Turn | None = None
     is_left_out: bool = False  # The API refused it, so later requests hold a note in its place.
     results_are_left_out: bool = False
+    still_open: Container[int] = ()  # Background calls whose late results are yet to come.
+
+    def handing_over(self, indexes: Iterable[int]) -> list[ToolCall]:
+        """Of these blocks' calls, those whose tables and files show here, and not at a late result."""
+        if self.message.state != Message.State.DONE:  # A call that started early may be thrown away.
+            return []
+        calls = filter(None, map(self.calls.get, indexes))
+        return [call for call in calls if call.pk not in self.late_in and call.pk not in self.still_open]
 
 
 def load(branch: Branch, viewer: Viewer, is_running: bool = False) -> list[Entry]:
@@ -87,7 +95,10 @@ def of(
     for message in reversed(messages):
         if message.kind == Message.Kind.LATE and message.pk in wanted:
             wanted.add(shown_in[message.parent_id or 0])
-    entries = {message.pk: Entry(message) for message in messages if message.pk in wanted}
+    still_open = {pk for run in runs if run.state in Run.UNFINISHED for pk in run.open_calls}
+    entries = {
+        message.pk: Entry(message, still_open=still_open) for message in messages if message.pk in wanted
+    }
     for before, message in pairwise(messages):
         if before.kind in (Message.Kind.USER, Message.Kind.LATE) and message.pk in entries:
             entries[message.pk].opens_answer = True

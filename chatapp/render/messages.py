@@ -9,7 +9,7 @@ from django.template.loader import render_to_string
 from chatapp.claude import demo
 from chatapp.claude.blocks import CALLS, THINKING, Json, text_of
 from chatapp.models import Message
-from chatapp.render import attachments, markdown, notices, trace
+from chatapp.render import attachments, markdown, notices, outputs, trace
 from chatapp.render.entries import Entry, Versions
 from chatapp.render.usage import Total
 from chatapp.render.viewer import Viewer
@@ -47,6 +47,7 @@ def render(entry: Entry, viewer: Viewer) -> list[str]:
         parts = _users(entry, viewer)
     elif message.kind == Message.Kind.LATE:
         parts = [*_versions(entry.versions, viewer), trace.render_late(message.pk, entry.late, viewer)]
+        parts += outputs.render(entry.late, viewer)
     else:
         parts = lead(entry, viewer)
         for segment in segments(message.blocks, lambda index: not message.blocks[index]["text"].strip()):
@@ -110,7 +111,8 @@ def _segment(entry: Entry, segment: Segment, viewer: Viewer) -> list[str]:
                 for index, block in zip(segment.indexes, blocks, strict=True)
             ]
             answered_by = None if first in message.withheld else entry.answered_by
-            return [trace.render_group(rows, viewer, answered_by, message.state == Message.State.OPEN)]
+            group = trace.render_group(rows, viewer, answered_by, message.state == Message.State.OPEN)
+            return [group, *outputs.render(entry.handing_over(segment.indexes), viewer)]
     return [unknown(message.pk, first, blocks[0])]
 
 

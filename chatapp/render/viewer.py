@@ -41,6 +41,7 @@ class Viewer:
             "origin",
             "background_at",
             "is_cancellable",
+            "outputs",
         )
         shown = ToolCall(**{name: getattr(call, name) for name in names})
         shown.head = ""

@@ -16,6 +16,7 @@ from chatapp.conversations import lifecycle
 from chatapp.conversations.titles import title_from
 from chatapp.db.changes import changing
 from chatapp.db.transactions import snapshot
+from chatapp.exchange import downloads
 from chatapp.models import Conversation, Message, Share, ToolCall
 from chatapp.render import entries, transcript
 from chatapp.render.addresses import public_url
@@ -85,6 +86,16 @@ def call_value(request: HttpRequest, share: Share, viewer: Viewer, id: int, fiel
     if not (viewer.sees_details and id in shown and field in ("input", "result")):
         raise Http404
     return HttpResponse(getattr(ToolCall.objects.only(field).get(pk=id), field), "text/plain; charset=utf-8")
+
+
+@_through_link
+def output(
+    request: HttpRequest, share: Share, viewer: Viewer, id: int, number: int, part: str
+) -> HttpResponse:
+    shown = {call.pk: call for entry in entries.load(share.branch, viewer) for call in entry.calls.values()}
+    if id not in shown:
+        raise Http404
+    return downloads.respond(request, share.conversation_id, shown[id].outputs, number, part)
 
 
 @_through_link

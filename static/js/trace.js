@@ -1,4 +1,4 @@
-// What a reader can do in any transcript: copy, load a long value, follow a link to a call.
+// What a reader can do in any transcript: copy, load a long value, sort a table, follow a link to a call.
 
 import { all, fetchText, onClick, one } from "./dom.js";
 
@@ -8,12 +8,13 @@ const loaded = new Map();
 export function enableTrace() {
   onClick("[data-load]", (button) => load(valueNear(button)));
   onClick("[data-copy]", copy);
+  onClick("[data-rows]", async (button) => (await import("./table.js")).showRows(button));
   addEventListener("hashchange", revealLinkedCall);
   revealLinkedCall();
 }
 
 /**
- * Before new markup replaces the old, reopen the rows and refill the long values that the reader had open.
+ * Before new markup replaces the old, give it the open rows, long values and table pages that the reader had.
  * @param {ParentNode} fragment
  */
 export function keepReaderState(fragment) {
@@ -21,6 +22,10 @@ export function keepReaderState(fragment) {
     details.toggleAttribute("open", document.getElementById(details.id)?.hasAttribute("open") ?? false);
   }
   for (const value of all("[data-whole]", fragment)) showIfLoaded(value);
+  for (const table of all("[data-table]", fragment)) {
+    const shown = document.getElementById(table.id);
+    if (shown) table.replaceWith(shown.cloneNode(true));
+  }
 }
 
 export function revealLinkedCall() {

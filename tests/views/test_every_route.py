@@ -9,15 +9,18 @@ from django.contrib import admin
 from django.urls import URLResolver, get_resolver, reverse
 
 from chatapp.asgi import sockets
+from chatapp.conversations import outputs
 from chatapp.conversations.actions import Refused
 from chatapp.live import frames
 from chatapp.models import Conversation, Message, ModelCall, Share, ToolCall
 from tests.support.replies import call, reply
+from tools import File
+from tools.results import returned
 
 # These serve anyone who has the address. The ones with a token get a wrong one here.
 PUBLIC = {"healthz", "set_language", "account_login", "account_logout", "account_signup", "account_inactive"}
 BY_TOKEN = {"setup", "invitation", "password-reset", "shared", "shared-value", "shared-file"}
-BY_TOKEN |= {"openid_connect_login", "openid_connect_callback"}
+BY_TOKEN |= {"openid_connect_login", "openid_connect_callback", "shared-output"}
 # These show each user their own things.
 PERSONAL = {"new-conversation", "conversation-list", "search", "import", "account"}
 PERSONAL |= {"account_change_password", "account_set_password"}
@@ -27,7 +30,7 @@ OWNED = dict.fromkeys(
 )
 OWNED |= {"discard-upload": Conversation}
 OWNED |= {"export": Conversation, "inspect": Conversation, "turn-shapes": Message}
-OWNED |= {"model-call-of": Message}
+OWNED |= {"model-call-of": Message, "output": ToolCall}
 OWNED |= {"model-call": ModelCall, "request-body": ModelCall, "call-shapes": ToolCall, "call-value": ToolCall}
 
 
@@ -36,6 +39,8 @@ def secret(api, tab, owner):
     api.will(reply(call("draw"), call("echo", value="zzsecret")), reply(call("pay")))
     tab.send("zzsecret").until("waiting")
     Share.objects.create(conversation_id=tab.id, leaf=Message.objects.first())
+    kept = outputs.keep(tab.id, returned(File("zzsecret<", name="a.txt")))
+    ToolCall.objects.filter(name="draw").update(outputs=list(kept.outputs))
     return tab
 
 
@@ -52,6 +57,7 @@ def test_every_url(secret, owner, client, sign_in):
     drawn, other, before = ToolCall.objects.first(), sign_in("other", is_staff=True), state()
     values = {"hash": drawn.images[0]["source"]["hash"], "field": "result", "format": "markdown"}
     values |= {"before": drawn.message_id, "token": "wrong", "uidb64": "MQ", "provider_id": "none"}
+    values |= {"number": 0, "part": "download"}
     for name, route in routes.items():
         values["id"] = OWNED.get(name, ToolCall).objects.first().pk
         values["id"] = drawn.message_id if name == "model-call-of" else values["id"]

@@ -1,0 +1,56 @@
+"""Answering for one stored table or file. The caller has checked that the reader may see it."""
+
+from collections.abc import Sequence
+from uuid import UUID
+
+from django.http import Http404, HttpRequest, HttpResponse
+from django.utils.http import content_disposition_header
+
+from chatapp.claude.blocks import Json
+from chatapp.conversations import tables
+from chatapp.exchange import spreadsheets
+from chatapp.models import files
+from chatapp.render import outputs
+from chatapp.render.paging import Paging
+from tools.files import UNKNOWN_TYPE, safe_name
+
+
+def respond(
+    request: HttpRequest, conversation_id: UUID, records: Sequence[Json], number: int, part: str
+) -> HttpResponse:
+    """`part` is the last word of the request's path: "download", "picture" or "rows"."""
+    output = records[number] if number < len(records) else {}
+    try:
+        match output.get("type"), part:
+            case "file", "download":
+                return _file(files.read(conversation_id, output["hash"]), UNKNOWN_TYPE, output["name"])
+            case "file", "picture" if picture := output["picture"]:
+                return _file(files.read(conversation_id, picture["hash"]), picture["media_type"])
+            case "table", "download":
+                rows = tables.rows(conversation_id, output, Paging.asked(request.GET, output).order)
+                data = spreadsheets.table((column["name"] for column in output["columns"]), rows)
+                return _file(
+                    data, "text/csv; charset=utf-8", f"{output['title'].replace('/', '_') or 'table'}.csv"
+                )
+            case "table", "rows":
+                paging = Paging.asked(request.GET, output)
+                rows = tables.rows(conversation_id, output, paging.order, paging.start, paging.stop)
+                address = request.path.removesuffix("rows/")
+                return HttpResponse(
+                    outputs.table_page(output, address, paging, list(map(tables.as_shown, rows)))
+                )
+    except FileNotFoundError:
+        raise Http404 from None
+    raise Http404
+
+
+def _file(data: bytes, media_type: str, name: str = "") -> HttpResponse:
+    """With a name it is saved, not opened. Even if it were opened, nothing in it could run."""
+    response = HttpResponse(
+        data, media_type, headers={"Content-Security-Policy": "default-src 'none'; sandbox"}
+    )
+    if name:
+        response["Content-Disposition"] = content_disposition_header(True, safe_name(name)) or ""
+    if len(data) > 1_000_000 and not media_type.startswith("text/"):
+        response["Content-Encoding"] = "identity"  # Compressing it would take seconds, and seldom help.
+    return response
