@@ -1,21 +1,17 @@
 """A conversation as a file. All formats but our own hold the current branch only."""
 
-import json
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import groupby
 
 from django.conf import settings
-from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from chatapp.claude import async_calls, converse, demo, history, request
-from chatapp.claude.blocks import CALLS, Json
+from chatapp.claude.blocks import Json
 from chatapp.db.transactions import snapshot
-from chatapp.exchange import native
-from chatapp.models import Branch, Conversation, Message, ModelCall, ToolCall, files
-from chatapp.render import entries, trace
+from chatapp.exchange import markdown, native, writing
+from chatapp.models import Branch, Conversation, ModelCall, files
 from chatapp.render.viewer import Viewer
 
 
@@ -35,7 +31,7 @@ def formats_for(viewer: Viewer) -> dict[str, Format]:
 def export(conversation: Conversation, name: str, viewer: Viewer, leaf_id: int | None = None) -> str:
     conversation.refresh_from_db()
     written = FORMATS[name].write(conversation.branch(leaf_id), viewer)
-    return written if isinstance(written, str) else json.dumps(written, ensure_ascii=False, indent=1) + "\n"
+    return written if isinstance(written, str) else writing.as_json(written)
 
 
 def _request(branch: Branch, viewer: Viewer, takes_async: bool = True) -> Json:
@@ -62,69 +58,6 @@ def _request(branch: Branch, viewer: Viewer, takes_async: bool = True) -> Json:
     return body
 
 
-def _markdown(branch: Branch, viewer: Viewer) -> str:
-    conversation = branch.conversation
-    lines = [f"# {_escaped(conversation.title)}"]
-    whole = conversation.tool_calls.only("result").in_bulk()
-    for entry in entries.load(branch, viewer, is_running=True):
-        message = entry.message
-        if message.kind == Message.Kind.LATE:
-            lines.append("## " + gettext("Late result"))
-            for late in entry.late:
-                lines += [_heading(late), _fenced(whole[late.pk].result) if viewer.sees_details else ""]
-        elif message.kind != Message.Kind.ASSISTANT:
-            lines.append("## " + gettext("User"))
-        elif entry.opens_answer:
-            lines.append(
-                "## " + (gettext("Scripted demo, not Claude") if message.model == demo.MODEL else "Claude")
-            )
-        for kind, group in groupby(enumerate(message.blocks), key=lambda each: each[1]["type"]):
-            blocks = dict(group)
-            if kind == "text":
-                text = "".join(block["text"] for block in blocks.values())
-                lines.append(text if message.kind == Message.Kind.ASSISTANT else _fenced(text))
-            elif kind in CALLS:
-                for call in filter(None, map(entry.calls.get, blocks)):
-                    is_late = call.pk in entry.late_in
-                    lines.append(_heading(call, gettext("in the background") if is_late else ""))
-                    if viewer.sees_details:
-                        lines.append(_fenced(trace.pretty(call.input)))
-                        lines += [] if is_late else [_fenced(whole[call.pk].result)]
-            else:
-                lines += [_other(block) for block in blocks.values() if "tool_use_id" not in block]
-    return "\n\n".join(filter(str.strip, lines)) + "\n"
-
-
-def _heading(call: ToolCall, note: str = "") -> str:
-    notes = [
-        call.get_state_display(),
-        call.get_origin_display(),
-        call.seconds and trace.duration(call.seconds),
-        note,
-    ]
-    return f"**{_escaped(call.name)}** `{_word(call.tool_use_id)}`: {', '.join(str(n) for n in notes if n)}"
-
-
-def _other(block: Json) -> str:
-    if block["type"] == "thinking":
-        return f"*{gettext('Thinking')}*\n\n{_fenced(block['thinking'])}"
-    name = block["source"].get("name", "") if block["type"] in ("image", "document") else ""
-    return _escaped(f"[{block['type']} {name}".strip() + "]")
-
-
-def _fenced(text: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}\n{text}\n{fence}"
-
-
-def _escaped(text: str) -> str:
-    return re.sub(r"([\\`*\[\]<>&])", r"\\\1", " ".join(text.split()))
-
-
-def _word(text: str) -> str:
-    return re.sub(r"[^\w-]", "_", text)
-
-
 FORMATS = {
     "tooltrail": Format(
         _("Tooltrail: everything"), "tooltrail.json", lambda b, v: native.dump(b.conversation, v.in_admin)
@@ -135,5 +68,5 @@ FORMATS = {
         "converse.json",
         lambda b, v: converse.request(_request(b, v, takes_async=False)),
     ),
-    "markdown": Format(_("Markdown"), "md", _markdown),
+    "markdown": Format(_("Markdown"), "md", markdown.write),
 }

@@ -1,6 +1,5 @@
 """Tooltrail's own format, which holds a whole conversation: every branch, call, timing and file."""
 
-import base64
 import contextlib
 from collections import defaultdict
 from typing import Any
@@ -12,7 +11,8 @@ from pydantic_core import to_jsonable_python
 
 from chatapp.claude import async_calls, media
 from chatapp.claude.blocks import CALLS, Json, parse_input
-from chatapp.exchange import records
+from chatapp.conversations import unsent
+from chatapp.exchange import output_records, records, writing
 from chatapp.exchange.bundle import Bundle, Unreadable
 from chatapp.models import Conversation, Message, ModelCall, Prompt, Run, ToolCall, files
 
@@ -25,7 +25,7 @@ _RECORDS: dict[str, type[records.Record]] = {
 }
 
 
-def dump(conversation: Conversation, tracebacks: bool) -> Json:
+def dump(conversation: Conversation, tracebacks: bool) -> str:
     rows: dict[str, list[Any]] = {
         # By depth: a message that waited its turn is older than its parent.
         "messages": list(conversation.messages.order_by("depth", "pk")),
@@ -55,10 +55,11 @@ def dump(conversation: Conversation, tracebacks: bool) -> Json:
         *(b for c in rows["tool_calls"] for b in c.images),
     ]
     contents = []
-    for hash_ in sorted({source["hash"] for source in media.sources_in(blocks)}):
+    handed = unsent.hashes_in(output for call in rows["tool_calls"] for output in call.outputs)
+    for hash_ in sorted(handed | {source["hash"] for source in media.sources_in(blocks)}):
         with contextlib.suppress(FileNotFoundError):  # The block still names it, as it does here.
-            contents.append(base64.b64encode(files.read(conversation.pk, hash_)).decode())
-    return {
+            contents.append(files.read(conversation.pk, hash_))
+    document = {
         "format": "tooltrail",
         "version": records.VERSION,
         "conversation": fields(conversation, records.ConversationRecord),
@@ -66,8 +67,8 @@ def dump(conversation: Conversation, tracebacks: bool) -> Json:
         "results": sorted(
             [indexes["messages"][message], indexes["tool_calls"][call]] for message, call in links
         ),
-        "files": contents,
     }
+    return writing.as_json(document, contents)
 
 
 def read(data: Json) -> Bundle:
@@ -82,6 +83,10 @@ def read(data: Json) -> Bundle:
     bundle = _assemble(document)
     _check_calls(bundle)
     _check_runs(bundle)
+    contents = {file.hash: file.data for file in bundle.files}
+    for number, call in enumerate(bundle.tool_calls):
+        fits = output_records.match_their_files(call.outputs, contents)
+        _require(fits, f"tool_calls.{number}.outputs", _("A table or a file doesn't match its content."))
     return bundle
 
 

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, AwareDatetime, Base64Bytes, BaseModel, Conf
 
 from chatapp.claude import media
 from chatapp.claude.blocks import CALLS, Json
+from chatapp.exchange.output_records import Outputs
 from chatapp.models import Message, Run, ToolCall
 
 VERSION = 1
@@ -25,6 +26,8 @@ class StoredSource(BaseModel, strict=True):
     pages: Count
     encoding: Annotated[str, Field(pattern=f"^({'|'.join(media.ENCODINGS)})$")] | None = None
     uploaded_size: Count = 0
+    width: Count = 0
+    height: Count = 0
 
 
 def _checked_block(block: Json) -> Json:
@@ -193,6 +196,7 @@ class ToolCallRecord(Record):
     input: str
     result: str
     images: Blocks
+    outputs: Outputs = []
     traceback: str
 
 

@@ -1,0 +1,109 @@
+"""A branch as Markdown, in which a user's or a tool's text stays text."""
+
+import contextlib
+import re
+from collections.abc import Iterable
+from itertools import groupby
+
+from django.template.defaultfilters import filesizeformat
+from django.utils.translation import gettext
+
+from chatapp.claude import demo
+from chatapp.claude.blocks import CALLS, Json
+from chatapp.conversations import tables
+from chatapp.models import Branch, Message, ToolCall
+from chatapp.render import entries, outputs, trace
+from chatapp.render.usage import count
+from chatapp.render.viewer import Viewer
+
+
+def write(branch: Branch, viewer: Viewer) -> str:
+    conversation = branch.conversation
+    lines = [f"# {_escaped(conversation.title)}"]
+    whole = conversation.tool_calls.only("result").in_bulk()
+    for entry in entries.load(branch, viewer, is_running=True):
+        message = entry.message
+        if message.kind == Message.Kind.LATE:
+            lines.append("## " + gettext("Late result"))
+            for late in entry.late:
+                lines += [_heading(late), _fenced(whole[late.pk].result) if viewer.sees_details else ""]
+            lines += _outputs(entry.late)
+        elif message.kind != Message.Kind.ASSISTANT:
+            lines.append("## " + gettext("User"))
+        elif entry.opens_answer:
+            lines.append(
+                "## " + (gettext("Scripted demo, not Claude") if message.model == demo.MODEL else "Claude")
+            )
+        for kind, group in groupby(enumerate(message.blocks), key=lambda each: each[1]["type"]):
+            blocks = dict(group)
+            if kind == "text":
+                text = "".join(block["text"] for block in blocks.values())
+                lines.append(text if message.kind == Message.Kind.ASSISTANT else _fenced(text))
+            elif kind in CALLS:
+                for call in filter(None, map(entry.calls.get, blocks)):
+                    is_late = call.pk in entry.late_in
+                    lines.append(_heading(call, gettext("in the background") if is_late else ""))
+                    if viewer.sees_details:
+                        lines.append(_fenced(trace.pretty(call.input)))
+                        lines += [] if is_late else [_fenced(whole[call.pk].result)]
+                lines += _outputs(entry.handing_over(blocks))
+            else:
+                lines += [_other(block) for block in blocks.values() if "tool_use_id" not in block]
+    return "\n\n".join(filter(str.strip, lines)) + "\n"
+
+
+def _heading(call: ToolCall, note: str = "") -> str:
+    notes = [
+        call.get_state_display(),
+        call.get_origin_display(),
+        call.seconds and trace.duration(call.seconds),
+        note,
+    ]
+    return f"**{_escaped(call.name)}** `{_word(call.tool_use_id)}`: {', '.join(str(n) for n in notes if n)}"
+
+
+def _outputs(calls: Iterable[ToolCall]) -> list[str]:
+    lines = []
+    for call in calls:
+        for output in call.outputs:
+            name = _escaped(output.get("name") or output.get("title") or gettext("Table"))
+            head = f"**{name}** `{_word(call.tool_use_id)}`"
+            if output["type"] == "file":
+                lines.append(
+                    f"{head}: {outputs.kind_of(output['media_type'])}, {filesizeformat(output['size'])}"
+                )
+            else:
+                lines += _table(head, call, output)
+    return lines
+
+
+def _table(head: str, call: ToolCall, table: Json) -> list[str]:
+    names, rows = [column["name"] for column in table["columns"]], table["first_page"]
+    with contextlib.suppress(FileNotFoundError):
+        stop = tables.page_size(len(names), is_long=True)
+        rows = list(map(tables.as_shown, tables.rows(call.conversation_id, table, stop=stop)))
+    numbers = {"first": min(1, len(rows)), "last": len(rows), "all": count(table["count"])}
+    lines = [[_escaped(cell).replace("|", "\\|") for cell in row] for row in [names, *rows]]
+    lines.insert(1, ["--:" if column["is_number"] else "---" for column in table["columns"]])
+    grid = "\n".join(f"| {' | '.join(line)} |" for line in lines) if names else ""
+    return [f"{head}: " + gettext("Rows %(first)s–%(last)s of %(all)s") % numbers, grid]
+
+
+def _other(block: Json) -> str:
+    if block["type"] == "thinking":
+        return f"*{gettext('Thinking')}*\n\n{_fenced(block['thinking'])}"
+    name = block["source"].get("name", "") if block["type"] in ("image", "document") else ""
+    return _escaped(f"[{block['type']} {name}".strip() + "]")
+
+
+def _fenced(text: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}\n{text}\n{fence}"
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"([\\`*\[\]<>&])", r"\\\1", " ".join(text.split()))
+
+
+def _word(text: str) -> str:
+    return re.sub(r"[^\w-]", "_", text)
