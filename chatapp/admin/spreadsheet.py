@@ -9,9 +9,9 @@ from django.db.models import QuerySet
 from django.db.models.functions import Left
 from django.http import StreamingHttpResponse
 
+from chatapp.exchange.spreadsheets import BOM, LONGEST_CELL, as_text
 from chatapp.models import ToolCall
 
-LONGEST_CELL = 32_000  # Excel takes 32,767 characters, and spills the rest into new cells.
 BATCH = 500
 _COLUMNS = {
     "toolUseId": "tool_use_id",
@@ -30,15 +30,6 @@ _COLUMNS = {
 }
 
 
-def cell(value: object) -> str:
-    text = "" if value is None else str(value)
-    data = text.encode("utf-16-le")  # Excel counts in these units.
-    if len(data) > 2 * LONGEST_CELL:
-        text = data[: 2 * LONGEST_CELL].decode("utf-16-le", "ignore") + "… [truncated]"
-    is_formula = text.lstrip().startswith(tuple("=+-@＝＋－＠")) or text.startswith(("\t", "\r", "\n"))
-    return f"'{text}" if is_formula else text
-
-
 def respond(calls: QuerySet[ToolCall]) -> StreamingHttpResponse:
     heads = {f"{name}_head": Left(name, LONGEST_CELL + 1) for name in ("input", "result")}
     rows = calls.annotate(**heads).order_by("pk").values_list("pk", *_COLUMNS.values())
@@ -46,11 +37,11 @@ def respond(calls: QuerySet[ToolCall]) -> StreamingHttpResponse:
     def batch(after: int) -> tuple[int, str]:
         file, last = io.StringIO(), 0
         for last, *values in rows.filter(pk__gt=after)[:BATCH]:  # noqa: B007
-            csv.writer(file, quoting=csv.QUOTE_ALL).writerow(map(cell, values))
+            csv.writer(file, quoting=csv.QUOTE_ALL).writerow(map(as_text, values))
         return last, file.getvalue()
 
     async def lines() -> AsyncIterator[str]:
-        yield "\ufeff" + ",".join(_COLUMNS) + "\r\n"  # Without the mark, Excel misreads UTF-8.
+        yield BOM + ",".join(_COLUMNS) + "\r\n"
         last, text = await sync_to_async(batch)(0)
         while text:
             yield text

@@ -60,7 +60,7 @@ class ToolCallAdmin(LogAdmin):
         # There are seldom any, and a join would make each count of 200,000 calls take half a second.
         hidden = list(Conversation.with_hidden.exclude(erase_at=None).values_list("pk", flat=True))
         calls = super().get_queryset(request).exclude(conversation__in=hidden)
-        return calls.select_related("conversation__owner").defer("input", "result", "traceback")
+        return calls.select_related("conversation__owner").defer("input", "result", "traceback", "outputs")
 
     def get_search_results(
         self, request: HttpRequest, queryset: QuerySet[ToolCall], search_term: str

@@ -15,6 +15,7 @@ from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
+from chatapp.admin import tried
 from chatapp.admin.base import LogAdmin, ModelAdmin, preformatted
 from chatapp.admin.try_it import InputForm
 from chatapp.models import CatalogTool, McpServer
@@ -82,7 +83,20 @@ class CatalogToolAdmin(ModelAdmin):
 
     def get_urls(self) -> list[URLPattern]:
         view = self.admin_site.admin_view(self.try_view)
-        return [path("<int:pk>/try/", view, name="chatapp_catalogtool_try"), *super().get_urls()]
+        return [
+            path("<int:pk>/try/", view, name="chatapp_catalogtool_try"),
+            path(
+                "tried/<str:ticket>/<int:number>/<slug:part>/",
+                self.admin_site.admin_view(self.tried_view),
+                name="chatapp_catalogtool_tried",
+            ),
+            *super().get_urls(),
+        ]
+
+    def tried_view(self, request: HttpRequest, ticket: str, number: int, part: str) -> HttpResponse:
+        if not self.has_change_permission(request):
+            raise PermissionDenied
+        return tried.respond(request, ticket, number, part)
 
     def try_view(self, request: HttpRequest, pk: int) -> HttpResponse:
         if not self.has_change_permission(request):
@@ -92,12 +106,19 @@ class CatalogToolAdmin(ModelAdmin):
         if tool is None or runtime.running is None:
             raise Http404
         form = InputForm(tool.definition["input_schema"], request.POST if request.method == "POST" else None)
-        outcome = None
+        outcome, cards = None, list[str]()
         if form.is_valid():
             self.log_change(request, row, "Ran it with Try it.")
             zone: Any = timezone.get_current_timezone()
             outcome = runtime.running.try_tool(tool, form.input(), ToolContext(request.user, zone, "try_it"))
-        context = {"title": _("Try %s") % row.name, "tool": tool, "form": form, "outcome": outcome}
+            outcome, cards = tried.keep(request, outcome)
+        context = {
+            "title": _("Try %s") % row.name,
+            "tool": tool,
+            "form": form,
+            "outcome": outcome,
+            "cards": cards,
+        }
         return TemplateResponse(
             request, "admin/try_it.html", {**self.admin_site.each_context(request), **context}
         )
