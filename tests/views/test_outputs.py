@@ -1,0 +1,190 @@
+"""Tables and files, from a tool to the page and to Claude."""
+
+import errno
+import json
+import uuid
+from datetime import timedelta
+
+import pytest
+from django.core.files.storage import default_storage
+
+from chatapp.admin import tried
+from chatapp.conversations import deletion, outputs, tables, unsent
+from chatapp.models import Assistant, CatalogTool, Conversation, Share, ToolCall, files
+from tests.support.background import async_api  # noqa: F401
+from tests.support.files import picture
+from tests.support.output_tools import WORKBOOK
+from tests.support.outputs import cells, csv_rows, downloads, output_tools  # noqa: F401
+from tests.support.replies import Gate, call, reply, text
+from tests.support.tab import soup
+from tools import File
+from tools.results import Outcome
+
+pytestmark = pytest.mark.usefixtures("output_tools")
+
+
+def test_a_table_shows_after_its_group_and_claude_gets_its_first_rows(api, tab, open_tab, owner):
+    api.will(reply(call("late_orders", "abcde", count=250)))
+    card = tab.ask().page.select_one(".group + .output")
+    assert (card.select_one(".chip").text.strip(), card["class"][-1]) == (
+        "…bcde",
+        tab.row("abcde")["class"][-1],
+    )
+    assert (len(cells(card)), "250 rows" in card.text, open_tab(tab.id).shown) == (10, True, tab.shown)
+    head, columns, *rows = api.results["abcde"]["content"].splitlines()
+    assert ("Rows: 250. Only the first 100 are below." in head, len(rows)) == (True, 100)
+    assert (columns, rows[0]) == ('Columns: ["Carrier", "Late", "Mean days"]', '["Parcelway", 97, 1.8]')
+    assert cells(owner.get(card["data-table"], {"start": 249}).text)[-1] == ["Carrier 250", "250", "31.25"]
+    assert len(csv_rows(owner.get(downloads(card)[0]))) == 251
+    for query in {"start": 250}, {"sort": 3}, {"sort": "-1"}, {"start": "9" * 5000}:
+        assert owner.get(card["data-table"], query).status_code == 400
+
+
+def test_claude_gets_only_whole_rows_that_fit(api, tab, limit):
+    limit(max_result_chars=600)
+    api.will(reply(call("late_orders", "a", count=99)))
+    tab.ask()
+    head, _columns, *rows = api.results["a"]["content"].splitlines()
+    assert f"Only the first {len(list(map(json.loads, rows)))} are below" in head
+
+
+def test_sorting_is_by_value_and_stable_with_empty_cells_last(api, tab, owner, monkeypatch):
+    monkeypatch.setattr(tables, "_SORTED_AT_ONCE", 2)
+    values = [None, 10, "9", "Zoe", 10.0, "", -2, "émile", 10]
+    api.will(reply(call("late_orders", rows=[[value, at] for at, value in enumerate(values)])))
+    card = tab.ask().page.select_one("[data-table]")
+    for query, order in ("sort=0", "621487305"), ("sort=0&descending=1", "371482605"):
+        page = owner.get(f"{card['data-table']}?{query}").text
+        assert "".join(row[1] for row in cells(page)) == order
+        assert "".join(row[1] for row in csv_rows(owner.get(downloads(soup(page))[0]))[1:]) == order
+
+
+def test_durations_sort_by_length(api, tab, owner):
+    api.will(reply(call("late_orders", rows=["10:00:00", "9:59:59.5", "-0:01:00"])))
+    page = owner.get(tab.ask().page.select_one("[data-table]")["data-table"], {"sort": 0}).text
+    assert cells(page) == [["-0:01:00"], ["9:59:59.5"], ["10:00:00"]]
+
+
+def test_the_csv_keeps_text_as_text_and_numbers_as_numbers(api, tab, owner):
+    same = [-5, "-0.25", "-1,234.50", 1e-07, 123456789012345, 0, "0.5", 'Hà "Nội",\r\nVN', "<b>"]
+    guarded = ["=1+1", " @x", "+84123", "-2+3", "007", "123456789012", 2**63, "12E3", "3-1", "SEPT2"]
+    api.will(reply(call("late_orders", rows=[{"=a": each} for each in [*same, *guarded, "x" * 40_000]])))
+    card = tab.ask().page.select_one("[data-table]")
+    head, *found, long = (cell for (cell,) in csv_rows(owner.get(downloads(card)[0])))
+    assert (head, found) == ("'=a", [*map(str, same), *(f"'{each}" for each in guarded)])
+    assert long.endswith("x… [truncated]")
+    assert ["<b>"] in cells(card)
+
+
+@pytest.mark.parametrize("name", ["page.html", "drawing.svg", "fake.png", 'Báo "cáo".txt'])
+def test_a_file_downloads_as_it_is_and_never_runs(api, tab, owner, name):
+    api.will(reply(call("export_orders", "a", name=name, text="<svg onload=alert(1)>\r\n")))
+    (url,) = downloads(tab.ask().page)
+    response = owner.get(url)
+    assert (response.content, response["Content-Type"]) == (
+        b"<svg onload=alert(1)>\r\n",
+        "application/octet-stream",
+    )
+    assert response["Content-Disposition"] in (
+        f'attachment; filename="{name}"',
+        "attachment; filename*=utf-8''B%C3%A1o%20%22c%C3%A1o%22.txt",
+    )
+    assert (tab.page.img, owner.get(url.replace("download", "picture")).status_code) == (None, 404)
+    assert json.dumps(name, ensure_ascii=False) in api.results["a"]["content"]
+
+
+def test_a_picture_is_shown_once_and_downloads_unshrunk(api, tab, owner):
+    api.will(reply(call("report", "a")))
+    page = tab.ask().page
+    assert [(each["width"], each["alt"]) for each in page.select(".output img")] == [
+        ("300", "Image"),
+        ("1706", "chart.png"),
+    ]
+    assert owner.get(downloads(page)[-1]).content == picture((2400, 900))
+    told, *images = api.results["a"]["content"]
+    assert (f"image/png, {len(picture((2400, 900))):,} bytes" in told["text"], len(images)) == (True, 2)
+
+
+def test_a_hidden_trace_and_its_share_show_all_but_the_image(api, tab, owner, client):
+    api.will(reply(call("report")))
+    tab.ask(assistant=Assistant.objects.create(name="Discreet", shows_details=False).pk)
+    owner.post(f"/c/{tab.id}/share/", {"public": "on"})
+    shared = soup(client.get(Share.objects.get().get_absolute_url()).text)
+    for reader, page in (owner, tab.page), (client, shared):
+        (image,) = page.select("img")
+        urls = [*downloads(page), image["src"], page.select_one("[data-table]")["data-table"]]
+        assert ([reader.get(url).status_code for url in urls], "zzdetail" in str(page)) == ([200] * 5, False)
+    assert "| Northline | 412 | 4.6 |" in owner.get(f"/c/{tab.id}/export/markdown/").text
+
+
+def test_each_branch_has_its_own_and_a_share_reaches_no_other(api, tab, owner, client):
+    api.will(reply(call("export_orders", text="old")))
+    old = tab.ask().page.select_one("[data-edit=rerun]")["data-call"]
+    tab.do("rerun", call=old, text='{"text": "new"}').until("idle")
+    owner.post(f"/c/{tab.id}/share/", {"public": "on"})
+    link = Share.objects.get().get_absolute_url()
+    assert [client.get(url).text for url in downloads(soup(client.get(link).text))] == ["new"]
+    assert client.get(f"{link}calls/{old}/outputs/0/download/").status_code == 404
+    assert [owner.get(url).text for url in downloads(tab.click("Previous version").page)] == ["old"]
+
+
+@pytest.mark.parametrize(("ending", "count"), [("tool_use", 1), ("max_tokens", 0)])
+def test_an_early_calls_table_waits_for_its_response(api, tab, owner, ending, count):
+    api.will(reply(call("late_orders", "a"), gate := Gate(), stop=ending))
+    tab.send().has_calls(a="success")
+    assert downloads(tab.page) == downloads(soup(owner.get(f"/c/{tab.id}/").text)) == []
+    assert owner.get(f"/calls/{ToolCall.objects.get().pk}/outputs/0/rows/").status_code == 404
+    gate.open()
+    assert len(downloads(tab.until("idle").page)) == count
+
+
+@pytest.mark.usefixtures("async_api")
+def test_a_background_calls_file_shows_at_its_late_result(api, tab, marks, open_tab):
+    api.will(reply(call("slow_export", "a")), reply(text("Started", gate := Gate())))
+    tab.send().shows("Started")
+    marks.release("a")
+    assert downloads(tab.has_calls(a="success").page) == []
+    gate.open()
+    (card,) = tab.until("idle").page.select(".output")
+    assert card.find_previous_sibling().select_one("[data-late-result=a]")
+    assert open_tab(tab.id).shown == tab.shown
+
+
+def test_the_sweep_spares_them_and_deletion_does_not(api, tab, owner, monkeypatch):
+    api.will(reply(call("report")))
+    urls = downloads(tab.ask().page)
+    monkeypatch.setattr(unsent, "KEPT_FOR", timedelta(days=-1))
+    unsent.sweep()
+    assert [owner.get(url).status_code for url in urls] == [200] * 3
+    deletion.delete([tab.id])
+    assert not files.has_any(tab.id)
+    outputs.keep(tab.id, Outcome("success", "", outputs=(File("late", name="late.txt"),)))
+    assert not files.has_any(tab.id)
+
+
+def test_claude_is_told_of_a_file_that_the_disk_refused(monkeypatch):
+    def refuse(*arguments):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(default_storage, "save", refuse)
+    kept = outputs.keep(uuid.uuid4(), Outcome("success", "", outputs=(File("a", name="a.txt"),)))
+    assert (kept.outputs, "did not get it: No space left" in kept.outcome.text) == ((), True)
+
+
+def test_the_admin_shows_them_in_a_conversation_and_in_try_it(api, tab, boss, monkeypatch):
+    api.will(reply(call("report")))
+    tab.ask()
+    try_it = f"/admin/chatapp/catalogtool/{CatalogTool.objects.get(name='report').pk}/try/"
+    for response in boss.get(f"/admin/chatapp/conversation/{tab.id}/change/"), boss.post(try_it):
+        page = soup(response.text)
+        assert boss.get(downloads(page)[-2]).content == WORKBOOK
+        assert [boss.get(each["src"])["Content-Type"] for each in page.select(".output img")] == [
+            "image/png"
+        ] * 2
+        assert cells(boss.get(page.select_one("[data-table]")["data-table"], {"sort": 1}).text)[0][1] == "31"
+    monkeypatch.setattr(tried, "KEPT_FOR", timedelta())
+    boss.post(try_it)
+    place = Conversation.with_hidden.exclude(erase_at=None).earliest("erase_at").pk
+    assert files.has_any(place)
+    deletion.sweep()
+    assert (files.has_any(place), Conversation.objects.count()) == (False, 1)
