@@ -1,0 +1,185 @@
+"""A workbook as text: each sheet as CSV, with its notes.
+
+Converters to Markdown give what a cell displays, so 0.3 can become 0, and a red -5 can become 5.
+This gives what it holds. It uses openpyxl's parser without its worksheets, which fill in every empty
+cell up to the last one, and give either a formula or its value.
+"""
+
+import csv
+import io
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import datetime, time, timedelta
+from functools import cache
+from typing import Any
+from xml.etree.ElementTree import Element, fromstring, iterparse
+from zipfile import ZipFile
+
+from openpyxl.packaging.relationship import get_dependents, get_rels_path
+from openpyxl.reader.excel import ExcelReader
+from openpyxl.styles.numbers import BUILTIN_FORMATS, is_date_format, is_timedelta_format
+from openpyxl.utils import get_column_letter
+from openpyxl.utils.escape import unescape
+from openpyxl.worksheet._reader import FORMULA_TAG, ROW_TAG, WorkSheetParser
+
+_LEGEND = (
+    "[Each sheet is CSV, with its row numbers and column letters. Empty rows and columns are skipped. "
+    "Numbers are as stored, not as rounded for display. A formula gives its saved value, or itself if it "
+    "has none. Colours and the targets of links are left out.]"
+)
+# Built-in formats that openpyxl takes for numbers.
+_EAST_ASIAN_DATES = dict.fromkeys([*range(27, 37), *range(50, 59)], "yyyy-mm-dd")
+_STYLES = "xl/styles.xml"
+_LITERALS = re.compile(r'"[^"]*"|[\\_*].|\[[^]]*]')
+_YES = ("1", "true")
+
+
+def as_text(archive: ZipFile, data: bytes) -> str:
+    """Blank if no sheet holds anything."""
+    reader = ExcelReader(io.BytesIO(data), keep_links=False)
+    reader.read_manifest()
+    reader.read_strings()
+    reader.read_workbook()
+    formats = _number_formats(archive)
+    sheets = [
+        (
+            f"## Sheet: {sheet.name}{'' if sheet.state in (None, 'visible') else ' (hidden)'}",
+            "\n".join([*_Sheet(reader, formats).lines(part.target), *_notes(archive, part.target)]),
+        )
+        for sheet, part in reader.parser.find_sheets()
+    ]
+    if not sheets:
+        raise ValueError("The workbook lists no sheet")
+    if not any(text for _title, text in sheets):
+        return ""
+    return "\n\n".join([_LEGEND, *(f"{title}\n{text or '[No cells]'}" for title, text in sheets)]) + "\n"
+
+
+def _number_formats(archive: ZipFile) -> dict[int, str]:
+    """By the number of a cell's style. openpyxl's own reader refuses a file for one odd font or fill."""
+    if _STYLES not in archive.namelist():
+        return {}
+    styles, codes = fromstring(archive.read(_STYLES)), BUILTIN_FORMATS | _EAST_ASIAN_DATES
+    for each in styles.iterfind("{*}numFmts/{*}numFmt"):
+        codes[int(each.attrib["numFmtId"])] = each.get("formatCode", "")
+    used = (int(each.get("numFmtId", 0)) for each in styles.iterfind("{*}cellXfs/{*}xf"))
+    return {style: codes.get(number, "") for style, number in enumerate(used)}
+
+
+class _Sheet:
+    def __init__(self, reader: Any, formats: dict[int, str]) -> None:
+        self._archive, self._formats = reader.archive, formats
+        dates = {style for style, code in formats.items() if is_date_format(code)}
+        durations = {style for style in dates if is_timedelta_format(formats[style])}
+        self._parser = WorkSheetParser(None, reader.shared_strings, True, reader.wb.epoch, dates, durations)
+        # A program that can't calculate saves 0 for each formula, and asks Excel to calculate on opening.
+        settings = fromstring(self._archive.read(reader.parser.workbook_part_name)).find("{*}calcPr")
+        self._is_uncalculated = settings is not None and settings.get("fullCalcOnLoad") in _YES
+        self._shared: dict[str, Element] = {}
+        self._units: dict[str, set[int]] = defaultdict(set)  # Formats that say more, and their columns.
+
+    def lines(self, path: str) -> Iterator[str]:
+        rows: list[tuple[int, dict[int, str]]] = []
+        ranges: dict[str, list[str]] = defaultdict(list)
+        for _event, element in iterparse(self._archive.open(path)):
+            if element.tag == ROW_TAG:
+                number, cells = self._row(element)
+                if cells:
+                    rows.append((number, cells))
+                    if element.get("hidden") in _YES:
+                        ranges["Hidden rows"].append(str(number))
+                element.clear()
+            elif element.tag.endswith("}mergeCell"):
+                ranges["Merged cells"].append(element.get("ref", ""))
+            elif element.tag.endswith("}col") and element.get("hidden") in _YES:
+                ends = (get_column_letter(int(element.get(end, 1))) for end in ("min", "max"))
+                ranges["Hidden columns"].append(":".join(ends))
+        if not rows:
+            return
+        for shown_as, columns in self._units.items():
+            yield f"[Number format in {', '.join(map(get_column_letter, sorted(columns)))}: {shown_as}]"
+        yield _as_csv(rows)
+        yield from (f"[{name}: {', '.join(found)}]" for name, found in ranges.items())
+
+    def _row(self, element: Element) -> tuple[int, dict[int, str]]:
+        number, cells = self._parser.parse_row(element)
+        texts = {cell["column"]: self._cell(cell, xml) for cell, xml in zip(cells, element, strict=True)}
+        return number, {column: text for column, text in texts.items() if text}
+
+    def _cell(self, cell: dict[str, Any], xml: Element) -> str:
+        value = cell["value"]
+        if (formula := xml.find(FORMULA_TAG)) is not None:
+            first = self._shared.setdefault(formula.attrib["si"], xml) if "si" in formula.attrib else xml
+            saved = xml.findtext("{*}v")
+            if (not saved and xml.get("t") != "str") or (self._is_uncalculated and saved == "0"):
+                self._parser.parse_formula(first)  # The parser derives a shared formula from its first cell.
+                written = self._parser.parse_formula(xml)
+                return str(getattr(written, "text", written))
+        if (
+            cell["data_type"] == "e" and xml.get("t") != "e"
+        ):  # A number that is too large for its date format.
+            return xml.findtext("{*}v", "")
+        if type(value) not in (int, float):
+            return _plain(value)
+        shown_as = self._formats.get(cell["style_id"], "")
+        if _is_percentage(shown_as):
+            return f"{value * 100:.15g}%"
+        if _has_unit(shown_as):
+            self._units[shown_as].add(cell["column"])
+        if isinstance(value, int):  # A postcode keeps its leading zeros.
+            return str(value).zfill(0 if shown_as.strip("0") else len(shown_as))
+        return f"{value:.15g}"  # Excel's own precision.
+
+
+@cache
+def _is_percentage(shown_as: str) -> bool:
+    return "%" in _LITERALS.sub("", shown_as)
+
+
+@cache
+def _has_unit(shown_as: str) -> bool:
+    return shown_as != "General" and bool(shown_as.strip("0#,.@"))
+
+
+def _plain(value: object) -> str:
+    match value:
+        case None:
+            return ""
+        case bool():
+            return str(value).upper()
+        case datetime() if value.time() == time():
+            return value.date().isoformat()
+        case timedelta():
+            minutes, rest = divmod(abs(value), timedelta(minutes=1))
+            seconds = f"{rest.total_seconds():06.3f}".removesuffix(".000")
+            return f"{'-' * (value < timedelta())}{minutes // 60}:{minutes % 60:02}:{seconds}"
+        case str() if "_x" in value:  # Excel writes some characters as _x000D_, and an emoji as two of those.
+            return str(unescape(value)).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return str(value)
+
+
+def _as_csv(rows: list[tuple[int, dict[int, str]]]) -> str:
+    columns = sorted({column for _number, cells in rows for column in cells})
+    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
+    writer.writerow(["row", *map(get_column_letter, columns)])
+    writer.writerows([number, *(cells.get(column, "") for column in columns)] for number, cells in rows)
+    return text.getvalue().removesuffix("\n")
+
+
+def _notes(archive: ZipFile, sheet: str) -> Iterator[str]:
+    """The sheet's notes, comments and text boxes."""
+    if get_rels_path(sheet) not in archive.namelist():
+        return
+    for part in get_dependents(archive, get_rels_path(sheet)):
+        if part.Type.endswith(("/comments", "/drawing")) and part.target in archive.namelist():
+            root = fromstring(archive.read(part.target))
+            for note in root.iterfind(".//{*}comment"):
+                yield f"Note on {note.get('ref')}: {_words(note)}"
+            for box in root.iterfind(".//{*}txBody"):
+                if words := "\n".join(map(_words, box.iterfind("{*}p"))).strip():
+                    yield f"Text box: {words}"
+
+
+def _words(element: Element) -> str:
+    return _plain("".join(each.text or "" for each in element.iterfind(".//{*}t")))
