@@ -1,9 +1,37 @@
 """What a tool may know about the call that it serves."""
 
-from collections.abc import Callable
+import hashlib
+import mimetypes
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
+from pathlib import PurePath
 from typing import Any
 from zoneinfo import ZoneInfo
+
+
+class Attachment:
+    """A file that the user attached. A test makes its own: `Attachment(b"a,b", name="sales.csv")`."""
+
+    def __init__(self, data: bytes, name: str, media_type: str = "") -> None:
+        self._data, self.name = data, name
+        self.media_type = media_type or type_named_by(name) or "application/octet-stream"
+
+    def __repr__(self) -> str:
+        return f"<Attachment {self.name!r}, {self.media_type}>"
+
+    @property
+    def id(self) -> str:
+        """Tells two files of one name apart."""
+        return hashlib.sha256(self._data).hexdigest()[:12]
+
+    def read(self) -> bytes:
+        """The bytes as they were uploaded."""
+        return self._data
+
+    def text(self) -> str:
+        """All of its text, decoded or converted as for Claude. Raises ValueError for an image or a PDF."""
+        return self._data.decode("utf-8-sig")
 
 
 @dataclass(frozen=True)
@@ -14,7 +42,24 @@ class ToolContext:
     timezone: ZoneInfo = field(default_factory=lambda: ZoneInfo("UTC"))
     tool_use_id: str = ""
     on_progress: Callable[[str], None] = field(default=lambda text: None, repr=False)
+    files: Sequence[Attachment] = field(default=(), repr=False)  # Those of the branch, oldest first.
 
     def progress(self, text: str) -> None:
         """Show `text` in the call's row while it runs. Safe from any thread, at any rate."""
         self.on_progress(str(text))
+
+
+def type_named_by(name: str) -> str | None:
+    return _types().get(PurePath(name).suffix.lower())
+
+
+@cache
+def _types() -> dict[str, str]:
+    """Python's own table, not the system's: Windows calls a CSV file an Excel workbook."""
+    office = "application/vnd.openxmlformats-officedocument"
+    return mimetypes.MimeTypes().types_map[True] | {
+        ".md": "text/markdown",
+        ".docx": f"{office}.wordprocessingml.document",
+        ".xlsx": f"{office}.spreadsheetml.sheet",
+        ".pptx": f"{office}.presentationml.presentation",
+    }
