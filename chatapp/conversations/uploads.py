@@ -50,15 +50,26 @@ def explain(reason: str) -> str:
     megabytes = media.most_bytes(provider()) // 1_000_000
     return {
         "empty": _("It is empty."),
-        "unknown_type": _("Claude takes images, PDFs and UTF-8 text, and this is none of them."),
+        "unknown_type": _("Claude takes images, PDFs, text, DOCX, XLSX and PPTX, and this is none of them."),
         "unknown_encoding": _(
             "Its text is in an encoding that Tooltrail doesn't read. "
             "Save it as UTF-8 (in Excel, “CSV UTF-8”)."
         ),
-        "spreadsheet": _("It is an Excel workbook. Save each sheet as “CSV UTF-8”, and attach those."),
-        "word_document": _("It is a Word document. Save it as a PDF, and attach that."),
-        "presentation": _("It is a PowerPoint presentation. Save it as a PDF, and attach that."),
-        "office_file": _("It is an office program's file. Save it as a PDF, or a sheet as “CSV UTF-8”."),
+        "office_file": _(
+            "It is an office file of an older or another kind. Save it as DOCX, XLSX, PPTX or PDF."
+        ),
+        "encrypted_office": _("The file is encrypted. Save a copy without its password or protection."),
+        "damaged_office": _(
+            "The file is damaged, or in a form that Tooltrail can't read. "
+            "Open it, and save it again as a standard DOCX, XLSX or PPTX."
+        ),
+        "office_without_text": _("It holds no text. If it holds pictures, save it as a PDF."),
+        "office_unpacks_too_large": _("It unpacks to more than 300 MB. Attach only the part that matters."),
+        "office_too_large": _("It is too large to convert to text. Attach a part, or a sheet as CSV."),
+        "office_too_slow": _("Converting it to text took over a minute. Attach a part, or a sheet as CSV."),
+        "converter_crashed": _(
+            "The converter crashed on it, or ran out of memory. Save it as a PDF, or a sheet as CSV."
+        ),
         "archive": _("It is a zip or another archive. Unpack it, and attach the files in it."),
         "not_an_image": _("It is not an image of a known type."),
         "damaged_image": _("The image is damaged or cut off."),

@@ -1,7 +1,6 @@
 """Files live in Django's storage, by conversation and hash. Blocks only name them."""
 
 import base64
-import hashlib
 from uuid import UUID
 
 from django.core.files.base import ContentFile
@@ -9,6 +8,7 @@ from django.core.files.storage import default_storage
 
 from chatapp.claude import media
 from chatapp.claude.blocks import Json, text_block
+from chatapp.models.branch import Branch
 
 
 class Damaged(FileNotFoundError):
@@ -20,11 +20,13 @@ def path(conversation_id: UUID, hash: str) -> str:
 
 
 def keep(conversation_id: UUID, file: media.Media) -> None:
-    """Stores the file whole, in place of a damaged copy too, or raises `storage.NotStored`."""
-    try:
-        read(conversation_id, file.hash)
-    except OSError:
-        default_storage.save(path(conversation_id, file.hash), ContentFile(file.data))
+    """Stores each form of the file whole, in place of a damaged copy too, or raises `storage.NotStored`."""
+    for data in (*file.other_forms, file.data):
+        hash = media.hash_of(data)
+        try:
+            read(conversation_id, hash)
+        except OSError:
+            default_storage.save(path(conversation_id, hash), ContentFile(data))
 
 
 def exists(conversation_id: UUID, hash: str) -> bool:
@@ -35,10 +37,20 @@ def has_any(conversation_id: UUID) -> bool:
     return default_storage.exists(str(conversation_id))
 
 
+def attached_to(branch: Branch) -> list[Json]:
+    """The sources of the files that the user attached, oldest first."""
+    if not has_any(branch.conversation.pk):
+        return []
+    messages = branch.messages().filter(kind="user", blocks__contains='"stored"')
+    return [
+        source for blocks in messages.values_list("blocks", flat=True) for source in media.sources_in(blocks)
+    ]
+
+
 def read(conversation_id: UUID, hash: str) -> bytes:
     with default_storage.open(path(conversation_id, hash)) as file:
         data = bytes(file.read())
-    if hashlib.sha256(data).hexdigest() != hash:
+    if media.hash_of(data) != hash:
         raise Damaged(hash)
     return data
 
@@ -54,14 +66,15 @@ def _inlined(conversation_id: UUID, block: Json) -> Json:
     if block["type"] == "tool_result":
         return {**block, "content": inline(conversation_id, block["content"])}
     source = block["source"]
+    made_for_claude = source.get("excerpt_hash") or source.get("text_hash")
     try:
-        data = read(conversation_id, source["hash"])
+        data = read(conversation_id, made_for_claude or source["hash"])
     except Damaged:
         return text_block(f"[The file {source['name']} is damaged in the server's storage, and is left out.]")
     except FileNotFoundError:  # The conversation must go on without it.
         return text_block(f"[The file {source['name']} is missing from the server's storage.]")
     if source["media_type"] == media.TEXT:
-        text = media.text_for_claude(data, source.get("encoding"))
+        text = media.text_for_claude(data, None if made_for_claude else source.get("encoding"))
         return {**block, "source": {"type": "text", "media_type": media.TEXT, "data": text}}
     encoded = base64.b64encode(data).decode()
     return {**block, "source": {"type": "base64", "media_type": source["media_type"], "data": encoded}}

@@ -10,6 +10,7 @@ from django.utils.translation import gettext as _
 from chatapp.claude import media
 from chatapp.claude.blocks import Json
 from chatapp.conversations import uploads
+from chatapp.render.usage import count
 from chatapp.render.viewer import Viewer
 
 
@@ -30,7 +31,14 @@ def note(source: Json) -> str:
     """What a file's chip says about how the file was read."""
     if source.get("first_frame_only"):
         return _("First frame only")
-    return media.ENCODINGS.get(source.get("encoding") or "", "")
+    notes = [media.ENCODINGS.get(source.get("encoding") or "", "")]
+    if source.get("text_hash"):
+        notes.append(
+            _("As text, without pictures, charts or objects") if source.get("leaves_out") else _("As text")
+        )
+    if length := source.get("excerpt"):
+        notes.append(_("Claude gets the first %s characters, and a tool to read the rest") % count(length))
+    return " · ".join(filter(None, notes))
 
 
 def chip(conversation_id: UUID, block: Json) -> Json:

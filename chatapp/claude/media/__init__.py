@@ -1,17 +1,33 @@
 """Making a file into something that the API takes, or saying why it can't be."""
 
 from chatapp.claude.media.documents import ENCODINGS, prepare, text, text_for_claude
+from chatapp.claude.media.excerpts import READER
 from chatapp.claude.media.images import IMAGE_TYPES, image
-from chatapp.claude.media.stored import PDF, TEXT, Media, Unusable, excess, most_bytes, sources_in
+from chatapp.claude.media.stored import (
+    PDF,
+    TEXT,
+    Media,
+    Unusable,
+    excess,
+    hash_of,
+    hashes_in,
+    id_of,
+    most_bytes,
+    sources_in,
+)
 
 __all__ = [
     "ENCODINGS",
     "IMAGE_TYPES",
     "PDF",
+    "READER",
     "TEXT",
     "Media",
     "Unusable",
     "excess",
+    "hash_of",
+    "hashes_in",
+    "id_of",
     "image",
     "most_bytes",
     "prepare",

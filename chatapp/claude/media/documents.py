@@ -3,11 +3,12 @@
 import io
 import unicodedata
 import zipfile
+from dataclasses import replace
 
 from charset_normalizer import from_bytes
 
-from chatapp.claude.media import images
-from chatapp.claude.media.stored import MOST_PAGES, PDF, TEXT, Media, Unusable
+from chatapp.claude.media import excerpts, images, office
+from chatapp.claude.media.stored import MOST_PAGES, PDF, TEXT, Media, Unusable, hash_of
 
 # Python's name for each encoding that is read, and the name that people know it by.
 ENCODINGS = {
@@ -20,24 +21,21 @@ ENCODINGS = {
 }
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 _ARCHIVES = (b"PK\x03\x04", b"PK\x05\x06", b"\x1f\x8b", b"7z\xbc\xaf", b"Rar!\x1a")
-_OFFICE_PARTS = {
-    "xl/workbook.xml": "spreadsheet",
-    "xl/workbook.bin": "spreadsheet",
-    "word/document.xml": "word_document",
-    "ppt/presentation.xml": "presentation",
-    "content.xml": "office_file",  # OpenDocument.
-    "Index/Document.iwa": "office_file",  # Pages, Numbers and Keynote.
-}
+_OFFICE_FOLDERS = {"word/": "docx", "xl/": "xlsx", "ppt/": "pptx"}
+_OFFICE_INDEX = "[Content_Types].xml"
+# Excel's binary workbook, OpenDocument, and Pages, Numbers and Keynote.
+_OTHER_OFFICE_PARTS = {"xl/workbook.bin", "content.xml", "Index/Document.iwa"}
+_ENCRYPTED_OFFICE = "EncryptedPackage".encode("utf-16-le")  # A stream in the old container.
 
 
 def prepare(data: bytes) -> Media:
     """Go by what the file holds, never by its name or its claimed type."""
     if (bare := data.removeprefix(b"\xef\xbb\xbf").lstrip()).startswith(b"%PDF-"):
-        return _pdf(bare)
+        return _with_original(_pdf(bare), data, PDF)
     if data.startswith(_OLD_OFFICE):
-        raise Unusable("office_file")
+        raise Unusable("encrypted_office" if _ENCRYPTED_OFFICE in data else "office_file")
     if data.startswith(_ARCHIVES):
-        raise Unusable(_kind_of_archive(data))
+        return excerpts.fitted(*office.converted(data, _office_kind(data)))
     try:
         file = images.image(data)
     except Unusable as error:  # Text can start as an image does: "BMI,age" has a bitmap's mark.
@@ -46,7 +44,14 @@ def prepare(data: bytes) -> Media:
         return _text(data, otherwise="unknown_type" if b"\0" in data else "unknown_encoding")
     if file.details.get("first_frame_only") and data.startswith((b"II", b"MM")):
         raise Unusable("tiff_with_pages")
-    return file
+    return _with_original(file, data, images.type_of(data))
+
+
+def _with_original(file: Media, data: bytes, media_type: str) -> Media:
+    if file.data == data:
+        return file
+    details = {**file.details, "uploaded_hash": hash_of(data), "uploaded_type": media_type}
+    return replace(file, details=details, other_forms=(data,))
 
 
 def text(content: str) -> Media:
@@ -88,7 +93,7 @@ def _text(data: bytes, otherwise: str) -> Media:
     if not content.strip():
         raise Unusable("empty")
     details = {"encoding": encoding, "size": len(content.encode()), "uploaded_size": len(data)}
-    return Media(data, TEXT, details=details)
+    return excerpts.fitted(Media(data, TEXT, details=details), content)
 
 
 def _pdf(data: bytes) -> Media:
@@ -115,9 +120,16 @@ def _pdf(data: bytes) -> Media:
     return Media(data, PDF, pages)
 
 
-def _kind_of_archive(data: bytes) -> str:
+def _office_kind(data: bytes) -> str:
+    """Any other archive is refused."""
     try:
         names = zipfile.ZipFile(io.BytesIO(data)).namelist()
     except (zipfile.BadZipFile, ValueError, NotImplementedError):
-        return "archive"
-    return next((kind for part, kind in _OFFICE_PARTS.items() if part in names), "archive")
+        is_office = any(name.encode() in data[:2000] for name in (_OFFICE_INDEX, "_rels/", "docProps/"))
+        raise Unusable("damaged_office" if is_office else "archive") from None
+    if _OTHER_OFFICE_PARTS.intersection(names):
+        raise Unusable("office_file")
+    for folder, kind in _OFFICE_FOLDERS.items():
+        if _OFFICE_INDEX in names and any(name.startswith(folder) for name in names):
+            return kind
+    raise Unusable("archive")

@@ -13,6 +13,7 @@ pillow_heif.register_heif_opener()
 
 _PNG = b"\x89PNG\r\n\x1a\n"
 IMAGE_TYPES = {"JPEG": "image/jpeg", "PNG": "image/png", "GIF": "image/gif", "WEBP": "image/webp"}
+_READ = [*IMAGE_TYPES, "HEIF", "AVIF", "BMP", "TIFF"]
 # The API's limits. Past 20 images in a request it allows 2,000 px, so no image is kept larger.
 LONGEST_SIDE = 2_000
 LARGEST_IMAGE = 3_700_000  # 5 MB once in base64.
@@ -22,7 +23,7 @@ _TIFF_SUBFILE_TYPE = 254  # A tag. Its bits 1 and 4 mark a preview and a mask, w
 
 def image(data: bytes) -> Media:
     try:
-        picture = Image.open(io.BytesIO(data), formats=[*IMAGE_TYPES, "HEIF", "AVIF", "BMP", "TIFF"])
+        picture = Image.open(io.BytesIO(data), formats=_READ)
         if picture.width * picture.height > MOST_PIXELS:
             raise Unusable("too_many_pixels")
         details = {"first_frame_only": True} if _has_more_frames(picture) else {}
@@ -44,6 +45,14 @@ def image(data: bytes) -> Media:
         raise
     except (OSError, ValueError, SyntaxError, EOFError, TypeError):
         raise Unusable("damaged_image") from None
+
+
+def type_of(data: bytes) -> str:
+    """Of a file that `image` has taken."""
+    if data.startswith(_PNG):  # Pillow may not open it as it is.
+        return "image/png"
+    picture = Image.open(io.BytesIO(data), formats=_READ)
+    return "image/jpeg" if picture.format == "MPO" else picture.get_format_mimetype() or ""
 
 
 def _has_more_frames(picture: Image.Image) -> bool:

@@ -11,6 +11,13 @@ PDF = "application/pdf"
 TEXT = "text/plain"
 MOST_IMAGES = 100
 MOST_PAGES = 600
+# The keys of a source that name stored files. `hash` is the one that people download.
+_FORMS = (
+    "hash",
+    "uploaded_hash",  # An image or a PDF before it was changed for the API. Only tools get it.
+    "text_hash",  # An Office file's text.
+    "excerpt_hash",  # What Claude gets of a long text.
+)
 
 
 class Unusable(ValueError):
@@ -27,12 +34,14 @@ class Media:
     media_type: str
     pages: int = 0
     # More keys for the block's source. Text has `encoding`, `size` in UTF-8 as Claude gets it, and
-    # `uploaded_size`. An image with several frames has `first_frame_only`.
+    # `uploaded_size`. An image with several frames has `first_frame_only`. A file that was converted has
+    # `uploaded_type`, an Office file `leaves_out`, and a long text `excerpt`, the characters sent.
     details: Json = field(default_factory=dict)
+    other_forms: tuple[bytes, ...] = ()  # Stored too. `details` has their hashes.
 
     @property
     def hash(self) -> str:
-        return hashlib.sha256(self.data).hexdigest()
+        return hash_of(self.data)
 
     def block(self, name: str) -> Json:
         """Like the API's block, but its source only names the file. `files.inline` fills that in."""
@@ -43,6 +52,15 @@ class Media:
         return {"type": "document", "source": source, "title": name or "document"}
 
 
+def hash_of(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def id_of(hash: str) -> str:
+    """What Claude calls a file, since two can have one name."""
+    return hash[:12]
+
+
 def sources_in(blocks: Iterable[Json]) -> Iterator[Json]:
     """The stored files that blocks refer to, those inside tool results included."""
     for block in blocks:
@@ -50,6 +68,11 @@ def sources_in(blocks: Iterable[Json]) -> Iterator[Json]:
             yield from sources_in(block["content"])
         elif block["type"] in ("image", "document") and block["source"]["type"] == "stored":
             yield block["source"]
+
+
+def hashes_in(blocks: Iterable[Json]) -> set[str]:
+    """All that is stored for these blocks. Not for a share: an original photo says where it was taken."""
+    return {source[form] for source in sources_in(blocks) for form in _FORMS if source.get(form)}
 
 
 def most_bytes(provider: Provider) -> int:
