@@ -12,6 +12,7 @@ from zoneinfo import ZoneInfo
 from django.utils import timezone
 
 from chatapp.conversations import outputs
+from chatapp.conversations.attached import BranchFiles
 from chatapp.conversations.steps import Step
 from chatapp.conversations.tool_calls import News, Report, Start
 from chatapp.models import Run
@@ -107,7 +108,8 @@ class _Execution:
 
     async def _run(self, lease: Lease, executor: Executor) -> Report:
         claim, start = lease.claim, self.start
-        context = ToolContext(claim.user, ZoneInfo(start.time_zone), start.tool_use_id, self._note)
+        files = BranchFiles(claim.conversation_id, start.message_id)
+        context = ToolContext(claim.user, ZoneInfo(start.time_zone), start.tool_use_id, self._note, files)
         outcome = await executor.run(start.tool, start.input, context)
         report = replace(self._reported, outcome=outcome, ended_at=timezone.now())
         if outcome.images or outcome.outputs:

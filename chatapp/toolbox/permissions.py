@@ -1,16 +1,16 @@
 """The tools that a run may use now, and its prompt. The loop asks again before each step and each call."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from django.db.models import Q
 
-from chatapp.claude import async_calls
+from chatapp.claude import async_calls, media
 from chatapp.claude.blocks import Json
 from chatapp.db.prepared import Prepared, slot
-from chatapp.models import Assistant, CatalogTool, Prompt, Run
+from chatapp.models import Assistant, CatalogTool, Prompt, Run, files
 from chatapp.toolbox import catalog
 from chatapp.toolbox.options import Options
 from tools import ToolContext
@@ -31,6 +31,7 @@ _USABLE = CatalogTool.objects.select_related("server").filter(
     Q(for_everyone=True) | Q(pk__in=_OF_GROUPS), is_present=True, problem=""
 )
 _ALL, _CHOSEN = Prepared(_USABLE), Prepared(_USABLE.filter(pk__in=_OF_ASSISTANT))
+_READER = Prepared(_USABLE.filter(name=media.READER))
 
 # It holds no date: any change to it voids the prompt cache and every earlier thinking block.
 SYSTEM = (
@@ -60,14 +61,20 @@ class Toolbox:
 
 
 def for_run(run: Run, servers: Servers = NO_SERVERS) -> Toolbox:
-    return for_options(Options.of(run), run.conversation.owner_id, servers)
+    attached = files.attached_to(run.conversation.branch(run.head_id))
+    return for_options(Options.of(run), run.conversation.owner_id, attached, servers)
 
 
-def for_options(options: Options, user_id: int, servers: Servers = NO_SERVERS) -> Toolbox:
+def for_options(
+    options: Options, user_id: int, attached: Iterable[Json] = (), servers: Servers = NO_SERVERS
+) -> Toolbox:
+    """`attached` has the sources of the branch's files. A long text brings the tool that reads it."""
     if options.is_demo:
         return Toolbox(SYSTEM, "", catalog.demo_tools(), {})
     assistant = options.load_assistant()
     rows = [row for row in permitted(assistant, user_id, options.model) if row.name not in options.tools_off]
+    if catalog.is_builtin(media.READER) and any("excerpt" in source for source in attached):
+        rows += _allowed(_READER(user=user_id), options.model)
     tools = {row.name: tool for row in rows if (tool := as_tool(row, servers))}
     by_server = [row for row in rows if row.source == CatalogTool.Source.ANTHROPIC]
     server_tools = {row.name: row.definition for row in by_server if row.policy == CatalogTool.Policy.ALLOW}
@@ -103,6 +110,13 @@ def withhold(name: str, model: str, refusal: str) -> bool:
 def permitted(assistant: Assistant, user_id: int, model: str) -> list[CatalogTool]:
     """The tools that the policies, the user's groups, the assistant and the API all allow."""
     rows = _ALL(user=user_id) if assistant.has_all_tools else _CHOSEN(user=user_id, assistant=assistant.pk)
+    # Nobody chooses the built-in reader of long files: `for_options` adds it where it is needed.
+    return [
+        row for row in _allowed(rows, model) if row.name != media.READER or not catalog.is_builtin(row.name)
+    ]
+
+
+def _allowed(rows: list[CatalogTool], model: str) -> list[CatalogTool]:
     return [
         row
         for row in rows

@@ -18,7 +18,12 @@ from tools.python.signature import layers
 
 logger = logging.getLogger(__name__)
 
-BUILTIN = ("tools.builtin.clock", "tools.builtin.calculator", "tools.builtin.weather")
+BUILTIN = (
+    "tools.builtin.clock",
+    "tools.builtin.calculator",
+    "tools.builtin.weather",
+    "tools.builtin.attachments",
+)
 
 
 @dataclass(frozen=True)
