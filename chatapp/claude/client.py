@@ -15,6 +15,7 @@ import httpx2
 from chatapp.claude import capabilities
 from chatapp.claude.blocks import Json
 from chatapp.claude.failures import Cause, Failure, from_error
+from chatapp.claude.files_api import FilesApi
 from chatapp.claude.providers import Provider
 from chatapp.claude.request import Encoded
 
@@ -31,6 +32,8 @@ class ModelApi(Protocol):
     async def model(self, model_id: str) -> capabilities.Model: ...
 
     def stream(self, request: Encoded, silence: float) -> AsyncGenerator[Json]: ...
+
+    async def files(self) -> FilesApi: ...
 
 
 class SetupError(Exception):
@@ -185,6 +188,9 @@ class Claude:
             raise
         except Exception as error:  # Nothing was sent. Each cloud's library has its own way to say why.
             raise Failure(Cause.CREDENTIALS, str(error)) from error
+
+    async def files(self) -> FilesApi:
+        return FilesApi(await self._client(), _import_sdk().AnthropicError)
 
     async def close(self) -> None:
         if self._sdk:

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from chatapp.claude.async_calls import as_ordinary, is_running
 from chatapp.claude.blocks import Json, text_block, text_of, to_json
 from chatapp.claude.capabilities import Model
+from chatapp.claude.files_api import FilesApi, TransferFailed
 from chatapp.claude.request import Encoded
 
 MODEL = "demo"
@@ -56,6 +57,9 @@ class Demo:
             if event["type"] == "content_block_delta":
                 await asyncio.sleep(SECONDS_PER_DELTA)
             yield event
+
+    async def files(self) -> FilesApi:
+        raise TransferFailed("The scripted demo model runs no code.")
 
 
 def _reply(messages: list[Json], _: Translate) -> list[Json]:

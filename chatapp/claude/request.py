@@ -23,6 +23,8 @@ def body(parameters: Json, system: str, tools: list[Json], history: Sequence[His
     """Keys come in the SDK's order, so that `to_json` of this is exactly what it sends."""
     fields = {**parameters, "stream": True}
     marks = fields.pop("cache_marks", [])
+    if added := fields.pop("added_blocks", None):  # By depth. They give files to code execution's container.
+        history = [each.holding(each.blocks + added.get(str(each.depth), [])) for each in history]
     messages = [
         {
             "role": message.role,

@@ -38,10 +38,10 @@ class BranchFiles(Sequence[Attachment]):
     def _look_up(self) -> list[Attachment]:
         with tool_access.on_a_thread():
             sources = files.attached_to(Branch(Conversation(pk=self._conversation_id), self._message_id))
-        return [_Stored(self._conversation_id, source) for source in sources]
+        return [Stored(self._conversation_id, source) for source in sources]
 
 
-class _Stored(Attachment):
+class Stored(Attachment):
     def __init__(self, conversation_id: UUID, source: Json) -> None:
         super().__init__(b"", source["name"], _uploaded_type(source))
         self._conversation_id, self._source = conversation_id, source

@@ -2,6 +2,7 @@
 
 import logging
 import random
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from datetime import timedelta
 from uuid import UUID
@@ -24,6 +25,7 @@ from chatapp.conversations import (
     summaries,
     tool_calls,
 )
+from chatapp.conversations.outputs import Kept
 from chatapp.conversations.planning import Plan
 from chatapp.conversations.steps import Request, Step
 from chatapp.conversations.tool_calls import News
@@ -39,7 +41,7 @@ LONGEST_RETRY_SECONDS = 120
 
 
 _KNOWN_AT_THE_END = (
-    *("stop_reason", "details", "request_id", "first_token_at", "ended_at", "omissions"),
+    *("stop_reason", "details", "request_id", "first_token_at", "ended_at", "omissions", "container"),
     *("usage", "input_tokens", "cached_tokens", "output_tokens", "cost", "is_estimated"),
     *("failure", "error", "blamed_depth"),
 )
@@ -51,6 +53,7 @@ def begin(conversation_id: UUID, run_id: int, request: Request, plan: Plan) -> N
     call.leaf_id, call.response_id = request.leaf_id, request.response_id
     call.provider, call.model, call.parameters = settings.TOOLTRAIL_PROVIDER, plan.model, plan.parameters
     call.omissions, call.body_hash = asdict(plan.omissions), plan.body_hash
+    call.container = asdict(plan.replaced_container or plan.container)
     try:
         call.save()
     except IntegrityError:  # Nearly always, nobody has sent this prompt before.
@@ -77,7 +80,15 @@ def go_on(run: Run, news: News, so_far: Content | None = None) -> Step:
     return Step(starts=starts, running=steps.running_among(calls), leaves=run.stop_requested)
 
 
-def finish(run: Run, news: News, plan: Plan, response: Response, failure: Failure | None) -> Step:
+def finish(
+    run: Run,
+    news: News,
+    plan: Plan,
+    response: Response,
+    failure: Failure | None,
+    made: Mapping[str, Kept] = {},
+) -> Step:
+    """`made` has what became of the files of each call of code execution, by its id."""
     message = run.open_message(Message.Kind.ASSISTANT)
     assert message is not None
     # An early start saves the blocks so far, so a response with no call among those had none.
@@ -85,7 +96,7 @@ def finish(run: Run, news: News, plan: Plan, response: Response, failure: Failur
     going_on = background.load(run)
     tool_calls.store(run, news, early + going_on)
     call = _log(run, message, plan, response, failure)
-    asked = responses.close(run, message, response.content(), call.stop_reason, early)
+    asked = responses.close(run, message, response.content(), call.stop_reason, early, made)
     _mark_async(asked, plan)
     starts = tool_calls.start(run, news, asked + going_on)
     if asked:
@@ -110,13 +121,17 @@ def _log(run: Run, message: Message, plan: Plan, response: Response, failure: Fa
     call.stop_reason = (response.stop_reason or "none")[:100] if response.complete else ""
     call.usage, call.details, call.request_id = response.usage, response.details, response.request_id
     call.first_token_at, call.ended_at = response.first_token_at, timezone.now()
+    container = plan.container if response.has_begun else plan.replaced_container or plan.container
+    call.container = asdict(container.after(response.details))
     if response.has_begun:  # A refused request is free.
         spending.charge(run.conversation, call, response, plan.tokens_about)
     if failure:
         call.failure, call.error = failure.cause, failure.detail
         call.request_id = call.request_id or failure.request_id[:200]
         call.blamed_depth = plan.depth_named_by(failure)
-        if plan.may_blame_async(failure):
+        if _may_blame_container(run, plan, response, failure):
+            call.details, call.blamed_depth = {**call.details, planning.BLAMES_CONTAINER: True}, None
+        elif plan.may_blame_async(failure):
             call.details = {**call.details, planning.BLAMES_ASYNC: True}
         logger.warning("run=%s request_id=%s model call failed: %s", run.pk, call.request_id, failure.cause)
     elif plan.omissions.suspects and response.has_begun:  # The API took the request without them.
@@ -125,6 +140,14 @@ def _log(run: Run, message: Message, plan: Plan, response: Response, failure: Fa
         show_omissions(run)
     ModelCall.objects.filter(response=message).update(**{n: getattr(call, n) for n in _KNOWN_AT_THE_END})
     return call
+
+
+def _may_blame_container(run: Run, plan: Plan, response: Response, failure: Failure) -> bool:
+    """A new container has none of the old one's files, so a failure that may pass is waited out first."""
+    is_retried = failure.cause in PASSING and run.retries < settings.LIMITS.max_retries
+    return not (
+        is_retried or response.has_begun or plan.replaced_container
+    ) and plan.container.may_have_caused(failure)
 
 
 def _follow_stop_reason(run: Run, message: Message, response: Response) -> None:
@@ -154,7 +177,7 @@ def _mend(run: Run, call: ModelCall, plan: Plan, failure: Failure) -> bool:
     """Whether the next plan will go without something that the API refused."""
     if failure.cause == Cause.SIGNATURE:
         return run.reason != Reason.SIGNATURE
-    if plan.may_blame_async(failure):
+    if {planning.BLAMES_ASYNC, planning.BLAMES_CONTAINER} & set(call.details):
         return True
     if failure.cause == Cause.TOOL:
         named = plan.tools[failure.index or 0 :][:1]

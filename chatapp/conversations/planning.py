@@ -1,13 +1,15 @@
 """Deciding what the next request holds, and what it must leave out. Planning writes nothing."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
-from datetime import timedelta
 
 from django.conf import settings
-from django.utils import timezone
 
 from chatapp.claude import async_calls, capabilities, media, request, suspects
 from chatapp.claude.blocks import CALLS, SERVER_CALLS, HistoryMessage, Json, to_json
+from chatapp.claude.container import TOOL as CODE_EXECUTION
+from chatapp.claude.container import Container
 from chatapp.claude.failures import Cause, Failure
 from chatapp.claude.history import Omissions
 from chatapp.conversations.spending import CHARACTERS_PER_TOKEN
@@ -15,7 +17,8 @@ from chatapp.models import Branch, ModelCall, Prompt
 from chatapp.toolbox import permissions
 from chatapp.toolbox.options import Options, provider
 
-BLAMES_ASYNC = "async_tools_suspected"  # A key of a failed model call's details.
+# Keys of a failed model call's details.
+BLAMES_ASYNC, BLAMES_CONTAINER = "async_tools_suspected", "container_suspected"
 # Bedrock refuses a history that holds calls unless the request defines some tool.
 _PLACEHOLDER = {
     "name": "none",
@@ -40,6 +43,11 @@ class Plan:
     taken_ids: set[str]
     early_tools: frozenset[str]
     async_tools: frozenset[str]  # The background tools and `wait`, if the request declares that.
+    container: Container  # As this request has it.
+    replaced_container: (
+        Container | None
+    )  # If the request tries a new one. That stays only if the API answers.
+    to_upload: list[Json]  # Attachments that the container needs. Upload them, and plan again.
 
     def tokens_about(self) -> int:
         """For when the API reports none. An image or a page is about 1,500 tokens, whatever its bytes."""
@@ -66,8 +74,14 @@ class Plan:
         return None if depth in [*self.omissions.refused, *self.omissions.suspects] else depth
 
 
-def plan(branch: Branch, options: Options, model: capabilities.Model, is_retry: bool = False) -> Plan:
-    """`is_retry` says that the run itself asks again, and not a person."""
+def plan(
+    branch: Branch,
+    options: Options,
+    model: capabilities.Model,
+    is_retry: bool = False,
+    uploaded: Mapping[str, str] = {},
+) -> Plan:
+    """`is_retry` says that the run itself asks again, and not a person. `uploaded` has files' ids by hash."""
     whole = branch.history()
     ids = {block["id"] for message in whole for block in message.blocks if block["type"] in CALLS}
     previous = ModelCall.objects.all().latest_on(whole)
@@ -76,8 +90,13 @@ def plan(branch: Branch, options: Options, model: capabilities.Model, is_retry: 
     refused_by = _async_refused_by(previous, is_retry) if previous else ""
     is_async = box.wants_async and model.async_tools and refused_by != model.id and not options.summarize
     prompt, parameters = _setup(box, options, model, is_async, has_calls=bool(ids))
-    if previous and (container := _container(previous, whole[-1], prompt)):
-        parameters["container"] = container
+    container, replaced = _container(previous, is_retry)
+    to_upload = []
+    if any(tool["name"] == CODE_EXECUTION and "input_schema" not in tool for tool in prompt.tools):
+        to_upload = [source for source in container.lacks(whole) if source["hash"] not in container.file_ids]
+        container = container.given(whole, uploaded, is_new=bool(replaced and replaced.id))
+        parameters |= {"container": container.id} if container.id else {}
+        parameters |= {"added_blocks": container.added} if container.added else {}
     omissions = _inherited(whole[-1], prompt, previous) if previous else Omissions()
     omissions = replace(omissions, suspects=_suspects(whole, previous) if previous and is_retry else [])
     omissions = replace(_for_provider(whole, omissions), async_refused_by=refused_by)
@@ -85,6 +104,8 @@ def plan(branch: Branch, options: Options, model: capabilities.Model, is_retry: 
         (each.depth for each in reversed(whole) if previous and each.id == previous.leaf_id), 0
     )
     omissions = omissions.with_calls_folded(whole, box.tools if is_async else (), sent_before)
+    if previous and (edited := _first_difference(previous.parameters, parameters)) <= sent_before:
+        omissions = omissions.without_thinking(int(edited), whole[-1].depth)
     # The request is built as it will be rebuilt: by a ModelCall.
     draft = ModelCall(conversation=branch.conversation, prompt=prompt, parameters=parameters)
     draft.omissions = asdict(omissions)
@@ -104,6 +125,9 @@ def plan(branch: Branch, options: Options, model: capabilities.Model, is_retry: 
         branch=whole,
         sent=sent,
         taken_ids=ids,
+        container=container,
+        replaced_container=replaced,
+        to_upload=to_upload,
         early_tools=frozenset(
             name for name, tool in box.tools.items() if tool.may_start_early and options.parallel
         ),
@@ -129,14 +153,20 @@ def _setup(
     return prompt, parameters
 
 
-def _container(previous: ModelCall, leaf: HistoryMessage, prompt: Prompt) -> str | None:
-    """Code execution keeps its files through a turn only if each request names its container."""
-    container = previous.details.get("container")
-    is_same_turn = (
-        leaf.role == "assistant" or any("tool_use_id" in b for b in leaf.blocks)
-    ) and previous.prompt_id == prompt.hash
-    is_fresh = previous.ended_at and timezone.now() - previous.ended_at < timedelta(minutes=4)
-    return container.get("id") if isinstance(container, dict) and is_same_turn and is_fresh else None
+def _container(previous: ModelCall | None, is_retry: bool) -> tuple[Container, Container | None]:
+    """The branch's container. If that may have failed the last request, a new one and the one it replaces."""
+    kept = Container(**previous.container) if previous else Container()
+    return (
+        (Container(), kept)
+        if previous and is_retry and previous.details.get(BLAMES_CONTAINER)
+        else (kept, None)
+    )
+
+
+def _first_difference(before: Json, now: Json) -> float:
+    """The depth from which two requests add different blocks to their messages."""
+    old, new = before.get("added_blocks", {}), now.get("added_blocks", {})
+    return min((int(depth) for depth in old | new if old.get(depth) != new.get(depth)), default=math.inf)
 
 
 def _async_refused_by(previous: ModelCall, is_retry: bool) -> str:
@@ -162,7 +192,9 @@ def _inherited(leaf: HistoryMessage, prompt: Prompt, previous: ModelCall) -> Omi
 def _suspects(branch: list[HistoryMessage], previous: ModelCall) -> list[int]:
     """After a refusal, the next trial. After any other failure, the same trial again."""
     omissions = Omissions(**previous.omissions)
-    if previous.failure in (Cause.REFUSED, Cause.TOO_LONG) and not previous.details.get(BLAMES_ASYNC):
+    if previous.failure in (Cause.REFUSED, Cause.TOO_LONG) and not {BLAMES_ASYNC, BLAMES_CONTAINER} & set(
+        previous.details
+    ):
         return suspects.next_trial(branch, omissions, previous.failure)
     return omissions.suspects
 

@@ -1,16 +1,21 @@
 """Storing a model's response: its blocks, and a ToolCall for each call in it."""
 
 import json
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from django.utils import timezone
 
-from chatapp.claude import history
+from chatapp.claude import container, history
 from chatapp.claude.blocks import CALLS, SERVER_CALLS, Json, to_json
 from chatapp.claude.stream import BadInput, Content
 from chatapp.conversations import results
 from chatapp.models import Message, ModelCall, Run, SearchEntry, ToolCall
 from tools.results import Outcome, failed
 from tools.text import shorten
+
+if TYPE_CHECKING:
+    from chatapp.conversations.outputs import Kept
 
 _CUT = Outcome("cancelled", "Error: Claude's response was cut short, so this call was not run.")
 _UNUSED = Outcome(
@@ -21,11 +26,16 @@ _UNUSED = Outcome(
 
 
 def close(
-    run: Run, message: Message, content: Content, stop_reason: str, early: list[ToolCall]
+    run: Run,
+    message: Message,
+    content: Content,
+    stop_reason: str,
+    early: list[ToolCall],
+    made: Mapping[str, "Kept"] = {},
 ) -> list[ToolCall]:
     """Finish the open assistant message. Returns the calls that need an answer, the queued ones unsaved.
 
-    `early` are its calls that started while it streamed.
+    `early` are its calls that started while it streamed. `made` has the files of code execution, by call.
     """
     end_early_calls(early, are_used=stop_reason == "tool_use" and not run.stop_requested)
     started = {call.index: call for call in early}
@@ -42,7 +52,7 @@ def close(
             if not call.by_server and index not in message.withheld:
                 to_answer.append(call)
         elif "tool_use_id" in block:
-            _record_server_result(run, block)
+            _record_server_result(run, block, made.get(block["tool_use_id"]))
     return to_answer
 
 
@@ -108,11 +118,17 @@ def _add_call(run: Run, message: Message, index: int, bad: BadInput | None, stop
     return call
 
 
-def _record_server_result(run: Run, block: Json) -> None:
+def _record_server_result(run: Run, block: Json, made: "Kept | None") -> None:
     """After pause_turn, the call is in an earlier message than its result."""
     call = run.tool_calls.filter(by_server=True, tool_use_id=block["tool_use_id"]).last()
     if call:
-        results.record(call, server_outcome(block), timezone.now())
+        outcome, problem = server_outcome(block), ""
+        if container.files_made(block):
+            problem = (
+                made.outcome.text if made else "The response was cut short before its files were fetched."
+            )
+            call.outputs = list(made.outputs) if made else []
+        results.record(call, failed(f"{problem}\n{outcome.text}") if problem else outcome, timezone.now())
 
 
 def server_outcome(block: Json) -> Outcome:

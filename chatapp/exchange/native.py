@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 from pydantic import ValidationError
 from pydantic_core import to_jsonable_python
 
-from chatapp.claude import async_calls, media
+from chatapp.claude import async_calls, container, media
 from chatapp.claude.blocks import CALLS, Json, parse_input
 from chatapp.conversations import unsent
 from chatapp.exchange import output_records, records, writing
@@ -83,6 +83,7 @@ def read(data: Json) -> Bundle:
     bundle = _assemble(document)
     _check_calls(bundle)
     _check_runs(bundle)
+    _check_references(bundle)
     contents = {file.hash: file.data for file in bundle.files}
     for number, call in enumerate(bundle.tool_calls):
         fits = output_records.match_their_files(call.outputs, contents)
@@ -145,7 +146,7 @@ def _check_calls(bundle: Bundle) -> None:
         fits = block.get("type") in CALLS and block["id"] == call.tool_use_id
         fits = fits and (call.is_finished or (call.run and call.run.state in Run.UNFINISHED))
         _require(fits, f"tool_calls.{number}", _("It doesn't match its call block or its run."))
-        if call.origin == ToolCall.Origin.EDITED or call.is_wait:
+        if call.origin == ToolCall.Origin.EDITED or call.is_wait or call.is_question:
             try:
                 parse_input(call.input)
             except ValueError as error:
@@ -182,6 +183,25 @@ def _open_calls(bundle: Bundle) -> dict[int | None, frozenset[str]]:
         running = {block["tool_use_id"] for block in message.blocks if async_calls.is_running(block)}
         found[number] = found[parent].difference(_ids(message, "tool_result", "tool_use_id")) | running
     return found
+
+
+def _check_references(bundle: Bundle) -> None:
+    """What a file's requests name is only shown. What its messages and calls hold is sent again."""
+    problem = _("It names a file of the Files API, which an import may not do.")
+    for number, message in enumerate(bundle.messages):
+        sent = [
+            b
+            for b in message.sent_blocks
+            if message.role == "user" or b["type"] in ("container_upload", "image", "document")
+        ]
+        _require(not container.names_a_file(sent), f"messages.{number}", problem)
+    for number, call in enumerate(bundle.tool_calls):
+        _require(not container.names_a_file(call.images), f"tool_calls.{number}", problem)
+    for number, request in enumerate(bundle.model_calls):
+        try:
+            records.ADDED_BLOCKS.validate_python(request.parameters.get("added_blocks", {}))
+        except ValidationError as error:
+            raise Unreadable(f"model_calls.{number}.parameters", error.errors()[0]["msg"]) from None
 
 
 def _check_runs(bundle: Bundle) -> None:

@@ -89,6 +89,7 @@ def _fits(shape: type[BaseModel]) -> AfterValidator:
 
 Blocks = list[Annotated[Json, AfterValidator(_checked_block)]]
 _BLOCKS: TypeAdapter[Any] = TypeAdapter(Blocks)
+ADDED_BLOCKS: TypeAdapter[Any] = TypeAdapter(dict[Annotated[str, Field(pattern="^[0-9]{1,9}$")], Blocks])
 
 
 class Record(BaseModel):

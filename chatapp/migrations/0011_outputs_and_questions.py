@@ -1,4 +1,4 @@
-"""A call can hand the user tables and files, or ask them a question."""
+"""A call can hand the user tables and files, or ask them a question. Code execution keeps its container."""
 
 from django.db import migrations, models
 
@@ -10,4 +10,5 @@ class Migration(migrations.Migration):
     operations = [
         migrations.AddField("toolcall", "outputs", chatapp.models.fields.JSONTextField(default=list)),
         migrations.AddField("toolcall", "is_question", models.BooleanField(default=False)),
+        migrations.AddField("modelcall", "container", chatapp.models.fields.JSONTextField(default=dict)),
     ]

@@ -68,6 +68,7 @@ class ModelCall(models.Model):
     is_estimated = models.BooleanField(default=False)  # The stream ended before it had reported them all.
     stop_reason = models.CharField(max_length=100, blank=True)
     details = JSONTextField(default=dict)
+    container = JSONTextField(default=dict)  # A chatapp.claude.container.Container. It is never exported.
     failure = models.CharField(max_length=40, blank=True)  # A chatapp.claude.failures.Cause.
     error = models.TextField(blank=True)
     blamed_depth = models.IntegerField(null=True)  # Of the message that the API's error named.

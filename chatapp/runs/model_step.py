@@ -15,9 +15,11 @@ from chatapp.claude.client import ModelApi
 from chatapp.claude.failures import Cause, Failure
 from chatapp.claude.stream import Response
 from chatapp.conversations import model_calls, planning, responses, steps
+from chatapp.conversations.outputs import Kept
 from chatapp.conversations.steps import Request, Step
 from chatapp.db import events, lanes
 from chatapp.models import Branch, Conversation
+from chatapp.runs import container_files
 from chatapp.runs.lease import Lease
 from chatapp.runs.tool_pool import ToolPool
 
@@ -43,11 +45,18 @@ async def call_model(lease: Lease, api: ModelApi, tools: ToolPool, request: Requ
     streamed = events.Streamed(claim.conversation_id, request.response_id, Response(plan.taken_ids))
     events.publish(streamed)
     may_start = asyncio.Event()  # Set when the block of a call that can start early closes.
+    made: dict[str, Kept] = {}
+
+    async def read_and_fetch() -> Failure | None:
+        if not (failure := await _read(api, plan, streamed, may_start)):
+            await container_files.fetch(api, claim.conversation_id, streamed.response, made)
+        return failure
+
     try:
-        async with _task(_read(api, plan, streamed, may_start)) as reading:
+        async with _task(read_and_fetch()) as reading:
             await _follow(lease, tools, reading, streamed, may_start)
         failure = None if reading.cancelled() else reading.result()
-        return await tools.write(model_calls.finish, plan, streamed.response, failure)
+        return await tools.write(model_calls.finish, plan, streamed.response, failure, made)
     finally:
         events.publish(events.StreamEnded(streamed.conversation_id, streamed.message_id))
 
@@ -67,9 +76,12 @@ async def _prepare(lease: Lease, api: ModelApi, request: Request) -> planning.Pl
         Conversation(lease.claim.conversation_id, lease.claim.user.pk), request.leaf_id, lease.history
     )
     model = await api.model(request.options.model)
-    return await lease.with_retries(
-        lanes.read, partial(planning.plan, branch, request.options, model, request.is_retry)
-    )
+    make_plan = partial(planning.plan, branch, request.options, model, request.is_retry)
+    plan = await lease.with_retries(lanes.read, make_plan)
+    if plan.to_upload:
+        uploaded = await container_files.upload(api, lease.claim.conversation_id, plan.to_upload)
+        plan = await lease.with_retries(lanes.read, partial(make_plan, uploaded))
+    return plan
 
 
 async def _follow(

@@ -54,13 +54,11 @@ def test_server_tools_are_off_until_an_admin_turns_them_on(api, tab, boss):
         *({"type": "citations_delta", "citation": c} for c in (citation, {"url": "javascript:1"})),
     )
     paused = reply(raw_call("web_search", "{}", id="s", type="server_tool_use"), stop="pause_turn")
-    paused[-2]["delta"]["container"] = {"id": "box"}
     api.will(
         paused, reply(whole({"type": "web_search_tool_result", "tool_use_id": "s", "content": []}), cited)
     )
     tab.ask().has_calls(s="success")
     assert {"type": "web_search_20250305", "name": "web_search"} in api.requests[-1]["tools"]
-    assert api.requests[-1]["container"] == "box"
     assert "run by Anthropic" in tab.row("s").text
     assert [(a["href"], a.text) for a in tab.page.select(".sources a")] == [
         ("https://a.example/x", "A <b>page")

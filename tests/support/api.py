@@ -13,6 +13,7 @@ from collections import deque
 from aiohttp import web
 
 from tests.support import rules
+from tests.support.files_api import Workspace
 from tests.support.offline import KEY
 from tests.support.replies import DROP, Gate, Refusal, reply
 
@@ -64,6 +65,7 @@ class MessagesServer:
         self.seen = []  # The path and the authorization of each request to a cloud.
         self.signed = {}
         self.models = {}
+        self.workspace = Workspace()
         self.cache = None  # A PromptCache, to report input tokens as the API would.
 
     def will(self, *replies):
@@ -128,6 +130,8 @@ class MessagesServer:
     def routes(self):
         return [
             web.post("/v1/messages", self._messages),
+            web.post("/v1/files", self._files),
+            web.get("/v1/files/{id}{content:(/content)?}", self._files),
             web.get("/v1/models", self._models),
             web.get("/v1/models/{id}", self._model),
             web.post("/{cloud:bedrock|bedrock-mantle|vertex}/{path:.*}", self._cloud),
@@ -140,6 +144,9 @@ class MessagesServer:
         await runner.setup()
         await web.TCPSite(runner, "127.0.0.1", 0).start()
         return f"http://127.0.0.1:{runner.addresses[0][1]}"
+
+    async def _files(self, request):
+        return await (self.workspace.upload if request.method == "POST" else self.workspace.get)(request)
 
     async def _model(self, request):
         found = self.models.get(request.match_info["id"])
@@ -176,6 +183,8 @@ class MessagesServer:
             rules.check(body, self.signed, async_tools)
         except rules.Invalid as error:
             return self._invalid(error)
+        if refusal := self.workspace.refuses(body):
+            return self._refuse(refusal)
         script = self.script.popleft() if self.script else self.default
         script = script(body) if callable(script) else script
         if isinstance(script, Refusal):

@@ -1,0 +1,55 @@
+"""Carrying a user's attachments to code execution's container, and the files made there back."""
+
+import asyncio
+import logging
+from uuid import UUID
+
+from chatapp.claude.blocks import Json
+from chatapp.claude.client import ModelApi
+from chatapp.claude.container import files_made
+from chatapp.claude.files_api import TransferFailed
+from chatapp.claude.stream import Response
+from chatapp.conversations import outputs
+from chatapp.conversations.attached import Stored
+from tools.results import Outcome
+
+logger = logging.getLogger(__name__)
+
+
+async def upload(api: ModelApi, conversation_id: UUID, sources: list[Json]) -> dict[str, str]:
+    """The ids of the files that arrived, by their hash. Claude is told of any other."""
+    file_ids = {}
+    for source in sources:
+        file = Stored(conversation_id, source)
+        try:
+            data = await asyncio.to_thread(file.read)
+            file_ids[source["hash"]] = await (await api.files()).upload(file.name, data, file.media_type)
+        except (TransferFailed, OSError) as error:
+            logger.warning(
+                "conversation=%s can't give a file to code execution: %r", conversation_id, str(error)
+            )
+    return file_ids
+
+
+async def fetch(
+    api: ModelApi, conversation_id: UUID, response: Response, made: dict[str, outputs.Kept]
+) -> None:
+    """Store the files that a response made. `made` gets each call's, with a text only if any went wrong."""
+    for block in response.blocks:
+        kept: list[Json] = []
+        problems = []
+        for file_id in files_made(block.fields):
+            try:
+                file = await (await api.files()).download(file_id)
+            except TransferFailed as error:
+                problems.append(f"A file that this call made can't be fetched: {error}")
+                continue
+            stored = await asyncio.to_thread(
+                outputs.keep, conversation_id, Outcome("success", "", outputs=(file,))
+            )
+            kept += stored.outputs
+            problems += [] if stored.outputs else [stored.outcome.text]
+        if kept or problems:
+            made[block.fields.get("tool_use_id", "")] = outputs.Kept(
+                Outcome("error", "\n".join(problems)), outputs=tuple(kept)
+            )
