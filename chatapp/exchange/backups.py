@@ -1,28 +1,33 @@
 """A whole installation as one zip file, which either database can be restored from.
 
 It names the migrations that its rows fit, so that a later Tooltrail can restore it and then migrate it.
+It holds the default database alone: any other is the author's, and is neither read nor written.
 """
 
+import base64
 import contextlib
 import io
 import json
 from collections.abc import Iterator
+from datetime import timedelta
 from itertools import islice
 from pathlib import Path
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile
 
-from django.apps import apps
 from django.conf import settings
 from django.contrib.auth.models import User
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.core.management.color import no_style
-from django.db import connection, transaction
+from django.db import DEFAULT_DB_ALIAS, connection, connections, router, transaction
 from django.db.migrations.executor import MigrationExecutor
+from django.db.models import BinaryField, DurationField, Model
+from django.utils.duration import duration_string
 
 from chatapp import environment
 from chatapp.conversations import lifecycle
+from chatapp.db.tool_routing import lives_elsewhere
 from chatapp.db.transactions import snapshot
 from chatapp.models import Run
 
@@ -34,18 +39,26 @@ class CantRestore(Exception):
     pass
 
 
-def write(path: Path) -> None:
+def write(path: Path) -> list[str]:
+    """Returns a phrase for each database and table that the backup doesn't hold."""
+    loader = MigrationExecutor(connection).loader
+    migrations = [node for node in loader.graph.leaf_nodes() if not lives_elsewhere(node[0])]
+    models = _tables(loader.project_state(migrations).apps)
     with ZipFile(path, "w", ZIP_DEFLATED) as archive:
         with snapshot():
-            for model in _tables(apps):
-                with archive.open(f"tables/{model._meta.db_table}.jsonl", "w", force_zip64=True) as file:
-                    for row in model._base_manager.order_by("pk").values().iterator(BATCH):
-                        file.write(json.dumps(row, default=str).encode() + b"\n")
+            for model in models:
+                columns = [
+                    field.attname for field in model._meta.local_concrete_fields if not field.generated
+                ]
+                rows = model._base_manager.using(DEFAULT_DB_ALIAS).order_by("pk").values(*columns)
+                with archive.open(_file_of(model), "w", force_zip64=True) as file:
+                    for row in rows.iterator(BATCH):
+                        file.write(json.dumps(row, default=_as_text).encode() + b"\n")
         for name in _stored_files():
             with contextlib.suppress(FileNotFoundError), default_storage.open(name) as stored:
                 archive.writestr(f"files/{name}", stored.read())
-        migrations = MigrationExecutor(connection).loader.graph.leaf_nodes()
         archive.writestr(MANIFEST, json.dumps({"migrations": migrations, "secret_key": settings.SECRET_KEY}))
+    return _left_out(models)
 
 
 def restore(path: Path) -> None:
@@ -56,14 +69,16 @@ def restore(path: Path) -> None:
             raise CantRestore(f"It is damaged, at {damaged}.")
         manifest = json.loads(archive.read(MANIFEST))
         models = _migrate_to([(app, name) for app, name in manifest["migrations"]])
+        held = {name for name in archive.namelist() if name.startswith("tables/")}
+        if homeless := sorted(held - {_file_of(model) for model in models}):
+            raise CantRestore(f'These settings keep its table {Path(homeless[0]).stem} out of "default".')
+        models = [model for model in models if _file_of(model) in held]
         with transaction.atomic(), connection.cursor() as cursor:
             for statement in connection.ops.sql_flush(no_style(), [model._meta.db_table for model in models]):
                 cursor.execute(statement)
             for model in models:
-                with archive.open(f"tables/{model._meta.db_table}.jsonl") as file:
-                    rows = (model(**json.loads(line)) for line in io.BufferedReader(file))  # type: ignore[type-var]
-                    while batch := list(islice(rows, BATCH)):
-                        model._base_manager.bulk_create(batch)
+                with archive.open(_file_of(model)) as file:
+                    _insert(model, map(json.loads, io.BufferedReader(file)))  # type: ignore[type-var]
             # If this process is killed before `stop_restored_runs`, a server must still not resume them.
             cursor.execute("UPDATE chatapp_run SET stop_requested = true WHERE ended_at IS NULL")
             for statement in connection.ops.sequence_reset_sql(no_style(), models):
@@ -84,8 +99,13 @@ def stop_restored_runs() -> None:
 def _migrate_to(targets: list[tuple[str, str]]) -> list[Any]:
     """Returns the models as they were then."""
     executor = MigrationExecutor(connection)
+    if absent := sorted({app for app, _name in targets} - executor.loader.migrated_apps):
+        raise CantRestore(
+            f"It needs apps that aren't installed: {', '.join(absent)}. "
+            "Set DJANGO_SETTINGS_MODULE as it was for the backup, or upgrade Tooltrail."
+        )
     if any(target not in executor.loader.graph.nodes for target in targets):
-        raise CantRestore("A newer Tooltrail made it. Upgrade first.")
+        raise CantRestore("A newer Tooltrail made it, or a newer version of your own apps. Upgrade first.")
     if User._meta.db_table in connection.introspection.table_names() and User.objects.exists():
         raise CantRestore("This database has users. Restore into a new data folder or database.")
     if any(is_backwards for _migration, is_backwards in executor.migration_plan(targets)):
@@ -95,10 +115,54 @@ def _migrate_to(targets: list[tuple[str, str]]) -> list[Any]:
 
 
 def _tables(registry: Any) -> list[Any]:
-    return [model for model in registry.get_models(include_auto_created=True) if not model._meta.proxy]
+    return [
+        model
+        for model in registry.get_models(include_auto_created=True)
+        if model._meta.can_migrate(connection) and _is_routed_here(model._meta.auto_created or model)
+    ]
 
 
-def _stored_files() -> Iterator[str]:
-    for folder in default_storage.listdir("")[0] if default_storage.exists("") else []:
-        with contextlib.suppress(FileNotFoundError):  # Its conversation was deleted meanwhile.
-            yield from [f"{folder}/{name}" for name in default_storage.listdir(folder)[1]]
+def _is_routed_here(model: Any) -> bool:
+    return router.allow_migrate_model(DEFAULT_DB_ALIAS, model)
+
+
+def _file_of(model: Any) -> str:
+    return f"tables/{model._meta.db_table}.jsonl"
+
+
+def _left_out(models: list[Any]) -> list[str]:
+    held = {"django_migrations", *(model._meta.db_table for model in models)}
+    # Our cache and our search index have no model, and are made anew.
+    tables = [name for name in connection.introspection.table_names() if not name.startswith("chatapp_")]
+    return [
+        *(f'the database "{alias}"' for alias in connections if alias != DEFAULT_DB_ALIAS),
+        *(f"the table {name}" for name in tables if name not in held),
+    ]
+
+
+def _as_text(value: object) -> str:
+    """As the field's `to_python` reads it."""
+    if isinstance(value, bytes | memoryview):
+        return base64.b64encode(value).decode()
+    return duration_string(value) if isinstance(value, timedelta) else str(value)
+
+
+def _insert(model: Any, rows: Iterator[dict[str, Any]]) -> None:
+    fields = model._meta.local_concrete_fields
+    encoded = [field for field in fields if isinstance(field, BinaryField | DurationField)]
+    objects = (model(**row | {f.attname: f.to_python(row[f.attname]) for f in encoded}) for row in rows)
+    # bulk_create refuses a model that inherits a table, and would set these times to the present.
+    if model._meta.parents or any(vars(f).get("auto_now") or vars(f).get("auto_now_add") for f in fields):
+        for each in objects:
+            Model.save_base(each, raw=True, force_insert=True, using=DEFAULT_DB_ALIAS)
+    else:
+        while batch := list(islice(objects, BATCH)):
+            model._base_manager.using(DEFAULT_DB_ALIAS).bulk_create(batch)
+
+
+def _stored_files(folder: str = "") -> Iterator[str]:
+    with contextlib.suppress(FileNotFoundError):  # Its conversation was deleted meanwhile.
+        folders, files = default_storage.listdir(folder)
+        yield from (folder + name for name in files)
+        for inner in folders:
+            yield from _stored_files(f"{folder}{inner}/")

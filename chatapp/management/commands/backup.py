@@ -20,8 +20,10 @@ class Command(DataCommand):
         except OSError as error:
             raise CommandError(f"{file} can't be created: {error.strerror}.") from error
         try:
-            backups.write(file)
+            left_out = backups.write(file)
         except BaseException:
             file.unlink()  # Half a backup must not pass for a whole one.
             raise
         self.stdout.write(f"Wrote {file}.")
+        if left_out:
+            self.stderr.write(f"It doesn't hold {', '.join(left_out)}.", self.style.WARNING)
