@@ -1,5 +1,6 @@
 """The `tooltrail` command, and `manage.py`."""
 
+import argparse
 import atexit
 import gc
 import os
@@ -7,24 +8,50 @@ import sys
 
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
-from django.core.management import execute_from_command_line
+from django.core.management import execute_from_command_line, handle_default_options
 
 
 def main() -> None:
     """Like `manage.py`, but it serves when no command is named."""
-    if len(sys.argv) == 1 or sys.argv[1].startswith(("--host", "--port")):
+    if len(sys.argv) == 1 or sys.argv[1].startswith(("--host", "--port", "--reload", "--settings")):
         sys.argv.insert(1, "serve")
     manage()
 
 
 def manage() -> None:
+    if sys.argv[1:2] == ["serve"] and "--reload" in sys.argv:
+        from chatapp.server.reloader import Reloader
+
+        sys.exit(Reloader(_run_command).run())
+    _run_command()
+
+
+def _run_command() -> None:
     # Imports make many objects and almost no garbage. Searching them for it, again and again as they load
     # and once more at the exit, slows every command. The server lowers the threshold again.
     gc.set_threshold(2_000_000)
     atexit.register(gc.freeze)
-    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "chatapp.settings")
     try:
-        settings.INSTALLED_APPS  # noqa: B018 (Django would report a bad setting as an unknown command.)
+        _load_settings()  # Django would report a bad setting as an unknown command.
     except ImproperlyConfigured as error:
         sys.exit(str(error))
     execute_from_command_line(sys.argv)
+
+
+def _load_settings() -> None:
+    from chatapp import environment
+
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--settings")
+    parser.add_argument("--pythonpath")
+    handle_default_options(parser.parse_known_args()[0])
+    if not environment.text("DJANGO_SETTINGS_MODULE"):
+        environment.open_home()  # A .env file may name the module.
+    module = environment.text("DJANGO_SETTINGS_MODULE", "chatapp.settings")
+    os.environ["DJANGO_SETTINGS_MODULE"] = module
+    if module == "chatapp.settings":
+        settings.INSTALLED_APPS  # noqa: B018
+    else:
+        from chatapp.management import own_settings
+
+        own_settings.load()

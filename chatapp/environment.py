@@ -5,6 +5,7 @@ import re
 import secrets
 from dataclasses import dataclass, fields
 from decimal import Decimal
+from functools import cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -44,6 +45,7 @@ class Limits:
     max_import_bytes: int = 100_000_000
 
 
+@cache
 def open_home() -> Path:
     """Read the `.env` files, and return the data folder, made if need be."""
     if IS_CHECKOUT:
@@ -168,8 +170,14 @@ def kept_secret(file: Path) -> str:
 
 
 def _read_env_file(folder: Path) -> None:
+    if (folder / ".env").is_dir():  # A virtual environment.
+        return
     try:
-        values = dotenv.dotenv_values(folder / ".env", encoding="utf-8-sig", interpolate=False)
+        # Opened even if it is missing, because that is how `serve --reload` learns to watch for it.
+        with (folder / ".env").open(encoding="utf-8-sig") as file:
+            values = dotenv.dotenv_values(stream=file, interpolate=False)
+    except FileNotFoundError:
+        return
     except (OSError, UnicodeError) as error:
         raise ImproperlyConfigured(f"{folder / '.env'} can't be read as UTF-8 text: {error}") from error
     for name, value in values.items():

@@ -81,7 +81,8 @@ TEMPLATES = [
 ]
 
 REDIS_URL = env.text("REDIS_URL")
-DATABASES = {"default": env.database(TOOLTRAIL_HOME)}
+TOOLTRAIL_DATABASE = env.database(TOOLTRAIL_HOME)
+DATABASES = {"default": TOOLTRAIL_DATABASE}
 # Login attempts are counted here, so it must outlive a restart and never be crowded out.
 CACHES = {
     "default": {

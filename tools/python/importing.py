@@ -20,13 +20,13 @@ def import_source(source: str, folder: Path) -> ModuleType:
         if source.endswith(".py"):
             return _import_file((folder / Path(source).expanduser()).resolve())
         if not source.startswith("tools.builtin."):
-            _search_last(folder)
+            search_last(folder)
         return importlib.import_module(source)
     except DefinitionError as error:
         raise DefinitionError(f"{source}: {error}") from error
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise DefinitionError(
-            f"{source} can't be loaded: {type(error).__name__}: {error}{_line_of(error)}"
+            f"{source} can't be loaded: {type(error).__name__}: {error}{line_of(error)}"
         ) from error
 
 
@@ -37,19 +37,32 @@ def _import_file(path: Path) -> ModuleType:
     top = path.parent
     while (top / "__init__.py").is_file() and (top.parent / "__init__.py").is_file():
         top = top.parent
-    _search_last(path.parent)
+    search_last(path.parent)
     importlib.invalidate_caches()
     try:
-        package = ".".join([_package_at(top), *path.parent.relative_to(top).parts])
+        inner = path.parent.relative_to(top).parts
+        package = _imported_as(path.parent) or ".".join([_package_at(top), *inner])
         importlib.import_module(package)
     except Exception as error:  # A project's __init__.py may need Celery, say, where its tools don't.
         if path.stem == "__init__":
             raise
-        logger.warning("%s is loaded without its package, which fails: %r%s", path, error, _line_of(error))
+        logger.warning("%s is loaded without its package, which fails: %r%s", path, error, line_of(error))
         package = _plain_folder(path.parent)
     if path.stem.isidentifier():
         return importlib.import_module(package if path.stem == "__init__" else f"{package}.{path.stem}")
     return _load(f"{package}.file_{abs(hash(path))}", path)  # Such as tools.v2.py.
+
+
+def _imported_as(folder: Path) -> str | None:
+    """The name that the folder has already, as a Django app, say. Its models can't load under a second."""
+    for name, module in list(sys.modules.items()):
+        if name.rpartition(".")[2] == folder.name and folder in _folders_of(module):
+            return name
+    return None
+
+
+def _folders_of(package: ModuleType) -> list[Path]:
+    return [Path(each).resolve() for each in getattr(package, "__path__", ())]
 
 
 def _package_at(folder: Path) -> str:
@@ -57,7 +70,7 @@ def _package_at(folder: Path) -> str:
     start = folder / "__init__.py"
     if not start.is_file():
         return _plain_folder(folder)
-    _search_last(folder.parent)
+    search_last(folder.parent)
     found = importlib.util.find_spec(folder.name) if folder.name.isidentifier() else None
     if found and found.origin and Path(found.origin).resolve() == start:
         return folder.name
@@ -83,12 +96,12 @@ def _load(name: str, path: Path) -> ModuleType:
     return sys.modules[name]
 
 
-def _search_last(folder: Path) -> None:
+def search_last(folder: Path) -> None:
     """Let tool files import their neighbours, but never shadow an installed package."""
     if str(folder) not in sys.path:
         sys.path.append(str(folder))
 
 
-def _line_of(error: Exception) -> str:
+def line_of(error: BaseException) -> str:
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.name == "<module>"]
     return f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""

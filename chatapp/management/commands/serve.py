@@ -5,11 +5,13 @@ from typing import Any
 from daphne.endpoints import build_endpoint_description_strings
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError
-from django.db import connection
+from django.db import connections
 
 from chatapp.asgi import application
 from chatapp.claude.client import SetupError
 from chatapp.management.base import migrate
+from chatapp.management.reloading import watch_configured_files
+from chatapp.server import reloadable
 from chatapp.server.daphne import Server
 from chatapp.toolbox.catalog import installed_tools, mcp_configs, record_local_tools, replacements
 from chatapp.toolbox.options import has_credentials
@@ -25,10 +27,20 @@ class Command(BaseCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--host", default="127.0.0.1")
         parser.add_argument("--port", type=int, default=8000)
+        parser.add_argument(
+            "--reload", action="store_true", help="Restart when a tool's code or a setting changes."
+        )
 
-    def handle(self, *args: Any, host: str, port: int, **options: Any) -> None:
+    def handle(self, *args: Any, host: str, port: int, reload: bool, **options: Any) -> None:
+        parent = reloadable.parent
+        if reload and not parent:
+            raise CommandError("Write --reload in full, on the command line.")
+        cant_listen = reloadable.NO_EDIT_HELPS if parent else 1
         if not 0 <= port <= 65535:
-            raise CommandError(f"--port must be from 0 to 65535, not {port}.")
+            raise CommandError(f"--port must be from 0 to 65535, not {port}.", returncode=cant_listen)
+        if parent:
+            watch_configured_files(parent.watcher)
+            port = port or parent.port
         try:
             tools, has_key = list(installed_tools()), has_credentials()
             servers = [config.name for config in mcp_configs()]
@@ -38,10 +50,12 @@ class Command(BaseCommand):
         record_local_tools(servers)  # Before the first page is served.
         tools += [f"{name} (MCP)" for name in servers]
         setup = setup_path()
-        connection.close()  # This thread becomes the event loop, which never queries.
+        connections.close_all()  # This thread becomes the event loop, which never queries.
         model = settings.TOOLTRAIL_MODEL if has_key else "the scripted demo (no ANTHROPIC_API_KEY)"
 
         def announce(port: int) -> None:
+            if parent:
+                parent.report(port)
             address = settings.TOOLTRAIL_URL or f"http://{'[::1]' if host == '::1' else '127.0.0.1'}:{port}"
             self.stdout.write(f"Data:  {settings.TOOLTRAIL_HOME}\nModel: {model}\nTools: {', '.join(tools)}")
             for replacement in replacements():
@@ -58,7 +72,10 @@ class Command(BaseCommand):
                 self.stdout.write(f"\nTooltrail is running at {address}/")
             self.stdout.flush()
 
-        make_server(host, port, announce).run()
+        try:
+            make_server(host, port, announce).run()
+        except CommandError as error:
+            raise CommandError(error, returncode=cant_listen) from error
 
 
 def make_server(host: str, port: int, on_listening: Callable[[int], None]) -> Server:
