@@ -10,9 +10,11 @@ import sys
 
 _context = multiprocessing.get_context("forkserver")
 _context.set_forkserver_preload(["tests.support.preloaded"])
+_PATH = list(sys.path)  # Before tests load tools, which adds their folders.
 
 
-def _main(arguments, environment, folder, stdout, stderr):
+def _main(arguments, environment, folder, stdout, stderr, path):
+    sys.path[:] = path
     os.environ.clear()
     os.environ.update(environment)
     os.chdir(folder)
@@ -32,7 +34,7 @@ class Forked:
     """As much of subprocess.Popen as the tests use. Output is added to the files named."""
 
     def __init__(self, arguments, environment, folder, stdout, stderr):
-        given = [str(each) for each in arguments], environment, folder, stdout, stderr
+        given = [str(each) for each in arguments], environment, folder, stdout, stderr, _PATH
         self._process = _context.Process(target=_main, args=given, daemon=True)
         self._process.start()
         self.pid = self._process.pid

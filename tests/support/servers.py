@@ -93,6 +93,7 @@ class ServerProcess:
     """`tooltrail serve`, in a process of its own."""
 
     is_cold = False  # If so, it starts exactly as a user starts it: by its script, with no database.
+    reloads = False
 
     def __init__(self, home, api, **environment):
         self.home, self.port, self.process, self.session = Path(home), 0, None, None
@@ -119,13 +120,13 @@ class ServerProcess:
 
     def launch(self):
         arguments, database = ["serve", "--port", str(self.port)], self.home / "tooltrail.sqlite3"
+        if not (self.is_cold or "DATABASE_URL" in self.environment or database.exists()):
+            shutil.copy(migrated_database(), database)
         with self.log.open("w") as output:
-            if self.is_cold:
-                command = self.command(*arguments)
+            if self.is_cold or self.reloads:  # A forked process may start none of its own.
+                command = self.command(*arguments, *["--reload"] * self.reloads)
                 self.process = subprocess.Popen(command, env=self.environment, stdout=output, stderr=output)
                 return
-        if "DATABASE_URL" not in self.environment and not database.exists():
-            shutil.copy(migrated_database(), database)
         self.process = Forked(arguments, self.environment, Path.cwd(), self.log, self.log)
 
     def start(self):

@@ -1,0 +1,82 @@
+"""The examples of docs/writing-tools.md. tests/test_own_apps.py has more on the Django ones."""
+
+import asyncio
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tests.support import services
+from tests.support.authors import FILES, PAGE, write
+from tests.support.replies import call, reply
+from tests.support.servers import missing
+from tools import ToolContext
+from tools.execution import Executor
+from tools.python.loading import load_tools
+
+
+@pytest.fixture
+def folder(tmp_path):
+    write(tmp_path, FILES)
+    return tmp_path
+
+
+def at_once(executor, tool, count, **given):
+    async def calls():
+        return await asyncio.gather(*(executor.run(tool, given, ToolContext()) for _ in range(count)))
+
+    return [outcome.text for outcome in asyncio.run(calls())]
+
+
+def test_each_example_names_its_file():
+    assert PAGE.count("```python") == len(FILES)
+
+
+def test_tools_are_tested_with_no_django_and_no_data_folder(folder):
+    (folder / "conftest.py").write_text("import sys\nsys.modules['django'] = sys.modules['chatapp'] = None")
+    environment = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    command = [sys.executable, "-m", "pytest", "-q"]
+    result = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    assert "2 passed" in result.stdout
+
+
+def test_parallel_calls_share_one_sqlite_connection(folder):
+    counts = at_once(Executor(30, 1000), load_tools(["notes.py"], folder)["add_note"], 32, text="Hi")
+    assert sorted(map(int, counts)) == list(range(1, 33))
+
+
+def test_parallel_calls_share_one_pool(folder, monkeypatch, request):
+    if not services.find("initdb"):
+        missing("PostgreSQL's server is not installed.")
+    if not (server := services.suite_database):
+        request.addfinalizer((server := services.PostgreSQL()).close)
+    monkeypatch.setenv("WAREHOUSE_URL", server.new_database())
+    monkeypatch.syspath_prepend(folder)
+    tool = load_tools(["warehouse"], folder)["warehouse_size"]
+    with sys.modules.pop("warehouse").pool as pool:
+        assert {size[-1] for size in at_once(Executor(30, 1000), tool, 32)} == {"B"}
+        assert pool.get_stats()["connections_num"] <= 4
+
+
+def test_parallel_calls_share_one_async_client_on_each_loop(folder, monkeypatch, api):
+    monkeypatch.setenv("STATUS_URL", api.url)
+    monkeypatch.syspath_prepend(folder)
+    tool = load_tools(["status"], folder)["service_status"]
+    first, second = Executor(30, 1000), Executor(30, 1000)  # Each has its own loop for tools.
+    for executor in first, first, second:
+        assert at_once(executor, tool, 8, path="/nowhere") == ["404"] * 8
+    assert sys.modules.pop("status").client_for.cache_info().misses == 2
+
+
+def test_tools_use_the_authors_app_in_its_own_database(api, process, folder):
+    process.environment |= {"TOOLTRAIL_TOOLS": "shop.tools"}
+    (folder / ".env").write_text("DJANGO_SETTINGS_MODULE=mysite.tooltrail_settings")
+    for command in "makemigrations shop", "migrate shop --database shop":
+        assert f"tooltrail {command}" in PAGE
+        assert process.run(*command.split()).returncode == 0
+    sales = [call("sell", f"sale{number}", name="Tea") for number in range(16)]
+    api.will(reply(*sales), reply(call("count_products", "count")))
+    process.start().create_admin().tab().ask()
+    assert sorted(int(api.results[f"sale{number}"]["content"]) for number in range(16)) == list(range(1, 17))
+    assert api.results["count"]["content"] == "1"
