@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -100,6 +101,14 @@ def test_the_server_drains_and_ends_with_its_parent(start, number):
     (os.killpg if number == signal.SIGINT else os.kill)(parent.pid, number)  # Ctrl+C reaches the group.
     eventually(lambda: not any(map(is_running, family)))
     assert parent.log() == "serving 1\ndrained\n"
+
+
+def test_a_tools_process_pool_is_not_left_behind(start):
+    pool = "from concurrent.futures import ProcessPoolExecutor\npool = ProcessPoolExecutor(1)\n"
+    parent = start({"mine.py": pool + "import os\nVALUE = pool.submit(os.getpid).result()"})
+    worker = psutil.Process(int(eventually(lambda: re.search(r"serving (\d+)\n", parent.log()))[1]))
+    parent.kill()
+    eventually(lambda: not is_running(worker))
 
 
 def test_only_the_servers_in_an_mcp_config_count(settings, tmp_path):

@@ -47,6 +47,7 @@ def run(serve: Callable[[], None], pipe: Connection, port: int) -> None:
         raise
     finally:
         _exit_within(EXIT_SECONDS)
+        _end_workers()
 
 
 def _undo_multiprocessing() -> None:
@@ -65,6 +66,16 @@ def _stop_on_hangup(pipe: Connection) -> None:
 
 
 def _exit_within(seconds: float) -> None:
-    timer = threading.Timer(seconds, os._exit, [1])
+    def exit_now() -> None:
+        _end_workers()
+        os._exit(1)
+
+    timer = threading.Timer(seconds, exit_now)
     timer.daemon = True
     timer.start()
+
+
+def _end_workers() -> None:
+    """Those of a tool's process pool. multiprocessing would wait for them before the pool is shut down."""
+    for worker in multiprocessing.active_children():
+        worker.kill()

@@ -7,10 +7,16 @@ import sys
 import time
 
 
+def drain(*_):
+    os.write(1, b"drained\n")
+    sys.exit()
+
+
 def serve():
     sys.path.append(os.curdir)
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(print("drained", flush=True)))
-    print("serving", importlib.import_module("mine").VALUE, flush=True)
+    signal.signal(signal.SIGTERM, drain)
+    mine = importlib.import_module("mine")
+    os.write(1, f"serving {mine.VALUE}\n".encode())
     while True:
         time.sleep(0.02)
 
