@@ -78,7 +78,8 @@ class Reader:
                     raise Unwritable(f"{place} can't be shown: {error}") from None
         if Decimal not in map(type, cells):
             return _ENCODER.encode(cells)
-        return f"[{', '.join(_digits(each) if type(each) is Decimal else _ENCODER.encode(each) for each in cells)}]"
+        texts = (_digits(each) if type(each) is Decimal else _ENCODER.encode(each) for each in cells)
+        return f"[{', '.join(texts)}]"
 
 
 def is_query(given: Any) -> bool:

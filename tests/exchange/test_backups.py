@@ -23,7 +23,8 @@ def elsewhere(request, api, tmp_path_factory):
 
 def test_a_running_server_is_backed_up_and_restored_on_either_database(api, process, elsewhere):
     api.will(reply(thinking("Hm"), call("draw"), call("echo", value="Đường"), call("report")))
-    process.environment["TOOLTRAIL_TOOLS"] += ",tests.support.output_tools"
+    for server in process, elsewhere:
+        server.environment["TOOLTRAIL_TOOLS"] += ",tests.support.output_tools"
     tab, file = process.start().create_admin().tab().ask(), process.home / "backup.zip"
     assert process.run("backup", file).returncode == 0
     assert file.stat().st_mode & 0o777 == 0o600
