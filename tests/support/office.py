@@ -4,7 +4,6 @@ import io
 import zipfile
 
 import openpyxl
-from office_oxide import PptxWriter
 
 from tests.support.files import picture
 
@@ -12,6 +11,7 @@ _OFFICE = "application/vnd.openxmlformats-officedocument"
 DOCX, XLSX = f"{_OFFICE}.wordprocessingml.document", f"{_OFFICE}.spreadsheetml.sheet"
 _SCHEMAS = "http://schemas.openxmlformats.org"
 _LINK = f"{_SCHEMAS}/officeDocument/2006/relationships"
+_SLIDES = f'xmlns:p="{_SCHEMAS}/presentationml/2006/main" xmlns:a="{_SCHEMAS}/drawingml/2006/main"'
 _WORD = f'xmlns:w="{_SCHEMAS}/wordprocessingml/2006/main"'
 
 
@@ -38,13 +38,21 @@ def paragraph(text):
     return f"<w:p><w:r><w:t>{text}</w:t></w:r></w:p>"
 
 
-def docx(body, footnote=""):
-    main = f'<Override PartName="/word/document.xml" ContentType="{DOCX}.main+xml"/>'
+def _package(main, media_type):
+    part = f'<Override PartName="/{main}" ContentType="{media_type}.main+xml"/>'
+    types = f'<Types xmlns="{_SCHEMAS}/package/2006/content-types">{part}</Types>'
+    return {"[Content_Types].xml": types, "_rels/.rels": _links(officeDocument=main)}
+
+
+def docx(body, footnote="", header="", comment=""):
     note = f'<w:footnote w:id="2">{paragraph(footnote)}</w:footnote>' if footnote else ""
+    body += '<w:p><w:r><w:footnoteReference w:id="2"/></w:r></w:p>' if footnote else ""
+    remark = f'<w:comment w:author="An">{paragraph(comment)}</w:comment>'
     return packed(
         {
-            "[Content_Types].xml": f'<Types xmlns="{_SCHEMAS}/package/2006/content-types">{main}</Types>',
-            "_rels/.rels": _links(officeDocument="word/document.xml"),
+            **_package("word/document.xml", DOCX),
+            "word/header1.xml": f"<w:hdr {_WORD}>{paragraph(header)}</w:hdr>",
+            "word/comments.xml": f"<w:comments {_WORD}>{remark}</w:comments>",
             "word/_rels/document.xml.rels": _links(footnotes="footnotes.xml"),
             "word/document.xml": f"<w:document {_WORD}><w:body>{body}</w:body></w:document>",
             "word/footnotes.xml": f"<w:footnotes {_WORD}>{note}</w:footnotes>",
@@ -64,19 +72,23 @@ def xlsx(book):
     return file.getvalue()
 
 
-def pptx(title, notes):
-    """One slide, with a picture."""
-    writer = PptxWriter()
-    writer.set_slide_title(slide := writer.add_slide(), title)
-    writer.add_slide_image(slide, picture(), "png", 0, 0, 9, 9)
-    parts = parts_of(writer.to_bytes())
-    link = f'<Relationship Id="n" Type="{_LINK}/notesSlide" '
-    link += 'Target="../notesSlides/notesSlide1.xml"/></Relationships>'
-    links = "ppt/slides/_rels/slide1.xml.rels"
-    parts[links] = parts[links].replace(b"</Relationships>", link.encode())
-    parts["ppt/notesSlides/notesSlide1.xml"] = (
-        f'<p:notes xmlns:p="{_SCHEMAS}/presentationml/2006/main" xmlns:a="{_SCHEMAS}/drawingml/2006/main">'
-        '<p:cSld><p:spTree><p:sp><p:nvSpPr><p:nvPr><p:ph type="body"/></p:nvPr></p:nvSpPr>'
-        f"<p:txBody><a:p><a:r><a:t>{notes}</a:t></a:r></a:p></p:txBody></p:sp></p:spTree></p:cSld></p:notes>"
+def _slide(tag, text):
+    shape = '<p:nvSpPr><p:nvPr><p:ph type="body"/></p:nvPr></p:nvSpPr>'
+    shape += f"<p:txBody><a:p><a:r><a:t>{text}</a:t></a:r></a:p></p:txBody>"
+    return f"<p:{tag} {_SLIDES}><p:cSld><p:spTree><p:sp>{shape}</p:sp></p:spTree></p:cSld></p:{tag}>"
+
+
+def pptx(text, notes):
+    """One slide, and a picture."""
+    listing = '<p:sldIdLst><p:sldId id="256" r:id="slide"/></p:sldIdLst>'
+    return packed(
+        {
+            **_package("ppt/presentation.xml", f"{_OFFICE}.presentationml.presentation"),
+            "ppt/presentation.xml": f'<p:presentation {_SLIDES} xmlns:r="{_LINK}">{listing}</p:presentation>',
+            "ppt/_rels/presentation.xml.rels": _links(slide="slides/slide1.xml"),
+            "ppt/slides/slide1.xml": _slide("sld", text),
+            "ppt/slides/_rels/slide1.xml.rels": _links(notesSlide="../notesSlides/notesSlide1.xml"),
+            "ppt/notesSlides/notesSlide1.xml": _slide("notes", notes),
+            "ppt/media/image1.png": picture(),
+        }
     )
-    return packed(parts)

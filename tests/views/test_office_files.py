@@ -46,7 +46,7 @@ def claiming(size):
         (
             "plan.pptx",
             pptx("Plan", "Speak slowly"),
-            ["Plan", "Speak slowly", "pictures and other media (1)"],
+            ["(Slide 1)", "Plan", "> Speak slowly", "pictures and other media (1)"],
             "As text, without pictures, charts or objects",
         ),
     ],
@@ -101,15 +101,22 @@ def test_dates_survive_an_east_asian_format_the_1904_system_and_an_odd_fill():
     assert as_text(packed(parts)).endswith("1,2026-01-02\n")
 
 
-def test_claude_is_told_of_tracked_changes_and_hidden_text():
-    deleted = '<w:del w:id="1"><w:r><w:delText>Monday</w:delText></w:r></w:del>'
-    hidden = "<w:r><w:rPr><w:vanish/></w:rPr><w:t>Aside</w:t></w:r>"
-    _file, text = office.converted(docx(f"<w:p>{deleted}{hidden}</w:p>{paragraph('Friday')}"), "docx")
-    assert text.split("\n\n")[1:3] == [
-        "[Hidden text is left out.]",
+def test_a_documents_header_and_comments_are_kept_and_its_tracked_changes_are_marked():
+    deleted = '<w:p><w:del w:id="1"><w:r><w:delText>Monday</w:delText></w:r></w:del></w:p>'
+    _file, text = office.converted(
+        docx(deleted + paragraph("Friday"), header="Draft", comment="Sure?"), "docx"
+    )
+    assert text.strip().split("\n\n")[1:] == [
         "[Tracked changes are shown as if accepted.]",
+        "Friday",
+        "Page header: Draft",
+        "Comment by An: Sure?",
     ]
-    assert ("Friday" in text, "Monday" in text) == (True, False)
+
+
+def test_claude_is_warned_that_a_superscript_is_flattened():
+    raised = '<w:p><w:r><w:rPr><w:vertAlign w:val="superscript"/></w:rPr><w:t>3</w:t></w:r></w:p>'
+    assert "10³ may read as 103" in office.converted(docx(raised), "docx")[1]
 
 
 def test_a_formula_gives_its_saved_value_or_else_itself():

@@ -10,26 +10,17 @@ import os
 import re
 import sys
 import traceback
-from xml.parsers import expat
 from zipfile import ZipFile
 
 MOST_MEMORY = 1_500_000_000
 MOST_UNPACKED = 300_000_000
 MOST_CHARACTERS = 50_000_000
 _MAIN_TYPE = re.compile(r"""ContentType=["'](application/vnd\.[\w.-]+)\.main\+xml""")
-_TEXT_PARTS = re.compile(r"(word|ppt/slides|ppt/notesSlides)/\w+\.xml")
 _NOT_TEXT = {
     "pictures and other media": re.compile(r"(^|/)media/[^/]+$"),
     "charts": re.compile(r"/charts/chart[^/]*\.xml$"),
     "diagrams": re.compile(r"/diagrams/data[^/]*\.xml$"),
     "embedded files": re.compile(r"/embeddings/[^/]+$|^word/afchunk"),
-}
-# What the converter does to these without saying so.
-_CAVEATS = {
-    "Tracked changes are shown as if accepted.": re.compile(rb"<w:(ins|del|moveFrom) "),
-    "Hidden text is left out.": re.compile(rb"<w:vanish ?/>"),
-    "Equations lose their layout, so the fraction 1/2 may read as 12.": re.compile(rb"<m:oMath[ >]"),
-    "Slides that are hidden in the show are included.": re.compile(rb'<p:sld [^>]*show="0"'),
 }
 
 
@@ -59,14 +50,9 @@ def _text(archive: ZipFile, data: bytes, kind: str) -> str:
         from chatapp.claude.office import sheets
 
         return sheets.as_text(archive, data)
-    from office_oxide import Document
+    from chatapp.claude.office import prose
 
-    caveats: set[str] = set()
-    for xml in map(archive.read, filter(_TEXT_PARTS.fullmatch, archive.namelist())):
-        expat.ParserCreate().Parse(xml, True)  # The converter would pass over bad XML.
-        caveats.update(f"[{caveat}]\n\n" for caveat, sign in _CAVEATS.items() if sign.search(xml))
-    text = Document.from_bytes(data, "docx" if kind == "docx" else "pptx").to_markdown()
-    return "".join(sorted(caveats)) + text if text.strip() else ""
+    return prose.as_text(archive, data, "docx" if kind == "docx" else "pptx")
 
 
 def _media_type(archive: ZipFile) -> str:
