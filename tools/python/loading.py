@@ -22,6 +22,7 @@ BUILTIN = (
     "tools.builtin.clock",
     "tools.builtin.calculator",
     "tools.builtin.weather",
+    "tools.builtin.questions",
     "tools.builtin.attachments",
 )
 
