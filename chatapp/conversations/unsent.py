@@ -61,4 +61,4 @@ def _held(conversation_id: UUID) -> set[str]:
     messages = Message.objects.filter(conversation=conversation_id, blocks__contains='"stored"')
     calls = ToolCall.objects.filter(conversation=conversation_id, images__contains='"stored"')
     lists = [*messages.values_list("blocks", flat=True), *calls.values_list("images", flat=True)]
-    return {source["hash"] for blocks in lists for source in media.sources_in(blocks)}
+    return media.hashes_in(block for blocks in lists for block in blocks)

@@ -55,7 +55,7 @@ def dump(conversation: Conversation, tracebacks: bool) -> Json:
         *(b for c in rows["tool_calls"] for b in c.images),
     ]
     contents = []
-    for hash_ in sorted({source["hash"] for source in media.sources_in(blocks)}):
+    for hash_ in sorted(media.hashes_in(blocks)):
         with contextlib.suppress(FileNotFoundError):  # The block still names it, as it does here.
             contents.append(base64.b64encode(files.read(conversation.pk, hash_)).decode())
     return {

@@ -15,16 +15,22 @@ VERSION = 1
 Count = Annotated[int, Field(ge=0, lt=2**31, strict=True)]
 Name = Annotated[str, Field(max_length=200)]
 Code = Annotated[str, Field(max_length=40)]
+Hash = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 
 
 class StoredSource(BaseModel, strict=True):
-    hash: Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+    hash: Hash
     media_type: str
     name: str
     size: Count
     pages: Count
     encoding: Annotated[str, Field(pattern=f"^({'|'.join(media.ENCODINGS)})$")] | None = None
     uploaded_size: Count = 0
+    uploaded_type: str = ""
+    uploaded_hash: Hash | None = None
+    text_hash: Hash | None = None
+    excerpt_hash: Hash | None = None
+    excerpt: Count = 0
 
 
 def _checked_block(block: Json) -> Json:

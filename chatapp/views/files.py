@@ -5,6 +5,7 @@ from uuid import UUID
 
 from django.conf import settings
 from django.core.signing import BadSignature
+from django.db import connection
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404
 from django.utils.http import content_disposition_header
@@ -32,6 +33,7 @@ def upload(request: HttpRequest, id: UUID) -> HttpResponse:
     data = request.read(limit + 1)
     if len(data) > limit:
         return JsonResponse({"error": too_large()}, status=413)
+    connection.close()  # A conversion can take long, and other pages can use it meanwhile.
     try:
         file = media.prepare(data)
     except media.Unusable as error:
@@ -42,7 +44,8 @@ def upload(request: HttpRequest, id: UUID) -> HttpResponse:
     if reason := uploads.why_not(access.own_conversation(request, id), [block], model):
         return JsonResponse({"error": reason}, status=400)
     files.keep(id, file)
-    unsent.note_upload(id, file.hash)
+    for hash in media.hashes_in([block]):
+        unsent.note_upload(id, hash)
     return JsonResponse(attachments.chip(id, block))
 
 
@@ -58,7 +61,7 @@ def discard(request: HttpRequest, id: UUID) -> HttpResponse:
     conversation = access.own_conversation(request, id)
     try:
         removed, kept = (
-            {uploads.redeem(id, ticket)["source"]["hash"] for ticket in request.POST.getlist(name)}
+            media.hashes_in(uploads.redeem(id, ticket) for ticket in request.POST.getlist(name))
             for name in ("ticket", "kept")
         )
     except BadSignature:
