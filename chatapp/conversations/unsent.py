@@ -70,4 +70,4 @@ def _held(conversation_id: UUID) -> set[str]:
     lists = [*messages.values_list("blocks", flat=True), *calls.values_list("images", flat=True)]
     handing = ToolCall.objects.filter(conversation=conversation_id, outputs__contains='"hash"')
     handed = hashes_in(output for outputs in handing.values_list("outputs", flat=True) for output in outputs)
-    return handed | {source["hash"] for blocks in lists for source in media.sources_in(blocks)}
+    return handed | media.hashes_in(block for blocks in lists for block in blocks)

@@ -56,7 +56,7 @@ def dump(conversation: Conversation, tracebacks: bool) -> str:
     ]
     contents = []
     handed = unsent.hashes_in(output for call in rows["tool_calls"] for output in call.outputs)
-    for hash_ in sorted(handed | {source["hash"] for source in media.sources_in(blocks)}):
+    for hash_ in sorted(handed | media.hashes_in(blocks)):
         with contextlib.suppress(FileNotFoundError):  # The block still names it, as it does here.
             contents.append(files.read(conversation.pk, hash_))
     document = {
