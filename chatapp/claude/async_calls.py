@@ -23,8 +23,9 @@ class BackgroundCall:
     late_depth: int | None  # None while it is open.
 
 
-def running_result(tool_use_id: str) -> Json:
-    return {"type": "tool_result", "tool_use_id": tool_use_id, "content": _RUNNING, "status": "running"}
+def running_result(tool_use_id: str, note: str = "") -> Json:
+    content = f"{_RUNNING} {note}".strip()
+    return {"type": "tool_result", "tool_use_id": tool_use_id, "content": content, "status": "running"}
 
 
 def is_running(block: Json) -> bool:

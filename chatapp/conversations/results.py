@@ -7,7 +7,7 @@ from django.conf import settings
 from django.utils import timezone
 
 from chatapp.claude import async_calls, media
-from chatapp.claude.blocks import Json, result_block, text_block
+from chatapp.claude.blocks import Json, result_block, text_block, text_of
 from chatapp.db.changes import stamp
 from chatapp.models import Branch, Message, Run, SearchEntry, ToolCall
 from chatapp.models.calls import ToolCallQuerySet
@@ -124,8 +124,6 @@ def blocks_for(calls: list[ToolCall]) -> list[Json]:
 
 
 def _block(call: ToolCall, text: str) -> Json:
-    if not call.is_finished:
-        return async_calls.running_result(call.tool_use_id)
     is_error = call.state != ToolCall.State.SUCCESS
     more = [] if is_error else list(call.images)
     # Claude's own block is history and stays as it was, so the result must say what changed.
@@ -133,6 +131,8 @@ def _block(call: ToolCall, text: str) -> Json:
         more.append(text_block(f"[A person edited this call's input to: {shorten(call.input, 10_000)}]"))
     elif call.origin == ToolCall.Origin.REPLACED:
         more.append(text_block("[A person wrote this result. The tool did not return it.]"))
+    if not call.is_finished:
+        return async_calls.running_result(call.tool_use_id, text_of(more))
     texts = [text_block(text)] if text.strip() else []
     return result_block(call.tool_use_id, [*texts, *more] if more else text, is_error)
 

@@ -6,7 +6,7 @@ import uuid
 import pytest
 
 from chatapp.conversations import background
-from chatapp.models import Assistant, Run, ToolCall
+from chatapp.models import Assistant, CatalogTool, Run, ToolCall
 from chatapp.render import transcript
 from tests.support.background import statuses
 from tests.support.replies import Gate, Refusal, call, reply, text
@@ -244,3 +244,14 @@ def test_a_program_is_told_when_the_run_falls_asleep(api, server, owner, marks):
             assert next_reply() == {"type": "asleep", "state": state, "reason": reason, "text": "Started."}
         marks.release("a")
         assert next_reply() == {"type": "done", "state": "done", "reason": "", "text": "Started.\n\nBuilt."}
+
+
+def test_a_running_result_tells_of_a_corrected_input(api, tab):
+    CatalogTool.objects.filter(name="build").update(policy="ask")
+    api.will(reply(call("build", "a", progress="old")))
+    tab.send().until("waiting").do("approve", call=ToolCall.objects.get().pk, corrections={"progress": "new"})
+    tab.shows("OK.")
+    assert (api.results["a"]["status"], '{"progress":"new"}' in api.results["a"]["content"]) == (
+        "running",
+        True,
+    )
