@@ -1,17 +1,15 @@
 """Storing how tool calls ended, and the one message that takes their results back to Claude."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import datetime
-from uuid import UUID
 
 from django.conf import settings
 from django.utils import timezone
 
 from chatapp.claude import async_calls, media
-from chatapp.claude.blocks import Json, result_block, text_block
+from chatapp.claude.blocks import Json, result_block, text_block, text_of
 from chatapp.db.changes import stamp
-from chatapp.models import Branch, Message, Run, SearchEntry, ToolCall, files
+from chatapp.models import Branch, Message, Run, SearchEntry, ToolCall
 from chatapp.models.calls import ToolCallQuerySet
 from chatapp.toolbox.options import provider
 from tools.results import Outcome
@@ -107,24 +105,6 @@ def as_sent(branch: Branch, calls: list[ToolCall]) -> list[Json]:
     return blocks
 
 
-def keep_images(conversation_id: UUID, outcome: Outcome) -> tuple[Outcome, tuple[Json, ...]]:
-    """Shrink and store a result's images, and return their blocks. It is slow, and needs no database."""
-    notes, blocks = [], []
-    for number, image in enumerate(outcome.images, 1):
-        try:
-            file = media.image(image.data)
-            files.keep(conversation_id, file)
-        except media.Unusable as error:
-            notes.append(f"[Image {number} can't be used: {error.reason}.]")
-        except OSError as error:
-            notes.append(f"[Image {number} can't be stored: {error.strerror}.]")
-        else:
-            blocks.append(file.block(""))
-            if file.details.get("first_frame_only"):
-                notes.append(f"[Image {number} has several frames or pages. Only the first is shown.]")
-    return replace(outcome, text="\n".join(filter(None, [outcome.text, *notes]))), tuple(blocks)
-
-
 def _drop_images_that_dont_fit(branch: Branch, calls: list[ToolCall]) -> None:
     """From what Claude gets. The trace keeps them."""
     sources = [source for message in branch.messages() for source in media.sources_in(message.sent_blocks)]
@@ -144,8 +124,6 @@ def blocks_for(calls: list[ToolCall]) -> list[Json]:
 
 
 def _block(call: ToolCall, text: str) -> Json:
-    if not call.is_finished:
-        return async_calls.running_result(call.tool_use_id)
     is_error = call.state != ToolCall.State.SUCCESS
     more = [] if is_error else list(call.images)
     # Claude's own block is history and stays as it was, so the result must say what changed.
@@ -153,6 +131,8 @@ def _block(call: ToolCall, text: str) -> Json:
         more.append(text_block(f"[A person edited this call's input to: {shorten(call.input, 10_000)}]"))
     elif call.origin == ToolCall.Origin.REPLACED:
         more.append(text_block("[A person wrote this result. The tool did not return it.]"))
+    if not call.is_finished:
+        return async_calls.running_result(call.tool_use_id, text_of(more))
     texts = [text_block(text)] if text.strip() else []
     return result_block(call.tool_use_id, [*texts, *more] if more else text, is_error)
 

@@ -9,7 +9,7 @@ from django.conf import settings
 from django.db.models import Max
 from django.utils import timezone
 
-from chatapp.claude.blocks import Json
+from chatapp.claude.blocks import Json, to_json
 from chatapp.claude.stream import Content
 from chatapp.conversations import background, responses, results
 from chatapp.models import Run, ToolCall
@@ -28,6 +28,7 @@ class Start:
     """A call that is stored as running, and that the run's owner must now run."""
 
     call_id: int
+    message_id: int  # The response that asks for it.
     tool_use_id: str
     tool: Tool
     input: Json
@@ -43,6 +44,7 @@ class Report:
     progress: str = ""
     outcome: Outcome | None = None  # None while it runs.
     images: tuple[Json, ...] = ()
+    outputs: tuple[Json, ...] = ()
     ended_at: datetime | None = None
 
 
@@ -63,7 +65,7 @@ def store(run: Run, news: News, calls: list[ToolCall]) -> None:
         if report := reports.get(call.pk):
             call.started_at, call.progress = report.started_at, report.progress
         if report and report.outcome:
-            call.images = list(report.images)
+            call.images, call.outputs = list(report.images), list(report.outputs)
             changed.append(results.end(call, report.outcome, report.ended_at))
         elif call.pk in news.running and run.stop_requested:
             changed.append(results.end(call, _cancelled(news.running[call.pk], "stopped the run")))
@@ -133,17 +135,19 @@ def _mark_running(call: ToolCall, tool: Tool) -> ToolCall:
 
 
 def _start_of(run: Run, call: ToolCall, tool: Tool) -> Start:
-    return Start(call.pk, call.tool_use_id, tool, json.loads(call.input), Options.of(run).time_zone)
+    return Start(
+        call.pk, call.message_id, call.tool_use_id, tool, json.loads(call.input), Options.of(run).time_zone
+    )
 
 
 def _is_cleared(run: Run, call: ToolCall, tools: dict[str, Tool]) -> bool:
-    """A call that isn't cleared to run ends with an error, or waits for approval."""
+    """A call that isn't cleared to run ends with an error, or waits for the user."""
     if (tool := tools.get(call.name)) is None:
         problem = f'The tool "{call.name}" is unknown, or switched off.'
         results.end(call, failed(f"{problem} You can use: {', '.join(tools)}."))
     elif run.crashes and _crashes_with(run, call.name) >= results.MAX_CALL_CRASHES:
         results.end(call, failed("This call was not run: the server went down twice while that tool ran."))
-    elif tool.needs_approval and call.decided_at is None:
+    elif tool.asks_user or (tool.needs_approval and call.decided_at is None):
         _ask(call, tool)
     return call.state == ToolCall.State.QUEUED
 
@@ -164,8 +168,13 @@ def _crashes_with(run: Run, name: str) -> int:
 
 def _ask(call: ToolCall, tool: Tool) -> None:
     try:
-        tool.arguments(json.loads(call.input))  # Nobody should be asked about a call that can't run.
+        arguments = tool.arguments(
+            json.loads(call.input)
+        )  # Nobody should be asked about a call that can't run.
     except Exception as error:
         results.end(call, raised(error))
     else:
-        call.state = ToolCall.State.AWAITING_APPROVAL
+        call.state, call.is_question = ToolCall.State.AWAITING_APPROVAL, tool.asks_user
+        call.input = (
+            to_json(arguments) if tool.asks_user else call.input
+        )  # Its choices may have been a string.

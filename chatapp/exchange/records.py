@@ -8,6 +8,7 @@ from pydantic import AfterValidator, AwareDatetime, Base64Bytes, BaseModel, Conf
 
 from chatapp.claude import media
 from chatapp.claude.blocks import CALLS, Json
+from chatapp.exchange.output_records import Outputs
 from chatapp.models import Message, Run, ToolCall
 
 VERSION = 1
@@ -15,16 +16,24 @@ VERSION = 1
 Count = Annotated[int, Field(ge=0, lt=2**31, strict=True)]
 Name = Annotated[str, Field(max_length=200)]
 Code = Annotated[str, Field(max_length=40)]
+Hash = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 
 
 class StoredSource(BaseModel, strict=True):
-    hash: Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+    hash: Hash
     media_type: str
     name: str
     size: Count
     pages: Count
     encoding: Annotated[str, Field(pattern=f"^({'|'.join(media.ENCODINGS)})$")] | None = None
     uploaded_size: Count = 0
+    width: Count = 0
+    height: Count = 0
+    uploaded_type: str = ""
+    uploaded_hash: Hash | None = None
+    text_hash: Hash | None = None
+    excerpt_hash: Hash | None = None
+    excerpt: Count = 0
 
 
 def _checked_block(block: Json) -> Json:
@@ -86,6 +95,7 @@ def _fits(shape: type[BaseModel]) -> AfterValidator:
 
 Blocks = list[Annotated[Json, AfterValidator(_checked_block)]]
 _BLOCKS: TypeAdapter[Any] = TypeAdapter(Blocks)
+ADDED_BLOCKS: TypeAdapter[Any] = TypeAdapter(dict[Annotated[str, Field(pattern="^[0-9]{1,9}$")], Blocks])
 
 
 class Record(BaseModel):
@@ -186,12 +196,14 @@ class ToolCallRecord(Record):
     ended_at: AwareDatetime | None
     background_at: AwareDatetime | None = None
     is_async: bool = False
+    is_question: bool = False
     ahead_until: AwareDatetime | None = None
     seconds: Annotated[float, Field(ge=0, lt=1e9)] | None
     sent_size: Count | None
     input: str
     result: str
     images: Blocks
+    outputs: Outputs = []
     traceback: str
 
 

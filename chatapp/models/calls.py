@@ -68,6 +68,7 @@ class ModelCall(models.Model):
     is_estimated = models.BooleanField(default=False)  # The stream ended before it had reported them all.
     stop_reason = models.CharField(max_length=100, blank=True)
     details = JSONTextField(default=dict)
+    container = JSONTextField(default=dict)  # A chatapp.claude.container.Container. It is never exported.
     failure = models.CharField(max_length=40, blank=True)  # A chatapp.claude.failures.Cause.
     error = models.TextField(blank=True)
     blamed_depth = models.IntegerField(null=True)  # Of the message that the API's error named.
@@ -140,6 +141,7 @@ class ToolCall(models.Model):
     # A call of a background tool or of the wait tool, in answer to a request that declared the latter.
     is_async = models.BooleanField(default=False)
     is_cancellable = models.BooleanField(default=False)  # Its tool was a background one when it started.
+    is_question = models.BooleanField(default=False)  # It waits for the user's answer, which is its result.
     cancel_requested = models.BooleanField(default=False)
     crashes = models.IntegerField(default=0)  # How often the server died while this was running.
     origin = models.CharField(_("changed"), max_length=16, choices=Origin, blank=True)
@@ -156,6 +158,7 @@ class ToolCall(models.Model):
     result_size = models.IntegerField(default=0)
     sent_size = models.IntegerField(null=True)  # How much of the result Claude got, if not all of it.
     images = JSONTextField(default=list)  # Blocks that go with the result's text.
+    outputs = JSONTextField(default=list)  # The tables and files that it has handed to the user.
     # The long columns come last: SQLite reads through a row to reach a column.
     input = models.TextField(_("input"))  # JSON text, or whatever Claude wrote in its place.
     traceback = models.TextField(_("traceback"), blank=True)
