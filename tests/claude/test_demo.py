@@ -1,15 +1,17 @@
+import io
 import re
 
+import openpyxl
 import pytest
 
-from chatapp.claude import demo
+from chatapp.claude import demo, demo_scripts
 from chatapp.conversations import background
 from chatapp.models import ModelCall, ToolCall
 from tests.support import rules
 from tests.support.tab import eventually
 
-PARALLEL, TIME, SUMS, CORRECTED, CHAIN, APPROVAL, BACKGROUND, QUESTION = (
-    starter.prompt for starter in demo.starters(str)
+PARALLEL, TIME, SUMS, CORRECTED, CHAIN, APPROVAL, BACKGROUND, QUESTION, LOAN = (
+    starter.prompt for starter in demo_scripts.starters(str)
 )
 
 
@@ -78,10 +80,20 @@ def test_the_background_starter_lets_another_one_run_meanwhile(play, monkeypatch
 
 def test_the_background_starter_tells_of_its_late_result(play, monkeypatch):
     monkeypatch.setattr(background, "GRACE_SECONDS", 0)
-    monkeypatch.setattr(demo, "REPORT_SECONDS", 0.5)
+    monkeypatch.setattr(demo_scripts, "REPORT_SECONDS", 0.5)
     assert last_paragraph(play(BACKGROUND)).strip() == f"The background call has ended: {results()[0]}."
 
 
 def test_the_question_starter_uses_the_answer(play):
     tab = play(QUESTION).until("waiting").click("Europe/Lisbon")
     assert last_paragraph(tab) == f"In Europe/Lisbon it is {results()[1]}."
+
+
+def test_the_table_starter_hands_over_the_same_payments_as_a_table_and_a_workbook(play, owner):
+    tab = play(LOAN).until("idle")
+    cells = [cell.text.strip() for cell in tab.page.select("[data-table] td")]
+    assert cells[:4] == ["1", "531.85", "60.00", "11528.15"]
+    download = owner.get(tab.page.select_one("a[aria-label='Download loan-payments.xlsx']")["href"])
+    _, *rows = openpyxl.load_workbook(io.BytesIO(download.getvalue())).active.values
+    assert (len(rows), rows[0], rows[-1][3]) == (24, (1, 531.85, 60, 11528.15), 0)
+    assert f"out: {sum(row[2] for row in rows):.2f} of interest in 24 months. Sort" in last_paragraph(tab)

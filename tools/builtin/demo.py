@@ -1,11 +1,13 @@
 """Tools that only the scripted demo model is offered."""
 
 import asyncio
+import io
+from decimal import Decimal
 from typing import Annotated
 
 from pydantic import Field
 
-from tools import ToolContext, tool
+from tools import File, Table, ToolContext, tool
 
 
 @tool(read_only=True)
@@ -48,3 +50,38 @@ def stamp_note(text: str, context: ToolContext) -> str:
         text: The note.
     """
     return f"{text} (signed by {context.user})"
+
+
+@tool(read_only=True)
+def plan_loan(
+    amount: Annotated[int, Field(ge=100, le=10**9)],
+    yearly_percent: Annotated[float, Field(ge=0.01, le=100)],
+    months: Annotated[int, Field(ge=1, le=600)],
+) -> list[str | Table | File]:
+    """Work out a loan's monthly payments. It returns the total interest, and the user gets the payments as a
+    table and as a workbook.
+
+    Args:
+        amount: How much is borrowed.
+        yearly_percent: The interest rate.
+        months: How many payments there are.
+    """
+    from openpyxl import Workbook  # Slow to import, and every start loads this module.
+
+    rate, balance = Decimal(str(yearly_percent)) / 1200, Decimal(amount)
+    usual = round(balance * rate / (1 - (1 + rate) ** -months), 2)
+    columns, rows = ("Month", "Payment", "Interest", "Balance"), []
+    for month in range(1, months + 1):
+        interest = round(balance * rate, 2)
+        payment = balance + interest if month == months else min(usual, balance + interest)
+        balance += interest - payment
+        rows.append((month, payment, interest, balance))
+    workbook, saved = Workbook(), io.BytesIO()
+    for row in columns, *rows:
+        workbook.active.append(row)
+    workbook.save(saved)
+    return [
+        f"{sum(row[2] for row in rows):,} of interest in {months} months",
+        Table([dict(zip(columns, row, strict=True)) for row in rows], title="Loan payments"),
+        File(saved, name="loan-payments.xlsx"),
+    ]
