@@ -1,13 +1,20 @@
 # Uses the uv on PATH, or else installs one into .uv/.
 UV := $(or $(shell command -v uv),.uv/bin/uv)
 
-.PHONY: run test test-live test-live-locally lint messages bench
+.PHONY: run example test test-live test-live-locally lint messages bench
 
 # MCP servers often start with uvx. The folder goes last, so that its python and pip hide no others.
 # --no-dev leaves alone what `make test` installed, because `uv run` never removes a package.
 run: export PATH := $(PATH):$(CURDIR)/.uv/bin
 run: $(UV)
 	$(UV) run --no-dev tooltrail $(ARGS)
+
+# The blank values outrank a .env file, so that the example stays away from your own database and servers.
+example: $(UV)
+	TOOLTRAIL_HOME=examples/.data TOOLTRAIL_TOOLS=examples/data_assistant/assistant.py \
+	DATABASE_URL= REDIS_URL= DJANGO_SETTINGS_MODULE=chatapp.settings \
+	TOOLTRAIL_MCP_CONFIG= TOOLTRAIL_URL= TOOLTRAIL_OIDC_URL= \
+	$(UV) run --no-dev tooltrail serve --reload $(ARGS)
 
 test: $(UV)
 	$(UV) run pytest $(ARGS)
