@@ -3,7 +3,7 @@
 from django.http import HttpRequest
 from django.utils.translation import gettext as _
 
-from chatapp.claude import demo_scripts
+from chatapp.claude import demo
 from chatapp.models import Assistant, Conversation, McpServer
 from chatapp.toolbox import catalog, options, permissions
 from chatapp.views.access import user_of
@@ -34,7 +34,7 @@ def choices(request: HttpRequest, conversation: Conversation) -> dict[str, objec
         "parallel": last.parallel,
         "prompts": [line.strip() for line in assistant.starters.splitlines() if line.strip()]
         or _prompts(names),
-        "demo_starters": demo_scripts.starters(_),
+        "demo_starters": demo.starters(_),
     }
 
 
