@@ -64,7 +64,7 @@ def stored(site, sql):
 
 def download(page, name, folder):
     with page.expect_download() as started:
-        page.get_by_role("link", name=name).click()
+        page.get_by_role("link", name=name, exact=True).click()
     started.value.save_as(path := folder / started.value.suggested_filename)
     return path
 
@@ -126,5 +126,7 @@ def test_the_statements_are_built_with_progress(page, api, tmp_path):
     expect(log(page)).to_contain_text("statements-2026.xlsx", timeout=60_000)
     until(page, "idle")
     assert any("of 30 customers" in frame for frame in frames)
-    workbook = openpyxl.load_workbook(download(page, "Download statements", tmp_path), read_only=True)
+    workbook = openpyxl.load_workbook(
+        download(page, "Download statements-2026.xlsx", tmp_path), read_only=True
+    )
     assert (len(workbook.sheetnames), sum(sheet.max_row - 1 for sheet in workbook)) == (30, 30_000)
