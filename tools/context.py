@@ -1,13 +1,12 @@
 """What a tool may know about the call that it serves."""
 
 import hashlib
-import mimetypes
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cache
-from pathlib import PurePath
 from typing import Any
 from zoneinfo import ZoneInfo
+
+from tools.files import UNKNOWN_TYPE, type_named_by
 
 
 class Attachment:
@@ -15,7 +14,7 @@ class Attachment:
 
     def __init__(self, data: bytes, name: str, media_type: str = "") -> None:
         self._data, self.name = data, name
-        self.media_type = media_type or type_named_by(name) or "application/octet-stream"
+        self.media_type = media_type or type_named_by(name) or UNKNOWN_TYPE
 
     def __repr__(self) -> str:
         return f"<Attachment {self.name!r}, {self.media_type}>"
@@ -47,19 +46,3 @@ class ToolContext:
     def progress(self, text: str) -> None:
         """Show `text` in the call's row while it runs. Safe from any thread, at any rate."""
         self.on_progress(str(text))
-
-
-def type_named_by(name: str) -> str | None:
-    return _types().get(PurePath(name).suffix.lower())
-
-
-@cache
-def _types() -> dict[str, str]:
-    """Python's own table, not the system's: Windows calls a CSV file an Excel workbook."""
-    office = "application/vnd.openxmlformats-officedocument"
-    return mimetypes.MimeTypes().types_map[True] | {
-        ".md": "text/markdown",
-        ".docx": f"{office}.wordprocessingml.document",
-        ".xlsx": f"{office}.spreadsheetml.sheet",
-        ".pptx": f"{office}.presentationml.presentation",
-    }

@@ -50,7 +50,7 @@ class File(ForTheUser):
         if len(self.data) > LARGEST_FILE:
             raise ValueError(f"The file {self.name} is over the limit of 50 MB ({LARGEST_FILE:,} bytes).")
         stated = re.match(r"[\w.+-]{1,50}/[\w.+-]{1,100}", media_type, re.ASCII)
-        by_name = _TYPES.get(PurePath(self.name).suffix.lower(), UNKNOWN_TYPE)
+        by_name = type_named_by(self.name) or UNKNOWN_TYPE
         self.media_type = stated[0].lower() if stated else by_name
 
     def __repr__(self) -> str:
@@ -64,6 +64,10 @@ def safe_name(name: str) -> str:
     name = name.rpartition("/")[2] if is_path else name.replace("/", "_")
     name = name if len(name) <= 200 else shorten(name, 180) + name[-20:]
     return name if name.strip(". ") else "file"
+
+
+def type_named_by(name: str) -> str | None:
+    return _TYPES.get(PurePath(name).suffix.lower())
 
 
 def suffix_for(media_type: str) -> str:

@@ -61,7 +61,7 @@ def usable_id(wanted: object, taken: Container[str]) -> str:
 
 def to_json(value: object) -> str:
     """Compact, strict and in key order: byte for byte what the SDK sends."""
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), allow_nan=False)
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), allow_nan=False, check_circular=False)
 
 
 def cleaned(value: Any, depth: int = MAX_JSON_DEPTH) -> Any:

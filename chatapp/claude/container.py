@@ -5,59 +5,73 @@ requests and their responses, never from a user or an import.
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from chatapp.claude import media
 from chatapp.claude.blocks import HistoryMessage, Json, text_block
 from chatapp.claude.failures import PASSING, Cause, Failure
+from chatapp.claude.stream import Response
 
 TOOL = "code_execution"
+_RESULT = "code_execution_tool_result"
 _REPLACED = "[The code execution container was lost, and this is a new one. Files made earlier are gone.]"
 
 
 @dataclass(frozen=True)
 class Container:
     id: str = ""
-    file_ids: dict[str, str] = field(default_factory=dict)  # Of the attachments uploaded, by their hash.
-    held: list[str] = field(default_factory=list)  # The hashes of those that it is known to have.
+    file_ids: dict[str, str] = field(default_factory=dict)  # Of the attachments uploaded, by `key_of`.
+    held: list[str] = field(default_factory=list)  # The keys of those that it is known to have.
     added: dict[str, list[Json]] = field(default_factory=dict)  # By depth: blocks that go with that message.
+    notes: list[str] = field(default_factory=list)  # For Claude, with the user's next message.
 
     def lacks(self, history: Sequence[HistoryMessage]) -> list[Json]:
         """The attachments to give it with the user's newest message, unless that has had its share."""
         said = _said(history)
         if not said or str(said[-1].depth) in self.added:
             return []
-        blocks = [
-            block for message in said for block in message.blocks if block["type"] in ("image", "document")
+        sources = media.sources_in(block for message in said for block in message.blocks)
+        return [
+            source for key, source in {key_of(each): each for each in sources}.items() if key not in self.held
         ]
-        sources = {
-            block["source"]["hash"]: block["source"]
-            for block in blocks
-            if block["source"]["type"] == "stored"
-        }
-        return [source for hash_, source in sources.items() if hash_ not in self.held]
 
-    def given(
-        self, history: Sequence[HistoryMessage], uploaded: Mapping[str, str], is_new: bool
-    ) -> "Container":
-        """`uploaded` has the ids of files just uploaded. `is_new` says that it replaces another."""
-        file_ids, blocks = {**self.file_ids, **uploaded}, [text_block(_REPLACED)] if is_new else []
-        for source in self.lacks(history):
-            if file_id := file_ids.get(source["hash"]):
-                blocks.append({"type": "container_upload", "file_id": file_id})
-            else:
-                blocks.append(
-                    text_block(f"[{source['name']} could not be put in the code execution container.]")
-                )
-        added = {str(newest.depth): blocks for newest in _said(history)[-1:] if blocks}
-        return replace(self, file_ids=file_ids, added=self.added | added)
+    def given(self, history: Sequence[HistoryMessage], uploaded: Mapping[str, str]) -> "Container":
+        """`uploaded` has the ids of the files that were uploaded just now."""
+        said, file_ids = _said(history), {**self.file_ids, **uploaded}
+        if not said or str(said[-1].depth) in self.added:
+            return self
+        blocks = [
+            {"type": "container_upload", "file_id": file_ids[key_of(source)]}
+            if key_of(source) in file_ids
+            else text_block(f"[{source['name']} could not be put in the code execution container.]")
+            for source in self.lacks(history)
+        ]
+        # In mid-turn, a note alone isn't worth the thinking that changing an answered message would void.
+        is_new_turn = all(each.role == "user" for each in history[said[-1].depth :])
+        if not (blocks or (self.notes and (is_new_turn or not self.id))):
+            return self
+        added = {str(said[-1].depth): [*map(text_block, self.notes), *blocks]}
+        return replace(self, file_ids=file_ids, added=self.added | added, notes=[])
 
-    def after(self, details: Json) -> "Container":
-        """A response names the container only if code ran. Until one does, its files are offered again."""
-        match details.get("container"):
+    def successor(self) -> "Container":
+        return Container(notes=[_REPLACED] if self.id else [])
+
+    def after(self, response: Response, fetched: Collection[str]) -> "Container":
+        """A response names the container at its end, if code ran. Until one does, files are offered again.
+
+        `fetched` are the calls whose files have all reached the user.
+        """
+        makers = [block.fields.get("tool_use_id") for block in response.blocks if files_made(block.fields)]
+        missed = [f"[The user did not get all the files of {id_}.]" for id_ in makers if id_ not in fetched]
+        noted = replace(self, notes=[*self.notes, *missed])
+        match response.details.get("container"):
+            case {"id": str(id_)} if self.id in ("", id_):
+                return replace(noted, id=id_, held=list(self.file_ids))
             case {"id": str(id_)}:
-                return replace(self, id=id_, held=list(self.file_ids) if self.id in ("", id_) else [])
-        return self
+                return replace(noted, id=id_, held=[], notes=[*noted.notes, _REPLACED])
+        has_run = any(block.type.endswith(_RESULT) for block in response.blocks)
+        return replace(noted, notes=[*noted.notes, _REPLACED]) if has_run and not self.id else noted
 
     def may_have_caused(self, failure: Failure) -> bool:
         """The API is reported to answer for a lost container with a plain 500."""
@@ -67,12 +81,14 @@ class Container:
         )
 
 
+def key_of(source: Json) -> str:
+    return f"{source['hash']}/{source['name']}"
+
+
 def files_made(block: Json) -> list[str]:
     """The ids of the files in a result of code execution."""
     match block:
-        case {"type": str(kind), "content": {"content": list(made)}} if kind.endswith(
-            "code_execution_tool_result"
-        ):
+        case {"type": str(kind), "content": {"content": list(made)}} if kind.endswith(_RESULT):
             return [str(each["file_id"]) for each in made if isinstance(each, dict) and each.get("file_id")]
     return []
 

@@ -94,7 +94,8 @@ def _sendable(content: Content, stop_reason: str) -> list[int]:
 def build(branch: Sequence[HistoryMessage], omissions: Omissions) -> list[HistoryMessage]:
     """The messages of a request. Messages of one role stay apart, so that a history only ever grows."""
     omissions = omissions.with_suspects_refused(branch[-1].depth if branch else 0)
-    messages = [message.holding(_after_omissions(message, omissions)) for message in branch]
+    omits = omissions.thinking or omissions.refused or omissions.server_calls_before
+    messages = [each.holding(_after_omissions(each, omissions)) for each in branch] if omits else branch
     blocks = [block for message in messages for block in message.blocks]
     asked = {block["id"] for block in blocks if block["type"] in CALLS}
     answered = {block["tool_use_id"] for block in blocks if "tool_use_id" in block}
@@ -129,7 +130,7 @@ def _after_omissions(message: HistoryMessage, omissions: Omissions) -> list[Json
             for b in blocks
             if b["type"] not in SERVER_CALLS
         ]
-    if omissions.thinking and omissions.hides_thinking(message.depth):
+    if omissions.hides_thinking(message.depth):
         blocks = [block for block in blocks if block["type"] not in THINKING]
     return blocks
 

@@ -9,7 +9,8 @@ from chatapp.claude import media
 from chatapp.claude.blocks import Json
 from chatapp.db import tool_access
 from chatapp.models import Branch, Conversation, files
-from tools.context import Attachment, type_named_by
+from tools.context import Attachment
+from tools.files import type_named_by
 
 
 class BranchFiles(Sequence[Attachment]):

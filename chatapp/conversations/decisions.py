@@ -70,6 +70,8 @@ def _value(given: Json, name: str, text: str) -> object:
     if name not in given:
         raise Refused(_("The input has no field “%s”.") % name[:100])
     try:
-        return text if isinstance(given[name], str) else parse_input(f'{{"value": {text}}}')["value"]
-    except ValueError:
+        if isinstance(given[name], str):
+            return text
+        return parse_input(to_json({name: json.loads(text)}))[name]
+    except (ValueError, RecursionError):
         raise Refused(_('“%s” must be JSON, such as 12, true, null or ["a", "b"].') % name) from None

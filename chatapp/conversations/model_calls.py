@@ -95,7 +95,7 @@ def finish(
     early = results.load(message.tool_calls.all()) if any("id" in each for each in message.blocks) else []
     going_on = background.load(run)
     tool_calls.store(run, news, early + going_on)
-    call = _log(run, message, plan, response, failure)
+    call = _log(run, message, plan, response, failure, made)
     asked = responses.close(run, message, response.content(), call.stop_reason, early, made)
     _mark_async(asked, plan)
     starts = tool_calls.start(run, news, asked + going_on)
@@ -116,13 +116,20 @@ def _mark_async(calls: list[ToolCall], plan: Plan) -> None:
             call.save(update_fields=["is_async"])
 
 
-def _log(run: Run, message: Message, plan: Plan, response: Response, failure: Failure | None) -> ModelCall:
+def _log(
+    run: Run,
+    message: Message,
+    plan: Plan,
+    response: Response,
+    failure: Failure | None,
+    made: Mapping[str, Kept],
+) -> ModelCall:
     call = ModelCall(model=plan.model, omissions=asdict(plan.omissions))
     call.stop_reason = (response.stop_reason or "none")[:100] if response.complete else ""
     call.usage, call.details, call.request_id = response.usage, response.details, response.request_id
     call.first_token_at, call.ended_at = response.first_token_at, timezone.now()
-    container = plan.container if response.has_begun else plan.replaced_container or plan.container
-    call.container = asdict(container.after(response.details))
+    fetched = {id_ for id_, each in made.items() if not each.outcome.text}
+    call.container = asdict(plan.container_after(response, failure).after(response, fetched))
     if response.has_begun:  # A refused request is free.
         spending.charge(run.conversation, call, response, plan.tokens_about)
     if failure:

@@ -9,9 +9,10 @@ from django.conf import settings
 from chatapp.claude import async_calls, capabilities, media, request, suspects
 from chatapp.claude.blocks import CALLS, SERVER_CALLS, HistoryMessage, Json, to_json
 from chatapp.claude.container import TOOL as CODE_EXECUTION
-from chatapp.claude.container import Container
-from chatapp.claude.failures import Cause, Failure
+from chatapp.claude.container import Container, key_of
+from chatapp.claude.failures import PASSING, Cause, Failure
 from chatapp.claude.history import Omissions
+from chatapp.claude.stream import Response
 from chatapp.conversations.spending import CHARACTERS_PER_TOKEN
 from chatapp.models import Branch, ModelCall, Prompt
 from chatapp.toolbox import permissions
@@ -64,6 +65,17 @@ class Plan:
             return async_calls.WAIT_TOOL in self.tools[failure.index or 0 :][:1]
         return bool(self.async_tools) and failure.cause in (Cause.REFUSED, Cause.SETUP)
 
+    def container_after(self, response: Response, failure: Failure | None) -> Container:
+        """A new container that fails as the old one did shows nothing wrong with that, which then stays."""
+        old = self.replaced_container
+        if (
+            old
+            and not response.has_begun
+            and (not failure or failure.cause in PASSING or old.may_have_caused(failure))
+        ):
+            return old
+        return self.container
+
     def depth_named_by(self, failure: Failure) -> int | None:
         """The message that the API's error names. One that is only a note by now can't be the cause."""
         if failure.cause == Cause.TOOL or failure.index is None or failure.index >= len(self.sent):
@@ -81,7 +93,7 @@ def plan(
     is_retry: bool = False,
     uploaded: Mapping[str, str] = {},
 ) -> Plan:
-    """`is_retry` says that the run itself asks again, and not a person. `uploaded` has files' ids by hash."""
+    """`is_retry` says that the run itself asks again, and not a person. `uploaded` has new files' ids."""
     whole = branch.history()
     ids = {block["id"] for message in whole for block in message.blocks if block["type"] in CALLS}
     previous = ModelCall.objects.all().latest_on(whole)
@@ -93,8 +105,8 @@ def plan(
     container, replaced = _container(previous, is_retry)
     to_upload = []
     if any(tool["name"] == CODE_EXECUTION and "input_schema" not in tool for tool in prompt.tools):
-        to_upload = [source for source in container.lacks(whole) if source["hash"] not in container.file_ids]
-        container = container.given(whole, uploaded, is_new=bool(replaced and replaced.id))
+        to_upload = [source for source in container.lacks(whole) if key_of(source) not in container.file_ids]
+        container = container.given(whole, uploaded)
         parameters |= {"container": container.id} if container.id else {}
         parameters |= {"added_blocks": container.added} if container.added else {}
     omissions = _inherited(whole[-1], prompt, previous) if previous else Omissions()
@@ -157,7 +169,7 @@ def _container(previous: ModelCall | None, is_retry: bool) -> tuple[Container, C
     """The branch's container. If that may have failed the last request, a new one and the one it replaces."""
     kept = Container(**previous.container) if previous else Container()
     return (
-        (Container(), kept)
+        (kept.successor(), kept)
         if previous and is_retry and previous.details.get(BLAMES_CONTAINER)
         else (kept, None)
     )

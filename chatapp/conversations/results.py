@@ -7,7 +7,7 @@ from django.conf import settings
 from django.utils import timezone
 
 from chatapp.claude import async_calls, media
-from chatapp.claude.blocks import Json, result_block, text_block, text_of
+from chatapp.claude.blocks import Json, parse_input, result_block, text_block, text_of, to_json
 from chatapp.db.changes import stamp
 from chatapp.models import Branch, Message, Run, SearchEntry, ToolCall
 from chatapp.models.calls import ToolCallQuerySet
@@ -128,13 +128,25 @@ def _block(call: ToolCall, text: str) -> Json:
     more = [] if is_error else list(call.images)
     # Claude's own block is history and stays as it was, so the result must say what changed.
     if call.origin == ToolCall.Origin.EDITED:
-        more.append(text_block(f"[A person edited this call's input to: {shorten(call.input, 10_000)}]"))
+        more.append(text_block(_edit_note(call)))
     elif call.origin == ToolCall.Origin.REPLACED:
         more.append(text_block("[A person wrote this result. The tool did not return it.]"))
     if not call.is_finished:
         return async_calls.running_result(call.tool_use_id, text_of(more))
     texts = [text_block(text)] if text.strip() else []
     return result_block(call.tool_use_id, [*texts, *more] if more else text, is_error)
+
+
+def _edit_note(call: ToolCall) -> str:
+    if len(call.input) <= 10_000:
+        return f"[A person edited this call's input to: {call.input}]"
+    before, now = call.message.blocks[call.index]["input"], parse_input(call.input)
+    changed = [name for name in before | now if before.get(name) != now.get(name)]
+    fields = (
+        f"{to_json(name)}: {shorten(to_json(now.get(name)), 10_000 // len(changed) + 100)}"
+        for name in changed
+    )
+    return f"[A person edited these fields of this call's input: {', '.join(fields)}]"
 
 
 def _shares(sizes: list[int], each: int, total: int) -> list[int]:

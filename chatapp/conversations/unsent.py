@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-from collections.abc import Iterable
 from datetime import datetime, timedelta
 from uuid import UUID
 
@@ -10,8 +9,6 @@ from django.core.files.storage import default_storage
 from django.db import transaction
 from django.utils import timezone
 
-from chatapp.claude import media
-from chatapp.claude.blocks import Json
 from chatapp.models import Conversation, Message, ToolCall, files
 
 KEPT_FOR = timedelta(days=1)
@@ -47,11 +44,6 @@ def sweep() -> None:
                 empty.filter(pk=conversation_id).delete()
 
 
-def hashes_in(outputs: Iterable[Json]) -> set[str]:
-    """The stored files that a call's tables and files need."""
-    return {each["hash"] for output in outputs for each in (output, output.get("picture")) if each}
-
-
 def _written_before(cutoff: datetime, conversation_id: UUID) -> set[str]:
     paths = {hash: files.path(conversation_id, hash) for hash in _stored(conversation_id)}
     return {hash for hash, path in paths.items() if default_storage.get_modified_time(path) < cutoff}
@@ -69,5 +61,5 @@ def _held(conversation_id: UUID) -> set[str]:
     calls = ToolCall.objects.filter(conversation=conversation_id, images__contains='"stored"')
     lists = [*messages.values_list("blocks", flat=True), *calls.values_list("images", flat=True)]
     handing = ToolCall.objects.filter(conversation=conversation_id, outputs__contains='"hash"')
-    handed = hashes_in(output for outputs in handing.values_list("outputs", flat=True) for output in outputs)
-    return handed | media.hashes_in(block for blocks in lists for block in blocks)
+    outputs = [output for each in handing.values_list("outputs", flat=True) for output in each]
+    return files.held_by([block for blocks in lists for block in blocks], outputs)

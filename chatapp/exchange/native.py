@@ -11,7 +11,6 @@ from pydantic_core import to_jsonable_python
 
 from chatapp.claude import async_calls, container, media
 from chatapp.claude.blocks import CALLS, Json, parse_input
-from chatapp.conversations import unsent
 from chatapp.exchange import output_records, records, writing
 from chatapp.exchange.bundle import Bundle, Unreadable
 from chatapp.models import Conversation, Message, ModelCall, Prompt, Run, ToolCall, files
@@ -55,8 +54,8 @@ def dump(conversation: Conversation, tracebacks: bool) -> str:
         *(b for c in rows["tool_calls"] for b in c.images),
     ]
     contents = []
-    handed = unsent.hashes_in(output for call in rows["tool_calls"] for output in call.outputs)
-    for hash_ in sorted(handed | media.hashes_in(blocks)):
+    outputs = [output for call in rows["tool_calls"] for output in call.outputs]
+    for hash_ in sorted(files.held_by(blocks, outputs)):
         with contextlib.suppress(FileNotFoundError):  # The block still names it, as it does here.
             contents.append(files.read(conversation.pk, hash_))
     document = {

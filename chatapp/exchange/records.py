@@ -57,7 +57,9 @@ def _checked_block(block: Json) -> Json:
         raise ValueError("each citation must be an object")
     if kind == "tool_result" and isinstance(block["content"], list):
         _BLOCKS.validate_python(block["content"])
-    if "source" in wanted and block["source"].get("type", "stored") == "stored":
+    if "source" in wanted and not isinstance(block["source"].get("type"), str):
+        raise ValueError('its source has no "type"')
+    if "source" in wanted and block["source"]["type"] == "stored":
         StoredSource.model_validate(block["source"])
     return block
 

@@ -13,6 +13,8 @@ LONGEST_CELL = 32_000  # Excel takes 32,767 characters, and spills the rest into
 EXACT_DIGITS = 15
 _FORMULA_SIGNS = tuple("=+-@＝＋－＠")
 _GROUPED = re.compile(r"-\d{1,3}(,\d{3}){1,4}(\.\d+)?", re.ASCII)  # A negative amount, such as -1,234.50.
+# An Excel that expects semicolons starts a new cell after one, and after a line break even within quotes.
+_INNER_FORMULA = re.compile(r"[;\r\n](?=\"?(?:[=@]|[-+]\S))")
 # Text that Excel would take for a number or a date, and show as something else.
 _MISREAD = re.compile(
     r"""
@@ -32,6 +34,7 @@ def as_text(value: object) -> str:
     if len(text) > LONGEST_CELL // 2 and len(data := text.encode("utf-16-le")) > 2 * LONGEST_CELL:
         text = data[: 2 * LONGEST_CELL].decode("utf-16-le", "ignore") + "… [truncated]"  # In Excel's units.
     is_formula = text.lstrip().startswith(_FORMULA_SIGNS) or text.startswith(("\t", "\r", "\n"))
+    text = _INNER_FORMULA.sub(r"\g<0>'", text)
     return f"'{text}" if is_formula else text
 
 
@@ -49,7 +52,7 @@ def _cell(cell: Cell) -> str:
     if type(cell) is Number and len(cell) <= EXACT_DIGITS:  # Most cells are settled here, or just below.
         return cell
     text = text_of(cell)
-    if 12 < len(text) < 5_000 and text[0].isalpha():
+    if 12 < len(text) < 5_000 and text[0].isalpha() and not _INNER_FORMULA.search(text):
         return text
     if len(text) > 5_000:
         return as_text(text)

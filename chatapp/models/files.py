@@ -47,6 +47,12 @@ def attached_to(branch: Branch) -> list[Json]:
     ]
 
 
+def held_by(blocks: list[Json], outputs: list[Json]) -> set[str]:
+    """The hashes of all that is stored for some blocks, and for some calls' tables and files."""
+    handed = {each["hash"] for output in outputs for each in (output, output.get("picture")) if each}
+    return handed | media.hashes_in(blocks)
+
+
 def read(conversation_id: UUID, hash: str) -> bytes:
     with default_storage.open(path(conversation_id, hash)) as file:
         data = bytes(file.read())

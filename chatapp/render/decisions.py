@@ -1,9 +1,11 @@
 """What a call that waits for a person shows them: an input to approve, or a question."""
 
 import json
+import re
 import unicodedata
 from dataclasses import dataclass
 
+from chatapp.claude.blocks import parse_input
 from chatapp.models import ToolCall
 
 
@@ -19,7 +21,9 @@ class Field:
 
     @property
     def shown(self) -> str:
-        return _spelled_out(self.text) or '""'
+        """With real line breaks, also in the strings within a list or an object."""
+        text = self.text if self.is_string else re.sub(r"\\.", lambda m: m[0].replace("\\n", "\n"), self.text)
+        return _spelled_out(text) or '""'
 
     @property
     def lines(self) -> int:
@@ -37,19 +41,23 @@ def fields(call: ToolCall) -> list[Field]:
         Field(name, value, True)
         if isinstance(value, str)
         else Field(name, json.dumps(value, ensure_ascii=False, indent=2), False)
-        for name, value in json.loads(call.input or "{}").items()
+        for name, value in parse_input(call.input).items()
     ]
 
 
 def question(call: ToolCall) -> Question:
-    given = json.loads(call.input)
-    choices = given.get("choices") if isinstance(given.get("choices"), list) else []
+    given = parse_input(call.input)
+    choices = given["choices"] if isinstance(given.get("choices"), list) else []
     return Question(str(given.get("question", "")), list(dict.fromkeys(filter(str.strip, map(str, choices)))))
 
 
 def _spelled_out(text: str) -> str:
     """Nobody should approve what they can't see, such as characters that hide or reorder text."""
-    return "".join(
-        json.dumps(each)[1:-1] if unicodedata.category(each) in ("Cf", "Cc") and each not in "\n\t" else each
-        for each in text
+    return "".join(json.dumps(each)[1:-1] if _is_unseen(each) else each for each in text)
+
+
+def _is_unseen(character: str) -> bool:
+    is_selector = "\U000e0100" <= character <= "\U000e01ef"  # A run of these can spell a hidden text.
+    return is_selector or (
+        unicodedata.category(character) in ("Cf", "Cc", "Zl", "Zp") and character not in "\n\t"
     )

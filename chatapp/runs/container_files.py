@@ -6,24 +6,25 @@ from uuid import UUID
 
 from chatapp.claude.blocks import Json
 from chatapp.claude.client import ModelApi
-from chatapp.claude.container import files_made
+from chatapp.claude.container import files_made, key_of
 from chatapp.claude.files_api import TransferFailed
 from chatapp.claude.stream import Response
 from chatapp.conversations import outputs
 from chatapp.conversations.attached import Stored
+from tools.files import suffix_for, type_named_by
 from tools.results import Outcome
 
 logger = logging.getLogger(__name__)
 
 
 async def upload(api: ModelApi, conversation_id: UUID, sources: list[Json]) -> dict[str, str]:
-    """The ids of the files that arrived, by their hash. Claude is told of any other."""
+    """The ids of the files that arrived, by `key_of`. Claude is told of any other."""
     file_ids = {}
     for source in sources:
-        file = Stored(conversation_id, source)
+        file = Stored(conversation_id, _as_claude_gets_it(source))
         try:
             data = await asyncio.to_thread(file.read)
-            file_ids[source["hash"]] = await (await api.files()).upload(file.name, data, file.media_type)
+            file_ids[key_of(source)] = await (await api.files()).upload(file.name, data, file.media_type)
         except (TransferFailed, OSError) as error:
             logger.warning(
                 "conversation=%s can't give a file to code execution: %r", conversation_id, str(error)
@@ -53,3 +54,12 @@ async def fetch(
             made[block.fields.get("tool_use_id", "")] = outputs.Kept(
                 Outcome("error", "\n".join(problems)), outputs=tuple(kept)
             )
+
+
+def _as_claude_gets_it(source: Json) -> Json:
+    """A photo's original says where it was taken, so it stays here. Other files go as uploaded."""
+    if not source["media_type"].startswith("image/"):
+        return source
+    name, kind = source["name"] or "image", source["media_type"]
+    name = name if type_named_by(name) == kind else f"{name}{suffix_for(kind)}"
+    return {"hash": source["hash"], "name": name, "media_type": kind}

@@ -4,6 +4,9 @@ import { all, onClick, one } from "./dom.js";
 
 // After a decision the next call's buttons move up, perhaps under the second click of a double click.
 const PAUSE_MILLISECONDS = 600;
+const FIELDS = ":is(.approval, .choices) :is(input, textarea)";
+/** What the user has typed, by call and field. @type {Map<string, string>} */
+const typed = new Map();
 
 /** @param {(frame: object) => Promise<boolean>} request Gives whether the server took the frame. */
 export function enableDecisions(request) {
@@ -29,15 +32,41 @@ export function enableDecisions(request) {
     event.preventDefault();
     request({ type: "answer", call: event.target.dataset.call, text: input(event.target).value });
   });
+  keepTypedText();
   // What is approved is what is shown, so closing the corrections undoes them.
   document.addEventListener(
     "toggle",
     ({ target }) => {
       if (target instanceof HTMLDetailsElement && target.matches(".correct") && !target.open)
-        for (const box of boxes(target)) box.value = box.defaultValue;
+        for (const box of boxes(target)) {
+          box.value = box.defaultValue;
+          typed.delete(keyOf(box));
+        }
     },
     true,
   );
+}
+
+/** An update can build a call's fields anew. Without its corrections, Approve would run the first input. */
+function keepTypedText() {
+  const log = one("#log");
+  log.addEventListener("input", ({ target }) => {
+    const isField = target instanceof HTMLInputElement || target instanceof HTMLTextAreaElement;
+    if (isField && target.matches(FIELDS)) typed.set(keyOf(target), target.value);
+  });
+  new MutationObserver(() => {
+    /** @type {HTMLInputElement[]} */
+    const fields = typed.size ? all(FIELDS, log) : [];
+    for (const field of fields) {
+      const text = typed.get(keyOf(field));
+      if (text !== undefined && field.value !== text) field.value = text;
+    }
+  }).observe(log, { childList: true, subtree: true });
+}
+
+/** @param {HTMLInputElement | HTMLTextAreaElement} field */
+function keyOf(field) {
+  return `${field.closest("[data-call]")?.getAttribute("data-call")} ${field.tagName} ${field.name}`;
 }
 
 /** @param {HTMLElement} approval */

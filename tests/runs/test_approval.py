@@ -87,6 +87,7 @@ def test_the_input_shows_as_fields_and_can_be_corrected_which_claude_is_told(api
         ({"to": "[1]"}, "to"),
         ({"cc": "x"}, "no field"),
         ({"to": "NaN"}, "JSON"),
+        ({"to": '[], "cc": 5'}, "JSON"),
     ],
 )
 def test_a_correction_that_cant_run_is_refused_and_the_call_still_waits(api, tab, corrections, words):
@@ -101,3 +102,10 @@ def test_a_correction_that_cant_run_is_refused_and_the_call_still_waits(api, tab
 def test_a_denial_takes_a_reason_to_claude(api, tab):
     tab.do("deny", call=mail(api, tab), text="Wrong address").until("idle").has_calls(a="denied")
     assert api.results["a"]["content"].endswith("Their reason: Wrong address")
+
+
+def test_a_correction_at_the_end_of_a_long_input_reaches_claude(api, tab):
+    api.will(reply(call("send_mail", "a", body="x" * 11_000, to=["l1\nl2\\n\u2028"])))
+    assert '"l1\nl2\\\\n\\u2028"' in tab.send().until("waiting").row("a").select("dd")[1].text
+    tab.do("approve", call=ToolCall.objects.get().pk, corrections={"to": '["right"]'}).until("idle")
+    assert api.results["a"]["content"][-1]["text"].endswith('input: "to": ["right"]]')

@@ -1,11 +1,15 @@
 """Anthropic's code execution keeps its container across turns, gets attachments, and hands back files."""
 
+import io
+
 import pytest
+from PIL import Image
 
 from chatapp.claude import files_api
 from chatapp.exchange import native
 from chatapp.exchange.bundle import Unreadable
 from chatapp.models import CatalogTool, ModelCall
+from tests.support import rules
 from tests.support.files import imported
 from tests.support.replies import Refusal, reply, thinking
 
@@ -128,3 +132,32 @@ def test_an_import_brings_no_container_and_no_file_id(api, tab, workspace, attac
         file["messages"][0]["blocks"] = [block]
         with pytest.raises(Unreadable, match="Files API"):
             native.read(file)
+
+
+def test_a_photo_goes_without_its_exif_and_one_content_under_each_name(api, tab, workspace, attach):
+    photo, exif = io.BytesIO(), Image.Exif()
+    exif[0x010F] = "zzcamera"
+    Image.new("RGB", (9, 9)).save(photo, "JPEG", exif=exif)
+    tab.ask(attachments=attach(photo.getvalue(), "p.jpg") + attach(name="a.csv") + attach(name="b.csv"))
+    assert given(api) == [["p.jpg", "a.csv", "b.csv"]]
+    assert not any(b"zzcamera" in data for _name, _type, data in workspace.files.values())
+
+
+def test_a_second_fault_behind_a_lost_file_ends_the_run(api, tab, workspace, attach):
+    tab.ask(attachments=attach())
+    workspace.files.clear()
+    api.default = lambda body: Refusal(400, message=f"messages.1.content.0: {rules.BAD_SIGNATURE}")
+    tab.ask("Next").shows("Retry")
+    assert (len(api.raw), len(workspace.files)) == (4, 1)
+
+
+@pytest.mark.parametrize(
+    ("trouble", "words"), [("unnamed", "was lost"), ("changed", "was lost"), ("unfetched", "did not get")]
+)
+def test_claude_is_told_what_went_missing_with_the_next_message(api, tab, workspace, trouble, words):
+    second = workspace.ran("t", *["file_gone"] * (trouble == "unfetched"), container=trouble)
+    if trouble == "unnamed":
+        del second[-2]["delta"]["container"]
+    api.will(workspace.ran("s") if trouble == "changed" else reply("Hi."), second)
+    tab.ask().ask().ask("Next").ask("Last")
+    assert [words in str(message) for message in api.messages[4::2]] == [True, False]

@@ -1,22 +1,13 @@
 """Anything, in any order. After each step the guarantees in docs/guarantees.md must hold."""
 
 import itertools
+import random
 from collections import Counter
 from functools import partial
 from types import SimpleNamespace
 
 import pytest
 from django.db import OperationalError, connection
-from hypothesis import seed, settings
-from hypothesis import strategies as st
-from hypothesis.stateful import (
-    RuleBasedStateMachine,
-    initialize,
-    invariant,
-    precondition,
-    rule,
-    run_state_machine_as_test,
-)
 
 from chatapp.claude import capabilities
 from chatapp.conversations import background, planning
@@ -32,9 +23,13 @@ from tests.support.replies import DROP, Gate, Refusal, call, error_event, raw_ca
 from tests.support.tab import eventually
 
 NAMES = ["read", "read", "write", "fetch", "pay", "pay", "fail", "missing", "build", "build", "crawl", "wait"]
-TOOLS = st.lists(st.sampled_from(NAMES), min_size=1, max_size=3)
-ENDINGS = st.sampled_from(["whole"] * 5 + ["error", "drop", "close", "max_tokens", "refusal", "400", "529"])
+ENDINGS = ["whole"] * 5 + ["error", "drop", "close", "max_tokens", "refusal", "400", "529"]
 ROOM = 3
+MUST_BE_SEEN = {
+    *("late result", "folded", "cancel", "early success", "early cancelled"),
+    *("edit", "regenerate", "rerun", "switch", "import", "crash", "approve", "deny"),
+    *("success", "error", "denied", "cancelled", "interrupted", "awaiting_approval"),
+}
 _ids = (f"call{number}" for number in itertools.count())
 
 
@@ -69,13 +64,13 @@ def test_the_guarantees_hold_whatever_happens(
     monkeypatch.setattr(background, "GRACE_SECONDS", 0)
     monkeypatch.setattr(model_step, "LAST_BLOCK_SECONDS", 0)
     api.offer_async_tools()
+    rng = random.Random(1)
     seen, ways_back = Counter(), itertools.cycle(["edit", "regenerate", "rerun", "switch"])
 
-    class Chat(RuleBasedStateMachine):
-        """Every response stops at a gate, after its first call, until a rule lets it go on."""
+    class Chat:
+        """Every response stops at a gate, after its first call, until a step lets it go on."""
 
         def __init__(self):
-            super().__init__()
             CatalogTool.objects.update(policy="")
             api.default = self.respond
             self.tab, self.gate, self.plan, self.said = open_tab(), None, ([], "whole"), []
@@ -126,7 +121,6 @@ def test_the_guarantees_hold_whatever_happens(
                 run.open_message("results") and is_held and (len(executing) == ROOM or "queued" not in states)
             )
 
-        @initialize(tools=TOOLS, verdict=st.sampled_from([None, "approve", "deny"]), is_quick=st.booleans())
         def begin(self, tools, verdict, is_quick):
             """Start among calls, where most can go wrong."""
             self.send(["echo"] * is_quick + tools, "whole", at_once=True)
@@ -134,12 +128,6 @@ def test_the_guarantees_hold_whatever_happens(
             if verdict and self.calls("awaiting_approval"):
                 self.decide(verdict)
 
-        @rule(
-            tools=TOOLS | st.just([]),
-            ending=ENDINGS,
-            at_once=st.booleans(),
-            off=st.sampled_from([[], [], ["build"], ["build", "crawl"]]),
-        )
         def send(self, tools, ending, at_once, off=()):
             self.plan = tools, ending
             self.said.append(next(_ids))
@@ -148,49 +136,37 @@ def test_the_guarantees_hold_whatever_happens(
             if at_once and self.is_streaming():
                 self.gate.open()
 
-        @precondition(lambda self: self.is_streaming() or self.calls("running"))
-        @rule(tools=TOOLS | st.just([]), ending=ENDINGS, last=st.booleans())
         def let_something_finish(self, tools, ending, last):
             self.plan = tools, ending
             running = list(filter(background.is_executing, self.calls("running")))
             if running and not (last and self.is_streaming()):
                 marks.release(running[-1 if last else 0].tool_use_id)
-            else:
+            elif self.gate:
                 self.gate.open()
 
-        @precondition(lambda self: self.calls("awaiting_approval"))
-        @rule(verdict=st.sampled_from(["approve", "deny"]))
         def decide(self, verdict):
             self.tab.do(verdict, call=self.calls("awaiting_approval").first().pk)
             seen[verdict] += 1
 
-        @precondition(lambda self: self.calls("running").exclude(background_at=None))
-        @rule()
         def cancel(self):
             self.tab.do("cancel", call=self.calls("running").exclude(background_at=None).first().pk)
             seen["cancel"] += 1
 
-        @rule(action=st.sampled_from(["stop", "retry"]))
         def press(self, action):
             assert self.tab.act(action)["type"] == "ack"
             if action == "stop":
                 self.gate = None
 
-        @precondition(lambda self: self.is_streaming())
-        @rule()
         def miss_the_end_of_a_response(self):
             self.tab.close()
             self.gate.open()
             eventually(self.is_settled)
             self.tab.connect()
 
-        @rule()
         def reconnect(self):
             self.tab.close()
             self.tab.connect()
 
-        @precondition(lambda self: self.tab.state != "idle")
-        @rule()
         def crash(self):
             server.halt()
             self.gate = None
@@ -199,7 +175,6 @@ def test_the_guarantees_hold_whatever_happens(
             eventually(lambda: not epochs & set(Run.objects.values_list("pk", "epoch")))
             seen["crash"] += len(epochs)
 
-        @rule(tools=TOOLS, pick=st.integers(0, 9))
         def go_back(self, tools, pick):
             action = next(ways_back)
             self.press("stop")
@@ -222,7 +197,6 @@ def test_the_guarantees_hold_whatever_happens(
                 self.tab.do(action, message=chosen.pk, call=chosen.pk, **fields)
                 seen[action] += 1
 
-        @rule()
         def go_on_in_an_imported_copy(self):
             document = owner.get(f"/c/{self.tab.id}/export/tooltrail/").content
             self.press("stop")
@@ -231,18 +205,47 @@ def test_the_guarantees_hold_whatever_happens(
             self.tab = open_tab(imported(owner, document).conversation.pk)
             seen["import"] += 1
 
-        @rule(statements=st.integers(0, 60))
         def have_a_write_fail_later(self, statements):
             faults.fail_after(statements)
 
-        @rule(
-            name=st.sampled_from(["read", "write", "pay", "build", "build"]),
-            policy=st.sampled_from(["off", "ask", ""]),
-        )
         def change_tools(self, name, policy):
             CatalogTool.objects.filter(name=name).update(policy=policy)
 
-        @invariant()
+        def possible_steps(self):
+            """Each with its arguments."""
+            tools, flag = rng.choices(NAMES, k=rng.randint(1, 3)), rng.random() < 0.5
+            plan = rng.choice([tools, tools, []]), rng.choice(ENDINGS)
+            yield self.send, *plan, flag, rng.choice([[], [], ["build"], ["build", "crawl"]])
+            yield self.press, rng.choice(["stop", "retry"])
+            yield self.go_back, tools, rng.randrange(10)
+            yield self.have_a_write_fail_later, rng.randrange(60)
+            yield (
+                self.change_tools,
+                rng.choice(["read", "write", "pay", "build"]),
+                rng.choice(["off", "ask", ""]),
+            )
+            yield (rng.choice([self.reconnect, self.go_on_in_an_imported_copy]),)
+            if self.is_streaming() or self.calls("running"):
+                yield from [(self.let_something_finish, *plan, flag)] * 3
+            if self.calls("awaiting_approval"):
+                yield from [(self.decide, rng.choice(["approve", "deny"]))] * 2
+            if self.calls("running").exclude(background_at=None):
+                yield from [(self.cancel,), (self.send, *plan, flag, rng.choice([[], ["build"]]))]
+            if self.is_streaming():
+                yield (self.miss_the_end_of_a_response,)
+            if self.tab.state != "idle":
+                yield (self.crash,)
+
+        def play(self):
+            tools, verdict = rng.choices(NAMES, k=rng.randint(1, 3)), rng.choice([None, "approve", "deny"])
+            step = self.begin, tools, verdict, rng.random() < 0.5
+            for _ in range(11):
+                print(step[0].__name__, *step[1:])  # A failure shows these.
+                step[0](*step[1:])
+                self.the_guarantees_hold()
+                step = rng.choice(list(self.possible_steps()))
+            self.teardown()
+
         def the_guarantees_hold(self):
             eventually(self.is_settled)
             assert api.invalid == []
@@ -304,21 +307,11 @@ def test_the_guarantees_hold_whatever_happens(
                 eventually(self.is_settled)
             self.tab.close()
 
-    run_state_machine_as_test(seed(1)(Chat), settings=settings(max_examples=20, stateful_step_count=10))
-    assert {
-        record.getMessage().partition(": ")[2] for record in caplog.records if record.levelname == "ERROR"
-    } == {"disk I/O error"}
+    for played in range(80):  # Timing decides what a seed comes across, so go on until all has been seen.
+        if played >= 20 and set(+seen) >= MUST_BE_SEEN:
+            break
+        print("A new conversation")
+        Chat().play()
+    errors = {each.getMessage().partition(": ")[2] for each in caplog.records if each.levelname == "ERROR"}
+    assert (errors, MUST_BE_SEEN - set(+seen)) == ({"disk I/O error"}, set())
     caplog.clear()
-    assert set(+seen) >= {
-        *("late result", "folded", "cancel", "early success", "early cancelled"),
-        *("edit", "regenerate", "rerun", "switch", "import"),
-        "crash",
-        "approve",
-        "deny",
-        "success",
-        "error",
-        "denied",
-        "cancelled",
-        "interrupted",
-        "awaiting_approval",
-    }
