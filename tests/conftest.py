@@ -51,6 +51,7 @@ def api(messages_server):
     """The local Messages server. A test fails if the product sends it an invalid request."""
     messages_server.reset()
     yield messages_server
+    messages_server.models = {}  # A server that starts before the next test would keep them.
     assert messages_server.invalid == []
 
 

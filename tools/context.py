@@ -1,6 +1,7 @@
 """What a tool may know about the call that it serves."""
 
 import hashlib
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -42,6 +43,12 @@ class ToolContext:
     tool_use_id: str = ""
     on_progress: Callable[[str], None] = field(default=lambda text: None, repr=False)
     files: Sequence[Attachment] = field(default=(), repr=False)  # Those of the branch, oldest first.
+    ended: threading.Event = field(default_factory=threading.Event, repr=False)
+
+    @property
+    def is_cancelled(self) -> bool:
+        """Whether nobody wants the result any more. A thread can't be killed, so a long one should ask."""
+        return self.ended.is_set()
 
     def progress(self, text: str) -> None:
         """Show `text` in the call's row while it runs. Safe from any thread, at any rate."""

@@ -51,6 +51,7 @@ class Executor:
             return task.result() if task.done() else _timed_out(tool, timeout)
         finally:
             task.cancel()
+            context.ended.set()
 
     async def _call(self, tool: Tool, given: Mapping[str, Any], context: ToolContext) -> Outcome:
         def call() -> Any:

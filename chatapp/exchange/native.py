@@ -1,7 +1,6 @@
 """Tooltrail's own format, which holds a whole conversation: every branch, call, timing and file."""
 
 import contextlib
-from collections import defaultdict
 from typing import Any
 
 from django.db.models import Model
@@ -9,9 +8,9 @@ from django.utils.translation import gettext as _
 from pydantic import ValidationError
 from pydantic_core import to_jsonable_python
 
-from chatapp.claude import async_calls, container, media
-from chatapp.claude.blocks import CALLS, Json, parse_input
-from chatapp.exchange import output_records, records, writing
+from chatapp.claude import media
+from chatapp.claude.blocks import Json
+from chatapp.exchange import output_records, records, soundness, writing
 from chatapp.exchange.bundle import Bundle, Unreadable
 from chatapp.models import Conversation, Message, ModelCall, Prompt, Run, ToolCall, files
 
@@ -80,13 +79,13 @@ def read(data: Json) -> Bundle:
         fault = error.errors()[0]
         raise Unreadable(".".join(map(str, fault["loc"])), fault["msg"]) from None
     bundle = _assemble(document)
-    _check_calls(bundle)
-    _check_runs(bundle)
-    _check_references(bundle)
+    soundness.check(bundle)
     contents = {file.hash: file.data for file in bundle.files}
     for number, call in enumerate(bundle.tool_calls):
         fits = output_records.match_their_files(call.outputs, contents)
-        _require(fits, f"tool_calls.{number}.outputs", _("A table or a file doesn't match its content."))
+        soundness.require(
+            fits, f"tool_calls.{number}.outputs", _("A table or a file doesn't match its content.")
+        )
     return bundle
 
 
@@ -95,7 +94,7 @@ def _assemble(document: records.Document) -> Bundle:
 
     def find(place: str, name: str, index: int | None) -> Any:
         found = getattr(bundle, name)
-        _require(
+        soundness.require(
             index is None or index < len(found),
             place,
             _("It refers to something that doesn't come before it."),
@@ -105,7 +104,9 @@ def _assemble(document: records.Document) -> Bundle:
     for number, message in enumerate(document.messages):
         find(f"messages.{number}.parent", "messages", message.parent)
         is_in_tree = message.parent is None or bundle.messages[message.parent].state in Message.IN_TREE
-        _require(is_in_tree, f"messages.{number}.parent", _("It refers to a message that is on no branch."))
+        soundness.require(
+            is_in_tree, f"messages.{number}.parent", _("It refers to a message that is on no branch.")
+        )
         bundle.add(Message(**_plain(message)), message.parent)
     find("conversation.leaf", "messages", bundle.leaf)
     bundle.prompts = [Prompt.of(prompt.system, prompt.tools) for prompt in document.prompts]
@@ -131,91 +132,3 @@ def _assemble(document: records.Document) -> Bundle:
 
 def _plain(record: records.Record) -> Json:
     return {name: value for name, value in record if name not in record.references}
-
-
-def _require(condition: object, place: str, cause: str) -> None:
-    if not condition:
-        raise Unreadable(place, cause)
-
-
-def _check_calls(bundle: Bundle) -> None:
-    """An export pairs every call, so a file that doesn't was damaged, and can't be trusted to be whole."""
-    for number, call in enumerate(bundle.tool_calls):
-        block = call.message.blocks[call.index] if call.index < len(call.message.blocks) else {}
-        fits = block.get("type") in CALLS and block["id"] == call.tool_use_id
-        fits = fits and (call.is_finished or (call.run and call.run.state in Run.UNFINISHED))
-        _require(fits, f"tool_calls.{number}", _("It doesn't match its call block or its run."))
-        if call.origin == ToolCall.Origin.EDITED or call.is_wait or call.is_question:
-            try:
-                parse_input(call.input)
-            except ValueError as error:
-                raise Unreadable(f"tool_calls.{number}.input", str(error)) from None
-    executed = defaultdict(list)
-    for message, call in bundle.results:
-        executed[id(message)].append(call.tool_use_id)
-    still_open = _open_calls(bundle)
-    for number, (message, parent) in enumerate(zip(bundle.messages, bundle.parents, strict=True)):
-        asked = [] if parent is None else _ids(bundle.messages[parent], "tool_use", "id")
-        answered = (
-            asked if message.state == Message.State.OPEN else _ids(message, "tool_result", "tool_use_id")
-        )
-        is_paired = asked == answered == sorted(executed[id(message)])
-        is_paired = is_paired and bool(asked) == (message.kind == Message.Kind.RESULTS)
-        if message.kind == Message.Kind.LATE:
-            is_paired = (
-                not asked
-                and answered == sorted(executed[id(message)])
-                and len(message.blocks) == len(answered)
-            )
-            is_paired = is_paired and bool(answered) and set(answered) <= still_open[parent]
-        if number == bundle.leaf and still_open[number]:
-            is_paired = is_paired and any(run.state in Run.UNFINISHED for run in bundle.runs)
-        if number == bundle.leaf and message.state != Message.State.OPEN:
-            is_paired = is_paired and not _ids(message, "tool_use", "id")
-        _require(is_paired, f"messages.{number}", _("Its calls and results don't pair up."))
-
-
-def _open_calls(bundle: Bundle) -> dict[int | None, frozenset[str]]:
-    """After each message: the ids whose last result is `running`."""
-    found: dict[int | None, frozenset[str]] = {None: frozenset()}
-    for number, (message, parent) in enumerate(zip(bundle.messages, bundle.parents, strict=True)):
-        running = {block["tool_use_id"] for block in message.blocks if async_calls.is_running(block)}
-        found[number] = found[parent].difference(_ids(message, "tool_result", "tool_use_id")) | running
-    return found
-
-
-def _check_references(bundle: Bundle) -> None:
-    """What a file's requests name is only shown. What its messages and calls hold is sent again."""
-    problem = _("It names a file of the Files API, which an import may not do.")
-    for number, message in enumerate(bundle.messages):
-        sent = [
-            b
-            for b in message.sent_blocks
-            if message.role == "user" or b["type"] in ("container_upload", "image", "document")
-        ]
-        _require(not container.names_a_file(sent), f"messages.{number}", problem)
-    for number, call in enumerate(bundle.tool_calls):
-        _require(not container.names_a_file(call.images), f"tool_calls.{number}", problem)
-    for number, request in enumerate(bundle.model_calls):
-        try:
-            records.ADDED_BLOCKS.validate_python(request.parameters.get("added_blocks", {}))
-        except ValidationError as error:
-            raise Unreadable(f"model_calls.{number}.parameters", error.errors()[0]["msg"]) from None
-
-
-def _check_runs(bundle: Bundle) -> None:
-    unfinished = sum(run.state in Run.UNFINISHED for run in bundle.runs)
-    opened = [number for number, message in enumerate(bundle.messages) if message.state == Message.State.OPEN]
-    fits = unfinished <= 1 and opened in ([], [bundle.leaf] * unfinished)
-    _require(fits, "runs", _("Only the leaf can be unfinished, and only in one run."))
-    client_ids = [message.client_id for message in bundle.messages if message.client_id]
-    responses = [id(call.response) for call in bundle.model_calls]
-    _require(len(set(client_ids)) == len(client_ids), "messages", _("An id is repeated."))
-    _require(len(set(responses)) == len(responses), "model_calls", _("An id is repeated."))
-    for number, call in enumerate(bundle.model_calls):
-        is_whole = {"model", "max_tokens"} <= set(call.parameters)
-        _require(is_whole, f"model_calls.{number}.parameters", _("It lacks model or max_tokens."))
-
-
-def _ids(message: Message, kind: str, key: str) -> list[str]:
-    return sorted(block[key] for block in message.sent_blocks if block["type"] == kind)

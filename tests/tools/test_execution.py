@@ -1,4 +1,5 @@
 import asyncio
+import queue
 import threading
 from dataclasses import dataclass
 from datetime import date
@@ -8,6 +9,7 @@ import pytest
 
 from tests.support.definitions import tool_of
 from tools import ToolContext, execution, loops, tool
+from tools.definition import Tool
 from tools.execution import Executor
 
 
@@ -214,3 +216,16 @@ def test_an_async_call_that_timed_out_before_it_began_never_begins(monkeypatch):
 
     asyncio.run(main())
     assert begun == []
+
+
+def test_a_blocking_tool_learns_that_its_time_is_up():
+    seen = queue.Queue()
+
+    def work(given, context):
+        seen.put(context.is_cancelled)
+        context.ended.wait(15)
+        seen.put(context.is_cancelled)
+
+    slow = Tool({"name": "slow", "input_schema": {"type": "object"}}, work, is_blocking=True, timeout=0.5)
+    assert asyncio.run(Executor(60, 1000).run(slow, {}, ToolContext())).state == "interrupted"
+    assert [seen.get(timeout=15), seen.get(timeout=15)] == [False, True]
