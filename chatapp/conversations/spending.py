@@ -1,4 +1,4 @@
-"""Daily limits: in dollars where a model's price is known, and in tokens where it isn't."""
+"""Daily limits: in dollars, and in tokens for whatever no dollar limit covers."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -35,16 +35,18 @@ def meter(user: User) -> Meter:
     if token_limit is None:
         return Meter(Decimal(0), None, 0, None)
     today = Spending.objects.filter(user=user, day=timezone.now().date()).first() or Spending()
-    return Meter(Decimal(today.dollars), dollar_limit, today.unpriced_tokens, token_limit)
+    tokens = today.unpriced_tokens + (today.priced_tokens if dollar_limit is None else 0)
+    return Meter(Decimal(today.dollars), dollar_limit, tokens, token_limit)
 
 
 def is_spent(user: User, model: str) -> bool:
     now = meter(user)
     if now.token_limit is None or model == demo.MODEL:
         return False
-    if usage.measure({"input_tokens": 1}, model, timezone.now(), provider().prices).cost is None:
+    price = usage.measure({"input_tokens": 1}, model, timezone.now(), provider().prices).cost
+    if price is None or now.dollar_limit is None:
         return now.tokens >= now.token_limit
-    return now.dollar_limit is not None and now.dollars >= now.dollar_limit
+    return now.dollars >= now.dollar_limit
 
 
 def charge(
@@ -63,8 +65,9 @@ def charge(
     call.input_tokens, call.cached_tokens = used.input_tokens, used.cached_tokens
     call.output_tokens, call.cost, call.is_estimated = used.output_tokens, used.cost, bool(estimated)
     conversation.add_usage(call)
-    tokens = used.input_tokens + used.output_tokens if used.cost is None else 0
-    added = {"dollars": F("dollars") + (used.cost or 0), "unpriced_tokens": F("unpriced_tokens") + tokens}
+    column = "unpriced_tokens" if used.cost is None else "priced_tokens"
+    tokens = used.input_tokens + used.output_tokens
+    added = {"dollars": F("dollars") + (used.cost or 0), column: F(column) + tokens}
     today: dict[str, Any] = {"user_id": conversation.owner_id, "day": timezone.now().date()}
     if not Spending.objects.filter(**today).update(**added):
         Spending.objects.get_or_create(**today)

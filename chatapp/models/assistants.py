@@ -48,6 +48,11 @@ class Assistant(models.Model):
         return self.name
 
     @classmethod
+    def name_of(cls, id_: int) -> str:
+        """0 is the built-in one. One that was deleted before its first use has no name."""
+        return (cls.objects.filter(pk=id_).values_list("name", flat=True).first() or "") if id_ else "Default"
+
+    @classmethod
     def offered(cls) -> list["Assistant"]:
         """The default comes first. With none set up, it is an unsaved one."""
         found: list[Assistant] = list(cls.objects.filter(is_active=True))

@@ -30,6 +30,7 @@ _HISTORY = f"""
 # The blocks of results are long, and a transcript shows their ToolCalls instead.
 _TO_SHOW = """
     SELECT id, conversation_id, parent_id, depth, kind, state, revision, client_id, model, notice, withheld,
+        assistant, new_assistant,
         CASE WHEN kind IN ('results', 'late') THEN '[]' ELSE blocks END AS blocks
     FROM chatapp_message WHERE id IN ({}) ORDER BY depth, id
 """

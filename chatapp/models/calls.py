@@ -9,7 +9,7 @@ from django.utils.translation import gettext_lazy as _
 
 from chatapp.claude import media, request
 from chatapp.claude.async_calls import WAIT
-from chatapp.claude.blocks import HistoryMessage, Json
+from chatapp.claude.blocks import HistoryMessage, Json, to_json
 from chatapp.claude.history import Omissions, build
 from chatapp.claude.providers import PROVIDERS
 from chatapp.models import files
@@ -124,6 +124,7 @@ class ToolCall(models.Model):
         EDITED = "edited", _("input edited by a person")
         REPLACED = "replaced", _("result written by a person")
 
+    OWN_INPUT = (Origin.EDITED, Origin.REPLACED)  # Its input may differ from its block's.
     UNFINISHED = (State.QUEUED, State.AWAITING_APPROVAL, State.RUNNING)
     FAILED = (State.ERROR, State.INTERRUPTED)
 
@@ -174,6 +175,13 @@ class ToolCall(models.Model):
 
     def __str__(self) -> str:
         return f"{self.name} {self.tool_use_id}"
+
+    @property
+    def has_edited_input(self) -> bool:
+        """A result that was replaced after Edit input keeps that input."""
+        if self.origin == self.Origin.REPLACED:
+            return self.input != to_json(self.message.blocks[self.index]["input"])
+        return self.origin == self.Origin.EDITED
 
     @property
     def is_finished(self) -> bool:

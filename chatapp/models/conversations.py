@@ -5,7 +5,7 @@ from decimal import Decimal
 from typing import TYPE_CHECKING
 
 from django.conf import settings
-from django.contrib.auth.models import User
+from django.contrib.auth.models import AnonymousUser, User
 from django.db import models
 from django.urls import reverse
 from django.utils import timezone
@@ -63,14 +63,17 @@ class Conversation(models.Model):
         """By default, the one that is shown."""
         return Branch(self, leaf_id or self.leaf_id)
 
-    def hides_details(self) -> bool:
-        """Whether its owner may see only the names and states of calls. One such assistant is enough."""
+    def hides_details(self, reader: User | AnonymousUser | None = None) -> bool:
+        """Whether a reader, by default its owner, may see only the names and states of calls.
+
+        One assistant that hides them is enough.
+        """
         if (hides := getattr(self, "uses_hiding_assistant", None)) is None:  # A feed annotates it.
             hides = self.assistant_uses.filter(assistant__shows_details=False).exists()
-        return hides and not self.reads_all_details(self.owner)
+        return hides and not self.reads_all_details(reader or self.owner)
 
     @staticmethod
-    def reads_all_details(user: User) -> bool:
+    def reads_all_details(user: User | AnonymousUser) -> bool:
         return user.is_staff and user.has_perm("chatapp.view_conversation")
 
     def add_usage(self, call: "ModelCall") -> None:
@@ -91,6 +94,8 @@ class Conversation(models.Model):
         """Store `message` under `parent`, and show the branch that it ends."""
         message.conversation, message.parent = self, parent
         message.depth = parent.depth + 1 if parent else 0
+        if parent and message.assistant is None:
+            message.assistant = parent.assistant
         message.save()
         self.leaf = message
         return message
@@ -132,6 +137,11 @@ class Message(models.Model):
     client_id = models.UUIDField(null=True)  # Chosen by the sender, so that a repeat can be ignored.
     created_at = models.DateTimeField(null=True, default=timezone.now, db_index=True)
     model = models.CharField(max_length=200, blank=True)  # Which one wrote an assistant message.
+    # The id of the Assistant of the branch's latest response, down to this message. 0 is the built-in one.
+    assistant = models.BigIntegerField(null=True)
+    new_assistant = models.CharField(
+        max_length=100, blank=True
+    )  # Its name, on the response where it changes.
     # Where a turn ended unusually while its run went on: that run's state, reason, detail and options.
     notice = JSONTextField(default=dict)
     results = models.ManyToManyField("ToolCall", related_name="result_messages")

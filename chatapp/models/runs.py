@@ -9,6 +9,8 @@ from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from chatapp.claude import demo
+from chatapp.models.assistants import Assistant
 from chatapp.models.branch import Branch
 from chatapp.models.conversations import Conversation, Message
 from chatapp.models.fields import JSONTextField
@@ -113,6 +115,10 @@ class Run(models.Model):
         return Branch(self.conversation, self.head_id)
 
     def append(self, message: Message) -> Message:
+        if message.kind == Message.Kind.ASSISTANT and self.options.get("model") != demo.MODEL:
+            message.assistant = self.options.get("assistant") or 0
+            if self.head and self.head.assistant not in (None, message.assistant):
+                message.new_assistant = Assistant.name_of(message.assistant)
         self.head = self.conversation.add(message, self.head)
         return message
 

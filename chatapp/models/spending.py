@@ -19,7 +19,10 @@ class Allowance(models.Model):
         validators=[MinValueValidator(0)],
     )
     tokens = models.PositiveBigIntegerField(
-        _("tokens a day"), null=True, blank=True, help_text=_("For models with no known price.")
+        _("tokens a day"),
+        null=True,
+        blank=True,
+        help_text=_("Beside a limit in dollars, it counts only models with no known price."),
     )
 
     class Meta:
@@ -36,6 +39,7 @@ class Spending(models.Model):
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
     day = models.DateField()
     dollars = models.DecimalField(max_digits=15, decimal_places=9, default=0)
+    priced_tokens = models.BigIntegerField(default=0)
     unpriced_tokens = models.BigIntegerField(default=0)
 
     class Meta:

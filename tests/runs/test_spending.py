@@ -35,6 +35,13 @@ def test_a_model_with_no_price_is_capped_by_tokens(api, tab, owner, settings):
     assert "100,000 of 100,000 tokens today" in owner.get("/").text
 
 
+def test_a_token_limit_alone_counts_every_token(api, tab, owner, settings):
+    settings.TOOLTRAIL_DAILY_TOKENS = 1000
+    api.will(reply("Hi", usage={"input_tokens": 299_999, "output_tokens": 1}))
+    tab.ask().ask().shows("daily spending limit")
+    assert "300,000 of 1,000 tokens today" in owner.get("/").text
+
+
 def test_stopping_a_response_doesnt_make_it_free(api, tab):
     api.will(reply(text("word" * 1000, Gate()), usage={"input_tokens": 1000, "output_tokens": 1}))
     tab.send().shows("word").stop()
