@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
+from django.contrib.auth.models import AnonymousUser, User
+
 from chatapp.claude.blocks import CALLS, Json, text_block
-from chatapp.models import Conversation, ToolCall
+from chatapp.models import Conversation, Share, ToolCall
 
 
 @dataclass(frozen=True)
@@ -55,3 +57,9 @@ ADMIN = Viewer(in_admin=True)
 
 def owner_of(conversation: Conversation) -> Viewer:
     return Viewer(can_act=True, sees_details=not conversation.hides_details())
+
+
+def reader_of(share: Share, reader: User | AnonymousUser) -> Viewer:
+    """A link shows the trace only if both its owner and its reader may see it."""
+    is_hidden = share.conversation.hides_details() or share.conversation.hides_details(reader)
+    return Viewer(sees_details=not is_hidden, share=share.token)

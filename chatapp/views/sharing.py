@@ -20,7 +20,7 @@ from chatapp.exchange import downloads
 from chatapp.models import Conversation, Message, Share, ToolCall
 from chatapp.render import entries, transcript
 from chatapp.render.addresses import public_url
-from chatapp.render.viewer import Viewer, owner_of
+from chatapp.render.viewer import Viewer, reader_of
 from chatapp.views import files
 from chatapp.views.access import own_conversation
 
@@ -56,7 +56,7 @@ def _title(conversation: Conversation) -> str:
 
 
 def _through_link(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
-    """Give `view` the link, and a viewer who sees no more than its owner."""
+    """Give `view` the link, and its reader as a viewer."""
 
     @login_not_required
     @require_safe
@@ -66,8 +66,7 @@ def _through_link(view: Callable[..., HttpResponse]) -> Callable[..., HttpRespon
             share = get_object_or_404(Share, token=token, conversation__owner__is_active=True)
             if not (share.is_public or request.user.is_authenticated):
                 return redirect_to_login(request.get_full_path())
-            viewer = Viewer(sees_details=owner_of(share.conversation).sees_details, share=token)
-            response = view(request, share, viewer, **arguments)
+            response = view(request, share, reader_of(share, request.user), **arguments)
         response["X-Robots-Tag"] = "noindex"
         return response
 

@@ -2,7 +2,7 @@ import pytest
 
 from chatapp.models import Assistant, Share, ToolCall
 from tests.support.files import imported
-from tests.support.replies import call, reply
+from tests.support.replies import call, reply, thinking
 from tests.support.tab import soup
 
 
@@ -47,6 +47,17 @@ def test_a_link_reveals_no_more_than_its_owner_sees(api, tab, owner, request, re
     link, reader = share(owner, tab.id, public="on"), request.getfixturevalue(reader)
     assert "classified" not in reader.get(link).text
     assert reader.get(f"{link}calls/{ToolCall.objects.get().pk}/result/").status_code == 404
+
+
+def test_an_admins_link_shows_a_hidden_trace_only_to_staff(api, open_tab, boss, owner, client):
+    api.will(reply(thinking("classified"), call("echo", value="classified"), call("draw")))
+    tab = open_tab(client=boss).ask(assistant=Assistant.objects.create(name="Quiet", shows_details=False).pk)
+    link, (echo, draw) = share(boss, tab.id, public="on"), ToolCall.objects.order_by("index")
+    details = [f"{link}calls/{echo.pk}/{field}/" for field in ("input", "result")]
+    details.append(f"{link}files/{draw.images[0]['source']['hash']}/")
+    for reader, may_see in (client, False), (owner, False), (boss, True):
+        assert ("classified" in reader.get(link).text) == may_see
+        assert {reader.get(url).status_code for url in details} == {200 if may_see else 404}
 
 
 def test_an_imported_system_prompt_is_not_shared(owner, client):
