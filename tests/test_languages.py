@@ -36,6 +36,12 @@ def test_the_catalog_has_every_string_in_the_source(tmp_path):
     subprocess.run(["msgfmt", "--check-format", "-o", tmp_path / "checked.mo", CATALOG], check=True)
 
 
+def test_a_short_password_is_refused_in_vietnamese(owner):
+    page = owner.post("/accounts/password/change/", {"password1": "x", "password2": "x"}, headers=VIETNAMESE)
+    assert "quá ngắn" in page.text
+    assert "This password" not in page.text
+
+
 def test_the_page_follows_the_browser_until_the_switch_is_used(owner):
     use = {"type": "tool_use", "id": "a", "name": "n", "input": {"x": "y" * 12_337}}
     url = imported(owner, [{"role": "assistant", "content": [use]}]).conversation.get_absolute_url()
