@@ -8,11 +8,12 @@ from django.contrib import admin
 from django.core.exceptions import PermissionDenied
 from django.db.models import Count, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404
+from django.shortcuts import get_object_or_404, redirect
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path, reverse
 from django.utils import timezone
 from django.utils.html import format_html
+from django.utils.http import urlencode
 from django.utils.translation import gettext_lazy as _
 
 from chatapp.admin import tried
@@ -26,7 +27,14 @@ from tools.definition import as_offered
 
 
 class PolicyForm(forms.ModelForm):  # type: ignore[type-arg]
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if "policy" in self.fields:  # A change is then one from what the page showed, not what is stored.
+            self.fields["policy"].show_hidden_initial = True
+
     def clean_policy(self) -> str:
+        if "policy" not in self.changed_data:  # Another admin may have set it since this page was opened.
+            return str(self.instance.policy)
         if (
             self.cleaned_data["policy"] == CatalogTool.Policy.ASK
             and self.instance.source == CatalogTool.Source.ANTHROPIC
@@ -105,20 +113,16 @@ class CatalogToolAdmin(ModelAdmin):
         tool = permissions.as_tool(row, runtime.running.mcp.connections) if runtime.running else None
         if tool is None or runtime.running is None:
             raise Http404
-        form = InputForm(tool.definition["input_schema"], request.POST if request.method == "POST" else None)
-        outcome, cards = None, list[str]()
-        if form.is_valid():
+        report = tried.report(request, request.GET.get("result", "")) if request.method == "GET" else {}
+        typed = request.POST if request.method == "POST" else report.get("typed")
+        form = InputForm(tool.definition["input_schema"], typed)
+        if request.method == "POST" and form.is_valid():
             self.log_change(request, row, "Ran it with Try it.")
             zone: Any = timezone.get_current_timezone()
             outcome = runtime.running.try_tool(tool, form.input(), ToolContext(request.user, zone, "try_it"))
-            outcome, cards = tried.keep(request, outcome)
-        context = {
-            "title": _("Try %s") % row.name,
-            "tool": tool,
-            "form": form,
-            "outcome": outcome,
-            "cards": cards,
-        }
+            ticket = tried.keep(request, {field.html_name: field.data for field in form}, outcome)
+            return redirect(f"{request.path}?{urlencode({'result': ticket})}")  # So a reload runs nothing.
+        context = {"title": _("Try %s") % row.name, "tool": tool, "form": form, **report}
         return TemplateResponse(
             request, "admin/try_it.html", {**self.admin_site.each_context(request), **context}
         )

@@ -1,4 +1,4 @@
-"""The tables and files that Try it returns. They lie in a hidden conversation, until the sweep erases it."""
+"""What Try it returns. It lies in a hidden conversation, until the sweep erases it."""
 
 import json
 from datetime import timedelta
@@ -23,29 +23,42 @@ from tools.results import Outcome
 KEPT_FOR = timedelta(hours=1)
 
 
-def keep(request: HttpRequest, outcome: Outcome) -> tuple[Outcome, list[str]]:
-    """Returns the outcome as Claude would get it, and a card for each image, file and table."""
-    if not (outcome.images or outcome.outputs):
-        return outcome, []
+def keep(request: HttpRequest, typed: Json, outcome: Outcome) -> str:
+    """Store what was typed, and the outcome as Claude would get it. Returns the ticket for `report`."""
     owner = cast(User, request.user)
     place = Conversation.with_hidden.create(owner=owner, erase_at=timezone.now() + KEPT_FOR).pk
     kept = outputs.keep(place, outcome)
     records = [*(_as_file(each) for each in media.sources_in(kept.images) if not each["name"]), *kept.outputs]
-    files.keep(place, listing := media.Media(json.dumps(records).encode(), ""))
-    ticket, cards = _signer(request).sign(f"{place}.{listing.hash}"), []
-    for number, record in enumerate(records):
+    ended = {name: getattr(kept.outcome, name) for name in ("state", "text", "traceback")}
+    listing = media.Media(json.dumps({"typed": typed, "outcome": ended, "records": records}).encode(), "")
+    files.keep(place, listing)
+    return _signer(request).sign(f"{place}.{listing.hash}")
+
+
+def report(request: HttpRequest, ticket: str) -> Json:
+    """`typed`, `outcome`, and `cards` for the images, files and tables. Empty once the ticket has expired."""
+    try:
+        _place, kept = _redeem(request, ticket)
+    except Http404:
+        return {}
+    cards = []
+    for number, record in enumerate(kept["records"]):
         address = reverse("admin:chatapp_catalogtool_tried", args=[ticket, number, "rows"])
         cards.append(card(record, address.removesuffix("rows/"), f"output-{number}"))
-    return kept.outcome, cards
+    return {"typed": kept["typed"], "outcome": kept["outcome"], "cards": cards}
 
 
 def respond(request: HttpRequest, ticket: str, number: int, part: str) -> HttpResponse:
+    place, kept = _redeem(request, ticket)
+    return downloads.respond(request, place, kept["records"], number, part)
+
+
+def _redeem(request: HttpRequest, ticket: str) -> tuple[UUID, Json]:
     try:
         place, listing = _signer(request).unsign(ticket, max_age=KEPT_FOR).split(".")
-        records = json.loads(files.read(UUID(place), listing))
+        return UUID(place), json.loads(files.read(UUID(place), listing))
     except (signing.BadSignature, FileNotFoundError):
         raise Http404 from None
-    return downloads.respond(request, UUID(place), records, number, part)
 
 
 def _signer(request: HttpRequest) -> signing.TimestampSigner:

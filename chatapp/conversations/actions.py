@@ -1,7 +1,7 @@
 """What a person can do to a conversation. Each is a database write; the run's owner is only woken."""
 
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from datetime import timedelta
@@ -57,14 +57,20 @@ def send(
     text: str,
     options: Options,
     attached: Sequence[Json] = (),
+    decides: Container[int] | None = None,
 ) -> None:
-    """Store a message, and start its run unless one is under way. A repeated `client_id` is ignored."""
+    """Store a message, and start its run unless one is under way. A repeated `client_id` is ignored.
+
+    The message denies or answers the waiting calls whose ids are in `decides`, or all of them if it is None.
+    """
     with changing_own(user, conversation_id, may_be_new=True) as conversation:
         if not (conversation.revision > 1 and conversation.messages.filter(client_id=client_id).exists()):
             for source in media.sources_in(attached):
                 if not files.exists(conversation_id, source["hash"]):
                     raise Refused(_("The upload of %s has expired. Attach it again.") % source["name"])
-            enqueue(conversation, client_id, text, list(attached), options)
+            run = enqueue(conversation, client_id, text, list(attached), options)
+            if run.has_pending:
+                _decide_by_message(run, clean(text), decides)
 
 
 def enqueue(
@@ -89,16 +95,21 @@ def enqueue(
     message.save()
     run.conversation, run.has_pending = conversation, True
     run.save(update_fields=["has_pending"])
+    lifecycle.wake(conversation)  # The run may be asleep, or Claude may be waiting.
+    return run
+
+
+def _decide_by_message(run: Run, text: str, decides: Container[int] | None) -> None:
     for call in run.tool_calls.filter(state=ToolCall.State.AWAITING_APPROVAL):
+        if decides is not None and call.pk not in decides:
+            continue
         if call.is_question:
             outcome = Outcome("success", f"The user answered with a message: {shorten(text, 500)}")
         else:
             outcome = Outcome(
                 "denied", f"Error: The user denied this call, and wrote instead: {shorten(text, 500)}"
             )
-        settle(run, call, user, outcome)
-    lifecycle.wake(conversation)  # The run may be asleep, or Claude may be waiting.
-    return run
+        settle(run, call, run.conversation.owner, outcome)
 
 
 def stop(user: User, conversation_id: UUID) -> None:
@@ -114,11 +125,13 @@ def request_stop(conversation: Conversation) -> None:
 
 
 def take_back(user: User, conversation_id: UUID, client_id: UUID) -> None:
-    """A page has put a returned message in its composer."""
+    """A tab takes a returned message for its composer. Only the first to ask gets it."""
     with changing_own(user, conversation_id) as conversation:
-        for message in conversation.messages.filter(client_id=client_id, state=Message.State.RETURNED):
-            message.state = Message.State.DISCARDED
-            message.save(update_fields=["state"])
+        message = conversation.messages.filter(client_id=client_id, state=Message.State.RETURNED).first()
+        if message is None:
+            raise Refused(_("Another tab has taken that message back."))
+        message.state = Message.State.DISCARDED
+        message.save(update_fields=["state"])
 
 
 def cancel(user: User, conversation_id: UUID, call_id: int) -> None:

@@ -37,20 +37,13 @@ class Frame(BaseModel):
 class StartsRun(Frame):
     demo: bool = False
     time_zone: str | None = None
-    assistant: int | None = None  # 0 is the default one. None is whichever the conversation last had.
+    assistant: int | None = None  # 0 is the built-in one. None is the conversation's last, or the default.
     model: str = ""
     tools_off: list[Annotated[str, Field(max_length=128)]] = Field([], max_length=5_000)
     parallel: bool = True
 
     def options(self, sender: Sender) -> Options:
-        offered = Assistant.offered()
-        wanted = self.assistant
-        if wanted is None and len(offered) > 1:
-            last = Run.objects.filter(conversation=sender.conversation_id).order_by("pk").last()
-            wanted = next((each.pk for each in offered if last and each.pk == Options.of(last).assistant), 0)
-        assistant = next((each for each in offered if each.pk == wanted), None) if wanted else offered[0]
-        if assistant is None:
-            raise actions.Refused(_("That assistant is no longer offered. Reload the page."))
+        assistant = self._assistant(sender)
         default = default_model(assistant)
         if self.model not in ("", default) and self.model not in models_for(assistant):
             raise actions.Refused(_("That model is not offered. Reload the page."))
@@ -63,19 +56,32 @@ class StartsRun(Frame):
             parallel=self.parallel,
         )
 
+    def _assistant(self, sender: Sender) -> Assistant:
+        offered = {each.pk or 0: each for each in Assistant.offered()}
+        if self.assistant is None:
+            runs = Run.objects.filter(conversation=sender.conversation_id).order_by("pk")
+            last = runs.last() if len(offered) > 1 else None
+            default = next(iter(offered.values()))
+            return offered.get(Options.of(last).assistant or 0, default) if last else default
+        if self.assistant not in offered:
+            raise actions.Refused(_("That assistant is no longer offered. Choose another."))
+        return offered[self.assistant]
+
 
 class Send(StartsRun):
     type: Literal["send"]
     id: UUID
     text: str
     attachments: list[str] = []  # Tickets, from uploads.
+    decides: list[RowId] | None = None  # The waiting calls that the sender saw. None is all that wait.
 
     def perform(self, sender: Sender) -> None:
         try:
             attached = [uploads.redeem(sender.conversation_id, ticket) for ticket in self.attachments]
         except BadSignature:
             raise actions.Refused(_("An attachment isn't this conversation's. Attach it again.")) from None
-        actions.send(sender.user, sender.conversation_id, self.id, self.text, self.options(sender), attached)
+        options = self.options(sender)
+        actions.send(sender.user, sender.conversation_id, self.id, self.text, options, attached, self.decides)
 
 
 class Summarize(StartsRun):

@@ -4,18 +4,25 @@ from django.http import HttpRequest
 from django.utils.translation import gettext as _
 
 from chatapp.claude import demo
+from chatapp.claude.blocks import to_json
 from chatapp.models import Assistant, Conversation, McpServer
 from chatapp.toolbox import catalog, options, permissions
 from chatapp.views.access import user_of
 
 
 def choices(request: HttpRequest, conversation: Conversation) -> dict[str, object]:
-    """Set as for the conversation's last run, unless `?assistant=` names another assistant."""
+    """Set as for the conversation's last run, unless `?assistant=` names another assistant.
+
+    If that assistant is no longer offered, the user is asked to choose, and can send nothing until then.
+    """
     run = conversation.runs.order_by("pk").last() if conversation.leaf_id else None
     last = options.Options.of(run) if run else options.Options("")
     assistants = Assistant.offered()
-    wanted = request.GET.get("assistant", str(last.assistant))
-    assistant = next((each for each in assistants if str(each.pk) == wanted), assistants[0])
+    by_id = {str(each.pk or 0): each for each in assistants}
+    wanted = request.GET.get("assistant", "")
+    if not wanted.isdecimal():
+        wanted = str((last.assistant if run else assistants[0].pk) or 0)
+    assistant = by_id.get(wanted, assistants[0])
     has_key = options.has_credentials()
     models = options.models_for(assistant)
     model = last.model if assistant.pk == last.assistant and last.model in models else next(iter(models))
@@ -28,9 +35,11 @@ def choices(request: HttpRequest, conversation: Conversation) -> dict[str, objec
         "has_key": has_key,
         "assistants": assistants,
         "assistant": assistant,
+        "withdrawn": None if wanted in by_id else wanted,
         "models": models.values(),
         "chosen_model": model,
         "tools": [{"name": n, "is_on": n not in last.tools_off, "server": is_down.get(n)} for n in names],
+        "tools_off": to_json(last.tools_off),
         "parallel": last.parallel,
         "prompts": [line.strip() for line in assistant.starters.splitlines() if line.strip()]
         or _prompts(names),

@@ -1,20 +1,24 @@
 """Export and import, from the page."""
 
-from uuid import UUID
+from uuid import UUID, uuid4
 
 from django import forms
 from django.conf import settings
+from django.core.cache import cache
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
 from django.utils.http import content_disposition_header
 from django.utils.text import slugify
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_safe
 
 from chatapp.exchange import exporting, importing
-from chatapp.exchange.bundle import Unreadable
+from chatapp.exchange.bundle import Bundle, Unreadable
 from chatapp.models import Conversation
 from chatapp.views import access
+
+REPORT_SECONDS = 3600
 
 
 class ImportForm(forms.Form):
@@ -40,14 +44,29 @@ def export(request: HttpRequest, id: UUID, format: str) -> HttpResponse:
 
 def import_(request: HttpRequest) -> HttpResponse:
     form = ImportForm(request.POST, request.FILES) if request.method == "POST" else ImportForm()
-    bundles = []
     if form.is_valid():
         file = form.cleaned_data["file"]
         try:
             bundles = importing.import_upload(file, file.size, access.user_of(request))
         except Unreadable as error:
             form.add_error("file", str(error))
+        else:
+            return _redirect_to_report(request, bundles)
+    context = {"form": form, "bundles": _reported(request), "limits": settings.LIMITS}
+    return render(request, "chat/import.html", context, status=400 if form.errors else 200)
+
+
+def _redirect_to_report(request: HttpRequest, bundles: list[Bundle]) -> HttpResponse:
+    """The report has an address of its own, so that reloading it imports nothing."""
     if len(bundles) == 1 and not bundles[0].repairs:
         return redirect(bundles[0].conversation)
-    context = {"form": form, "bundles": bundles, "limits": settings.LIMITS}
-    return render(request, "chat/import.html", context, status=400 if form.errors else 200)
+    id_ = uuid4().hex
+    cache.set(f"import:{id_}", {each.conversation.pk: each.repairs for each in bundles}, REPORT_SECONDS)
+    return redirect(reverse("import", query={"report": id_}))
+
+
+def _reported(request: HttpRequest) -> list[Bundle]:
+    id_ = slugify(request.GET.get("report", ""))[:32]
+    repairs = cache.get(f"import:{id_}", {}) if id_ and request.method == "GET" else {}
+    found = access.user_of(request).conversations.in_bulk(repairs)
+    return [Bundle(found[pk], repairs=notes) for pk, notes in repairs.items() if pk in found]

@@ -1,17 +1,21 @@
 // The chat page's entry point: it joins the socket, the composer and the transcript.
 
 import "./dialogs.js";
+import "./once.js";
 import "./shortcuts.js";
 import { announce } from "./announcer.js";
-import { choices } from "./choices.js";
-import { enableComposer, giveBack, moveTo, showProblem, takeReturned } from "./composer.js";
+import { choices, reloadChoices } from "./choices.js";
+import { enableComposer, giveBack, noteWaitingCalls, showProblem } from "./composer.js";
 import { enableDecisions } from "./decisions.js";
 import { all, onClick, one } from "./dom.js";
+import { moveTo } from "./drafts.js";
 import { afterUpdate, enableEarlier } from "./earlier.js";
 import { enableEditor } from "./editor.js";
 import * as outbox from "./outbox.js";
 import { refreshPanel } from "./panel.js";
 import { patch } from "./patch.js";
+import { pauseActions, requestOnce } from "./requests.js";
+import { takeReturned } from "./returned.js";
 import { followAgain, keepingScroll } from "./scroll.js";
 import { keepingSelection } from "./selection.js";
 import { refreshSidebar } from "./sidebar.js";
@@ -36,6 +40,7 @@ const socket = new Socket({
   onStatus(online) {
     one("#offline").hidden = online;
     if (!online) return;
+    if (one("#problem").textContent === one("#problem").dataset.offline) showProblem();
     for (const letter of outbox.letters())
       if (letter.conversation === conversation) socket.send(letter.frame);
   },
@@ -43,9 +48,11 @@ const socket = new Socket({
 
 enableTrace();
 enableComposer(send);
+noteWaitingCalls();
 keepingScroll(() => outbox.show(conversation));
 onClick("[data-prompt]", ({ dataset }) => send(dataset.prompt ?? "", [], "demo" in dataset));
 onClick("[data-action]", async ({ dataset }) => {
+  if (dataset.action !== "switch") pauseActions();
   showProblem(await request({ type: dataset.action, call: dataset.call, message: dataset.message }));
 });
 enableDecisions(async (frame) => {
@@ -56,11 +63,14 @@ enableDecisions(async (frame) => {
 enableEditor(request);
 enableEarlier(async (message) => showProblem(await request({ type: "switch", message })));
 
-/** @param {object} frame @returns {Promise<string>} Why the server refused the frame, or "". */
-async function request(frame) {
-  const answer = await socket.request({ ...frame, id: outbox.newId(), ...choices() });
-  if (answer?.url) location.assign(answer.url);
-  return answer ? (answer.message ?? "") : (one("#problem").dataset.offline ?? "");
+/** @param {object} frame */
+function request(frame) {
+  return requestOnce(socket, frame);
+}
+
+/** With no answer, the message may be this tab's, and two copies are better than none. @param {string} returned */
+async function claim(returned) {
+  return (await socket.request({ type: "take_back", id: outbox.newId(), returned }))?.type !== "error";
 }
 
 function isNew() {
@@ -70,7 +80,8 @@ function isNew() {
 /** @param {string} text @param {import("./attachments.js").Attached[]} attached */
 function send(text, attached, demo = false) {
   const attachments = attached.map((each) => each.ticket);
-  const frame = { type: "send", id: outbox.newId(), text, attachments, demo, ...choices() };
+  const decides = noteWaitingCalls();
+  const frame = { type: "send", id: outbox.newId(), text, attachments, demo, decides, ...choices() };
   outbox.keep({ frame, attached, conversation, isNew: isNew(), at: Date.now() });
   socket.send(frame);
   showProblem();
@@ -99,7 +110,10 @@ function answered({ type, id, message, passing }) {
   if (type === "error") {
     showProblem(message);
     problemIsPassing = Boolean(passing);
-    if (letter) giveBack(letter.frame.text, letter.attached);
+    if (letter) {
+      giveBack(letter.frame.text, letter.attached);
+      reloadChoices(); // The cause may be an assistant or a model that was withdrawn.
+    }
     document.querySelector("#welcome")?.toggleAttribute("hidden", false);
     outbox.show(conversation);
   } else if (id) {
@@ -114,13 +128,13 @@ function update(frame) {
   keepingScroll(() => {
     keepingSelection(() => patch(log, frame));
     if (frame.state) outbox.show(conversation);
+    if (frame.state) noteWaitingCalls();
     if (frame.revision) document.querySelector("#welcome")?.remove();
   });
   if (!frame.state) return; // An update without a state only adds to the streaming reply.
   log.dataset.revision = String(frame.revision);
   setServerTime(frame.now ?? Date.now());
   tick();
-  takeReturned((returned) => socket.send({ type: "take_back", returned }));
   refreshPanel();
   for (const link of all("[data-details]")) link.hidden = !frame.inspects;
   one("#usage").textContent = frame.usage ?? "";
@@ -133,6 +147,7 @@ function update(frame) {
   }
   if (log.dataset.runState !== "idle" && frame.state === "idle") refreshSidebar(); // Spending has changed.
   log.dataset.runState = frame.state;
+  takeReturned(claim);
   one("#stop").hidden = frame.state === "idle";
   // An update can remove the focused button, such as Approve. The focus then moves to the message box, or
   // Tab would start from the top of the page. On a touch screen it doesn't, as that would open the keyboard.

@@ -1,38 +1,99 @@
-// The composer's choices: assistant, model, tools and parallel calls.
+// The composer's choices: assistant, model, tools and parallel calls. `chosen` is the one record of them:
+// the controls show it, frames carry it, and it is kept with the draft.
 
 import { all, fetchText, one, parse } from "./dom.js";
+import * as drafts from "./drafts.js";
 
 const form = one("#composer");
+let offeredFor = shownAssistant(); // The assistant whose models and tools the controls list.
+let loads = 0;
+const chosen = {
+  assistant: offeredFor,
+  model: select("model")?.value ?? "",
+  /** With those that this assistant lacks, so that they are still off for the next. @type {string[]} */
+  tools_off: JSON.parse(one("#choices").dataset.toolsOff ?? "[]"),
+  parallel: parallel().hasAttribute("checked"),
+};
+
+Object.assign(chosen, JSON.parse(drafts.read("choices") ?? "{}"));
+if (offeredFor === null || chosen.assistant === null) chosen.assistant = offeredFor;
+show();
+if (chosen.assistant !== offeredFor) reloadChoices();
+addEventListener("pageshow", show);
 
 form.addEventListener("change", async ({ target }) => {
-  if (target instanceof HTMLSelectElement && target.name === "assistant") {
-    // Each assistant has its own models, tools and starters, so those parts of the page are fetched again.
-    const page = parse(await fetchText(`${location.pathname}?assistant=${target.value}`));
-    if (!target.isConnected) return;
-    one("#choices").replaceWith(one("#choices", page));
-    document.querySelector("#welcome")?.replaceWith(page.querySelector("#welcome") ?? "");
-    one("[name=assistant]", form).focus();
-  }
-  countTools();
+  if (!(target instanceof HTMLSelectElement || target instanceof HTMLInputElement)) return;
+  const isOn = target.matches(":checked");
+  if (target.name === "assistant") Object.assign(chosen, { assistant: Number(target.value), model: "" });
+  else if (target.name === "model") chosen.model = target.value;
+  else if (target.name === "parallel") chosen.parallel = isOn;
+  else if (target.name !== "tool") return;
+  else if (isOn) chosen.tools_off = chosen.tools_off.filter((name) => name !== target.value);
+  else chosen.tools_off.push(target.value);
+  keep();
+  if (target.name === "assistant") await reloadChoices();
 });
-countTools();
 
 /** The fields that go with every frame that starts a run. */
 export function choices() {
-  return {
-    assistant: Number(inputs("[name=assistant]")[0]?.value ?? 0),
-    model: inputs("[name=model]")[0]?.value ?? "",
-    tools_off: inputs("[name=tool]:not(:checked)").map((box) => box.value),
-    parallel: inputs("[name=parallel]:checked").length > 0,
-    time_zone: Intl.DateTimeFormat().resolvedOptions().timeZone,
-  };
+  return { ...chosen, time_zone: Intl.DateTimeFormat().resolvedOptions().timeZone };
 }
 
-function countTools() {
-  one("#tool-count").textContent = `(${inputs("[name=tool]:checked").length})`;
+/** Fetch the chosen assistant's models, tools and starters. If that fails, the last assistant stays. */
+export async function reloadChoices() {
+  if (chosen.assistant === null) return;
+  const load = ++loads;
+  const html = await fetchText(`${location.pathname}?assistant=${chosen.assistant}`).catch(() => null);
+  if (load !== loads) return;
+  if (html === null) {
+    chosen.assistant = offeredFor;
+  } else {
+    const [page, hadFocus] = [parse(html), document.activeElement === select("assistant")];
+    one("#choices").replaceWith(one("#choices", page));
+    if (chosen.assistant !== offeredFor)
+      document.querySelector("#welcome:not([hidden])")?.replaceWith(page.querySelector("#welcome") ?? "");
+    offeredFor = chosen.assistant;
+    if (hadFocus) select("assistant")?.focus();
+  }
+  keep();
 }
 
-/** @param {string} selector @returns {HTMLInputElement[]} */
-function inputs(selector) {
-  return all(selector, form);
+function keep() {
+  show();
+  drafts.keep("choices", JSON.stringify(chosen));
+}
+
+function show() {
+  const [assistant, model] = [select("assistant"), select("model")];
+  if (assistant && model) {
+    const isLoaded = chosen.assistant === offeredFor;
+    assistant.value = String(chosen.assistant);
+    const isWithdrawn = assistant.selectedOptions[0]?.disabled ?? true;
+    one("#withdrawn").hidden = !isWithdrawn;
+    model.hidden = !isLoaded || isWithdrawn;
+    if (isLoaded && [...model.options].some((each) => each.value === chosen.model))
+      model.value = chosen.model;
+    else if (isLoaded) chosen.model = model.value;
+  }
+  /** @type {HTMLInputElement[]} */
+  const tools = all("[name=tool]", form);
+  for (const box of tools) box.checked = !chosen.tools_off.includes(box.value);
+  parallel().checked = chosen.parallel;
+  one("#tool-count").textContent = `(${tools.filter((box) => box.checked).length})`;
+}
+
+/** Null where only the scripted demo answers. */
+function shownAssistant() {
+  const assistant = select("assistant");
+  return assistant && Number(assistant.value);
+}
+
+/** @param {string} name @returns {HTMLSelectElement | null} */
+function select(name) {
+  return form.querySelector(`select[name=${name}]`);
+}
+
+/** @returns {HTMLInputElement} */
+function parallel() {
+  return one("[name=parallel]", form);
 }

@@ -2,11 +2,11 @@
 
 import * as attachments from "./attachments.js";
 import { all, one } from "./dom.js";
+import * as drafts from "./drafts.js";
 
 const form = /** @type {HTMLFormElement} */ (one("#composer"));
 const box = /** @type {HTMLTextAreaElement} */ (one("textarea", form));
 const problem = one("#problem");
-const user = one("#chat").dataset.user;
 // The keyCode of an Enter that confirms an input method's text. Safari has cleared isComposing by then.
 const COMPOSING = 229;
 
@@ -14,10 +14,12 @@ const COMPOSING = 229;
 export function enableComposer(send) {
   box.readOnly = false; // The box is read-only until this script can handle Enter.
   attachments.enableAttachments(showProblem);
-  write(box.value || (sessionStorage.getItem(draftKey()) ?? ""));
+  write(box.value || (drafts.read("draft") ?? ""));
   box.addEventListener("input", () => write(box.value));
   box.addEventListener("keydown", (event) => {
     if (event.key !== "Enter" || event.shiftKey || event.isComposing || event.keyCode === COMPOSING) return;
+    // A touch keyboard has no Shift+Enter, so there Enter makes a new line.
+    if (matchMedia("(pointer: coarse)").matches && !(event.ctrlKey || event.metaKey)) return;
     event.preventDefault();
     form.requestSubmit();
   });
@@ -38,25 +40,13 @@ export function giveBack(text, attached) {
   write([text, box.value].filter(Boolean).join("\n\n"));
 }
 
-/**
- * Put the messages that were still queued at Stop back in the box. They arrive as hidden elements of the
- * transcript, and stay there until `confirm` tells the server, so a dropped connection can't lose them.
- * @param {(id: string) => void} confirm
- */
-export function takeReturned(confirm) {
-  for (const { dataset } of all("[data-returned]").reverse()) {
-    if (!sessionStorage.getItem(`returned:${dataset.returned}`))
-      giveBack(dataset.text ?? "", JSON.parse(dataset.attachments ?? "[]"));
-    sessionStorage.setItem(`returned:${dataset.returned}`, "yes");
-    confirm(dataset.returned ?? "");
-  }
-}
-
-/** Change the page's address, and move the draft, which is saved by address. @param {string} path */
-export function moveTo(path) {
-  sessionStorage.removeItem(draftKey());
-  history.replaceState(null, "", path);
-  write(box.value);
+/** Say what sending would do to the calls that wait. @returns {string[]} Their ids. */
+export function noteWaitingCalls() {
+  const rows = all("#log [data-tool-use-id][data-state=awaiting_approval]");
+  const approvals = rows.filter((row) => row.querySelector("[data-decide=approve]"));
+  one("#will-deny").hidden = approvals.length === 0;
+  one("#will-answer").hidden = approvals.length === rows.length;
+  return rows.flatMap((row) => row.querySelector("[data-call]")?.getAttribute("data-call") ?? []);
 }
 
 /** @param {string} [message] Without one, the banner is hidden. */
@@ -70,9 +60,5 @@ function write(text) {
   if (box.value !== text) box.value = text; // Setting the value interrupts an input method.
   box.style.height = "auto";
   box.style.height = `${box.scrollHeight}px`;
-  sessionStorage.setItem(draftKey(), text);
-}
-
-function draftKey() {
-  return `draft:${user}:${location.pathname}`;
+  drafts.keep("draft", text);
 }

@@ -24,11 +24,6 @@ onClick("a[data-panel]", async (link, event) => {
 onClick("#panel .close", close);
 // On a narrow screen the panel covers the transcript, so following a link to a call's row closes it.
 onClick('#panel a[href*="#"]', () => getComputedStyle(panel).position === "fixed" && close());
-panel.addEventListener("keydown", (event) => {
-  if (event.key !== "Escape") return;
-  event.preventDefault();
-  close();
-});
 
 /** Reload the panel if it shows a waterfall, which changes with the run. At most twice a second. */
 export function refreshPanel() {

@@ -7,9 +7,11 @@ addEventListener("keydown", (event) => {
   const key = event.key?.toLowerCase();
   const withModifier = event.ctrlKey || event.metaKey;
   if (key === "escape") {
-    // Escape stops the run only when there is no dialog or menu for it to close.
+    // Escape stops the run only when there is no dialog, menu or panel for it to close.
+    if (event.repeat || document.querySelector("dialog[open], :popover-open")) return;
+    if (!one("#panel").hidden) return one("#panel .close").click();
     if (event.target instanceof Element && event.target.matches("#log :is(input, textarea)")) return;
-    if (!one("#stop").hidden && !document.querySelector("dialog[open], :popover-open")) one("#stop").click();
+    if (!one("#stop").hidden) one("#stop").click();
   } else if (withModifier && (event.shiftKey ? key === "o" : key === "k")) {
     event.preventDefault();
     one(event.shiftKey ? ".new-chat" : "[data-search]").click();

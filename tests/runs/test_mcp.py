@@ -134,9 +134,8 @@ def test_calls_overlap_with_progress_and_cancellation(
 def test_an_admin_can_try_an_mcp_tool(connect, boss):
     connect(time=TIME)
     url = f"/admin/chatapp/catalogtool/{CatalogTool.objects.get(name='time__get_current_time').pk}/try/"
-    assert (
-        '"timezone":"UTC"' in soup(boss.post(url, {"input-timezone": "UTC"}).text).select_one("#result").text
-    )
+    page = boss.post(url, {"input-timezone": "UTC"}, follow=True)
+    assert '"timezone":"UTC"' in soup(page.text).select_one("#result").text
 
 
 def test_a_child_gets_no_secret_and_ends_with_us_even_on_sigkill(api, process):

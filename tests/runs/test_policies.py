@@ -69,7 +69,7 @@ def test_try_it_runs_a_tool_from_a_form(server, boss, sign_in):
     url = f"{TOOLS}{CatalogTool.objects.get(name='repeat').pk}/try/"
 
     def result(**given):
-        page = boss.post(url, {f"input-{name}": value for name, value in given.items()})
+        page = boss.post(url, {f"input-{name}": value for name, value in given.items()}, follow=True)
         return soup(page.text).select_one("#result").text
 
     assert result(text="<b>", times="2") == "<b><b>"
@@ -102,7 +102,8 @@ def test_an_assistant_sets_the_prompt_model_effort_tools_and_starters(api, tab, 
 
 def test_a_default_assistant_replaces_the_built_in_one(api, tab):
     Assistant.objects.create(name="Ours", system="Ours.", is_default=True)
-    tab.ask(assistant=0)
+    assert "no longer offered" in tab.act("send", text="Hi", assistant=0)["message"]
+    tab.ask()
     assert api.system == "Ours."
 
 

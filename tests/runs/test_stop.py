@@ -78,4 +78,5 @@ def test_stop_returns_a_waiting_message_to_the_composer(api, tab, open_tab):
     assert returned["data-text"] == "Second"
     other = open_tab(tab.id).do("take_back", returned=returned["data-returned"])
     assert not other.page.select("[data-returned]")
+    assert tab.act("take_back", returned=returned["data-returned"])["type"] == "error"
     assert b"Second" not in api.raw[-1]

@@ -175,7 +175,7 @@ def test_the_admin_shows_them_in_a_conversation_and_in_try_it(api, tab, boss, mo
     api.will(reply(call("report")))
     tab.ask()
     try_it = f"/admin/chatapp/catalogtool/{CatalogTool.objects.get(name='report').pk}/try/"
-    for response in boss.get(f"/admin/chatapp/conversation/{tab.id}/change/"), boss.post(try_it):
+    for response in boss.get(f"/admin/chatapp/conversation/{tab.id}/change/"), boss.post(try_it, follow=True):
         page = soup(response.text)
         assert boss.get(downloads(page)[-2]).content == WORKBOOK
         assert [boss.get(each["src"])["Content-Type"] for each in page.select(".output img")] == [

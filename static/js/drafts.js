@@ -1,0 +1,32 @@
+// What a tab keeps of an unsent message, through reloads and Back: its text and its choices.
+
+import { one } from "./dom.js";
+
+/** @typedef {"draft" | "choices"} Part */
+
+const user = one("#chat").dataset.user;
+
+/** @param {Part} part */
+export function read(part) {
+  return sessionStorage.getItem(key(part, location.pathname));
+}
+
+/** @param {Part} part @param {string} value */
+export function keep(part, value) {
+  sessionStorage.setItem(key(part, location.pathname), value);
+}
+
+/** Change the page's address, and move the draft, which is kept by address. @param {string} path */
+export function moveTo(path) {
+  for (const part of /** @type {const} */ (["draft", "choices"])) {
+    const value = read(part);
+    sessionStorage.removeItem(key(part, location.pathname));
+    if (value !== null) sessionStorage.setItem(key(part, path), value);
+  }
+  history.replaceState(null, "", path);
+}
+
+/** @param {Part} part @param {string} path */
+function key(part, path) {
+  return `${part}:${user}:${path}`;
+}

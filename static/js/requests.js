@@ -1,0 +1,41 @@
+// Asking the server to do something, once for each time that a person meant it.
+
+import { choices, reloadChoices } from "./choices.js";
+import { one } from "./dom.js";
+import { newId } from "./outbox.js";
+
+const DOUBLE_CLICK_MS = 600;
+
+/** By frame. One that leads to another page stays until that has loaded. @type {Map<string, Promise<string>>} */
+const underWay = new Map();
+let timer = 0;
+
+addEventListener("pageshow", () => underWay.clear());
+
+/**
+ * @param {import("./socket.js").Socket} socket
+ * @param {object} frame
+ * @returns {Promise<string>} Why the server refused the frame, or "".
+ */
+export function requestOnce(socket, frame) {
+  const key = JSON.stringify(frame);
+  const answer = underWay.get(key) ?? ask(socket, frame, () => underWay.delete(key));
+  underWay.set(key, answer);
+  return answer;
+}
+
+/** Have the transcript's buttons ignore the pointer, for as long as a double click takes. */
+export function pauseActions() {
+  document.body.classList.add("acting");
+  clearTimeout(timer);
+  timer = setTimeout(() => document.body.classList.remove("acting"), DOUBLE_CLICK_MS);
+}
+
+/** @param {import("./socket.js").Socket} socket @param {object} frame @param {() => void} done */
+async function ask(socket, frame, done) {
+  const answer = await socket.request({ ...frame, id: newId(), ...choices() });
+  if (answer?.url) location.assign(answer.url);
+  else done();
+  if (answer?.message) reloadChoices(); // The cause may be an assistant or a model that was withdrawn.
+  return answer ? (answer.message ?? "") : (one("#problem").dataset.offline ?? "");
+}
