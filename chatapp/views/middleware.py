@@ -1,7 +1,9 @@
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import cast
 from urllib.parse import unquote
 
-from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.middleware.gzip import GZipMiddleware
 from django.utils import timezone
 from django.utils.decorators import async_only_middleware
@@ -35,7 +37,28 @@ def never_cache(get_response: Handler) -> Handler:
 
 
 class Compress(GZipMiddleware):
-    """Django compresses each chunk of an async stream apart, and Chromium reads only the first of them."""
+    """Django compresses each chunk of an async stream apart, and Chromium reads only the first of them.
+
+    So scripts and styles are joined into one chunk, and other streams are left as they are.
+    """
+
+    def process_request(self, request: HttpRequest) -> None:
+        # Compressing makes an ETag weak, and ServeStatic knows only the strong one.
+        if _is_script_or_style(request) and (etag := request.META.get("HTTP_IF_NONE_MATCH")):
+            request.META["HTTP_IF_NONE_MATCH"] = etag.removeprefix("W/")
 
     def process_response(self, request: HttpRequest, response: HttpResponseBase) -> HttpResponseBase:
-        return response if response.streaming else super().process_response(request, response)
+        if isinstance(response, StreamingHttpResponse):
+            is_whole = request.method == "GET" and response.status_code == 200
+            if not (is_whole and response.is_async and _is_script_or_style(request)):
+                return response
+            response.streaming_content = _joined(cast(AsyncIterator[bytes], response.streaming_content))
+        return super().process_response(request, response)
+
+
+def _is_script_or_style(request: HttpRequest) -> bool:
+    return request.path.startswith(settings.STATIC_URL) and request.path.endswith((".js", ".css"))
+
+
+async def _joined(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    yield b"".join([chunk async for chunk in chunks])
