@@ -74,7 +74,7 @@ def replace_result(
 ) -> None:
     with _idle(user, conversation_id) as conversation:
         call = _fork(conversation, call_id, options)
-        call.origin, call.input = ToolCall.Origin.REPLACED, to_json(call.message.blocks[call.index]["input"])
+        call.origin = ToolCall.Origin.REPLACED
         results.record(
             call, Outcome("error" if is_error else "success", returned(actions.checked_length(text)).text)
         )
@@ -121,7 +121,7 @@ def _begin(conversation: Conversation, options: Options, was_demo: bool) -> Run:
     run = Run(conversation=conversation, head=conversation.leaf)
     lifecycle.start(run, replace(options, model=demo.MODEL) if was_demo else options)
     if run.reason == Reason.ASSISTANT_DELETED:
-        raise Refused(_("That assistant is no longer offered. Reload the page."))
+        raise Refused(_("That assistant is no longer offered. Choose another."))
     _take_open_calls(run)
     return run
 

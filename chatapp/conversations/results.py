@@ -127,9 +127,9 @@ def _block(call: ToolCall, text: str) -> Json:
     is_error = call.state != ToolCall.State.SUCCESS
     more = [] if is_error else list(call.images)
     # Claude's own block is history and stays as it was, so the result must say what changed.
-    if call.origin == ToolCall.Origin.EDITED:
+    if call.has_edited_input:
         more.append(text_block(f"[A person edited this call's input to: {shorten(call.input, 10_000)}]"))
-    elif call.origin == ToolCall.Origin.REPLACED:
+    if call.origin == ToolCall.Origin.REPLACED:
         more.append(text_block("[A person wrote this result. The tool did not return it.]"))
     if not call.is_finished:
         return async_calls.running_result(call.tool_use_id, text_of(more))

@@ -146,7 +146,7 @@ def _check_calls(bundle: Bundle) -> None:
         fits = block.get("type") in CALLS and block["id"] == call.tool_use_id
         fits = fits and (call.is_finished or (call.run and call.run.state in Run.UNFINISHED))
         _require(fits, f"tool_calls.{number}", _("It doesn't match its call block or its run."))
-        if call.origin == ToolCall.Origin.EDITED or call.is_wait or call.is_question:
+        if call.origin in ToolCall.OWN_INPUT or call.is_wait or call.is_question:
             try:
                 parse_input(call.input)
             except ValueError as error:

@@ -66,7 +66,8 @@ def render(entry: Entry, viewer: Viewer) -> list[str]:
 def lead(entry: Entry, viewer: Viewer) -> list[str]:
     """What comes before a response's first block."""
     is_scripted = entry.opens_answer and entry.message.model == demo.MODEL
-    return _versions(entry.versions, viewer) + ([part("scripted")] if is_scripted else [])
+    change = [part("new_assistant", message=entry.message)] if entry.message.new_assistant else []
+    return _versions(entry.versions, viewer) + change + ([part("scripted")] if is_scripted else [])
 
 
 def _versions(versions: Versions | None, viewer: Viewer) -> list[str]:

@@ -112,7 +112,7 @@ def stored_row(
         route, link = ("shared-value", [viewer.share]) if viewer.share else ("call-value", [])
         return Value(text[:CLIP], size, True, reverse(route, args=[*link, call.pk, field]))
 
-    given = json.loads(call.input or "{}") if call.origin == ToolCall.Origin.EDITED else block["input"]
+    given = json.loads(call.input or "{}") if call.origin in ToolCall.OWN_INPUT else block["input"]
     brief = ", ".join(f"{key}: {json.dumps(item, ensure_ascii=False)}" for key, item in given.items())
     return Row(
         anchor(call.message_id, call.index),

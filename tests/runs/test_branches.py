@@ -151,10 +151,15 @@ def test_a_regenerate_that_never_starts_hides_nothing(api, forked, owner):
     assert api.raw[-1] == api.raw[0]
 
 
-def test_a_replaced_result_answers_claudes_own_input(forked):
+def test_a_replaced_result_keeps_an_edited_input(api, forked):
     forked.do("rerun", call=pk("a"), text='{"value": 2}').until("idle")
     forked.do("replace", call=pk("a"), text="Mine").until("idle")
-    assert json.loads(forked.row("a").select_one(".request pre").text) == {"value": 1}
+    assert json.loads(forked.row("a").select_one(".request pre").text) == {"value": 2}
+    assert texts(api.results["a"]) == [
+        "Mine",
+        """[A person edited this call's input to: {"value":2}]""",
+        "[A person wrote this result. The tool did not return it.]",
+    ]
 
 
 def test_run_again_is_refused_if_its_assistant_has_just_been_deleted(api, tab, owner):
