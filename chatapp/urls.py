@@ -17,6 +17,7 @@ from chatapp.views import (
     outputs,
     search,
     sharing,
+    sidebar,
     sso,
 )
 
@@ -26,7 +27,7 @@ admin.site.login = secure_admin_login(admin.site.login)  # type: ignore[method-a
 urlpatterns = [
     path("", chat.new_conversation, name="new-conversation"),
     path("c/<uuid:id>/", chat.conversation, name="conversation"),
-    path("conversations/", chat.conversation_list, name="conversation-list"),
+    path("conversations/", sidebar.conversation_list, name="conversation-list"),
     path("c/<uuid:id>/before/<int:before>/", chat.earlier, name="earlier"),
     path("c/<uuid:id>/rename/", manage.rename, name="rename"),
     path("c/<uuid:id>/pin/", manage.pin, name="pin"),
@@ -52,6 +53,7 @@ urlpatterns = [
     path("messages/<int:id>/model-call/", inspect.model_call, {"by": "response"}, name="model-call-of"),
     path("messages/<int:id>/json/", inspect.turn_shapes, name="turn-shapes"),
     path("calls/<int:id>/json/", inspect.call_shapes, name="call-shapes"),
+    path("calls/<int:id>/holder/", inspect.call_holder, name="call-holder"),
     path("calls/<int:id>/<slug:field>/", inspect.call_value, name="call-value"),
     path("calls/<int:id>/outputs/<int:number>/<slug:part>/", outputs.output, name="output"),
     path("setup/<str:token>/", accounts.setup, name="setup"),

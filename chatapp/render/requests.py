@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from django.utils.translation import gettext as _
@@ -14,9 +15,29 @@ _OWN_SECTION = ("system", "tools", "messages")
 
 
 @dataclass(frozen=True)
+class Shown:
+    """A value as JSON. Its page serves the whole at `?whole=<name>`."""
+
+    name: str
+    value: Any
+
+    @property
+    def whole(self) -> str:
+        return _dumps(self.value)
+
+    @cached_property
+    def text(self) -> str:
+        return _dumps(_clipped(self.value))
+
+    @property
+    def is_clipped(self) -> bool:
+        return bool(_clipped(self.value) != self.value)
+
+
+@dataclass(frozen=True)
 class Section:
     title: str
-    text: str
+    shown: Shown
     change: str  # "new", "changed", or "" for as before.
 
 
@@ -25,15 +46,15 @@ def sections(body: Json, previous: Json | None) -> list[Section]:
     return [
         Section(
             title,
-            shown(value),
+            Shown(str(number), value),
             "new" if title not in before else "" if before[title] == now[title] else "changed",
         )
-        for title, value in _parts(body).items()
+        for number, (title, value) in enumerate(_parts(body).items())
     ]
 
 
-def shown(value: Any) -> str:
-    return json.dumps(_clipped(value), ensure_ascii=False, indent=2)
+def _dumps(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, indent=2)
 
 
 def _parts(body: Json) -> dict[str, Any]:

@@ -1,16 +1,11 @@
 """The chat page."""
 
 import uuid
-from datetime import datetime
 from uuid import UUID
 
 from django.conf import settings
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
-from django.utils import timezone
-from django.utils.formats import date_format
-from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 
 from chatapp.db.transactions import snapshot
@@ -18,11 +13,8 @@ from chatapp.exchange.exporting import FORMATS
 from chatapp.models import Conversation
 from chatapp.render import transcript
 from chatapp.render.viewer import owner_of
-from chatapp.views import composer, files
+from chatapp.views import composer, files, sidebar
 from chatapp.views.access import own_conversation, user_of
-from chatapp.views.accounts import meter_of
-
-CONVERSATIONS_PER_PAGE = 40
 
 
 @require_safe
@@ -52,11 +44,6 @@ def earlier(request: HttpRequest, id: UUID, before: int) -> HttpResponse:
     return render(request, "transcript/items.html", {"transcript": shown})
 
 
-@require_safe
-def conversation_list(request: HttpRequest) -> HttpResponse:
-    return render(request, "chat/list.html", _sidebar(request, request.GET.get("page")))
-
-
 def _page(request: HttpRequest, conversation: Conversation, shown: transcript.Transcript) -> HttpResponse:
     context = {
         "conversation": conversation,
@@ -67,21 +54,5 @@ def _page(request: HttpRequest, conversation: Conversation, shown: transcript.Tr
         "export_formats": {name: each.label for name, each in FORMATS.items()},
         **composer.choices(request, conversation),
     }
-    return render(request, "chat/page.html", {**context, **_sidebar(request, None)})
-
-
-def _sidebar(request: HttpRequest, number: str | None) -> dict[str, object]:
-    mine = user_of(request).conversations.exclude(leaf=None).order_by("-is_pinned", "-updated_at")
-    page = Paginator(mine, CONVERSATIONS_PER_PAGE).get_page(number)
-    listed = [
-        {"heading": _("Pinned") if c.is_pinned else _heading(c.updated_at), "conversation": c} for c in page
-    ]
-    return {"page": page, "listed": listed, **({} if number else meter_of(user_of(request)))}
-
-
-def _heading(moment: datetime) -> str:
-    day = timezone.localdate(moment)
-    age = (timezone.localdate() - day).days
-    if age < 2:
-        return _("Yesterday") if age == 1 else _("Today")
-    return _("Previous 7 days") if age <= 7 else date_format(day, "YEAR_MONTH_FORMAT")
+    open_id = str(conversation.pk) if conversation.leaf_id else ""
+    return render(request, "chat/page.html", {**context, **sidebar.context(request, open_id)})

@@ -16,6 +16,7 @@ from chatapp.claude import request as claude_request
 from chatapp.claude.blocks import Json, to_json
 from chatapp.models import Conversation, Message, ModelCall, ToolCall, files
 from chatapp.render import requests
+from chatapp.render.requests import Shown
 from chatapp.render.usage import Total
 from chatapp.render.waterfall import waterfall
 from chatapp.views import access
@@ -62,13 +63,16 @@ def model_call(request: HttpRequest, id: int, by: str = "pk") -> HttpResponse:
     base = access.inspect(request, call.conversation)
     branch = call.conversation.branch(call.leaf_id).history()
     body, previous = call.rebuild(), ModelCall.objects.filter(pk__lt=call.pk).latest_on(branch)
+    sections = requests.sections(body, previous.rebuild() if previous else None)
+    outcome = [Shown("response", call.response.blocks), Shown("usage", {"usage": call.usage, **call.details})]
+    if "whole" in request.GET:
+        return _whole(request, [*(section.shown for section in sections), *outcome])
     context = {
         "call": call,
         "base": base,
         "is_exact": claude_request.digest(body) == call.body_hash,
-        "sections": requests.sections(body, previous.rebuild() if previous else None),
-        "response": requests.shown(call.response.blocks),
-        "reported": requests.shown({"usage": call.usage, **call.details}),
+        "sections": sections,
+        "outcome": outcome,
         "total": Total.of([call]),
     }
     return render(request, "inspect/model_call.html", context)
@@ -121,11 +125,25 @@ def call_value(request: HttpRequest, id: int, field: str) -> HttpResponse:
     return HttpResponse(getattr(call, field), content_type="text/plain; charset=utf-8")
 
 
+@require_safe
+def call_holder(request: HttpRequest, id: int) -> HttpResponse:
+    """The id of the first message whose branches show this execution. A link to it switches there."""
+    call = get_object_or_404(ToolCall.objects.only("conversation", "message"), pk=id)
+    access.viewer(request, call.conversation)
+    holder = call.result_messages.order_by("pk").values_list("pk", flat=True).first()
+    return HttpResponse(str(holder or call.message_id), content_type="text/plain")
+
+
 def _shapes(request: HttpRequest, title: str, messages: list[Json], base: str) -> HttpResponse:
-    shapes = {"Messages": messages, "Converse": [converse.message(message) for message in messages]}
-    context = {
-        "title": title,
-        "base": base,
-        "shapes": {name: requests.shown(each) for name, each in shapes.items()},
-    }
-    return render(request, "inspect/shapes.html", context)
+    shapes = [Shown("Messages", messages), Shown("Converse", [converse.message(each) for each in messages])]
+    if "whole" in request.GET:
+        return _whole(request, shapes)
+    return render(request, "inspect/shapes.html", {"title": title, "base": base, "shapes": shapes})
+
+
+def _whole(request: HttpRequest, values: list[Shown]) -> HttpResponse:
+    """One of a page's values with nothing clipped, for Copy."""
+    for each in values:
+        if each.name == request.GET["whole"]:
+            return HttpResponse(each.whole, content_type="text/plain; charset=utf-8")
+    raise Http404

@@ -21,9 +21,9 @@ export function keepingScroll(change) {
   change();
   const selection = getSelection();
   if (selection && !selection.isCollapsed && scroller.contains(selection.anchorNode)) following = false;
-  if (following) scroller.scrollTop = scroller.scrollHeight;
+  if (following && !isWelcoming()) scroller.scrollTop = scroller.scrollHeight;
   lastTop = scroller.scrollTop;
-  toEnd.hidden = isAtEnd();
+  toEnd.hidden = isAtEnd() || isWelcoming();
 }
 
 export function stopFollowing() {
@@ -39,7 +39,12 @@ function noticeScroll() {
   if (scroller.scrollTop === lastTop) return;
   following = isAtEnd() || (following && scroller.scrollTop > lastTop);
   lastTop = scroller.scrollTop;
-  toEnd.hidden = isAtEnd();
+  toEnd.hidden = isAtEnd() || isWelcoming();
+}
+
+/** A new chat is read from its top, though on a phone it may not fit. */
+function isWelcoming() {
+  return document.getElementById("welcome")?.hidden === false;
 }
 
 function isAtEnd() {

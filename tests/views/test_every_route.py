@@ -30,7 +30,7 @@ OWNED = dict.fromkeys(
 )
 OWNED |= {"discard-upload": Conversation}
 OWNED |= {"export": Conversation, "inspect": Conversation, "turn-shapes": Message}
-OWNED |= {"model-call-of": Message, "output": ToolCall}
+OWNED |= {"model-call-of": Message, "output": ToolCall, "call-holder": ToolCall}
 OWNED |= {"model-call": ModelCall, "request-body": ModelCall, "call-shapes": ToolCall, "call-value": ToolCall}
 
 
