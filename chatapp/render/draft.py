@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from chatapp.claude.stream import Response, StreamedBlock
 from chatapp.models import ToolCall
-from chatapp.render import messages, trace
+from chatapp.render import groups, messages, timing, trace
 from chatapp.render.entries import Entry
 from chatapp.render.growing import GrowingMarkdown
 from chatapp.render.viewer import Viewer
@@ -27,7 +27,7 @@ class Draft:
 
     def show_calls(self, entry: Entry) -> None:
         """Take the calls from a newer revision of the message."""
-        self._calls, axis = entry.calls, trace.axis_of(list(entry.calls.values()))
+        self._calls, axis = entry.calls, timing.axis_of(list(entry.calls.values()))
         for index, call in entry.calls.items():
             row = trace.stored_row(entry.message.blocks[index], call, self.viewer, is_in_history=False)
             self._rows[index] = trace.render_row(row, self.viewer, axis)
@@ -89,4 +89,4 @@ class Draft:
             return self._texts[segment.indexes[0]].render()
         html = [self._rows.get(index) or self._html[index] for index in segment.indexes]
         calls = [self._calls[index] for index in segment.indexes if index in self._calls]
-        return [trace.wrap_group(html, calls, self.viewer, None, True)] if segment.kind == "calls" else html
+        return [groups.render(html, calls, self.viewer, True)] if segment.kind == "calls" else html

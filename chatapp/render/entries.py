@@ -1,6 +1,5 @@
 """Loading what is shown of a branch, in a fixed number of queries."""
 
-from collections import defaultdict
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -8,27 +7,13 @@ from itertools import pairwise
 from django.db.models import Q
 
 from chatapp.claude.blocks import text_block
-from chatapp.models import Branch, Conversation, Message, ModelCall, Run, ToolCall
+from chatapp.models import Branch, Message, ModelCall, Run, ToolCall
+from chatapp.render import answers
 from chatapp.render.trace import CLIP
+from chatapp.render.versions import Versions, versions_of
 from chatapp.render.viewer import Viewer
 
 _USAGE = ("leaf", "model", "input_tokens", "cached_tokens", "output_tokens", "cost", "is_estimated")
-
-
-@dataclass(frozen=True)
-class Versions:
-    """A message and its siblings, oldest first."""
-
-    ids: list[int]
-    index: int
-
-    @property
-    def before(self) -> int | None:
-        return self.ids[self.index - 1] if self.index else None
-
-    @property
-    def after(self) -> int | None:
-        return self.ids[self.index + 1] if self.index + 1 < len(self.ids) else None
 
 
 @dataclass
@@ -65,6 +50,12 @@ class Entry:
         calls = filter(None, map(self.calls.get, indexes))
         return [call for call in calls if call.pk not in self.late_in and call.pk not in self.still_open]
 
+    def is_deferred(self, call: ToolCall) -> bool:
+        """Whether the response to these results had only a running result for it."""
+        if call.pk in self.late_in:
+            return self.late_in[call.pk] > (self.answered_by or 0)
+        return call.pk in self.still_open
+
 
 def load(branch: Branch, viewer: Viewer, is_running: bool = False) -> list[Entry]:
     """Those of a whole branch."""
@@ -95,6 +86,9 @@ def of(
     for message in reversed(messages):
         if message.kind == Message.Kind.LATE and message.pk in wanted:
             wanted.add(shown_in[message.parent_id or 0])
+    responses = answers.among(messages)
+    # Results stop showing as sent if their request turns out to have failed.
+    wanted |= {asker for asker, each in responses.items() if each.pk in wanted and answers.is_empty(each)}
     still_open = {pk for run in runs if run.state in Run.UNFINISHED for pk in run.open_calls}
     entries = {
         message.pk: Entry(message, still_open=still_open) for message in messages if message.pk in wanted
@@ -102,9 +96,10 @@ def of(
     for before, message in pairwise(messages):
         if before.kind in (Message.Kind.USER, Message.Kind.LATE) and message.pk in entries:
             entries[message.pk].opens_answer = True
-    for before, message in pairwise(each for each in messages if each.kind != Message.Kind.LATE):
-        if before.kind == Message.Kind.RESULTS and before.shown_in in entries and message.role == "assistant":
-            entries[before.shown_in].answered_by = message.pk
+    never_begun = answers.never_begun([each for asker, each in responses.items() if asker in entries])
+    for asker, response in responses.items():
+        if asker in entries and response.pk not in never_begun:
+            entries[asker].answered_by = response.pk
     for message in messages:
         if message.notice and (entry := entries.get(message.shown_in)):
             entry.ended_runs.append(Run(**message.notice))
@@ -119,11 +114,7 @@ def of(
     _add_late_results(branch, entries)
     _add_turns(entries, messages, is_running)
     if branch.conversation.branched_at_revision:  # Leaving a message out sets this too.
-        _add_versions(branch.conversation, entries, messages)
-        refused = _refused_depths(branch)
-        for message in messages:
-            if message.depth in refused and (entry := entries.get(message.shown_in)):
-                setattr(entry, "is_left_out" if message.pk in entries else "results_are_left_out", True)
+        _add_branching(branch, entries, messages)
     return [_restricted(entry, viewer) for entry in entries.values()]
 
 
@@ -183,18 +174,14 @@ def _add_late_results(branch: Branch, entries: dict[int, Entry]) -> None:
             entries[asker].late_in[call] = holder
 
 
-def _add_versions(conversation: Conversation, entries: dict[int, Entry], messages: list[Message]) -> None:
-    near = Q(parent__in=[each.parent_id for each in messages]) | Q(parent=None, conversation=conversation)
-    siblings: dict[int | None, list[int]] = defaultdict(list)
-    for pk, parent in (
-        Message.objects.filter(near, state__in=Message.IN_TREE).order_by("pk").values_list("pk", "parent")
-    ):
-        siblings[parent].append(pk)
+def _add_branching(branch: Branch, entries: dict[int, Entry], messages: list[Message]) -> None:
+    versions, refused = versions_of(branch.conversation, messages), _refused_depths(branch)
     for message in messages:
-        ids = siblings[message.parent_id]
-        if len(ids) > 1 and message.pk in ids and (entry := entries.get(message.shown_in)):
-            versions = Versions(ids, ids.index(message.pk))
-            setattr(entry, "versions" if message.pk in entries else "result_versions", versions)
+        if entry := entries.get(message.pk):
+            entry.versions, entry.is_left_out = versions.get(message.pk), message.depth in refused
+        elif entry := entries.get(message.shown_in):
+            entry.result_versions = versions.get(message.pk)
+            entry.results_are_left_out = message.depth in refused
 
 
 def _add_turns(entries: dict[int, Entry], messages: list[Message], is_running: bool) -> None:

@@ -9,9 +9,10 @@ from django.template.loader import render_to_string
 from chatapp.claude import demo
 from chatapp.claude.blocks import CALLS, THINKING, Json, text_of
 from chatapp.models import Message
-from chatapp.render import attachments, markdown, notices, outputs, trace
-from chatapp.render.entries import Entry, Versions
+from chatapp.render import attachments, groups, markdown, notices, outputs, timing, trace
+from chatapp.render.entries import Entry
 from chatapp.render.usage import Total
+from chatapp.render.versions import Versions
 from chatapp.render.viewer import Viewer
 from tools.text import shorten
 
@@ -65,6 +66,10 @@ def render(entry: Entry, viewer: Viewer) -> list[str]:
 
 def lead(entry: Entry, viewer: Viewer) -> list[str]:
     """What comes before a response's first block."""
+    if entry.message.kind == Message.Kind.SUMMARY:
+        has_others = entry.versions and len(entry.versions.ids) > 2  # Besides the request for it.
+        note = part("summary", versions=entry.versions, viewer=viewer)
+        return [note, *_versions(entry.versions if has_others else None, viewer)]
     is_scripted = entry.opens_answer and entry.message.model == demo.MODEL
     return _versions(entry.versions, viewer) + ([part("scripted")] if is_scripted else [])
 
@@ -102,18 +107,29 @@ def _segment(entry: Entry, segment: Segment, viewer: Viewer) -> list[str]:
         case "thinking":
             return [thinking(message.pk, first, blocks[0], blocks[0].get("thinking", ""))]
         case "calls":
-            rows = [
-                trace.stored_row(
-                    block, entry.calls[index], viewer, _is_in_history(message, index), entry.late_in
-                )
-                if index in entry.calls
-                else trace.streaming_row(message.pk, index, block, "", 0)
-                for index, block in zip(segment.indexes, blocks, strict=True)
-            ]
-            answered_by = None if first in message.withheld else entry.answered_by
-            group = trace.render_group(rows, viewer, answered_by, message.state == Message.State.OPEN)
-            return [group, *outputs.render(entry.handing_over(segment.indexes), viewer)]
+            handed_over = outputs.render(entry.handing_over(segment.indexes), viewer)
+            return [_group(entry, segment.indexes, viewer), *handed_over]
     return [unknown(message.pk, first, blocks[0])]
+
+
+def _group(entry: Entry, indexes: list[int], viewer: Viewer) -> str:
+    message = entry.message
+    rows = [
+        trace.stored_row(message.blocks[index], call, viewer, _is_in_history(message, index), entry.late_in)
+        if (call := entry.calls.get(index))
+        else trace.streaming_row(message.pk, index, message.blocks[index], "", 0)
+        for index in indexes
+    ]
+    calls = [row.call for row in rows if row.call]
+    axis = timing.axis_of(calls)
+    return groups.render(
+        [trace.render_row(row, viewer, axis) for row in rows],
+        calls,
+        viewer,
+        is_writing=message.state == Message.State.OPEN,
+        answered_by=None if indexes[0] in message.withheld else entry.answered_by,
+        deferred={call.pk for call in calls if entry.is_deferred(call)},
+    )
 
 
 def _is_in_history(message: Message, index: int) -> bool:

@@ -1,9 +1,8 @@
-"""The trace: one row for each call, pairing its request and its result, in a group with a time axis."""
+"""The trace: one row for each call, pairing its request and its result."""
 
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from functools import cached_property
 
 from django.template.loader import render_to_string
@@ -13,11 +12,9 @@ from django.utils.translation import gettext as _
 
 from chatapp.claude.blocks import SERVER_CALLS, Json
 from chatapp.models import ToolCall
-from chatapp.render import attachments, decisions
+from chatapp.render import attachments, decisions, endings, links, timing
 from chatapp.render.viewer import Viewer
 from tools.text import shorten
-
-Axis = tuple[float, float]  # Its origin as a timestamp, and its length in seconds.
 
 CLIP = 2_000
 HUES = 6
@@ -56,6 +53,10 @@ class Row:
     late_anchor: str = ""  # Of its late result, once the branch has that.
 
     @property
+    def link(self) -> str:
+        return links.to_call(self.call) if self.call else f"#{self.anchor}"
+
+    @property
     def state(self) -> str:
         return self.call.state if self.call else "streaming"
 
@@ -75,7 +76,8 @@ class Row:
     def error_line(self) -> str:
         if not self.call or not self.call.is_finished or self.state == ToolCall.State.SUCCESS:
             return ""
-        return shorten(self.call.head.removeprefix("Error: ").strip().partition("\n")[0], 300)
+        line = self.call.head.removeprefix("Error: ").strip().partition("\n")[0]
+        return shorten(line if self.state == ToolCall.State.ERROR else endings.translated(line), 300)
 
     @property
     def duration(self) -> str:
@@ -90,17 +92,13 @@ class Row:
         return decisions.question(self.call) if self.call and self.call.is_question else None
 
 
-def anchor(message_id: int, index: int) -> str:
-    return f"call-{message_id}-{index}"
-
-
 def hue(message_id: int, index: int) -> int:
     return (message_id + index) % HUES
 
 
 def streaming_row(message_id: int, index: int, block: Json, head: str, size: int) -> Row:
     value = Value(head[:CLIP], size, size > CLIP)
-    return Row(anchor(message_id, index), hue(message_id, index), block, shorten(head, 120), value)
+    return Row(links.row_id(message_id, index), hue(message_id, index), block, shorten(head, 120), value)
 
 
 def stored_row(
@@ -115,7 +113,7 @@ def stored_row(
     given = json.loads(call.input or "{}") if call.origin == ToolCall.Origin.EDITED else block["input"]
     brief = ", ".join(f"{key}: {json.dumps(item, ensure_ascii=False)}" for key, item in given.items())
     return Row(
-        anchor(call.message_id, call.index),
+        links.row_id(call.message_id, call.index),
         hue(call.message_id, call.index),
         block,
         shorten(brief or call.input.removeprefix("{}"), 120),
@@ -124,12 +122,8 @@ def stored_row(
         value("result", call.head, call.result_size) if call.is_finished else None,
         attachments.describe(call.conversation_id, viewer, call.images),
         is_in_history and call.is_finished and not call.by_server,
-        late_anchor(late_in[call.pk], call) if call.pk in late_in else "",
+        links.late_id(late_in[call.pk], call) if call.pk in late_in else "",
     )
-
-
-def late_anchor(holder_id: int, call: ToolCall) -> str:
-    return f"late-{holder_id}-{call.message_id}-{call.index}"
 
 
 def render_late(holder_id: int, calls: Sequence[ToolCall], viewer: Viewer) -> str:
@@ -166,84 +160,11 @@ def duration(seconds: float) -> str:
     return _("%s s") % number_format(round(seconds, 1), 1)
 
 
-def render_row(row: Row, viewer: Viewer, axis: Axis | None = None) -> str:
+def render_row(row: Row, viewer: Viewer, axis: timing.Axis | None = None) -> str:
     context: dict[str, object] = {"row": row, "call": row.call, "viewer": viewer}
-    if row.call and axis and (span := _span(row.call)):
-        context["bar"] = _bar(span, axis)
+    if row.call and axis and (ran := timing.interval(row.call)):
+        context["bar"] = axis.bar(*ran)
     return render_to_string("trace/row.html", context)
 
 
-def render_group(rows: Sequence[Row], viewer: Viewer, answered_by: int | None, is_writing: bool) -> str:
-    calls = [row.call for row in rows if row.call]
-    axis = axis_of(calls)
-    return wrap_group([render_row(row, viewer, axis) for row in rows], calls, viewer, answered_by, is_writing)
-
-
-def wrap_group(
-    rendered_rows: Sequence[str],
-    calls: list[ToolCall],
-    viewer: Viewer,
-    answered_by: int | None,
-    is_writing: bool,
-) -> str:
-    """`is_writing` says that the response which asks for these calls still streams."""
-    spans = sorted(span for call in calls if (span := _span(call)))
-    ours = [call for call in calls if not call.by_server]
-    context: dict[str, object] = {
-        "rows": rendered_rows,
-        "errors": sum(call.state in ToolCall.FAILED for call in calls),
-        "unfinished": sum(not call.is_finished for call in calls),
-        "in_parallel": len(ours) > 1 and _wall_time(spans) < sum(end - start for start, end in spans),
-        "sent": len(ours) if answered_by else 0,
-        "answered_by": answered_by,
-        "viewer": viewer,
-        "to_approve": sum(c.state == ToolCall.State.AWAITING_APPROVAL and not c.is_question for c in calls),
-        "is_writing": is_writing,
-    }
-    if spans and not context["unfinished"] and not is_writing:
-        context["wall_time"] = duration(_wall_time(spans))
-        context["tool_time"] = duration(sum(end - start for start, end in spans))
-    if sum(call.state == ToolCall.State.RUNNING for call in ours) > 1:
-        context["in_parallel"] = True
-    if (axis := axis_of(calls)) and ((until := _ahead_until(calls)) or is_writing):
-        context["bar"] = _bar((axis[0], until or axis[0]), axis)
-        context["overlap"] = duration(until - axis[0]) if until else ""
-    return render_to_string("trace/group.html", context).strip()
-
-
-def axis_of(calls: list[ToolCall]) -> Axis | None:
-    if not (spans := [span for call in calls if (span := _span(call))]):
-        return None
-    origin, end = min(spans)[0], max(_ahead_until(calls), *(end for _start, end in spans))
-    return origin, max(end - origin, 1e-6)
-
-
-def _ahead_until(calls: list[ToolCall]) -> float:
-    """When Claude ended the response, if any of these calls started before that."""
-    return max((call.ahead_until.timestamp() for call in calls if call.ahead_until), default=0)
-
-
-def _bar(span: tuple[float, float], axis: Axis) -> dict[str, str]:
-    (start, end), (origin, length) = span, axis
-    width = max((end - start) / length * 100, 1.5)
-    return {
-        "x": f"{min((start - origin) / length * 100, 100 - width):.1f}",
-        "width": f"{width:.1f}",
-        "start": f"{start * 1000:.0f}",
-        "end": f"{end * 1000:.0f}",
-    }
-
-
-def _span(call: ToolCall) -> tuple[float, float] | None:
-    """When it ran. A running call has no length yet: the browser's clock draws that."""
-    start: datetime | None = call.started_at
-    return (start.timestamp(), start.timestamp() + (call.seconds or 0)) if start else None
-
-
-def _wall_time(spans: Sequence[tuple[float, float]]) -> float:
-    """The time during which any call ran. Waiting for a person doesn't count."""
-    total = reached = 0.0
-    for start, end in spans:
-        total += max(0, end - max(start, reached))
-        reached = max(reached, end)
-    return total
+anchor = links.row_id

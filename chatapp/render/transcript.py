@@ -7,6 +7,7 @@ from django.conf import settings
 from chatapp.claude.blocks import to_json
 from chatapp.models import Branch, Conversation, Message, Run
 from chatapp.render import attachments, entries, messages, notices
+from chatapp.render.links import item_id as item_id
 from chatapp.render.usage import Total
 from chatapp.render.viewer import Viewer
 
@@ -27,10 +28,6 @@ class Transcript:
     streaming: entries.Entry | None = None
     viewer: Viewer = field(default_factory=Viewer)
     usage: str = ""  # Of the whole conversation, every branch included.
-
-
-def item_id(message_id: int) -> str:
-    return f"m{message_id}"
 
 
 def render(conversation: Conversation, viewer: Viewer, since: int = 0) -> Transcript:

@@ -10,8 +10,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from chatapp.models import Message, ModelCall, Run, ToolCall
-from chatapp.render import trace
-from chatapp.render.transcript import item_id
+from chatapp.render import links, trace
 from chatapp.render.usage import Total
 
 Late = dict[
@@ -26,7 +25,7 @@ class Span:
     note: str
     start: datetime | None
     end: datetime | None
-    anchor: str  # Of its row in the transcript.
+    link: str  # To its row in the transcript.
     url: str = ""
     first_token: datetime | None = None
     hue: int = 0
@@ -80,14 +79,14 @@ def _model_spans(calls: list[ModelCall], run: Run) -> Iterator[Span]:
             waited = trace.duration((call.first_token_at - call.started_at).total_seconds())
             notes.append(_("first token after %s") % waited)
         notes.append(Total.of([call]).full)
-        anchor = _row_of(call)
+        link = _row_of(call)
         yield Span(
             "failed" if call.failure else "model",
             call.model,
             " · ".join(filter(None, notes)),
             call.started_at,
             call.ended_at,
-            anchor,
+            link,
             reverse("model-call", args=[call.pk]),
             call.first_token_at,
         )
@@ -98,23 +97,23 @@ def _model_spans(calls: list[ModelCall], run: Run) -> Iterator[Span]:
                 call.error,
                 call.ended_at,
                 following.started_at,
-                anchor,
+                link,
             )
 
 
 def _row_of(call: ModelCall) -> str:
     """A discarded response has no row, so it leads to the message that it was answering."""
     if call.response.state != Message.State.DISCARDED:
-        return item_id(call.response_id)
-    return item_id(call.leaf.parent_id or 0 if call.leaf.kind == Message.Kind.RESULTS else call.leaf_id)
+        return links.to_message(call.response_id)
+    return links.to_message(call.leaf.shown_in)
 
 
 def _tool_spans(calls: list[ToolCall], end: datetime) -> Iterator[Span]:
     for call in calls:
-        anchor = trace.anchor(call.message_id, call.index)
+        link = links.to_call(call)
         if call.decided_at or call.state == ToolCall.State.AWAITING_APPROVAL:
             label = _("Question") if call.is_question else _("Approval")
-            yield Span("pause", label, call.name, call.created_at, call.decided_at or end, anchor)
+            yield Span("pause", label, call.name, call.created_at, call.decided_at or end, link)
         notes = [str(call.get_state_display()), f"…{call.tool_use_id[-4:]}"]
         if call.ahead_until and call.started_at:
             lead = trace.duration((call.ahead_until - call.started_at).total_seconds())
@@ -126,7 +125,7 @@ def _tool_spans(calls: list[ToolCall], end: datetime) -> Iterator[Span]:
         kind = "failed" if call.state == ToolCall.State.ERROR else "tool"
         ended_at = call.ended_at if call.seconds is not None or not call.started_at else None
         hue = trace.hue(call.message_id, call.index)
-        yield Span(kind, call.name, " · ".join(notes), call.started_at, ended_at, anchor, hue=hue)
+        yield Span(kind, call.name, " · ".join(notes), call.started_at, ended_at, link, hue=hue)
 
 
 def _late_spans(calls: list[ToolCall], late: Late) -> Iterator[Span]:
@@ -134,4 +133,4 @@ def _late_spans(calls: list[ToolCall], late: Late) -> Iterator[Span]:
         if call.pk in late:
             (holder_id, at), hue = late[call.pk], trace.hue(call.message_id, call.index)
             note = f"{call.name} · …{call.tool_use_id[-4:]}"
-            yield Span("late", _("Late result"), note, at, at, trace.late_anchor(holder_id, call), hue=hue)
+            yield Span("late", _("Late result"), note, at, at, links.to_late_result(holder_id, call), hue=hue)

@@ -12,8 +12,7 @@ from django.views.decorators.http import require_safe
 
 from chatapp.models import AssistantUse, Conversation, Message, search
 from chatapp.models.search import SearchEntry
-from chatapp.render import trace
-from chatapp.render.transcript import item_id
+from chatapp.render import links
 from chatapp.views.access import user_of
 
 PAGE = 20
@@ -23,7 +22,7 @@ BEFORE, AFTER = 60, 160
 @dataclass(frozen=True)
 class Hit:
     conversation: Conversation
-    anchor: str
+    link: str  # From the conversation's page.
     tool: str
     snippet: list[tuple[str, bool]]  # Pieces of text, and whether each is a match.
 
@@ -59,21 +58,20 @@ def _entries(user: User, terms: list[str], before: int | None) -> list[SearchEnt
 def _by_title(user: User, terms: list[str], listed: set[UUID]) -> list[Hit]:
     """Most titles are a message's first words, so this adds only those that were renamed."""
     titled = user.conversations.filter(is_renamed=True).exclude(pk__in=listed).order_by("-updated_at")
-    phrase = f" {' '.join(terms)}"
-    return [Hit(each, "", "", []) for each in titled if phrase in f" {' '.join(search.fold(each.title))}"][
-        :PAGE
-    ]
+    return [Hit(each, "", "", []) for each in titled if _holds_all(search.fold(each.title), terms)][:PAGE]
+
+
+def _holds_all(words: list[str], terms: list[str]) -> bool:
+    return set(terms[:-1]) <= set(words) and any(word.startswith(terms[-1]) for word in words)
 
 
 def _hit(entry: SearchEntry, terms: list[str]) -> Hit:
+    find = " ".join(terms)
     if call := entry.call:
         text = search.text_of_call(call, entry.result).removeprefix(call.name)  # type: ignore[attr-defined]
-        return Hit(
-            entry.conversation, trace.anchor(call.message_id, call.index), call.name, snippet(text, terms)
-        )
-    return Hit(
-        entry.conversation, item_id(entry.message_id), "", snippet(entry.message.searchable_text, terms)
-    )
+        return Hit(entry.conversation, links.to_call(call, find), call.name, snippet(text, terms))
+    link = links.to_message(entry.message_id, find)
+    return Hit(entry.conversation, link, "", snippet(entry.message.searchable_text, terms))
 
 
 def snippet(text: str, terms: list[str]) -> list[tuple[str, bool]]:

@@ -1,5 +1,6 @@
 // The entry point of pages that only show a transcript.
 
-import { enableTrace } from "./trace.js";
+import { enableTrace, showLinked } from "./trace.js";
 
 enableTrace();
+addEventListener("hashchange", showLinked);

@@ -30,17 +30,24 @@ export function tick() {
 
 /** @param {HTMLElement} group @param {number} now */
 function drawBars(group, now) {
-  const bars = all("svg[data-start]", group);
-  const origin = Math.min(...bars.map((bar) => Number(bar.dataset.start)));
+  const bars = all("svg[data-start]", group).map((svg) => {
+    const running = svg.closest(RUNNING);
+    const start = Number(svg.dataset.start);
+    return { svg, running, start, end: Math.max(start, running ? now : Number(svg.dataset.end)), x: 0 };
+  });
+  // As in chatapp/render/timing.py, the axis leaves out the time in which nothing ran.
+  let [idle, reached] = [0, 0];
+  for (const bar of bars.sort((a, b) => a.start - b.start)) {
+    idle += Math.max(0, bar.start - reached);
+    reached = Math.max(reached, bar.end);
+    bar.x = bar.start - idle;
+  }
   // The axis doubles whenever it is full, so that bars are seen to grow.
-  const length = 1000 * 2 ** Math.ceil(Math.log2(Math.max(now - origin, 2000) / 1000));
-  for (const bar of bars) {
-    const running = bar.closest(RUNNING);
-    const start = Number(bar.dataset.start);
-    const elapsed = Math.max(0, (running ? now : Number(bar.dataset.end)) - start);
-    one("rect", bar).setAttribute("x", `${((start - origin) / length) * 100}%`);
-    one("rect", bar).setAttribute("width", `${Math.max((elapsed / length) * 100, 1.5)}%`);
-    if (running) one(".duration", running).textContent = duration(elapsed / 1000);
+  const length = 1000 * 2 ** Math.ceil(Math.log2(Math.max(reached - idle, 2000) / 1000));
+  for (const { svg, running, start, end, x } of bars) {
+    one("rect", svg).setAttribute("x", `${(x / length) * 100}%`);
+    one("rect", svg).setAttribute("width", `${Math.max(((end - start) / length) * 100, 1.5)}%`);
+    if (running) one(".duration", running).textContent = duration((end - start) / 1000);
   }
 }
 

@@ -6,11 +6,14 @@ import { all, fetchText, onClick, one } from "./dom.js";
 const loaded = new Map();
 
 export function enableTrace() {
-  onClick("[data-load]", (button) => load(valueNear(button)));
+  onClick("[data-load]", (button) => loadWhole(valueNear(button)));
   onClick("[data-copy]", copy);
   onClick("[data-rows]", async (button) => (await import("./table.js")).showRows(button));
-  addEventListener("hashchange", revealLinkedCall);
-  revealLinkedCall();
+  showLinked();
+}
+
+export async function showLinked() {
+  if (location.hash) (await import("./links.js")).revealLinked();
 }
 
 /**
@@ -28,22 +31,13 @@ export function keepReaderState(fragment) {
   }
 }
 
-export function revealLinkedCall() {
-  const call = document.getElementById(location.hash.slice(1));
-  call?.querySelector(":scope > details")?.setAttribute("open", "");
-  if (!call?.closest("#log")) return;
-  for (const other of all(".linked")) other.classList.remove("linked");
-  call.classList.add("linked"); // CSS's :target doesn't match an element that arrives after the page.
-  call.scrollIntoView({ block: call.matches(".item") ? "start" : "center" });
-}
-
 /** @param {HTMLElement} button */
 function valueNear(button) {
   return one("pre", button.closest(".side, .code, .json, .copyable") ?? document);
 }
 
 /** @param {HTMLElement} value */
-async function load(value) {
+export async function loadWhole(value) {
   const url = value.dataset.whole;
   if (url && !loaded.has(url)) loaded.set(url, await fetchText(url));
   showIfLoaded(value);
@@ -52,7 +46,7 @@ async function load(value) {
 /** @param {HTMLElement} value */
 function showIfLoaded(value) {
   const text = loaded.get(value.dataset.whole ?? "");
-  if (text === undefined) return;
+  if (text === undefined || value.hasAttribute("data-loaded")) return;
   one("code", value).textContent = text;
   value.toggleAttribute("data-loaded", true);
 }
@@ -62,7 +56,7 @@ async function copy(button) {
   const value = valueNear(button);
   if (!navigator.clipboard) {
     // Over plain HTTP there is no clipboard, so leave the copying to the reader.
-    await load(value);
+    await loadWhole(value);
     return getSelection()?.selectAllChildren(value);
   }
   const url = value.dataset.whole;

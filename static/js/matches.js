@@ -1,0 +1,89 @@
+// Marking a search's words in a message or a call. Highlights leave the markup as the server sent it.
+
+import { all } from "./dom.js";
+import { loadWhole } from "./trace.js";
+
+/** @typedef {{range: Range, term: string, at: number}} Match `at` counts characters from the place's start. */
+
+// These follow chatapp/models/search.py. In JSON, an accent may be an escape.
+const LONGEST_INDEXED = 200_000;
+const WORD =
+  /[\u3040-\u30ff\u3400-\u9fff]|(?:\\u[\da-fA-F]{4}|(?![\u3040-\u30ff\u3400-\u9fff])[\p{L}\p{N}\p{M}])+/gu;
+/** @type {Record<string, string>} */
+const STROKED = { đ: "d", ð: "d", ø: "o", ł: "l", ı: "i", æ: "ae", œ: "oe", ß: "ss", ς: "σ" };
+const NEAR = 160;
+const MOST_MATCHES = 2000;
+
+/** @param {HTMLElement} place @param {string[]} terms Folded. The last may be only the start of a word. */
+export async function showMatches(place, terms) {
+  const isCall = place.matches(".call");
+  // If a long value fails to load, its start is searched.
+  if (isCall) await Promise.allSettled(all("[data-whole]", place).map(loadWhole));
+  const roots = isCall ? all(".pair pre", place) : all(":scope > :not(.group, .actions, details)", place);
+  const matches = find(roots.flatMap(textsIn), terms);
+  if (!matches.length) return;
+  CSS.highlights?.set("found", new Highlight(...matches.map((match) => match.range)));
+  scrollTo(best(matches).range);
+}
+
+/** @param {Element} root */
+function textsIn(root) {
+  const walker = document.createTreeWalker(root, NodeFilter.SHOW_TEXT);
+  const texts = [];
+  while (walker.nextNode()) texts.push(/** @type {Text} */ (walker.currentNode));
+  return texts;
+}
+
+/** @param {Text[]} texts @param {string[]} terms */
+function find(texts, terms) {
+  /** @type {Match[]} */
+  const matches = [];
+  const last = terms[terms.length - 1];
+  let passed = 0;
+  for (const text of texts) {
+    let searched = text.data.slice(0, LONGEST_INDEXED);
+    if (/^[{["]/.test(searched)) searched = searched.replace(/\\[\\bfnrt]/g, "  ");
+    for (const { 0: word, index } of searched.matchAll(WORD)) {
+      const folded = fold(word);
+      const term = terms.includes(folded) ? folded : folded.startsWith(last) && last;
+      // A common word mustn't use up the room before a rare one is reached.
+      if (!term || (matches.length >= MOST_MATCHES && matches.at(-1)?.term === term)) continue;
+      const range = new Range();
+      range.setStart(text, index);
+      range.setEnd(text, index + word.length);
+      matches.push({ range, term, at: passed + index });
+    }
+    passed += text.length;
+  }
+  return matches;
+}
+
+/** @param {string} word */
+function fold(word) {
+  return word
+    .replace(/\\u(.{4})/g, (_, code) => String.fromCharCode(Number.parseInt(code, 16)))
+    .normalize("NFKD")
+    .toLowerCase()
+    .replace(/[\u0300-\u036f]/g, "")
+    .replace(/[đðøłıæœßς]/g, (letter) => STROKED[letter])
+    .normalize("NFC");
+}
+
+/** The first match that has the most of the other terms close behind it. @param {Match[]} matches */
+function best(matches) {
+  const scores = matches.map(({ at }, index) => {
+    const near = matches.slice(index, index + NEAR).filter((other) => other.at < at + NEAR);
+    return new Set(near.map((other) => other.term)).size;
+  });
+  return matches[scores.indexOf(scores.reduce((a, b) => Math.max(a, b)))];
+}
+
+/** A long value scrolls inside the transcript, which scrolls too. @param {Range} range */
+function scrollTo(range) {
+  for (let box = range.startContainer.parentElement; box; box = box.parentElement) {
+    if (!/auto|scroll/.test(getComputedStyle(box).overflow)) continue;
+    const [word, frame] = [range.getBoundingClientRect(), box.getBoundingClientRect()];
+    box.scrollTop += word.top - frame.top - box.clientHeight / 2;
+    if (word.right > frame.right) box.scrollLeft += word.left - frame.left - box.clientWidth / 2;
+  }
+}

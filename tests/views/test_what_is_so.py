@@ -1,0 +1,79 @@
+"""The transcript, Inspect, search and the sidebar say what happened, and link to the execution they name."""
+
+import json
+
+from chatapp.models import Conversation, ToolCall
+from chatapp.render import endings
+from chatapp.views import sidebar
+from tests.support.files import imported
+from tests.support.replies import call, reply
+from tests.support.tab import soup
+
+
+def test_what_stop_and_deny_leave_is_translated_for_the_reader_only(api, tab, monkeypatch):
+    monkeypatch.setattr(endings, "gettext", lambda sentence: "¶")
+    api.will(reply(call("write", "w"), call("fetch", "f"), call("pay", "denied"), call("pay", "left")))
+    tab.send().has_calls(w="running", f="running", denied="awaiting_approval")
+    tab.do("deny", call=ToolCall.objects.get(tool_use_id="denied").pk, text="It was not run.").stop()
+    lines = [line.text for line in tab.page.select(".error-line")]
+    assert lines == ["¶ ¶", "¶ ¶", "¶ ¶ ¶ It was not run.", "¶ ¶"]
+    tab.ask()
+    assert "The user denied this call." in json.dumps(api.messages)
+
+
+def test_inspect_leads_the_admin_to_the_execution_on_its_own_branch(api, tab, boss):
+    api.will(reply(call("echo", "a", value="first")))
+    original = tab.ask().row("a")["data-execution"]
+    leaf = Conversation.objects.get().leaf_id
+    tab.do("rerun", call=original, text='{"value": "second"}').until("idle")
+    links = soup(boss.get(f"/c/{tab.id}/inspect/", {"leaf": leaf}).text).select(".waterfall li > a")
+    assert len(links) == 3
+    for link in links[1:]:  # The response that made the call is on both branches.
+        page = soup(boss.get(link["href"]).text)
+        assert page.find(id=link["href"].partition("#")[2])
+        assert page.select_one(".call")["data-execution"] == original
+
+
+def test_every_clipped_value_in_inspect_has_its_whole(api, tab, owner):
+    api.will(reply(call("repeat", "a", text="x", times=30_000)), reply("y" * 30_000))
+    links = tab.ask().page.select("a[data-panel]")
+    pages = [soup(owner.get(link["href"]).text) for link in links]
+    clipped = [value for page in pages for value in page.select("pre") if "clipped here" in value.text]
+    assert len(clipped) >= 6
+    for value in clipped:
+        whole = json.dumps(json.loads(owner.get(value["data-whole"]).text))
+        assert "x" * 30_000 in whole or "y" * 30_000 in whole
+    assert owner.get(links[0]["href"], {"whole": "nothing"}).status_code == 404
+
+
+def test_a_summary_says_what_it_is(tab, open_tab):
+    fresh = open_tab(tab.ask().act("summarize")["url"].split("/")[2])
+    fresh.shows("goes on from a summary").until("idle")
+    assert not fresh.page.select(".versions")
+    assert open_tab(fresh.id).shown == fresh.shown
+    fresh.click("Show how it was written").shows("Summarize this shortened transcript")
+
+
+def chats(owner, count):
+    """Newest first."""
+    return [imported(owner, [{"role": "user", "content": f"N{n}"}]).conversation for n in range(count)][::-1]
+
+
+def test_a_title_is_found_by_its_words_in_any_order(owner):
+    owner.post(f"/c/{chats(owner, 1)[0].pk}/rename/", {"title": "Kế hoạch quý ba"})
+    found = [soup(owner.get("/search/", {"q": q}).text).select(".hits a") for q in ("ba ke hoa", "ke nam")]
+    assert list(map(len, found)) == [1, 0]
+
+
+def test_the_sidebar_holds_the_open_conversation(owner, monkeypatch):
+    def listed(url, **query):
+        page = soup(owner.get(url, query).text)
+        return [each.text for each in (page.find(id="conversations") or page).select("a, [data-page]")]
+
+    monkeypatch.setattr(sidebar, "PER_PAGE", 2)
+    monkeypatch.setattr(sidebar, "FURTHEST", 4)
+    *_, third, _, fifth = chats(owner, 5)
+    assert listed(third.get_absolute_url()) == ["N4", "N3", "N2", "N1", "Show older"]
+    assert listed(fifth.get_absolute_url()) == ["N0", "N4", "N3", "Show older"]
+    assert listed("/conversations/", pages=3, open=fifth.pk) == ["N4", "N3", "N2", "N1", "N0"]
+    assert listed("/conversations/", pages="x", open="x") == ["N4", "N3", "Show older"]
