@@ -13,7 +13,7 @@ from chatapp.admin import spreadsheet
 from chatapp.admin.base import LogAdmin, preformatted
 from chatapp.claude.blocks import to_json
 from chatapp.models import AccessRecord, Conversation, ModelCall, ToolCall
-from chatapp.render import trace
+from chatapp.render import links, trace
 
 
 class DurationFilter(admin.SimpleListFilter):
@@ -119,8 +119,7 @@ class ToolCallAdmin(LogAdmin):
     @admin.display(description=_("conversation"))
     def place(self, call: ToolCall) -> str:
         url = reverse("admin:chatapp_conversation_change", args=[call.conversation_id])
-        anchor = trace.anchor(call.message_id, call.index)
-        return format_html('<a href="{}?call={}#{}">{}</a>', url, call.pk, anchor, call.conversation)
+        return format_html('<a href="{}{}">{}</a>', url, links.to_call(call), call.conversation)
 
     @admin.display(description=_("input"))
     def input_text(self, call: ToolCall) -> str:

@@ -23,7 +23,7 @@ from chatapp.live.follower import Follower, replies
 from chatapp.live.outgoing import Done, Update
 from chatapp.live.tab import BROKEN, GONE, Tab
 from chatapp.models import AssistantUse, Conversation
-from chatapp.render import transcript
+from chatapp.render import links, transcript
 from chatapp.render.draft import Draft
 from chatapp.render.viewer import owner_of
 
@@ -131,7 +131,7 @@ class Feed:
             return {}
         draft.catch_up(streamed.response)
         parts = await asyncio.to_thread(draft.render) if draft.is_slow else draft.render()
-        return {transcript.item_id(draft.message_id): parts}
+        return {links.item_id(draft.message_id): parts}
 
     def _update_tab(
         self,
@@ -153,7 +153,7 @@ class Feed:
             frame |= {"usage": stored.usage, "inspects": stored.viewer.inspects, "now": time.time() * 1000}
             if stored.is_whole:
                 frame["whole"], tab.shown = True, {}
-            elif self.draft and (id_ := transcript.item_id(self.draft.message_id)) in tab.shown:
+            elif self.draft and (id_ := links.item_id(self.draft.message_id)) in tab.shown:
                 del items[id_]  # The tab is already past this checkpoint.
         for id_, parts in (items | drafted).items():
             if (shown := tab.shown.get(id_)) is None:

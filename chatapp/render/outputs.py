@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 from chatapp.claude import media
 from chatapp.claude.blocks import Json
 from chatapp.models import ToolCall
-from chatapp.render import attachments, trace
+from chatapp.render import attachments, links, trace
 from chatapp.render.paging import Paging
 from chatapp.render.viewer import Viewer
 
@@ -56,7 +56,7 @@ def kind_of(media_type: str) -> str:
 def _cards(call: ToolCall, viewer: Viewer) -> list[str]:
     route, link = ("shared-output", [viewer.share]) if viewer.share else ("output", [])
     marks = {"call": call, "hue": trace.hue(call.message_id, call.index)}
-    marks["anchor"] = trace.anchor(call.message_id, call.index)
+    marks["anchor"] = links.row_id(call.message_id, call.index)
     cards = []
     for block in filter(attachments.is_attachment, call.images):
         (source,), (image,) = (

@@ -165,6 +165,3 @@ def render_row(row: Row, viewer: Viewer, axis: timing.Axis | None = None) -> str
     if row.call and axis and (ran := timing.interval(row.call)):
         context["bar"] = axis.bar(*ran)
     return render_to_string("trace/row.html", context)
-
-
-anchor = links.row_id

@@ -7,7 +7,7 @@ from django.conf import settings
 from chatapp.claude.blocks import to_json
 from chatapp.models import Branch, Conversation, Message, Run
 from chatapp.render import attachments, entries, messages, notices
-from chatapp.render.links import item_id as item_id
+from chatapp.render.links import item_id
 from chatapp.render.usage import Total
 from chatapp.render.viewer import Viewer
 

@@ -7,11 +7,11 @@ import { choices } from "./choices.js";
 import { enableComposer, giveBack, moveTo, showProblem, takeReturned } from "./composer.js";
 import { enableDecisions } from "./decisions.js";
 import { all, onClick, one } from "./dom.js";
-import { afterUpdate, enableEarlier } from "./earlier.js";
 import { enableEditor } from "./editor.js";
 import * as outbox from "./outbox.js";
 import { refreshPanel } from "./panel.js";
 import { patch } from "./patch.js";
+import { afterUpdate, enablePlaces } from "./places.js";
 import { followAgain, keepingScroll } from "./scroll.js";
 import { keepingSelection } from "./selection.js";
 import { refreshSidebar } from "./sidebar.js";
@@ -54,7 +54,7 @@ enableDecisions(async (frame) => {
   return !problem;
 });
 enableEditor(request);
-enableEarlier(async (message) => showProblem(await request({ type: "switch", message })));
+enablePlaces(async (message) => showProblem(await request({ type: "switch", message })));
 
 /** @param {object} frame @returns {Promise<string>} Why the server refused the frame, or "". */
 async function request(frame) {

@@ -45,5 +45,3 @@ export function watchEarlier() {
 function address() {
   return document.querySelector("[data-earlier]")?.getAttribute("data-earlier");
 }
-
-export { afterUpdate, enablePlaces as enableEarlier } from "./places.js";
