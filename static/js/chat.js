@@ -9,11 +9,11 @@ import { enableComposer, giveBack, noteWaitingCalls, showProblem } from "./compo
 import { enableDecisions } from "./decisions.js";
 import { all, onClick, one } from "./dom.js";
 import { moveTo } from "./drafts.js";
-import { afterUpdate, enableEarlier } from "./earlier.js";
 import { enableEditor } from "./editor.js";
 import * as outbox from "./outbox.js";
 import { refreshPanel } from "./panel.js";
 import { patch } from "./patch.js";
+import { afterUpdate, enablePlaces } from "./places.js";
 import { pauseActions, requestOnce } from "./requests.js";
 import { takeReturned } from "./returned.js";
 import { followAgain, keepingScroll } from "./scroll.js";
@@ -61,7 +61,7 @@ enableDecisions(async (frame) => {
   return !problem;
 });
 enableEditor(request);
-enableEarlier(async (message) => showProblem(await request({ type: "switch", message })));
+enablePlaces(async (message) => showProblem(await request({ type: "switch", message })));
 
 /** @param {object} frame */
 function request(frame) {
