@@ -16,8 +16,8 @@ from chatapp.claude.failures import PASSING, Cause, Failure
 from chatapp.claude.stream import Content, Response
 from chatapp.conversations import (
     background,
+    inheriting,
     lifecycle,
-    planning,
     responses,
     results,
     spending,
@@ -137,9 +137,9 @@ def _log(
         call.request_id = call.request_id or failure.request_id[:200]
         call.blamed_depth = plan.depth_named_by(failure)
         if _may_blame_container(run, plan, response, failure):
-            call.details, call.blamed_depth = {**call.details, planning.BLAMES_CONTAINER: True}, None
+            call.details, call.blamed_depth = {**call.details, inheriting.BLAMES_CONTAINER: True}, None
         elif plan.may_blame_async(failure):
-            call.details = {**call.details, planning.BLAMES_ASYNC: True}
+            call.details = {**call.details, inheriting.BLAMES_ASYNC: True}
         logger.warning("run=%s request_id=%s model call failed: %s", run.pk, call.request_id, failure.cause)
     elif plan.omissions.suspects and response.has_begun:  # The API took the request without them.
         omissions = plan.omissions.with_suspects_refused(message.depth - 1)
@@ -184,7 +184,7 @@ def _mend(run: Run, call: ModelCall, plan: Plan, failure: Failure) -> bool:
     """Whether the next plan will go without something that the API refused."""
     if failure.cause == Cause.SIGNATURE:
         return run.reason != Reason.SIGNATURE
-    if {planning.BLAMES_ASYNC, planning.BLAMES_CONTAINER} & set(call.details):
+    if {inheriting.BLAMES_ASYNC, inheriting.BLAMES_CONTAINER} & set(call.details):
         return True
     if failure.cause == Cause.TOOL:
         named = plan.tools[failure.index or 0 :][:1]

@@ -1,25 +1,23 @@
 """Deciding what the next request holds, and what it must leave out. Planning writes nothing."""
 
-import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 
 from django.conf import settings
 
-from chatapp.claude import async_calls, capabilities, media, request, suspects
-from chatapp.claude.blocks import CALLS, SERVER_CALLS, HistoryMessage, Json, to_json
+from chatapp.claude import async_calls, capabilities, media, request
+from chatapp.claude.blocks import CALLS, HistoryMessage, Json, to_json
 from chatapp.claude.container import TOOL as CODE_EXECUTION
 from chatapp.claude.container import Container, key_of
 from chatapp.claude.failures import PASSING, Cause, Failure
 from chatapp.claude.history import Omissions
 from chatapp.claude.stream import Response
+from chatapp.conversations import inheriting
 from chatapp.conversations.spending import CHARACTERS_PER_TOKEN
 from chatapp.models import Branch, ModelCall, Prompt
 from chatapp.toolbox import permissions
 from chatapp.toolbox.options import Options, provider
 
-# Keys of a failed model call's details.
-BLAMES_ASYNC, BLAMES_CONTAINER = "async_tools_suspected", "container_suspected"
 # Bedrock refuses a history that holds calls unless the request defines some tool.
 _PLACEHOLDER = {
     "name": "none",
@@ -99,27 +97,19 @@ def plan(
     previous = ModelCall.objects.all().latest_on(whole)
     attached = media.sources_in(block for message in whole for block in message.blocks)
     box = permissions.for_options(options, branch.conversation.owner_id, attached)
-    refused_by = _async_refused_by(previous, is_retry) if previous else ""
+    refused_by = inheriting.async_refused_by(previous, is_retry) if previous else ""
     is_async = box.wants_async and model.async_tools and refused_by != model.id and not options.summarize
     prompt, parameters = _setup(box, options, model, is_async, has_calls=bool(ids))
-    container, replaced = _container(previous, is_retry)
+    container, replaced = inheriting.container(previous, is_retry)
     to_upload = []
     if any(tool["name"] == CODE_EXECUTION and "input_schema" not in tool for tool in prompt.tools):
         to_upload = [source for source in container.lacks(whole) if key_of(source) not in container.file_ids]
         container = container.given(whole, uploaded)
         parameters |= {"container": container.id} if container.id else {}
         parameters |= {"added_blocks": container.added} if container.added else {}
-    omissions = _inherited(whole[-1], prompt, previous) if previous else Omissions()
-    omissions = replace(omissions, suspects=_suspects(whole, previous) if previous and is_retry else [])
-    omissions = replace(_for_provider(whole, omissions), async_refused_by=refused_by)
-    sent_before = next(
-        (each.depth for each in reversed(whole) if previous and each.id == previous.leaf_id), 0
-    )
-    omissions = omissions.with_calls_folded(whole, box.tools if is_async else (), sent_before)
-    if previous and (edited := _first_difference(previous.parameters, parameters)) <= sent_before:
-        omissions = omissions.without_thinking(int(edited), whole[-1].depth)
     # The request is built as it will be rebuilt: by a ModelCall.
     draft = ModelCall(conversation=branch.conversation, prompt=prompt, parameters=parameters)
+    omissions = inheriting.omissions(whole, previous, draft, box.tools if is_async else (), is_retry)
     draft.omissions = asdict(omissions)
     sent = draft.history(whole)
     parameters["cache_marks"] = request.cache_marks(sent)
@@ -163,59 +153,3 @@ def _setup(
     if version := provider().version_for(model):
         parameters["anthropic_version"] = version
     return prompt, parameters
-
-
-def _container(previous: ModelCall | None, is_retry: bool) -> tuple[Container, Container | None]:
-    """The branch's container. If that may have failed the last request, a new one and the one it replaces."""
-    kept = Container(**previous.container) if previous else Container()
-    return (
-        (kept.successor(), kept)
-        if previous and is_retry and previous.details.get(BLAMES_CONTAINER)
-        else (kept, None)
-    )
-
-
-def _first_difference(before: Json, now: Json) -> float:
-    """The depth from which two requests add different blocks to their messages."""
-    old, new = before.get("added_blocks", {}), now.get("added_blocks", {})
-    return min((int(depth) for depth in old | new if old.get(depth) != new.get(depth)), default=math.inf)
-
-
-def _async_refused_by(previous: ModelCall, is_retry: bool) -> str:
-    """Async tools stay off on a branch only if the API took the request that went without them."""
-    if previous.details.get(BLAMES_ASYNC):
-        return previous.model
-    is_disproved = previous.failure in (Cause.REFUSED, Cause.SETUP) and not is_retry
-    return "" if is_disproved else str(previous.omissions.get("async_refused_by", ""))
-
-
-def _inherited(leaf: HistoryMessage, prompt: Prompt, previous: ModelCall) -> Omissions:
-    omissions = Omissions(**previous.omissions)
-    if previous.prompt_id != prompt.hash:  # Thinking is signed over the prompt and the tools.
-        omissions = omissions.without_thinking(0, leaf.depth)
-    if previous.failure == Cause.SIGNATURE:
-        omissions = omissions.without_thinking(previous.blamed_depth or 0, leaf.depth)
-    has_moved_on = previous.leaf_id != leaf.id  # Retry, by contrast, sends the same again.
-    if previous.failure == Cause.REFUSED and previous.blamed_depth is not None and has_moved_on:
-        omissions = omissions.without_messages([previous.blamed_depth], leaf.depth)
-    return omissions
-
-
-def _suspects(branch: list[HistoryMessage], previous: ModelCall) -> list[int]:
-    """After a refusal, the next trial. After any other failure, the same trial again."""
-    omissions = Omissions(**previous.omissions)
-    if previous.failure in (Cause.REFUSED, Cause.TOO_LONG) and not {BLAMES_ASYNC, BLAMES_CONTAINER} & set(
-        previous.details
-    ):
-        return suspects.next_trial(branch, omissions, previous.failure)
-    return omissions.suspects
-
-
-def _for_provider(branch: list[HistoryMessage], omissions: Omissions) -> Omissions:
-    """Server calls that this provider doesn't know leave the history, if it was begun with another."""
-    if provider().reads_any_server_call:
-        return omissions
-    blocks = [block for message in branch[omissions.server_calls_before :] for block in message.blocks]
-    if {block["name"] for block in blocks if block["type"] in SERVER_CALLS} <= set(provider().server_tools):
-        return omissions
-    return replace(omissions.without_thinking(0, branch[-1].depth), server_calls_before=branch[-1].depth + 1)

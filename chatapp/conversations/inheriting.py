@@ -1,0 +1,91 @@
+"""What a request takes over from the one before it: what that left out, and what its failure showed."""
+
+import math
+from collections.abc import Container as Names
+from dataclasses import replace
+
+from chatapp.claude import suspects
+from chatapp.claude.blocks import SERVER_CALLS, HistoryMessage, Json
+from chatapp.claude.container import Container
+from chatapp.claude.failures import Cause
+from chatapp.claude.history import Omissions
+from chatapp.models import ModelCall, Prompt
+from chatapp.toolbox.options import provider
+
+# Keys of a failed model call's details.
+BLAMES_ASYNC, BLAMES_CONTAINER = "async_tools_suspected", "container_suspected"
+
+
+def omissions(
+    branch: list[HistoryMessage],
+    previous: ModelCall | None,
+    draft: ModelCall,
+    async_tools: Names[str],
+    is_retry: bool,
+) -> Omissions:
+    """For the request `draft`. `async_tools` are the tools that it may have background calls of."""
+    if previous is None:
+        return _for_provider(branch, Omissions()).with_calls_folded(branch, async_tools, sent=0)
+    found = _inherited(branch[-1], draft.prompt, previous)
+    found = replace(found, suspects=_suspects(branch, previous) if is_retry else [])
+    found = replace(_for_provider(branch, found), async_refused_by=async_refused_by(previous, is_retry))
+    sent = next((each.depth for each in reversed(branch) if each.id == previous.leaf_id), 0)
+    found = found.with_calls_folded(branch, async_tools, sent)
+    edited = _first_difference(previous.parameters, draft.parameters)
+    return found.without_thinking(int(edited), branch[-1].depth) if edited <= sent else found
+
+
+def container(previous: ModelCall | None, is_retry: bool) -> tuple[Container, Container | None]:
+    """The branch's container. If that may have failed the last request, a new one and the one it replaces."""
+    kept = Container(**previous.container) if previous else Container()
+    return (
+        (kept.successor(), kept)
+        if previous and is_retry and previous.details.get(BLAMES_CONTAINER)
+        else (kept, None)
+    )
+
+
+def _first_difference(before: Json, now: Json) -> float:
+    """The depth from which two requests add different blocks to their messages."""
+    old, new = before.get("added_blocks", {}), now.get("added_blocks", {})
+    return min((int(depth) for depth in old | new if old.get(depth) != new.get(depth)), default=math.inf)
+
+
+def async_refused_by(previous: ModelCall, is_retry: bool) -> str:
+    """Async tools stay off on a branch only if the API took the request that went without them."""
+    if previous.details.get(BLAMES_ASYNC):
+        return previous.model
+    is_disproved = previous.failure in (Cause.REFUSED, Cause.SETUP) and not is_retry
+    return "" if is_disproved else str(previous.omissions.get("async_refused_by", ""))
+
+
+def _inherited(leaf: HistoryMessage, prompt: Prompt, previous: ModelCall) -> Omissions:
+    omissions = Omissions(**previous.omissions)
+    if previous.prompt_id != prompt.hash:  # Thinking is signed over the prompt and the tools.
+        omissions = omissions.without_thinking(0, leaf.depth)
+    if previous.failure == Cause.SIGNATURE:
+        omissions = omissions.without_thinking(previous.blamed_depth or 0, leaf.depth)
+    has_moved_on = previous.leaf_id != leaf.id  # Retry, by contrast, sends the same again.
+    if previous.failure == Cause.REFUSED and previous.blamed_depth is not None and has_moved_on:
+        omissions = omissions.without_messages([previous.blamed_depth], leaf.depth)
+    return omissions
+
+
+def _suspects(branch: list[HistoryMessage], previous: ModelCall) -> list[int]:
+    """After a refusal, the next trial. After any other failure, the same trial again."""
+    omissions = Omissions(**previous.omissions)
+    if previous.failure in (Cause.REFUSED, Cause.TOO_LONG) and not {BLAMES_ASYNC, BLAMES_CONTAINER} & set(
+        previous.details
+    ):
+        return suspects.next_trial(branch, omissions, previous.failure)
+    return omissions.suspects
+
+
+def _for_provider(branch: list[HistoryMessage], omissions: Omissions) -> Omissions:
+    """Server calls that this provider doesn't know leave the history, if it was begun with another."""
+    if provider().reads_any_server_call:
+        return omissions
+    blocks = [block for message in branch[omissions.server_calls_before :] for block in message.blocks]
+    if {block["name"] for block in blocks if block["type"] in SERVER_CALLS} <= set(provider().server_tools):
+        return omissions
+    return replace(omissions.without_thinking(0, branch[-1].depth), server_calls_before=branch[-1].depth + 1)
