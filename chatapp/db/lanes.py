@@ -5,7 +5,6 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import ParamSpec, TypeVar
 
-from django.conf import settings
 from django.db import Error, connection
 
 P = ParamSpec("P")
@@ -37,8 +36,7 @@ class Lane:
         return await asyncio.get_running_loop().run_in_executor(self._executor, work)
 
 
-# SQLite has one writer anyway, and a queue is fairer than its lock.
-write = Lane("write", 1 if "sqlite" in settings.DATABASES["default"]["ENGINE"] else 2)
+write = Lane("write", 1)  # SQLite has one writer anyway, and a queue is fairer than its lock.
 read = Lane("read", 2)
 render = Lane("render", 3)  # Apart from `read`, so that no transcript can keep a run waiting.
 renew = Lane("renew", 1)  # A lease would lapse if its renewal queued behind other work.
