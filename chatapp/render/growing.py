@@ -23,6 +23,7 @@ class GrowingMarkdown:
         self._frozen: list[str] = []
         self._tail = ""
         self._tail_is_a_piece = False
+        self._code_pieces: list[str] = []  # The source of the open code block's frozen pieces.
 
     def add(self, text: str) -> None:
         self._tail += text.replace("\r\n", "\n").replace("\r", "\n")
@@ -33,17 +34,36 @@ class GrowingMarkdown:
         return len(self._tail) > 2 * LONGEST_TAIL or "```" in self._tail or "~~~" in self._tail
 
     def render(self) -> list[str]:
+        if self._code_pieces and _is_closed(self._tail):
+            self._join_code()
         blocks = self._freeze_finished(markdown.parse(self._tail))
         if len(blocks) == 1 and len(self._tail) > LONGEST_TAIL and (cut := _cut(self._tail, blocks[0].tag)):
             piece, self._tail = cut
-            self._frozen += self._html(markdown.parse(piece), highlight=False)
+            self._remember_if_code(piece)
+            self._frozen += self._html(markdown.parse(piece), is_whole=False)
             self._tail_is_a_piece = True
             blocks = markdown.parse(self._tail)
         is_settling = len(blocks) > 1 and blocks[-1].line
         if len(self._tail) > LONGEST_UNCUT and not is_settling:
-            self._frozen += self._html(blocks, highlight=False)
+            self._remember_if_code(self._tail)
+            self._frozen += self._html(blocks, is_whole=False)
             self._tail, self._tail_is_a_piece, blocks = _open_fence(self._tail), True, []
-        return self._frozen + self._html(blocks, highlight=False)
+        return self._frozen + self._html(blocks, is_whole=False)
+
+    def _remember_if_code(self, piece: str) -> None:
+        if fence := _open_fence(piece):
+            self._code_pieces.append(piece.lstrip("\n").removeprefix(fence if self._code_pieces else ""))
+        else:
+            self._code_pieces = []
+
+    def _join_code(self) -> None:
+        """Put a code block that has ended in the place of its pieces, so that Copy gives all of it."""
+        source = "".join(self._code_pieces) + self._tail.partition("\n")[2]
+        del self._frozen[-len(self._code_pieces) :]
+        code, *rest = markdown.parse(source)
+        self._frozen.append(markdown.finish(code))
+        self._tail = "\n".join(source.split("\n")[(rest[0].line or 1) - 1 :]) if rest else ""
+        self._code_pieces, self._tail_is_a_piece = [], False
 
     def _freeze_finished(self, blocks: list[markdown.Block]) -> list[markdown.Block]:
         if len(blocks) < 2:
@@ -53,22 +73,28 @@ class GrowingMarkdown:
         for index in range(len(blocks) - 1, 0, -1):
             line = blocks[index].line
             if line and line <= settled:
-                self._frozen += self._html(blocks[:index], highlight=True)
+                self._frozen += self._html(blocks[:index], is_whole=True)
                 self._tail, self._tail_is_a_piece = "\n".join(lines[line - 1 :]), False
                 return blocks[index:]
         return blocks
 
-    def _html(self, blocks: list[markdown.Block], highlight: bool) -> list[str]:
+    def _html(self, blocks: list[markdown.Block], is_whole: bool) -> list[str]:
         if not (blocks and self._tail_is_a_piece):
-            return [markdown.finish(block, highlight) for block in blocks]
-        piece = f'<div class="piece">{markdown.finish(blocks[0], highlight=False)}</div>'
-        return [piece, *(markdown.finish(block, highlight) for block in blocks[1:])]
+            return [markdown.finish(block, is_whole) for block in blocks]
+        piece = f'<div class="piece">{markdown.finish(blocks[0], is_whole=False)}</div>'
+        return [piece, *(markdown.finish(block, is_whole) for block in blocks[1:])]
 
 
 def _open_fence(source: str) -> str:
     """The line that opened a code block, if the source is one and hasn't closed it."""
     fence = _FENCE.match(source.lstrip("\n"))
     return fence[0] if fence and len(markdown.parse(source + "\nmore")) == 1 else ""
+
+
+def _is_closed(code: str) -> bool:
+    """Whether a complete line closes the fence that `code` starts with."""
+    lines = code[: code.rfind("\n") + 1]
+    return code.lstrip()[:3] in lines.partition("\n")[2] and not _open_fence(lines)
 
 
 def _cut(source: str, tag: str) -> tuple[str, str] | None:

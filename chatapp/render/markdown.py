@@ -11,7 +11,8 @@ from django.utils.html import format_html
 from django.utils.safestring import mark_safe
 from django.utils.translation import gettext as _
 
-from chatapp.render.bounds import INERT, bounded
+from chatapp.render import inlines, shielding
+from chatapp.render.bounds import bounded
 from chatapp.render.highlighting import highlighted
 from chatapp.render.lossless import protect
 
@@ -20,6 +21,7 @@ _EXTENSIONS = comrak.ExtensionOptions(
     strikethrough=True,
     autolink=True,
     tasklist=True,
+    cjk_friendly_emphasis=True,
     subscript=True,  # Only to tell "3~5 or 7~9" from ~~struck~~ text. `finish` undoes it.
 )
 _OPTIONS = comrak.RenderOptions(
@@ -61,7 +63,9 @@ def render(text: str) -> list[str]:
 
 
 def parse(text: str) -> list[Block]:
-    markup = comrak.markdown_to_html(protect(bounded(text)), _EXTENSIONS, None, _OPTIONS).replace(INERT, "")
+    shielded = shielding.shield(text)
+    markup = comrak.markdown_to_html(protect(bounded(shielded.text)), _EXTENSIONS, None, _OPTIONS)
+    markup = shielding.unshield(markup)
     blocks: list[Block] = []
     depth = end = 0
 
@@ -77,19 +81,26 @@ def parse(text: str) -> list[Block]:
             depth += -1 if tag[1] else 1
         if depth == 0:
             end = tag.end()
-            blocks.append(Block(opening[2], int(opening[3] or 0) or None, markup[opening.start() : end]))
+            line = shielded.source_line(int(opening[3])) if opening[3] else None
+            blocks.append(Block(opening[2], line, markup[opening.start() : end]))
     add_raw_html(len(markup))
     return blocks
 
 
-def finish(block: Block, highlight: bool = True) -> str:
+def finish(block: Block, is_whole: bool = True) -> str:
+    """Until a block is whole, its code isn't coloured, and its columns have widths that no row changes."""
     markup = _POSITION.sub("", block.markup).replace("<sub>", "~").replace("</sub>", "~")
     markup = _CHECKBOX.sub(lambda box: "☑" if box[1] else "☐", markup)
     markup = _IMAGE.sub(_image, _LINK.sub(_link, markup))
     markup = _CLEANER.clean(markup)
-    markup = markup.replace("<table>", '<div class="table" tabindex="0"><table>')
-    markup = markup.replace("</table>", "</table></div>")
-    return _CODE.sub(lambda code: _code(code[1] or "", code[2], highlight), markup)
+    is_right_to_left = inlines.is_right_to_left(markup)
+    if "<table>" in markup:
+        kind = "table" if is_whole else "table growing"
+        markup = inlines.with_breaks_in_cells(markup).replace("</table>", "</table></div>")
+        markup = markup.replace("<table>", f'<div class="{kind}" tabindex="0"><table>')
+    markup = inlines.with_formulas_and_notes(markup)
+    markup = _CODE.sub(lambda code: _code(code[1] or "", code[2], is_whole), markup)
+    return markup.replace(">", ' dir="rtl">', 1) if is_right_to_left else markup
 
 
 def host_of(address: str) -> str | None:
@@ -125,9 +136,9 @@ def _readable(address: str) -> str:
     return html.escape(unquote(html.unescape(address)))
 
 
-def _code(language: str, escaped: str, highlight: bool) -> str:
+def _code(language: str, escaped: str, is_whole: bool) -> str:
     language = html.unescape(language)
-    if highlight and language:
+    if is_whole and language:
         escaped = highlighted(language, escaped)
     return format_html(
         '<figure class="code"><figcaption><span>{}</span><button type="button" data-copy>{}</button>'
