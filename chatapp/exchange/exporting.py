@@ -8,11 +8,14 @@ from django.conf import settings
 from django.utils.translation import gettext_lazy as _
 
 from chatapp.claude import async_calls, converse, demo, history, request
-from chatapp.claude.blocks import Json
+from chatapp.claude.blocks import HistoryMessage, Json, result_block
+from chatapp.conversations import results
 from chatapp.db.transactions import snapshot
 from chatapp.exchange import markdown, native, writing
-from chatapp.models import Branch, Conversation, ModelCall, files
+from chatapp.models import Branch, Conversation, Message, ModelCall, files
 from chatapp.render.viewer import Viewer
+
+_UNFINISHED = "Error: This call had not ended when the conversation was exported."
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ def export(conversation: Conversation, name: str, viewer: Viewer, leaf_id: int |
 
 def _request(branch: Branch, viewer: Viewer, takes_async: bool = True) -> Json:
     """The history as the next request would hold it, with the last request's prompt and tools."""
-    whole = branch.history()
+    whole = _with_results_so_far(branch.history())
     last = ModelCall.objects.all().latest_on(whole) if whole else None
     omissions = history.Omissions(**last.omissions | {"suspects": []}) if last else history.Omissions()
     system, tools = (last.prompt.system, last.prompt.tools) if last else ("", [])
@@ -56,6 +59,20 @@ def _request(branch: Branch, viewer: Viewer, takes_async: bool = True) -> Json:
     body = request.body({"model": model, "max_tokens": settings.LIMITS.max_tokens}, system, tools, merged)
     del body["stream"]
     return body
+
+
+def _with_results_so_far(whole: list[HistoryMessage]) -> list[HistoryMessage]:
+    """A results message is empty until its last call ends, and the API wants a result for each call."""
+    still_open = Message.objects.filter(kind=Message.Kind.RESULTS, state=Message.State.OPEN)
+    message = still_open.filter(pk=whole[-1].id).first() if whole else None
+    if message is None:
+        return whole
+    calls = list(message.results.all().with_head(settings.LIMITS.max_result_chars).order_by("index"))
+    blocks = [
+        block if call.is_finished else result_block(call.tool_use_id, _UNFINISHED, is_error=True)
+        for call, block in zip(calls, results.blocks_for(calls), strict=True)
+    ]
+    return [*whole[:-1], whole[-1].holding(blocks)]
 
 
 FORMATS = {

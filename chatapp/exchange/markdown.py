@@ -12,7 +12,7 @@ from chatapp.claude import demo
 from chatapp.claude.blocks import CALLS, Json
 from chatapp.conversations import tables
 from chatapp.models import Branch, Message, ToolCall
-from chatapp.render import entries, outputs, trace
+from chatapp.render import entries, markdown, notices, outputs, trace
 from chatapp.render.usage import count
 from chatapp.render.viewer import Viewer
 
@@ -38,7 +38,7 @@ def write(branch: Branch, viewer: Viewer) -> str:
             blocks = dict(group)
             if kind == "text":
                 text = "".join(block["text"] for block in blocks.values())
-                lines.append(text if message.kind == Message.Kind.ASSISTANT else _fenced(text))
+                lines.append(_closed(text) if message.kind == Message.Kind.ASSISTANT else _fenced(text))
             elif kind in CALLS:
                 for call in filter(None, map(entry.calls.get, blocks)):
                     is_late = call.pk in entry.late_in
@@ -49,7 +49,20 @@ def write(branch: Branch, viewer: Viewer) -> str:
                 lines += _outputs(entry.handing_over(blocks))
             else:
                 lines += [_other(block) for block in blocks.values() if "tool_use_id" not in block]
+        lines += [f"*{_escaped(notices.explain(run))}*" for run in entry.ended_runs]
     return "\n\n".join(filter(str.strip, lines)) + "\n"
+
+
+def _closed(text: str) -> str:
+    """A reply that ends inside a code block would take the rest of the file into it."""
+    if "```" not in text and "~~~" not in text:
+        return text
+    last = markdown.parse(text + "\n\nmore")[-1]
+    if last.tag != "pre" or not last.line:
+        return text
+    fence = re.search("`+|~+", re.split(r"\r\n?|\n", text)[last.line - 1])
+    note = gettext("The reply ends inside this code block.")
+    return "\n".join([text.removesuffix("\n"), fence[0], "", f"*{note}*"]) if fence else text
 
 
 def _heading(call: ToolCall, note: str = "") -> str:

@@ -39,14 +39,19 @@ def build(bundle: Bundle, log: list[Said], leaf: int | None) -> None:
     used |= {id(update) for call in calls for update in call.updates}
     paired = {id(call.result) for call in calls}
     ends: dict[int | None, int | None] = {None: None}  # By position in the log, an index into the bundle.
+    # A system prompt is no turn. It waits, by position, to be shown with the next message.
+    prompts: dict[int | None, list[Json]] = {}
     for position, said in enumerate(log):
         bundle.leaf = ends[position] = ends[said.parent]
         blocks = [block for block in said.blocks if id(block) not in used]
         if said.role == "system":
             blocks = [{"type": "system", "text": text_of(blocks)}]
             bundle.repairs.append(_("The log's system prompt is shown, but Tooltrail's own is sent."))
-        if not blocks:
+        waiting = prompts.get(said.parent, [])
+        if not blocks or said.role == "system":
+            prompts[position] = waiting + blocks
             continue
+        blocks += waiting
         kind = Message.Kind.ASSISTANT if said.role == "assistant" else Message.Kind.USER
         message = Message(kind=kind, blocks=blocks, created_at=None)
         for index, block in enumerate(blocks):
@@ -61,6 +66,16 @@ def build(bundle: Bundle, log: list[Said], leaf: int | None) -> None:
         )
         ends[position] = bundle.leaf
     bundle.leaf = ends[leaf]
+    _add_last_prompts(bundle, prompts.get(leaf, []))
+
+
+def _add_last_prompts(bundle: Bundle, prompts: list[Json]) -> None:
+    """No message follows these, so the one before shows them."""
+    for message in reversed(bundle.messages if prompts else []):
+        if message.kind != Message.Kind.RESULTS:
+            message.withheld += range(len(message.blocks), len(message.blocks) + len(prompts))
+            message.blocks += prompts
+            return
 
 
 def _pair(bundle: Bundle, log: list[Said]) -> list[_Call]:
