@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 FIRST_CONTACT_SECONDS = 4
+STORE_AGAIN_SECONDS = 5
 
 
 class McpServers:
@@ -23,6 +24,8 @@ class McpServers:
         self.connections: dict[str, Connection] = {}
         # Set once the catalogue is up to date, and each server has had a moment to list its tools.
         self.is_ready = asyncio.Event()
+        self._unstored: dict[str, Health] = {}  # By server, its latest health until the database has it.
+        self._storing = asyncio.Lock()
 
     async def run(self) -> None:
         """Until cancelled, which ends the servers' processes."""
@@ -32,7 +35,7 @@ class McpServers:
             if configs:
                 from tools.mcp.connection import Connection  # The SDK takes a second to import.
 
-                self.connections.update({config.name: Connection(config, report) for config in configs})
+                self.connections.update({each.name: Connection(each, self.report) for each in configs})
             async with asyncio.TaskGroup() as tasks:
                 for connection in self.connections.values():
                     tasks.create_task(connection.run())
@@ -41,16 +44,26 @@ class McpServers:
                         for connection in self.connections.values():
                             await connection.has_tried.wait()
                 self.is_ready.set()
-                await asyncio.Event().wait()
+                while True:
+                    await asyncio.sleep(STORE_AGAIN_SECONDS)
+                    await self.store()
         finally:
             self.connections.clear()
             self.is_ready.set()  # After a failure, runs go on with the catalogue as it is.
 
+    async def report(self, name: str, health: "Health") -> None:
+        level = logging.WARNING if health.error else logging.INFO
+        logger.log(level, "MCP server %r is %s. %s", name, health.state, " ".join(health.error.split()))
+        async with self._storing:
+            self._unstored[name] = health
+        await self.store()
 
-async def report(name: str, health: "Health") -> None:
-    level = logging.WARNING if health.error else logging.INFO
-    logger.log(level, "MCP server %r is %s. %s", name, health.state, " ".join(health.error.split()))
-    try:
-        await lanes.write(catalog.record_server, name, health)
-    except Error as error:  # Its calls work all the same, and its next change is written.
-        logger.error("The health of MCP server %r can't be stored: %s", name, error)
+    async def store(self) -> None:
+        """A write that fails is made again later, or a server that has recovered would stay "down"."""
+        async with self._storing:
+            for name, health in list(self._unstored.items()):
+                try:
+                    await lanes.write(catalog.record_server, name, health)
+                    del self._unstored[name]
+                except Error as error:  # Its calls work all the same.
+                    logger.error("The health of MCP server %r can't be stored: %s", name, error)

@@ -171,7 +171,7 @@ def test_a_servers_instructions_reach_claude_and_its_last_error_outlives_its_rec
         connection.Health("connected", tools=[tool], instructions="Always give a small top."),
         connection.Health("connecting"),
     ):
-        server.on_loop(mcp_servers.report("shop", health))
+        server.on_loop(mcp_servers.McpServers().report("shop", health))
     assert "HTTP 401 Unauthorized" in boss.get("/admin/chatapp/mcpserver/").text
     tab.ask()
     assert list(api.tools["shop__find"]["input_schema"]["properties"]) == ["top"]
