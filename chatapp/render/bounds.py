@@ -16,7 +16,9 @@ _DELIMITER_ROW = re.compile(r"^[-:> \t\v\f]*+\|[-:| \t\v\f]*+$", re.MULTILINE)
 
 def bounded(text: str) -> str:
     """The caller removes `INERT` from the HTML. Lines keep their numbers."""
-    text = _TOO_DEEP.sub(lambda marks: marks[0] + INERT, text.replace("\r\n", "\n").replace("\r", "\n"))
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if any(map(_TOO_DEEP.match, text.split("\n"))):  # Quicker than a search, which tries every character.
+        text = _TOO_DEEP.sub(lambda marks: marks[0] + INERT, text)
     return _STRETCH.sub(_without_hollow_tables, text) if "|" in text else text
 
 

@@ -21,13 +21,14 @@ PATTERN = "|".join(
         r"\\\((?:[^`\\\n]|\\[^()\n])++\\\)",
         rf"\\begin{_ENVIRONMENT}(?:(?!\\(?:begin|end){_ENVIRONMENT})[^`\n]|{_LINE_BREAK})++"
         rf"\\end{_ENVIRONMENT}",
-        r"(?<![A-Za-z0-9$=])\$(?!\s)(?:[^$`\\\n]|\\.)++(?<!\s)\$(?:(?=th\b)|(?![A-Za-z0-9${]|_\w))",
+        r"(?<![A-Za-z0-9$=])(?<!\s')\$(?!\s)(?:[^$`\\\n]|\\.)++(?<!\s)\$"
+        r"(?:(?=th\b)|(?![A-Za-z0-9${]|_\w))",
     ]
 )
 _MARKS = {"$$": "$$", "\\[": "\\]", "\\(": "\\)", "$": "$"}
 _TEX = re.compile(r"\\[A-Za-z{,]|[=^]|_[{\d]")
 # What lies between two prices or variables: "$5 or 10$", "$HOME/$", "**$4** and **$".
-_BETWEEN_PRICES = re.compile(r"^\d.*[^\W\d]{2}|^\W*+$|[/:,;(-]$|\*\*|[\u3000-\u9fff\uff00-\uffef]")
+_BETWEEN_PRICES = re.compile(r"^\d\S*+\s.*[^\W\d]{2}|^\W*+$|[/:,;(-]$|\*\*|[\u3000-\u9fff\uff00-\uffef]")
 _WORDS = re.compile(r"[^\W\d]{3}")
 _QUOTE_MARKS = re.compile(r"\n[ \t]*+>[ \t>]*+")
 

@@ -30,8 +30,10 @@ class GrowingMarkdown:
 
     @property
     def is_slow(self) -> bool:
-        """Whether the next render may highlight code or catch up, and so belongs off the event loop."""
-        return len(self._tail) > 2 * LONGEST_TAIL or "```" in self._tail or "~~~" in self._tail
+        """Whether the next render may draw code or maths, or catch up, and so belongs off the event loop."""
+        tail = self._tail
+        has_much_maths = tail.count("$") + tail.count("\\") > 40
+        return len(tail) > 2 * LONGEST_TAIL or "```" in tail or "~~~" in tail or has_much_maths
 
     def render(self) -> list[str]:
         if self._code_pieces and _is_closed(self._tail):

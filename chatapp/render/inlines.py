@@ -4,13 +4,14 @@ import html
 import re
 
 from chatapp.render import formulas
-from chatapp.render.shielding import HELD, source_of
+from chatapp.render.shielding import HELD, OPEN, source_of
 
 _PARAGRAPH = re.compile(r"<p>(.*?)</p>", re.DOTALL)
 _AROUND_DISPLAY = re.compile(r'(?:<br>\n?)?(<div class="formula .*?</button></div>)(?:<br>\n?)?', re.DOTALL)
 _CELL = re.compile(r"<t[dh][ >].*?</t[dh]>", re.DOTALL)
 _BREAK = re.compile(r"(<code>[^<]*|<[^>]*>)|&lt;br ?/?&gt;", re.IGNORECASE)
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdcf\ufdf0-\ufdff\ufe70-\ufefc]++")
+_LEAD_BYTES = b"\xd7\xd8\xd9\xde"  # Of Hebrew, Arabic and Thaana in UTF-8: quicker to find than the pattern.
 _NOT_PROSE = re.compile(rf"<code\b[^>]*>[^<]*|<[^>]*>|&\w+;|{HELD.pattern}")
 _WORD = re.compile(r"[^\W\d]++")
 
@@ -22,14 +23,14 @@ def with_breaks_in_cells(markup: str) -> str:
 
 def is_right_to_left(markup: str) -> bool:
     """By most of its words. `dir="auto"` goes by the first, which may be a product's Latin name."""
-    if markup.isascii() or not _RIGHT_TO_LEFT.search(markup):
+    if markup.isascii() or not any(map(markup.encode().__contains__, _LEAD_BYTES)):
         return False
     words = _WORD.findall(_NOT_PROSE.sub(" ", markup))
     return 2 * sum(1 for word in words if _RIGHT_TO_LEFT.match(word)) >= max(1, len(words))
 
 
 def with_formulas_and_notes(markup: str) -> str:
-    if markup.isascii() or not HELD.search(markup):
+    if OPEN not in markup:
         return markup
     markup = HELD.sub(lambda held: _show(source_of(held)), _PARAGRAPH.sub(_paragraph, markup))
     return _AROUND_DISPLAY.sub(r"\1", markup)

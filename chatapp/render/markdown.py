@@ -90,16 +90,18 @@ def parse(text: str) -> list[Block]:
 def finish(block: Block, is_whole: bool = True) -> str:
     """Until a block is whole, its code isn't coloured, and its columns have widths that no row changes."""
     markup = _POSITION.sub("", block.markup).replace("<sub>", "~").replace("</sub>", "~")
-    markup = _CHECKBOX.sub(lambda box: "☑" if box[1] else "☐", markup)
-    markup = _IMAGE.sub(_image, _LINK.sub(_link, markup))
+    if '"' in markup:  # Each of these has an attribute, and plain prose has none.
+        markup = _CHECKBOX.sub(lambda box: "☑" if box[1] else "☐", markup)
+        markup = _IMAGE.sub(_image, _LINK.sub(_link, markup))
     markup = _CLEANER.clean(markup)
     is_right_to_left = inlines.is_right_to_left(markup)
-    if "<table>" in markup:
+    if block.tag != "p" and "<table>" in markup:
         kind = "table" if is_whole else "table growing"
         markup = inlines.with_breaks_in_cells(markup).replace("</table>", "</table></div>")
         markup = markup.replace("<table>", f'<div class="{kind}" tabindex="0"><table>')
     markup = inlines.with_formulas_and_notes(markup)
-    markup = _CODE.sub(lambda code: _code(code[1] or "", code[2], is_whole), markup)
+    if block.tag != "p":
+        markup = _CODE.sub(lambda code: _code(code[1] or "", code[2], is_whole), markup)
     return markup.replace(">", ' dir="rtl">', 1) if is_right_to_left else markup
 
 

@@ -1,5 +1,6 @@
 """TeX to MathML that needs no inline style, within limits that keep the converter from crashing."""
 
+import html
 import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -16,8 +17,9 @@ LARGEST_EM = 20
 _SHORT, _STACK_BYTES = 80, 64 * 2**20
 _STACK_SIZE_LOCK = threading.Lock()
 
-# Macros are refused, because 1,000 characters of them can expand to 8 MB.
-_CONVERTER = LatexToMathML(max_expansions=0, fancy_error=False, allow_unreliable_rendering=True)
+# A formula's own macros are refused, because 1,000 characters of them can expand to 8 MB.
+_DEFINITION = re.compile(r"\\(?:[gex]?def|(?:future)?let|[a-z]*command|Declare[A-Za-z]*)(?![A-Za-z])")
+_CONVERTER = LatexToMathML(max_expansions=200, fancy_error=False, allow_unreliable_rendering=True)
 _TAGS = re.compile(
     r"math|m(?:[ions]|text|row|space|frac|sqrt|root|style|padded|phantom|enclose|table|t[rd])"
     r"|m(?:sub|sup|subsup|under|over|underover|multiscripts|prescripts)|none|b|i|span|code"
@@ -39,6 +41,9 @@ _CLASSES = {
     "color": "tex-marked",
 }
 _ROW_GAP = re.compile(r"(\\\\)\[-?[\d.]+ ?[a-z]{2}\]")  # The converter would print the "[2pt]" after a row.
+_NUMBERED = re.compile(r"\\begin\{(?:equation|align|gather|multline)\*?\}")  # Only these may hold a \tag.
+_TAG = re.compile(r"\\tag\*?\{[^{}]*\}")
+_ENTITY = re.compile(r"&\w+;")
 _LENGTH = re.compile(r"-?([\d.]+)([a-z]+)")
 _PER_EM = {"em": 1, "rem": 1, "ex": 2, "pt": 12, "px": 16, "mm": 4, "cm": 0.4}
 
@@ -46,14 +51,17 @@ _PER_EM = {"em": 1, "rem": 1, "ex": 2, "pt": 12, "px": 16, "mm": 4, "cm": 0.4}
 @lru_cache(maxsize=512)
 def mathml(tex: str, is_display: bool) -> str | None:
     """None if it is wrong, or over a limit."""
-    if not tex or len(tex) > LONGEST_FORMULA:
+    if not tex or len(tex) > LONGEST_FORMULA or _DEFINITION.search(tex):
         return None
     tex = re.sub(r"(?<=\d)%", r"\\%", tex)  # TeX would take the rest of "50% of x" for a comment.
     tex = _ROW_GAP.sub(r"\1", tex)
     if is_display and "\\\\" in tex and "\\begin" not in tex and "\\substack" not in tex:
         tex = rf"\begin{{gathered}}{tex}\end{{gathered}}"  # Outside an environment, line breaks are dropped.
+    if is_display and "\\tag" in tex and not _NUMBERED.search(tex):
+        tags = "".join(_TAG.findall(tex))
+        tex = rf"\begin{{equation}}{_TAG.sub('', tex)}{tags}\end{{equation}}"
     try:
-        root = ElementTree.fromstring(_convert(tex, is_display))
+        root = ElementTree.fromstring(_ENTITY.sub(_in_xml, _convert(tex, is_display)))
         _restrict(root, depth=0)
     except (LatexError, ElementTree.ParseError, ValueError):
         return None
@@ -62,6 +70,11 @@ def mathml(tex: str, is_display: bool) -> str | None:
             raise
         return None
     return ElementTree.tostring(root, encoding="unicode", short_empty_elements=False)
+
+
+def _in_xml(entity: re.Match[str]) -> str:
+    """XML doesn't know HTML's names, such as &ApplyFunction;."""
+    return html.escape(html.unescape(entity[0]))
 
 
 def _convert(tex: str, is_display: bool) -> str:

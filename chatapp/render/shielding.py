@@ -12,19 +12,20 @@ from dataclasses import dataclass, field
 from chatapp.render import formulas
 from chatapp.render.bounds import INERT
 
-_OPEN, _CLOSE = "\ufdd1", "\ufdd2"  # Around a formula or a footnote's mark, which is written in hex.
+OPEN, _CLOSE = "\ufdd1", "\ufdd2"  # Around a formula or a footnote's mark, which is written in hex.
 _STAND_INS = {"\\": "\ufdd3", "_": "\ufdd4", "*": "\ufdd5"}
 _LINK_END = "<\ufdd6"  # A bare address ends at "<".
 _RESERVED = re.compile("[\ufdd0-\ufdd6]")
-_ENDS = re.compile(f"[{_OPEN}{_CLOSE}]")
+_ENDS = re.compile(f"[{OPEN}{_CLOSE}]")
 _REFERENCE = re.compile(r"&#(?:x0*+fdd[0-6]|0*+649(?:7[6-9]|8[0-2]));", re.IGNORECASE)  # To a reserved one.
-_SIGNS = ("$", "\\", "<", "[^", "://", "www.")
 
-HELD = re.compile(f"{_OPEN}((?:[0-9a-f]{{2}})++){_CLOSE}")
+HELD = re.compile(f"{OPEN}((?:[0-9a-f]{{2}})++){_CLOSE}")
 _LITERAL = re.compile(r"<code\b[^>]*>[^<]*|<(?:a|img) [^>]*>")
 _PERCENT_ENCODED = re.compile("%EF%B7%9([0-6])")
 _CJK_PUNCTUATION = "。，、；：！？（）「」『』【】《》“”…"
+_ADDRESS_END = re.compile(f"[{_CJK_PUNCTUATION}]")
 _TOKEN = re.compile(
+    r"(?=[]`\\$<[]|^|htt|www|.:)(?:"  # Rules out most places at a fraction of the cost.
     r"^[ \t>]*+(?:(?:[-*+]|\d{1,9}[.)]) ++)?(?P<fence>`{3,}+(?!.*`)|~{3,}+)"
     r"(?s:.*?)(?:\n[ \t>]*+(?P=fence)[`~]*+[ \t]*+$|\Z)"
     r"|(?P<ticks>`++)(?:[^\n]{1,1000}?(?<!`)(?P=ticks)(?!`))?"
@@ -35,10 +36,10 @@ _TOKEN = re.compile(
     r"|(?P<closing>^</[\w:-]++>[ \t]*+$)"
     r"|(?P<path>(?:\b[A-Za-z]:(?=\\(?!\\))|(?<!\\)(?:\\\\[\w.$?-]++)?(?=\\[^\W_]))(?:[^\s`|\\]|\\(?!\|))++)"
     r"|(?P<needless>\\[,;:%{}/?@^]|(?<!\d)\\\.)"
-    r"|\\.",
+    r"|\\.)",
     re.MULTILINE,
 )
-_IN_PATH = re.compile(r"\\|_(?=_*+[^\W_]|_*+[.\\]\w)|(?<=\\)\*(?!\*)")
+_IN_PATH = re.compile(r"\\|(?<!_)_++(?=[^\W_]|[.\\]\w)|(?<=\\)\*(?!\*)")
 # A line that starts with a tag would begin a block of raw HTML, in which Markdown isn't read.
 _TAG = re.compile(
     r"^(?:[ \t>\ufeff]|[-+*][ \t]|\d{1,9}[.)][ \t])*+(?=<(?:[!?/]|[A-Za-z][\w-]*+(?:[\s/>]|$)))", re.MULTILINE
@@ -59,11 +60,11 @@ class Shielded:
 
 
 def shield(text: str) -> Shielded:
-    if not text.isascii():
+    if _has_reserved(text):
         text = _RESERVED.sub("\ufffd", text)
-    if "&#" in text:
+    if "&" in text:
         text = _REFERENCE.sub(lambda reference: f"&{INERT}{reference[0][1:]}", text)
-    if not any(sign in text for sign in _SIGNS):
+    if _is_plain(text):
         return Shielded(text)
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     notes = set(_NOTE.findall(text))
@@ -81,6 +82,18 @@ def shield(text: str) -> Shielded:
     return Shielded(_TAG.sub(rf"\g<0>{INERT}", text) if "<" in text else text, shifts)
 
 
+def _has_reserved(text: str) -> bool:
+    """Several times quicker than a pattern, and every delta of a reply comes this way."""
+    return not text.isascii() and b"\xef\xb7" in text.encode(errors="replace")
+
+
+def _is_plain(text: str) -> bool:
+    if "\\" in text or "<" in text or "^" in text or text.find("$") != text.rfind("$"):
+        return False
+    has_address = not text.isascii() and ("/" in text or ("w" in text and "www." in text))
+    return not (has_address and _ADDRESS_END.search(text))
+
+
 def _replacement(token: re.Match[str], notes: set[str]) -> tuple[str, int]:
     """What takes the token's place, and where the search goes on."""
     found = token[0]
@@ -94,7 +107,7 @@ def _replacement(token: re.Match[str], notes: set[str]) -> tuple[str, int]:
     elif token["stop"] is not None:
         found += _LINK_END
     elif token["path"] or token["needless"]:
-        found = _IN_PATH.sub(lambda mark: _STAND_INS[mark[0]], found)
+        found = _IN_PATH.sub(lambda marks: _STAND_INS[marks[0][0]] * len(marks[0]), found)
     elif token["closing"] and token.start():
         line_above = token.string.rfind("\n", 0, token.start() - 1) + 1
         if _IN_CONTAINER.match(token.string, line_above):  # The tag would join its list, quote or table.
@@ -103,7 +116,7 @@ def _replacement(token: re.Match[str], notes: set[str]) -> tuple[str, int]:
 
 
 def _hold(source: str) -> str:
-    return _OPEN + source.encode(errors="replace").hex() + _CLOSE
+    return OPEN + source.encode(errors="replace").hex() + _CLOSE
 
 
 def source_of(held: re.Match[str]) -> str:
@@ -112,9 +125,9 @@ def source_of(held: re.Match[str]) -> str:
 
 def unshield(markup: str) -> str:
     """Turn every stand-in back, but for formulas and footnotes' marks in prose. `HELD` finds those."""
-    if "%EF%B7%9" in markup:
+    if "%" in markup and "%EF%B7%9" in markup:
         markup = _LITERAL.sub(_with_address_decoded, markup)
-    if markup.isascii() or not _RESERVED.search(markup):
+    if not _has_reserved(markup):
         return markup
     markup = markup.replace(INERT, "").replace(html.escape(_LINK_END), "").replace(_LINK_END[1], "")
     for character, stand_in in _STAND_INS.items():

@@ -21,6 +21,14 @@ def test_a_formula_is_drawn_and_keeps_its_source(shape, source):
 
 
 @pytest.mark.parametrize(
+    "tex",
+    [r"O(n \log n)", r"a \implies b \iff c \pmod n \dots", r"\operatorname{f}~\text{a b}", r"a \tag{1}"],
+)
+def test_everyday_commands_are_known(tex):
+    assert page(f"$${tex}$$").math
+
+
+@pytest.mark.parametrize(
     ("text", "rows"),
     [
         ("\\[\nx = \\{1, 2\\} \\\\ y*z*w\n\\]", ["x={1,2}", "y∗z∗w"]),
@@ -44,7 +52,7 @@ def test_a_displayed_formula_keeps_its_lines_without_inline_style(text, rows):
         "$/PR is down but $/day is up",
         "月成本 $148+ → $19（年省 ~$1,550）；$15.4/月",
         "Rated $$ or $$$, and cheap is $",
-        "export A=$B^2$",
+        "export A=$B^2$; echo '$X_1$'",
     ],
 )
 def test_prices_and_variables_stay_text(text):
