@@ -9,6 +9,7 @@ from django.views.i18n import set_language
 from chatapp.views import (
     accounts,
     chat,
+    diagrams,
     exchange,
     files,
     health,
@@ -45,6 +46,7 @@ urlpatterns = [
     path("c/<uuid:id>/files/discard/", files.discard, name="discard-upload"),
     path("c/<uuid:id>/files/<slug:hash>/", files.download, name="file"),
     path("c/<uuid:id>/export/<slug:format>/", exchange.export, name="export"),
+    path("diagrams/<str:token>.svg", diagrams.picture, name="diagram"),
     path("import/", exchange.import_, name="import"),
     path("c/<uuid:id>/inspect/", inspect.runs, name="inspect"),
     path("model-calls/<int:id>/", inspect.model_call, name="model-call"),

@@ -11,7 +11,7 @@ from django.utils.html import format_html
 from django.utils.safestring import mark_safe
 from django.utils.translation import gettext as _
 
-from chatapp.render import inlines, shielding
+from chatapp.render import diagrams, inlines, shielding
 from chatapp.render.bounds import bounded
 from chatapp.render.highlighting import highlighted
 from chatapp.render.lossless import protect
@@ -140,6 +140,8 @@ def _readable(address: str) -> str:
 
 def _code(language: str, escaped: str, is_whole: bool) -> str:
     language = html.unescape(language)
+    if is_whole and language.lower() == "mermaid":
+        return diagrams.figure(escaped)
     if is_whole and language:
         escaped = highlighted(language, escaped)
     return format_html(

@@ -143,3 +143,5 @@ function update(frame) {
   announce();
   afterUpdate(Boolean(frame.whole));
 }
+
+onClick("[popovertarget=tool-list]", async () => (await import("./health.js")).refreshHealth());

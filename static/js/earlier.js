@@ -1,6 +1,7 @@
 // Loading earlier messages: on scrolling up to them, or when a link leads to one.
 
 import { fetchText, onClick, one, parse } from "./dom.js";
+import { prepareDrawn } from "./drawn.js";
 import { stopFollowing } from "./scroll.js";
 import { revealLinkedCall } from "./trace.js";
 
@@ -62,6 +63,7 @@ function load(reaching = "") {
     const first = one("#earlier").nextElementSibling;
     const top = first?.getBoundingClientRect().top ?? 0;
     one("#earlier").replaceWith(parse(html));
+    prepareDrawn(document);
     scroller.scrollTop += (first?.getBoundingClientRect().top ?? 0) - top;
     watch();
   };

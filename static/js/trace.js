@@ -1,6 +1,7 @@
 // What a reader can do in any transcript: copy, load a long value, sort a table, follow a link to a call.
 
 import { all, fetchText, onClick, one } from "./dom.js";
+import { prepareDrawn } from "./drawn.js";
 
 /** Long values that were loaded, by address. @type {Map<string, string>} */
 const loaded = new Map();
@@ -22,6 +23,7 @@ export function keepReaderState(fragment) {
     details.toggleAttribute("open", document.getElementById(details.id)?.hasAttribute("open") ?? false);
   }
   for (const value of all("[data-whole]", fragment)) showIfLoaded(value);
+  prepareDrawn(fragment);
   for (const table of all("[data-table]", fragment)) {
     const shown = document.getElementById(table.id);
     if (shown) table.replaceWith(shown.cloneNode(true));
