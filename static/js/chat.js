@@ -158,3 +158,5 @@ function update(frame) {
   announce();
   afterUpdate(Boolean(frame.whole));
 }
+
+onClick("[popovertarget=tool-list]", async () => (await import("./health.js")).refreshHealth());

@@ -1,6 +1,7 @@
 // Loading earlier messages: on scrolling up to them, or when a link leads to one.
 
 import { fetchText, onClick, one, parse } from "./dom.js";
+import { prepareDrawn } from "./drawn.js";
 
 const scroller = one("#scroller");
 const nearTop = new IntersectionObserver(
@@ -30,6 +31,7 @@ export function loadEarlier(reaching = "", item = "") {
     const first = one("#earlier").nextElementSibling;
     const top = first?.getBoundingClientRect().top ?? 0;
     one("#earlier").replaceWith(parse(html));
+    prepareDrawn(document);
     scroller.scrollTop += (first?.getBoundingClientRect().top ?? 0) - top;
     watchEarlier();
   };
