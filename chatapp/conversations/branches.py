@@ -75,6 +75,10 @@ def replace_result(
     with _idle(user, conversation_id) as conversation:
         call = _fork(conversation, call_id, options)
         call.origin = ToolCall.Origin.REPLACED
+        try:
+            parse_input(call.input)
+        except ValueError:  # Claude's input was no JSON object, and nobody has edited it.
+            call.input = to_json(call.message.blocks[call.index]["input"])
         results.record(
             call, Outcome("error" if is_error else "success", returned(actions.checked_length(text)).text)
         )

@@ -125,6 +125,8 @@ class MessageRecord(Record):
     created_at: AwareDatetime | None
     model: Name
     options: Annotated[Json, _fits(OptionsRecord)]
+    assistant: Count | None = None
+    new_assistant: Annotated[str, Field(max_length=100)] = ""
     notice: Annotated[Json, _fits(NoticeRecord)] = {}
     withheld: list[Count]
     blocks: Blocks

@@ -14,7 +14,7 @@ import * as outbox from "./outbox.js";
 import { refreshPanel } from "./panel.js";
 import { patch } from "./patch.js";
 import { afterUpdate, enablePlaces } from "./places.js";
-import { pauseActions, requestOnce } from "./requests.js";
+import { leaveLink, pauseActions, requestOnce } from "./requests.js";
 import { takeReturned } from "./returned.js";
 import { followAgain, keepingScroll } from "./scroll.js";
 import { keepingSelection } from "./selection.js";
@@ -88,6 +88,7 @@ function send(text, attached, demo = false) {
   document.querySelector("#welcome")?.toggleAttribute("hidden", true);
   outbox.show(conversation);
   followAgain();
+  leaveLink();
 }
 
 /** @param {any} frame */

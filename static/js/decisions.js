@@ -1,9 +1,8 @@
 // Deciding about a call that waits: approving, correcting, denying, and answering a question.
 
 import { all, onClick, one } from "./dom.js";
+import { pauseActions } from "./requests.js";
 
-// After a decision the next call's buttons move up, perhaps under the second click of a double click.
-const PAUSE_MILLISECONDS = 600;
 const FIELDS = ":is(.approval, .choices) :is(input, textarea)";
 /** What the user has typed, by call and field. @type {Map<string, string>} */
 const typed = new Map();
@@ -15,7 +14,7 @@ export function enableDecisions(request) {
     request({ type: "approve", call: approval.dataset.call, corrections: corrections(approval) });
 
   onClick("[data-decide]", async (button) => {
-    pause();
+    pauseActions(); // The next call's buttons move up, perhaps under the second click of a double click.
     const { decide: type, call, text } = button.dataset;
     const approval = /** @type {HTMLElement} */ (button.closest(".approval"));
     if (type === "approve-all") {
@@ -83,9 +82,4 @@ function boxes(within) {
 /** @param {HTMLElement} within @returns {HTMLInputElement} */
 function input(within) {
   return one("input", within);
-}
-
-function pause() {
-  document.body.classList.add("deciding");
-  setTimeout(() => document.body.classList.remove("deciding"), PAUSE_MILLISECONDS);
 }

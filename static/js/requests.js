@@ -34,8 +34,14 @@ export function pauseActions() {
 /** @param {import("./socket.js").Socket} socket @param {object} frame @param {() => void} done */
 async function ask(socket, frame, done) {
   const answer = await socket.request({ ...frame, id: newId(), ...choices() });
+  if (answer?.type === "ack" && !("type" in frame && frame.type === "switch")) leaveLink();
   if (answer?.url) location.assign(answer.url);
   else done();
   if (answer?.message) reloadChoices(); // The cause may be an assistant or a model that was withdrawn.
   return answer ? (answer.message ?? "") : (one("#problem").dataset.offline ?? "");
+}
+
+/** Once the reader goes on, a reload must not return to the place that a link once led to. */
+export function leaveLink() {
+  if (location.hash) history.replaceState(history.state, "", location.pathname);
 }

@@ -16,18 +16,13 @@ onClick("[data-action=stop]", () => {
 
 /** @param {(id: string) => Promise<boolean>} claim Gives false if another tab was first. */
 export function takeReturned(claim) {
-  if (hasStopped) {
-    for (const { dataset } of returned()) {
-      putBack(dataset);
-      claim(dataset.returned ?? "");
-    }
-    hasStopped = !document.querySelector("#log[data-run-state=idle]");
-  } else if (!timer && returned().length) {
-    timer = setTimeout(async () => {
-      for (const { dataset } of returned()) if (await claim(dataset.returned ?? "")) putBack(dataset);
-      timer = 0;
-    }, OTHERS_WAIT_MS);
-  }
+  const wait = hasStopped ? 0 : OTHERS_WAIT_MS;
+  if (document.querySelector("#log[data-run-state=idle]")) hasStopped = false;
+  if (timer || !returned().length) return;
+  timer = setTimeout(async () => {
+    for (const { dataset } of returned()) if (await claim(dataset.returned ?? "")) putBack(dataset);
+    timer = 0;
+  }, wait);
 }
 
 /** Newest first, because each goes in front of what the box holds. */

@@ -95,7 +95,9 @@ def test_a_version_1_file_still_opens_whole(owner):
     document = json.loads((Path(__file__).parent / "version-1.json").read_text(encoding="utf-8"))
     again = exported(imported(owner, document).conversation.pk)
     assert {each.pop("is_estimated") for each in again["model_calls"]} == {False}
-    assert not any(each.pop("notice") for each in again["messages"])
+    assert not any(
+        each.pop(name) for each in again["messages"] for name in ("notice", "assistant", "new_assistant")
+    )
     assert not any(
         each.pop(name)
         for each in again["tool_calls"]

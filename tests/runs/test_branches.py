@@ -7,7 +7,7 @@ from chatapp.conversations.actions import Refused
 from chatapp.models import Allowance, Message, ModelCall, ToolCall
 from chatapp.toolbox import permissions
 from chatapp.toolbox.options import Options
-from tests.support.replies import Gate, Refusal, call, reply, thinking
+from tests.support.replies import Gate, Refusal, call, raw_call, reply, thinking
 from tests.support.tab import soup
 
 
@@ -169,3 +169,9 @@ def test_run_again_is_refused_if_its_assistant_has_just_been_deleted(api, tab, o
     with pytest.raises(Refused, match="no longer offered"):
         branches.rerun(owner.user, tab.id, ToolCall.objects.get().pk, None, options)
     assert not Message.objects.filter(state="open").exists()
+
+
+def test_the_result_of_a_call_with_invalid_input_can_be_replaced(api, tab, owner):
+    api.will(reply(raw_call("echo", '{"value": oops}', id="a")))
+    tab.ask().do("replace", call=ToolCall.objects.get().pk, text="Mine").until("idle").has_calls(a="success")
+    assert ("edited" in str(api.results["a"]), owner.get(f"/c/{tab.id}/").status_code) == (False, 200)
