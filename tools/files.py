@@ -61,9 +61,13 @@ def safe_name(name: str) -> str:
     """A name with no folder and nothing unseen in it. "Q1/Q2.csv" is no path, and becomes "Q1_Q2.csv"."""
     name = _UNSEEN.sub("_", clean(name)).strip().replace("\\", "/")
     is_path = re.match(r"/|\.\.?/|~/|[A-Za-z]:/", name)
-    name = name.rpartition("/")[2] if is_path else name.replace("/", "_")
-    name = name if len(name) <= 200 else shorten(name, 180) + name[-20:]
+    name = short_name(name.rpartition("/")[2] if is_path else name.replace("/", "_"))
     return name if name.strip(". ") else "file"
+
+
+def short_name(name: str) -> str:
+    """A long name loses its middle, so that it keeps its suffix."""
+    return name if len(name) <= 200 else shorten(name, 180) + name[-20:]
 
 
 def type_named_by(name: str) -> str | None:

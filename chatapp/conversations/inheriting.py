@@ -45,6 +45,11 @@ def container(previous: ModelCall | None, is_retry: bool) -> tuple[Container, Co
     )
 
 
+def blames_feature(call: ModelCall) -> bool:
+    """Whether its failure is put down to async tools or to the container, and so to no message."""
+    return BLAMES_ASYNC in call.details or BLAMES_CONTAINER in call.details
+
+
 def _first_difference(before: Json, now: Json) -> float:
     """The depth from which two requests add different blocks to their messages."""
     old, new = before.get("added_blocks", {}), now.get("added_blocks", {})
@@ -74,9 +79,7 @@ def _inherited(leaf: HistoryMessage, prompt: Prompt, previous: ModelCall) -> Omi
 def _suspects(branch: list[HistoryMessage], previous: ModelCall) -> list[int]:
     """After a refusal, the next trial. After any other failure, the same trial again."""
     omissions = Omissions(**previous.omissions)
-    if previous.failure in (Cause.REFUSED, Cause.TOO_LONG) and not {BLAMES_ASYNC, BLAMES_CONTAINER} & set(
-        previous.details
-    ):
+    if previous.failure in (Cause.REFUSED, Cause.TOO_LONG) and not blames_feature(previous):
         return suspects.next_trial(branch, omissions, previous.failure)
     return omissions.suspects
 

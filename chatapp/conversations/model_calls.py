@@ -184,7 +184,7 @@ def _mend(run: Run, call: ModelCall, plan: Plan, failure: Failure) -> bool:
     """Whether the next plan will go without something that the API refused."""
     if failure.cause == Cause.SIGNATURE:
         return run.reason != Reason.SIGNATURE
-    if {inheriting.BLAMES_ASYNC, inheriting.BLAMES_CONTAINER} & set(call.details):
+    if inheriting.blames_feature(call):
         return True
     if failure.cause == Cause.TOOL:
         named = plan.tools[failure.index or 0 :][:1]

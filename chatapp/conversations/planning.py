@@ -43,9 +43,8 @@ class Plan:
     early_tools: frozenset[str]
     async_tools: frozenset[str]  # The background tools and `wait`, if the request declares that.
     container: Container  # As this request has it.
-    replaced_container: (
-        Container | None
-    )  # If the request tries a new one. That stays only if the API answers.
+    # If the request tries a new one. That stays only if the API answers.
+    replaced_container: Container | None
     to_upload: list[Json]  # Attachments that the container needs. Upload them, and plan again.
 
     def tokens_about(self) -> int:

@@ -52,9 +52,8 @@ def next_step(run: Run, news: News, calls: list[ToolCall], starts: Sequence[Star
         if holding := _holding_claude_up(run, calls):
             return _wait(run, news, step, min(filter(None, map(background.deadline, holding)), default=None))
         _answer(run, answers, calls)
-    while (
-        run.state in Run.UNFINISHED
-    ):  # A turn that can't go on ends. A result or a message may begin another.
+    # A turn that can't go on ends. A result or a message may begin another.
+    while run.state in Run.UNFINISHED:
         if run.sleeps_as and not (run.has_pending or background.ready(run, calls)):
             return _wait(run, news, step)
         if run.sleeps_as:
@@ -89,9 +88,8 @@ def _answer(run: Run, answers: Message, calls: list[ToolCall]) -> None:
     if run.has_pending and any(
         call.state == ToolCall.State.DENIED or call.is_wait or call.is_question for call in asked
     ):
-        lifecycle.end_turn(
-            run, Run.State.DONE
-        )  # Claude reads the user's message together with these results.
+        # Claude reads the user's message together with these results.
+        lifecycle.end_turn(run, Run.State.DONE)
 
 
 def _wake(run: Run, calls: list[ToolCall]) -> None:
@@ -112,9 +110,8 @@ def _wait(run: Run, news: News, step: Step, until: datetime | None = None) -> St
 
 
 def _open_response(run: Run, calls: list[ToolCall]) -> Request:
-    if (
-        run.head and run.head.role == "user"
-    ):  # After pause_turn, the response must go back with nothing after it.
+    # After pause_turn, the response must go back with nothing after it.
+    if run.head and run.head.role == "user":
         background.deliver(run, calls)
     leaf, options = run.head, Options.of(run)
     assert leaf is not None

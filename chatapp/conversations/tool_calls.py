@@ -168,13 +168,11 @@ def _crashes_with(run: Run, name: str) -> int:
 
 def _ask(call: ToolCall, tool: Tool) -> None:
     try:
-        arguments = tool.arguments(
-            json.loads(call.input)
-        )  # Nobody should be asked about a call that can't run.
+        # Nobody should be asked about a call that can't run.
+        arguments = tool.arguments(json.loads(call.input))
     except Exception as error:
         results.end(call, raised(error))
     else:
         call.state, call.is_question = ToolCall.State.AWAITING_APPROVAL, tool.asks_user
-        call.input = (
-            to_json(arguments) if tool.asks_user else call.input
-        )  # Its choices may have been a string.
+        if tool.asks_user:  # Its choices may have been a string.
+            call.input = to_json(arguments)

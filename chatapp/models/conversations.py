@@ -139,9 +139,8 @@ class Message(models.Model):
     model = models.CharField(max_length=200, blank=True)  # Which one wrote an assistant message.
     # The id of the Assistant of the branch's latest response, down to this message. 0 is the built-in one.
     assistant = models.BigIntegerField(null=True)
-    new_assistant = models.CharField(
-        max_length=100, blank=True
-    )  # Its name, on the response where it changes.
+    # Its name, on the response where it changes.
+    new_assistant = models.CharField(max_length=100, blank=True)
     # Where a turn ended unusually while its run went on: that run's state, reason, detail and options.
     notice = JSONTextField(default=dict)
     results = models.ManyToManyField("ToolCall", related_name="result_messages")

@@ -13,9 +13,8 @@ from chatapp.models import Message, ModelCall, Run, ToolCall
 from chatapp.render import links, trace
 from chatapp.render.usage import Total
 
-Late = dict[
-    int, tuple[int, datetime | None]
-]  # By call: the message that holds its late result, and its time.
+# By call: the message that holds its late result, and its time.
+Late = dict[int, tuple[int, datetime | None]]
 
 
 @dataclass

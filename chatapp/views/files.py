@@ -19,7 +19,8 @@ from chatapp.models import Conversation, Message, files
 from chatapp.render import attachments
 from chatapp.render.usage import count
 from chatapp.views import access
-from tools.text import clean, shorten
+from tools.files import short_name
+from tools.text import clean
 
 _SUFFIXES = {"JPEG": "jpg", "PNG": "png", "GIF": "gif", "WEBP": "webp", "PDF": "pdf"}
 
@@ -98,8 +99,7 @@ def serve(request: HttpRequest, conversation: Conversation, hash: str) -> HttpRe
 
 
 def _name_in(request: HttpRequest) -> str:
-    name = " ".join(clean(request.GET.get("name", "")).split())
-    return name if len(name) <= 200 else shorten(name, 180) + name[-20:]
+    return short_name(" ".join(clean(request.GET.get("name", "")).split()))
 
 
 def _with_suffix_for(kind: str, name: str) -> str:

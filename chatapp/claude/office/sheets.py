@@ -116,9 +116,8 @@ class _Sheet:
                 self._parser.parse_formula(first)  # The parser derives a shared formula from its first cell.
                 written = self._parser.parse_formula(xml)
                 return str(getattr(written, "text", written))
-        if (
-            cell["data_type"] == "e" and xml.get("t") != "e"
-        ):  # A number that is too large for its date format.
+        # A number that is too large for its date format.
+        if cell["data_type"] == "e" and xml.get("t") != "e":
             return xml.findtext("{*}v", "")
         if type(value) not in (int, float):
             return _plain(value)
