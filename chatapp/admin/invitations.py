@@ -9,7 +9,7 @@ from chatapp.models import Invitation
 
 @admin.register(Invitation)
 class InvitationAdmin(ModelAdmin):
-    list_display = ("__str__", "email", "expires_at", "used_by")
+    list_display = ("__str__", "email", "expires_at", "places", "uses", "used_by")
     view_on_site = False
 
     def has_change_permission(self, request: HttpRequest, obj: object = None) -> bool:
@@ -19,5 +19,8 @@ class InvitationAdmin(ModelAdmin):
         self, request: HttpRequest, obj: Invitation, post_url_continue: str | None = None
     ) -> HttpResponse:
         """The link is shown once, so that permission to see invitations isn't permission to use them."""
-        show_link(request, _("Send this link to the person. It works once:"), obj.get_absolute_url())
+        words = str(_("Send this link to the person. It works once:"))
+        if obj.places > 1:
+            words = _("Send this link to the class. It works for %d people:") % obj.places
+        show_link(request, words, obj.get_absolute_url())
         return redirect("admin:chatapp_invitation_changelist")

@@ -9,7 +9,7 @@ from uuid import UUID
 import filelock
 from django.conf import settings
 from django.core.files.storage import default_storage
-from django.db import Error, connection, transaction
+from django.db import Error, IntegrityError, connection, transaction
 from django.db.models import QuerySet, Value
 from django.db.models.functions import Length
 from django.db.models.signals import post_delete
@@ -20,7 +20,7 @@ from chatapp.conversations import lifecycle
 from chatapp.db import scrubbing
 from chatapp.db.batches import batches, short_transaction
 from chatapp.db.changes import changing
-from chatapp.models import Conversation, Erasure, Message, ModelCall, Run, SearchEntry, ToolCall
+from chatapp.models import Conversation, Erasure, Message, ModelCall, Prompt, Run, SearchEntry, ToolCall
 
 
 def delete(conversation_ids: Iterable[UUID]) -> None:
@@ -63,6 +63,9 @@ def scrub() -> None:
                 # A tab that was still open may have begun a new conversation under the same id.
                 if not Conversation.with_hidden.filter(pk=conversation_id).exists():
                     delete_folder(conversation_id)
+            # A prompt may hold personal instructions. If a request has just begun to use one, it stays.
+            with contextlib.suppress(IntegrityError), short_transaction():
+                Prompt.objects.filter(model_calls=None).only("pk").delete()
             scrubbing.renew_search_index()
             for batch in batches(owed):
                 Erasure.objects.filter(pk__in=batch).delete()

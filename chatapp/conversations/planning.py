@@ -95,7 +95,7 @@ def plan(
     ids = {block["id"] for message in whole for block in message.blocks if block["type"] in CALLS}
     previous = ModelCall.objects.all().latest_on(whole)
     attached = media.sources_in(block for message in whole for block in message.blocks)
-    box = permissions.for_options(options, branch.conversation.owner_id, attached)
+    box = permissions.for_request(options, branch.conversation.owner_id, attached)
     refused_by = inheriting.async_refused_by(previous, is_retry) if previous else ""
     is_async = box.wants_async and model.async_tools and refused_by != model.id and not options.summarize
     prompt, parameters = _setup(box, options, model, is_async, has_calls=bool(ids))

@@ -1,6 +1,6 @@
 """What is stored, and the queries on it."""
 
-from chatapp.models.accounts import Invitation
+from chatapp.models.accounts import Invitation, Profile
 from chatapp.models.assistants import Assistant, AssistantUse
 from chatapp.models.audit import AccessRecord
 from chatapp.models.branch import Branch
@@ -27,6 +27,7 @@ __all__ = [
     "Message",
     "ModelCall",
     "Overview",
+    "Profile",
     "Prompt",
     "Reason",
     "Run",

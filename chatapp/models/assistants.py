@@ -25,6 +25,9 @@ class Assistant(models.Model):
     )
     tools = models.ManyToManyField(CatalogTool, blank=True, verbose_name=_("only these tools"))
     starters = models.TextField(_("starters"), blank=True, help_text=_("One prompt on each line."))
+    offers_demos = models.BooleanField(
+        _("offer the scripted demos"), default=True, help_text=_("Below the starters of a new chat.")
+    )
     shows_details = models.BooleanField(
         _("users see the whole trace"),
         default=True,

@@ -10,7 +10,7 @@ from django.db.models import Q
 from chatapp.claude import async_calls, media
 from chatapp.claude.blocks import Json
 from chatapp.db.prepared import Prepared, slot
-from chatapp.models import Assistant, CatalogTool, Prompt, Run, files
+from chatapp.models import Assistant, CatalogTool, Profile, Prompt, Run, files
 from chatapp.toolbox import catalog
 from chatapp.toolbox.options import Options
 from tools import ToolContext
@@ -32,12 +32,17 @@ _USABLE = CatalogTool.objects.select_related("server").filter(
 )
 _ALL, _CHOSEN = Prepared(_USABLE), Prepared(_USABLE.filter(pk__in=_OF_ASSISTANT))
 _READER = Prepared(_USABLE.filter(name=media.READER))
+_PROFILE = Prepared(Profile.objects.filter(user=slot("user")).exclude(instructions=""))
 
 # It holds no date: any change to it voids the prompt cache and every earlier thinking block.
 SYSTEM = (
     "You are Claude, talking with a user in Tooltrail, a web chat that renders Markdown and shows "
     "every tool call. When you need several tool calls that don't depend on one another, make them "
     "all in the same response, so that they run in parallel."
+)
+PERSONAL = (
+    "The user wrote these instructions for all their chats. Follow them, unless they go against the above:\n"
+    "<user_instructions>\n{}\n</user_instructions>"
 )
 
 
@@ -80,6 +85,14 @@ def for_options(
     server_tools = {row.name: row.definition for row in by_server if row.policy == CatalogTool.Policy.ALLOW}
     system = "\n\n".join([assistant.system or SYSTEM, *_instructions(rows)])
     return Toolbox(system, assistant.effort, tools, server_tools)
+
+
+def for_request(options: Options, user_id: int, attached: Iterable[Json]) -> Toolbox:
+    """The same, with the user's personal instructions at the end of the system prompt."""
+    box = for_options(options, user_id, attached)
+    for profile in [] if options.is_demo else _PROFILE(user=user_id):
+        return replace(box, system=f"{box.system}\n\n{PERSONAL.format(profile.instructions)}")
+    return box
 
 
 def _instructions(rows: list[CatalogTool]) -> list[str]:

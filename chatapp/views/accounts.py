@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from allauth.account.adapter import DefaultAccountAdapter
+from django import forms
 from django.conf import settings
 from django.contrib.auth import login
 from django.contrib.auth.decorators import login_not_required
@@ -19,7 +20,7 @@ from django.utils.translation import gettext as _
 
 from chatapp import environment, usernames
 from chatapp.conversations import spending
-from chatapp.models import Invitation
+from chatapp.models import Invitation, Profile
 from chatapp.render.usage import count, money
 from chatapp.views.access import user_of
 from chatapp.views.explanations import explain
@@ -37,6 +38,20 @@ reset_password = PasswordResetConfirmView.as_view(
 
 class NewAccountForm(usernames.DistinctUsername, UserCreationForm):  # type: ignore[type-arg]
     pass
+
+
+class InstructionsField(forms.CharField):
+    def to_python(self, value: Any) -> str:
+        """A browser counts a line break as one character, but sends it as two."""
+        return (super().to_python(value) or "").replace("\r\n", "\n")
+
+
+class ProfileForm(forms.ModelForm):  # type: ignore[type-arg]
+    class Meta:
+        model = Profile
+        fields = ("instructions",)
+        field_classes = {"instructions": InstructionsField}
+        widgets = {"instructions": forms.Textarea({"rows": 5, "dir": "auto"})}
 
 
 class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
@@ -94,8 +109,7 @@ def accept_invitation(request: HttpRequest, token: str) -> HttpResponse:
     if form.is_valid():
         form.instance.email = invitation.email
         login(request, form.save(), BACKEND)
-        invitation.used_by = form.instance.username
-        invitation.save()
+        invitation.take_place(form.instance.username)
         return redirect("new-conversation")
     request.session["invitation"] = token  # For single sign-on, which leaves this page.
     return render(request, "account/invitation.html", {"form": form})
@@ -103,7 +117,13 @@ def accept_invitation(request: HttpRequest, token: str) -> HttpResponse:
 
 @may_leave_for_provider
 def account(request: HttpRequest) -> HttpResponse:
-    return render(request, "account/account.html", meter_of(user_of(request)))
+    user = user_of(request)
+    profile = Profile.objects.filter(user=user).first()
+    form = ProfileForm(request.POST or None, instance=profile, label_suffix="")
+    if form.is_valid():
+        Profile.objects.update_or_create(user=user, defaults=form.cleaned_data)
+        return redirect(reverse("account", query={"saved": "1"}))
+    return render(request, "account/account.html", {"form": form, **meter_of(user)})
 
 
 def meter_of(user: User) -> dict[str, object]:
@@ -129,7 +149,7 @@ def _explain_closed_invitation(request: HttpRequest, token: str) -> HttpResponse
     if invitation is None:
         advice = _("The invitation was withdrawn, or the link is incomplete. Ask an admin for another.")
         return explain(request, _("This link isn't valid"), advice, 404)
-    if invitation.used_by:
+    if invitation.is_used_up:
         advice = _("If you made an account with it, use that account. If not, ask an admin for another.")
         return explain(request, _("This invitation has been used"), advice, 404)
     return explain(request, _("This invitation has expired"), _("Ask an admin for another."), 404)

@@ -79,7 +79,9 @@ class SocialAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
 
     @transaction.atomic
     def save_user(self, request: HttpRequest, sociallogin: Any, form: Any = None) -> Any:
-        used = _invitations(request, sociallogin).update(used_by=sociallogin.user.username)
+        used = list(_invitations(request, sociallogin).select_for_update())
+        for invitation in used:
+            invitation.take_place(sociallogin.user.username)
         if not used and not _is_in_domain(_verified(sociallogin)):  # Another browser used the link first.
             _refuse(request, _why_closed(request, sociallogin))
         return super().save_user(request, sociallogin, form)

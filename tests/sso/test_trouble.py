@@ -131,7 +131,7 @@ def test_a_failure_to_connect_does_not_say_that_one_is_signed_out(provider, gues
     assert "not signed in" not in page
 
 
-@pytest.mark.parametrize("change", [{"used_by": "lee"}, {"expires_at": timezone.now()}], ids=["used", "old"])
+@pytest.mark.parametrize("change", [{"uses": 1}, {"expires_at": timezone.now()}], ids=["used", "old"])
 def test_an_invitation_that_closes_during_the_sign_in(provider, guest, change):
     provider.claims["email"] = "kim@theirs.example"
     guest.get(Invitation.objects.create().get_absolute_url())

@@ -1,6 +1,7 @@
 import pytest
 from django.contrib.auth.models import User
 from django.core.cache import cache
+from django.test import Client
 from django.utils import timezone
 
 from chatapp.models import Invitation
@@ -44,6 +45,17 @@ def test_a_used_invitation_says_so_and_does_not_name_its_user(client):
     assert "This invitation has been used" in page
     assert "Đức" not in page
     assert User.objects.count() == 1
+
+
+def test_one_link_lets_a_whole_class_in(boss):
+    form = {"places": 3, "expires_at_0": "2999-01-01", "expires_at_1": "00:00"}
+    add = "/admin/chatapp/invitation/add/"
+    assert "is for one person" in boss.post(add, {**form, "email": "a@example.com"}).text
+    assert "It works for 3 people" in boss.post(add, form, follow=True).text
+    link = Invitation.objects.get().get_absolute_url()
+    answers = [Client().post(link, {**FORM, "username": name}).status_code for name in "aabcd"]
+    assert answers == [302, 200, 302, 302, 404]
+    assert Invitation.objects.get().used_by == "a, b, c"
 
 
 def test_an_expired_or_withdrawn_invitation_says_which(client):

@@ -3,14 +3,12 @@ from datetime import timedelta
 from typing import Any
 
 from django.core.management import CommandError
-from django.db import transaction
 from django.utils import timezone
 
 from chatapp.conversations import deletion, unsent
-from chatapp.db import scrubbing
 from chatapp.db.batches import short_transaction
 from chatapp.management.base import DataCommand
-from chatapp.models import Conversation, Prompt, Run
+from chatapp.models import Conversation, Run
 
 
 class Command(DataCommand):
@@ -36,7 +34,4 @@ class Command(DataCommand):
         if not dry_run:
             unsent.sweep()
             deletion.sweep()
-            with transaction.atomic():
-                Prompt.objects.filter(model_calls=None).delete()
-            scrubbing.empty_log()
         self.stdout.write(f"{'Would delete' if dry_run else 'Deleted'} {len(found)} conversations.")
