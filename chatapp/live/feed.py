@@ -150,7 +150,8 @@ class Feed:
             stored = loaded.since[tab.revision]
             tab.changes, tab.revision, items = changes, stored.revision, dict(stored.items)
             frame |= {"revision": stored.revision, "state": stored.state, "title": loaded.title}
-            frame |= {"usage": stored.usage, "inspects": stored.viewer.inspects, "now": time.time() * 1000}
+            frame |= {"usage": stored.usage.brief, "context": stored.context}
+            frame |= {"inspects": stored.viewer.inspects, "now": time.time() * 1000}
             if stored.is_whole:
                 frame["whole"], tab.shown = True, {}
             elif self.draft and (id_ := links.item_id(self.draft.message_id)) in tab.shown:

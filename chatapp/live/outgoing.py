@@ -25,6 +25,7 @@ class Update(TypedDict, total=False):
     state: str
     title: str
     usage: str
+    context: str | None  # None if it hasn't changed.
     inspects: bool
     now: float
 

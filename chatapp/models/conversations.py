@@ -125,6 +125,7 @@ class Message(models.Model):
         DISCARDED = "discarded"  # An attempt that was made again, or a returned message. On no branch.
 
     OPENS_TURN = (Kind.USER, Kind.SUMMARY)
+    OF_CLAUDE = (Kind.ASSISTANT, Kind.SUMMARY)
     OF_RESULTS = (Kind.RESULTS, Kind.LATE)
     IN_TREE = (State.OPEN, State.DONE)
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from chatapp.claude.stream import Response, StreamedBlock
 from chatapp.models import ToolCall
-from chatapp.render import groups, messages, timing, trace
+from chatapp.render import groups, links, messages, timing, trace
 from chatapp.render.entries import Entry
 from chatapp.render.growing import GrowingMarkdown
 from chatapp.render.viewer import Viewer
@@ -23,14 +23,16 @@ class Draft:
         self._html: dict[int, str] = {}  # By block, for all but text.
         self._parts: dict[int, list[str]] = {}  # By segment. One that has grown is taken out.
         self._calls: dict[int, ToolCall] = {}  # By block: those that have started early.
-        self._rows: dict[int, str] = {}  # Their HTML.
+        self._rows: dict[int, trace.Row] = {}  # Their rows.
+        self._row_html: dict[tuple[int, bool], str] = {}  # By block, and by whether the call is alone.
 
     def show_calls(self, entry: Entry) -> None:
         """Take the calls from a newer revision of the message."""
-        self._calls, axis = entry.calls, timing.axis_of(list(entry.calls.values()))
+        self._calls = entry.calls
         for index, call in entry.calls.items():
-            row = trace.stored_row(entry.message.blocks[index], call, self.viewer, is_in_history=False)
-            self._rows[index] = trace.render_row(row, self.viewer, axis)
+            block = entry.message.blocks[index]
+            self._rows[index] = trace.stored_row(block, call, self.viewer, is_in_history=False)
+        self._row_html.clear()
         for segment in self._segments:
             if segment.kind == "calls":
                 self._parts.pop(segment.indexes[0], None)
@@ -87,6 +89,14 @@ class Draft:
     def _render(self, segment: messages.Segment) -> list[str]:
         if segment.kind == "text":
             return self._texts[segment.indexes[0]].render()
-        html = [self._rows.get(index) or self._html[index] for index in segment.indexes]
+        if segment.kind != "calls":
+            return [self._html[index] for index in segment.indexes]
         calls = [self._calls[index] for index in segment.indexes if index in self._calls]
-        return [groups.render(html, calls, self.viewer, True)] if segment.kind == "calls" else html
+        is_alone = len(segment.indexes) == 1
+        axis = None if is_alone else timing.axis_of(calls)
+        for index in segment.indexes:
+            if index in self._rows and (index, is_alone) not in self._row_html:
+                self._row_html[index, is_alone] = trace.render_row(self._rows[index], self.viewer, axis)
+        html = [self._row_html.get((index, is_alone)) or self._html[index] for index in segment.indexes]
+        id_ = links.group_id(self.message_id, segment.indexes[0])
+        return [groups.render(id_, html, calls, self.viewer, is_writing=True)]

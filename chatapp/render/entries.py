@@ -7,22 +7,11 @@ from itertools import pairwise
 from django.db.models import Q
 
 from chatapp.claude.blocks import text_block
-from chatapp.models import Branch, Message, ModelCall, Run, ToolCall
-from chatapp.render import answers
+from chatapp.models import Branch, Message, Run, ToolCall
+from chatapp.render import answers, turns
 from chatapp.render.trace import CLIP
 from chatapp.render.versions import Versions, versions_of
 from chatapp.render.viewer import Viewer
-
-_USAGE = ("leaf", "model", "input_tokens", "cached_tokens", "output_tokens", "cost", "is_estimated")
-
-
-@dataclass
-class Turn:
-    """A user's message and all that answered it."""
-
-    last_id: int
-    is_answer: bool
-    model_calls: list[ModelCall] = field(default_factory=list)
 
 
 @dataclass
@@ -38,7 +27,8 @@ class Entry:
     late_in: dict[int, int] = field(default_factory=dict)  # By call: the message with its late result.
     late: list[ToolCall] = field(default_factory=list)  # The calls whose late results this message holds.
     ended_runs: list[Run] = field(default_factory=list)
-    ends: Turn | None = None
+    ends: turns.Turn | None = None
+    fold: turns.Fold | None = None  # The line that it is folded into.
     is_left_out: bool = False  # The API refused it, so later requests hold a note in its place.
     results_are_left_out: bool = False
     still_open: Container[int] = ()  # Background calls whose late results are yet to come.
@@ -89,6 +79,12 @@ def of(
     responses = answers.among(messages)
     # Results stop showing as sent if their request turns out to have failed.
     wanted |= {asker for asker, each in responses.items() if each.pk in wanted and answers.is_empty(each)}
+    ended = turns.among(messages)[: -1 if is_running else None]
+    # A turn's earlier steps are folded together, so they are rendered together.
+    for turn in ended:
+        if steps := {each.pk for each in turn.earlier_steps}:
+            together = steps | {turn.last_id}
+            wanted |= together if together & wanted else set()
     still_open = {pk for run in runs if run.state in Run.UNFINISHED for pk in run.open_calls}
     entries = {
         message.pk: Entry(message, still_open=still_open) for message in messages if message.pk in wanted
@@ -112,10 +108,11 @@ def of(
             entry.ended_runs.append(run)
     _add_calls(entries, messages)
     _add_late_results(branch, entries)
-    _add_turns(entries, messages, is_running)
     if branch.conversation.branched_at_revision:  # Leaving a message out sets this too.
         _add_branching(branch, entries, messages)
-    return [_restricted(entry, viewer) for entry in entries.values()]
+    shown = [_restricted(entry, viewer) for entry in entries.values()]
+    _add_turns(entries, [turn for turn in ended if turn.messages[-1].shown_in in entries], viewer)
+    return shown
 
 
 def _refused_depths(branch: Branch) -> list[int]:
@@ -184,19 +181,16 @@ def _add_branching(branch: Branch, entries: dict[int, Entry], messages: list[Mes
             entry.results_are_left_out = message.depth in refused
 
 
-def _add_turns(entries: dict[int, Entry], messages: list[Message], is_running: bool) -> None:
-    turns: list[list[Message]] = []
-    for message in messages:
-        if not turns or message.kind in Message.OPENS_TURN:
-            turns.append([])
-        turns[-1].append(message)
-    turn_of: dict[int, Turn] = {}
-    for turn in turns[:-1] if is_running else turns:
-        if entry := entries.get(turn[-1].shown_in):
-            entry.ends = Turn(turn[-1].pk, is_answer=turn[0].kind == Message.Kind.USER)
-            turn_of |= {message.pk: entry.ends for message in turn}
-    if turn_of:
-        # Attempts that were discarded were paid for too. Calls that began another branch are not ours.
-        ours = Q(response__in=list(turn_of)) | Q(response__state=Message.State.DISCARDED)
-        for call in ModelCall.objects.filter(ours, leaf__in=list(turn_of)).only(*_USAGE).order_by("pk"):
-            turn_of[call.leaf_id].model_calls.append(call)
+def _add_turns(entries: dict[int, Entry], ended: list[turns.Turn], viewer: Viewer) -> None:
+    turns.add_model_calls(ended)
+    for turn in ended:
+        last = entries[turn.messages[-1].shown_in]
+        last.ends = turn
+        if last.ended_runs or viewer.in_admin:  # Such a turn may go on, and a log hides nothing.
+            continue
+        steps = [entries[each.pk] for each in turn.earlier_steps]
+        steps = [step for step in steps if all(map(turns.may_fold, step.calls.values()))]
+        calls = [call for step in steps for call in step.calls.values()]
+        fold = turns.Fold([step.message.pk for step in steps], calls)
+        for step in steps:
+            step.fold = fold

@@ -10,6 +10,7 @@ from chatapp.render.viewer import Viewer
 
 
 def render(
+    id: str,
     rendered_rows: Sequence[str],
     calls: Sequence[ToolCall],
     viewer: Viewer,
@@ -24,6 +25,7 @@ def render(
     ran, ours = timing.intervals(calls), [call for call in calls if not call.by_server]
     answered = ours if answered_by else []
     context: dict[str, object] = {
+        "id": id,
         "rows": rendered_rows,
         "errors": sum(call.state in ToolCall.FAILED for call in calls),
         "unfinished": sum(not call.is_finished for call in calls),
@@ -38,7 +40,8 @@ def render(
     if ran and not context["unfinished"] and not is_writing:
         context["wall_time"] = trace.duration(timing.length(timing.merged(ran)))
         context["tool_time"] = trace.duration(timing.length(ran))
-    if (axis := timing.axis_of(calls)) and ((until := timing.ahead_until(calls)) or is_writing):
+    axis = timing.axis_of(calls) if len(rendered_rows) > 1 else None
+    if axis and ((until := timing.ahead_until(calls)) or is_writing):
         context["bar"] = axis.bar(axis.origin, until or axis.origin)
         context["overlap"] = trace.duration(until - axis.origin) if until else ""
     return render_to_string("trace/group.html", context).strip()

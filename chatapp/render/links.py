@@ -18,6 +18,10 @@ def row_id(message_id: int, index: int) -> str:
     return f"call-{message_id}-{index}"
 
 
+def group_id(message_id: int, first_index: int) -> str:
+    return f"group-{message_id}-{first_index}"
+
+
 def late_id(holder_id: int, call: ToolCall) -> str:
     return f"late-{holder_id}-{call.message_id}-{call.index}"
 

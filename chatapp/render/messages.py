@@ -1,6 +1,7 @@
 """One stored message as a list of parts."""
 
 import json
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -9,7 +10,18 @@ from django.template.loader import render_to_string
 from chatapp.claude import demo
 from chatapp.claude.blocks import CALLS, THINKING, Json, text_of
 from chatapp.models import Message
-from chatapp.render import attachments, groups, markdown, notices, outputs, timing, trace
+from chatapp.render import (
+    attachments,
+    groups,
+    links,
+    markdown,
+    notices,
+    outputs,
+    previews,
+    timing,
+    trace,
+    turns,
+)
 from chatapp.render.entries import Entry
 from chatapp.render.usage import Total
 from chatapp.render.versions import Versions
@@ -51,6 +63,8 @@ def render(entry: Entry, viewer: Viewer) -> list[str]:
         parts += outputs.render(entry.late, viewer)
     else:
         parts = lead(entry, viewer)
+        if entry.fold and entry.fold.message_ids[0] == message.pk:
+            parts.append(part("steps", fold=entry.fold))
         for segment in segments(message.blocks, lambda index: not message.blocks[index]["text"].strip()):
             parts += _segment(entry, segment, viewer)
         parts += _versions(entry.result_versions, viewer)
@@ -91,7 +105,8 @@ def _users(entry: Entry, viewer: Viewer) -> list[str]:
 
 
 def thinking(message_id: int, index: int, block: Json, text: str) -> str:
-    return part("thinking", id=f"thinking-{message_id}-{index}", text=text, redacted="data" in block)
+    context = {"text": text, "last_line": previews.last_line(text), "redacted": "data" in block}
+    return part("thinking", id=f"thinking-{message_id}-{index}", **context)
 
 
 def unknown(message_id: int, index: int, block: Json) -> str:
@@ -104,13 +119,21 @@ def _segment(entry: Entry, segment: Segment, viewer: Viewer) -> list[str]:
     blocks = [message.blocks[index] for index in segment.indexes]
     match segment.kind:
         case "text":
-            return markdown.render(text_of(blocks)) + _sources(blocks)
+            parts = markdown.render(text_of(blocks)) + _sources(blocks)
+            return _folded(parts, entry) if turns.is_narration(message) else parts
         case "thinking":
-            return [thinking(message.pk, first, blocks[0], blocks[0].get("thinking", ""))]
+            return _folded([thinking(message.pk, first, blocks[0], blocks[0].get("thinking", ""))], entry)
         case "calls":
             handed_over = outputs.render(entry.handing_over(segment.indexes), viewer)
-            return [_group(entry, segment.indexes, viewer), *handed_over]
+            return _folded([_group(entry, segment.indexes, viewer)], entry) + handed_over
     return [unknown(message.pk, first, blocks[0])]
+
+
+def _folded(parts: list[str], entry: Entry) -> list[str]:
+    """Each part is one element. In an earlier step it is hidden, until static/js/folds.js shows it."""
+    if not entry.fold:
+        return parts
+    return [re.sub(r"^<\w+", rf'\g<0> data-step-of="{entry.fold.id}" hidden', each) for each in parts]
 
 
 def _group(entry: Entry, indexes: list[int], viewer: Viewer) -> str:
@@ -122,8 +145,9 @@ def _group(entry: Entry, indexes: list[int], viewer: Viewer) -> str:
         for index in indexes
     ]
     calls = [row.call for row in rows if row.call]
-    axis = timing.axis_of(calls)
+    axis = timing.axis_of(calls) if len(rows) > 1 else None
     return groups.render(
+        links.group_id(message.pk, indexes[0]),
         [trace.render_row(row, viewer, axis) for row in rows],
         calls,
         viewer,

@@ -8,6 +8,7 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from chatapp.claude.blocks import Json
+from chatapp.render import previews
 from chatapp.render.usage import count
 
 LONGEST_STRING = 20_000
@@ -39,6 +40,14 @@ class Section:
     title: str
     shown: Shown
     change: str  # "new", "changed", or "" for as before.
+
+    @property
+    def preview(self) -> str:
+        match self.shown.value:
+            case {"role": _, "content": content} | (str() | list() as content):
+                return previews.of_blocks(content)
+            case other:
+                return previews.line(_dumps(other))
 
 
 def sections(body: Json, previous: Json | None) -> list[Section]:

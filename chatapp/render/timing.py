@@ -23,16 +23,17 @@ class Axis:
 
     def bar(self, start: float, end: float) -> dict[str, str]:
         width = max(self._percent(end) - self._percent(start), NARROWEST_BAR)
-        return {
-            "x": f"{min(self._percent(start), 100 - width):.1f}",
-            "width": f"{width:.1f}",
-            "start": f"{start * 1000:.0f}",
-            "end": f"{end * 1000:.0f}",
-        }
+        x = min(self._percent(start), 100 - width)
+        return {"x": f"{x:.1f}", "width": f"{width:.1f}", **times(start, end)}
 
     def _percent(self, moment: float) -> float:
         before = sum(min(end, moment) - start for start, end in self.busy if start < moment)
         return before / max(length(self.busy), 1e-6) * 100
+
+
+def times(start: float, end: float) -> dict[str, str]:
+    """For the browser's clock."""
+    return {"start": f"{start * 1000:.0f}", "end": f"{end * 1000:.0f}"}
 
 
 def axis_of(calls: Sequence[ToolCall]) -> Axis | None:

@@ -12,22 +12,22 @@ from django.utils.translation import gettext as _
 
 from chatapp.claude.blocks import SERVER_CALLS, Json
 from chatapp.models import ToolCall
-from chatapp.render import attachments, decisions, endings, links, timing
+from chatapp.render import attachments, decisions, endings, links, previews, timing
 from chatapp.render.viewer import Viewer
 from tools.text import shorten
 
 CLIP = 2_000
 HUES = 6
 _ICONS = {
-    "streaming": "…",
-    "queued": "○",
-    "awaiting_approval": "●",
-    "running": "◐",
-    "success": "✓",
-    "error": "✕",
-    "denied": "⊘",
-    "cancelled": "■",
-    "interrupted": "!",
+    "streaming": "more",
+    "queued": "ring",
+    "awaiting_approval": "question",
+    "running": "spinner",
+    "success": "check",
+    "error": "close",
+    "denied": "denied",
+    "cancelled": "stop",
+    "interrupted": "warning",
 }
 
 
@@ -80,6 +80,13 @@ class Row:
         return shorten(line if self.state == ToolCall.State.ERROR else endings.translated(line), 300)
 
     @property
+    def outcome(self) -> str:
+        """A line of its result. A question shows its whole answer instead."""
+        if not self.call or self.state != ToolCall.State.SUCCESS or self.call.is_question:
+            return ""
+        return previews.of_result(self.call)
+
+    @property
     def duration(self) -> str:
         return duration(self.call.seconds) if self.call and self.call.seconds is not None else ""
 
@@ -98,7 +105,7 @@ def hue(message_id: int, index: int) -> int:
 
 def streaming_row(message_id: int, index: int, block: Json, head: str, size: int) -> Row:
     value = Value(head[:CLIP], size, size > CLIP)
-    return Row(links.row_id(message_id, index), hue(message_id, index), block, shorten(head, 120), value)
+    return Row(links.row_id(message_id, index), hue(message_id, index), block, previews.of_input(head), value)
 
 
 def stored_row(
@@ -110,13 +117,11 @@ def stored_row(
         route, link = ("shared-value", [viewer.share]) if viewer.share else ("call-value", [])
         return Value(text[:CLIP], size, True, reverse(route, args=[*link, call.pk, field]))
 
-    given = json.loads(call.input or "{}") if call.origin in ToolCall.OWN_INPUT else block["input"]
-    brief = ", ".join(f"{key}: {json.dumps(item, ensure_ascii=False)}" for key, item in given.items())
     return Row(
         links.row_id(call.message_id, call.index),
         hue(call.message_id, call.index),
         block,
-        shorten(brief or call.input.removeprefix("{}"), 120),
+        previews.of_input(call.input),
         value("input", call.input, len(call.input)),
         call,
         value("result", call.head, call.result_size) if call.is_finished else None,
@@ -161,7 +166,8 @@ def duration(seconds: float) -> str:
 
 
 def render_row(row: Row, viewer: Viewer, axis: timing.Axis | None = None) -> str:
+    """A lone call has no `axis`, as its bar would be compared with nothing."""
     context: dict[str, object] = {"row": row, "call": row.call, "viewer": viewer}
-    if row.call and axis and (ran := timing.interval(row.call)):
-        context["bar"] = axis.bar(*ran)
+    if row.call and (ran := timing.interval(row.call)):
+        context["bar"] = axis.bar(*ran) if axis else timing.times(*ran)
     return render_to_string("trace/row.html", context)

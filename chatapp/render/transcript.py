@@ -6,7 +6,7 @@ from django.conf import settings
 
 from chatapp.claude.blocks import to_json
 from chatapp.models import Branch, Conversation, Message, Run
-from chatapp.render import attachments, entries, messages, notices
+from chatapp.render import attachments, entries, messages, notices, turns, usage
 from chatapp.render.links import item_id
 from chatapp.render.usage import Total
 from chatapp.render.viewer import Viewer
@@ -27,7 +27,8 @@ class Transcript:
     is_whole: bool = True
     streaming: entries.Entry | None = None
     viewer: Viewer = field(default_factory=Viewer)
-    usage: str = ""  # Of the whole conversation, every branch included.
+    usage: Total = field(default_factory=Total)  # Of the whole conversation, every branch included.
+    context: str | None = None  # How full the branch's last turn left Claude's context. None: as before.
 
 
 def render(conversation: Conversation, viewer: Viewer, since: int = 0) -> Transcript:
@@ -45,9 +46,16 @@ def render(conversation: Conversation, viewer: Viewer, since: int = 0) -> Transc
         conversation.revision, run.state if run else "idle", is_whole=is_whole, viewer=viewer
     )
     transcript.items = {item_id(each.pk): [] for each in found if each.state == Message.State.DISCARDED}
-    _add(transcript, entries.of(branch, viewer, on_branch, runs, -1 if is_whole else since, run is not None))
+    shown = entries.of(branch, viewer, on_branch, runs, -1 if is_whole else since, run is not None)
+    _add(transcript, shown)
+    ended = [entry.ends for entry in shown if entry.ends]
+    newest = turns.among(on_branch)[-2 if run else -1 :][:1]
+    if is_whole:
+        transcript.context = usage.context_after([call for turn in ended for call in turn.model_calls])
+    elif ended and ended[-1].last_id == newest[0].last_id:
+        transcript.context = usage.context_after(ended[-1].model_calls) or None
     transcript.items[STATUS] = _status(run or next(reversed(at_leaf), None), viewer) + _waiting(found, viewer)
-    transcript.usage = Total.of_all_in(conversation).brief
+    transcript.usage = Total.of_all_in(conversation)
     return transcript
 
 

@@ -10,6 +10,7 @@ from django.utils.formats import number_format
 from django.utils.translation import gettext as _
 
 from chatapp.models import Conversation, ModelCall
+from chatapp.toolbox.options import model_named
 
 TOTALS: dict[str, Any] = {
     "input": Sum("input_tokens", default=0),
@@ -59,9 +60,10 @@ class Total:
 
     @property
     def brief(self) -> str:
-        if not (self.tokens or self.unpriced):
-            return ""
-        return _("%(tokens)s tokens · %(cost)s") % {"tokens": count(self.tokens), "cost": self.cost}
+        """Its cost, or its tokens where no price is known."""
+        if self.unpriced and self.tokens and not self.dollars:
+            return _("%(tokens)s tokens · %(cost)s") % {"tokens": count(self.tokens), "cost": self.cost}
+        return self.cost if self.tokens or self.unpriced else ""
 
     @property
     def full(self) -> str:
@@ -72,6 +74,14 @@ class Total:
             **counts,
             "cost": self.cost,
         }
+
+
+def context_after(calls: list[ModelCall]) -> str:
+    """How much of its model's context the last of these requests filled, with its response."""
+    if not (call := next((each for each in reversed(calls) if each.input_tokens), None)):
+        return ""
+    percent = (call.input_tokens + call.output_tokens) * 100 // model_named(call.model).context_tokens
+    return _("Context %s%%") % (min(percent, 100) or "<1")
 
 
 def count(number: int) -> str:

@@ -44,12 +44,15 @@ class Span:
 @dataclass(frozen=True)
 class Waterfall:
     run: Run
+    question: str
     spans: list[Span]
     duration: str
     total: Total
 
 
-def waterfall(run: Run, model_calls: list[ModelCall], tool_calls: list[ToolCall], late: Late) -> Waterfall:
+def waterfall(
+    run: Run, question: str, model_calls: list[ModelCall], tool_calls: list[ToolCall], late: Late
+) -> Waterfall:
     end = run.ended_at or timezone.now()
     spans = [*_model_spans(model_calls, run), *_tool_spans(tool_calls, end), *_late_spans(tool_calls, late)]
     spans.sort(key=lambda span: span.start or span.end or end)
@@ -67,7 +70,7 @@ def waterfall(run: Run, model_calls: list[ModelCall], tool_calls: list[ToolCall]
                 f"{width:.1f}",
             )
             span.waiting_width = f"{percent(span.start, span.first_token):.1f}" if span.first_token else ""
-    return Waterfall(run, spans, trace.duration(length), Total.of(model_calls))
+    return Waterfall(run, question, spans, trace.duration(length), Total.of(model_calls))
 
 
 def _model_spans(calls: list[ModelCall], run: Run) -> Iterator[Span]:

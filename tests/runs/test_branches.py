@@ -49,7 +49,7 @@ def test_running_a_call_again_shares_its_siblings(api, forked, open_tab):
     forked.click("Run again", '[data-tool-use-id="a"]').until("idle").shows("Answer 3.")
     assert api.raw[-1] == api.raw[-2]
     assert sorted(ToolCall.objects.values_list("tool_use_id", flat=True)) == ["a", "a", "b"]
-    assert [row.text for row in forked.page.select(".changed")] == ["✎ Run again by a person"]
+    assert [row.text.strip() for row in forked.page.select(".changed")] == ["Run again by a person"]
     assert open_tab(forked.id).shown == forked.shown
     assert not forked.click("Previous version").shows("Answer 2.").page.select(".changed")
 
@@ -137,9 +137,7 @@ def test_cost_counts_the_cache_and_an_unknown_price_is_not_zero(api, tab, settin
     assert "101,000 in (100,000 cached) · 500 out · $0.017" in tab.page.text
     settings.TOOLTRAIL_MODEL = "local-model"
     assert "15 tokens · cost unknown" in tab.ask().page.text
-    assert [frame for frame in tab.frames if "usage" in frame][-1][
-        "usage"
-    ] == "101,515 tokens · $0.017 + unknown"
+    assert [frame for frame in tab.frames if "usage" in frame][-1]["usage"] == "$0.017 + unknown"
 
 
 def test_a_regenerate_that_never_starts_hides_nothing(api, forked, owner):

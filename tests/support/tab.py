@@ -33,7 +33,7 @@ _shared_soup = functools.lru_cache(maxsize=2)(soup)
 @functools.lru_cache(maxsize=2)
 def _text_without_controls(html):
     page = soup(html)
-    for controls in page.select(".actions, .versions"):
+    for controls in page.select(".actions, .versions, .last-line"):
         controls.decompose()
     return page.get_text()
 

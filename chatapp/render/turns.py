@@ -1,0 +1,126 @@
+"""What is shown of a turn once it has ended: its answer, its time, and its earlier steps as one line."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import pairwise
+
+from django.db.models import Q
+
+from chatapp.claude.blocks import CALLS
+from chatapp.conversations.model_calls import LONGEST_RETRY_SECONDS
+from chatapp.models import Message, ModelCall, ToolCall
+from chatapp.render import timing, trace
+
+# Words before a call that are no longer than this only announce it, as in "I'll look that up."
+LONGEST_NARRATION = 280
+
+_SHOWN = ("leaf", "run__started_at", "model", "failure", "started_at", "ended_at")
+_USAGE = ("input_tokens", "cached_tokens", "output_tokens", "cost", "is_estimated")
+
+
+@dataclass
+class Turn:
+    """A user's message and all that answered it."""
+
+    messages: list[Message]
+    model_calls: list[ModelCall] = field(default_factory=list)
+
+    @property
+    def last_id(self) -> int:
+        return self.messages[-1].pk
+
+    @property
+    def is_answer(self) -> bool:
+        return self.messages[0].kind == Message.Kind.USER
+
+    @property
+    def answer(self) -> str:
+        """Claude's words as Markdown, without those that only announce a call."""
+        said = [each for each in self.messages if each.kind in Message.OF_CLAUDE and each.text.strip()]
+        kept = [each for each in said if not is_narration(each)] or said
+        return "\n\n".join(each.text.strip() for each in kept)
+
+    @property
+    def earlier_steps(self) -> list[Message]:
+        """The responses that asked for calls, but for the last. None unless an answer followed."""
+        last = self.messages[-1]
+        if last.kind != Message.Kind.ASSISTANT or not last.text.strip():
+            return []
+        return list(filter(_has_calls, self.messages))[:-1]
+
+    @property
+    def elapsed(self) -> str:
+        """From its first request to its last word, less the time until a person chose Retry or Run again."""
+        seconds = 0.0
+        for before, call in pairwise([None, *self.model_calls]):
+            assert call is not None
+            seconds += ((call.ended_at or call.started_at) - _start(call, before)).total_seconds()
+        return trace.duration(seconds) if seconds > 0 else ""
+
+
+@dataclass(frozen=True)
+class Fold:
+    """The line that stands for a turn's earlier steps."""
+
+    message_ids: list[int]
+    calls: list[ToolCall]
+
+    @property
+    def id(self) -> str:
+        return f"steps-{self.message_ids[0]}"
+
+    @property
+    def names(self) -> str:
+        return ", ".join(dict.fromkeys(call.name for call in self.calls))
+
+    @property
+    def duration(self) -> str:
+        ran = timing.intervals(self.calls)
+        return trace.duration(timing.length(timing.merged(ran))) if ran else ""
+
+    @property
+    def errors(self) -> int:
+        return sum(call.state in ToolCall.FAILED for call in self.calls)
+
+
+def among(messages: list[Message]) -> list[Turn]:
+    turns: list[Turn] = []
+    for message in messages:
+        if not turns or message.kind in Message.OPENS_TURN:
+            turns.append(Turn([]))
+        turns[-1].messages.append(message)
+    return turns
+
+
+def add_model_calls(turns: list[Turn]) -> None:
+    if not (turn_of := {message.pk: turn for turn in turns for message in turn.messages}):
+        return
+    # Attempts that were discarded were paid for too. Calls that began another branch are not ours.
+    ours = Q(response__in=list(turn_of)) | Q(response__state=Message.State.DISCARDED)
+    calls = ModelCall.objects.filter(ours, leaf__in=list(turn_of)).only(*_SHOWN, *_USAGE)
+    for call in calls.select_related("run").order_by("pk"):
+        turn_of[call.leaf_id].model_calls.append(call)
+
+
+def is_narration(message: Message) -> bool:
+    return _has_calls(message) and len(message.text.strip()) <= LONGEST_NARRATION
+
+
+def may_fold(call: ToolCall) -> bool:
+    """What a person said or changed stays in view, and so does a call that outlives its step."""
+    is_personal = call.is_question or call.origin or call.state == ToolCall.State.DENIED
+    return call.is_finished and not (is_personal or call.background_at)
+
+
+def _has_calls(message: Message) -> bool:
+    return any(block["type"] in CALLS for block in message.blocks)
+
+
+def _start(call: ModelCall, before: ModelCall | None) -> datetime:
+    """When the work that led to this request began."""
+    if before is None or before.ended_at is None:
+        return call.started_at
+    is_retried_by_hand = (call.started_at - before.ended_at).total_seconds() > LONGEST_RETRY_SECONDS
+    if before.failure and is_retried_by_hand:
+        return call.started_at
+    return max(before.ended_at, call.run.started_at)
