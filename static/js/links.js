@@ -1,6 +1,7 @@
 // Showing the place that the page's address names. chatapp/render/links.py writes such addresses.
 
 import { all } from "./dom.js";
+import { unfoldAround } from "./folds.js";
 
 /** @returns {{id: string, message?: string, call?: string, find: string | null}} */
 export function linked() {
@@ -19,6 +20,7 @@ export function revealLinked() {
   CSS.highlights?.delete("found");
   if (!place?.closest("#log")) return false;
   if (call && !document.querySelector(`[data-execution="${call}"]`)) return false;
+  unfoldAround(place);
   place.querySelector(":scope.call > details")?.setAttribute("open", "");
   place.classList.add("linked"); // CSS's :target doesn't match an element that arrives after the page.
   place.scrollIntoView({ block: place.matches(".item") ? "start" : "center" });

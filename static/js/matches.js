@@ -1,7 +1,7 @@
 // Marking a search's words in a message or a call. Highlights leave the markup as the server sent it.
 
 import { all } from "./dom.js";
-import { loadWhole } from "./trace.js";
+import { choose, loadWhole } from "./values.js";
 
 /** @typedef {{range: Range, term: string, at: number}} Match `at` counts characters from the place's start. */
 
@@ -19,9 +19,14 @@ export async function showMatches(place, terms) {
   const isCall = place.matches(".call");
   // If a long value fails to load, its start is searched.
   if (isCall) await Promise.allSettled(all("[data-whole]", place).map(loadWhole));
-  const roots = isCall ? all(".pair pre", place) : all(":scope > :not(.group, .actions, details)", place);
+  const roots = isCall
+    ? all(".pair pre", place)
+    : all(":scope > :not(.group, .actions, .thinking, details)", place);
   const matches = find(roots.flatMap(textsIn), terms);
   if (!matches.length) return;
+  for (const box of all("[data-value]", place)) {
+    if (matches.some(({ range }) => box.contains(range.startContainer))) choose(box, { isRaw: true });
+  }
   CSS.highlights?.set("found", new Highlight(...matches.map((match) => match.range)));
   scrollTo(best(matches).range);
 }

@@ -25,7 +25,8 @@ export function morph(node, model) {
 
 /** @param {Element} parent @param {ChildNode[]} models */
 export function morphChildren(parent, models) {
-  const nodes = [...parent.childNodes];
+  // A value's tree is drawn in the browser, so no model has it.
+  const nodes = [...parent.childNodes].filter((node) => !(node instanceof Element && node.matches(".tree")));
   models.forEach((model, index) => {
     if (index < nodes.length) morph(nodes[index], model);
     else parent.append(model);

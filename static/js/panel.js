@@ -2,6 +2,7 @@
 
 import { fetchText, onClick, one, parse } from "./dom.js";
 import { morph } from "./morph.js";
+import { showValues } from "./values.js";
 
 const panel = one("#panel");
 let address = "";
@@ -40,6 +41,7 @@ async function load() {
   if (wanted !== address) return;
   if (html === null) one(".inspect", panel).textContent = panel.dataset.failed ?? "";
   else morph(one(".inspect", panel), one(".inspect", parse(html)));
+  showValues(panel);
 }
 
 function close() {

@@ -1,8 +1,9 @@
 // Applying the server's updates to the transcript. chatapp/live/edits.py is the other half.
 
-import { parse } from "./dom.js";
+import { all, parse } from "./dom.js";
 import { morph, morphChildren } from "./morph.js";
 import { keepReaderState } from "./trace.js";
+import { showValues } from "./values.js";
 
 /**
  * @typedef {{at: number, insert?: string, remove?: number, head?: number, html?: string, tail?: number}} Edit
@@ -12,9 +13,12 @@ import { keepReaderState } from "./trace.js";
 
 /** Each item's parts as the server sent them. Edits count characters in these. @type {Map<string, string[]>} */
 const sources = new Map();
+/** Noted before an update, because an edit may remove a row that a later one puts back. @type {Set<string>} */
+let open = new Set();
 
 /** @param {HTMLElement} log @param {Update} update */
 export function patch(log, update) {
+  open = new Set(all("details[id][open]", log).map((details) => details.id));
   if (update.whole) {
     const kept = new Set(update.items.map((item) => item.id));
     for (const element of [...log.children]) if (!kept.has(element.id)) element.remove();
@@ -31,6 +35,7 @@ export function patch(log, update) {
       morphChildren(element, item.parts.map(build));
     }
     for (const edit of item.edits ?? []) apply(element, sources.get(item.id) ?? [], edit);
+    showValues(element);
     if (element.firstChild) previous = element;
     else element.remove();
   }
@@ -54,7 +59,7 @@ function apply(item, parts, { at, insert, remove, head = 0, html = "", tail = 0 
 /** @param {string} html */
 function build(html) {
   const fragment = parse(html);
-  keepReaderState(fragment);
+  keepReaderState(fragment, open);
   return /** @type {ChildNode} */ (fragment.firstChild);
 }
 

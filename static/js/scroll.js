@@ -12,7 +12,8 @@ scroller.addEventListener("scroll", noticeScroll, { passive: true });
 toEnd.addEventListener("click", followAgain);
 // A reader who opens a call's row wants to read it, so the page stops following the end.
 scroller.addEventListener("click", (event) => {
-  if (event.target instanceof Element && event.target.closest("summary, [data-rows]")) following = false;
+  if (event.target instanceof Element && event.target.closest("summary, [data-rows], [data-fold]"))
+    following = false;
 });
 
 /** Run `change`, and stay at the end if that is where the reader was. @param {() => void} change */

@@ -30,10 +30,10 @@ export function tick() {
 
 /** @param {HTMLElement} group @param {number} now */
 function drawBars(group, now) {
-  const bars = all("svg[data-start]", group).map((svg) => {
-    const running = svg.closest(RUNNING);
-    const start = Number(svg.dataset.start);
-    return { svg, running, start, end: Math.max(start, running ? now : Number(svg.dataset.end)), x: 0 };
+  const bars = all("[data-start]", group).map((axis) => {
+    const [running, rect] = [axis.closest(RUNNING), axis.querySelector("rect")]; // A lone call has no bar.
+    const start = Number(axis.dataset.start);
+    return { rect, running, start, end: Math.max(start, running ? now : Number(axis.dataset.end)), x: 0 };
   });
   // As in chatapp/render/timing.py, the axis leaves out the time in which nothing ran.
   let [idle, reached] = [0, 0];
@@ -44,9 +44,9 @@ function drawBars(group, now) {
   }
   // The axis doubles whenever it is full, so that bars are seen to grow.
   const length = 1000 * 2 ** Math.ceil(Math.log2(Math.max(reached - idle, 2000) / 1000));
-  for (const { svg, running, start, end, x } of bars) {
-    one("rect", svg).setAttribute("x", `${(x / length) * 100}%`);
-    one("rect", svg).setAttribute("width", `${Math.max(((end - start) / length) * 100, 1.5)}%`);
+  for (const { rect, running, start, end, x } of bars) {
+    rect?.setAttribute("x", `${(x / length) * 100}%`);
+    rect?.setAttribute("width", `${Math.max(((end - start) / length) * 100, 1.5)}%`);
     if (running) one(".duration", running).textContent = duration((end - start) / 1000);
   }
 }

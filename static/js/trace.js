@@ -1,13 +1,13 @@
-// What a reader can do in any transcript: copy, load a long value, sort a table, follow a link to a call.
+// What a reader can do in any transcript: copy, fold, view a value, sort a table, follow a link to a call.
 
 import { all, fetchText, onClick, one } from "./dom.js";
 import { prepareDrawn } from "./drawn.js";
-
-/** Long values that were loaded, by address. @type {Map<string, string>} */
-const loaded = new Map();
+import { enableFolds, keepFolds } from "./folds.js";
+import { enableValues, keepLoaded, loadWhole } from "./values.js";
 
 export function enableTrace() {
-  onClick("[data-load]", (button) => loadWhole(valueNear(button)));
+  enableValues();
+  enableFolds();
   onClick("[data-copy]", copy);
   onClick("[data-rows]", async (button) => (await import("./table.js")).showRows(button));
   showLinked();
@@ -20,12 +20,14 @@ export async function showLinked() {
 /**
  * Before new markup replaces the old, give it the open rows, long values and table pages that the reader had.
  * @param {ParentNode} fragment
+ * @param {Set<string>} open The ids of the details that were open before this update began.
  */
-export function keepReaderState(fragment) {
+export function keepReaderState(fragment, open) {
   for (const details of all("details[id]", fragment)) {
-    details.toggleAttribute("open", document.getElementById(details.id)?.hasAttribute("open") ?? false);
+    details.toggleAttribute("open", open.has(details.id));
   }
-  for (const value of all("[data-whole]", fragment)) showIfLoaded(value);
+  keepLoaded(fragment);
+  keepFolds(fragment);
   prepareDrawn(fragment);
   for (const table of all("[data-table]", fragment)) {
     const shown = document.getElementById(table.id);
@@ -33,38 +35,30 @@ export function keepReaderState(fragment) {
   }
 }
 
-/** @param {HTMLElement} button */
-function valueNear(button) {
-  return one("pre", button.closest(".side, .code, .json, .copyable") ?? document);
-}
-
-/** @param {HTMLElement} value */
-export async function loadWhole(value) {
-  const url = value.dataset.whole;
-  if (url && !loaded.has(url)) loaded.set(url, await fetchText(url));
-  showIfLoaded(value);
-}
-
-/** @param {HTMLElement} value */
-function showIfLoaded(value) {
-  const text = loaded.get(value.dataset.whole ?? "");
-  if (text === undefined || value.hasAttribute("data-loaded")) return;
-  one("code", value).textContent = text;
-  value.toggleAttribute("data-loaded", true);
-}
-
-/** @param {HTMLElement} button */
+/** Copies what is at the address that the button names, or else the text near it. @param {HTMLElement} button */
 async function copy(button) {
-  const value = valueNear(button);
+  const value = button.closest("[data-value], .code, .copyable")?.querySelector("pre");
+  const url = button.dataset.copy || value?.dataset.whole;
   if (!navigator.clipboard) {
     // Over plain HTTP there is no clipboard, so leave the copying to the reader.
+    if (!value) return window.open(url);
     await loadWhole(value);
+    button.parentElement
+      ?.querySelector("[data-view=raw]")
+      ?.dispatchEvent(new Event("click", { bubbles: true }));
     return getSelection()?.selectAllChildren(value);
   }
-  const url = value.dataset.whole;
-  await navigator.clipboard.writeText(url ? await fetchText(url) : (value.textContent ?? ""));
-  const [label, copied] = [button.textContent, one("[data-copied]").dataset.copied ?? ""];
-  if (label === copied) return;
-  button.textContent = copied;
-  setTimeout(() => button.replaceChildren(label ?? ""), 1200);
+  // Safari lets only the click itself write, so the clipboard is given a promise of the text.
+  const text = url ? fetchText(url) : Promise.resolve(value?.textContent ?? "");
+  const content = text.then((each) => new Blob([each], { type: "text/plain" }));
+  await navigator.clipboard.write([new ClipboardItem({ "text/plain": content })]);
+  const label = button.querySelector("span") ?? button;
+  const [words, className, copied] = [
+    label.textContent,
+    label.className,
+    one("[data-copied]").dataset.copied,
+  ];
+  if (words === copied) return;
+  Object.assign(label, { textContent: copied, className: "" });
+  setTimeout(() => Object.assign(label, { textContent: words, className }), 1200);
 }
