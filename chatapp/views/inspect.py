@@ -14,10 +14,11 @@ from django.views.decorators.http import require_safe
 from chatapp.claude import converse
 from chatapp.claude import request as claude_request
 from chatapp.claude.blocks import Json, to_json
-from chatapp.models import Conversation, Message, ModelCall, ToolCall, files
-from chatapp.render import requests
+from chatapp.models import Conversation, Message, ModelCall, Run, ToolCall, files
+from chatapp.render import previews, requests
 from chatapp.render.requests import Shown
 from chatapp.render.usage import Total
+from chatapp.render.versions import Versions
 from chatapp.render.waterfall import waterfall
 from chatapp.views import access
 
@@ -50,11 +51,34 @@ def runs(request: HttpRequest, id: UUID) -> HttpResponse:
     late = {call: (holder, at) for call, holder, at in holders.values_list("results", "pk", "created_at")}
     context = {
         "total": Total.of_all_in(conversation),
-        "waterfalls": [waterfall(run, model_calls[run.pk], tool_calls[run.pk], late) for run in page],
+        "waterfalls": [
+            waterfall(run, _question(run, model_calls[run.pk]), model_calls[run.pk], tool_calls[run.pk], late)
+            for run in page
+        ],
         "page": page,
         "base": base,
     }
     return render(request, "inspect/runs.html", context)
+
+
+def _question(run: Run, model_calls: list[ModelCall]) -> str:
+    """The message that opens the turn in which a run began."""
+    start = model_calls[0].leaf if model_calls else run.head
+    opening = start and run.conversation.branch(start.pk).messages(from_depth=start.depth).first()
+    return previews.line(opening.searchable_text) if opening else ""
+
+
+def _neighbours(call: ModelCall) -> dict[str, int | None]:
+    """Its place among the requests of a branch that holds it: the one that is shown, if that does."""
+    conversation, is_discarded = call.conversation, call.response.state == Message.State.DISCARDED
+    holder = call.leaf_id if is_discarded else call.response_id
+    branch = conversation.branch().messages().values("pk")
+    if not branch.filter(pk=holder).exists():
+        branch = conversation.branch(conversation.latest_leaf_under(holder)).messages().values("pk")
+    ours = Q(response__in=branch) | Q(leaf__in=branch, response__state=Message.State.DISCARDED)
+    ids = sorted({call.pk, *conversation.model_calls.filter(ours).values_list("pk", flat=True)})
+    place = Versions(ids, ids.index(call.pk))
+    return {"before": place.before, "after": place.after, "number": place.index + 1, "count": len(ids)}
 
 
 @require_safe
@@ -74,6 +98,7 @@ def model_call(request: HttpRequest, id: int, by: str = "pk") -> HttpResponse:
         "sections": sections,
         "outcome": outcome,
         "total": Total.of([call]),
+        **_neighbours(call),
     }
     return render(request, "inspect/model_call.html", context)
 

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from django.core.paginator import Paginator
-from django.db.models import QuerySet
+from django.db.models import OuterRef, QuerySet, Subquery
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
@@ -11,7 +11,7 @@ from django.utils.formats import date_format
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 
-from chatapp.models import Conversation
+from chatapp.models import Conversation, Run
 from chatapp.views.access import user_of
 from chatapp.views.accounts import meter_of
 
@@ -51,7 +51,9 @@ def context(request: HttpRequest, open_id: str, pages: int = 1) -> dict[str, obj
 
 
 def _mine(request: HttpRequest) -> QuerySet[Conversation]:
-    return user_of(request).conversations.exclude(leaf=None).order_by("-is_pinned", "-updated_at")
+    unfinished = Run.objects.filter(conversation=OuterRef("pk"), state__in=Run.UNFINISHED)
+    mine = user_of(request).conversations.exclude(leaf=None).order_by("-is_pinned", "-updated_at")
+    return mine.annotate(run_state=Subquery(unfinished.values("state")))
 
 
 def _listed(conversations: list[Conversation]) -> list[dict[str, object]]:

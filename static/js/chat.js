@@ -18,7 +18,7 @@ import { leaveLink, pauseActions, requestOnce } from "./requests.js";
 import { takeReturned } from "./returned.js";
 import { followAgain, keepingScroll } from "./scroll.js";
 import { keepingSelection } from "./selection.js";
-import { refreshSidebar } from "./sidebar.js";
+import { refreshSidebar, showMarks } from "./sidebar.js";
 import { Socket } from "./socket.js";
 import { setServerTime, tick } from "./timers.js";
 import { enableTrace } from "./trace.js";
@@ -123,7 +123,7 @@ function answered({ type, id, message, passing }) {
   }
 }
 
-/** @param {import("./patch.js").Update & {revision?: number, title?: string, usage?: string, inspects?: boolean, now?: number}} frame */
+/** @param {import("./patch.js").Update & {revision?: number, title?: string, usage?: string, context?: string | null, inspects?: boolean, now?: number}} frame */
 function update(frame) {
   const focused = document.activeElement;
   keepingScroll(() => {
@@ -139,15 +139,16 @@ function update(frame) {
   refreshPanel();
   for (const link of all("[data-details]")) link.hidden = !frame.inspects;
   one("#usage").textContent = frame.usage ?? "";
+  one("#context").textContent = frame.context ?? one("#context").textContent;
   if (problemIsPassing) showProblem();
   problemIsPassing = false;
   if (frame.title) {
     one("#about").hidden = false;
     one("#title").textContent = frame.title;
-    document.title = `${frame.title} · Tooltrail`;
   }
-  if (log.dataset.runState !== "idle" && frame.state === "idle") refreshSidebar(); // Spending has changed.
+  if (log.dataset.runState !== frame.state) refreshSidebar(); // Its mark and the spending have changed.
   log.dataset.runState = frame.state;
+  showMarks();
   takeReturned(claim);
   one("#stop").hidden = frame.state === "idle";
   // An update can remove the focused button, such as Approve. The focus then moves to the message box, or

@@ -1,10 +1,15 @@
-// The list of conversations.
+// The list of conversations, with its marks for chats that run or need the user. The tab's title has them too.
 
 import { all, fetchText, onClick, one, parse } from "./dom.js";
+import { morphChildren } from "./morph.js";
 
+/** No socket tells of other chats, so the list is fetched again: often while one of them runs. */
+const [SOON_MS, LATER_MS] = [3000, 60_000];
+const WIDE = matchMedia("(width >= 48rem)");
 const list = one("#conversations");
 /** How many pages the reader has asked for. A refresh keeps them. */
 let pages = "1";
+let [timer, loads] = [0, 0];
 
 onClick("[data-page]", async (button) => {
   const older = parse(await fetchText(`${list.dataset.url}?page=${button.dataset.page}`));
@@ -14,16 +19,49 @@ onClick("[data-page]", async (button) => {
   pages = button.dataset.page ?? pages;
   markCurrent();
 });
+onClick("#hide-sidebar", () => (WIDE.matches ? hide(true) : one("#sidebar").hidePopover()));
+onClick(".bar .menu", (_button, event) => {
+  if (!WIDE.matches) return;
+  event.preventDefault(); // On a phone it opens the list as a popover.
+  hide(false);
+});
+document.addEventListener("visibilitychange", () => document.hidden || refreshSidebar());
+one("#chat").classList.toggle("no-sidebar", localStorage.getItem("sidebar") === "hidden");
 markCurrent();
 showCurrent();
+showMarks();
 one("#sidebar").addEventListener("toggle", showCurrent); // On a phone it is closed at first.
 
 export async function refreshSidebar() {
   const query = new URLSearchParams({ pages, open: one("#chat").dataset.conversation ?? "" });
+  const load = ++loads;
   const html = await fetchText(`${list.dataset.url}?${query}`).catch(() => null);
-  if (html === null || list.contains(document.activeElement)) return;
-  list.replaceChildren(parse(html));
+  if (load !== loads) return;
+  // The order stays while the reader is in the list, or the link under their focus would become another.
+  const fresh = parse(html ?? "");
+  if (html !== null && !list.contains(document.activeElement)) morphChildren(list, [...fresh.childNodes]);
   markCurrent();
+  showMarks();
+}
+
+/** Put the marks in the tab's title: "(2)" if two chats need the user, or "●" while this one runs. */
+export function showMarks() {
+  const [state, others] = [one("#log").dataset.runState, all("a:not([aria-current])", list)];
+  const waiting =
+    others.filter((link) => link.dataset.run === "waiting").length + Number(state === "waiting");
+  const marks = `${waiting ? `(${waiting}) ` : ""}${state === "running" ? "● " : ""}`;
+  document.title = `${marks}${one("#about").hidden ? "" : `${one("#title").textContent} · `}Tooltrail`;
+  clearTimeout(timer);
+  const isBusy = others.some((link) => link.dataset.run === "running");
+  timer = setTimeout(() => (isBusy || !document.hidden) && refreshSidebar(), isBusy ? SOON_MS : LATER_MS);
+}
+
+/** @param {boolean} isHidden */
+function hide(isHidden) {
+  one("#chat").classList.toggle("no-sidebar", isHidden);
+  localStorage.setItem("sidebar", isHidden ? "hidden" : "shown");
+  one(isHidden ? ".bar .menu" : "#hide-sidebar").focus();
+  showCurrent();
 }
 
 function showCurrent() {

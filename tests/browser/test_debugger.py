@@ -32,16 +32,16 @@ def test_inspect_follows_a_run_and_leads_to_its_rows_and_requests(page, api, sit
     panel.get_by_role("link", name="read").click()
     expect(row(page, "watched").locator(".result")).to_be_visible()
     panel.get_by_role("link", name="What Claude was sent").last.click()
-    expect(panel.locator("[data-change=new]")).to_contain_text(["tool_use", "result of watched"])
+    expect(panel.locator("[data-change=new] .tree")).to_contain_text(["tool_use", "result of watched"])
     assert download(page, panel.locator("a[data-request-body]")).read_bytes() == api.raw[-1]
-    expect(page.locator("#usage")).to_have_text("30 tokens · $0.00014")
+    expect(page.locator("#usage")).to_have_text("$0.00014")
 
 
 def test_a_call_can_be_viewed_in_the_converse_shape(traced):
     row(traced, "b").locator("summary").click()
     row(traced, "b").get_by_role("link", name="View as JSON").click()
     traced.get_by_text("Converse shape").click()
-    expect(traced.locator("#panel details[open]")).to_contain_text('"status": "error"')
+    expect(traced.locator("#panel [name=shape][open] .tree")).to_contain_text('status "error"')
 
 
 def test_edit_regenerate_and_move_between_versions(traced):
@@ -83,7 +83,7 @@ def test_edit_a_calls_input_then_replace_a_result(traced, api):
 
 
 def test_export_and_import(traced, tmp_path):
-    button(traced, "Export").click()
+    button(traced, "More").click()
     file, original = download(traced, traced.get_by_role("link", name="Tooltrail: everything")), traced.url
     broken = tmp_path / "log.json"
     traced.get_by_role("link", name="Account").click()

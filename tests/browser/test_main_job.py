@@ -52,9 +52,10 @@ def test_an_open_row_pairs_its_sides_and_stays_open(page, api, site):
     shadow = result.evaluate("side => getComputedStyle(side).boxShadow")
     request.hover()
     expect(result).not_to_have_css("box-shadow", shadow)
-    row(page, "open_a").locator("summary").click()
     live = markup(page)
     page.reload()
+    row(page, "open_a").locator("summary").click()
+    expect(result).to_have_attribute("data-value", "raw")
     assert markup(page) == live
 
 

@@ -145,6 +145,7 @@ def test_results_show_as_sent_once_claude_answers(page, api):
     api.will(reply(call("echo", value=1)), [gate := Gate(), *reply("Done.")])
     say(page)
     gate.wait_until_reached()
+    log(page).locator("summary.line").click()
     expect(log(page).locator(".group-foot")).to_be_attached()
     expect(log(page).locator(".group-foot")).to_be_hidden()
     gate.open()

@@ -78,7 +78,9 @@ def test_a_question_takes_a_choice_or_own_words_after_a_reload(page, api):
 
 
 def test_an_early_call_is_drawn_beside_claudes_writing(page, api):
-    api.will(reply(call("echo", "early", value=1), gate := Gate(), call("echo", value=2)))
+    api.will(
+        reply(call("echo", value=0), call("echo", "early", value=1), gate := Gate(), call("echo", value=2))
+    )
     say(page)
     expect(row(page, "early")).to_have_attribute("data-state", "success")
     expect(log(page).locator(".writing .duration")).to_contain_text(" s")

@@ -19,7 +19,7 @@ def chat(client, count):
 
 
 def sidebar(client, **query):
-    return [each.text for each in soup(client.get("/conversations/", query).text).select("h2, a")]
+    return [each.text.strip() for each in soup(client.get("/conversations/", query).text).select("h2, a")]
 
 
 def search(client, words):
@@ -70,7 +70,7 @@ def test_deleting_leaves_nothing_and_ends_the_run(api, tab, owner, settings):
     owner.post(f"/c/{tab.id}/delete/")
     assert gate.abandoned.wait(15)
     left = {model.__name__ for model in apps.get_app_config("chatapp").get_models() if model.objects.exists()}
-    assert left == {"CatalogTool", "Prompt", "Spending"}
+    assert left == {"CatalogTool", "Spending"}
     assert not folder.exists()
 
 

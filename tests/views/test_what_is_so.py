@@ -68,7 +68,9 @@ def test_a_title_is_found_by_its_words_in_any_order(owner):
 def test_the_sidebar_holds_the_open_conversation(owner, monkeypatch):
     def listed(url, **query):
         page = soup(owner.get(url, query).text)
-        return [each.text for each in (page.find(id="conversations") or page).select("a, [data-page]")]
+        return [
+            each.text.strip() for each in (page.find(id="conversations") or page).select("a, [data-page]")
+        ]
 
     monkeypatch.setattr(sidebar, "PER_PAGE", 2)
     monkeypatch.setattr(sidebar, "FURTHEST", 4)
