@@ -1,5 +1,6 @@
 """One line that stands for a longer value: a call's input or result, or a message of a request."""
 
+import json
 import re
 from typing import Any
 
@@ -14,7 +15,7 @@ from tools.text import shorten
 LENGTH = 140
 # A JSON string, which the end of a clipped text may cut short, or the punctuation between values.
 _PIECE = re.compile(r'"((?:[^"\\]|\\.)*)"?|\s*([:,])\s*', re.DOTALL)
-_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)")
+_ESCAPE = re.compile(r"(?:\\u[0-9a-fA-F]{4})+|\\(.)")
 _OPENS_JSON = re.compile(r'\{\s*"|\[\s*[\[{"]')
 
 
@@ -22,7 +23,7 @@ def line(text: str) -> str:
     """`{"city":"Huế","days":3}` gives `city: Huế, days: 3`. It reads only the start, so JSON may be cut."""
     text = text.lstrip()[: 4 * LENGTH].rstrip()
     if _OPENS_JSON.match(text):
-        text = text[1:].removesuffix("}") if text[0] == "{" else text
+        text = text[1:].removesuffix("}") if text[0] == "{" and "}\n{" not in text else text
         text = _PIECE.sub(lambda m: f"{m[2]} " if m[2] else _ESCAPE.sub(_unescaped, m[1]) or '""', text)
     return shorten(" ".join(text.split()), LENGTH)
 
@@ -50,10 +51,10 @@ def last_line(text: str) -> str:
 
 
 def _unescaped(escape: re.Match[str]) -> str:
-    if len(escape[1]) == 1:
+    if escape[1]:
         return " " if escape[1] in "bfnrt" else escape[1]
-    character = chr(int(escape[1][1:], 16))
-    return character if character.isprintable() else escape[0]
+    text: str = json.loads(f'"{escape[0]}"')
+    return text if text.isprintable() else escape[0]
 
 
 def _of_output(output: Json) -> str:

@@ -82,6 +82,8 @@ def test_a_closed_group_still_shows_a_call_that_waits(page, api):
     button(page, "Approve").click()
     until(page, "idle")
     expect(row(page, "shut_pay")).to_be_hidden()
+    log(page).get_by_role("button", name="2 calls").click()
+    expect(log(page).locator(".group").get_by_role("link", name="What Claude was sent")).to_be_visible()
 
 
 def test_the_sidebar_stays_hidden_until_it_is_asked_for(page):

@@ -16,6 +16,8 @@ from chatapp.render import previews
         ('{"half": "\\ud83d"}', "half: \\ud83d"),
         ('\n\n"Quoted," she said:\nat 10:30', '"Quoted," she said: at 10:30'),
         ("[INFO] at 10:30,done", "[INFO] at 10:30,done"),
+        (json.dumps({"s": "Hi 👋"}), "s: Hi 👋"),
+        ('{"a":1}\n{"a":2}\n', "{a: 1} {a: 2}"),
         ("", ""),
     ],
 )
