@@ -26,7 +26,8 @@ class Demo:
         return Model(MODEL, MODEL, async_tools=True)
 
     async def stream(self, request: Encoded, silence: float) -> AsyncGenerator[Json]:
-        for event in _events(_reply(request.body["messages"], self.translate)):
+        is_parallel = not request.body.get("tool_choice", {}).get("disable_parallel_tool_use")
+        for event in _events(_reply(request.body["messages"], is_parallel, self.translate)):
             if event["type"] == "content_block_delta":
                 await asyncio.sleep(SECONDS_PER_DELTA)
             yield event
@@ -35,7 +36,7 @@ class Demo:
         raise TransferFailed("The scripted demo model runs no code.")
 
 
-def _reply(messages: list[Json], _: Translate) -> list[Json]:
+def _reply(messages: list[Json], is_parallel: bool, _: Translate) -> list[Json]:
     """Tell of any late results, and then go on with the script unless they are all that is new."""
     said = [[block for block in each["content"] if not _is_late(block)] for each in messages]
     last_response = max((n for n, each in enumerate(messages) if each["role"] == "assistant"), default=-1)
@@ -45,27 +46,38 @@ def _reply(messages: list[Json], _: Translate) -> list[Json]:
     ]
     if not any(said[last_response + 1 :]):
         return told
-    return told + _next_line(
-        [own for own, each in zip(said, messages, strict=True) if own and each["role"] == "user"], _
-    )
+    heard = [own for own, each in zip(said, messages, strict=True) if own and each["role"] == "user"]
+    return told + _next_line(heard, is_parallel, _)
 
 
 def _is_late(block: Json) -> bool:
     return block.get("status") in ("completed", "failed")
 
 
-def _next_line(said: list[list[Json]], _: Translate) -> list[Json]:
+def _next_line(said: list[list[Json]], is_parallel: bool, _: Translate) -> list[Json]:
     """Play the script from its start, with the results so far."""
     start = max(index for index, content in enumerate(said) if content[0]["type"] != "tool_result")
     prompt = text_of(said[start]).strip()
     script = next((s.script for s in starters(_) if s.prompt == prompt), anything_else)(_)
     blocks = next(script)
-    for results in said[start + 1 :]:
-        try:
-            blocks = script.send(results)
-        except StopIteration:
-            return next(anything_else(_))
+    results: list[Json] = []  # Of the calls in `blocks`. With parallel calls off, they come one by one.
+    for more in said[start + 1 :]:
+        results += more
+        if len(results) >= len(_calls(blocks)):
+            try:
+                blocks, results = script.send(results), []
+            except StopIteration:
+                return next(anything_else(_))
+    calls = _calls(blocks)[len(results) :]
+    if results:
+        return calls if is_parallel else calls[:1]
+    if len(calls) > 1 and not is_parallel:
+        return [text_block(_("Parallel calls are off, so I'll ask for one at a time.")), calls[0]]
     return blocks
+
+
+def _calls(blocks: list[Json]) -> list[Json]:
+    return [block for block in blocks if block["type"] == "tool_use"]
 
 
 def _events(blocks: list[Json]) -> Iterator[Json]:

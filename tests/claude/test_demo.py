@@ -18,7 +18,7 @@ PARALLEL, TIME, SUMS, CORRECTED, CHAIN, APPROVAL, BACKGROUND, QUESTION, LOAN = (
 @pytest.fixture
 def play(api, tab, monkeypatch):
     monkeypatch.setattr(demo, "SECONDS_PER_DELTA", 0)
-    yield lambda prompt: tab.send(prompt, demo=True)
+    yield lambda prompt, **choices: tab.send(prompt, demo=True, **choices)
     assert api.requests == []
     assert "Scripted demo, not Claude" in tab.text
     for call in ModelCall.objects.all():
@@ -46,6 +46,19 @@ def test_the_time_is_the_one_that_the_tool_gave(play):
 
 def test_two_sums(play):
     assert last_paragraph(play(SUMS)) == f"0.1 + 0.2 is 0.3, and 2 to the power of 100 is {2**100}."
+
+
+def test_with_parallel_calls_off_each_response_asks_for_one_call(play):
+    tab = play(SUMS, parallel=False)
+    assert last_paragraph(tab) == f"0.1 + 0.2 is 0.3, and 2 to the power of 100 is {2**100}."
+    assert [call.response.tool_calls.count() for call in ModelCall.objects.order_by("pk")] == [1, 1, 0]
+    assert ("one at a time" in tab.text, "both together" in tab.text) == (True, False)
+
+
+def test_the_switch_may_change_in_the_middle_of_a_script(play):
+    tab = play(SUMS, parallel=False).until("idle")
+    tab.do("rerun", call=ToolCall.objects.earliest("pk").pk, parallel=True)
+    assert last_paragraph(tab) == f"0.1 + 0.2 is 0.3, and 2 to the power of 100 is {2**100}."
 
 
 def test_a_failed_call_is_corrected(play):
