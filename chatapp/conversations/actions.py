@@ -80,7 +80,7 @@ def enqueue(
     if not (text.strip() or attached):
         raise Refused(_("The message is empty."))
     check_files(conversation, attached, options)
-    _check_send_rate(user)
+    check_send_rate(user)
     unfinished = _UNFINISHED_RUNS(user=user.pk)
     run = next((each for each in unfinished if each.conversation_id == conversation.pk), None)
     if run is None or run.state == Run.State.WAITING:
@@ -189,7 +189,7 @@ def _lock(user: User) -> None:
     on_postgresql(f"SELECT pg_advisory_xact_lock(1, {user.pk:d})")
 
 
-def _check_send_rate(user: User) -> None:
+def check_send_rate(user: User) -> None:
     _lock(user)
     limit, since = settings.LIMITS.max_sends_per_minute, timezone.now() - timedelta(minutes=1)
     recent = Message.objects.filter(conversation__owner=user, created_at__gt=since).exclude(client_id=None)

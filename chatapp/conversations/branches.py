@@ -38,11 +38,16 @@ def regenerate(user: User, conversation_id: UUID, message_id: int, options: Opti
         turn = list(conversation.branch(last.pk).messages(from_depth=last.depth))
         if turn[0].kind != Message.Kind.USER or not turn[0].sent_blocks:
             raise Refused(_("There is no message of yours here to answer."))
-        # The notice of a run that ended at the user's message would show on every version of the answer.
-        conversation.runs.filter(head=turn[0]).update(head=None)
-        conversation.switch_to(turn[0])
-        options = replace(options, summarize=bool(turn[0].options.get("summarize")))
-        _begin(conversation, options, was_demo=any(message.model == demo.MODEL for message in turn))
+        answer_again(conversation, turn, options)
+
+
+def answer_again(conversation: Conversation, turn: list[Message], options: Options) -> None:
+    """Start a run at the user's message that opens `turn`. Call it inside `changing`, with no run going."""
+    # The notice of a run that ended at the user's message would show on every version of the answer.
+    conversation.runs.filter(head=turn[0]).update(head=None)
+    conversation.switch_to(turn[0])
+    options = replace(options, summarize=bool(turn[0].options.get("summarize")))
+    _begin(conversation, options, was_demo=any(message.model == demo.MODEL for message in turn))
 
 
 def switch(user: User, conversation_id: UUID, message_id: int) -> None:

@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 from pydantic import BaseModel, Field, TypeAdapter
 
 from chatapp.claude import demo
-from chatapp.conversations import actions, branches, decisions, uploads
+from chatapp.conversations import actions, branches, comparisons, decisions, uploads
 from chatapp.models import Assistant, Run
 from chatapp.toolbox.options import Options, default_model, has_credentials, known_time_zone, models_for
 
@@ -60,7 +60,7 @@ class StartsRun(Frame):
         offered = {each.pk or 0: each for each in Assistant.offered()}
         if self.assistant is None:
             runs = Run.objects.filter(conversation=sender.conversation_id).order_by("pk")
-            last = runs.last() if len(offered) > 1 else None
+            last = runs.exclude(comparisons.IS_COMPARISON).last() if len(offered) > 1 else None
             default = next(iter(offered.values()))
             return offered.get(Options.of(last).assistant or 0, default) if last else default
         if self.assistant not in offered:
