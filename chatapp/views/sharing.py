@@ -23,6 +23,7 @@ from chatapp.render.addresses import public_url
 from chatapp.render.viewer import Viewer, reader_of
 from chatapp.views import files
 from chatapp.views.access import own_conversation
+from chatapp.views.present import stage_asked_for
 
 
 def links(request: HttpRequest, id: UUID) -> HttpResponse:
@@ -75,8 +76,19 @@ def _through_link(view: Callable[..., HttpResponse]) -> Callable[..., HttpRespon
 
 @_through_link
 def shared(request: HttpRequest, share: Share, viewer: Viewer) -> HttpResponse:
-    context = {"title": share.title, "transcript": transcript.still(share.branch, viewer)}
+    context = {
+        "title": share.title,
+        "token": share.token,
+        "transcript": transcript.still(share.branch, viewer),
+    }
     return render(request, "chat/shared.html", context)
+
+
+@_through_link
+def present(request: HttpRequest, share: Share, viewer: Viewer) -> HttpResponse:
+    stage = stage_asked_for(request, share.branch, viewer)
+    context = {"stage": stage, "title": share.title, "back": share.get_absolute_url()}
+    return render(request, "present/page.html", context)
 
 
 @_through_link

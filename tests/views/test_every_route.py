@@ -20,7 +20,7 @@ from tools.results import returned
 # These serve anyone who has the address. The ones with a token get a wrong one here.
 PUBLIC = {"healthz", "set_language", "account_login", "account_logout", "account_signup", "account_inactive"}
 BY_TOKEN = {"setup", "invitation", "password-reset", "shared", "shared-value", "shared-file"}
-BY_TOKEN |= {"openid_connect_login", "openid_connect_callback", "shared-output", "diagram"}
+BY_TOKEN |= {"openid_connect_login", "openid_connect_callback", "shared-output", "shared-present", "diagram"}
 # These show each user their own things.
 PERSONAL = {"new-conversation", "conversation-list", "search", "import", "account"}
 PERSONAL |= {"account_change_password", "account_set_password"}
@@ -28,7 +28,7 @@ PERSONAL |= {"account_change_password", "account_set_password"}
 OWNED = dict.fromkeys(
     ["conversation", "earlier", "rename", "pin", "delete", "share", "upload", "file"], Conversation
 )
-OWNED |= {"discard-upload": Conversation}
+OWNED |= {"discard-upload": Conversation, "present": Conversation, "present-compare": Conversation}
 OWNED |= {"export": Conversation, "inspect": Conversation, "turn-shapes": Message}
 OWNED |= {"model-call-of": Message, "output": ToolCall, "call-holder": ToolCall}
 OWNED |= {"model-call": ModelCall, "request-body": ModelCall, "call-shapes": ToolCall, "call-value": ToolCall}
