@@ -32,7 +32,7 @@ def test_parallel_calls_take_five_steps(api, tab, owner, marks, first, second):
     _question, asks, run, results, answer = shown.steps
     assert (shown.titles, shown.all("h1")) == (["In parallel"], ["Read two"])
     assert asks == "Claude asks for 2 calls in one response, each with an id of its own."
-    assert run.startswith("2 calls run side by side")
+    assert run.startswith("Side by side, 2 calls")
     assert ("out of order" in results) == (first == "b")
     assert answer == "Claude answers, and asks for no further call."
     assert shown.all(".line")[2:6] == [
@@ -102,7 +102,7 @@ def test_a_question(api, tab, owner):
 def test_a_retry_belongs_only_to_its_own_version(api, tab, owner):
     api.will(Refusal(529), reply("At last."))
     first = presented(owner, tab.ask().id)
-    assert first.steps[1] == "1 attempt gets no usable response, so the request is made again."
+    assert first.steps[1] == "After 1 attempt with no usable response, the request is made again."
     assert len(first.page.select(".span.failed")) == 1
     discarded = Message.objects.get(state="discarded")
     assert presented(owner, tab.id, message=discarded.pk).message == first.message
@@ -193,7 +193,7 @@ def test_an_imported_log_has_steps_but_no_times(owner):
     log = [{"role": role, "content": content} for role, content in said]
     shown = presented(owner, imported(owner, log).conversation.pk)
     assert (shown.titles, shown.length, shown.all(".span")) == (["Asked together"], 0, [])
-    assert (len(shown.steps), shown.steps[2]) == (5, "2 calls end, each with a result of its own.")
+    assert (len(shown.steps), shown.steps[2]) == (5, "Each of 2 calls ends with a result of its own.")
 
 
 def test_files_are_named_and_text_stays_text(api, tab, owner):

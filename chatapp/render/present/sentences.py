@@ -21,8 +21,8 @@ def opening(message: Message) -> str:
 
 def retries(count: int) -> str:
     return ngettext(
-        "%(n)s attempt gets no usable response, so the request is made again.",
-        "%(n)s attempts get no usable response, so the request is made again.",
+        "After %(n)s attempt with no usable response, the request is made again.",
+        "After %(n)s attempts with no usable response, the request is made again.",
         count,
     ) % {"n": count}
 
@@ -82,7 +82,7 @@ def running(recording: Recording, calls: Sequence[ToolCall]) -> str:
         return _("There is no result yet from %(tools)s.") % _tools(unfinished)
     if not (recording.is_timed and all(call.seconds is not None for call in calls)):
         if len(calls) > 1:
-            return _("%(n)s calls end, each with a result of its own.") % {"n": len(calls)}
+            return _("Each of %(n)s calls ends with a result of its own.") % {"n": len(calls)}
         return _("The call of %(tools)s ends, and there is a result to send back.") % _tools(calls)
     ran = timing.intervals(calls)
     stretches = timing.merged(ran)
@@ -91,11 +91,11 @@ def running(recording: Recording, calls: Sequence[ToolCall]) -> str:
     if len(calls) == 1:
         said = _("%(tools)s runs for %(time)s.")
     elif len(stretches) == 1:
-        said = _("%(n)s calls run side by side: %(work)s of work takes %(time)s.")
+        said = _("Side by side, %(n)s calls do %(work)s of work in %(time)s.")
     elif len(stretches) < len(calls):
         said = _("Some of the %(n)s calls overlap: %(work)s of work takes %(time)s.")
     else:
-        said = _("%(n)s calls run with no overlap, for %(time)s in all.")
+        said = _("With no overlap, %(n)s calls take %(time)s in all.")
     is_early = any(call.ahead_until for call in calls)
     return _joined(said % words, is_early and _("A read-only call can start before the response ends."))
 
@@ -111,8 +111,8 @@ def results(message: Message, calls: Sequence[ToolCall], is_answered: bool) -> s
     if not is_answered:
         return (
             ngettext(
-                "%(n)s result joins the history in a user message, but this turn has no answer to it.",
-                "%(n)s results join the history in one user message, but this turn has no answer to them.",
+                "A user message takes %(n)s result into the history, but this turn has no answer to it.",
+                "A user message takes %(n)s results into the history, but this turn has no answer to them.",
                 len(message.blocks),
             )
             % count
