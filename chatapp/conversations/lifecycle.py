@@ -141,6 +141,8 @@ def end(run: Run, state: Run.State, reason: str = "", detail: str = "") -> None:
         run.save()  # A conversation can have only one unfinished run.
         if waiting := _pending(run.conversation):
             begin(run.conversation, waiting[0], has_pending=len(waiting) > 1)
+    elif leaf_id := run.options.get("returns_to"):  # An imported run may name another database's message.
+        run.conversation.switch_to(run.conversation.messages.filter(pk=leaf_id).first() or run.head)
 
 
 def _close_head(run: Run) -> None:

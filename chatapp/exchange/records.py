@@ -72,6 +72,7 @@ class OptionsRecord(BaseModel, extra="forbid"):
     tools_off: list[str] = []
     parallel: bool = True
     summarize: bool = False
+    returns_to: int | None = None
 
 
 class NoticeRecord(BaseModel, extra="forbid"):

@@ -5,6 +5,7 @@ from django.utils.translation import gettext as _
 
 from chatapp.claude import demo
 from chatapp.claude.blocks import to_json
+from chatapp.conversations import comparisons
 from chatapp.models import Assistant, Conversation, McpServer
 from chatapp.toolbox import catalog, options, permissions
 from chatapp.views.access import user_of
@@ -15,7 +16,8 @@ def choices(request: HttpRequest, conversation: Conversation) -> dict[str, objec
 
     If that assistant is no longer offered, the user is asked to choose, and can send nothing until then.
     """
-    run = conversation.runs.order_by("pk").last() if conversation.leaf_id else None
+    chosen_here = conversation.runs.exclude(comparisons.IS_COMPARISON)
+    run = chosen_here.order_by("pk").last() if conversation.leaf_id else None
     last = options.Options.of(run) if run else options.Options("")
     assistants = Assistant.offered()
     by_id = {str(each.pk or 0): each for each in assistants}
