@@ -8,6 +8,7 @@ from django.views.i18n import set_language
 
 from chatapp.views import (
     accounts,
+    answers,
     chat,
     diagrams,
     exchange,
@@ -31,6 +32,7 @@ urlpatterns = [
     path("c/<uuid:id>/", chat.conversation, name="conversation"),
     path("conversations/", sidebar.conversation_list, name="conversation-list"),
     path("c/<uuid:id>/before/<int:before>/", chat.earlier, name="earlier"),
+    path("c/<uuid:id>/answers/<int:last>/", answers.markdown, name="answer"),
     path("c/<uuid:id>/rename/", manage.rename, name="rename"),
     path("c/<uuid:id>/pin/", manage.pin, name="pin"),
     path("c/<uuid:id>/delete/", manage.delete, name="delete"),

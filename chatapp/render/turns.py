@@ -34,6 +34,10 @@ class Turn:
         return self.messages[0].kind == Message.Kind.USER
 
     @property
+    def has_calls(self) -> bool:
+        return any(map(_has_calls, self.messages))
+
+    @property
     def answer(self) -> str:
         """Claude's words as Markdown, without those that only announce a call."""
         said = [each for each in self.messages if each.kind in Message.OF_CLAUDE and each.text.strip()]

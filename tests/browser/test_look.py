@@ -1,6 +1,7 @@
 """Values, folds, the sidebar and Inspect, as a reader uses them."""
 
 import json
+import re
 
 from playwright.sync_api import expect
 
@@ -71,6 +72,21 @@ def test_earlier_steps_open_by_a_click_or_a_link_and_never_close_under_a_reader(
     until(page, "idle")
     expect(log(page).locator(".steps [aria-expanded=true]")).to_have_count(2)
     expect(result).to_be_visible()
+
+
+def test_an_answer_is_copied_as_markdown_and_leads_to_present(page, api):
+    api.will(reply("I'll look.", call("echo", value=1)), reply("It is **one**.\n\n- $x^2$"))
+    ask(page, "How many?")
+    ask(page, "Thanks")
+    first = log(page).locator(".turn").first
+    button(first, "Copy").dblclick()
+    expect(button(first, "Copied")).to_be_visible()
+    assert page.evaluate("navigator.clipboard.readText()") == "It is **one**.\n\n- $x^2$"
+    expect(first.locator("summary")).to_have_text(re.compile(r"^[\d.]+ m?s · 2 model calls · \$"))
+    for name in "Present this turn", "Present":
+        page.get_by_role("link", name=name, exact=True).click()
+        expect(page.get_by_role("heading", name="How many?")).to_be_visible()
+        page.go_back()
 
 
 def test_a_closed_group_still_shows_a_call_that_waits(page, api):

@@ -29,7 +29,7 @@ OWNED = dict.fromkeys(
     ["conversation", "earlier", "rename", "pin", "delete", "share", "upload", "file"], Conversation
 )
 OWNED |= {"discard-upload": Conversation, "present": Conversation, "present-compare": Conversation}
-OWNED |= {"export": Conversation, "inspect": Conversation, "turn-shapes": Message}
+OWNED |= {"export": Conversation, "inspect": Conversation, "answer": Conversation, "turn-shapes": Message}
 OWNED |= {"model-call-of": Message, "output": ToolCall, "call-holder": ToolCall}
 OWNED |= {"model-call": ModelCall, "request-body": ModelCall, "call-shapes": ToolCall, "call-value": ToolCall}
 
@@ -57,7 +57,7 @@ def test_every_url(secret, owner, client, sign_in):
     drawn, other, before = ToolCall.objects.first(), sign_in("other", is_staff=True), state()
     values = {"hash": drawn.images[0]["source"]["hash"], "field": "result", "format": "markdown"}
     values |= {"before": drawn.message_id, "token": "wrong", "uidb64": "MQ", "provider_id": "none"}
-    values |= {"number": 0, "part": "download"}
+    values |= {"number": 0, "part": "download", "last": drawn.message_id}
     for name, route in routes.items():
         values["id"] = OWNED.get(name, ToolCall).objects.first().pk
         values["id"] = drawn.message_id if name == "model-call-of" else values["id"]

@@ -1,0 +1,20 @@
+"""What can be done with one answer, which is named by the last message of its turn."""
+
+from uuid import UUID
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
+from django.views.decorators.http import require_safe
+
+from chatapp.models import Conversation
+from chatapp.render.turns import Turn
+from chatapp.views import access
+
+
+@require_safe
+def markdown(request: HttpRequest, id: UUID, last: int) -> HttpResponse:
+    conversation = get_object_or_404(Conversation, pk=id)
+    access.viewer(request, conversation)
+    message = get_object_or_404(conversation.messages, pk=last)
+    turn = Turn(conversation.branch(message.pk).to_show(from_depth=message.depth))
+    return HttpResponse(turn.answer, content_type="text/plain; charset=utf-8")
