@@ -3,9 +3,29 @@
 from django.contrib import admin
 from django.utils.translation import gettext_lazy as _
 
-from chatapp.admin import assistants, audit, conversations, invitations, overview, tool_calls, tools, users
+from chatapp.admin import (
+    assistants,
+    audit,
+    conversations,
+    invitations,
+    overview,
+    ratings,
+    tool_calls,
+    tools,
+    users,
+)
 
-__all__ = ["assistants", "audit", "conversations", "invitations", "overview", "tool_calls", "tools", "users"]
+__all__ = [
+    "assistants",
+    "audit",
+    "conversations",
+    "invitations",
+    "overview",
+    "ratings",
+    "tool_calls",
+    "tools",
+    "users",
+]
 
 admin.site.site_header = admin.site.site_title = _("Tooltrail admin")
 admin.site.enable_nav_sidebar = False  # The logs need the width.

@@ -7,6 +7,7 @@ from chatapp.models.branch import Branch
 from chatapp.models.calls import ModelCall, Prompt, ToolCall
 from chatapp.models.conversations import Conversation, Message
 from chatapp.models.erasures import Erasure
+from chatapp.models.ratings import Rating
 from chatapp.models.runs import Overview, Reason, Run
 from chatapp.models.search import SearchEntry
 from chatapp.models.shares import Share
@@ -29,6 +30,7 @@ __all__ = [
     "Overview",
     "Profile",
     "Prompt",
+    "Rating",
     "Reason",
     "Run",
     "SearchEntry",
