@@ -42,15 +42,20 @@ class GrowingMarkdown:
         if len(blocks) == 1 and len(self._tail) > LONGEST_TAIL and (cut := _cut(self._tail, blocks[0].tag)):
             piece, self._tail = cut
             self._remember_if_code(piece)
-            self._frozen += self._html(markdown.parse(piece), is_whole=False)
+            self._freeze_piece(markdown.parse(piece))
             self._tail_is_a_piece = True
             blocks = markdown.parse(self._tail)
         is_settling = len(blocks) > 1 and blocks[-1].line
         if len(self._tail) > LONGEST_UNCUT and not is_settling:
             self._remember_if_code(self._tail)
-            self._frozen += self._html(blocks, is_whole=False)
+            self._freeze_piece(blocks)
             self._tail, self._tail_is_a_piece, blocks = _open_fence(self._tail), True, []
         return self._frozen + self._html(blocks, is_whole=False)
+
+    def _freeze_piece(self, blocks: list[markdown.Block]) -> None:
+        """Copy would give only this piece, so it is hidden."""
+        parts = self._html(blocks, is_whole=False)
+        self._frozen += [part.replace(" data-copy>", " data-copy hidden>") for part in parts]
 
     def _remember_if_code(self, piece: str) -> None:
         if fence := _open_fence(piece):

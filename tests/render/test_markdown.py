@@ -138,6 +138,14 @@ def test_streamed_text_ends_as_the_whole_would(size):
     assert parts == markdown.render(SAMPLE)
 
 
+def test_a_code_block_in_pieces_offers_copy_only_once_it_is_whole():
+    growing = GrowingMarkdown()
+    growing.add("```\n" + "A line of code\n" * 300)
+    assert soup(growing.render()[0]).select_one("[data-copy]").has_attr("hidden")
+    growing.add("```\n")
+    assert not soup(growing.render()[0]).select_one("[data-copy]").has_attr("hidden")
+
+
 @pytest.mark.parametrize("kind", LONG)
 def test_ten_times_the_text_is_about_ten_times_the_parsing(kind, monkeypatch):
     parse, parsed = markdown.parse, []
