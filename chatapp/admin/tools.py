@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from django import forms
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
 from django.db.models import Count, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
@@ -14,6 +14,7 @@ from django.urls import URLPattern, path, reverse
 from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.http import urlencode
+from django.utils.text import format_lazy
 from django.utils.translation import gettext_lazy as _
 
 from chatapp.admin import tried
@@ -25,12 +26,15 @@ from chatapp.toolbox import permissions
 from tools import ToolContext
 from tools.definition import as_offered
 
+_CANT_ASK = _("Anthropic runs this tool within a response, so it can't wait to ask.")
+
 
 class PolicyForm(forms.ModelForm):  # type: ignore[type-arg]
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         if "policy" in self.fields:  # A change is then one from what the page showed, not what is stored.
             self.fields["policy"].show_hidden_initial = True
+            self.fields["policy"].widget.attrs["aria-label"] = f"{_('policy')}: {self.instance.name}"
 
     def clean_policy(self) -> str:
         if "policy" not in self.changed_data:  # Another admin may have set it since this page was opened.
@@ -39,9 +43,7 @@ class PolicyForm(forms.ModelForm):  # type: ignore[type-arg]
             self.cleaned_data["policy"] == CatalogTool.Policy.ASK
             and self.instance.source == CatalogTool.Source.ANTHROPIC
         ):
-            raise forms.ValidationError(
-                _("Anthropic runs this tool within a response, so it can't wait to ask.")
-            )
+            raise forms.ValidationError(_CANT_ASK)
         return str(self.cleaned_data["policy"])
 
     def clean(self) -> None:
@@ -50,12 +52,31 @@ class PolicyForm(forms.ModelForm):  # type: ignore[type-arg]
             self.cleaned_data["for_everyone"] = False
 
 
+def _setting(policy: str) -> Any:
+    """The action that gives the selected tools this policy. Blank is each tool's default."""
+    words = dict(CatalogTool.Policy.choices).get(policy, _("default"))
+
+    @admin.action(description=format_lazy("{}: {}", _("Set the policy"), words), permissions=["change"])
+    def action(model_admin: ModelAdmin, request: HttpRequest, rows: QuerySet[CatalogTool]) -> None:
+        changed = 0
+        for row in rows:
+            if policy == CatalogTool.Policy.ASK and row.source == CatalogTool.Source.ANTHROPIC:
+                model_admin.message_user(request, f"{_CANT_ASK} ({row.name})", messages.WARNING)
+                continue
+            changed += CatalogTool.objects.filter(pk=row.pk).update(policy=policy)
+            model_admin.log_change(request, row, f"Set its policy to {policy or 'the default'}.")
+        model_admin.message_user(request, _("Policies set: %d.") % changed)
+
+    action.__name__ = f"set_{policy or 'default'}"
+    return action
+
+
 @admin.register(CatalogTool)
 class CatalogToolAdmin(ModelAdmin):
     form = PolicyForm
     list_display = ("name", "where", "health", "default_policy", "policy", "for_everyone", "try_it")
     list_editable = ("policy",)
-    actions = ("offer_again",)
+    actions = (*map(_setting, [*CatalogTool.Policy.values, ""]), "offer_again")
     list_filter = ("source", "server")
     list_select_related = ("server",)
     search_fields = ("name",)
@@ -72,9 +93,6 @@ class CatalogToolAdmin(ModelAdmin):
         "schema",
         "try_it",
     )
-
-    class Media:
-        css = {"all": ["css/admin.css"]}
 
     def get_changelist_form(self, request: HttpRequest, **kwargs: Any) -> Any:
         return super().get_changelist_form(request, form=PolicyForm, **kwargs)

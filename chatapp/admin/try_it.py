@@ -9,6 +9,16 @@ from django.utils.translation import gettext as _
 from chatapp.claude.blocks import Json, cleaned
 
 
+class JSONField(forms.JSONField):
+    """It shows what was typed. Django's would show a blank field as `null`, which is then sent."""
+
+    def bound_data(self, data: Any, initial: Any) -> Any:
+        return data
+
+    def prepare_value(self, value: Any) -> Any:
+        return value
+
+
 class InputForm(forms.Form):
     """Text is typed as it is, and everything else as JSON. The tool's own validation has the last word."""
 
@@ -24,7 +34,7 @@ class InputForm(forms.Form):
             notes = [described.get("description"), None if is_text else _("As JSON.")]
             if "enum" in described or "default" in described:
                 notes.append(json.dumps({k: described[k] for k in ("enum", "default") if k in described}))
-            field = forms.CharField(strip=False) if is_text else forms.JSONField()
+            field = forms.CharField(strip=False) if is_text else JSONField()
             field.label, field.required, field.widget = name, False, forms.Textarea({"rows": 2, "cols": 80})
             field.help_text = " ".join(str(note) for note in notes if note)
             self.fields[name] = field
