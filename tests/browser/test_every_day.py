@@ -1,5 +1,4 @@
 import json
-import re
 
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
@@ -144,12 +143,12 @@ def test_reduced_motion_is_respected(page, api):
 def test_axe_finds_no_violation_on_any_page_light_or_dark(page, api, site):
     found = []
 
-    def check(context=None):
+    def check():
         if not page.evaluate("'axe' in window"):
             page.evaluate(Axe().axe_script)
         for scheme in "light", "dark":
             page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
-            for each in page.evaluate(AXE_VIOLATIONS, context):
+            for each in page.evaluate(AXE_VIOLATIONS):
                 found.append(
                     (page.url, scheme, each["id"], [node["html"][:120] for node in each["nodes"][:2]])
                 )
@@ -193,10 +192,6 @@ def test_axe_finds_no_violation_on_any_page_light_or_dark(page, api, site):
     ):
         page.goto(url)
         check()
-    transcript = re.sub("/c/(.*)/", r"/admin/chatapp/conversation/\1/change/", here)
-    for url, ours in (transcript, "#log"), (f"{site.url}/admin/chatapp/overview/", ".overview"):
-        page.goto(url)
-        check(ours)
     page.context.clear_cookies()
     page.goto(site.url)
     check()

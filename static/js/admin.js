@@ -1,0 +1,14 @@
+// The admin's entry point. It names those of Django's own fields that have no name for screen readers.
+
+import "./once.js";
+import { all } from "./dom.js";
+
+// Django builds its two-column choosers at this event.
+addEventListener("load", () => {
+  for (const icon of all(".search-label-icon")) icon.role = "img";
+  for (const field of all("#searchbar")) field.ariaLabel = all("[for=searchbar] img")[0].getAttribute("alt");
+  for (const field of all(".datetime input")) {
+    const label = field.closest(".form-row")?.querySelector("label, legend");
+    field.ariaLabel = `${label?.textContent} ${field.previousSibling?.textContent?.trim()}`;
+  }
+});
