@@ -1,16 +1,62 @@
+"""Users' ratings of answers. Each opens at its turn."""
+
+from typing import Any
+
 from django.contrib import admin
+from django.db.models import QuerySet
 from django.http import HttpRequest
+from django.urls import reverse
+from django.utils.html import format_html
+from django.utils.translation import gettext_lazy as _
 
 from chatapp.admin.base import LogAdmin
-from chatapp.models import Rating
+from chatapp.models import Assistant, Rating
+from chatapp.render import links
+
+
+class AssistantFilter(admin.SimpleListFilter):
+    title = _("assistant")
+    parameter_name = "assistant"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
+        return [("0", _("Default")), *((str(each.pk), each.name) for each in Assistant.objects.all())]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Rating]) -> QuerySet[Rating]:
+        chosen = self.value()
+        return queryset.filter(message__assistant=chosen) if chosen in dict(self.lookup_choices) else queryset
 
 
 @admin.register(Rating)
 class RatingAdmin(LogAdmin):
-    list_filter = ("is_good", "rated_at")
+    list_display = ("place", "is_good", "comment", "user", "rated_at")
+    list_display_links = None
+    list_filter = (
+        *("is_good", ("comment", admin.EmptyFieldListFilter), AssistantFilter, "rated_at"),
+        ("conversation__owner", admin.RelatedOnlyFieldListFilter),
+    )
+    ordering = ("-rated_at",)
+    search_fields = ("comment", "conversation__owner__username")
+    search_help_text = _("Searches comments and user names.")
+    fields = list_display
+    actions = None
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Rating]:
+        ratings = Rating.objects.filter(conversation__erase_at=None)
+        return ratings.select_related("conversation__owner", "message").defer("message__blocks")
 
     def has_view_permission(self, request: HttpRequest, obj: object = None) -> bool:
         return request.user.has_perm("chatapp.view_conversation")
 
     def has_delete_permission(self, request: HttpRequest, obj: object = None) -> bool:
         return False
+
+    @admin.display(description=_("conversation"))
+    def place(self, rating: Rating) -> str:
+        url = reverse("admin:chatapp_conversation_change", args=[rating.conversation_id])
+        # The branch is the rated one, since a turn that ends in results has a version for each of them.
+        link = links.to_message(rating.message_id, shown_in=rating.message.shown_in)
+        return format_html('<a href="{}{}">{}</a>', url, link, rating.conversation)
+
+    @admin.display(description=_("user"), ordering="conversation__owner__username")
+    def user(self, rating: Rating) -> str:
+        return str(rating.conversation.owner)

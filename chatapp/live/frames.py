@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 from pydantic import BaseModel, Field, TypeAdapter
 
 from chatapp.claude import demo
-from chatapp.conversations import actions, branches, comparisons, decisions, uploads
+from chatapp.conversations import actions, branches, comparisons, decisions, ratings, uploads
 from chatapp.models import Assistant, Run
 from chatapp.toolbox.options import Options, default_model, has_credentials, known_time_zone, models_for
 
@@ -143,6 +143,16 @@ class Cancel(Frame):
         actions.cancel(sender.user, sender.conversation_id, self.call)
 
 
+class Rate(Frame):
+    type: Literal["rate"]
+    message: RowId
+    is_good: bool | None
+    text: str | None = None
+
+    def perform(self, sender: Sender) -> None:
+        ratings.rate(sender.user, sender.conversation_id, self.message, self.is_good, self.text)
+
+
 class Edit(StartsRun):
     type: Literal["edit"]
     id: UUID
@@ -194,5 +204,5 @@ class Replace(StartsRun):
 
 
 Branching = Edit | Regenerate | Switch | Rerun | Replace
-AnyFrame = Send | Summarize | Stop | TakeBack | GoOn | Approve | Reply | Cancel | Branching
+AnyFrame = Send | Summarize | Stop | TakeBack | GoOn | Approve | Reply | Cancel | Rate | Branching
 FRAMES: TypeAdapter[AnyFrame] = TypeAdapter(Annotated[AnyFrame, Field(discriminator="type")])

@@ -31,6 +31,8 @@ _HISTORY = f"""
 _TO_SHOW = """
     SELECT id, conversation_id, parent_id, depth, kind, state, revision, client_id, model, notice, withheld,
         assistant, new_assistant,
+        (SELECT is_good FROM chatapp_rating WHERE message_id = chatapp_message.id) AS rated_good,
+        (SELECT comment FROM chatapp_rating WHERE message_id = chatapp_message.id) AS rating_comment,
         CASE WHEN kind IN ('results', 'late') THEN '[]' ELSE blocks END AS blocks
     FROM chatapp_message WHERE id IN ({}) ORDER BY depth, id
 """

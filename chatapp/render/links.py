@@ -26,9 +26,9 @@ def late_id(holder_id: int, call: ToolCall) -> str:
     return f"late-{holder_id}-{call.message_id}-{call.index}"
 
 
-def to_message(message_id: int, find: str = "") -> str:
+def to_message(message_id: int, find: str = "", shown_in: int | None = None) -> str:
     """`find` has words to mark there."""
-    return _link(item_id(message_id), message=message_id, find=find)
+    return _link(item_id(shown_in or message_id), message=message_id, find=find)
 
 
 def to_call(call: ToolCall, find: str = "") -> str:

@@ -75,6 +75,7 @@ def render(entry: Entry, viewer: Viewer) -> list[str]:
         calls = [(call, Total.of([call])) for call in turn.model_calls]
         total = Total.of(turn.model_calls)
         parts.append(part("turn", turn=turn, message=message, calls=calls, total=total, viewer=viewer))
+        parts += [part("rating", rating=turn.rating)] if viewer.in_admin and turn.rating else []
     return parts
 
 

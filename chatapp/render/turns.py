@@ -1,14 +1,15 @@
 """What is shown of a turn once it has ended: its answer, its time, and its earlier steps as one line."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import pairwise
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from chatapp.claude.blocks import CALLS
 from chatapp.conversations.model_calls import LONGEST_RETRY_SECONDS
-from chatapp.models import Message, ModelCall, ToolCall
+from chatapp.models import Message, ModelCall, Rating, ToolCall
 from chatapp.render import timing, trace
 
 # Words before a call that are no longer than this only announce it, as in "I'll look that up."
@@ -28,6 +29,13 @@ class Turn:
     @property
     def last_id(self) -> int:
         return self.messages[-1].pk
+
+    @property
+    def rating(self) -> Rating | None:
+        """From the columns that `Branch.to_show` adds."""
+        last = vars(self.messages[-1])
+        is_good = last["rated_good"]
+        return None if is_good is None else Rating(is_good=bool(is_good), comment=last["rating_comment"])
 
     @property
     def is_answer(self) -> bool:
@@ -96,12 +104,21 @@ def among(messages: list[Message]) -> list[Turn]:
     return turns
 
 
+def model_calls_of(message_ids: Iterable[object]) -> QuerySet[ModelCall]:
+    """The requests that wrote these messages, and the attempts at them that were discarded.
+
+    All versions of an answer follow one message, so only its run tells which version an attempt was for.
+    """
+    wrote = Q(response__in=message_ids)
+    of_our_runs = Q(run__in=ModelCall.objects.filter(wrote).values("run")) | Q(run__head__in=message_ids)
+    attempts = Q(leaf__in=message_ids, response__state=Message.State.DISCARDED)
+    return ModelCall.objects.filter(wrote | (attempts & of_our_runs))
+
+
 def add_model_calls(turns: list[Turn]) -> None:
     if not (turn_of := {message.pk: turn for turn in turns for message in turn.messages}):
         return
-    # Attempts that were discarded were paid for too. Calls that began another branch are not ours.
-    ours = Q(response__in=list(turn_of)) | Q(response__state=Message.State.DISCARDED)
-    calls = ModelCall.objects.filter(ours, leaf__in=list(turn_of)).only(*_SHOWN, *_USAGE)
+    calls = model_calls_of(list(turn_of)).filter(leaf__in=list(turn_of)).only(*_SHOWN, *_USAGE)
     for call in calls.select_related("run").order_by("pk"):
         turn_of[call.leaf_id].model_calls.append(call)
 

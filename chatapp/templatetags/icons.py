@@ -35,6 +35,7 @@ _PATHS = {
     "sidebar": "M2.5 3h11v10h-11zM6 3v10",
     "spinner": "M8 2a6 6 0 1 0 6 6",
     "stop": "M4.5 4.5h7v7h-7z",
+    "thumb": "M5 7v6.5H2.5V7zl2.5-4.5c1.5 0 1.8 1 1.5 2L8.5 6.5H13l.5 1-1.3 5-1 1H5",
     "tools": "M2 5h12M2 11h12M6 3v4m4 2v4",
     "up": "M8 13V3M4 7l4-4 4 4",
     "warning": f"{_RING}M8 5v3.5M8 11v.1",

@@ -15,7 +15,7 @@ from chatapp.claude import converse
 from chatapp.claude import request as claude_request
 from chatapp.claude.blocks import Json, to_json
 from chatapp.models import Conversation, Message, ModelCall, Run, ToolCall, files
-from chatapp.render import previews, requests
+from chatapp.render import previews, requests, turns
 from chatapp.render.requests import Shown
 from chatapp.render.usage import Total
 from chatapp.render.versions import Versions
@@ -75,8 +75,8 @@ def _neighbours(call: ModelCall) -> dict[str, int | None]:
     branch = conversation.branch().messages().values("pk")
     if not branch.filter(pk=holder).exists():
         branch = conversation.branch(conversation.latest_leaf_under(holder)).messages().values("pk")
-    ours = Q(response__in=branch) | Q(leaf__in=branch, response__state=Message.State.DISCARDED)
-    ids = sorted({call.pk, *conversation.model_calls.filter(ours).values_list("pk", flat=True)})
+    ours = turns.model_calls_of(branch).filter(conversation=conversation)
+    ids = sorted({call.pk, *ours.values_list("pk", flat=True)})
     place = Versions(ids, ids.index(call.pk))
     return {"before": place.before, "after": place.after, "number": place.index + 1, "count": len(ids)}
 

@@ -14,6 +14,7 @@ import * as outbox from "./outbox.js";
 import { refreshPanel } from "./panel.js";
 import { patch } from "./patch.js";
 import { afterUpdate, enablePlaces } from "./places.js";
+import { enableRatings } from "./ratings.js";
 import { leaveLink, pauseActions, requestOnce } from "./requests.js";
 import { takeReturned } from "./returned.js";
 import { followAgain, keepingScroll } from "./scroll.js";
@@ -61,6 +62,7 @@ enableDecisions(async (frame) => {
   return !problem;
 });
 enableEditor(request);
+enableRatings(request);
 enablePlaces(async (message) => showProblem(await request({ type: "switch", message })));
 
 /** @param {object} frame */

@@ -4,7 +4,7 @@ import pytest
 
 from chatapp.models import ModelCall, Run
 from chatapp.render.turns import Turn
-from tests.support.replies import Refusal, call, reply, text, thinking
+from tests.support.replies import Refusal, call, error_event, reply, text, thinking
 from tests.support.tab import soup
 
 
@@ -116,3 +116,11 @@ def test_the_header_says_how_full_the_shown_branch_is(tab, api, owner):
     assert context() == "Context <1%"
     tab.click("Previous version")
     assert context() == "Context 6%"
+
+
+def test_each_version_is_charged_for_its_own_attempts(tab, api):
+    costly = {"input_tokens": 1_000_000, "output_tokens": 1}
+    api.will(reply("First"), reply("Cut", error_event(), usage=costly), reply("Second"))
+    before = tab.ask().page.select_one(".turn summary").text
+    assert "2 model calls · $2.00" in tab.click("Regenerate").shows("Second").until("idle").page.text
+    assert tab.click("Previous version").page.select_one(".turn summary").text == before
