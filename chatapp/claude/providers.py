@@ -18,6 +18,7 @@ SERVER_TOOLS: dict[str, Json] = {
 class Provider:
     client: str  # The SDK's class.
     prices: str  # genai-prices' name for it.
+    traced_as: str  # OpenTelemetry's.
     extra: str = ""  # Ours, that installs what the client needs.
     needs: str = ""  # A module from that extra.
     model_prefix: str = ""
@@ -26,6 +27,7 @@ class Provider:
     finds_credentials_late: bool = True  # Only at its first request, so until then they are taken on trust.
     has_models_api: bool = False
     caches_by_itself: bool = False  # Takes top-level cache_control. The others need a marker on a block.
+    explains_cache_misses: bool = False  # Takes `diagnostics`.
     speaks_sse: bool = True
     takes_bytes: bool = False  # The other clients rewrite the body, so they need it as JSON values.
     max_request_bytes: int = 32_000_000
@@ -60,16 +62,19 @@ PROVIDERS = {
     "anthropic": Provider(
         "AsyncAnthropic",
         "anthropic",
+        "anthropic",
         server_tools=tuple(SERVER_TOOLS),
         reads_any_server_call=True,
         finds_credentials_late=False,
         has_models_api=True,
         caches_by_itself=True,
+        explains_cache_misses=True,
         takes_bytes=True,
     ),
     "bedrock": Provider(
         "AsyncAnthropicBedrock",
         "aws",
+        "aws.bedrock",
         extra="bedrock",
         needs="botocore",
         model_prefix="global.anthropic.",
@@ -82,6 +87,7 @@ PROVIDERS = {
     "bedrock-mantle": Provider(
         "AsyncAnthropicBedrockMantle",
         "aws",
+        "aws.bedrock",
         extra="bedrock",
         needs="botocore",
         model_prefix="anthropic.",
@@ -90,6 +96,7 @@ PROVIDERS = {
     "vertex": Provider(
         "AsyncAnthropicVertex",
         "google",
+        "gcp.vertex_ai",
         extra="vertex",
         needs="google.auth",
         server_tools=("web_search",),

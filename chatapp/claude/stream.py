@@ -77,6 +77,7 @@ class Response:
             case "message_start":
                 self.model = clean(event["message"].get("model") or "")
                 self.usage.update(_given(event["message"].get("usage")))
+                self.details.update(_given({key: event["message"].get(key) for key in ("id", "diagnostics")}))
             case "message_delta":
                 self.details.update(_given(event["delta"]))
                 self.stop_reason = self.details.pop("stop_reason", self.stop_reason)

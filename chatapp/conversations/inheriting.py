@@ -4,7 +4,7 @@ import math
 from collections.abc import Container as Names
 from dataclasses import replace
 
-from chatapp.claude import suspects
+from chatapp.claude import diagnostics, suspects
 from chatapp.claude.blocks import SERVER_CALLS, HistoryMessage, Json
 from chatapp.claude.container import Container
 from chatapp.claude.failures import Cause
@@ -14,6 +14,7 @@ from chatapp.toolbox.options import provider
 
 # Keys of a failed model call's details.
 BLAMES_ASYNC, BLAMES_CONTAINER = "async_tools_suspected", "container_suspected"
+BLAMES_DIAGNOSTICS = "diagnostics_suspected"
 
 
 def omissions(
@@ -45,9 +46,24 @@ def container(previous: ModelCall | None, is_retry: bool) -> tuple[Container, Co
     )
 
 
+def cache_diagnostics(leaf: HistoryMessage, previous: ModelCall | None, model: str, is_retry: bool) -> Json:
+    """The parameter that asks why the cache missed, if the request can have it."""
+    if not provider().explains_cache_misses or diagnostics.is_paused(model):
+        return {}
+    asked = previous.parameters.get(diagnostics.FIELD) if previous else None
+    if previous and isinstance(asked, dict) and BLAMES_DIAGNOSTICS not in previous.details:
+        # Retry and Regenerate send the same again, and a failed request gives nothing to compare with.
+        has_moved_on = previous.leaf_id != leaf.id and not previous.failure
+        return diagnostics.parameter(
+            (has_moved_on and previous.details.get("id")) or asked.get("previous_message_id")
+        )
+    # Once a run has retried without it, all its retries go without, so that they can't go round in circles.
+    return {} if previous and is_retry else diagnostics.parameter(None)
+
+
 def blames_feature(call: ModelCall) -> bool:
-    """Whether its failure is put down to async tools or to the container, and so to no message."""
-    return BLAMES_ASYNC in call.details or BLAMES_CONTAINER in call.details
+    """Whether its failure is put down to something that the request can go without, and so to no message."""
+    return any(key in call.details for key in (BLAMES_ASYNC, BLAMES_CONTAINER, BLAMES_DIAGNOSTICS))
 
 
 def _first_difference(before: Json, now: Json) -> float:

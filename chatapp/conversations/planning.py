@@ -46,6 +46,7 @@ class Plan:
     # If the request tries a new one. That stays only if the API answers.
     replaced_container: Container | None
     to_upload: list[Json]  # Attachments that the container needs. Upload them, and plan again.
+    drops_diagnostics: bool  # To see whether they are why the request before was refused.
 
     def tokens_about(self) -> int:
         """For when the API reports none. An image or a page is about 1,500 tokens, whatever its bytes."""
@@ -99,6 +100,8 @@ def plan(
     refused_by = inheriting.async_refused_by(previous, is_retry) if previous else ""
     is_async = box.wants_async and model.async_tools and refused_by != model.id and not options.summarize
     prompt, parameters = _setup(box, options, model, is_async, has_calls=bool(ids))
+    if not options.is_demo:
+        parameters |= inheriting.cache_diagnostics(whole[-1], previous, model.id, is_retry)
     container, replaced = inheriting.container(previous, is_retry)
     to_upload = []
     if any(tool["name"] == CODE_EXECUTION and "input_schema" not in tool for tool in prompt.tools):
@@ -129,6 +132,7 @@ def plan(
         container=container,
         replaced_container=replaced,
         to_upload=to_upload,
+        drops_diagnostics=bool(is_retry and previous and inheriting.BLAMES_DIAGNOSTICS in previous.details),
         early_tools=frozenset(
             name for name, tool in box.tools.items() if tool.may_start_early and options.parallel
         ),

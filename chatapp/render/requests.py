@@ -7,6 +7,7 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
+from chatapp.claude import diagnostics
 from chatapp.claude.blocks import Json
 from chatapp.render import previews
 from chatapp.render.usage import count
@@ -51,7 +52,7 @@ class Section:
 
 
 def sections(body: Json, previous: Json | None) -> list[Section]:
-    before, now = _parts(_unmarked(previous)) if previous else {}, _parts(_unmarked(body))
+    before, now = _compared(previous) if previous else {}, _compared(body)
     return [
         Section(
             title,
@@ -60,6 +61,28 @@ def sections(body: Json, previous: Json | None) -> list[Section]:
         )
         for number, (title, value) in enumerate(_parts(body).items())
     ]
+
+
+def cache_miss(details: Json) -> str:
+    """Why the prompt cache missed, if the API said so in these details of a model call."""
+    if not (miss := diagnostics.cache_miss(details)):
+        return ""
+    words = {
+        "model_changed": _("Cache miss: the model changed"),
+        "system_changed": _("Cache miss: the system prompt changed"),
+        "tools_changed": _("Cache miss: the tools changed"),
+        "messages_changed": _("Cache miss: an earlier message changed"),
+        "previous_message_not_found": _("No cache diagnosis: the API has no record of the request before"),
+        "unavailable": _("No cache diagnosis: the API couldn't make one"),
+    }.get(miss.reason) or _("Cache miss: %s") % miss.reason
+    if miss.tokens is None:
+        return words
+    return _("%(reason)s (about %(tokens)s tokens missed)") % {"reason": words, "tokens": count(miss.tokens)}
+
+
+def _compared(body: Json) -> dict[str, Any]:
+    """Each request names another one in its diagnostics, which is no change to what Claude reads."""
+    return _parts(_unmarked({key: value for key, value in body.items() if key != diagnostics.FIELD}))
 
 
 def _dumps(value: Any) -> str:

@@ -10,7 +10,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from chatapp.models import Message, ModelCall, Run, ToolCall
-from chatapp.render import links, trace
+from chatapp.render import links, requests, trace
 from chatapp.render.usage import Total
 
 # By call: the message that holds its late result, and its time.
@@ -80,7 +80,7 @@ def _model_spans(calls: list[ModelCall], run: Run) -> Iterator[Span]:
         if call.first_token_at:
             waited = trace.duration((call.first_token_at - call.started_at).total_seconds())
             notes.append(_("first token after %s") % waited)
-        notes.append(Total.of([call]).full)
+        notes += [Total.of([call]).full, requests.cache_miss(call.details)]
         link = _row_of(call)
         yield Span(
             "failed" if call.failure else "model",

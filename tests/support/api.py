@@ -13,6 +13,7 @@ from collections import deque
 from aiohttp import web
 
 from tests.support import rules
+from tests.support.cache import diagnose
 from tests.support.files_api import Workspace
 from tests.support.offline import KEY
 from tests.support.replies import DROP, Gate, Refusal, reply
@@ -50,6 +51,11 @@ def _with_usage(step, usage):
     )
 
 
+def _starting_with(step, fields):
+    is_start = isinstance(step, dict) and step["type"] == "message_start"
+    return {**step, "message": {**fields, **step["message"]}} if is_start else step
+
+
 class MessagesServer:
     def __init__(self):
         self.reset()
@@ -64,6 +70,7 @@ class MessagesServer:
         self.invalid = []  # Why each invalid one was refused.
         self.seen = []  # The path and the authorization of each request to a cloud.
         self.signed = {}
+        self.diagnosed = {}  # The bodies that asked for diagnostics, by their responses' ids.
         self.models = {}
         self.workspace = Workspace()
         self.cache = None  # A PromptCache, to report input tokens as the API would.
@@ -192,6 +199,10 @@ class MessagesServer:
         if self.cache:
             usage = self.cache.usage(body)
             script = [_with_usage(step, usage) for step in script]
+        start = {"id": f"msg_{secrets.token_hex(12)}", "diagnostics": diagnose(body, self.diagnosed)}
+        if "diagnostics" in body:
+            self.diagnosed[start["id"]] = body
+        script = (_starting_with(step, start) for step in script)
         headers = {"content-type": "text/event-stream", "request-id": f"req_{len(self.raw)}"}
         response = web.StreamResponse(headers=headers)
         await response.prepare(request)

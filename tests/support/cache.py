@@ -8,6 +8,21 @@ from tests.support.rules import blocks_of, unmarked
 LOOK_BACK = 20
 
 
+def diagnose(body, earlier):
+    """A response's `diagnostics`: the first part that differs from the request which this one names."""
+    id_ = (body.get("diagnostics") or {}).get("previous_message_id")
+    if id_ not in earlier:
+        return id_ and {"cache_miss_reason": {"type": "previous_message_not_found"}}
+    old, new = unmarked(earlier[id_]), unmarked(body)
+    new["messages"] = new["messages"][: len(old["messages"])]
+    parts = ["model", "tools", "system", "messages"]
+    for index, part in enumerate(parts):
+        if old.get(part) != new.get(part):
+            missed = len(json.dumps([old.get(each) for each in parts[index:]])) // 4
+            return {"cache_miss_reason": {"type": f"{part}_changed", "cache_missed_input_tokens": missed}}
+    return None
+
+
 class PromptCache:
     def __init__(self):
         self.entries = set()

@@ -14,7 +14,7 @@ from referencing.jsonschema import DRAFT202012
 
 THINKING = ("thinking", "redacted_thinking")
 BODY_KEYS = {"model", "max_tokens", "messages", "system", "tools", "stream", "thinking", "cache_control"}
-BODY_KEYS |= {"tool_choice", "output_config", "container"}
+BODY_KEYS |= {"tool_choice", "output_config", "container", "diagnostics"}
 BLOCK_KEYS = {
     "text": {"text", "citations"},
     "thinking": {"thinking", "signature"},
@@ -80,6 +80,7 @@ def check(body, signed, async_tools=False):
     text = json.dumps(body, ensure_ascii=False)
     require(not re.search("[\ud800-\udfff]", text), "The request body is not valid JSON: lone surrogate")
     require(len(text.encode()) <= 32_000_000, "Request exceeds the maximum size")
+    check_diagnostics(body.get("diagnostics") or {})
     check_model(body.get("model", ""), body)
     check_tools(body.get("tools", []))
     require(body["messages"], "messages: at least one message is required")
@@ -95,7 +96,16 @@ def check(body, signed, async_tools=False):
     check_files(messages)
 
 
+def check_diagnostics(given):
+    for key in given:
+        require(key == "previous_message_id", f"diagnostics.{key}: Extra inputs are not permitted")
+    id_ = given.get("previous_message_id")
+    words = "must be the `id` from a prior /v1/messages response (starts with `msg_`)"
+    require(id_ is None or str(id_).startswith("msg_"), f"diagnostics.previous_message_id: {words}")
+
+
 def check_cloud(path, body, size):
+    require("diagnostics" not in body, "diagnostics: Extra inputs are not permitted")
     require("cache_control" not in body, "cache_control: Extra inputs are not permitted")
     check_model(path, body)
     if path.startswith("/bedrock"):
