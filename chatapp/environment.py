@@ -45,6 +45,14 @@ class Limits:
     max_import_bytes: int = 100_000_000
 
 
+@dataclass(frozen=True)
+class Traces:
+    """What Tooltrail itself makes of the OTEL_* variables. OpenTelemetry's SDK reads the rest."""
+
+    is_on: bool = False
+    with_content: bool = False
+
+
 @cache
 def open_home() -> Path:
     """Read the `.env` files, and return the data folder, made if need be."""
@@ -128,6 +136,27 @@ def oidc_issuer() -> str:
     if value and not text("TOOLTRAIL_OIDC_CLIENT_ID"):
         raise ImproperlyConfigured("TOOLTRAIL_OIDC_URL is set, so TOOLTRAIL_OIDC_CLIENT_ID must be too.")
     return value.rstrip("/")
+
+
+def traces() -> Traces:
+    def otlp(suffix: str) -> str:
+        specific = f"OTEL_EXPORTER_OTLP_TRACES_{suffix}"
+        return specific if text(specific) else f"OTEL_EXPORTER_OTLP_{suffix}"
+
+    endpoint, protocol = otlp("ENDPOINT"), otlp("PROTOCOL")
+    is_wanted = "otlp" in text("OTEL_TRACES_EXPORTER", "otlp").lower()
+    if not text(endpoint) or not is_wanted or text("OTEL_SDK_DISABLED").lower() == "true":
+        return Traces()
+    if text(protocol, "http/protobuf").lower() != "http/protobuf":
+        raise ImproperlyConfigured(
+            f'{protocol} is "{text(protocol)}", but Tooltrail sends traces only as http/protobuf. '
+            f"Set that, and point {endpoint} at the collector's HTTP port, which is usually 4318."
+        )
+    if not re.fullmatch(r"https?://[^/\s]+\S*", text(endpoint), re.IGNORECASE):  # It may hold a password.
+        raise ImproperlyConfigured(f"{endpoint} must be an address that begins with http:// or https://.")
+    # The conventions began with true and false, and now name where content goes. We send no log events.
+    off, on = ["false", "no_content", "event_only"], ["true", "span_only", "span_and_event"]
+    return Traces(True, choice("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", off + on) in on)
 
 
 def database(home: Path) -> dict[str, Any]:

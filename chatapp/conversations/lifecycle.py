@@ -3,6 +3,7 @@
 from dataclasses import asdict
 from uuid import UUID
 
+from django.conf import settings
 from django.utils import timezone
 
 from chatapp.claude.blocks import Json
@@ -129,12 +130,16 @@ def wake_from_sleep(run: Run) -> None:
     run.sleeps_as, run.reason, run.detail, run.retries = "", "", "", 0
 
 
-def end(run: Run, state: Run.State, reason: str = "", detail: str = "") -> None:
+def end(run: Run, state: Run.State, reason: str = "", detail: str = "", is_copy: bool = False) -> None:
     """End the run wherever it stands, leaving a valid history. `reason` is a Reason. The caller saves it."""
     _close_head(run)
     background.deliver(run, _end_calls(background.load(run)))
     run.state, run.sleeps_as, run.reason, run.detail = state, "", reason, detail
     run.ended_at, run.retry_at = timezone.now(), None
+    if settings.TRACES.is_on and not is_copy:
+        run.endings.create(
+            state=state, reason=reason, detail=detail, ended_at=run.ended_at, send_at=run.ended_at
+        )
     let_go(run)
     if run.has_pending:
         run.has_pending = False
@@ -198,7 +203,7 @@ def stop_copied_run(conversation_id: UUID) -> None:
                 results.record(call, results.COPIED)
             run.has_server_calls = True  # An export says neither this nor which calls are open.
             run.open_calls = background.open_on(run.branch)
-            end(run, Run.State.STOPPED, Reason.STOPPED)
+            end(run, Run.State.STOPPED, Reason.STOPPED, is_copy=True)
             run.save()
 
 

@@ -1,0 +1,22 @@
+"""What is to be sent to an OpenTelemetry collector. See chatapp.server.telemetry."""
+
+from django.db import models
+
+from chatapp.models.runs import Run
+
+
+class RunEnding(models.Model):
+    """How a run ended while tracing was on. After Retry or Continue it ends again, and gets another."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="endings")
+    state = models.CharField(max_length=16, choices=Run.State)
+    reason = models.CharField(max_length=40, blank=True)
+    detail = models.TextField(blank=True)
+    ended_at = models.DateTimeField()
+    send_at = models.DateTimeField(null=True, db_index=True)  # None once it is sent, or given up.
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"ending {self.pk} of run {self.run_id}"
