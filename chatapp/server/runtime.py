@@ -69,6 +69,10 @@ class Runtime:
             from chatapp.server.cluster import Cluster  # A single server needn't load Redis's client.
 
             chores["other nodes"] = Cluster(settings.REDIS_URL, self.hub.open_messages).run
+        if settings.TRACES.is_on:
+            from chatapp.server.telemetry import sender  # Nor OpenTelemetry's SDK, if it sends no traces.
+
+            chores["traces"] = sender.run
         self._chores = [spawn(self._keep_running(name, chore)) for name, chore in chores.items()]
         events.subscribe(self.supervisor.hear)
 
