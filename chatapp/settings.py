@@ -21,6 +21,7 @@ TOOLTRAIL_DAILY_TOKENS = (
 )
 TOOLTRAIL_OIDC_DOMAINS = [domain.lower().lstrip("@") for domain in env.items("TOOLTRAIL_OIDC_DOMAINS")]
 LIMITS = env.limits()
+TRACES = env.traces()
 
 DEBUG = False
 SECRET_KEY = env.kept_secret(TOOLTRAIL_HOME / "secret-key")

@@ -13,6 +13,7 @@ from chatapp.models.search import SearchEntry
 from chatapp.models.shares import Share
 from chatapp.models.spending import Allowance, Spending
 from chatapp.models.tools import CatalogTool, McpServer
+from chatapp.models.traces import RunEnding
 
 __all__ = [
     "AccessRecord",
@@ -33,6 +34,7 @@ __all__ = [
     "Rating",
     "Reason",
     "Run",
+    "RunEnding",
     "SearchEntry",
     "Share",
     "Spending",

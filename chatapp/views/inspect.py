@@ -98,6 +98,7 @@ def model_call(request: HttpRequest, id: int, by: str = "pk") -> HttpResponse:
         "sections": sections,
         "outcome": outcome,
         "total": Total.of([call]),
+        "cache_miss": requests.cache_miss(call.details),
         **_neighbours(call),
     }
     return render(request, "inspect/model_call.html", context)

@@ -17,6 +17,7 @@ OURS = (
     "DJANGO_SETTINGS_MODULE",
     "AWS_",
     "CLOUD_ML_",
+    "OTEL_",
 )
 
 
