@@ -83,6 +83,8 @@ def enqueue(
     check_send_rate(user)
     unfinished = _UNFINISHED_RUNS(user=user.pk)
     run = next((each for each in unfinished if each.conversation_id == conversation.pk), None)
+    if run and Options.of(run).returns_to:  # The message would land on a branch without the later turns.
+        raise Refused(_("This is Present's comparison. Wait for it to end, or stop it, and then send."))
     if run is None or run.state == Run.State.WAITING:
         _check_count(unfinished)
     blocks = [*attached, text_block(text)] if text.strip() else attached
@@ -151,7 +153,10 @@ def go_on(user: User, conversation_id: UUID, options: Options) -> None:
                 check_run_count(user)
             check_files(conversation, [], options)
             before = Options.of(run)  # The user may have chosen another model to get past the failure.
-            lifecycle.reopen(run, before if before.is_demo else replace(options, summarize=before.summarize))
+            options = before if before.is_demo else replace(options, summarize=before.summarize)
+            if before.returns_to is not None:  # It stays a comparison, but the user has come to its branch.
+                options = replace(options, parallel=False, returns_to=0)
+            lifecycle.reopen(run, options)
 
 
 @transaction.atomic

@@ -182,6 +182,7 @@ def _set_notice(run: Run, notice: Json) -> None:
 def reopen(run: Run, options: Options) -> None:
     """Retry or Continue: the run goes on from its last good message."""
     _set_notice(run, {})
+    run.conversation.ratings.filter(message=run.head).delete()  # The rated answer is replaced.
     is_paused = ModelCall.objects.filter(response=run.head, stop_reason="pause_turn").exists()
     if run.head and run.head.kind == Message.Kind.ASSISTANT and not is_paused:
         responses.discard(run, run.head)

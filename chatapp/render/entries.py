@@ -189,6 +189,7 @@ def _add_turns(entries: dict[int, Entry], ended: list[turns.Turn], viewer: Viewe
         if last.ended_runs or viewer.in_admin:  # Such a turn may go on, and a log hides nothing.
             continue
         steps = [entries[each.pk] for each in turn.earlier_steps]
+        steps = [step for step in steps if not step.result_versions]
         steps = [step for step in steps if all(map(turns.may_fold, step.calls.values()))]
         calls = [call for step in steps for call in step.calls.values()]
         fold = turns.Fold([step.message.pk for step in steps], calls)

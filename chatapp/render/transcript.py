@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from django.conf import settings
 
 from chatapp.claude.blocks import to_json
-from chatapp.models import Branch, Conversation, Message, Run
+from chatapp.models import Branch, Conversation, Message, ModelCall, Run
 from chatapp.render import attachments, entries, messages, notices, turns, usage
 from chatapp.render.links import item_id
 from chatapp.render.usage import Total
@@ -51,7 +51,8 @@ def render(conversation: Conversation, viewer: Viewer, since: int = 0) -> Transc
     ended = [entry.ends for entry in shown if entry.ends]
     newest = turns.among(on_branch)[-2 if run else -1 :][:1]
     if is_whole:
-        transcript.context = usage.context_after([call for turn in ended for call in turn.model_calls])
+        calls = [call for turn in ended for call in turn.model_calls if call.input_tokens]
+        transcript.context = usage.context_after(calls or _last_request_above(conversation, on_branch))
     elif ended and ended[-1].last_id == newest[0].last_id:
         transcript.context = usage.context_after(ended[-1].model_calls) or None
     transcript.items[STATUS] = _status(run or next(reversed(at_leaf), None), viewer) + _waiting(found, viewer)
@@ -76,6 +77,13 @@ def earlier(
         above = conversation.branch(before.parent_id).to_show(from_depth)
         _add(transcript, entries.of(conversation.branch(), viewer, above, entries.runs_at(above)))
     return transcript
+
+
+def _last_request_above(conversation: Conversation, shown: list[Message]) -> list[ModelCall]:
+    if not (shown and shown[0].parent_id):
+        return []
+    above = conversation.branch(shown[0].parent_id).messages().values("pk")
+    return list(ModelCall.objects.filter(response__in=above, input_tokens__gt=0).order_by("-pk")[:1])
 
 
 def _add(transcript: Transcript, found: list[entries.Entry]) -> None:

@@ -1,13 +1,13 @@
 """What is shown of a turn once it has ended: its answer, its time, and its earlier steps as one line."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from django.db.models import Q, QuerySet
 
-from chatapp.claude.blocks import CALLS
+from chatapp.claude.blocks import CALLS, text_of
 from chatapp.conversations.model_calls import LONGEST_RETRY_SECONDS
 from chatapp.models import Message, ModelCall, Rating, ToolCall
 from chatapp.render import timing, trace
@@ -48,9 +48,9 @@ class Turn:
     @property
     def answer(self) -> str:
         """Claude's words as Markdown, without those that only announce a call."""
-        said = [each for each in self.messages if each.kind in Message.OF_CLAUDE and each.text.strip()]
-        kept = [each for each in said if not is_narration(each)] or said
-        return "\n\n".join(each.text.strip() for each in kept)
+        said = [text for each in self.messages if each.kind in Message.OF_CLAUDE for text in _texts(each)]
+        kept = [text for text, leads_to_call in said if not leads_to_call or len(text) > LONGEST_NARRATION]
+        return "\n\n".join(kept or [text for text, _leads_to_call in said])
 
     @property
     def earlier_steps(self) -> list[Message]:
@@ -131,6 +131,15 @@ def may_fold(call: ToolCall) -> bool:
     """What a person said or changed stays in view, and so does a call that outlives its step."""
     is_personal = call.is_question or call.origin or call.state == ToolCall.State.DENIED
     return call.is_finished and not (is_personal or call.background_at)
+
+
+def _texts(message: Message) -> Iterator[tuple[str, bool]]:
+    """Each stretch of its text, and whether a call comes after that."""
+    last_call = max((n for n, block in enumerate(message.blocks) if block["type"] in CALLS), default=-1)
+    for _is_text, group in groupby(enumerate(message.blocks), lambda pair: pair[1]["type"] == "text"):
+        indexes, blocks = zip(*group, strict=True)
+        if text := text_of(blocks).strip():
+            yield text, indexes[0] < last_call
 
 
 def _has_calls(message: Message) -> bool:

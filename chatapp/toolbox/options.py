@@ -21,7 +21,8 @@ class Options:
     tools_off: list[str] = field(default_factory=list)
     parallel: bool = True
     summarize: bool = False  # Its answer is a summary, from which the conversation starts afresh.
-    returns_to: int | None = None  # Of Present's comparison: the leaf that is shown again when it ends.
+    # Set for Present's comparison: the leaf that is shown again when it ends, or 0 to stay.
+    returns_to: int | None = None
 
     @classmethod
     def of(cls, run: Run) -> "Options":

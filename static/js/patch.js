@@ -26,7 +26,7 @@ export function patch(log, update) {
   /** @type {Element | null} */
   let previous = null;
   for (const item of update.items) {
-    const element = document.getElementById(item.id) ?? addItem(log, item.id);
+    const element = document.getElementById(item.id) ?? addItem(log, item.id, update.whole);
     if (update.whole && element.previousElementSibling !== previous) {
       log.insertBefore(element, previous ? previous.nextSibling : log.firstChild);
     }
@@ -63,8 +63,15 @@ function build(html) {
   return /** @type {ChildNode} */ (fragment.firstChild);
 }
 
-/** @param {HTMLElement} log @param {string} id */
-function addItem(log, id) {
+/** An item from above those that are loaded, as when another tab rates it, stays out of the page.
+ * @param {HTMLElement} log @param {string} id @param {boolean} [isWhole]
+ */
+function addItem(log, id, isWhole) {
   const element = Object.assign(document.createElement("div"), { className: "item", id });
+  const first = document.querySelector("#earlier + .item");
+  if (!isWhole && first && Number(id.slice(1)) < Number(first.id.slice(1))) {
+    element.append(...(sources.get(id) ?? []).map(build));
+    return element;
+  }
   return log.insertBefore(element, document.getElementById("status"));
 }

@@ -9,7 +9,7 @@ const WIDE = matchMedia("(width >= 48rem)");
 const list = one("#conversations");
 /** How many pages the reader has asked for. A refresh keeps them. */
 let pages = "1";
-let [timer, loads] = [0, 0];
+let [timer, loads, isStale] = [0, 0, false];
 
 onClick("[data-page]", async (button) => {
   const older = parse(await fetchText(`${list.dataset.url}?page=${button.dataset.page}`));
@@ -25,6 +25,9 @@ onClick(".bar .menu", (_button, event) => {
   event.preventDefault(); // On a phone it opens the list as a popover.
   hide(false);
 });
+list.addEventListener("focusout", ({ relatedTarget }) => {
+  if (isStale && !(relatedTarget instanceof Node && list.contains(relatedTarget))) refreshSidebar();
+});
 document.addEventListener("visibilitychange", () => document.hidden || refreshSidebar());
 one("#chat").classList.toggle("no-sidebar", localStorage.getItem("sidebar") === "hidden");
 markCurrent();
@@ -38,8 +41,8 @@ export async function refreshSidebar() {
   const html = await fetchText(`${list.dataset.url}?${query}`).catch(() => null);
   if (load !== loads) return;
   // The order stays while the reader is in the list, or the link under their focus would become another.
-  const fresh = parse(html ?? "");
-  if (html !== null && !list.contains(document.activeElement)) morphChildren(list, [...fresh.childNodes]);
+  isStale = list.contains(document.activeElement);
+  if (html !== null && !isStale) morphChildren(list, [...parse(html).childNodes]);
   markCurrent();
   showMarks();
 }

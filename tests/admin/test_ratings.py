@@ -1,7 +1,7 @@
 from django.contrib.auth.models import Permission
 
 from chatapp.models import Assistant, Rating, Share
-from tests.support.replies import call, reply
+from tests.support.replies import Refusal, call, reply
 from tests.support.tab import eventually, soup
 
 LIST = "/admin/chatapp/rating/"
@@ -58,3 +58,10 @@ def test_a_turn_that_was_stopped_in_a_call_opens_at_that_call(tab, api, boss):
     item = soup(boss.get(link).text).find(id=link.partition("#")[2])
     assert item.select_one("[data-tool-use-id=unpaid]")
     assert "It hung" in item.select_one(".rating").text
+
+
+def test_retry_takes_back_the_rating_of_the_answer_that_it_replaces(tab, api):
+    api.will(Refusal(401))
+    rate(tab.ask(), False)
+    tab.click("Retry").shows("OK.")
+    assert not Rating.objects.exists()

@@ -117,6 +117,17 @@ def test_the_arrows_stay_in_place_between_versions_of_an_early_message(page, sit
     expect(page.get_by_text("Message 2", exact=True)).to_be_in_viewport()
 
 
+def test_an_old_answer_rated_in_another_tab_is_not_added_at_the_end(page, site):
+    messages = [{"role": ("user", "assistant")[n % 2], "content": f"Message {n}"} for n in range(80)]
+    import_file(page, site, messages)
+    other = page.context.new_page()
+    other.goto(f"{page.url}#m{int(page.locator('.item').last.get_attribute('id')[1:]) - 78}")
+    button(other.locator(".linked"), "Good answer").click()
+    expect(button(other, "Add a comment")).to_be_visible()
+    ask(page, "Last")
+    assert said(page).all_inner_texts()[-3:] == ["Message 79", "Last", "OK."]
+
+
 def test_the_open_conversation_is_in_view_in_the_sidebar(page, site):
     ask(page, "The old one")
     url, first = page.url, {"sender": "human", "text": "Newer"}

@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from chatapp.models import ModelCall, Run
+from chatapp.models import Message, ModelCall, Run
 from chatapp.render.turns import Turn
 from tests.support.replies import Refusal, call, error_event, reply, text, thinking
 from tests.support.tab import soup
@@ -124,3 +124,26 @@ def test_each_version_is_charged_for_its_own_attempts(tab, api):
     before = tab.ask().page.select_one(".turn summary").text
     assert "2 model calls · $2.00" in tab.click("Regenerate").shows("Second").until("idle").page.text
     assert tab.click("Previous version").page.select_one(".turn summary").text == before
+
+
+def test_the_copied_answer_leaves_out_only_narration():
+    def response(*blocks):
+        blocks = [{"type": "text", "text": b} if isinstance(b, str) else b for b in blocks]
+        return Message(kind="assistant", blocks=blocks)
+
+    ours, search, found = (
+        {"type": "tool_use"},
+        {"type": "server_tool_use"},
+        {"type": "web_search_tool_result"},
+    )
+    long = "A finding. " * 40 + "End."
+    turn = Turn([response(long, ours), response("I'll search.", search, found, "# Title\n\nIt is ", "42.")])
+    assert turn.answer == f"{long}\n\n# Title\n\nIt is 42."
+    assert Turn([response("I'll pay.", ours)]).answer == "I'll pay."
+
+
+def test_the_context_figure_survives_a_reload_in_a_long_turn(tab, api, owner):
+    api.will(reply("A", usage={"input_tokens": 600_000, "output_tokens": 1}))
+    api.will(*(reply(call("echo", value=n)) for n in range(11)), reply(call("pay")))
+    tab.ask().send().until("waiting")
+    assert soup(owner.get(f"/c/{tab.id}/").text).select_one("#context").text == "Context 60%"

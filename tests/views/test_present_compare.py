@@ -7,7 +7,7 @@ from chatapp.conversations import comparisons
 from chatapp.models import Allowance, Assistant, Conversation, Run
 from tests.support.files import imported
 from tests.support.present import presented
-from tests.support.replies import Gate, call, reply, text
+from tests.support.replies import Gate, Refusal, call, reply, text
 from tests.support.tab import eventually, soup
 
 
@@ -120,3 +120,22 @@ def test_with_no_key_only_the_demo_is_offered_and_it_says_what_it_is(
     shown = presented(owner, tab.id)
     assert (shown.titles[1], shown.all(".tag")) == ("One at a time", ["Scripted demo, not Claude"] * 2)
     assert ("Claude" in " ".join(shown.steps), len(api.requests)) == (False, 2)
+
+
+def test_no_message_lands_on_a_comparisons_branch(api, asked, owner):
+    api.will(reply(text("So", gate := Gate())))
+    presented(owner, asked.id).compare()
+    assert "Present's comparison" in asked.act("send", text="And then?")["message"]
+    gate.open()
+    until_ended()
+    asked.until("idle").ask("And then?")
+    assert api.requests[-1]["messages"][3]["content"][0]["text"] == "Together."
+
+
+def test_a_comparison_that_is_retried_stays_one_at_a_time(api, asked, owner):
+    api.will(Refusal(401), reply("Apart."))
+    presented(owner, asked.id).compare()
+    until_ended()
+    asked.click("Next version").click("Retry").shows("Apart.").until("idle")
+    assert api.requests[-1]["tool_choice"]["disable_parallel_tool_use"]
+    assert "Apart." in asked.text
