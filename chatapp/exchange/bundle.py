@@ -33,3 +33,11 @@ class Bundle:
         self.messages.append(message)
         self.parents.append(parent)
         return len(self.messages) - 1
+
+    def branch(self) -> list[Message]:
+        """The messages from the root down to the leaf."""
+        path, index = [], self.leaf
+        while index is not None:
+            path.append(self.messages[index])
+            index = self.parents[index]
+        return path[::-1]

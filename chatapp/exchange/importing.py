@@ -26,6 +26,13 @@ _NOT_SPACE = re.compile(r"[^\s\ufeff]")
 
 
 def import_file(file: BinaryIO, owner: User) -> list[Bundle]:
+    if bundles := read_file(file):
+        storing.store(bundles, owner)
+    return bundles
+
+
+def read_file(file: BinaryIO) -> list[Bundle]:
+    """Stores nothing. Raises Unreadable."""
     limit = settings.LIMITS.max_import_bytes
     data = file.read(limit + 1)
     if len(data) > limit:
@@ -34,10 +41,7 @@ def import_file(file: BinaryIO, owner: User) -> list[Bundle]:
         cause = _("This is an archive. Unpack it, and import the JSON in it, such as conversations.json.")
         raise Unreadable("", cause)
     found = sources.conversations(_values(data))
-    bundles = [_bundle(each) if isinstance(each, Log) else native.read(each) for each in found]
-    if bundles:
-        storing.store(bundles, owner)
-    return bundles
+    return [_bundle(each) if isinstance(each, Log) else native.read(each) for each in found]
 
 
 def import_upload(file: BinaryIO, size: int, owner: User) -> list[Bundle]:
