@@ -1,6 +1,7 @@
 """Named set-ups: a prompt, a model and a choice of tools."""
 
 from django.db import models
+from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from chatapp.claude.capabilities import EFFORTS
@@ -60,6 +61,26 @@ class Assistant(models.Model):
         """The default comes first. With none set up, it is an unsaved one."""
         found: list[Assistant] = list(cls.objects.filter(is_active=True))
         return found if found and found[0].is_default else [cls(name=str(_("Default"))), *found]
+
+
+class EarlierPrompt(models.Model):
+    """What an assistant had until an admin saved another prompt, model or effort."""
+
+    FIELDS = ("system", "model", "effort")
+
+    assistant = models.ForeignKey(Assistant, models.CASCADE, related_name="earlier_prompts")
+    system = models.TextField(blank=True)
+    model = models.CharField(max_length=200, blank=True)
+    effort = models.CharField(max_length=8, blank=True)
+    replaced_at = models.DateTimeField(default=timezone.now)
+    replaced_by = models.CharField(max_length=150)
+
+    class Meta:
+        default_permissions = ()
+        ordering = ("-pk",)
+
+    def __str__(self) -> str:
+        return f"earlier prompt {self.pk}"
 
 
 class AssistantUse(models.Model):
