@@ -1,0 +1,139 @@
+"""One branch of a conversation as turns to replay, from the database or from a file."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+
+from django.contrib.auth.models import User
+from django.db.models import F
+
+from chatapp.claude import async_calls, demo, media
+from chatapp.claude.blocks import SERVER_CALLS, HistoryMessage, Json, result_block
+from chatapp.db.transactions import snapshot
+from chatapp.exchange.bundle import Bundle
+from chatapp.models import Branch, Message, ModelCall, ToolCall, files
+from chatapp.toolbox.options import Options
+
+_NO_RESULT = "Error: The recording ends before this call's result."
+
+
+@dataclass(frozen=True)
+class Turn:
+    number: int  # From 1.
+    history: list[HistoryMessage]  # It ends with the user's message.
+    replies: list[HistoryMessage]  # Claude's responses and their results.
+    model_calls: list[ModelCall]  # Of those responses. An imported log has none.
+    executions: list[ToolCall]  # Loaded only on request.
+    owner: User | None  # None in a file.
+    is_imported: bool  # If so, its assistant's id may be another installation's.
+    read_file: Callable[[str], bytes]  # By hash.
+
+    @property
+    def options(self) -> Options:
+        """Regenerate may have chosen others than the message did."""
+        return Options.of(self.model_calls[-1].run) if self.model_calls else Options(model="")
+
+    @property
+    def is_demo(self) -> bool:
+        return self.options.model == demo.MODEL
+
+    @property
+    def blocks(self) -> list[Json]:
+        return [block for message in self.replies for block in message.blocks]
+
+    @property
+    def attached(self) -> list[Json]:
+        blocks = [block for message in self.history for block in message.blocks]
+        return list(media.sources_in(block for block in blocks if block["type"] != "tool_result"))
+
+    @property
+    def uses_server_tools(self) -> bool:
+        return any(block["type"] in SERVER_CALLS for block in self.blocks)
+
+    @property
+    def is_answered(self) -> bool:
+        """Otherwise it was stopped, failed, or still goes on."""
+        is_cut = bool(self.model_calls) and not self.model_calls[-1].stop_reason
+        last = self.replies[-1] if self.replies else self.history[-1]
+        return last.role == "assistant" and not is_cut and all(b["type"] != "tool_use" for b in last.blocks)
+
+    def calls(self) -> list[tuple[Json, Json]]:
+        """Each call, with the last result that it got in this turn. A replay has nothing to `wait` for."""
+        results = {b["tool_use_id"]: b for b in self.blocks if b["type"] == "tool_result"}
+        is_async = any(async_calls.WAIT_TOOL in call.prompt.tools for call in self.model_calls)
+        return [
+            (block, async_calls.as_ordinary(results.get(block["id"]) or result_block("", _NO_RESULT, True)))
+            for block in self.blocks
+            if block["type"] == "tool_use" and not (is_async and block["name"] == async_calls.WAIT)
+        ]
+
+    def opening(self) -> list[HistoryMessage]:
+        """The history, and the late results that earlier turns' background calls got in this one."""
+        own = {block["id"] for block in self.blocks if block["type"] == "tool_use"}
+        late = [each for each in self.replies if each.is_late]
+        late = [each.holding([b for b in each.blocks if b["tool_use_id"] not in own]) for each in late]
+        return [*self.history, *(each for each in late if each.blocks)]
+
+
+@snapshot()
+def of_branch(branch: Branch, with_executions: bool = False) -> list[Turn]:
+    conversation, messages = branch.conversation, branch.messages()
+    requests = ModelCall.objects.filter(response__in=messages).prefetch_related("prompt", "run")
+    executions = ToolCall.objects.filter(result_messages__in=messages.filter(kind=Message.Kind.RESULTS))
+    executions = executions.annotate(depth=F("message__depth")).order_by("index")
+    return _turns(
+        list(messages),
+        {call.depth: call for call in requests.annotate(depth=F("response__depth"))},
+        [(call.depth, call) for call in executions] if with_executions else [],
+        conversation.owner,
+        conversation.imported_at is not None,
+        partial(files.read, conversation.pk),
+    )
+
+
+def of_bundle(bundle: Bundle) -> list[Turn]:
+    messages, contents = bundle.branch(), {file.hash: file.data for file in bundle.files}
+    kept = {id(message) for message in messages}  # Unsaved rows can't be hashed.
+
+    def read_file(hash: str) -> bytes:
+        if hash not in contents:
+            raise FileNotFoundError(hash)
+        return contents[hash]
+
+    requests = {call.response.depth: call for call in bundle.model_calls if id(call.response) in kept}
+    executions = [
+        (call.message.depth, call)
+        for message, call in bundle.results
+        if id(message) in kept and message.kind == Message.Kind.RESULTS
+    ]
+    return _turns(messages, requests, executions, None, True, read_file)
+
+
+def _turns(
+    messages: list[Message],
+    requests: dict[int, ModelCall],
+    executions: Iterable[tuple[int, ToolCall]],
+    owner: User | None,
+    is_imported: bool,
+    read_file: Callable[[str], bytes],
+) -> list[Turn]:
+    """`requests` and `executions` come with the depth of their response."""
+    whole = [
+        HistoryMessage(each.depth, each.role, each.sent_blocks, each.kind == Message.Kind.LATE)
+        for each in messages
+        if each.state == Message.State.DONE
+    ]
+    starts = [each.depth for each in messages if each.kind == Message.Kind.USER]
+    return [
+        Turn(
+            number,
+            whole[: start + 1],
+            whole[start + 1 : end],
+            [requests[depth] for depth in range(start, end) if depth in requests],
+            [call for depth, call in executions if start < depth < end],
+            owner,
+            is_imported,
+            read_file,
+        )
+        for number, (start, end) in enumerate(zip(starts, [*starts[1:], len(whole)], strict=False), 1)
+    ]

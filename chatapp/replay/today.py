@@ -1,0 +1,86 @@
+"""The prompt, tools and model that a recorded turn is put to."""
+
+from dataclasses import dataclass, field, replace
+
+from chatapp.claude.blocks import Json
+from chatapp.models import Assistant, CatalogTool
+from chatapp.replay.recording import Turn
+from chatapp.toolbox import permissions
+from chatapp.toolbox.options import Options, default_model
+
+_PERSONAL = "\n\n" + permissions.PERSONAL.partition("{}")[0]
+_MCP = '\n\nThe MCP server "'
+
+
+@dataclass(frozen=True)
+class Setup:
+    """An assistant as a replay needs it. It may be one that isn't saved."""
+
+    name: str
+    model: str
+    system: str = ""
+    effort: str = ""
+    tools: frozenset[str] | None = None  # None stands for all.
+
+    @classmethod
+    def of(cls, assistant: Assistant) -> "Setup":
+        names = None if assistant.has_all_tools else frozenset(tool.name for tool in assistant.tools.all())
+        return cls(assistant.name, default_model(assistant), assistant.system, assistant.effort, names)
+
+    @classmethod
+    def of_draft(cls, draft: Json) -> "Setup":
+        """From the values of an assistant's form."""
+        chosen = CatalogTool.objects.filter(pk__in=draft["tools"]).values_list("name", flat=True)
+        names = None if draft["has_all_tools"] else frozenset(chosen)
+        model = default_model(Assistant(model=draft["model"]))
+        return cls(draft["name"], model, draft["system"], draft["effort"], names)
+
+
+@dataclass(frozen=True)
+class _Unsaved(Options):
+    draft: Assistant = field(default_factory=Assistant)
+
+    def load_assistant(self) -> Assistant:
+        return self.draft
+
+
+def assistant_of(turn: Turn) -> Assistant | None:
+    """The one that answered it, unless that is the built-in one or isn't here."""
+    found = Assistant.objects.filter(pk=turn.options.assistant or 0).first()
+    if found and turn.is_imported:  # The id counts only if that assistant has had the recorded prompt.
+        prompts = [found.system, *found.earlier_prompts.values_list("system", flat=True)]
+        return found if _recorded_system(turn) in [each or permissions.SYSTEM for each in prompts] else None
+    return found
+
+
+def setup_for(turn: Turn) -> Setup:
+    """An assistant that isn't here, as in CI, keeps its recorded prompt and choice of tools."""
+    if assistant := assistant_of(turn):
+        return Setup.of(assistant)
+    if not turn.options.assistant:
+        return Setup.of(Assistant.offered()[0])
+    last = turn.model_calls[-1]
+    effort = last.parameters.get("output_config", {}).get("effort", "")
+    names = frozenset(tool["name"] for tool in last.prompt.tools)
+    return Setup("the recorded prompt", default_model(Assistant()), _recorded_system(turn), effort, names)
+
+
+def toolbox(
+    turn: Turn, setup: Setup, servers: permissions.Servers = permissions.NO_SERVERS
+) -> permissions.Toolbox:
+    """What the user chose stays as recorded: the tools that they turned off, and their own instructions.
+
+    Anthropic's tools are left out, because offering one lets it run.
+    """
+    off = turn.options.tools_off
+    if setup.tools is not None:
+        off = [*off, *CatalogTool.objects.exclude(name__in=setup.tools).values_list("name", flat=True)]
+    options = _Unsaved(setup.model, tools_off=off, draft=Assistant(system=setup.system, effort=setup.effort))
+    box = permissions.for_options(options, turn.owner.pk if turn.owner else 0, turn.attached, servers)
+    personal = turn.model_calls[-1].prompt.system.partition(_PERSONAL)[1:] if turn.model_calls else ()
+    return replace(box, system=box.system + "".join(personal), server_tools={})
+
+
+def _recorded_system(turn: Turn) -> str:
+    """The assistant's own part."""
+    return turn.model_calls[-1].prompt.system.partition(_PERSONAL)[0].partition(_MCP)[0]
