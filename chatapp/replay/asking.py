@@ -1,0 +1,110 @@
+"""A replay's model calls: building each request, retrying, and counting what it used."""
+
+import asyncio
+from contextlib import aclosing
+from dataclasses import dataclass, replace
+
+from django.conf import settings
+from django.utils.translation import gettext_noop
+
+from chatapp.claude import demo, history, request
+from chatapp.claude.blocks import CALLS, HistoryMessage, Json
+from chatapp.claude.client import ModelApi
+from chatapp.claude.failures import PASSING, Cause, Failure
+from chatapp.claude.stream import Response
+from chatapp.conversations import inheriting, model_calls, planning, spending
+from chatapp.models import ModelCall, files
+from chatapp.replay.comparison import Side
+from chatapp.replay.recording import Turn
+from chatapp.toolbox.options import provider
+from chatapp.toolbox.permissions import Toolbox
+
+
+class Halted(Exception):
+    """The turn can't go on. Its arguments are a comparison's reason and detail."""
+
+
+class Payer:
+    """The command's, which has no limit and no account. A trial has its own."""
+
+    async def allow(self, model: str) -> None:
+        """Called before each request. It may raise Halted."""
+
+    async def pay(self, call: ModelCall) -> None:
+        """Called after each response, even one that broke off."""
+
+    def wait(self, failure: Failure, seconds: float) -> None:
+        """Called before each retry."""
+
+
+@dataclass
+class Asker:
+    api: ModelApi
+    payer: Payer
+    turn: Turn
+    box: Toolbox
+    side: Side  # It names the model, and is told what each request used.
+
+    async def ask(self, since: list[HistoryMessage]) -> Response:
+        """`since` is what the replay has added to the turn's history. Raises Failure or Halted."""
+        model, opening = await self.api.model(self.side.model), self.turn.opening()
+        branch = [*opening, *since]
+        ids = {block["id"] for each in branch for block in each.blocks if block["type"] in CALLS}
+        prompt, parameters = planning.setup(self.box, self.turn.options, model, False, has_calls=bool(ids))
+        # Recorded thinking is signed over the recorded prompt and tools, so none of it is sent.
+        omissions = inheriting.omissions(opening, None, ModelCall(), async_tools=(), is_retry=False)
+        refused = [
+            depth for call in self.turn.model_calls[-1:] for depth in call.omissions.get("refused", [])
+        ]
+        refused = [depth for depth in refused if depth <= opening[-1].depth]
+        omissions = replace(omissions.without_thinking(0, opening[-1].depth), refused=refused)
+
+        def encode() -> tuple[request.Encoded, int]:
+            sent = history.build(branch, omissions)
+            whole = [each.holding([self._with_files(block) for block in each.blocks]) for each in sent]
+            marks = {"cache_marks": request.cache_marks(sent)}
+            body = request.body(parameters | marks, prompt.system, prompt.tools, whole)
+            return provider().encode(body), planning.tokens_about(prompt.system, prompt.tools, sent)
+
+        encoded, tokens = await asyncio.to_thread(encode)
+        retries = 0
+        while True:
+            await self.payer.allow(model.id)
+            try:
+                return await self._read(encoded, Response(ids), tokens)
+            except Failure as failure:
+                seconds = max(failure.retry_after, min(model_calls.FIRST_RETRY_SECONDS * 2**retries, 30))
+                may_pass = failure.cause in PASSING and seconds <= model_calls.LONGEST_RETRY_SECONDS
+                if not may_pass or (retries := retries + 1) > settings.LIMITS.max_retries:
+                    raise
+                self.payer.wait(failure, seconds)
+                await asyncio.sleep(seconds)
+
+    def _with_files(self, block: Json) -> Json:
+        def read(hash: str) -> bytes:
+            try:
+                return self.turn.read_file(hash)
+            except OSError:  # A chat goes on without the file, but a comparison would mean nothing.
+                raise Halted(gettext_noop("A file of this conversation is missing or damaged.")) from None
+
+        return files.inlined(block, read)
+
+    async def _read(self, encoded: request.Encoded, response: Response, tokens_about: int) -> Response:
+        call = ModelCall(model=self.side.model)
+        try:
+            async with aclosing(self.api.stream(encoded, settings.LIMITS.stream_timeout)) as stream:
+                async for event in stream:
+                    response.add(event)
+        except Failure:
+            if not response.complete:
+                raise
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise Failure(Cause.SERVER, f"The stream is not in the Messages format: {error!r}") from error
+        finally:
+            if response.has_begun and call.model != demo.MODEL:  # A refused request is free.
+                spending.measure(call, response, lambda: tokens_about)
+                self.side.add([call])
+                await asyncio.shield(self.payer.pay(call))
+        if not response.complete:
+            raise Failure(Cause.CUT_OFF)
+        return response
