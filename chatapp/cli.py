@@ -5,10 +5,15 @@ import atexit
 import gc
 import os
 import sys
+import traceback
 
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line, handle_default_options
+
+
+class Differs(SystemExit):
+    """How `replay` ends with status 1."""
 
 
 def main() -> None:
@@ -23,7 +28,27 @@ def manage() -> None:
         from chatapp.server.reloader import Reloader
 
         sys.exit(Reloader(_run_command).run())
-    _run_command()
+    if sys.argv[1:2] == ["replay"]:
+        _run_replay()
+    else:
+        _run_command()
+
+
+def _run_replay() -> None:
+    """Python and Django end with 1 on an error, which a script would take for a difference."""
+    try:
+        _run_command()
+    except SystemExit as ending:
+        if isinstance(ending, Differs) or not ending.code:
+            raise
+        if isinstance(ending.code, str):
+            sys.stderr.write(f"{ending.code}\n")
+        sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except Exception:
+        traceback.print_exc()
+        sys.exit(2)
 
 
 def _run_command() -> None:
