@@ -1,21 +1,24 @@
-"""Assistants in the admin."""
+"""Assistants in the admin, with their earlier prompts."""
 
-from typing import Any
+from typing import Any, cast
 
-from django import forms
-from django.contrib import admin
+from django.contrib import admin, messages
+from django.contrib.auth.models import User
+from django.core.exceptions import PermissionDenied
 from django.db.models import F
-from django.http import HttpRequest
+from django.forms import model_to_dict
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.template.response import TemplateResponse
+from django.urls import URLPattern, path
+from django.utils.translation import gettext as _
 
+from chatapp.admin.assistant_form import AssistantForm, as_json, difference, is_served
 from chatapp.admin.base import ModelAdmin
-from chatapp.models import Assistant, Conversation
-
-
-class AssistantForm(forms.ModelForm):  # type: ignore[type-arg]
-    def clean(self) -> None:
-        super().clean()
-        if self.cleaned_data.get("tools"):
-            self.cleaned_data["has_all_tools"] = False
+from chatapp.admin.checks import may_check
+from chatapp.claude.blocks import Json
+from chatapp.models import Assistant, Check, Conversation, EarlierPrompt, Trial
+from chatapp.replay import checks
 
 
 @admin.register(Assistant)
@@ -24,8 +27,90 @@ class AssistantAdmin(ModelAdmin):
     list_display = ("name", "is_active", "is_default", "model", "effort", "shows_details")
     filter_horizontal = ("tools",)
 
+    def get_urls(self) -> list[URLPattern]:
+        view = self.admin_site.admin_view(self.prompts_view)
+        return [path("<int:pk>/prompts/", view, name="chatapp_assistant_prompts"), *super().get_urls()]
+
+    def changeform_view(
+        self, request: Any, object_id: str | None = None, form_url: str = "", extra_context: Any = None
+    ) -> HttpResponse:
+        """The slow work comes before Django's transaction, in which SQLite lets nobody else write."""
+        saved = self.get_object(request, object_id) if object_id else None
+        may_save = self.has_change_permission(request) if object_id else self.has_add_permission(request)
+        if request.method == "POST" and may_save and (saved or not object_id):
+            model = request.POST.get("model", "").strip()
+            request.is_model_served = (saved and saved.model == model) or is_served(model)
+            if "_try" in request.POST and (response := self._try(request, saved)):
+                return response
+        found = Check.of(saved.pk, saved.is_default) if saved else Check.of(None, is_default=True)
+        context = {"may_check": may_check(request), "check_count": found.count(), **(extra_context or {})}
+        return super().changeform_view(request, object_id, form_url, context)
+
+    def _try(self, request: Any, saved: Assistant | None) -> HttpResponse | None:
+        """None if the form is to be shown again, with what is wrong. Nothing of it is saved."""
+        if not may_check(request):
+            raise PermissionDenied
+        before = as_json(model_to_dict(saved or Assistant.offered()[0]))
+        form = self.get_form(request, saved)(request.POST, instance=saved)
+        try:
+            if form.is_valid():
+                trial = checks.prepare(cast(User, request.user), saved, before, as_json(form.cleaned_data))
+                return redirect("admin:chatapp_trial_change", trial.pk)
+            request.why_untried = _("Nothing was tried or saved.")
+        except checks.Unfit as error:
+            request.why_untried = str(error)
+        return None
+
+    def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
+        form: Any = super().get_form(request, obj, change, **kwargs)
+        form.lacks_model = getattr(request, "is_model_served", True) is False
+        form.refusal = getattr(request, "why_untried", "")
+        form.offered = _offered(request, obj) if request.method == "GET" else {}
+        return form
+
+    def render_change_form(
+        self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
+    ) -> HttpResponse:
+        if context["adminform"].form.offered:
+            messages.warning(request, _("The form holds values that aren't saved yet."))
+        return super().render_change_form(request, context, *args, **kwargs)
+
     def save_model(self, request: HttpRequest, obj: Assistant, form: Any, change: bool) -> None:
+        stored = Assistant.objects.select_for_update().filter(pk=obj.pk).values(*EarlierPrompt.FIELDS).first()
         super().save_model(request, obj, form, change)
+        if stored and any(
+            was.splitlines() != getattr(obj, name).splitlines() for name, was in stored.items()
+        ):
+            obj.earlier_prompts.create(**stored, replaced_by=str(request.user))
+        if getattr(request, "is_model_served", True) is None:
+            warning = _("The provider lists no models, so the id %s could not be checked.")
+            messages.warning(request, warning % obj.model)
         if "shows_details" in form.changed_data:  # Open tabs must render everything anew.
             used_in = Conversation.objects.filter(assistant_uses__assistant=obj)
             used_in.update(revision=F("revision") + 1, branched_at_revision=F("revision") + 1)
+
+    def prompts_view(self, request: HttpRequest, pk: int) -> HttpResponse:
+        if not self.has_view_permission(request):
+            raise PermissionDenied
+        assistant = get_object_or_404(Assistant, pk=pk)
+        earlier = list(assistant.earlier_prompts.all())
+        values = [model_to_dict(each, EarlierPrompt.FIELDS) for each in (assistant, *earlier)]
+        context = {
+            "title": _("Earlier prompts of %s") % assistant,
+            "assistant": assistant,
+            "changes": [(each, difference(values[n + 1], values[n])) for n, each in enumerate(earlier)],
+        }
+        return TemplateResponse(
+            request, "admin/chatapp/assistant/prompts.html", self.admin_site.each_context(request) | context
+        )
+
+
+def _offered(request: HttpRequest, assistant: Assistant | None) -> Json:
+    """The values of `?earlier=` or `?trial=`, for the form to start from."""
+    earlier, trial = (request.GET.get(name, "") for name in ("earlier", "trial"))
+    if earlier.isdecimal():
+        found = get_object_or_404(EarlierPrompt, pk=earlier, assistant=assistant)
+        return model_to_dict(found, EarlierPrompt.FIELDS)
+    if trial.isdecimal() and may_check(request):
+        return dict(get_object_or_404(Trial, pk=trial, assistant=assistant).draft)
+    return {}

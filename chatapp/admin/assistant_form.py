@@ -1,0 +1,78 @@
+"""An assistant's form, the check of its model, and what differs between two sets of its values."""
+
+import difflib
+from typing import Any
+
+from asgiref.sync import async_to_sync
+from django import forms
+from django.conf import settings
+from django.utils.translation import gettext as _
+
+from chatapp.claude import demo
+from chatapp.claude.blocks import Json
+from chatapp.claude.client import Claude, SetupError
+from chatapp.models import Assistant, CatalogTool
+from chatapp.toolbox import options, permissions
+
+
+class AssistantForm(forms.ModelForm):  # type: ignore[type-arg]
+    # The admin makes a subclass for each request, and sets these on it.
+    offered: Json = {}  # Values to show in place of the saved ones.
+    lacks_model = False
+    refusal = ""  # Why a trial of it wasn't prepared. That keeps it from being saved instead.
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.initial = {**self.initial, **self.offered}
+
+    def clean_model(self) -> str:
+        model: str = self.cleaned_data["model"]
+        if self.lacks_model:
+            alike = difflib.get_close_matches(model, options.models_for(Assistant()), n=1)
+            hint = _("Did you mean %s?") % alike[0] if alike else ""
+            raise forms.ValidationError(" ".join([_("The API has no model %s.") % model, hint]).strip())
+        return model
+
+    def clean(self) -> None:
+        super().clean()
+        if self.cleaned_data.get("tools"):
+            self.cleaned_data["has_all_tools"] = False
+        if self.refusal:
+            raise forms.ValidationError(self.refusal)
+
+
+def is_served(model: str) -> bool | None:
+    """None if the provider doesn't say. What the operator has named is taken on trust."""
+
+    async def ask() -> bool | None:
+        claude = Claude(options.provider())
+        try:
+            return await claude.serves(model)
+        finally:
+            await claude.close()
+
+    if model in ("", demo.MODEL, settings.TOOLTRAIL_MODEL, *settings.TOOLTRAIL_MODELS):
+        return True
+    try:
+        return async_to_sync(ask)() if options.has_credentials() else None
+    except SetupError:
+        return None
+
+
+def as_json(values: Json) -> Json:
+    return {**values, "tools": [tool.pk for tool in values["tools"]]}
+
+
+def difference(before: Json, after: Json) -> list[tuple[str, str]]:
+    """Lines of a diff, each after its sign: "-", "+", " ", or "@" where lines are left out."""
+    lines = list(difflib.unified_diff(_lines(before), _lines(after), lineterm=""))[3:]
+    return [(line[0], "…" if line[0] == "@" else line[1:]) for line in lines]
+
+
+def _lines(values: Json) -> list[str]:
+    lines = [f"{_('model')}: {values['model'] or settings.TOOLTRAIL_MODEL}"]
+    lines += [f"{_('effort')}: {values['effort']}"] if values["effort"] else []
+    if not values.get("has_all_tools", True):
+        names = CatalogTool.objects.filter(pk__in=values["tools"]).values_list("name", flat=True)
+        lines.append(f"{_('only these tools')}: {', '.join(names)}")
+    return [*lines, "", *(values["system"] or permissions.SYSTEM).splitlines()]

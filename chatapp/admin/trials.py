@@ -1,0 +1,133 @@
+"""A trial's page: its likely cost, its progress, and old and new side by side."""
+
+from collections import Counter
+from decimal import Decimal
+from typing import Any
+
+from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
+from django.forms import model_to_dict
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import redirect
+from django.template.response import TemplateResponse
+from django.urls import reverse
+from django.utils.translation import gettext, gettext_noop
+from django.utils.translation import gettext_lazy as _
+
+from chatapp.admin.assistant_form import as_json, difference
+from chatapp.admin.checks import ChecksAdmin, address_of, may_check
+from chatapp.claude.blocks import Json
+from chatapp.models import AccessRecord, Assistant, Trial, TrialTurn
+from chatapp.render.usage import count, money
+from chatapp.replay import trials
+from chatapp.replay.comparison import Comparison, Verdict
+from chatapp.server import runtime
+from chatapp.toolbox import options
+
+_WORST_FIRST = [Verdict.ERROR, Verdict.DIFFERENT, Verdict.SAME, Verdict.SKIPPED, ""]
+
+
+@admin.register(Trial)
+class TrialAdmin(ChecksAdmin):
+    list_display = ("__str__", "user", "started_at", "spent")
+    list_filter = ("assistant",)
+    list_select_related = ("user",)
+
+    @admin.display(description=_("cost"))
+    def spent(self, trial: Trial) -> str:
+        return _amount(trial.tokens, trial.cost)
+
+    def change_view(
+        self, request: HttpRequest, object_id: str, form_url: str = "", extra_context: Any = None
+    ) -> HttpResponse:
+        if not self.has_view_permission(request):
+            raise PermissionDenied
+        if (trial := self.get_object(request, object_id)) is None:
+            raise Http404
+        if request.method == "POST":
+            self._start_or_stop(request, trial)
+            return redirect(request.path)  # So a reload posts nothing.
+        rows = trial.turns.filter(conversation__erase_at=None)
+        progress = {"done": rows.exclude(verdict="").count(), "total": rows.count()}
+        if "progress" in request.GET:
+            return JsonResponse({**progress, "isRunning": trial.is_running})
+        turns = _turns(request, trial, rows)
+        counts = Counter(turn["verdict"] for turn in turns)
+        context = {
+            "title": str(trial),
+            "trial": trial,
+            "assistant": trial.assistant,
+            "turns": turns,
+            "progress": progress,
+            "counts": [(verdict, counts[verdict]) for verdict in Verdict],
+            "difference": difference(trial.saved, trial.draft),
+            "likely": _amount(trial.likely_tokens, trial.likely_cost),
+            "spent": self.spent(trial),
+            **self._way_back(request, trial),
+        }
+        return TemplateResponse(
+            request, "admin/chatapp/trial/page.html", self.admin_site.each_context(request) | context
+        )
+
+    def _start_or_stop(self, request: HttpRequest, trial: Trial) -> None:
+        if not may_check(request) or ("stop" not in request.POST and trial.user != request.user):
+            raise PermissionDenied
+        if "stop" in request.POST:
+            trials.stop(trial.pk)
+        elif not options.has_credentials():
+            messages.error(
+                request, _("A trial needs an API key. Set ANTHROPIC_API_KEY, and restart Tooltrail.")
+            )
+        elif runtime.running is None:  # Under another ASGI server, the first socket starts it.
+            messages.error(request, _("The server isn't ready. Open a chat, and try again."))
+        elif trials.claim(trial):
+            runtime.running.start_trial(trial.pk)
+
+    def _way_back(self, request: HttpRequest, trial: Trial) -> Json:
+        """The assistant's form with the trial's values, to post as it is or to open."""
+        if not may_check(request):
+            return {}
+        form = self.admin_site.get_model_admin(Assistant).get_form(request, fields=list(trial.draft))
+        view, args = ("change", [trial.assistant_id]) if trial.assistant_id else ("add", [])
+        now = as_json(model_to_dict(trial.assistant)) if trial.assistant else trial.saved
+        return {
+            "is_current": now == trial.saved,  # Otherwise saving would undo a later change.
+            "draft": form(initial=trial.draft),
+            "form_url": reverse(f"admin:chatapp_assistant_{view}", args=args),
+        }
+
+
+def _turns(request: HttpRequest, trial: Trial, rows: QuerySet[TrialTurn]) -> list[Json]:
+    listed = list(rows.select_related("conversation__owner").order_by("pk"))
+    for conversation in {row.conversation for row in listed}:
+        AccessRecord.record(request, conversation)
+    turns = []
+    for row in listed:
+        found = Comparison.from_json(row.comparison)
+        if not row.verdict and trial.started_at and not trial.is_running:  # What wasn't tried hasn't passed.
+            row.verdict = Verdict.ERROR
+            found.ending(Verdict.ERROR, gettext_noop("The trial ended before this turn did."))
+        sides = [(_("Recorded"), found.recorded), (_("Replayed"), found.replayed)]
+        turns.append(
+            {
+                "row": row,
+                "address": address_of(row.conversation_id, row.leaf_id),
+                "verdict": row.verdict and found.verdict,
+                "reason": found.reason and gettext(found.reason),
+                "found": found,
+                "sides": [
+                    (label, side, _amount(side.input_tokens + side.output_tokens, side.cost))
+                    for label, side in sides
+                    if found.replayed.model
+                ],
+            }
+        )
+    return sorted(turns, key=lambda turn: _WORST_FIRST.index(turn["verdict"])) if trial.started_at else turns
+
+
+def _amount(tokens: int, cost: Decimal | str | None) -> str:
+    words = (
+        _("%(tokens)s tokens, at an unknown price") if cost is None else _("%(cost)s for %(tokens)s tokens")
+    )
+    return words % {"tokens": count(tokens), "cost": money(Decimal(cost or 0))}
