@@ -6,24 +6,28 @@ from django.utils.translation import gettext_lazy as _
 from chatapp.admin import (
     assistants,
     audit,
+    checks,
     conversations,
     invitations,
     overview,
     ratings,
     tool_calls,
     tools,
+    trials,
     users,
 )
 
 __all__ = [
     "assistants",
     "audit",
+    "checks",
     "conversations",
     "invitations",
     "overview",
     "ratings",
     "tool_calls",
     "tools",
+    "trials",
     "users",
 ]
 

@@ -135,6 +135,18 @@ class Claude:
         expires, model = self._models.get(model_id, (0, capabilities.guess(model_id)))
         return model if expires > time.monotonic() else self._keep(await self._ask_models_api(ask) or model)
 
+    async def serves(self, model_id: str) -> bool | None:
+        """Whether this id or alias is in service. None if the API doesn't say."""
+
+        async def ask(api: Any) -> bool:
+            try:
+                return getattr(await api.retrieve(model_id, timeout=3), "lifecycle", "") != "retired"
+            except _import_sdk().NotFoundError:
+                return False
+
+        listed = [model.id for model in await self.models()]  # Without a Models API, every id gets a 404.
+        return (model_id in listed or await self._ask_models_api(ask)) if listed else None
+
     def _keep(self, model: capabilities.Model) -> capabilities.Model:
         self._models[model.id] = (time.monotonic() + MODEL_CACHE_SECONDS, model)
         return model

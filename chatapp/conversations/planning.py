@@ -49,13 +49,7 @@ class Plan:
     drops_diagnostics: bool  # To see whether they are why the request before was refused.
 
     def tokens_about(self) -> int:
-        """For when the API reports none. An image or a page is about 1,500 tokens, whatever its bytes."""
-        blocks = [block for message in self.sent for block in message.blocks]
-        files = list(media.sources_in(blocks))
-        text = len(to_json([self.system, self.tools, blocks]))
-        text += sum(each["size"] for each in files if each["media_type"] == media.TEXT)
-        pictures = sum(each["pages"] or 1 for each in files if each["media_type"] != media.TEXT)
-        return text // CHARACTERS_PER_TOKEN + 1_500 * pictures
+        return tokens_about(self.system, self.tools, self.sent)
 
     def may_blame_async(self, failure: Failure) -> bool:
         """Whether to ask once more without async tools. We don't know all of the API's rules for them."""
@@ -96,10 +90,10 @@ def plan(
     ids = {block["id"] for message in whole for block in message.blocks if block["type"] in CALLS}
     previous = ModelCall.objects.all().latest_on(whole)
     attached = media.sources_in(block for message in whole for block in message.blocks)
-    box = permissions.for_request(options, branch.conversation.owner_id, attached)
+    box = permissions.for_request(options, branch.conversation.owner, attached)
     refused_by = inheriting.async_refused_by(previous, is_retry) if previous else ""
     is_async = box.wants_async and model.async_tools and refused_by != model.id and not options.summarize
-    prompt, parameters = _setup(box, options, model, is_async, has_calls=bool(ids))
+    prompt, parameters = setup(box, options, model, is_async, has_calls=bool(ids))
     if not options.is_demo:
         parameters |= inheriting.cache_diagnostics(whole[-1], previous, model.id, is_retry)
     container, replaced = inheriting.container(previous, is_retry)
@@ -144,7 +138,7 @@ def plan(
     )
 
 
-def _setup(
+def setup(
     box: permissions.Toolbox, options: Options, model: capabilities.Model, is_async: bool, has_calls: bool
 ) -> tuple[Prompt, Json]:
     prompt = box.prompt(model.lacks_tools, is_async)
@@ -156,3 +150,13 @@ def _setup(
     if version := provider().version_for(model):
         parameters["anthropic_version"] = version
     return prompt, parameters
+
+
+def tokens_about(system: str, tools: list[Json], sent: list[HistoryMessage]) -> int:
+    """For when the API reports none. An image or a page is about 1,500 tokens, whatever its bytes."""
+    blocks = [block for message in sent for block in message.blocks]
+    files = list(media.sources_in(blocks))
+    text = len(to_json([system, tools, blocks]))
+    text += sum(each["size"] for each in files if each["media_type"] == media.TEXT)
+    pictures = sum(each["pages"] or 1 for each in files if each["media_type"] != media.TEXT)
+    return text // CHARACTERS_PER_TOKEN + 1_500 * pictures

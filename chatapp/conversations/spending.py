@@ -52,9 +52,14 @@ def is_spent(user: User, model: str) -> bool:
 def charge(
     conversation: Conversation, call: ModelCall, response: Response, tokens_about: Callable[[], int]
 ) -> None:
+    if call.model != demo.MODEL:
+        measure(call, response, tokens_about)
+        conversation.add_usage(call)
+        add_to_today(conversation.owner_id, call)
+
+
+def measure(call: ModelCall, response: Response, tokens_about: Callable[[], int]) -> None:
     """Log what the API reported. Where a cut stream or a server left that out, log an estimate."""
-    if call.model == demo.MODEL:
-        return
     used = usage.measure(response.usage, call.model, call.started_at, provider().prices)
     estimated = {} if used.input_tokens else {"input_tokens": tokens_about()}
     written = sum(block.size for block in response.blocks) // CHARACTERS_PER_TOKEN
@@ -64,11 +69,13 @@ def charge(
         used = usage.measure({**response.usage, **estimated}, call.model, call.started_at, provider().prices)
     call.input_tokens, call.cached_tokens = used.input_tokens, used.cached_tokens
     call.output_tokens, call.cost, call.is_estimated = used.output_tokens, used.cost, bool(estimated)
-    conversation.add_usage(call)
-    column = "unpriced_tokens" if used.cost is None else "priced_tokens"
-    tokens = used.input_tokens + used.output_tokens
-    added = {"dollars": F("dollars") + (used.cost or 0), column: F(column) + tokens}
-    today: dict[str, Any] = {"user_id": conversation.owner_id, "day": timezone.now().date()}
+
+
+def add_to_today(user_id: int, call: ModelCall) -> None:
+    column = "unpriced_tokens" if call.cost is None else "priced_tokens"
+    tokens = call.input_tokens + call.output_tokens
+    added = {"dollars": F("dollars") + (call.cost or 0), column: F(column) + tokens}
+    today: dict[str, Any] = {"user_id": user_id, "day": timezone.now().date()}
     if not Spending.objects.filter(**today).update(**added):
         Spending.objects.get_or_create(**today)
         Spending.objects.filter(**today).update(**added)

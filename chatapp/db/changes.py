@@ -53,7 +53,9 @@ def changing(conversation_id: UUID, first: Callable[[], object] = lambda: None) 
 
 def runs_where(condition: Q) -> Prepared[Run]:
     """For `changing_run`. It loads with a run all that a transition nearly always needs."""
-    runs = Run.objects.select_related("conversation__owner__allowance", "head")
+    runs = Run.objects.select_related(
+        "conversation__owner__allowance", "conversation__owner__profile", "head"
+    )
     return Prepared(runs.filter(condition, conversation=slot("conversation")))
 
 

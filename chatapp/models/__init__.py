@@ -1,10 +1,11 @@
 """What is stored, and the queries on it."""
 
 from chatapp.models.accounts import Invitation, Profile
-from chatapp.models.assistants import Assistant, AssistantUse
+from chatapp.models.assistants import Assistant, AssistantUse, EarlierPrompt
 from chatapp.models.audit import AccessRecord
 from chatapp.models.branch import Branch
 from chatapp.models.calls import ModelCall, Prompt, ToolCall
+from chatapp.models.checks import Check, Trial, TrialTurn
 from chatapp.models.conversations import Conversation, Message
 from chatapp.models.erasures import Erasure
 from chatapp.models.ratings import Rating
@@ -22,7 +23,9 @@ __all__ = [
     "AssistantUse",
     "Branch",
     "CatalogTool",
+    "Check",
     "Conversation",
+    "EarlierPrompt",
     "Erasure",
     "Invitation",
     "McpServer",
@@ -39,4 +42,6 @@ __all__ = [
     "Share",
     "Spending",
     "ToolCall",
+    "Trial",
+    "TrialTurn",
 ]

@@ -1,6 +1,8 @@
 """Files live in Django's storage, by conversation and hash. Blocks only name them."""
 
 import base64
+from collections.abc import Callable
+from functools import partial
 from uuid import UUID
 
 from django.core.files.base import ContentFile
@@ -63,18 +65,18 @@ def read(conversation_id: UUID, hash: str) -> bytes:
 
 def inline(conversation_id: UUID, blocks: list[Json]) -> list[Json]:
     """The blocks as the API takes them, with each stored file's content in place."""
-    return [_inlined(conversation_id, block) for block in blocks]
+    return [inlined(block, partial(read, conversation_id)) for block in blocks]
 
 
-def _inlined(conversation_id: UUID, block: Json) -> Json:
+def inlined(block: Json, content_of: Callable[[str], bytes]) -> Json:
     if not any(media.sources_in([block])):
         return block
     if block["type"] == "tool_result":
-        return {**block, "content": inline(conversation_id, block["content"])}
+        return {**block, "content": [inlined(each, content_of) for each in block["content"]]}
     source = block["source"]
     made_for_claude = source.get("excerpt_hash") or source.get("text_hash")
     try:
-        data = read(conversation_id, made_for_claude or source["hash"])
+        data = content_of(made_for_claude or source["hash"])
     except Damaged:
         return text_block(f"[The file {source['name']} is damaged in the server's storage, and is left out.]")
     except FileNotFoundError:  # The conversation must go on without it.

@@ -26,7 +26,8 @@ def explain(run: Run) -> str:
             "The API account is out of credit, or at its spending limit. Add credit, then retry."
         ),
         Reason.UNKNOWN_MODEL: _(
-            "The API doesn't know the model %s. Check TOOLTRAIL_MODEL and ANTHROPIC_BASE_URL."
+            "The API doesn't know the model %s. "
+            "Check the assistant's model, TOOLTRAIL_MODEL and ANTHROPIC_BASE_URL."
         )
         % run.options.get("model"),
         Reason.TOO_LONG: _(

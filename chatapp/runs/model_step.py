@@ -73,7 +73,7 @@ async def _task(work: Coroutine[Any, Any, T]) -> AsyncIterator[asyncio.Task[T]]:
 
 async def _prepare(lease: Lease, api: ModelApi, request: Request) -> planning.Plan:
     branch = Branch(
-        Conversation(lease.claim.conversation_id, lease.claim.user.pk), request.leaf_id, lease.history
+        Conversation(lease.claim.conversation_id, owner=lease.claim.user), request.leaf_id, lease.history
     )
     model = await api.model(request.options.model)
     make_plan = partial(planning.plan, branch, request.options, model, request.is_retry)

@@ -18,6 +18,7 @@ from chatapp.claude.demo import Demo
 from chatapp.conversations import deletion, unsent
 from chatapp.db import events, lanes, tool_access
 from chatapp.live.hub import Hub
+from chatapp.replay import trials
 from chatapp.runs import loop
 from chatapp.runs.lease import Lease
 from chatapp.runs.supervisor import Supervisor, spawn
@@ -89,12 +90,21 @@ class Runtime:
         call = self._executor.run(tool, given, context)
         return contextvars.Context().run(asyncio.run_coroutine_threadsafe, call, self._loop).result()
 
+    def start_trial(self, trial_id: int) -> None:
+        """Call from a view's thread."""
+
+        def start() -> None:
+            self._chores = [task for task in self._chores if not task.done()]
+            self._chores.append(spawn(trials.run(trial_id, self._claude)))
+
+        self._loop.call_soon_threadsafe(start)
+
     async def _drive(self, lease: Lease) -> None:
         async with contextlib.aclosing(ToolPool(lease, self._executor, self.mcp.connections)) as tools:
             await loop.drive(lease, self._api_for, tools)
 
     def _api_for(self, chosen: options.Options) -> ModelApi:
-        return Demo(partial(_translated, chosen.language)) if chosen.is_demo else self._claude
+        return Demo(partial(translated, chosen.language)) if chosen.is_demo else self._claude
 
     async def _keep_running(self, name: str, chore: Chore) -> None:
         while True:
@@ -130,7 +140,7 @@ async def _sweep(work: Callable[[], None], seconds: float) -> None:
         await asyncio.sleep(seconds)
 
 
-def _translated(language: str, text: str) -> str:
+def translated(language: str, text: str) -> str:
     with translation.override(language):
         return translation.gettext(text)
 

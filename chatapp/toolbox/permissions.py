@@ -5,12 +5,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+from django.contrib.auth.models import User
 from django.db.models import Q
 
 from chatapp.claude import async_calls, media
 from chatapp.claude.blocks import Json
 from chatapp.db.prepared import Prepared, slot
-from chatapp.models import Assistant, CatalogTool, Profile, Prompt, Run, files
+from chatapp.models import Assistant, CatalogTool, Prompt, Run, files
 from chatapp.toolbox import catalog
 from chatapp.toolbox.options import Options
 from tools import ToolContext
@@ -32,7 +33,6 @@ _USABLE = CatalogTool.objects.select_related("server").filter(
 )
 _ALL, _CHOSEN = Prepared(_USABLE), Prepared(_USABLE.filter(pk__in=_OF_ASSISTANT))
 _READER = Prepared(_USABLE.filter(name=media.READER))
-_PROFILE = Prepared(Profile.objects.filter(user=slot("user")).exclude(instructions=""))
 
 # It holds no date: any change to it voids the prompt cache and every earlier thinking block.
 SYSTEM = (
@@ -87,10 +87,10 @@ def for_options(
     return Toolbox(system, assistant.effort, tools, server_tools)
 
 
-def for_request(options: Options, user_id: int, attached: Iterable[Json]) -> Toolbox:
+def for_request(options: Options, user: User, attached: Iterable[Json]) -> Toolbox:
     """The same, with the user's personal instructions at the end of the system prompt."""
-    box = for_options(options, user_id, attached)
-    for profile in [] if options.is_demo else _PROFILE(user=user_id):
+    box, profile = for_options(options, user.pk, attached), getattr(user, "profile", None)
+    if profile and profile.instructions and not options.is_demo:
         return replace(box, system=f"{box.system}\n\n{PERSONAL.format(profile.instructions)}")
     return box
 

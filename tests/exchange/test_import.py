@@ -71,7 +71,7 @@ def test_a_log_shows_as_a_paired_trace_and_can_be_continued(api, owner, open_tab
     assert set(ToolCall.objects.values_list("created_at", "started_at", "ended_at", "seconds")) == {
         (None,) * 4
     }
-    assert not tab.page.select(".call svg")
+    assert not tab.page.select(".call rect")
     assert marks.count("a") == 0
 
 
