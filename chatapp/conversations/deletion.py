@@ -1,4 +1,7 @@
-"""Deleting a conversation: it is hidden at once, and then erased in short transactions."""
+"""Deleting a conversation: it is hidden at once, and then erased in short transactions.
+
+Its counts, times and cost stay, in chatapp.models.deleted.
+"""
 
 import contextlib
 import errno
@@ -12,7 +15,7 @@ from django.core.files.storage import default_storage
 from django.db import Error, IntegrityError, connection, transaction
 from django.db.models import QuerySet, Value
 from django.db.models.functions import Length
-from django.db.models.signals import post_delete
+from django.db.models.signals import post_delete, pre_delete
 from django.dispatch import receiver
 from django.utils import timezone
 
@@ -20,7 +23,18 @@ from chatapp.conversations import lifecycle
 from chatapp.db import scrubbing
 from chatapp.db.batches import batches, short_transaction
 from chatapp.db.changes import changing
-from chatapp.models import Conversation, Erasure, Message, ModelCall, Prompt, Run, SearchEntry, ToolCall
+from chatapp.models import (
+    Conversation,
+    Erasure,
+    Message,
+    ModelCall,
+    Prompt,
+    Rating,
+    Run,
+    SearchEntry,
+    ToolCall,
+)
+from chatapp.models.deleted import KEPT_IN, keep_figures
 
 
 def delete(conversation_ids: Iterable[UUID]) -> None:
@@ -104,6 +118,7 @@ def _erase_rows(conversation_id: UUID) -> None:
     _delete_in_batches(SearchEntry.objects.filter(**ours), Length("words"))
     _delete_in_batches(ToolCall.objects.filter(**ours), Length("input") + Length("result"))
     _delete_in_batches(ModelCall.objects.filter(**ours), Value(0))
+    _delete_in_batches(Rating.objects.filter(**ours), Value(0))
     _delete_in_batches(Run.objects.filter(**ours), Value(0))
     _delete_in_batches(Message.objects.filter(**ours).order_by("-depth"), Length("blocks"))  # Children first.
     with short_transaction():
@@ -114,7 +129,17 @@ def _erase_rows(conversation_id: UUID) -> None:
 def _delete_in_batches(rows: QuerySet[Any], size: Any) -> None:
     for batch in batches(list(rows.values_list("pk", size)), lambda row: row[1]):
         with short_transaction():
-            rows.model.objects.filter(pk__in=[pk for pk, _size in batch]).only("pk").delete()
+            doomed = rows.model.objects.filter(pk__in=[pk for pk, _size in batch])
+            if rows.model in KEPT_IN:
+                keep_figures(doomed)
+            doomed.only("pk").delete()
+
+
+@receiver(pre_delete, sender=Conversation)
+def _keep_the_rest(instance: Conversation, **details: object) -> None:
+    """For a plain `delete()`, of a conversation or of its owner. `erase` has left no such rows."""
+    for model in KEPT_IN:
+        keep_figures(model.objects.filter(conversation=instance))
 
 
 @receiver(post_delete, sender=Conversation)

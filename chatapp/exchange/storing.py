@@ -41,6 +41,9 @@ def _store_hidden(bundle: Bundle, owner: User, erase_at: datetime) -> None:
     conversation.revision = conversation.branched_at_revision = 1
     for call in bundle.model_calls:
         conversation.add_usage(call)
+        call.owner, call.is_imported = owner, True
+    for execution in bundle.tool_calls:
+        execution.is_imported = True
     with short_transaction():
         conversation.save(force_insert=True)
     _store_messages(bundle)
@@ -99,4 +102,7 @@ def _show(bundles: list[Bundle], unfinished: list[tuple[Bundle, Run, str]], eras
     for bundle, run, state in unfinished:
         Run.objects.filter(pk=run.pk).update(state=state)
         lifecycle.stop_copied_run(bundle.conversation.pk)
+        bundle.conversation.tool_calls.filter(is_imported=False).update(
+            is_imported=True
+        )  # Stopping made them.
         bundle.repairs.append(_("A run was unfinished when this was exported. It is now stopped."))

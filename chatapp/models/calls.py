@@ -2,6 +2,7 @@
 
 from typing import Self
 
+from django.conf import settings
 from django.db import models
 from django.db.models.functions import Left
 from django.utils import timezone
@@ -16,6 +17,9 @@ from chatapp.models import files
 from chatapp.models.conversations import Conversation, Message
 from chatapp.models.fields import JSONTextField
 from chatapp.models.runs import Run
+
+_COUNTED = ("state", "origin", "is_imported")
+SUMMED = ("input_tokens", "cached_tokens", "output_tokens", "cost", "is_estimated")
 
 
 class Prompt(models.Model):
@@ -49,13 +53,26 @@ class ModelCallQuerySet(models.QuerySet["ModelCall"]):
 class ModelCall(models.Model):
     """One request. It holds what the body is rebuilt from: a copy of each would grow quadratically."""
 
-    conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="model_calls")
+    MADE_HERE = models.Q(is_imported=False)  # The others were made, and paid for, elsewhere.
+
+    conversation = models.ForeignKey(Conversation, models.CASCADE, db_index=False, related_name="model_calls")
     run = models.ForeignKey(Run, models.CASCADE, related_name="model_calls")
     leaf = models.ForeignKey(Message, models.CASCADE, related_name="requests")
     response = models.OneToOneField(Message, models.CASCADE, related_name="model_call")
     prompt = models.ForeignKey(Prompt, models.PROTECT, related_name="model_calls")
+    # The conversation's owner and the id of the run's Assistant, here so that sums need no join.
+    owner = models.ForeignKey(
+        settings.AUTH_USER_MODEL,
+        models.CASCADE,
+        null=True,
+        db_index=False,
+        related_name="+",
+        verbose_name=_("user"),
+    )
+    assistant = models.BigIntegerField(default=0)  # 0 is the built-in one.
+    is_imported = models.BooleanField(default=False)
     provider = models.CharField(max_length=40, default="anthropic")
-    model = models.CharField(max_length=200)
+    model = models.CharField(_("model"), max_length=200)
     parameters = JSONTextField(default=dict)
     omissions = JSONTextField(default=dict)
     body_hash = models.CharField(max_length=64)
@@ -72,14 +89,31 @@ class ModelCall(models.Model):
     failure = models.CharField(max_length=40, blank=True)  # A chatapp.claude.failures.Cause.
     error = models.TextField(blank=True)
     blamed_depth = models.IntegerField(null=True)  # Of the message that the API's error named.
-    started_at = models.DateTimeField(default=timezone.now, db_index=True)
+    started_at = models.DateTimeField(_("started"), default=timezone.now)
     first_token_at = models.DateTimeField(null=True)
     ended_at = models.DateTimeField(null=True)
 
     objects = ModelCallQuerySet.as_manager()
 
     class Meta:
-        default_permissions = ()
+        verbose_name = _("model call")
+        verbose_name_plural = _("model calls")
+        default_permissions = ()  # Whoever may view conversations may view their model calls.
+        # The Overview reads these alone, and none of the long rows.
+        indexes = [
+            models.Index(
+                fields=["started_at", "ended_at", "failure", *SUMMED, "is_imported"],
+                name="model_calls_by_time",
+            ),
+            models.Index(
+                fields=["owner", "assistant", "model", "started_at", *SUMMED, "is_imported"],
+                name="model_calls_by_owner",
+            ),
+            models.Index(
+                fields=["conversation", "started_at", "cost", "is_imported"],
+                name="model_calls_by_conversation",
+            ),
+        ]
 
     def __str__(self) -> str:
         return f"model call {self.pk}"
@@ -127,6 +161,8 @@ class ToolCall(models.Model):
     OWN_INPUT = (Origin.EDITED, Origin.REPLACED)  # Its input may differ from its block's.
     UNFINISHED = (State.QUEUED, State.AWAITING_APPROVAL, State.RUNNING)
     FAILED = (State.ERROR, State.INTERRUPTED)
+    # A result that a person wrote says nothing about the tool.
+    MADE_HERE = models.Q(is_imported=False) & ~models.Q(origin=Origin.REPLACED)
 
     conversation = models.ForeignKey(
         Conversation, models.CASCADE, related_name="tool_calls", verbose_name=_("conversation")
@@ -138,6 +174,7 @@ class ToolCall(models.Model):
     name = models.CharField(_("tool"), max_length=128, db_index=True)
     state = models.CharField(_("state"), max_length=20, choices=State, default=State.QUEUED, db_index=True)
     by_server = models.BooleanField(_("run by Anthropic"), default=False)
+    is_imported = models.BooleanField(default=False)
     read_only = models.BooleanField(default=False)  # As the tool was when this started.
     # A call of a background tool or of the wait tool, in answer to a request that declared the latter.
     is_async = models.BooleanField(default=False)
@@ -148,7 +185,7 @@ class ToolCall(models.Model):
     origin = models.CharField(_("changed"), max_length=16, choices=Origin, blank=True)
     decided_by = models.CharField(_("decided by"), max_length=150, blank=True)
     decided_at = models.DateTimeField(_("decided"), null=True)
-    created_at = models.DateTimeField(_("requested"), null=True, default=timezone.now, db_index=True)
+    created_at = models.DateTimeField(_("requested"), null=True, default=timezone.now)
     started_at = models.DateTimeField(_("started"), null=True)
     ended_at = models.DateTimeField(_("ended"), null=True)
     ahead_until = models.DateTimeField(null=True)  # The end of Claude's response, if it started before that.
@@ -172,6 +209,10 @@ class ToolCall(models.Model):
         verbose_name = _("tool call")
         verbose_name_plural = _("tool calls")
         default_permissions = ("view",)
+        indexes = [  # The Overview counts from these alone.
+            models.Index(fields=["created_at", "seconds", *_COUNTED], name="tool_calls_by_time"),
+            models.Index(fields=["name", "seconds", "created_at", *_COUNTED], name="tool_calls_by_name"),
+        ]
 
     def __str__(self) -> str:
         return f"{self.name} {self.tool_use_id}"

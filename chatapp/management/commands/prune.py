@@ -12,7 +12,7 @@ from chatapp.models import Conversation, Run
 
 
 class Command(DataCommand):
-    help = "Delete the conversations that have had no message for some days, with their calls and files."
+    help = "Delete the conversations that have had no message for some days, and keep only their figures."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--older-than", type=int, required=True, metavar="DAYS")
