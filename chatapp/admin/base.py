@@ -1,11 +1,20 @@
+import contextlib
+import re
 from typing import TYPE_CHECKING, Any
+from uuid import UUID
 
 from django.contrib import admin, messages
+from django.contrib.admin.utils import build_q_object_from_lookup_parameters
+from django.core.exceptions import FieldError
+from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils.html import format_html
+from django.utils.translation import gettext as _
 
-from chatapp.models import AccessRecord
+from chatapp.models import AccessRecord, Conversation, DeletedModelCall
+from chatapp.models.deleted import KEPT_IN
 from chatapp.render.addresses import public_url
+from chatapp.render.usage import TOTALS, Total, count
 
 if TYPE_CHECKING:
     ModelAdmin = admin.ModelAdmin[Any]
@@ -20,21 +29,66 @@ class LogAdmin(ModelAdmin):
     show_facets = admin.ShowFacets.NEVER
     list_per_page = 50
     view_on_site = False
-    records_searches = False
+    # The path from a row to its user, such as "conversation__owner". With it, a search or a look-up
+    # that the filters don't offer leaves an access record under each user whose rows it found.
+    owner_path = ""
+    lists_content = (
+        False  # Whether the list itself shows what people wrote. Each view of it is then recorded.
+    )
 
     class Media:
         css = {"all": ["css/admin.css"]}
 
     def get_changelist_instance(self, request: HttpRequest) -> Any:
-        if self.records_searches and request.GET.get("q"):  # A search tells what a conversation holds.
-            AccessRecord.record(request, None)
-        return super().get_changelist_instance(request)
+        changelist = super().get_changelist_instance(request)
+        offered = {name for each in changelist.filter_specs for name in each.expected_parameters()}
+        # `error_of` is SameErrorFilter's, which looks into messages.
+        is_search = changelist.query or changelist.get_filters_params().keys() - (offered - {"error_of"})
+        is_export = request.path.endswith("/csv/")
+        if self.owner_path and (self.lists_content or is_search or is_export):
+            found = changelist.queryset.order_by().values_list(f"{self.owner_path}__username", flat=True)
+            AccessRecord.record_owners(request, list(found.distinct()) or [""])  # Finding nothing tells, too.
+        if self.model in KEPT_IN and not (changelist.query or is_export):
+            _mention_deleted(request, changelist)
+        return changelist
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
 
     def has_change_permission(self, request: HttpRequest, obj: object = None) -> bool:
         return False
+
+
+def _mention_deleted(request: HttpRequest, changelist: Any) -> None:
+    """Say why a list is shorter than the Overview's figure that led to it."""
+    with contextlib.suppress(FieldError):  # A filter asks for something that isn't kept.
+        rows = KEPT_IN[changelist.model].objects.all()
+        for each in changelist.filter_specs:
+            rows = each.queryset(request, rows)
+        rows = rows.filter(build_q_object_from_lookup_parameters(changelist.get_filters(request)[2]))
+        if number := rows.count():
+            figure = count(number)
+            if rows.model is DeletedModelCall:
+                figure += f" · {Total(**rows.aggregate(**TOTALS)).cost}"
+            words = _("Counted in the Overview but not listed, as their conversations were deleted: %s")
+            messages.info(request, words % figure)
+
+
+def without_hidden(rows: QuerySet[Any]) -> QuerySet[Any]:
+    """Less the rows of conversations that are half imported or half deleted."""
+    # There are seldom any, and a join would make each count of 200,000 calls take half a second.
+    hidden = list(Conversation.with_hidden.exclude(erase_at=None).values_list("pk", flat=True))
+    return rows.exclude(conversation__in=hidden)
+
+
+def conversation_ids(text: str) -> list[UUID]:
+    """People paste an id alone, or an address that holds it."""
+    return [UUID(each) for each in re.findall(r"(?i)\b[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\b", text)]
+
+
+def untitled(conversation_id: UUID) -> Conversation:
+    """For the admin's history, which would keep a title after its conversation was deleted."""
+    return Conversation(pk=conversation_id, title=str(conversation_id))
 
 
 def preformatted(text: str) -> str:

@@ -1,18 +1,18 @@
 from typing import Any
 
 from django.contrib import admin
+from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery
 from django.http import HttpRequest, HttpResponse
-from django.utils.text import smart_split, unescape_string_literal
+from django.utils.text import smart_split
 from django.utils.translation import gettext_lazy as _
 
-from chatapp.admin.base import LogAdmin
-from chatapp.claude.blocks import to_json
+from chatapp.admin.base import LogAdmin, conversation_ids, untitled
 from chatapp.conversations import deletion
 from chatapp.db.transactions import snapshot
 from chatapp.exchange.exporting import FORMATS
-from chatapp.models import AccessRecord, Conversation, Message, ModelCall, Run, ToolCall
+from chatapp.models import AccessRecord, Conversation, ModelCall, Run, SearchEntry, ToolCall, search
 from chatapp.render import transcript
 from chatapp.render.viewer import ADMIN
 
@@ -46,9 +46,11 @@ class ConversationAdmin(LogAdmin):
     list_filter = (TroubleFilter, "updated_at", ("owner", admin.RelatedOnlyFieldListFilter))
     list_select_related = ("owner",)
     ordering = ("-updated_at",)
-    records_searches = True
+    owner_path = "owner"
     search_fields = ("title",)
-    search_help_text = _("Searches titles, user names, messages, toolUseIds and request ids.")
+    search_help_text = _(
+        "Searches titles, users, messages and tool calls, and the ids of conversations, calls and requests."
+    )
     fields = (("owner", "created_at", "updated_at"),)
 
     def get_queryset(self, request: HttpRequest) -> Any:
@@ -59,15 +61,10 @@ class ConversationAdmin(LogAdmin):
     def get_search_results(
         self, request: HttpRequest, queryset: QuerySet[Conversation], search_term: str
     ) -> tuple[QuerySet[Conversation], bool]:
-        for word in smart_split(search_term):
-            term = unescape_string_literal(word) if len(word) > 1 and word[0] == word[-1] == '"' else word
-            said = Message.objects.filter(conversation=OuterRef("pk"), blocks__icontains=to_json(term)[1:-1])
-            queryset = queryset.filter(
-                Q(title__icontains=term)
-                | Q(owner__username__icontains=term)
-                | Exists(said)
-                | Q(pk__in=ModelCall.objects.filter(request_id=term).values("conversation"))
-            )
+        if known := Conversation.objects.filter(pk__in=conversation_ids(search_term)):
+            return queryset.filter(pk__in=known), False
+        for part in list(smart_split(search_term))[: search.MOST_TERMS]:
+            queryset = queryset.filter(_holding(part.strip('"')))
         return queryset, False
 
     @admin.display(description=_("tool calls"))
@@ -94,13 +91,26 @@ class ConversationAdmin(LogAdmin):
         transaction.on_commit(lambda: deletion.delete(ids))  # Outside the admin's one long transaction.
 
     def log_deletions(self, request: HttpRequest, queryset: Any) -> Any:
-        """The admin's history would keep the title, which is a conversation's first words."""
-        untitled = [Conversation(pk=each.pk, title=str(each.pk)) for each in queryset]
-        return super().log_deletions(request, untitled)  # type: ignore[arg-type]
+        return super().log_deletions(request, [untitled(each.pk) for each in queryset])  # type: ignore[arg-type]
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         """A conversation goes whole, though nobody may delete a single call from it."""
         return [str(each) for each in objs], {Conversation._meta.verbose_name_plural: len(objs)}, set(), []
+
+
+def _holding(text: str) -> Q:
+    found = Q(title__icontains=text) | Q(owner__username__icontains=text)
+    found |= Q(pk__in=ModelCall.objects.filter(request_id=text).values("conversation"))
+    found |= Q(pk__in=ToolCall.objects.filter(tool_use_id=text).values("conversation"))
+    if terms := search.fold(text)[: search.MOST_TERMS]:
+        found |= Q(pk__in=SearchEntry.matching(terms).values("conversation"))
+        # The index has neither of these. Any other title is a message's first words.
+        titles = Conversation.objects.filter(Q(is_renamed=True) | ~Q(imported_at=None)).values_list(
+            "pk", "title"
+        )
+        for field, names in ("pk", titles), ("owner", User.objects.values_list("pk", "username")):
+            found |= Q(**{f"{field}__in": [pk for pk, name in names if search.holds_all(name, terms)]})
+    return found
 
 
 def _leaf_asked_for(request: HttpRequest, conversation: Conversation) -> int | None:

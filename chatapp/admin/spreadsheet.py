@@ -27,6 +27,7 @@ _COLUMNS = {
     "input": "input_head",
     "result": "result_head",
     "went_to_the_background": "background_at",
+    "imported": "is_imported",
 }
 
 

@@ -10,42 +10,38 @@ from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
 from chatapp.admin import spreadsheet
-from chatapp.admin.base import LogAdmin, preformatted
-from chatapp.claude.blocks import to_json
-from chatapp.models import AccessRecord, Conversation, ModelCall, ToolCall
+from chatapp.admin.base import LogAdmin, conversation_ids, preformatted, without_hidden
+from chatapp.admin.filters import DurationFilter, FailureFilter, SameErrorFilter, SourceFilter
+from chatapp.models import AccessRecord, ModelCall, SearchEntry, ToolCall, search
 from chatapp.render import links, trace
-
-
-class DurationFilter(admin.SimpleListFilter):
-    title = _("duration")
-    parameter_name = "slower_than"
-    SECONDS = ("0.1", "1", "10", "60")
-
-    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
-        return [(seconds, _("over %s") % trace.duration(float(seconds))) for seconds in self.SECONDS]
-
-    def queryset(self, request: HttpRequest, queryset: QuerySet[ToolCall]) -> QuerySet[ToolCall]:
-        return (
-            queryset.filter(seconds__gt=float(self.value() or 0))
-            if self.value() in self.SECONDS
-            else queryset
-        )
 
 
 @admin.register(ToolCall)
 class ToolCallAdmin(LogAdmin):
     list_display = ("tool_use_id", "name", "outcome", "duration", "user", "created_at", "place")
-    list_filter = ("state", "name", DurationFilter, "conversation__owner", "created_at", "origin")
+    list_filter = (
+        SameErrorFilter,
+        FailureFilter,
+        "state",
+        "name",
+        DurationFilter,
+        "conversation__owner",
+        "created_at",
+        SourceFilter,
+        "origin",
+    )
     ordering = ("-pk",)
-    records_searches = True
+    owner_path = "conversation__owner"
     search_fields = ("tool_use_id",)
-    search_help_text = _("Searches toolUseIds, request ids, tools, inputs and results.")
+    search_help_text = _(
+        "Searches tools, inputs and results, and the ids of conversations, calls and requests."
+    )
     actions = None
     fields = (
         *(
             "tool_use_id",
             "name",
-            "state",
+            "outcome",
             "user",
             "place",
             "created_at",
@@ -53,13 +49,11 @@ class ToolCallAdmin(LogAdmin):
             "background_at",
             "duration",
         ),
-        *("origin", "request_id", "decided_by", "decided_at", "input_text", "result_text", "traceback_text"),
+        *("request_id", "decided_by", "decided_at", "input_text", "result_text", "traceback_text"),
     )
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[ToolCall]:
-        # There are seldom any, and a join would make each count of 200,000 calls take half a second.
-        hidden = list(Conversation.with_hidden.exclude(erase_at=None).values_list("pk", flat=True))
-        calls = super().get_queryset(request).exclude(conversation__in=hidden)
+        calls = without_hidden(super().get_queryset(request))
         return calls.select_related("conversation__owner").defer("input", "result", "traceback", "outputs")
 
     def get_search_results(
@@ -69,12 +63,15 @@ class ToolCallAdmin(LogAdmin):
         if not term:
             return queryset, False
         responses = ModelCall.objects.filter(request_id=term).values("response")
-        by_id = Q(tool_use_id=term) | Q(message__in=responses)
-        if ToolCall.objects.filter(by_id).exists():  # An index answers this. The rest reads every row.
+        by_id = Q(tool_use_id=term) | Q(message__in=responses) | Q(conversation__in=conversation_ids(term))
+        if ToolCall.objects.filter(by_id).exists():
             return queryset.filter(by_id), False
-        found = Q(tool_use_id__icontains=term) | Q(name=term) | Q(result__icontains=term)
-        for spelling in {term, to_json(term)[1:-1]}:  # In an input, quotes and backslashes are escaped.
-            found |= Q(input__icontains=spelling)
+        # The chat shows only the end of a toolUseId, and a call's words are indexed only once it has ended.
+        found = Q(pk__in=ToolCall.objects.filter(tool_use_id__endswith=term.lstrip("…")).values("pk")) | Q(
+            name=term
+        )
+        if terms := search.fold(term)[: search.MOST_TERMS]:
+            found |= Q(pk__in=SearchEntry.matching(terms).values("call"))
         return queryset.filter(found), False
 
     def get_urls(self) -> list[URLPattern]:
@@ -90,7 +87,6 @@ class ToolCallAdmin(LogAdmin):
             calls = self.get_changelist_instance(request).queryset
         except IncorrectLookupParameters as error:
             raise BadRequest from error
-        AccessRecord.record(request, None)
         return spreadsheet.respond(calls)
 
     def render_change_form(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
@@ -102,7 +98,8 @@ class ToolCallAdmin(LogAdmin):
 
     @admin.display(description=_("state"), ordering="state")
     def outcome(self, call: ToolCall) -> str:
-        return ", ".join(str(each) for each in (call.get_state_display(), call.get_origin_display()) if each)
+        marks = call.get_state_display(), call.is_imported and _("imported"), call.get_origin_display()
+        return ", ".join(str(each) for each in marks if each)
 
     @admin.display(description=_("request id"))
     def request_id(self, call: ToolCall) -> str | None:

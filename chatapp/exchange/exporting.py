@@ -77,7 +77,9 @@ def _with_results_so_far(whole: list[HistoryMessage]) -> list[HistoryMessage]:
 
 FORMATS = {
     "tooltrail": Format(
-        _("Tooltrail: everything"), "tooltrail.json", lambda b, v: native.dump(b.conversation, v.in_admin)
+        _("Tooltrail: everything"),
+        "tooltrail.json",
+        lambda b, v: native.dump(b.conversation, v.sees_tracebacks),
     ),
     "messages": Format(_("Messages API request"), "messages.json", _request),
     "converse": Format(

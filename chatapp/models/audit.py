@@ -1,3 +1,6 @@
+from collections.abc import Iterable
+from uuid import UUID
+
 from django.db import models
 from django.http import HttpRequest
 from django.utils import timezone
@@ -24,9 +27,16 @@ class AccessRecord(models.Model):
         return f"{self.reader} {self.address}"
 
     @classmethod
-    def record(cls, request: HttpRequest, conversation: Conversation | None) -> None:
-        """No conversation stands for many, as in an export."""
-        if conversation is None or conversation.owner_id != request.user.pk:
-            owner, pk = (str(conversation.owner), conversation.pk) if conversation else ("", None)
-            address = request.get_full_path()
-            cls.objects.create(reader=str(request.user), owner=owner, conversation_id=pk, address=address)
+    def record(cls, request: HttpRequest, conversation: Conversation) -> None:
+        cls.record_owners(request, [str(conversation.owner)], conversation.pk)
+
+    @classmethod
+    def record_owners(
+        cls, request: HttpRequest, owners: Iterable[str], conversation_id: UUID | None = None
+    ) -> None:
+        """One record for each of these user names, but the reader's own."""
+        reader, address = str(request.user), request.get_full_path()
+        AccessRecord.objects.bulk_create(
+            cls(reader=reader, owner=owner, conversation_id=conversation_id, address=address)
+            for owner in sorted(set(owners) - {reader})
+        )

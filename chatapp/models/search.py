@@ -27,6 +27,12 @@ def fold(text: str) -> list[str]:
     return [word[:100] for word in WORD.findall(unicodedata.normalize("NFC", plain))]
 
 
+def holds_all(text: str, terms: list[str]) -> bool:
+    """The index's rule, for a short text that isn't in it."""
+    words = fold(text)
+    return set(terms[:-1]) <= set(words) and any(word.startswith(terms[-1]) for word in words)
+
+
 def text_of_call(call: ToolCall, result: str) -> str:
     given = _unescaped(call.input[: LONGEST_INDEXED // 2])
     return f"{call.name} {given} → {_unescaped(result)} {call.tool_use_id}"
@@ -73,4 +79,4 @@ class SearchEntry(models.Model):
             query = " & ".join(f"'{term}'" for term in terms) + ":*"
             found = "SELECT id FROM chatapp_searchentry"
             found += " WHERE to_tsvector('simple', words) @@ to_tsquery('simple', %s)"
-        return cls.objects.filter(pk__in=RawSQL(found, [query]), conversation__erase_at=None)
+        return cls.objects.filter(pk__in=RawSQL(found, [query]))

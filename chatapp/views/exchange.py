@@ -1,5 +1,6 @@
 """Export and import, from the page."""
 
+from dataclasses import replace
 from uuid import UUID, uuid4
 
 from django import forms
@@ -28,7 +29,9 @@ class ImportForm(forms.Form):
 @require_safe
 def export(request: HttpRequest, id: UUID, format: str) -> HttpResponse:
     conversation = get_object_or_404(Conversation, pk=id)
-    viewer = access.viewer(request, conversation)
+    # The same rule as for a tool call's page in the admin.
+    sees_tracebacks = request.user.is_staff and request.user.has_perm("chatapp.view_toolcall")
+    viewer = replace(access.viewer(request, conversation), sees_tracebacks=sees_tracebacks)
     if format not in exporting.formats_for(viewer):
         raise Http404
     stem = slugify(conversation.title, allow_unicode=True) or "conversation"

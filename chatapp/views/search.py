@@ -42,6 +42,7 @@ def page(request: HttpRequest) -> HttpResponse:
 
 def _entries(user: User, terms: list[str], before: int | None) -> list[SearchEntry]:
     found = SearchEntry.matching(terms).filter(conversation__owner=user, message__state=Message.State.DONE)
+    found = found.filter(conversation__erase_at=None)
     if not Conversation.reads_all_details(user):  # Even whether a word matches would tell.
         hiding = AssistantUse.objects.filter(assistant__shows_details=False).values("conversation")
         found = found.filter(Q(call=None) | ~Q(conversation__in=hiding))
@@ -58,11 +59,7 @@ def _entries(user: User, terms: list[str], before: int | None) -> list[SearchEnt
 def _by_title(user: User, terms: list[str], listed: set[UUID]) -> list[Hit]:
     """Most titles are a message's first words, so this adds only those that were renamed."""
     titled = user.conversations.filter(is_renamed=True).exclude(pk__in=listed).order_by("-updated_at")
-    return [Hit(each, "", "", []) for each in titled if _holds_all(search.fold(each.title), terms)][:PAGE]
-
-
-def _holds_all(words: list[str], terms: list[str]) -> bool:
-    return set(terms[:-1]) <= set(words) and any(word.startswith(terms[-1]) for word in words)
+    return [Hit(each, "", "", []) for each in titled if search.holds_all(each.title, terms)][:PAGE]
 
 
 def _hit(entry: SearchEntry, terms: list[str]) -> Hit:

@@ -1,0 +1,77 @@
+"""Filters for the lists of calls. The Overview counts by the same rules, and links through them."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import Q, QuerySet
+from django.db.models.functions import Left
+from django.http import HttpRequest
+from django.utils.translation import gettext_lazy as _
+
+from chatapp.models import DeletedToolCall, ToolCall
+from chatapp.render import trace
+
+COMPARED_CHARACTERS = 200
+
+
+def failed(model: Any) -> Q:
+    return Q(state__in=ToolCall.FAILED) if model in (ToolCall, DeletedToolCall) else Q(failure__gt="")
+
+
+def with_error_text(calls: QuerySet[Any]) -> Any:
+    """The failed ones, each with the start of its message as `error_text`."""
+    field = "result" if calls.model is ToolCall else "error"
+    return calls.filter(failed(calls.model)).annotate(error_text=Left(field, COMPARED_CHARACTERS))
+
+
+class FailureFilter(admin.SimpleListFilter):
+    title = _("failure")
+    parameter_name = "failed"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
+        return [("yes", _("Any failure"))]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        return queryset.filter(failed(queryset.model)) if self.value() == "yes" else queryset
+
+
+class SameErrorFilter(admin.SimpleListFilter):
+    """It names a call and not its message, because an access record keeps the address for good."""
+
+    title = _("error")
+    parameter_name = "error_of"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
+        return [(value, _("The same message"))] if (value := self.value()) else []
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> Any:
+        number = self.value() or ""
+        example = queryset.model.objects.filter(pk=number if number.isdecimal() else 0)
+        text = with_error_text(example).values_list("error_text", flat=True)
+        return with_error_text(queryset).filter(error_text__in=list(text))
+
+
+class SourceFilter(admin.SimpleListFilter):
+    title = _("source")
+    parameter_name = "made"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
+        return [("here", _("Made here")), ("elsewhere", _("Imported"))]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        conditions = {"here": queryset.model.MADE_HERE, "elsewhere": Q(is_imported=True)}
+        return queryset.filter(conditions.get(self.value() or "", Q()))
+
+
+class DurationFilter(admin.SimpleListFilter):
+    title = _("duration")
+    parameter_name = "slower_than"
+    SECONDS = ("0.1", "1", "10", "60")
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
+        return [(seconds, _("over %s") % trace.duration(float(seconds))) for seconds in self.SECONDS]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        if self.value() not in self.SECONDS:
+            return queryset
+        return queryset.filter(seconds__gt=float(self.value() or 0))
