@@ -1,29 +1,30 @@
-"""One page of charts: how tools behave, what is spent, and what is running now."""
+"""The admin's front page: how tools behave, what is spent, what users thought, and what is running now."""
 
-import math
-from collections import Counter, defaultdict
-from datetime import datetime, timedelta
 from typing import Any
 
 from django.contrib import admin, messages
+from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
-from django.db.models import F, Q, QuerySet
-from django.db.models.functions import TruncDate
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path
-from django.utils import timezone
+from django.utils.formats import number_format
 from django.utils.translation import gettext as _
 
-from chatapp.admin.base import LogAdmin
+from chatapp.admin import charts, figures
+from chatapp.admin.base import LogAdmin, untitled
+from chatapp.admin.charts import SLOWEST_FIRST, Figure, address, counted, priced, timed
+from chatapp.admin.figures import Period, Tally
+from chatapp.admin.filters import failed
 from chatapp.conversations import actions
 from chatapp.db.changes import changing
-from chatapp.models import ModelCall, Overview, Run, ToolCall
-from chatapp.render import trace
-from chatapp.render.usage import TOTALS, Total
+from chatapp.db.transactions import snapshot
+from chatapp.models import AccessRecord, ModelCall, Overview, Rating, Run, ToolCall
+from chatapp.render.usage import TOTALS
 
-PERIODS = ("1", "7", "30", "90")
+PERIODS = (1, 7, 30, 90)
+LONGEST_TABLE = 100
 
 
 @admin.register(Overview)
@@ -42,22 +43,15 @@ class OverviewAdmin(LogAdmin):
             raise PermissionDenied
         if request.method == "POST":
             return self.stop(request)
-        days = request.GET.get("days") if request.GET.get("days") in PERIODS else "7"
-        since = timezone.now() - timedelta(days=int(days or 7))
-        calls = ModelCall.objects.filter(_made_here("started_at"), started_at__gte=since)
-        context = {
-            **self.admin_site.each_context(request),
-            "title": _("Overview"),
-            "days": days,
-            "periods": PERIODS,
-            "runs": Run.objects.filter(state__in=Run.UNFINISHED).select_related("conversation__owner")[:200],
-            "tools": tool_figures(since),
-            "spending": [
-                (_("Day"), spending(calls, TruncDate("started_at"), "-key")),
-                (_("Model"), spending(calls, F("model"), "-dollars")),
-                (_("User"), spending(calls, F("conversation__owner__username"), "-dollars")),
-            ],
-        }
+        period = Period(next((days for days in PERIODS if str(days) == request.GET.get("days")), 7))
+        with snapshot():  # A conversation that is erased meanwhile counts once.
+            context = _report(period)
+        AccessRecord.record_owners(request, context["quoted_users"])
+        context |= self.admin_site.each_context(request)
+        context |= {"title": _("Overview"), "period": period, "periods": PERIODS}
+        context["runs"] = Run.objects.filter(state__in=Run.UNFINISHED).select_related("conversation__owner")[
+            :200
+        ]
         return TemplateResponse(request, "admin/overview.html", context)
 
     def stop(self, request: HttpRequest) -> HttpResponse:
@@ -69,58 +63,116 @@ class OverviewAdmin(LogAdmin):
         ).first():
             with changing(run.conversation_id) as conversation:
                 actions.request_stop(conversation)
-            self.log_change(request, conversation, "Stopped its run.")
+            self.log_change(request, untitled(conversation.pk), "Stopped its run.")
             messages.success(request, _("The run was told to stop."))
         return redirect(request.get_full_path())
 
 
-def tool_figures(since: datetime) -> list[dict[str, Any]]:
-    calls = ToolCall.objects.filter(_made_here("created_at"), created_at__gte=since)
-    counts: Counter[str] = Counter()
-    errors: Counter[str] = Counter()
-    durations = defaultdict(list)
-    # A result that a person wrote says nothing about the tool.
-    for name, state, seconds in calls.exclude(origin=ToolCall.Origin.REPLACED).values_list(
-        "name", "state", "seconds"
-    ):
-        counts[name] += 1
-        errors[name] += state in ToolCall.FAILED
-        if seconds is not None:
-            durations[name].append(seconds)
-    percentiles = {name: _percentiles(found) for name, found in durations.items()}
-    slowest = max((p95 for _p50, p95 in percentiles.values()), default=0)
+def front_page(request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
+    overview = OverviewAdmin(Overview, admin.site)
+    if overview.has_view_permission(request):
+        return overview.page(request)
+    return admin.AdminSite.index(admin.site, request, extra_context)
+
+
+admin.site.index = front_page  # type: ignore[method-assign, assignment]
+
+
+def _report(period: Period) -> dict[str, Any]:
+    whole, names = (period.start, period.end), charts.labels(period)
+    tallies = {model: figures.by_span(period, model) for model in (ToolCall, ModelCall, Rating)}
+    drawn = charts.over_time(period, tallies)
+    tokens = [
+        _tokens(tally, address(ModelCall, span))
+        for tally, span in zip(tallies[ModelCall][1], period.spans, strict=True)
+    ]
+    columns = [series.spans for chart in drawn for series in chart.series]
+    by_span = zip(names, tokens, *columns, strict=True)
+    errors = figures.errors(period)
+    quoted: list[str] = []
+    for model in ToolCall, ModelCall:
+        examples = model.objects.filter(pk__in=[row["example"] for row in errors if row["kind"] is model])
+        quoted += examples.values_list("conversation__owner__username", flat=True)
+    return {
+        "charts": drawn,
+        "first": names[0],
+        "last": names[-1],
+        "by_span": [(name, [*rest, *used]) for name, used, *rest in by_span][::-1],
+        "tools": _tools(period),
+        "spending": _spending(period),
+        "dearest": [
+            (
+                row,
+                Figure(
+                    *priced(Tally.of([row])),
+                    address(ModelCall, whole, conversation=row["conversation"]),
+                ),
+            )
+            for row in figures.dearest(period)
+        ],
+        "errors": [
+            (
+                row,
+                Figure(
+                    *counted(row["count"]),
+                    address(row["kind"], whole, **row["source"], error_of=row["example"]),
+                ),
+            )
+            for row in errors
+        ],
+        "quoted_users": quoted,
+        "deleted_errors": sum(
+            period.rows(model)[1].filter(failed(model)).count() for model in (ToolCall, ModelCall)
+        ),
+    }
+
+
+def _tools(period: Period) -> list[dict[str, Any]]:
+    tools = figures.grouped(period, ToolCall, ["name"], figures.SUMS[ToolCall])["name"]
+    whole, rows = (period.start, period.end), []
+    for name, tally in sorted(tools.items(), key=lambda pair: (-pair[1].count, pair[0]))[:LONGEST_TABLE]:
+        rate, slowest = tally.failures / tally.count, address(ToolCall, whole, name=name, **SLOWEST_FIRST)
+        percent = (
+            f"{number_format(round(rate * 100, 1))}%" if not 0 < rate < 0.001 else f"<{number_format(0.1)}%"
+        )
+        rows.append(
+            {
+                "name": name,
+                "calls": Figure(*counted(tally.count), address(ToolCall, whole, name=name)),
+                "errors": Figure(rate, percent, address(ToolCall, whole, name=name, failed="yes")),
+                "times": [Figure(*timed(tally, share), slowest) for share in (0.5, 0.95)],
+            }
+        )
+    return rows
+
+
+def _spending(period: Period) -> list[tuple[str, list[dict[str, Any]]]]:
+    found = figures.grouped(period, ModelCall, ["owner", "assistant", "model"], TOTALS)
+    assistants, users = figures.assistant_names(), dict(User.objects.values_list("pk", "username"))
+
+    def rows(field: str, name_of: Any, lookup: str) -> list[dict[str, Any]]:
+        dearest = sorted(found[field].items(), key=lambda pair: (-pair[1].total.dollars, -pair[1].count))
+        table = []
+        for key, tally in dearest[:LONGEST_TABLE]:
+            filters = {f"{field}__isnull": True} if key is None else {lookup: key}
+            url = address(ModelCall, (period.start, period.end), **filters)
+            table.append(
+                {"name": name_of(key), "tokens": _tokens(tally, url), "cost": Figure(*priced(tally), url)}
+            )
+        return table
+
     return [
-        {
-            "name": name,
-            "calls": (count, _share(count, max(counts.values()))),
-            "errors": (errors[name] / count * 100, _share(errors[name], count)),
-            "times": [(trace.duration(each), _share(each, slowest)) for each in percentiles.get(name, ())],
-        }
-        for name, count in counts.most_common(100)
+        (
+            _("Cost by assistant"),
+            rows("assistant", lambda id_: assistants.get(id_, _("A deleted assistant")), "assistant"),
+        ),
+        (_("Cost by model"), rows("model", str, "model")),
+        (
+            _("Cost by user"),
+            rows("owner", lambda id_: users.get(id_, _("Deleted users")), "owner__id__exact"),
+        ),
     ]
 
 
-def spending(calls: QuerySet[ModelCall], key: Any, order: str) -> list[dict[str, Any]]:
-    rows: Any = calls.values(key=key).annotate(**TOTALS).order_by(order)[:100]
-    totals = {row.pop("key"): Total(**row) for row in rows}
-    tokens = max((total.tokens for total in totals.values()), default=0)
-    dollars = max((total.dollars for total in totals.values()), default=0)
-    return [
-        {"key": key, "total": t, "tokens": _share(t.tokens, tokens), "dollars": _share(t.dollars, dollars)}
-        for key, t in totals.items()
-    ]
-
-
-def _made_here(time_field: str) -> Q:
-    """Imported calls were made, and paid for, elsewhere."""
-    return Q(conversation__imported_at=None) | Q(**{f"{time_field}__gt": F("conversation__imported_at")})
-
-
-def _percentiles(values: list[float]) -> tuple[float, float]:
-    """The median and the 95th, by nearest rank."""
-    values.sort()
-    return values[math.ceil(len(values) * 0.5) - 1], values[math.ceil(len(values) * 0.95) - 1]
-
-
-def _share(value: Any, whole: Any) -> str:
-    return f"{value / whole * 100:.1f}" if whole else "0"
+def _tokens(tally: Tally, url: str) -> list[Figure]:
+    return [Figure(*counted(number), url) for number in (tally.total.tokens, tally.total.cached)]

@@ -1,0 +1,135 @@
+"""The Overview's queries. Each counts the rows that are stored, and what stays of deleted ones."""
+
+import json
+import math
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import timedelta
+from decimal import Decimal
+from itertools import chain, pairwise
+from typing import Any
+
+from django.db import connection
+from django.db.models import Count, F, Max, Q, Sum, Value
+from django.db.models.expressions import RawSQL
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from chatapp.admin.base import without_hidden
+from chatapp.admin.filters import failed, with_error_text
+from chatapp.admin.sql import Elapsed, Milliseconds, Unindexed
+from chatapp.models import Assistant, ModelCall, Rating, ToolCall
+from chatapp.models.deleted import KEPT_IN, made_here
+from chatapp.render.usage import TOTALS, Total
+
+MOST_ROWS = 10
+TIME_FIELDS: dict[Any, str] = {ToolCall: "created_at", ModelCall: "started_at", Rating: "rated_at"}
+SUMS: dict[Any, dict[str, Any]] = {
+    ToolCall: {"failures": Count("pk", filter=failed(ToolCall)), "milliseconds": Milliseconds("seconds")},
+    ModelCall: {
+        "failures": Count("pk", filter=failed(ModelCall)),
+        # A refusal takes no time, and would make a bad day look quick.
+        "milliseconds": Milliseconds(Elapsed(), filter=Q(failure="")),
+        **TOTALS,
+    },
+    Rating: {"failures": Count("pk", filter=Q(is_good=False))},
+}
+
+
+@dataclass
+class Tally:
+    """Some calls, or some ratings. The bad ratings count as failures."""
+
+    count: int = 0
+    failures: int = 0
+    milliseconds: list[int] = field(default_factory=list)  # In order.
+    total: Total = field(default_factory=Total)
+
+    @classmethod
+    def of(cls, rows: list[dict[str, Any]]) -> "Tally":
+        """Adds up rows of `SUMS`."""
+        sums: dict[str, Any] = {name: sum(row.get(name, 0) for row in rows) for name in TOTALS}
+        sums["dollars"] = Decimal(f"{sums['dollars']:.9f}")  # SQLite's is a float.
+        times = json.loads(f"[{','.join(filter(None, (row.get('milliseconds') for row in rows)))}]")
+        count, failures = (sum(row.get(name, 0) for row in rows) for name in ("count", "failures"))
+        return cls(count, failures, sorted(times), Total(**sums))
+
+    def percentile(self, share: float) -> float | None:
+        """In seconds, by nearest rank."""
+        times = self.milliseconds
+        return times[math.ceil(len(times) * share) - 1] / 1000 if times else None
+
+
+class Period:
+    """Whole days up to today's end, cut into spans: its days, or its hours if it has only one."""
+
+    def __init__(self, days: int) -> None:
+        self.days = days
+        self.end = timezone.localtime().replace(hour=0, minute=0, second=0, microsecond=0) + timedelta(days=1)
+        self.start = self.end - timedelta(days=days)
+        step, steps = (timedelta(hours=1), 24) if days == 1 else (timedelta(days=1), days)
+        self.spans = list(pairwise(self.start + step * number for number in range(steps + 1)))
+
+    def rows(self, model: Any, bounds: tuple[Any, Any] | None = None, to_group: bool = False) -> list[Any]:
+        """Two querysets: of the stored rows, and of the deleted ones.
+
+        Rows `to_group` are read from the index that has them in their groups, which saves sorting them.
+        """
+        start, end = bounds or (self.start, self.end)
+        time = (Unindexed if to_group else F)(TIME_FIELDS[model])
+        return [
+            made_here(each).alias(at=time).filter(at__gte=start, at__lt=end)
+            for each in (model, KEPT_IN[model])
+        ]
+
+
+def by_span(period: Period, model: Any) -> tuple[Tally, list[Tally]]:
+    """The whole, and each span. Grouping by day would sort every row, so one query is run for each span."""
+    slots, sums = (object(), object()), {"count": Count("*"), **SUMS[model]}
+    found: list[list[dict[str, Any]]] = [[] for _span in period.spans]
+    with connection.cursor() as cursor:
+        for rows in period.rows(model, (RawSQL("%s", [slots[0]]), RawSQL("%s", [slots[1]]))):
+            summed = rows.values(one=Value(1)).annotate(**sums).values_list(*sums)
+            sql, parameters = summed.query.sql_with_params()  # Compiling it takes longer than running it.
+            for span, of_span in zip(period.spans, found, strict=True):
+                times = dict(zip(slots, map(connection.ops.adapt_datetimefield_value, span), strict=True))
+                cursor.execute(sql, [times.get(each, each) for each in parameters])
+                of_span.append(dict(zip(sums, cursor.fetchone(), strict=True)))
+    spans = [Tally.of(rows) for rows in found]
+    whole = Tally.of([row | {"milliseconds": ""} for rows in found for row in rows])
+    whole.milliseconds = sorted(chain.from_iterable(each.milliseconds for each in spans))  # Only a merge.
+    return whole, spans
+
+
+def grouped(
+    period: Period, model: Any, fields: list[str], sums: dict[str, Any]
+) -> dict[str, dict[Any, Tally]]:
+    """For each of the fields, a tally of each of its values."""
+    found: dict[str, dict[Any, list[dict[str, Any]]]] = {name: defaultdict(list) for name in fields}
+    for rows in period.rows(model, to_group=True):
+        for row in rows.values(*fields).annotate(count=Count("*"), **sums):
+            for name in fields:
+                found[name][row[name]].append(row)
+    return {name: {key: Tally.of(rows) for key, rows in found[name].items()} for name in fields}
+
+
+def dearest(period: Period) -> list[dict[str, Any]]:
+    calls = without_hidden(period.rows(ModelCall, to_group=True)[0]).values("conversation")
+    sums = calls.annotate(dollars=Sum("cost")).filter(dollars__gt=0).order_by("-dollars")
+    top = calls.filter(conversation__in=[row["conversation"] for row in sums[:MOST_ROWS]])
+    named = top.values("conversation", "conversation__title", "owner__username")
+    return list(named.annotate(count=Count("*"), **TOTALS).order_by("-dollars"))
+
+
+def errors(period: Period) -> list[dict[str, Any]]:
+    """The commonest messages, of tools and of models. `example` is the newest call that has one."""
+    found = []
+    for model, source in (ToolCall, "name"), (ModelCall, "model"):
+        groups = with_error_text(without_hidden(period.rows(model)[0])).values(source, "error_text")
+        top = groups.annotate(count=Count("*"), example=Max("pk")).order_by("-count", "-example")[:MOST_ROWS]
+        found += [{"kind": model, "source": {source: row[source]}, **row} for row in top]
+    return sorted(found, key=lambda row: -row["count"])[:MOST_ROWS]
+
+
+def assistant_names() -> dict[int, str]:
+    return {0: _("Default"), **dict(Assistant.objects.values_list("pk", "name"))}

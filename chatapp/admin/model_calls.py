@@ -1,0 +1,107 @@
+"""The rows behind the Overview's costs. Each opens at What Claude was sent."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest
+from django.urls import URLPattern, reverse
+from django.utils.html import format_html
+from django.utils.translation import gettext_lazy as _
+
+from chatapp.admin.base import LogAdmin, conversation_ids, without_hidden
+from chatapp.admin.figures import assistant_names
+from chatapp.admin.filters import FailureFilter, SameErrorFilter, SourceFilter
+from chatapp.admin.sql import Elapsed
+from chatapp.models import ModelCall
+from chatapp.render import links, trace
+from chatapp.render.usage import Total, count
+
+
+class AssistantFilter(admin.SimpleListFilter):
+    title = _("assistant")
+    parameter_name = "assistant"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
+        return [(str(id_), name) for id_, name in assistant_names().items()]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        number = self.value() or ""
+        return queryset.filter(assistant=number) if number.isdecimal() else queryset
+
+
+@admin.register(ModelCall)
+class ModelCallAdmin(LogAdmin):
+    list_display = (
+        "call",
+        "model",
+        "outcome",
+        "duration",
+        "tokens",
+        "dollars",
+        "owner",
+        "started_at",
+        "place",
+    )
+    list_display_links = None
+    list_filter = (
+        SameErrorFilter,
+        FailureFilter,
+        "model",
+        AssistantFilter,
+        "owner",
+        "started_at",
+        SourceFilter,
+    )
+    list_select_related = ()
+    ordering = ("-pk",)
+    owner_path = "owner"
+    search_fields = ("request_id",)
+    search_help_text = _("Searches the ids of conversations and requests.")
+    actions = None
+
+    def get_urls(self) -> list[URLPattern]:
+        return [each for each in super().get_urls() if each.name == "chatapp_modelcall_changelist"]
+
+    def get_queryset(self, request: HttpRequest) -> Any:
+        calls = without_hidden(super().get_queryset(request)).defer("parameters", "omissions", "container")
+        return calls.annotate(seconds=Elapsed()).prefetch_related("owner", "conversation")
+
+    def get_search_results(
+        self, request: HttpRequest, queryset: QuerySet[ModelCall], search_term: str
+    ) -> tuple[QuerySet[ModelCall], bool]:
+        found = Q(request_id=search_term.strip()) | Q(conversation__in=conversation_ids(search_term))
+        return queryset.filter(found) if search_term.strip() else queryset, False
+
+    def has_view_permission(self, request: HttpRequest, obj: object = None) -> bool:
+        return request.user.has_perm("chatapp.view_conversation")
+
+    def has_delete_permission(self, request: HttpRequest, obj: object = None) -> bool:
+        return False
+
+    @admin.display(description=_("request id"))
+    def call(self, call: ModelCall) -> str:
+        url = reverse("model-call", args=[call.pk])
+        return format_html('<a href="{}">{}</a>', url, call.request_id or f"#{call.pk}")
+
+    @admin.display(description=_("state"))
+    def outcome(self, call: ModelCall) -> str:
+        marks = call.failure or call.stop_reason, call.is_imported and _("imported")
+        return ", ".join(str(each) for each in marks if each)
+
+    @admin.display(description=_("duration"), ordering="seconds")
+    def duration(self, call: Any) -> str | None:
+        return None if call.seconds is None else trace.duration(call.seconds)
+
+    @admin.display(description=_("Tokens"))
+    def tokens(self, call: ModelCall) -> str:
+        return count(Total.of([call]).tokens)
+
+    @admin.display(description=_("Cost"), ordering="cost")
+    def dollars(self, call: ModelCall) -> str:
+        return Total.of([call]).cost
+
+    @admin.display(description=_("conversation"))
+    def place(self, call: ModelCall) -> str:
+        url = reverse("admin:chatapp_conversation_change", args=[call.conversation_id])
+        return format_html('<a href="{}{}">{}</a>', url, links.to_message(call.leaf_id), call.conversation)
