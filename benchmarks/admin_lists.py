@@ -1,4 +1,4 @@
-"""How the admin's pages slow down from 200 tool calls to 200,000."""
+"""How the admin's pages slow down from 200 tool calls to 200,000, with half as many model calls."""
 
 import os
 import random
@@ -6,6 +6,7 @@ import statistics
 import tempfile
 import time
 from datetime import timedelta
+from decimal import Decimal
 
 PAGES = {
     "Tool calls": "toolcall/",
@@ -17,39 +18,77 @@ PAGES = {
     "Search in inputs and results": "toolcall/?q=city 150",
     "Conversations": "conversation/",
     "Conversations with a failed call": "conversation/?happened=tool_error",
+    "Search in conversations": "conversation/?q=city 150",
+    "Model calls": "modelcall/",
+    "Model calls of one assistant, by cost": "modelcall/?assistant=1&made=here&o=-6",
+    "Overview of today": "overview/?days=1",
     "Overview of 7 days": "overview/",
+    "Overview of 90 days": "overview/?days=90",
 }
 
 
 def add_calls(first: int, last: int) -> None:
-    """Twenty calls to a conversation, of 20 tools and 50 users, over 90 days. A result has 200 characters."""
+    """Of 20 tools, 50 users, 3 assistants and 2 models, over 90 days. A result has 200 characters.
+
+    A conversation has 20 tool calls, 10 model calls and a rating.
+    """
     from django.contrib.auth.models import User
     from django.utils import timezone
 
-    from chatapp.models import Conversation, Message, ToolCall
+    from chatapp.models import Conversation, Message, ModelCall, Prompt, Rating, Run, SearchEntry, ToolCall
 
     users, chance = list(User.objects.all()), random.Random(first)
+    prompt = Prompt.of("Be brief.", [])
+    prompt.save()
     for start in range(first, last, 20):
-        at = timezone.now() - timedelta(days=90 * (1 - start / last))
-        conversation = Conversation.objects.create(
-            owner=chance.choice(users), title=f"Chat {start}", updated_at=at
+        at = timezone.now() - timedelta(days=89 * (1 - start / last))
+        owner, assistant = chance.choice(users), chance.randrange(3)
+        conversation = Conversation.objects.create(owner=owner, title=f"Chat {start}", updated_at=at)
+        run = Run.objects.create(conversation=conversation, state="done")
+        messages = Message.objects.bulk_create(
+            Message(conversation=conversation, kind="assistant") for _ in range(10)
         )
-        message = Message.objects.create(conversation=conversation, kind="assistant")
-        ToolCall.objects.bulk_create(
+        Conversation.objects.filter(pk=conversation.pk).update(leaf=messages[-1])
+        Rating.objects.create(
+            conversation=conversation, message=messages[-1], is_good=chance.random() < 0.8, rated_at=at
+        )
+        ModelCall.objects.bulk_create(
+            ModelCall(
+                conversation=conversation,
+                run=run,
+                leaf=message,
+                response=message,
+                prompt=prompt,
+                owner=owner,
+                assistant=assistant,
+                model=chance.choice(["claude-sonnet-4-6", "claude-opus-4-6"]),
+                input_tokens=(tokens := chance.randrange(1000, 20_000)),
+                cached_tokens=tokens // 2,
+                output_tokens=300,
+                cost=Decimal(tokens) / 300_000,
+                failure="overloaded" if (fails := chance.random() < 0.01) else "",
+                error="Overloaded" if fails else "",
+                started_at=at,
+                ended_at=at + timedelta(seconds=chance.lognormvariate(1, 0.5)),
+            )
+            for message in messages
+        )
+        calls = ToolCall.objects.bulk_create(
             ToolCall(
                 conversation=conversation,
-                message=message,
+                message=messages[number % 10],
                 index=number - start,
                 tool_use_id=f"toolu_{number:08}",
                 name=f"tool_{chance.randrange(20)}",
-                state="error" if chance.random() < 0.05 else "success",
+                state="error" if (fails := chance.random() < 0.05) else "success",
                 created_at=at,
                 seconds=chance.lognormvariate(0, 1.2),
                 input=f'{{"location":"city {number}"}}',
-                result=chance.randbytes(100).hex(),
+                result=f"Error: No city {chance.randrange(100)}" if fails else chance.randbytes(100).hex(),
             )
             for number in range(start, start + 20)
         )
+        SearchEntry.objects.bulk_create(map(SearchEntry.of, calls))
 
 
 def main() -> None:

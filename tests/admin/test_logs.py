@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pytest
 from asgiref.sync import async_to_sync
+from django.contrib.admin.models import LogEntry
 from django.contrib.auth.models import Permission
 from django.core.management import call_command
 from django.db import connection
@@ -16,6 +17,7 @@ from tests.support.replies import Gate, call, reply
 from tests.support.tab import soup
 
 CONVERSATIONS, CALLS = "/admin/chatapp/conversation/", "/admin/chatapp/toolcall/"
+MODEL_CALLS = "/admin/chatapp/modelcall/"
 
 
 @pytest.fixture
@@ -55,12 +57,12 @@ def test_a_call_is_found_by_its_id_and_has_its_traceback_here_only(logged, boss)
 
 def test_staff_need_the_permission(logged, sign_in):
     staff = sign_in("staff", is_staff=True)
-    urls = [CONVERSATIONS, f"{CONVERSATIONS}{logged.id}/change/", CALLS]
-    assert [staff.get(url).status_code for url in urls] == [403] * 3
+    urls = [CONVERSATIONS, f"{CONVERSATIONS}{logged.id}/change/", CALLS, MODEL_CALLS]
+    assert [staff.get(url).status_code for url in urls] == [403] * 4
     staff.user.user_permissions.set(
         Permission.objects.filter(codename__in=["view_conversation", "view_toolcall"])
     )
-    assert [staff.get(url).status_code for url in urls] == [200] * 3
+    assert [staff.get(url).status_code for url in urls] == [200] * 4
 
 
 def test_logs_cant_be_edited_even_by_a_superuser(logged, boss):
@@ -132,7 +134,7 @@ def test_opening_someones_conversation_is_recorded_for_good(logged, boss, owner)
 def test_lists_take_as_many_queries_for_many_rows_as_for_few(logged, boss, sign_in):
     def queries():
         with CaptureQueriesContext(connection) as captured:
-            for url in CONVERSATIONS, CALLS, "/admin/chatapp/overview/":
+            for url in CONVERSATIONS, CALLS, MODEL_CALLS, "/admin/":
                 assert boss.get(url).status_code == 200
         return len(captured)
 
@@ -157,15 +159,64 @@ async def join(chunks):
     return b"".join([chunk async for chunk in chunks])
 
 
-def test_the_overview_has_rates_percentiles_and_spending(api, tab, boss):
-    api.will(reply(*(call("repeat", text="a", times=1 if n else "bad") for n in range(20))))
-    tab.ask()
-    for seconds, each in enumerate(ToolCall.objects.all(), 1):
-        ToolCall.objects.filter(pk=each.pk).update(seconds=seconds)
-    imported(boss, boss.get(f"/c/{tab.id}/export/tooltrail/").content)  # Counts for nothing.
-    page = soup(boss.get("/admin/chatapp/overview/").text)
-    assert [cell.text.strip() for cell in page.select("#tools td")] == ["20", "5%", "10.0 s", "19.0 s"]
-    assert [cell.text.strip() for cell in page.select(".spending td")] == ["30", "0", "$0.00014"] * 3
+@pytest.mark.parametrize("query", ["text", "input", "tool_use", "!?"])
+def test_a_search_matches_no_json_key(logged, boss, query):
+    assert listed(boss, CONVERSATIONS, q=query) == []
+
+
+def test_searches_know_ids_and_ignore_case_and_accents(api, logged, boss, sign_in, open_tab):
+    api.will(reply(call("echo", "toolu_road", value="ĐƯỜNG")))
+    road = open_tab(client=sign_in("Đức")).ask("Which?")
+    Conversation.objects.filter(pk=road.id).update(title="ÉTÉ", is_renamed=True)
+    for query in "đường", "duong", "đức", "été", f" {road.id} ", f"https://chat.example/c/{road.id}/#m1":
+        assert listed(boss, CONVERSATIONS, q=query) == ["ÉTÉ"], query
+    for query in "đường", road.id.hex, "…_road":
+        assert listed(boss, CALLS, q=query) == ["toolu_road"], query
+    assert len(soup(boss.get(MODEL_CALLS, {"q": road.id}).text).select(".field-call")) == 2
+
+
+@pytest.mark.parametrize(
+    ("address", "owners"),
+    [
+        (f"{CALLS}csv/", ["other", "owner"]),
+        (f"{CALLS}csv/?q=boom", ["other", "owner"]),
+        (f"{CALLS}?q=boom", ["other", "owner"]),
+        (f"{CALLS}?result__icontains=Boom", ["other", "owner"]),
+        (f"{CALLS}?traceback__contains=Boom", ["owner"]),
+        (f"{CALLS}?result__icontains=absent", [""]),
+        (f"{CALLS}?name=fail&failed=yes&o=4", []),
+        (f"{CONVERSATIONS}?q=nothing", ["owner"]),
+        (f"{CONVERSATIONS}?title__startswith=Where", ["other", "owner"]),
+        (f"{MODEL_CALLS}?error__exact=", ["other", "owner"]),
+        ("/admin/", ["owner"]),  # It quotes an error.
+    ],
+)
+def test_reading_many_logs_is_recorded_under_each_owner(logged, owner, boss, sign_in, address, owners):
+    document = owner.get(f"/c/{logged.id}/export/tooltrail/").content
+    for client in boss, sign_in("other"):
+        imported(client, document)
+    assert boss.get(address).status_code == 200
+    assert list(AccessRecord.objects.order_by("pk").values_list("owner", "address")) == [
+        (each, address) for each in owners
+    ]
+
+
+def test_an_export_has_tracebacks_only_for_those_who_may_view_calls(logged, sign_in):
+    staff = sign_in("staff", is_staff=True)
+    for permission, sees in ("view_conversation", False), ("view_toolcall", True):
+        staff.user.user_permissions.add(Permission.objects.get(codename=permission))
+        assert ("Traceback" in staff.get(f"/c/{logged.id}/export/tooltrail/").text) == sees
+
+
+def test_imported_calls_are_marked_and_later_ones_are_not(api, logged, boss, open_tab):
+    copy = imported(boss, boss.get(f"/c/{logged.id}/export/tooltrail/").content).conversation
+    api.will(reply(call("echo", "toolu_later", value=1)))
+    open_tab(copy.pk, boss).ask("More")
+    cells = soup(boss.get(CALLS, {"q": copy.pk}).text).select(".field-outcome")
+    assert [cell.text for cell in cells] == ["success", "error, imported", "success, imported"]
+    assert listed(boss, CALLS, q=copy.pk, made="here") == ["toolu_later"]
+    text = async_to_sync(join)(boss.get(f"{CALLS}csv/", {"q": copy.pk}).streaming_content).decode()
+    assert [row["imported"] for row in csv.DictReader(io.StringIO(text))] == ["True", "True", "False"]
 
 
 def test_an_admin_can_stop_a_run(api, tab, boss, sign_in):
@@ -175,8 +226,9 @@ def test_an_admin_can_stop_a_run(api, tab, boss, sign_in):
     reader = sign_in("reader", is_staff=True)
     reader.user.user_permissions.set(Permission.objects.filter(codename__startswith="view_"))
     assert reader.post("/admin/chatapp/overview/", stop).status_code == 403
-    boss.post("/admin/chatapp/overview/", stop)
+    boss.post("/admin/", stop)
     tab.shows("Stopped.")
+    assert LogEntry.objects.get().object_repr == str(tab.id)  # Its title would outlive it.
 
 
 def test_prune_deletes_old_conversations_but_not_in_a_dry_run(api, logged, open_tab, capsys):

@@ -12,9 +12,10 @@ from django.utils import timezone
 
 from chatapp.conversations import deletion, unsent
 from chatapp.db import scrubbing
-from chatapp.models import Conversation, Erasure, Message, files
+from chatapp.models import Conversation, Erasure, Message, Rating, files
 from tests.support.files import attach, imported, upload
 from tests.support.replies import call, reply
+from tests.support.tab import soup
 
 WORD = "qxzzyplugh"
 on_sqlite = pytest.mark.skipif(connection.vendor != "sqlite", reason="About SQLite's files.")
@@ -62,6 +63,29 @@ def test_a_deleted_conversation_leaves_no_word_on_the_disk(api, tab, owner, boss
     assert [each.title for each in Conversation.with_hidden.all()] == ["A survivor"]
     imported(boss, [{"role": "user", "content": "A later survivor"}])
     assert boss.get("/search/?q=survivor").text.count("<mark>") == 2
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_figures_outlive_a_conversation_but_its_title_and_errors_dont(api, tab, owner, boss, way):
+    def figures():
+        cells = soup(boss.get("/admin/").text).select(".totals b, #tools td, .spending td")
+        return [cell.text.strip() for cell in cells]
+
+    api.will(reply(call("fail", message=WORD)))
+    tab.ask(WORD).close()
+    Rating.objects.create(conversation_id=tab.id, message=Message.objects.last(), is_good=False, comment=WORD)
+    imported(
+        owner, owner.get(f"/c/{tab.id}/export/tooltrail/").content
+    )  # It counts neither before nor after.
+    Conversation.objects.filter(pk=tab.id).update(updated_at=timezone.now() - timedelta(days=2))
+    before = figures()
+    assert before[:5] == ["1", "2", "1", "0", "$0.00014"]
+    WAYS[way](owner, boss, tab.id)
+    assert not Conversation.with_hidden.filter(pk=tab.id).exists()
+    assert figures() == before
+    deletion.delete(list(Conversation.objects.values_list("pk", flat=True)))
+    assert (figures(), on_disk()) == (before, [])
+    assert ("Deleted users" in boss.get("/admin/").text) == way.startswith("user")
 
 
 @on_sqlite
