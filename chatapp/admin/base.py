@@ -32,12 +32,8 @@ class LogAdmin(ModelAdmin):
     # The path from a row to its user, such as "conversation__owner". With it, a search or a look-up
     # that the filters don't offer leaves an access record under each user whose rows it found.
     owner_path = ""
-    lists_content = (
-        False  # Whether the list itself shows what people wrote. Each view of it is then recorded.
-    )
-
-    class Media:
-        css = {"all": ["css/admin.css"]}
+    # Whether the list itself shows what people wrote. Each view of it is then recorded.
+    lists_content = False
 
     def get_changelist_instance(self, request: HttpRequest) -> Any:
         changelist = super().get_changelist_instance(request)

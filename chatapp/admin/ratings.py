@@ -9,7 +9,7 @@ from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
-from chatapp.admin.base import LogAdmin
+from chatapp.admin.base import LogAdmin, without_hidden
 from chatapp.models import Assistant, Rating
 from chatapp.render import links
 
@@ -39,9 +39,10 @@ class RatingAdmin(LogAdmin):
     search_help_text = _("Searches comments and user names.")
     fields = list_display
     actions = None
+    owner_path, lists_content = "conversation__owner", True
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Rating]:
-        ratings = Rating.objects.filter(conversation__erase_at=None)
+        ratings = without_hidden(Rating.objects.all())
         return ratings.select_related("conversation__owner", "message").defer("message__blocks")
 
     def has_view_permission(self, request: HttpRequest, obj: object = None) -> bool:

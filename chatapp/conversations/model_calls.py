@@ -51,6 +51,7 @@ def begin(conversation_id: UUID, run_id: int, request: Request, plan: Plan) -> N
     """Log a request before it is sent. No tab shows it yet, and writing it twice does no harm."""
     call = ModelCall(conversation_id=conversation_id, run_id=run_id, prompt_id=plan.prompt_hash)
     call.leaf_id, call.response_id = request.leaf_id, request.response_id
+    call.owner_id, call.assistant = request.owner_id, request.options.assistant or 0
     call.provider, call.model, call.parameters = settings.TOOLTRAIL_PROVIDER, plan.model, plan.parameters
     call.omissions, call.body_hash = asdict(plan.omissions), plan.body_hash
     call.container = asdict(plan.replaced_container or plan.container)

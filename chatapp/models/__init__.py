@@ -7,6 +7,7 @@ from chatapp.models.branch import Branch
 from chatapp.models.calls import ModelCall, Prompt, ToolCall
 from chatapp.models.checks import Check, Trial, TrialTurn
 from chatapp.models.conversations import Conversation, Message
+from chatapp.models.deleted import DeletedModelCall, DeletedRating, DeletedToolCall
 from chatapp.models.erasures import Erasure
 from chatapp.models.ratings import Rating
 from chatapp.models.runs import Overview, Reason, Run
@@ -25,6 +26,9 @@ __all__ = [
     "CatalogTool",
     "Check",
     "Conversation",
+    "DeletedModelCall",
+    "DeletedRating",
+    "DeletedToolCall",
     "EarlierPrompt",
     "Erasure",
     "Invitation",

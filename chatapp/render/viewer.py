@@ -13,6 +13,7 @@ class Viewer:
     can_act: bool = False  # Approve, Retry and so on: only the owner, in the chat.
     in_admin: bool = False
     sees_details: bool = True
+    sees_tracebacks: bool = False
     share: str = ""  # The token of the link through which they read.
 
     @property
@@ -52,7 +53,7 @@ class Viewer:
         return shown
 
 
-ADMIN = Viewer(in_admin=True)
+ADMIN = Viewer(in_admin=True, sees_tracebacks=True)
 
 
 def owner_of(conversation: Conversation) -> Viewer:

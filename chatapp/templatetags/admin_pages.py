@@ -4,7 +4,17 @@ from django import template
 
 register = template.Library()
 
-_FIRST = ("Overview", "Conversation", "ToolCall", "Rating", "Assistant", "CatalogTool", "McpServer", "User")
+_FIRST: tuple[str, ...] = (
+    "Overview",
+    "Conversation",
+    "ToolCall",
+    "ModelCall",
+    "Rating",
+    "Assistant",
+    "Check",
+    "Trial",
+)
+_FIRST += ("CatalogTool", "McpServer", "User", "Group", "Invitation")
 
 
 @register.filter

@@ -1,6 +1,6 @@
 from django.contrib.auth.models import Permission
 
-from chatapp.models import Assistant, Rating, Share
+from chatapp.models import AccessRecord, Assistant, Rating, Share
 from tests.support.replies import Refusal, call, reply
 from tests.support.tab import eventually, soup
 
@@ -47,6 +47,7 @@ def test_the_list_is_filtered_and_needs_the_permission_for_conversations(open_ta
     for query in {"is_good__exact": 0}, {"assistant": ops.pk}, {"comment__isempty": 0}, {"q": "slow"}:
         assert listed(**query) == ["Disliked"]
     assert listed(assistant=0) == ["Liked"]
+    assert set(AccessRecord.objects.values_list("reader", "owner")) == {("staff", "owner")}
     owner.post(f"/c/{disliked.id}/delete/")
     assert (listed(), Rating.objects.count()) == (["Liked"], 1)
 

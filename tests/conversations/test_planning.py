@@ -87,7 +87,8 @@ def test_a_named_message_is_left_out_only_once_the_user_has_moved_on(chat):
 
 
 def test_suspects_are_left_out_only_in_the_runs_own_retry(chat):
-    chat.say("One").answer(failure=Failure(Cause.BILLING)).say("Two").answer(failure=Failure(Cause.REFUSED))
+    chat.say("One").answer(failure=Failure(Cause.BILLING)).say("Two")
+    chat.answer(failure=Failure(Cause.REFUSED, request_id="req_1"))
     assert (texts(chat.plan(is_retry=True)), texts(chat.plan())) == ([LEFT_OUT, "Two"], ["One", "Two"])
 
 

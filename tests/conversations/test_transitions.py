@@ -5,6 +5,7 @@ from functools import partial
 import pytest
 from django.db import OperationalError, connection
 
+from chatapp.claude.request import digest
 from chatapp.db import lanes
 from chatapp.models import Conversation, SearchEntry, Spending
 from chatapp.runs import lease
@@ -18,7 +19,16 @@ def stored(conversation_id):
             conversation.messages.order_by("pk").values_list("kind", "state", "depth", "blocks")
         ),
         "calls": list(conversation.tool_calls.order_by("pk").values_list("tool_use_id", "state", "result")),
-        "requests": list(conversation.model_calls.order_by("pk").values_list("body_hash", "failure", "cost")),
+        "requests": [
+            # Diagnostics name the response before, whose id is new each time.
+            (
+                each.rebuild() | {"diagnostics": None},
+                digest(each.rebuild()) == each.body_hash,
+                each.failure,
+                each.cost,
+            )
+            for each in conversation.model_calls.order_by("pk")
+        ],
         "runs": list(conversation.runs.values_list("state", "reason", "steps", "head__depth")),
         "words": SearchEntry.objects.filter(conversation=conversation).count(),
     }

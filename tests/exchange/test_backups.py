@@ -26,6 +26,9 @@ def test_a_running_server_is_backed_up_and_restored_on_either_database(api, proc
     for server in process, elsewhere:
         server.environment["TOOLTRAIL_TOOLS"] += ",tests.support.output_tools"
     tab, file = process.start().create_admin().tab().ask(), process.home / "backup.zip"
+    deleted = process.tab().ask()
+    cookies = {"sessionid": process.session, "csrftoken": "x" * 32}
+    httpx2.post(f"{process.url}/c/{deleted.id}/delete/", cookies=cookies, headers={"X-CSRFToken": "x" * 32})
     assert process.run("backup", file).returncode == 0
     assert file.stat().st_mode & 0o777 == 0o600
     restored = elsewhere.run("restore", file)
@@ -39,6 +42,7 @@ def test_a_running_server_is_backed_up_and_restored_on_either_database(api, proc
 
     path = f"/c/{tab.id}/export/tooltrail/"
     assert get(elsewhere, path) == get(process, path)
+    assert "were deleted: 1 · $0.000070" in get(elsewhere, "/admin/chatapp/modelcall/")
     assert "<mark>Đường</mark>" in get(elsewhere, "/search/?q=duong")
     assert elsewhere.tab(tab.id).ask().text.endswith("OK.")
     assert api.messages[:3] == unmarked(api.requests[1]["messages"])

@@ -69,7 +69,12 @@ def check_installation(process, sign_in, facts):
     assert auditor.get("/admin/chatapp/accessrecord/").status_code == 200
     assert auditor.get("/admin/chatapp/conversation/").status_code == 403
     assert "Second answer." in httpx2.get(process.url + facts["share"]).text
-    return check_conversations(process, sign_in("admin"), facts)
+    web = sign_in("admin")
+    query = {"made": "here", "owner__isnull": False, "assistant": 0}
+    assert web.get("/admin/chatapp/modelcall/", params=query).text.count("field-call") == len(
+        facts["requests"]
+    )
+    return check_conversations(process, web, facts)
 
 
 def check_stopped(process, api, facts, requests):
