@@ -112,10 +112,10 @@ def test_every_socket_action(secret, open_tab, sign_in):
             for pk in ToolCall.objects.values_list("pk", flat=True):
                 # The socket refuses them at its handshake. Past that, each action must refuse too.
                 parsed = frames.FRAMES.validate_python(
-                    {"type": kind, "id": uuid.uuid4(), "call": pk, **fields}
+                    {"type": kind, "id": uuid.uuid4(), "call": pk, "is_good": True, **fields}
                 )
                 with pytest.raises(Refused, match="doesn't exist"):
                     parsed.perform(frames.Sender(other.user, secret.id, None))
-            own.act(kind, call=pk, **fields)  # Their ids, through one's own conversation.
+            own.act(kind, call=pk, is_good=True, **fields)  # Their ids, through one's own conversation.
     assert theirs() == before
     assert "zzsecret" not in json.dumps(own.frames)

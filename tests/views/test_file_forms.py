@@ -183,7 +183,7 @@ def test_a_full_allowance_of_files_leaves_room_for_text(provider):
 
 
 def test_a_tools_images_must_fit_the_providers_own_limit(api, tab, monkeypatch):
-    room_for_one = Provider("", "", max_request_bytes=2 * len(picture((50, 40))))
+    room_for_one = Provider("", "", "", max_request_bytes=2 * len(picture((50, 40))))
     monkeypatch.setattr(results, "provider", lambda: room_for_one)
     api.will(reply(call("draw", "a", width=50, count=2)))
     tab.ask()

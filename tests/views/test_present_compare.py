@@ -136,6 +136,7 @@ def test_a_comparison_that_is_retried_stays_one_at_a_time(api, asked, owner):
     api.will(Refusal(401), reply("Apart."))
     presented(owner, asked.id).compare()
     until_ended()
+    eventually(lambda: asked.state == "idle" and "Together." in asked.text and asked.page.select(".versions"))
     asked.click("Next version").click("Retry").shows("Apart.").until("idle")
     assert api.requests[-1]["tool_choice"]["disable_parallel_tool_use"]
     assert "Apart." in asked.text
