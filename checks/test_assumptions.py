@@ -3,14 +3,16 @@
 import base64
 import io
 import secrets
+from dataclasses import replace
 
 import pytest
 from PIL import Image
 
+from chatapp.claude import tool_search
 from chatapp.claude.blocks import result_block, text_block, text_of
 from chatapp.claude.failures import Cause, Failure
 from chatapp.claude.stream import Content
-from tests.support.replies import call, thinking
+from tests.support.replies import call, search, thinking
 from tools.builtin.weather import get_weather
 from tools.definition import as_offered
 from tools.mcp.definitions import describe
@@ -33,6 +35,21 @@ def test_calls_come_in_parallel_and_one_message_answers_them(new_chat):
     assert chat.say("How much tea and how much rice is in stock?", locally=calls).stop_reason == "tool_use"
     assert sorted(each["input"]["item"].lower() for each in chat.last("tool_use")) == ["rice", "tea"]
     assert answer(chat).stop_reason == "end_turn"
+
+
+def test_a_deferred_tool_is_found_and_may_later_be_taken_away(new_chat):
+    others = [{**STOCK, "name": f"other_{n}", "description": "Order flowers. " * 50} for n in range(60)]
+    system, tools = tool_search.offer("Be brief.", [STOCK, *others], first=[])
+    chat = new_chat(system=system, tools=tools)
+    if not chat.provider.searches_tools:
+        pytest.skip("Tooltrail offers no search through this provider.")
+    chat.say("How much tea is in stock?", locally=[*search("srvtoolu_1", "stock"), call("stock", item="tea")])
+    assert "stock" in tool_search.found_by(chat.last(tool_search.RESULT)[-1])
+    answer(chat)
+    for remaining in [each for each in tools if each["name"] != "stock"], others[:1]:
+        chat.tools, without_thinking = remaining, chat.omissions.without_thinking(0, len(chat.turns))
+        chat.omissions = replace(without_thinking, lost_tools=tool_search.lost(chat.turns, remaining))
+        assert chat.say("Thanks.").stop_reason == "end_turn"
 
 
 @pytest.fixture

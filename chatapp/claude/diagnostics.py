@@ -1,15 +1,14 @@
 """Asking the Claude API why its prompt cache missed, and reading what it answers."""
 
-import time
 from dataclasses import dataclass
 
 from chatapp.claude.blocks import Json
 from chatapp.claude.failures import Cause, Failure
+from chatapp.claude.pauses import Pauses
 
 FIELD = "diagnostics"  # Of a request's body, and of its response.
-PAUSE_SECONDS = 3600
 
-_paused_until: dict[str, float] = {}  # By model, because a gateway may send each to another server.
+paused = Pauses()  # Where the server refused a request with the field, and took it without.
 
 
 @dataclass(frozen=True)
@@ -38,12 +37,3 @@ def may_have_caused(parameters: Json, failure: Failure) -> bool:
     is_unexplained = failure.cause in (Cause.REFUSED, Cause.SETUP) and failure.index is None
     is_other_server = not failure.request_id.startswith("req_")
     return FIELD in parameters and (FIELD in failure.detail or (is_unexplained and is_other_server))
-
-
-def pause(model: str) -> None:
-    """The server refused a request with the field, and took it without."""
-    _paused_until[model] = time.monotonic() + PAUSE_SECONDS
-
-
-def is_paused(model: str) -> bool:
-    return model in _paused_until and time.monotonic() < _paused_until[model]

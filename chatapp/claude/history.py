@@ -3,7 +3,7 @@
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, field, replace
 
-from chatapp.claude import async_calls
+from chatapp.claude import async_calls, tool_search
 from chatapp.claude.blocks import (
     CALLS,
     SERVER_CALLS,
@@ -30,7 +30,7 @@ _OPTIONAL_KEYS = {"text": {"citations"}, "thinking": set(), "tool_use": {"caller
 
 @dataclass(frozen=True)
 class Omissions:
-    """What a branch leaves out of its requests. But for trials, it only grows: nothing is put back."""
+    """What a branch leaves out of its requests. But for trials and lost tools, nothing is put back."""
 
     thinking: list[list[int]] = field(default_factory=list)  # Inclusive ranges of depths.
     refused: list[int] = field(default_factory=list)  # Depths of messages that the API refused.
@@ -38,6 +38,7 @@ class Omissions:
     suspects: list[int] = field(default_factory=list)  # Depths left out of one request, on trial.
     folded_before: int = 0  # A depth. Background calls that began above it go as ordinary pairs.
     async_refused_by: str = ""  # A model that is offered no async tools here, whatever it says it takes.
+    lost_tools: list[str] = field(default_factory=list)  # Searches name them, but this request lacks them.
 
     def without_thinking(self, first: int, last: int) -> "Omissions":
         earlier = [span for span in self.thinking if span[0] < first]
@@ -94,7 +95,7 @@ def _sendable(content: Content, stop_reason: str) -> list[int]:
 def build(branch: Sequence[HistoryMessage], omissions: Omissions) -> list[HistoryMessage]:
     """The messages of a request. Messages of one role stay apart, so that a history only ever grows."""
     omissions = omissions.with_suspects_refused(branch[-1].depth if branch else 0)
-    omits = omissions.thinking or omissions.refused or omissions.server_calls_before
+    omits = omissions.thinking or omissions.refused or omissions.server_calls_before or omissions.lost_tools
     messages = [each.holding(_after_omissions(each, omissions)) for each in branch] if omits else branch
     blocks = [block for message in messages for block in message.blocks]
     asked = {block["id"] for block in blocks if block["type"] in CALLS}
@@ -123,7 +124,7 @@ def _after_omissions(message: HistoryMessage, omissions: Omissions) -> list[Json
     if message.depth in omissions.refused:
         results = [block for block in message.blocks if block["type"] == "tool_result"]
         return [_left_out(result) for result in results] or [text_block(LEFT_OUT)]
-    blocks = message.blocks
+    blocks = tool_search.without(message.blocks, omissions.lost_tools)
     if message.depth < omissions.server_calls_before:  # Their results go with them, for want of a call.
         blocks = [
             text_block(b["text"]) if b["type"] == "text" else b

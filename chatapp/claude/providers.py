@@ -28,6 +28,7 @@ class Provider:
     has_models_api: bool = False
     caches_by_itself: bool = False  # Takes top-level cache_control. The others need a marker on a block.
     explains_cache_misses: bool = False  # Takes `diagnostics`.
+    searches_tools: bool = False
     speaks_sse: bool = True
     takes_bytes: bool = False  # The other clients rewrite the body, so they need it as JSON values.
     max_request_bytes: int = 32_000_000
@@ -69,6 +70,7 @@ PROVIDERS = {
         has_models_api=True,
         caches_by_itself=True,
         explains_cache_misses=True,
+        searches_tools=True,
         takes_bytes=True,
     ),
     "bedrock": Provider(
@@ -100,6 +102,7 @@ PROVIDERS = {
         extra="vertex",
         needs="google.auth",
         server_tools=("web_search",),
+        searches_tools=True,
         in_the_url=("model",),
         version="2026-10-21",
     ),

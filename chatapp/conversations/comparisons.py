@@ -8,7 +8,7 @@ from django.contrib.auth.models import User
 from django.db.models import Q
 from django.utils.translation import gettext as _
 
-from chatapp.claude import demo
+from chatapp.claude import demo, tool_search
 from chatapp.claude.async_calls import WAIT
 from chatapp.conversations import actions, branches, lifecycle
 from chatapp.conversations.actions import Refused
@@ -21,7 +21,7 @@ _CHANGES_NOTHING = (
     Q(read_only=True)
     | Q(is_question=True)
     | Q(is_async=True, name=WAIT)
-    | Q(by_server=True, name__in=["web_search", "web_fetch"])
+    | Q(by_server=True, name__in=["web_search", "web_fetch", tool_search.NAME])
 )
 # A call from an imported log has no run and no start, but it did run.
 _NEVER_RAN = Q(run__isnull=False, by_server=False, started_at=None)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Container as Names
 from dataclasses import replace
 
-from chatapp.claude import diagnostics, suspects
+from chatapp.claude import diagnostics, suspects, tool_search
 from chatapp.claude.blocks import SERVER_CALLS, HistoryMessage, Json
 from chatapp.claude.container import Container
 from chatapp.claude.failures import Cause
@@ -14,7 +14,7 @@ from chatapp.toolbox.options import provider
 
 # Keys of a failed model call's details.
 BLAMES_ASYNC, BLAMES_CONTAINER = "async_tools_suspected", "container_suspected"
-BLAMES_DIAGNOSTICS = "diagnostics_suspected"
+BLAMES_DIAGNOSTICS, BLAMES_SEARCH = "diagnostics_suspected", "tool_search_suspected"
 
 
 def omissions(
@@ -25,10 +25,13 @@ def omissions(
     is_retry: bool,
 ) -> Omissions:
     """For the request `draft`. `async_tools` are the tools that it may have background calls of."""
+    # These change only with the prompt, which voids the thinking anyway.
+    lost_tools = tool_search.lost(branch, draft.prompt.tools)
     if previous is None:
-        return _for_provider(branch, Omissions()).with_calls_folded(branch, async_tools, sent=0)
+        found = _for_provider(branch, Omissions(lost_tools=lost_tools))
+        return found.with_calls_folded(branch, async_tools, sent=0)
     found = _inherited(branch[-1], draft.prompt, previous)
-    found = replace(found, suspects=_suspects(branch, previous) if is_retry else [])
+    found = replace(found, suspects=_suspects(branch, previous) if is_retry else [], lost_tools=lost_tools)
     found = replace(_for_provider(branch, found), async_refused_by=async_refused_by(previous, is_retry))
     sent = next((each.depth for each in reversed(branch) if each.id == previous.leaf_id), 0)
     found = found.with_calls_folded(branch, async_tools, sent)
@@ -48,7 +51,7 @@ def container(previous: ModelCall | None, is_retry: bool) -> tuple[Container, Co
 
 def cache_diagnostics(leaf: HistoryMessage, previous: ModelCall | None, model: str, is_retry: bool) -> Json:
     """The parameter that asks why the cache missed, if the request can have it."""
-    if not provider().explains_cache_misses or diagnostics.is_paused(model):
+    if not provider().explains_cache_misses or model in diagnostics.paused:
         return {}
     asked = previous.parameters.get(diagnostics.FIELD) if previous else None
     if previous and isinstance(asked, dict) and BLAMES_DIAGNOSTICS not in previous.details:
@@ -63,7 +66,9 @@ def cache_diagnostics(leaf: HistoryMessage, previous: ModelCall | None, model: s
 
 def blames_feature(call: ModelCall) -> bool:
     """Whether its failure is put down to something that the request can go without, and so to no message."""
-    return any(key in call.details for key in (BLAMES_ASYNC, BLAMES_CONTAINER, BLAMES_DIAGNOSTICS))
+    return any(
+        key in call.details for key in (BLAMES_ASYNC, BLAMES_CONTAINER, BLAMES_DIAGNOSTICS, BLAMES_SEARCH)
+    )
 
 
 def _first_difference(before: Json, now: Json) -> float:
@@ -105,6 +110,7 @@ def _for_provider(branch: list[HistoryMessage], omissions: Omissions) -> Omissio
     if provider().reads_any_server_call:
         return omissions
     blocks = [block for message in branch[omissions.server_calls_before :] for block in message.blocks]
-    if {block["name"] for block in blocks if block["type"] in SERVER_CALLS} <= set(provider().server_tools):
+    calls = [block for block in blocks if block["type"] in SERVER_CALLS and not tool_search.is_search(block)]
+    if {block["name"] for block in calls} <= set(provider().server_tools):
         return omissions
     return replace(omissions.without_thinking(0, branch[-1].depth), server_calls_before=branch[-1].depth + 1)

@@ -11,7 +11,7 @@ from django.conf import settings
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 
-from chatapp.claude import diagnostics, history, suspects
+from chatapp.claude import diagnostics, history, suspects, tool_search
 from chatapp.claude.failures import PASSING, Cause, Failure
 from chatapp.claude.stream import Content, Response
 from chatapp.conversations import (
@@ -134,12 +134,15 @@ def _log(
     if response.has_begun:  # A refused request is free.
         spending.charge(run.conversation, call, response, plan.tokens_about)
         if plan.drops_diagnostics:
-            diagnostics.pause(plan.model)
+            diagnostics.paused.add(plan.model)
     if failure:
         call.failure, call.error = failure.cause, failure.detail
         call.request_id = call.request_id or failure.request_id[:200]
         call.blamed_depth = plan.depth_named_by(failure)
-        if not response.has_begun and diagnostics.may_have_caused(plan.parameters, failure):
+        if tool_search.may_have_caused(plan.tools, failure):
+            call.details, call.blamed_depth = {**call.details, inheriting.BLAMES_SEARCH: True}, None
+            tool_search.paused.add(plan.model)
+        elif not response.has_begun and diagnostics.may_have_caused(plan.parameters, failure):
             call.details, call.blamed_depth = {**call.details, inheriting.BLAMES_DIAGNOSTICS: True}, None
         elif _may_blame_container(run, plan, response, failure):
             call.details, call.blamed_depth = {**call.details, inheriting.BLAMES_CONTAINER: True}, None

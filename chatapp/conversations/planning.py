@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 
 from django.conf import settings
 
-from chatapp.claude import async_calls, capabilities, media, request
+from chatapp.claude import async_calls, capabilities, media, request, tool_search
 from chatapp.claude.blocks import CALLS, HistoryMessage, Json, to_json
 from chatapp.claude.container import TOOL as CODE_EXECUTION
 from chatapp.claude.container import Container, key_of
@@ -142,6 +142,8 @@ def setup(
     box: permissions.Toolbox, options: Options, model: capabilities.Model, is_async: bool, has_calls: bool
 ) -> tuple[Prompt, Json]:
     prompt = box.prompt(model.lacks_tools, is_async)
+    if provider().searches_tools and model.generation >= (4, 5) and model.id not in tool_search.paused:
+        prompt = _with_search(prompt, box)
     parameters = model.parameters(settings.LIMITS.max_tokens, box.effort)
     if has_calls and not prompt.tools:
         prompt, parameters["tool_choice"] = Prompt.of(prompt.system, [_PLACEHOLDER]), {"type": "none"}
@@ -152,11 +154,19 @@ def setup(
     return prompt, parameters
 
 
+def _with_search(prompt: Prompt, box: permissions.Toolbox) -> Prompt:
+    """Python tools stay loaded as far as they fit, first those that Claude wouldn't think to search for."""
+    local = [name for name, tool in box.tools.items() if not tool.is_remote]
+    local.sort(key=lambda name: (name not in ("ask_user", media.READER), name))
+    system, tools = tool_search.offer(prompt.system, prompt.tools, local)
+    return prompt if tools is prompt.tools else Prompt.of(system, tools)
+
+
 def tokens_about(system: str, tools: list[Json], sent: list[HistoryMessage]) -> int:
     """For when the API reports none. An image or a page is about 1,500 tokens, whatever its bytes."""
     blocks = [block for message in sent for block in message.blocks]
     files = list(media.sources_in(blocks))
-    text = len(to_json([system, tools, blocks]))
+    text = len(to_json([system, [tool for tool in tools if not tool.get("defer_loading")], blocks]))
     text += sum(each["size"] for each in files if each["media_type"] == media.TEXT)
     pictures = sum(each["pages"] or 1 for each in files if each["media_type"] != media.TEXT)
     return text // CHARACTERS_PER_TOKEN + 1_500 * pictures

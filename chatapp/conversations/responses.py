@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from django.utils import timezone
 
-from chatapp.claude import container, history
+from chatapp.claude import container, history, tool_search
 from chatapp.claude.blocks import CALLS, SERVER_CALLS, Json, to_json
 from chatapp.claude.stream import BadInput, Content
 from chatapp.conversations import results
@@ -135,6 +135,8 @@ def server_outcome(block: Json) -> Outcome:
     content = block.get("content")
     if isinstance(content, dict) and "error_code" in content:
         return failed(str(content["error_code"]))
+    if found := tool_search.found_by(block):
+        return Outcome("success", to_json({"found": found}))
     text = json.dumps(_without_ciphertext(content), ensure_ascii=False)
     return Outcome("error" if block.get("is_error") else "success", text)
 

@@ -52,7 +52,9 @@ class Asker:
         ids = {block["id"] for each in branch for block in each.blocks if block["type"] in CALLS}
         prompt, parameters = planning.setup(self.box, self.turn.options, model, False, has_calls=bool(ids))
         # Recorded thinking is signed over the recorded prompt and tools, so none of it is sent.
-        omissions = inheriting.omissions(opening, None, ModelCall(), async_tools=(), is_retry=False)
+        omissions = inheriting.omissions(
+            opening, None, ModelCall(prompt=prompt), async_tools=(), is_retry=False
+        )
         refused = [
             depth for call in self.turn.model_calls[-1:] for depth in call.omissions.get("refused", [])
         ]

@@ -7,7 +7,7 @@ from functools import partial
 from django.contrib.auth.models import User
 from django.db.models import F
 
-from chatapp.claude import async_calls, demo, media
+from chatapp.claude import async_calls, demo, media, tool_search
 from chatapp.claude.blocks import SERVER_CALLS, HistoryMessage, Json, result_block
 from chatapp.db.transactions import snapshot
 from chatapp.exchange.bundle import Bundle
@@ -48,7 +48,7 @@ class Turn:
 
     @property
     def uses_server_tools(self) -> bool:
-        return any(block["type"] in SERVER_CALLS for block in self.blocks)
+        return any(each["type"] in SERVER_CALLS and not tool_search.is_search(each) for each in self.blocks)
 
     @property
     def is_answered(self) -> bool:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
+from chatapp.claude import tool_search
 from chatapp.claude.blocks import Json
 from chatapp.models import Assistant, CatalogTool
 from chatapp.replay.recording import Turn
@@ -77,10 +78,14 @@ def toolbox(
         off = [*off, *CatalogTool.objects.exclude(name__in=setup.tools).values_list("name", flat=True)]
     options = _Unsaved(setup.model, tools_off=off, draft=Assistant(system=setup.system, effort=setup.effort))
     box = permissions.for_options(options, turn.owner.pk if turn.owner else 0, turn.attached, servers)
-    personal = turn.model_calls[-1].prompt.system.partition(_PERSONAL)[1:] if turn.model_calls else ()
+    personal = _sent_system(turn).partition(_PERSONAL)[1:] if turn.model_calls else ()
     return replace(box, system=box.system + "".join(personal), server_tools={})
 
 
 def _recorded_system(turn: Turn) -> str:
     """The assistant's own part."""
-    return turn.model_calls[-1].prompt.system.partition(_PERSONAL)[0].partition(_MCP)[0]
+    return _sent_system(turn).partition(_PERSONAL)[0].partition(_MCP)[0]
+
+
+def _sent_system(turn: Turn) -> str:
+    return turn.model_calls[-1].prompt.system.partition(tool_search.HINT)[0]

@@ -1,7 +1,7 @@
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from chatapp.claude import diagnostics
+from chatapp.claude import diagnostics, pauses
 from chatapp.models import Conversation, ModelCall, Run
 from chatapp.render.requests import cache_miss
 from tests.support.replies import Refusal, call, error_event, reply
@@ -12,7 +12,7 @@ NO_ID = {"request-id": ""}
 
 @pytest.fixture(autouse=True)
 def nothing_paused(monkeypatch):
-    monkeypatch.setattr(diagnostics, "_paused_until", {})
+    monkeypatch.setattr(diagnostics, "paused", pauses.Pauses())
 
 
 def compared_with(api):
@@ -62,7 +62,7 @@ def test_a_server_that_refuses_the_field_is_asked_without_it(api, tab, open_tab,
     assert tab.ask().ask().text == "HelloOK.HelloOK."
     open_tab().ask()
     assert compared_with(api) == [None, *["not asked"] * 3]
-    diagnostics._paused_until["claude-sonnet-5-6"] -= diagnostics.PAUSE_SECONDS
+    diagnostics.paused._until["claude-sonnet-5-6"] -= pauses.SECONDS
     assert open_tab().ask().text == "HelloOK."
     assert compared_with(api)[4:] == [None, "not asked"]
 

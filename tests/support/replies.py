@@ -92,6 +92,16 @@ def whole(block, *deltas):
     return _block(block, deltas)
 
 
+def search(id_, *found):
+    """The two blocks of a tool search."""
+    references = [{"type": "tool_reference", "tool_name": name} for name in found]
+    content = {"type": "tool_search_tool_search_result", "tool_references": references}
+    return (
+        raw_call("tool_search_tool_bm25", json.dumps({"query": "a thing"}), id=id_, type="server_tool_use"),
+        whole({"type": "tool_search_tool_result", "tool_use_id": id_, "content": content}),
+    )
+
+
 def reply(*blocks, stop=None, ends=True, usage=None, details=None):
     """Blocks may be mixed with gates, DROP and error events. Text stands for a block of it."""
     usage = usage or {"input_tokens": 10, "output_tokens": 5}

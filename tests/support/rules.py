@@ -89,11 +89,25 @@ def check(body, signed, async_tools=False):
     check_pairs(messages)
     check_order(messages)
     check_async(body.get("tools", []), messages, async_tools)
+    check_search(body, messages)
     check_markers(body, messages)
     has_calls = any(block["type"] == "tool_use" for message in messages for block in message["content"])
     require(body.get("tools") or not ("tool_choice" in body or has_calls), "tools: must be defined")
     check_thinking(body, messages, signed)
     check_files(messages)
+
+
+def check_search(body, messages):
+    tools = body.get("tools", [])
+    deferred, names = [tool for tool in tools if tool.get("defer_loading")], {tool["name"] for tool in tools}
+    words = "At least one tool must have defer_loading=false. All tools cannot be deferred."
+    require(not tools or len(deferred) < len(tools), words)
+    require(not any("cache_control" in tool for tool in deferred), "A deferred tool can't have cache_control")
+    for block in (block for message in messages for block in message["content"]):
+        if block["type"] == "tool_search_tool_result":
+            require(any("tool_search" in name for name in names), "No tool search tool is defined")
+            for name in (each["tool_name"] for each in block["content"].get("tool_references", [])):
+                require(name in names, f"Tool reference '{name}' not found in available tools")
 
 
 def check_diagnostics(given):
