@@ -1,5 +1,7 @@
 """What the composer offers: assistants, models, tools and starters."""
 
+from collections import defaultdict
+
 from django.http import HttpRequest
 from django.utils.translation import gettext as _
 
@@ -9,6 +11,8 @@ from chatapp.conversations import comparisons
 from chatapp.models import Assistant, Conversation, McpServer
 from chatapp.toolbox import catalog, options, permissions
 from chatapp.views.access import user_of
+
+FEW_TOOLS = 25  # With more, the servers' groups start folded.
 
 
 def choices(request: HttpRequest, conversation: Conversation) -> dict[str, object]:
@@ -29,9 +33,7 @@ def choices(request: HttpRequest, conversation: Conversation) -> dict[str, objec
     models = options.models_for(assistant)
     model = last.model if assistant.pk == last.assistant and last.model in models else next(iter(models))
     rows = permissions.permitted(assistant, user_of(request).pk, model) if has_key else []
-    is_down = {
-        row.name: row.server for row in rows if row.server and row.server.state != McpServer.State.CONNECTED
-    }
+    servers = {row.name: row.server for row in rows if row.server}
     names = [row.name for row in rows] if has_key else list(catalog.demo_tools())
     return {
         "has_key": has_key,
@@ -40,13 +42,23 @@ def choices(request: HttpRequest, conversation: Conversation) -> dict[str, objec
         "withdrawn": None if wanted in by_id else wanted,
         "models": models.values(),
         "chosen_model": model,
-        "tools": [{"name": n, "is_on": n not in last.tools_off, "server": is_down.get(n)} for n in names],
+        "tool_groups": _by_server(names, servers),
+        "tools_are_many": len(names) > FEW_TOOLS,
+        "off": set(last.tools_off),
         "tools_off": to_json(last.tools_off),
         "parallel": last.parallel,
         "prompts": [line.strip() for line in assistant.starters.splitlines() if line.strip()]
         or _prompts(names),
         "demo_starters": demo.starters(_),
     }
+
+
+def _by_server(names: list[str], servers: dict[str, McpServer]) -> list[tuple[McpServer | None, list[str]]]:
+    """The tools that no MCP server provides come first."""
+    groups: dict[McpServer | None, list[str]] = defaultdict(list)
+    for name in names:
+        groups[servers.get(name)].append(name)
+    return sorted(groups.items(), key=lambda group: group[0].name if group[0] else "")
 
 
 def _prompts(tool_names: list[str]) -> list[str]:

@@ -162,5 +162,3 @@ function update(frame) {
   announce();
   afterUpdate(Boolean(frame.whole));
 }
-
-onClick("[popovertarget=tool-list]", async () => (await import("./health.js")).refreshHealth());

@@ -1,8 +1,9 @@
 // The composer's choices: assistant, model, tools and parallel calls. `chosen` is the one record of them:
 // the controls show it, frames carry it, and it is kept with the draft.
 
-import { all, fetchText, one, parse } from "./dom.js";
+import { all, fetchText, onClick, one, parse } from "./dom.js";
 import * as drafts from "./drafts.js";
+import { filterTools, listed, showCounts, showHealth } from "./tool-list.js";
 
 const form = one("#composer");
 let offeredFor = shownAssistant(); // The assistant whose models and tools the controls list.
@@ -27,12 +28,37 @@ form.addEventListener("change", async ({ target }) => {
   if (target.name === "assistant") Object.assign(chosen, { assistant: Number(target.value), model: "" });
   else if (target.name === "model") chosen.model = target.value;
   else if (target.name === "parallel") chosen.parallel = isOn;
-  else if (target.name !== "tool") return;
-  else if (isOn) chosen.tools_off = chosen.tools_off.filter((name) => name !== target.value);
-  else chosen.tools_off.push(target.value);
+  else if (target.name === "group") turn(listed(target.parentElement ?? form), isOn);
+  else if (target.name === "tool") turn([target], isOn);
+  else return;
   keep();
   if (target.name === "assistant") await reloadChoices();
 });
+
+onClick("[data-tools]", ({ dataset }) => {
+  turn(listed(form), dataset.tools === "on");
+  keep();
+});
+form.addEventListener("input", ({ target }) => {
+  if (target instanceof HTMLInputElement && target.type === "search") filterTools(target.value);
+});
+form.addEventListener("keydown", (event) => {
+  // Enter in the list would send the message.
+  if (event.key === "Enter" && event.target instanceof HTMLInputElement) event.preventDefault();
+});
+onClick("[popovertarget=tool-list]", async () => {
+  if (form.querySelector("#tool-list small")) showHealth(parse((await fetchPage()) ?? ""));
+});
+
+/** @param {{value: string}[]} boxes @param {boolean} isOn */
+function turn(boxes, isOn) {
+  const names = new Set(boxes.map((box) => box.value));
+  chosen.tools_off = [...chosen.tools_off.filter((name) => !names.has(name)), ...(isOn ? [] : names)];
+}
+
+function fetchPage() {
+  return fetchText(`${location.pathname}?assistant=${chosen.assistant}`).catch(() => null);
+}
 
 /** The fields that go with every frame that starts a run. */
 export function choices() {
@@ -43,7 +69,7 @@ export function choices() {
 export async function reloadChoices() {
   if (chosen.assistant === null) return;
   const load = ++loads;
-  const html = await fetchText(`${location.pathname}?assistant=${chosen.assistant}`).catch(() => null);
+  const html = await fetchPage();
   if (load !== loads) return;
   if (html === null) {
     chosen.assistant = offeredFor;
@@ -79,7 +105,7 @@ function show() {
   const tools = all("[name=tool]", form);
   for (const box of tools) box.checked = !chosen.tools_off.includes(box.value);
   parallel().checked = chosen.parallel;
-  one("#tool-count").textContent = `(${tools.filter((box) => box.checked).length})`;
+  showCounts();
 }
 
 /** Null where only the scripted demo answers. */

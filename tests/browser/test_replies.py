@@ -48,7 +48,7 @@ def test_a_streaming_tables_columns_stay_where_they_are(page, api):
 
 
 def test_opening_the_tool_list_drops_a_down_that_is_no_longer_so(page):
-    label = page.locator("#tool-list label:has([name=tool])").first
+    label = page.locator("#tool-list summary").first
     label.evaluate("label => label.insertAdjacentHTML('beforeend', '<small>down</small>')")
     page.locator("[popovertarget=tool-list]").click()
     expect(label).not_to_contain_text("down")
