@@ -7,12 +7,14 @@ from typing import Any
 
 from django.conf import settings
 from django.contrib.auth.models import User
+from django.db import transaction
 from django.db.models import F
 from django.utils import timezone
 
 from chatapp.claude import demo, usage
 from chatapp.claude.stream import Response
-from chatapp.models import Allowance, Conversation, ModelCall, Spending
+from chatapp.models import Allowance, Conversation, DeletedModelCall, ModelCall, Spending
+from chatapp.models.calls import SUMMED
 from chatapp.toolbox.options import provider
 
 CHARACTERS_PER_TOKEN = 4
@@ -56,6 +58,21 @@ def charge(
         measure(call, response, tokens_about)
         conversation.add_usage(call)
         add_to_today(conversation.owner_id, call)
+
+
+@transaction.atomic
+def charge_dropped(call: ModelCall, response: Response, tokens_about: Callable[[], int]) -> None:
+    """For a response whose run was deleted, or taken over, as it streamed. `call` is as it was begun."""
+    if call.model == demo.MODEL or not response.has_begun:
+        return
+    measure(call, response, tokens_about)
+    figures = {"ended_at": timezone.now(), **{name: getattr(call, name) for name in SUMMED}}
+    same = {"started_at": call.started_at, "model": call.model, "ended_at": None}
+    # In this order, since the eraser may be moving the row from the first table to the second.
+    ModelCall.objects.filter(**same, conversation__erase_at__isnull=False).update(**figures)
+    DeletedModelCall.objects.filter(**same).update(**figures)
+    if owner := User.objects.filter(pk=call.owner_id or 0).first():
+        add_to_today(owner.pk, call)
 
 
 def measure(call: ModelCall, response: Response, tokens_about: Callable[[], int]) -> None:

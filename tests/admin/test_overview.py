@@ -1,20 +1,21 @@
 import pkgutil
 import re
 from datetime import timedelta
+from decimal import Decimal
 from importlib import import_module
 
 import pytest
 from django.apps import apps
 from django.contrib.auth.models import Permission
-from django.db import connection
+from django.db import connection, transaction
 from django.utils import timezone
 
 from chatapp import migrations
 from chatapp.conversations import deletion
-from chatapp.models import Assistant, Message, ModelCall, Rating, ToolCall
+from chatapp.models import Assistant, Message, ModelCall, Rating, Spending, ToolCall
 from tests.support.files import imported
-from tests.support.replies import Gate, call, reply
-from tests.support.tab import soup
+from tests.support.replies import Gate, call, reply, text
+from tests.support.tab import eventually, soup
 
 
 def texts(client, selector, **query):
@@ -103,16 +104,32 @@ def test_each_count_is_that_of_the_list_it_links_to(troubled, boss, deletes):
     for link in page.select(
         ".totals a:has(.tools, .bad, .wary, .good), #errors a, #tools td:first-of-type a"
     ):
-        if (text := (link.b or link).text).isdecimal():
-            assert counts[link["href"]] == int(text), link
+        if (figure := (link.b or link).text).isdecimal():
+            assert counts[link["href"]] == int(figure), link
     assert counts[page.select("#tools td a")[1]["href"]] == 8
     assert {counts[link["href"]] for link in page.select(".spending a")} == {4}
     assert {counts[link["href"]] for link in page.select("#dearest td a")} == {2}
 
 
-def test_a_response_that_is_deleted_as_it_streams_is_not_called_free(api, tab, boss):
-    api.will([*reply("So far")[:-2], gate := Gate()])
-    tab.send().shows("So far").close()
+@pytest.mark.parametrize("is_erased_first", [False, True])
+def test_a_response_that_is_deleted_as_it_streams_is_paid_for(api, tab, boss, is_erased_first):
+    api.will(reply(text("word" * 1000, gate := Gate()), usage={"input_tokens": 1000, "output_tokens": 1}))
+    tab.send().shows("word").close()
+    with transaction.atomic():  # The run hears of it only at the end.
+        deletion.hide(tab.id)
+        if is_erased_first:
+            deletion._erase_rows(tab.id)
+    assert gate.abandoned.wait(15)
+    assert eventually(Spending.objects.first).dollars == Decimal("0.012")
+    deletion.sweep()
+    assert texts(boss, ".totals b")[4] == "$0.012 (estimated)"
+
+
+def test_a_request_that_is_deleted_before_its_response_begins_is_not_called_free(api, tab, boss):
+    api.will([gate := Gate(), *reply("Late")])
+    tab.send()
+    gate.wait_until_reached()
+    tab.close()
     deletion.delete([tab.id])
     gate.open()
     assert texts(boss, ".totals b")[4] == "cost unknown"
