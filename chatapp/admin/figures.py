@@ -13,12 +13,11 @@ from django.db import connection
 from django.db.models import Count, F, Max, Q, Sum, Value
 from django.db.models.expressions import RawSQL
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
 from chatapp.admin.base import without_hidden
 from chatapp.admin.filters import failed, with_error_text
 from chatapp.admin.sql import Elapsed, Milliseconds, Unindexed
-from chatapp.models import Assistant, ModelCall, Rating, ToolCall
+from chatapp.models import ModelCall, Rating, ToolCall
 from chatapp.models.deleted import KEPT_IN, made_here
 from chatapp.render.usage import TOTALS, Total
 
@@ -129,7 +128,3 @@ def errors(period: Period) -> list[dict[str, Any]]:
         top = groups.annotate(count=Count("*"), example=Max("pk")).order_by("-count", "-example")[:MOST_ROWS]
         found += [{"kind": model, "source": {source: row[source]}, **row} for row in top]
     return sorted(found, key=lambda row: -row["count"])[:MOST_ROWS]
-
-
-def assistant_names() -> dict[int, str]:
-    return {0: _("Default"), **dict(Assistant.objects.values_list("pk", "name"))}

@@ -1,4 +1,4 @@
-"""Filters for the lists of calls. The Overview counts by the same rules, and links through them."""
+"""Filters for the lists of calls and ratings. The Overview counts by the same rules, and links through them."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from django.db.models.functions import Left
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
-from chatapp.models import DeletedToolCall, ToolCall
+from chatapp.models import Assistant, DeletedToolCall, Rating, ToolCall
 from chatapp.render import trace
 
 COMPARED_CHARACTERS = 200
@@ -22,6 +22,22 @@ def with_error_text(calls: QuerySet[Any]) -> Any:
     """The failed ones, each with the start of its message as `error_text`."""
     field = "result" if calls.model is ToolCall else "error"
     return calls.filter(failed(calls.model)).annotate(error_text=Left(field, COMPARED_CHARACTERS))
+
+
+def assistant_names() -> dict[int, Any]:
+    return {0: _("Default"), **dict(Assistant.objects.values_list("pk", "name"))}
+
+
+class AssistantFilter(admin.SimpleListFilter):
+    title = _("assistant")
+    parameter_name = "assistant"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
+        return [(str(id_), name) for id_, name in assistant_names().items()]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        field, number = "message__assistant" if queryset.model is Rating else "assistant", self.value() or ""
+        return queryset.filter(**{field: number}) if number.isdecimal() else queryset
 
 
 class FailureFilter(admin.SimpleListFilter):

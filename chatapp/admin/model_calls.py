@@ -10,24 +10,11 @@ from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
 from chatapp.admin.base import LogAdmin, conversation_ids, without_hidden
-from chatapp.admin.figures import assistant_names
-from chatapp.admin.filters import FailureFilter, SameErrorFilter, SourceFilter
+from chatapp.admin.filters import AssistantFilter, FailureFilter, SameErrorFilter, SourceFilter
 from chatapp.admin.sql import Elapsed
 from chatapp.models import ModelCall
 from chatapp.render import links, trace
 from chatapp.render.usage import Total, count
-
-
-class AssistantFilter(admin.SimpleListFilter):
-    title = _("assistant")
-    parameter_name = "assistant"
-
-    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
-        return [(str(id_), name) for id_, name in assistant_names().items()]
-
-    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
-        number = self.value() or ""
-        return queryset.filter(assistant=number) if number.isdecimal() else queryset
 
 
 @admin.register(ModelCall)

@@ -16,7 +16,7 @@ from chatapp.admin import charts, figures
 from chatapp.admin.base import LogAdmin, untitled
 from chatapp.admin.charts import SLOWEST_FIRST, Figure, address, counted, priced, timed
 from chatapp.admin.figures import Period, Tally
-from chatapp.admin.filters import failed
+from chatapp.admin.filters import assistant_names, failed
 from chatapp.conversations import actions
 from chatapp.db.changes import changing
 from chatapp.db.transactions import snapshot
@@ -148,7 +148,7 @@ def _tools(period: Period) -> list[dict[str, Any]]:
 
 def _spending(period: Period) -> list[tuple[str, list[dict[str, Any]]]]:
     found = figures.grouped(period, ModelCall, ["owner", "assistant", "model"], TOTALS)
-    assistants, users = figures.assistant_names(), dict(User.objects.values_list("pk", "username"))
+    assistants, users = assistant_names(), dict(User.objects.values_list("pk", "username"))
 
     def rows(field: str, name_of: Any, lookup: str) -> list[dict[str, Any]]:
         dearest = sorted(found[field].items(), key=lambda pair: (-pair[1].total.dollars, -pair[1].count))

@@ -5,25 +5,14 @@ from typing import Any
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
-from django.urls import reverse
+from django.urls import URLPattern, reverse
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
 from chatapp.admin.base import LogAdmin, without_hidden
-from chatapp.models import Assistant, Rating
+from chatapp.admin.filters import AssistantFilter
+from chatapp.models import Rating
 from chatapp.render import links
-
-
-class AssistantFilter(admin.SimpleListFilter):
-    title = _("assistant")
-    parameter_name = "assistant"
-
-    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
-        return [("0", _("Default")), *((str(each.pk), each.name) for each in Assistant.objects.all())]
-
-    def queryset(self, request: HttpRequest, queryset: QuerySet[Rating]) -> QuerySet[Rating]:
-        chosen = self.value()
-        return queryset.filter(message__assistant=chosen) if chosen in dict(self.lookup_choices) else queryset
 
 
 @admin.register(Rating)
@@ -37,9 +26,11 @@ class RatingAdmin(LogAdmin):
     ordering = ("-rated_at",)
     search_fields = ("comment", "conversation__owner__username")
     search_help_text = _("Searches comments and user names.")
-    fields = list_display
     actions = None
     owner_path, lists_content = "conversation__owner", True
+
+    def get_urls(self) -> list[URLPattern]:
+        return [each for each in super().get_urls() if each.name == "chatapp_rating_changelist"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Rating]:
         ratings = without_hidden(Rating.objects.all())

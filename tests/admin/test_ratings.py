@@ -1,6 +1,6 @@
 from django.contrib.auth.models import Permission
 
-from chatapp.models import AccessRecord, Assistant, Rating, Share
+from chatapp.models import AccessRecord, Assistant, Message, Rating, Share
 from tests.support.replies import Refusal, call, reply
 from tests.support.tab import eventually, soup
 
@@ -66,3 +66,9 @@ def test_retry_takes_back_the_rating_of_the_answer_that_it_replaces(tab, api):
     rate(tab.ask(), False)
     tab.click("Retry").shows("OK.")
     assert not Rating.objects.exists()
+
+
+def test_a_comment_has_no_page_that_would_leave_no_access_record(tab, boss):
+    tab.ask()
+    rating = Rating.objects.create(conversation_id=tab.id, message=Message.objects.last(), is_good=False)
+    assert boss.get(f"/admin/chatapp/rating/{rating.pk}/change/").status_code == 404
