@@ -18,7 +18,7 @@ from chatapp.models import ModelCall, Rating, ToolCall
 from chatapp.render import trace
 from chatapp.render.usage import count, money
 
-SLOWEST_FIRST = {"o": "-4"}  # Duration is the fourth column in both lists of calls.
+SLOWEST_FIRST = {"o": "-3"}  # Duration is column 3, counted from 0, in both lists of calls.
 
 
 @dataclass(frozen=True)

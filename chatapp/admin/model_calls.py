@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.contrib import admin
-from django.db.models import Q, QuerySet
+from django.db.models import F, Q, QuerySet
 from django.http import HttpRequest
 from django.urls import URLPattern, reverse
 from django.utils.html import format_html
@@ -76,7 +76,7 @@ class ModelCallAdmin(LogAdmin):
         marks = call.failure or call.stop_reason, call.is_imported and _("imported")
         return ", ".join(str(each) for each in marks if each)
 
-    @admin.display(description=_("duration"), ordering="seconds")
+    @admin.display(description=_("duration"), ordering=F("seconds").asc(nulls_first=True))
     def duration(self, call: Any) -> str | None:
         return None if call.seconds is None else trace.duration(call.seconds)
 
@@ -84,7 +84,7 @@ class ModelCallAdmin(LogAdmin):
     def tokens(self, call: ModelCall) -> str:
         return count(Total.of([call]).tokens)
 
-    @admin.display(description=_("Cost"), ordering="cost")
+    @admin.display(description=_("Cost"), ordering=F("cost").asc(nulls_first=True))
     def dollars(self, call: ModelCall) -> str:
         return Total.of([call]).cost
 

@@ -3,7 +3,7 @@ from typing import Any
 from django.contrib import admin
 from django.contrib.admin.options import IncorrectLookupParameters
 from django.core.exceptions import BadRequest, PermissionDenied
-from django.db.models import Q, QuerySet
+from django.db.models import F, Q, QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import URLPattern, path, reverse
 from django.utils.html import format_html
@@ -105,7 +105,7 @@ class ToolCallAdmin(LogAdmin):
     def request_id(self, call: ToolCall) -> str | None:
         return ModelCall.objects.filter(response=call.message_id).values_list("request_id", flat=True).first()
 
-    @admin.display(description=_("duration"), ordering="seconds")
+    @admin.display(description=_("duration"), ordering=F("seconds").asc(nulls_first=True))
     def duration(self, call: ToolCall) -> str | None:
         return None if call.seconds is None else trace.duration(call.seconds)
 

@@ -165,3 +165,16 @@ def test_the_migration_fills_in_what_older_calls_lack(troubled, boss, open_tab):
     with connection.schema_editor() as editor:
         import_module(f"chatapp.migrations.{name}").fill_in(apps, editor)
     assert stored() == before
+
+
+def test_a_latency_links_to_the_slowest_calls_first(api, tab, boss):
+    api.will(reply(call("echo", value=1)), reply(call("echo", value=2), call("echo", value=3)))
+    tab.ask()
+    tools, requests = (list(model.objects.order_by("pk")) for model in (ToolCall, ModelCall))
+    for tool, request, seconds in zip(tools, requests, [9, None, 1], strict=True):
+        ended_at = seconds and request.started_at + timedelta(seconds=seconds)
+        ToolCall.objects.filter(pk=tool.pk).update(seconds=seconds)
+        ModelCall.objects.filter(pk=request.pk).update(ended_at=ended_at)
+    links = soup(boss.get("/admin/").text).select(".totals a:has(.pale)")
+    for link, (slow, untimed, quick) in zip(links, [tools, requests], strict=True):
+        assert list(boss.get(link["href"]).context["cl"].result_list) == [slow, quick, untimed]
