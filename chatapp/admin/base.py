@@ -62,12 +62,18 @@ def _mention_deleted(request: HttpRequest, changelist: Any) -> None:
         for each in changelist.filter_specs:
             rows = each.queryset(request, rows)
         rows = rows.filter(build_q_object_from_lookup_parameters(changelist.get_filters(request)[2]))
-        if number := rows.count():
-            figure = count(number)
-            if rows.model is DeletedModelCall:
-                figure += f" · {Total(**rows.aggregate(**TOTALS)).cost}"
-            words = _("Counted in the Overview but not listed, as their conversations were deleted: %s")
-            messages.info(request, words % figure)
+        words = _("Counted in the Overview but not listed, as their conversations were deleted: %s")
+        if rows.model is DeletedModelCall:
+            of_trials = _("Counted in the Overview but not listed, as trials made them: %s")
+            _mention(request, of_trials, rows.filter(assistant=DeletedModelCall.TRIAL))
+            rows = rows.exclude(assistant=DeletedModelCall.TRIAL)
+        _mention(request, words, rows)
+
+
+def _mention(request: HttpRequest, words: str, rows: QuerySet[Any]) -> None:
+    if number := rows.count():
+        cost = f" · {Total(**rows.aggregate(**TOTALS)).cost}" if rows.model is DeletedModelCall else ""
+        messages.info(request, words % (count(number) + cost))
 
 
 def without_hidden(rows: QuerySet[Any]) -> QuerySet[Any]:

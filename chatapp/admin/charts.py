@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from decimal import Decimal
 from functools import lru_cache
@@ -42,6 +42,7 @@ class Chart:
     series: list[Series]
     bars: list[dict[str, str]]
     ticks: list[str]  # At the top, and halfway.
+    trials: Figure | None = None  # Their part of its total.
 
 
 def address(model: Any, span: tuple[datetime, datetime], /, **filters: Any) -> str:
@@ -68,7 +69,9 @@ def labels(period: Period) -> list[str]:
     ]
 
 
-def over_time(period: Period, tallies: dict[Any, tuple[Tally, list[Tally]]]) -> list[Chart]:
+def over_time(
+    period: Period, tallies: dict[Any, tuple[Tally, list[Tally]]], trials: Figure | None
+) -> list[Chart]:
     names = labels(period)
 
     def series(
@@ -103,7 +106,9 @@ def over_time(period: Period, tallies: dict[Any, tuple[Tally, list[Tally]]]) -> 
     return [
         _chart(_("Calls"), calls, names, _whole_number),
         _chart(_("Errors"), errors, names, _whole_number),
-        _chart(_("Cost"), cost, names, lambda dollars: money(Decimal(f"{dollars:.9f}"))),
+        replace(
+            _chart(_("Cost"), cost, names, lambda dollars: money(Decimal(f"{dollars:.9f}"))), trials=trials
+        ),
         latency(_("Tool latency"), ToolCall, "tools"),
         latency(_("Model latency"), ModelCall, "models"),
         _chart(_("Ratings"), thumbs, names, _whole_number),

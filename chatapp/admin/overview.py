@@ -8,7 +8,7 @@ from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
-from django.urls import URLPattern, path
+from django.urls import URLPattern, path, reverse
 from django.utils.formats import number_format
 from django.utils.translation import gettext as _
 
@@ -20,7 +20,7 @@ from chatapp.admin.filters import assistant_names, failed
 from chatapp.conversations import actions
 from chatapp.db.changes import changing
 from chatapp.db.transactions import snapshot
-from chatapp.models import AccessRecord, ModelCall, Overview, Rating, Run, ToolCall
+from chatapp.models import AccessRecord, DeletedModelCall, ModelCall, Overview, Rating, Run, ToolCall
 from chatapp.render.usage import TOTALS
 
 PERIODS = (1, 7, 30, 90)
@@ -81,7 +81,11 @@ admin.site.index = front_page  # type: ignore[method-assign, assignment]
 def _report(period: Period) -> dict[str, Any]:
     whole, names = (period.start, period.end), charts.labels(period)
     tallies = {model: figures.by_span(period, model) for model in (ToolCall, ModelCall, Rating)}
-    drawn = charts.over_time(period, tallies)
+    spent = figures.grouped(period, ModelCall, ["owner", "assistant", "model"], TOTALS)
+    trials = spent["assistant"].get(DeletedModelCall.TRIAL)
+    drawn = charts.over_time(
+        period, tallies, Figure(*priced(trials), _trials_address(period)) if trials else None
+    )
     tokens = [
         _tokens(tally, address(ModelCall, span))
         for tally, span in zip(tallies[ModelCall][1], period.spans, strict=True)
@@ -99,7 +103,7 @@ def _report(period: Period) -> dict[str, Any]:
         "last": names[-1],
         "by_span": [(name, [*rest, *used]) for name, used, *rest in by_span][::-1],
         "tools": _tools(period),
-        "spending": _spending(period),
+        "spending": _spending(period, spent),
         "dearest": [
             (
                 row,
@@ -146,9 +150,9 @@ def _tools(period: Period) -> list[dict[str, Any]]:
     return rows
 
 
-def _spending(period: Period) -> list[tuple[str, list[dict[str, Any]]]]:
-    found = figures.grouped(period, ModelCall, ["owner", "assistant", "model"], TOTALS)
-    assistants, users = assistant_names(), dict(User.objects.values_list("pk", "username"))
+def _spending(period: Period, found: dict[str, dict[Any, Tally]]) -> list[tuple[str, list[dict[str, Any]]]]:
+    assistants = assistant_names() | {DeletedModelCall.TRIAL: _("Trials of prompts")}
+    users = dict(User.objects.values_list("pk", "username"))
 
     def rows(field: str, name_of: Any, lookup: str) -> list[dict[str, Any]]:
         dearest = sorted(found[field].items(), key=lambda pair: (-pair[1].total.dollars, -pair[1].count))
@@ -156,6 +160,7 @@ def _spending(period: Period) -> list[tuple[str, list[dict[str, Any]]]]:
         for key, tally in dearest[:LONGEST_TABLE]:
             filters = {f"{field}__isnull": True} if key is None else {lookup: key}
             url = address(ModelCall, (period.start, period.end), **filters)
+            url = _trials_address(period) if key == DeletedModelCall.TRIAL else url
             table.append(
                 {"name": name_of(key), "tokens": _tokens(tally, url), "cost": Figure(*priced(tally), url)}
             )
@@ -172,6 +177,10 @@ def _spending(period: Period) -> list[tuple[str, list[dict[str, Any]]]]:
             rows("owner", lambda id_: users.get(id_, _("Deleted users")), "owner__id__exact"),
         ),
     ]
+
+
+def _trials_address(period: Period) -> str:
+    return reverse("admin:chatapp_trial_changelist", query={"started_at__gte": str(period.start)})
 
 
 def _tokens(tally: Tally, url: str) -> list[Figure]:

@@ -31,7 +31,7 @@ _WORST_FIRST = [Verdict.ERROR, Verdict.DIFFERENT, Verdict.SAME, Verdict.SKIPPED,
 @admin.register(Trial)
 class TrialAdmin(ChecksAdmin):
     list_display = ("__str__", "user", "started_at", "spent")
-    list_filter = ("assistant",)
+    list_filter = ("assistant", "started_at")
     list_select_related = ("user",)
 
     @admin.display(description=_("cost"))

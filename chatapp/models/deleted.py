@@ -37,6 +37,10 @@ class DeletedToolCall(Deleted):
 
 
 class DeletedModelCall(Deleted):
+    """A trial's model call is one from the start, since only its figures are stored."""
+
+    TRIAL = -1  # In place of an assistant's id.
+
     owner = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.SET_NULL, null=True, db_index=False, related_name="+"
     )

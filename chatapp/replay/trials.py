@@ -14,7 +14,8 @@ from django.utils.translation import gettext_noop
 from chatapp.claude.client import ModelApi
 from chatapp.conversations import spending
 from chatapp.db import lanes
-from chatapp.models import ModelCall, Trial, TrialTurn
+from chatapp.models import DeletedModelCall, ModelCall, Trial, TrialTurn
+from chatapp.models.calls import SUMMED
 from chatapp.replay import recording, today, turns
 from chatapp.replay.asking import Halted, Payer
 from chatapp.toolbox.permissions import Toolbox
@@ -106,7 +107,10 @@ class _Account(Payer):
     async def pay(self, call: ModelCall) -> None:
         @transaction.atomic
         def add() -> None:
-            spending.add_to_today(self.trial.user_id or 0, call)
+            if owner := User.objects.filter(pk=self.trial.user_id or 0).first():
+                spending.add_to_today(owner.pk, call)
+            figures = {name: getattr(call, name) for name in ("model", "started_at", *SUMMED)}
+            DeletedModelCall.objects.create(owner=owner, assistant=DeletedModelCall.TRIAL, **figures)
             cost = None if call.cost is None else F("cost") + call.cost
             tokens = F("tokens") + call.input_tokens + call.output_tokens
             Trial.objects.filter(pk=self.trial.pk).update(cost=cost, tokens=tokens)

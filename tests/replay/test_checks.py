@@ -89,6 +89,22 @@ def test_a_prompt_is_tried_then_saved(api, checked, boss, assistant):
     assert not outcome(boss, url).select("form[action] [type=submit]")
 
 
+def test_the_overview_has_the_cost_of_trials_for_good(api, checked, boss, assistant):
+    api.will(reply(call("echo", value=1), usage={"input_tokens": 500_000, "output_tokens": 1}))
+    boss.post(url := prepare(boss, assistant))
+    outcome(boss, url)
+    page = soup(boss.get("/admin/").text)
+    whole, part = page.select(".chart")[2].select(".totals a")
+    assert whole.text.split()[0] == "$1.00"
+    assert " ".join(part.text.split()) == "$1.00 of that is trials"
+    assert "as trials made them: 3 · $1.00" in boss.get(whole["href"]).text
+    assert list(boss.get(part["href"]).context["cl"].result_list) == [Trial.objects.get()]
+    names = [row.text for row in page.select(".spending tbody tr:first-child th")]
+    assert (names[0], names[2]) == ("Trials of prompts", "boss")
+    Trial.objects.all().delete()
+    assert soup(boss.get("/admin/").text).select(".totals") == page.select(".totals")
+
+
 def test_a_failure_or_a_spent_limit_is_an_error(api, checked, boss, assistant):
     api.will(Refusal(402))
     boss.post(url := prepare(boss, assistant))
