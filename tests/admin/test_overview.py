@@ -3,6 +3,7 @@ import re
 from datetime import timedelta
 from decimal import Decimal
 from importlib import import_module
+from zoneinfo import ZoneInfo
 
 import pytest
 from django.apps import apps
@@ -66,6 +67,18 @@ def test_a_period_is_whole_days(api, tab, boss):
     assert [texts(boss, ".totals b", days=days)[0] for days in (1, 7, 30, "junk")] == ["1", "3", "4", "3"]
     assert texts(boss, ".spans tbody td:first-of-type") == ["1", "1", "0", "0", "0", "0", "1"]
     assert texts(boss, ".chart title", days=1)[0] == "00:00, tool calls: 1"
+
+
+def test_a_day_starts_at_the_browsers_midnight(api, tab, boss):
+    api.will(reply(call("echo", value=1), call("echo", value=2)))
+    tab.ask()
+    boss.cookies["time_zone"] = "Asia/Kathmandu"
+    now = timezone.localtime(timezone=ZoneInfo("Asia/Kathmandu"))
+    midnight = now.replace(hour=0, minute=0, second=0, microsecond=0)
+    for seconds, each in enumerate(ToolCall.objects.all()):
+        ToolCall.objects.filter(pk=each.pk).update(created_at=midnight - timedelta(seconds=seconds))
+    link = soup(boss.get("/admin/?days=1").text).select_one(".totals a")
+    assert (link.b.text, boss.get(link["href"]).context["cl"].result_count) == ("1", 1)
 
 
 @pytest.fixture
