@@ -1,4 +1,4 @@
-"""Filters for the lists of calls and ratings. The Overview counts by the same rules, and links through them."""
+"""Filters for the lists of calls and ratings. The Overview counts by their rules, and links through them."""
 
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Users' ratings of answers. Each opens at its turn."""
 
-from typing import Any
-
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
