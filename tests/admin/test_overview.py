@@ -154,6 +154,7 @@ def test_staff_without_its_permissions_get_the_list_of_apps(boss, sign_in):
     assert (texts(staff, "#overview"), texts(staff, ".model-toolcall th")) == ([], ["Tool calls"])
     assert staff.get("/admin/chatapp/overview/").status_code == 403
     assert "Users" in texts(boss, "#pages a")
+    assert texts(boss, "#pages [aria-current]") == ["Overview"]
     assert (
         soup(boss.get("/admin/chatapp/overview/?days=30").text).select_one(".periods [aria-current=true]")[
             "href"
