@@ -47,7 +47,7 @@ _KNOWN_AT_THE_END = (
 )
 
 
-def begin(conversation_id: UUID, run_id: int, request: Request, plan: Plan) -> None:
+def begin(conversation_id: UUID, run_id: int, request: Request, plan: Plan) -> ModelCall:
     """Log a request before it is sent. No tab shows it yet, and writing it twice does no harm."""
     call = ModelCall(conversation_id=conversation_id, run_id=run_id, prompt_id=plan.prompt_hash)
     call.leaf_id, call.response_id = request.leaf_id, request.response_id
@@ -65,6 +65,7 @@ def begin(conversation_id: UUID, run_id: int, request: Request, plan: Plan) -> N
             )
             call.pk = None
             ModelCall.objects.bulk_create([call], ignore_conflicts=True)
+    return call
 
 
 def show_omissions(run: Run) -> None:

@@ -14,13 +14,13 @@ from django.utils import timezone
 from chatapp.claude.client import ModelApi
 from chatapp.claude.failures import Cause, Failure
 from chatapp.claude.stream import Response
-from chatapp.conversations import model_calls, planning, responses, steps
+from chatapp.conversations import model_calls, planning, responses, spending, steps
 from chatapp.conversations.outputs import Kept
 from chatapp.conversations.steps import Request, Step
 from chatapp.db import events, lanes
 from chatapp.models import Branch, Conversation
 from chatapp.runs import container_files
-from chatapp.runs.lease import Lease
+from chatapp.runs.lease import Lease, LeaseLost
 from chatapp.runs.tool_pool import ToolPool
 
 T = TypeVar("T")
@@ -37,7 +37,7 @@ async def call_model(lease: Lease, api: ModelApi, tools: ToolPool, request: Requ
                 return await tools.write(steps.advance)
     plan, claim = preparing.result(), lease.claim
     lease.history = plan.branch
-    await lease.with_retries(
+    call = await lease.with_retries(
         lanes.write, partial(model_calls.begin, claim.conversation_id, claim.run_id, request, plan)
     )
     if plan.leaves_more_out:
@@ -57,6 +57,9 @@ async def call_model(lease: Lease, api: ModelApi, tools: ToolPool, request: Requ
             await _follow(lease, tools, reading, streamed, may_start)
         failure = None if reading.cancelled() else reading.result()
         return await tools.write(model_calls.finish, plan, streamed.response, failure, made)
+    except LeaseLost:
+        await lanes.write(spending.charge_dropped, call, streamed.response, plan.tokens_about)
+        raise
     finally:
         events.publish(events.StreamEnded(streamed.conversation_id, streamed.message_id))
 
