@@ -12,7 +12,7 @@ from chatapp.claude import demo, tool_search
 from chatapp.claude.async_calls import WAIT
 from chatapp.conversations import actions, branches, lifecycle
 from chatapp.conversations.actions import Refused
-from chatapp.models import Assistant, Conversation, Message, Run, ToolCall
+from chatapp.models import Assistant, Conversation, Message, ModelCall, ToolCall
 from chatapp.toolbox.options import Options, default_model, has_credentials, models_for
 
 IS_COMPARISON = Q(options__regex=r'"returns_to": ?[0-9]')  # Of a Run.
@@ -73,11 +73,12 @@ def start(
 def _options_of(turn: Sequence[Message], plain: Options) -> Options:
     """Those that the turn was answered with, so that only the parallel switch differs."""
     offered = {each.pk or 0: each for each in Assistant.offered()}
-    run = Run.objects.filter(model_calls__response__in=turn).order_by("pk").first()
-    if run is None:
+    request = ModelCall.objects.filter(response__in=turn).order_by("pk").last()
+    if request is None:
         default = next(iter(offered.values()))
         return replace(plain, assistant=default.pk, model=default_model(default))
-    options = Options.of(run)
+    # A run with background calls takes later turns too, and then has their model and assistant.
+    options = replace(Options.of(request.run), model=request.model, assistant=request.assistant or None)
     if options.is_demo:
         return options
     if (assistant := offered.get(options.assistant or 0)) is None:
