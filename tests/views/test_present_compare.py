@@ -128,7 +128,7 @@ def test_no_message_lands_on_a_comparisons_branch(api, asked, owner):
     assert "Present's comparison" in asked.act("send", text="And then?")["message"]
     gate.open()
     until_ended()
-    asked.until("idle").ask("And then?")
+    asked.send("And then?").shows("OK.")
     assert api.requests[-1]["messages"][3]["content"][0]["text"] == "Together."
 
 
