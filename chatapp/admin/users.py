@@ -17,7 +17,7 @@ from django.utils.translation import gettext_lazy as _
 
 from chatapp.admin.base import show_link
 from chatapp.conversations import deletion
-from chatapp.models import Allowance, Conversation
+from chatapp.models import Allowance, ApiToken, Conversation
 from chatapp.usernames import DistinctUsername
 
 importlib.import_module("allauth.socialaccount.admin")
@@ -29,6 +29,22 @@ for model in User, EmailAddress, SocialApp, SocialToken:
 
 class AllowanceInline(admin.StackedInline):  # type: ignore[type-arg]
     model = Allowance
+
+
+class TokenInline(admin.TabularInline):  # type: ignore[type-arg]
+    """Whoever may change a user may revoke their tokens. Nobody makes or reads one here."""
+
+    model = ApiToken
+    fields = readonly_fields = ("created_at", "used_at")
+    max_num = 0
+
+    def has_add_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return request.user.has_perm("auth.change_user")
+
+    has_view_permission = has_delete_permission = has_change_permission
 
 
 class AddUserForm(DistinctUsername, AdminUserCreationForm):  # type: ignore[type-arg]
@@ -43,8 +59,10 @@ class ChangeUserForm(DistinctUsername, UserChangeForm):  # type: ignore[type-arg
 class UserAdmin(auth_admin.UserAdmin):  # type: ignore[type-arg]
     add_form = AddUserForm
     form = ChangeUserForm
-    inlines = (AllowanceInline,)
     actions = ("make_reset_link",)
+
+    def get_inlines(self, request: HttpRequest, obj: User | None) -> Any:
+        return [AllowanceInline, TokenInline] if obj and obj.api_tokens.exists() else [AllowanceInline]
 
     @admin.action(description=_("Make a link to reset the password"), permissions=["change"])
     def make_reset_link(self, request: HttpRequest, users: QuerySet[User]) -> None:
