@@ -8,6 +8,7 @@ from urllib.parse import parse_qs, unquote
 
 from channels.generic.websocket import AsyncWebsocketConsumer
 from django.conf import settings
+from django.contrib.auth.models import User
 from django.db import Error
 from django.http import HttpRequest
 from django.http.request import split_domain_port
@@ -20,7 +21,7 @@ from chatapp.conversations.actions import Refused
 from chatapp.db import lanes
 from chatapp.live import frames
 from chatapp.live.hub import Hub
-from chatapp.live.logins import Login, still_valid
+from chatapp.live.logins import Login, still_valid, token_for
 from chatapp.live.outgoing import Answer, Outgoing
 from chatapp.live.tab import BROKEN, Tab
 from chatapp.models import Conversation
@@ -45,19 +46,15 @@ class ConversationConsumer(AsyncWebsocketConsumer):
         scope: Any = self.scope
         headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
         conversation_id = scope["url_route"]["kwargs"]["id"]
-        if (
-            not is_our_origin(headers.get("origin", ""), headers.get("host", ""))
-            or not scope["user"].is_authenticated
-        ):
+        if not (found := await _signed_in(scope, headers)):
             await self.close()
             return
-        user = scope["user"]._wrapped
+        user, self.login = found
         if await lanes.read(Conversation.objects.filter(pk=conversation_id).exclude(owner=user).exists):
             await self.close()
             return
         await self.accept()
         self.sender = frames.Sender(user, conversation_id, unquote(scope["cookies"].get("time_zone", "")))
-        self.login = Login(scope["session"].session_key, user.pk, user.password)
         self.language = language_of(headers, scope["cookies"])
         self.sending = asyncio.Lock()
         since = parse_qs(scope["query_string"].decode("latin-1")).get("since", [""])[0][:18]
@@ -121,6 +118,17 @@ class ConversationConsumer(AsyncWebsocketConsumer):
             for start in range(0, len(text), LONGEST_FRAME):
                 end = start + LONGEST_FRAME
                 await self.send(to_json({"type": "part", "text": text[start:end], "last": end >= len(text)}))
+
+
+async def _signed_in(scope: Any, headers: dict[str, str]) -> tuple[User, Login] | None:
+    """Another site can make a browser send its cookie, but no token. So only a cookie needs our origin."""
+    scheme, _space, secret = headers.get("authorization", "").partition(" ")
+    if scheme.lower() == "bearer" and (token := await token_for(secret)):
+        return token.user, Login(token.user_id, token_id=token.pk)
+    if is_our_origin(headers.get("origin", ""), headers.get("host", "")) and scope["user"].is_authenticated:
+        user = scope["user"]._wrapped
+        return user, Login(user.pk, scope["session"].session_key, user.password)
+    return None
 
 
 def is_our_origin(origin: str, host: str) -> bool:

@@ -19,8 +19,8 @@ from chatapp.db import lanes
 from chatapp.db.prepared import Prepared, slot
 from chatapp.db.transactions import snapshot
 from chatapp.live import edits
-from chatapp.live.follower import Follower, replies
-from chatapp.live.outgoing import Done, Update
+from chatapp.live.follower import Follower, replies, waiting
+from chatapp.live.outgoing import Done, Update, Waiting
 from chatapp.live.tab import BROKEN, GONE, Tab
 from chatapp.models import AssistantUse, Conversation
 from chatapp.render import links, transcript
@@ -48,6 +48,7 @@ class _Loaded:
     title: str
     since: dict[int, transcript.Transcript]  # By a tab's revision. A tab with no entry is closed as gone.
     replies: dict[Tab, list[tuple[datetime, Done]]]
+    waiting: Waiting | None = None
 
 
 class Feed:
@@ -114,7 +115,7 @@ class Feed:
         cost = 0 if any(each.is_whole for each in since.values()) else time.thread_time() - began_at
         self._settle_seconds = min((cost - USUAL_COST_SECONDS) * SETTLE_FACTOR, LONGEST_SETTLE_SECONDS)
         ended = {tab: replies(conversation.pk, tab.replied_until) for tab in tabs if tab.replied_until}
-        return _Loaded(conversation.title, since, ended)
+        return _Loaded(conversation.title, since, ended, waiting(conversation.pk, viewer) if ended else None)
 
     def _follow(self, loaded: _Loaded) -> None:
         stored = next(iter(loaded.since.values()), transcript.Transcript())
@@ -169,6 +170,10 @@ class Feed:
         for ended_at, reply in loaded.replies.get(tab, []) if loaded else []:
             tab.replied_until = ended_at
             tab.put(reply)
+        if loaded and tab.replied_until and tab.waiting != loaded.waiting:
+            tab.waiting = loaded.waiting
+            if tab.waiting:
+                tab.put(tab.waiting)
         if tab.failed_writes != self.follower.failed_writes:
             tab.failed_writes = self.follower.failed_writes
             _report_failure(tab)

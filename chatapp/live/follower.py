@@ -1,14 +1,18 @@
 """Following a conversation: knowing when there is news of it. Nothing here knows HTML."""
 
 import asyncio
+from dataclasses import dataclass, field
 from datetime import datetime
 from uuid import UUID
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from chatapp.db import events
-from chatapp.live.outgoing import Done
+from chatapp.live import calls
+from chatapp.live.logins import Login
+from chatapp.live.outgoing import Done, Waiting
 from chatapp.models import Message, Run
+from chatapp.render.viewer import Viewer
 
 
 class Follower:
@@ -28,6 +32,17 @@ class Follower:
             reader.set()
 
 
+@dataclass(eq=False)
+class Waiter:
+    """A request to the API that waits for news."""
+
+    conversation_id: UUID
+    login: Login
+    revision: int = 0  # The last that it loaded.
+    open_message: int | None = None  # The response in flight, if it streams one.
+    nudged: asyncio.Event = field(default_factory=asyncio.Event)
+
+
 def replies(conversation_id: UUID, after: datetime) -> list[tuple[datetime, Done]]:
     """The runs that have ended or fallen asleep since then: when each did, and its reply so far."""
     found = []
@@ -40,6 +55,31 @@ def replies(conversation_id: UUID, after: datetime) -> list[tuple[datetime, Done
             state=run.sleeps_as or run.state,
             reason=run.reason,
             text=text,
+            answers=_answered_by(run),
         )
+        if run.state == Run.State.STOPPED:
+            during = Q(created_at__range=(run.started_at, run.ended_at), conversation=conversation_id)
+            unsent = Message.objects.filter(
+                during, state__in=(Message.State.RETURNED, Message.State.DISCARDED)
+            )
+            reply["returned"] = _client_ids(unsent.order_by("pk"))
         found.append((run.ended_at or run.slept_at or after, reply))
     return sorted(found, key=lambda each: each[0])
+
+
+def waiting(conversation_id: UUID, viewer: Viewer) -> Waiting | None:
+    run = Run.objects.filter(conversation=conversation_id, state=Run.State.WAITING).first()
+    if run is None:
+        return None
+    asking = [{"call": pk, **call.model_dump()} for pk, call in calls.waiting(run, viewer).items()]
+    return Waiting(type="waiting", answers=_answered_by(run), calls=asking)
+
+
+def _answered_by(run: Run) -> list[str]:
+    """The message that began the run, and those that joined it while it slept."""
+    depths = [*run.model_calls.values_list("leaf__depth", flat=True), run.head.depth if run.head else 0]
+    return _client_ids(run.branch.messages(from_depth=min(depths)))
+
+
+def _client_ids(messages: QuerySet[Message]) -> list[str]:
+    return [str(id_) for id_ in messages.values_list("client_id", flat=True) if id_]

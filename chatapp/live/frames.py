@@ -34,19 +34,23 @@ class Frame(BaseModel):
         raise NotImplementedError
 
 
-class StartsRun(Frame):
+class Choices(BaseModel):
+    """What a sender may choose for a run."""
+
     demo: bool = False
     time_zone: str | None = None
     assistant: int | None = None  # 0 is the built-in one. None is the conversation's last, or the default.
     model: str = ""
-    tools_off: list[Annotated[str, Field(max_length=128)]] = Field([], max_length=5_000)
+    tools_off: list[Annotated[str, Field(max_length=128)]] = Field(default=[], max_length=5_000)
     parallel: bool = True
 
+
+class StartsRun(Frame, Choices):
     def options(self, sender: Sender) -> Options:
         assistant = self._assistant(sender)
         default = default_model(assistant)
         if self.model not in ("", default) and self.model not in models_for(assistant):
-            raise actions.Refused(_("That model is not offered. Reload the page."))
+            raise actions.Refused(_("That model is not offered. Reload the page."), "model")
         return Options(
             model=demo.MODEL if self.demo or not has_credentials() else self.model or default,
             time_zone=known_time_zone(self.time_zone or sender.time_zone),
@@ -64,7 +68,7 @@ class StartsRun(Frame):
             default = next(iter(offered.values()))
             return offered.get(Options.of(last).assistant or 0, default) if last else default
         if self.assistant not in offered:
-            raise actions.Refused(_("That assistant is no longer offered. Choose another."))
+            raise actions.Refused(_("That assistant is no longer offered. Choose another."), "assistant")
         return offered[self.assistant]
 
 
@@ -79,7 +83,8 @@ class Send(StartsRun):
         try:
             attached = [uploads.redeem(sender.conversation_id, ticket) for ticket in self.attachments]
         except BadSignature:
-            raise actions.Refused(_("An attachment isn't this conversation's. Attach it again.")) from None
+            message = _("An attachment isn't this conversation's. Attach it again.")
+            raise actions.Refused(message, "attachments") from None
         options = self.options(sender)
         actions.send(sender.user, sender.conversation_id, self.id, self.text, options, attached, self.decides)
 

@@ -1,16 +1,16 @@
-"""The tabs that are open in this process, and the way from a run's events to them."""
+"""The tabs and the waiting requests of this process, and the way from a run's events to them."""
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from uuid import UUID
 
 from django.db import Error
 
 from chatapp.db import events, lanes
 from chatapp.live.feed import Feed
-from chatapp.live.follower import Follower
+from chatapp.live.follower import Follower, Waiter
 from chatapp.live.logins import still_valid
 from chatapp.live.tab import SIGNED_OUT, Tab
 from chatapp.models import Conversation
@@ -27,11 +27,14 @@ class Hub:
         self._feeds: dict[tuple[UUID, int, str], tuple[Feed, asyncio.Task[None]]] = {}
         self._streams: dict[UUID, events.Streamed] = {}
         self._drafting: set[Feed] = set()
+        self._waiters: set[Waiter] = set()
 
     @asynccontextmanager
     async def feeding(self, tab: Tab) -> AsyncIterator[None]:
-        id_, key = tab.conversation_id, (tab.conversation_id, tab.login.user_id, tab.language)
-        follower = self._followers.setdefault(id_, Follower(id_, self._streams.get(id_)))
+        follower, key = (
+            self._follower(tab.conversation_id),
+            (tab.conversation_id, tab.login.user_id, tab.language),
+        )
         if key not in self._feeds:
             feed = Feed(follower, tab.login.user_id, tab.language, self._drafting)
             follower.readers.add(feed.nudged)
@@ -47,15 +50,37 @@ class Hub:
             if not feed.tabs:
                 del self._feeds[key]
                 self._drafting.discard(feed)
-                follower.readers.remove(feed.nudged)
-                if not follower.readers:
-                    del self._followers[id_]
+                self._leave(follower, feed.nudged)
                 task.cancel()
                 await asyncio.wait([task])
 
+    @contextmanager
+    def waiting(self, waiter: Waiter) -> Iterator[Follower]:
+        follower = self._follower(waiter.conversation_id)
+        follower.readers.add(waiter.nudged)
+        self._waiters.add(waiter)
+        try:
+            yield follower
+        finally:
+            self._waiters.remove(waiter)
+            self._leave(follower, waiter.nudged)
+
+    def _follower(self, id_: UUID) -> Follower:
+        return self._followers.setdefault(id_, Follower(id_, self._streams.get(id_)))
+
+    def _leave(self, follower: Follower, reader: asyncio.Event) -> None:
+        follower.readers.remove(reader)
+        if not follower.readers:
+            del self._followers[follower.conversation_id]
+
     def open_messages(self) -> dict[int, UUID]:
-        """The responses in flight that tabs here show, with their conversations."""
-        return {each.draft.message_id: each.follower.conversation_id for each in self._drafting if each.draft}
+        """The responses in flight that tabs and requests here show, with their conversations."""
+        shown = {
+            each.draft.message_id: each.follower.conversation_id for each in self._drafting if each.draft
+        }
+        return shown | {
+            each.open_message: each.conversation_id for each in self._waiters if each.open_message
+        }
 
     def hear(self, event: events.Event) -> None:
         id_ = event.conversation_id
@@ -76,10 +101,13 @@ class Hub:
         while True:
             await asyncio.sleep(WATCH_SECONDS)
             tabs = [tab for feed, _task in self._feeds.values() for tab in feed.tabs]
+            waiters = list(self._waiters)
             for tab in tabs:
                 tab.keep_alive()
             try:
-                valid = await lanes.read(still_valid, {tab.login for tab in tabs})
+                valid = await lanes.read(
+                    still_valid, {each.login for each in tabs} | {each.login for each in waiters}
+                )
                 revisions = await lanes.read(_revisions, list(self._followers))
             except Error as error:
                 logger.error("Sockets can't be checked: %s", error)
@@ -89,6 +117,9 @@ class Hub:
                     tab.close(SIGNED_OUT)
                 elif tab.changes is None or tab.revision != revisions.get(tab.conversation_id, 0):
                     self.hear(events.Changed(tab.conversation_id))
+            for waiter in waiters:  # It finds out for itself what is wrong.
+                if waiter.login not in valid or waiter.revision != revisions.get(waiter.conversation_id):
+                    self.hear(events.Changed(waiter.conversation_id))
 
 
 def _revisions(conversation_ids: list[UUID]) -> dict[UUID, int]:

@@ -35,10 +35,18 @@ class Done(TypedDict):
     state: str
     reason: str
     text: str
+    answers: list[str]  # The ids of the messages that the run has taken.
+    returned: NotRequired[list[str]]  # Of those that Stop took out of the queue.
+
+
+class Waiting(TypedDict):
+    type: Literal["waiting"]
+    answers: list[str]
+    calls: list[Json]  # Each is a chatapp.live.calls.Call, with the number that a decision names as `call`.
 
 
 class Heartbeat(TypedDict):
     type: Literal["heartbeat"]
 
 
-Outgoing = Answer | Update | Done | Heartbeat
+Outgoing = Answer | Update | Done | Waiting | Heartbeat

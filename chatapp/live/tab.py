@@ -8,7 +8,7 @@ from uuid import UUID
 from django.utils import timezone
 
 from chatapp.live.logins import Login
-from chatapp.live.outgoing import Outgoing
+from chatapp.live.outgoing import Outgoing, Waiting
 
 HEARTBEAT_SECONDS = 15
 SIGNED_OUT, GONE, BROKEN = 4401, 4404, 4500
@@ -25,6 +25,7 @@ class Tab:
         self.shown: dict[str, list[str]] = {}  # The parts of each item. Only those of the present run.
         # A client that names no revision is a program, not our page. It is told each reply as text.
         self.replied_until = timezone.now() if since is None else None
+        self.waiting: Waiting | None = None  # What such a program was last told to decide.
         self.when_ready: asyncio.Event | None = None  # Set by a feed that had to pass it over.
         self._frames: list[Outgoing] = []
         self._close_code: int | None = None

@@ -20,8 +20,9 @@ def send_frame(words="Hello"):
 def test_a_client_that_only_sends_and_reads_gets_the_whole_reply(api, server, owner):
     api.will(reply("First.", call("echo", value=1)), reply(text("Sec", 0.1, "ond.")))
     with open_socket(server.url, owner.session.session_key, uuid.uuid4()) as client:
-        client.send(send_frame())
+        client.send(sent := send_frame())
         done = next(frame for frame in map(json.loads, client) if frame["type"] == "done")
+    assert done.pop("answers") == [json.loads(sent)["id"]]
     assert done == {"type": "done", "state": "done", "reason": "", "text": "First.\n\nSecond."}
 
 

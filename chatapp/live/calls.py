@@ -1,0 +1,67 @@
+"""A tool call as a program is told of it: by the JSON API, by AG-UI and by the socket."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from chatapp.claude.blocks import Json, parse_input
+from chatapp.models import Run, ToolCall
+from chatapp.render import decisions
+from chatapp.render.viewer import Viewer
+
+
+class Asks(BaseModel):
+    kind: Literal["approval", "question"]
+    text: str
+    choices: list[str] = []
+
+
+class Output(BaseModel):
+    type: Literal["file", "table"]
+    name: str
+
+
+class Call(BaseModel):
+    id: str = Field(description="Its toolUseId.")
+    name: str
+    state: ToolCall.State
+    input: Json | None = Field(description="Null if the assistant hides it, or Claude wrote no valid one.")
+    result: str | None = Field(description="Null until it has ended, or if the assistant hides it.")
+    outputs: list[Output] = Field(description="The files and tables that it has handed to the user.")
+    asks: Asks | None = Field(description="What it waits for, if that is a person.")
+
+
+def asks(call: ToolCall) -> Asks | None:
+    """What a waiting call asks for. `call` is as its owner's `Viewer` gives it."""
+    if call.state != ToolCall.State.AWAITING_APPROVAL:
+        return None
+    if call.is_question:
+        question = decisions.question(call)
+        return Asks(kind="question", text=question.text, choices=question.choices)
+    return Asks(kind="approval", text=f"Run {call.name}?")
+
+
+def describe(call: ToolCall) -> Call:
+    """`call` was loaded `with_head`, and has been through a `Viewer`."""
+    try:
+        given = parse_input(call.input) if call.input else None
+    except ValueError:
+        given = None
+    result = call.result if call.result_size > len(call.head) else call.head
+    return Call(
+        id=call.tool_use_id,
+        name=call.name,
+        state=ToolCall.State(call.state),
+        input=given,
+        result=result if call.is_finished and (result or call.input) else None,
+        outputs=[Output(type=each["type"], name=each.get("name") or each["title"]) for each in call.outputs],
+        asks=asks(call),
+    )
+
+
+def waiting(run: Run, viewer: Viewer) -> dict[int, Call]:
+    """The calls that only a person can get going again, by their rows' ids."""
+    if run.state != Run.State.WAITING:
+        return {}
+    calls = ToolCall.objects.filter(run=run, state=ToolCall.State.AWAITING_APPROVAL).with_head(1)
+    return {call.pk: describe(viewer.call(call)) for call in calls.order_by("pk")}
