@@ -2,13 +2,53 @@
 
 from uuid import UUID
 
+from django.conf import settings
+from django.contrib.auth.models import User
 from django.core import signing
+from django.db import connection
+from django.utils.formats import number_format
 from django.utils.translation import gettext as _
 
 from chatapp.claude import media
 from chatapp.claude.blocks import Json
+from chatapp.conversations import unsent
 from chatapp.models import Conversation, Message, files
 from chatapp.toolbox.options import model_named, provider
+from tools.files import short_name
+from tools.text import clean
+
+
+class Unusable(Exception):
+    """Claude can't take the file. The message tells the user why."""
+
+
+def keep(user: User, conversation_id: UUID, data: bytes, name: str, model_id: str) -> Json:
+    """Store an upload, and return its block. Raises Conversation.DoesNotExist for another user's."""
+    if Conversation.objects.filter(pk=conversation_id).exclude(owner=user).exists():
+        raise Conversation.DoesNotExist
+    connection.close()  # A conversion can take long, and other pages can use it meanwhile.
+    try:
+        file = media.prepare(data)
+    except media.Unusable as error:
+        raise Unusable(explain(error.reason)) from None
+    block = file.block(file_name(name))
+    Conversation.with_hidden.get_or_create(pk=conversation_id, defaults={"owner": user})
+    conversation = Conversation.objects.get(pk=conversation_id, owner=user)
+    if reason := why_not(conversation, [block], model_id or settings.TOOLTRAIL_MODEL):
+        raise Unusable(reason)
+    files.keep(conversation_id, file)
+    for hash in media.hashes_in([block]):
+        unsent.note_upload(conversation_id, hash)
+    return block
+
+
+def file_name(given: str) -> str:
+    return short_name(" ".join(clean(given).split()))
+
+
+def too_large() -> str:
+    limit = number_format(settings.LIMITS.max_attachment_bytes, force_grouping=True)
+    return _("It is over %s bytes (TOOLTRAIL_MAX_ATTACHMENT_BYTES).") % limit
 
 
 def ticket(conversation_id: UUID, block: Json) -> str:

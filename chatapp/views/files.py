@@ -5,11 +5,9 @@ from uuid import UUID
 
 from django.conf import settings
 from django.core.signing import BadSignature
-from django.db import connection
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404
 from django.utils.http import content_disposition_header
-from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST, require_safe
 from PIL import Image
 
@@ -17,10 +15,7 @@ from chatapp.claude import media
 from chatapp.conversations import unsent, uploads
 from chatapp.models import Conversation, Message, files
 from chatapp.render import attachments
-from chatapp.render.usage import count
 from chatapp.views import access
-from tools.files import short_name
-from tools.text import clean
 
 _SUFFIXES = {"JPEG": "jpg", "PNG": "png", "GIF": "gif", "WEBP": "webp", "PDF": "pdf"}
 
@@ -29,31 +24,16 @@ _SUFFIXES = {"JPEG": "jpg", "PNG": "png", "GIF": "gif", "WEBP": "webp", "PDF": "
 def upload(request: HttpRequest, id: UUID) -> HttpResponse:
     """The file is the request's whole body. What Claude can't take is refused here, with the reason."""
     limit, user = settings.LIMITS.max_attachment_bytes, access.user_of(request)
-    if Conversation.objects.filter(pk=id).exclude(owner=user).exists():
-        raise Http404
     data = request.read(limit + 1)
     if len(data) > limit:
-        return JsonResponse({"error": too_large()}, status=413)
-    connection.close()  # A conversion can take long, and other pages can use it meanwhile.
+        return JsonResponse({"error": uploads.too_large()}, status=413)
     try:
-        file = media.prepare(data)
-    except media.Unusable as error:
-        return JsonResponse({"error": uploads.explain(error.reason)}, status=400)
-    block = file.block(_name_in(request))
-    Conversation.with_hidden.get_or_create(pk=id, defaults={"owner": user})
-    model = request.GET.get("model") or settings.TOOLTRAIL_MODEL
-    if reason := uploads.why_not(access.own_conversation(request, id), [block], model):
-        return JsonResponse({"error": reason}, status=400)
-    files.keep(id, file)
-    for hash in media.hashes_in([block]):
-        unsent.note_upload(id, hash)
+        block = uploads.keep(user, id, data, request.GET.get("name", ""), request.GET.get("model", ""))
+    except Conversation.DoesNotExist:
+        raise Http404 from None
+    except uploads.Unusable as error:
+        return JsonResponse({"error": str(error)}, status=400)
     return JsonResponse(attachments.chip(id, block))
-
-
-def too_large() -> str:
-    return _("It is over %s bytes (TOOLTRAIL_MAX_ATTACHMENT_BYTES).") % count(
-        settings.LIMITS.max_attachment_bytes
-    )
 
 
 @require_POST
@@ -90,16 +70,12 @@ def serve(request: HttpRequest, conversation: Conversation, hash: str) -> HttpRe
     except (OSError, ValueError, Image.DecompressionBombError):
         kind = "PDF" if data.startswith(b"%PDF-") else ""
     media_type = media.IMAGE_TYPES.get(kind, "application/octet-stream")
-    name = _with_suffix_for(kind, _name_in(request) or "file")
+    name = _with_suffix_for(kind, uploads.file_name(request.GET.get("name", "")) or "file")
     headers = {
         "Content-Disposition": content_disposition_header(not media_type.startswith("image/"), name) or "",
         "Content-Security-Policy": "default-src 'none'; sandbox",
     }
     return HttpResponse(data, media_type, headers=headers)
-
-
-def _name_in(request: HttpRequest) -> str:
-    return short_name(" ".join(clean(request.GET.get("name", "")).split()))
 
 
 def _with_suffix_for(kind: str, name: str) -> str:
