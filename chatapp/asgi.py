@@ -1,4 +1,4 @@
-"""The ASGI application: Django for pages, and one socket for each open conversation."""
+"""The ASGI application: Django for pages and the API, and one socket for each open conversation."""
 
 import os
 from typing import Any
@@ -22,8 +22,13 @@ async def conversation_socket(scope: Any, receive: Any, send: Any) -> None:
     await ConversationConsumer(runtime.current().hub)(scope, receive, send)
 
 
+async def http(scope: Any, receive: Any, send: Any) -> None:
+    """Django keeps a thread for each request until it ends. The API's may wait for hours, and get none."""
+    await (pages.handle if scope["path"].startswith("/api/") else pages)(scope, receive, send)
+
+
 sockets: list[Any] = [
     path("ws/c/<uuid:id>/", conversation_socket),  # type: ignore[arg-type]
     re_path("", WebsocketDenier.as_asgi()),  # type: ignore[arg-type]
 ]
-application = ProtocolTypeRouter({"http": pages, "websocket": AuthMiddlewareStack(URLRouter(sockets))})
+application = ProtocolTypeRouter({"http": http, "websocket": AuthMiddlewareStack(URLRouter(sockets))})

@@ -41,7 +41,7 @@ def route_of(path: str) -> str | None:
 
 
 def limit_of(route: str | None) -> int:
-    if route == "upload":
+    if route in ("upload", "api:upload", "api:ag-ui"):  # AG-UI's body holds files, and the whole history.
         return int(settings.LIMITS.max_attachment_bytes)
     if route == "import":
         return int(settings.LIMITS.max_import_bytes) + FORM_OVERHEAD_BYTES

@@ -10,11 +10,12 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.utils.translation import gettext as _
 
+from chatapp.api import errors
+from chatapp.conversations import uploads
 from chatapp.exchange import importing
 from chatapp.models.storage import NotStored
 from chatapp.render.usage import count
 from chatapp.server.bodies import Body, limit_of, route_of
-from chatapp.views import files
 from chatapp.views.exchange import ImportForm
 
 logger = logging.getLogger(__name__)
@@ -38,12 +39,20 @@ class BodyMiddleware:
         with body.file:
             body.file.seek(0)
             request._stream = body.file
+            if route_of(request.path_info) == "api:ag-ui":  # Django would apply its own, lower limit.
+                request._body = await sync_to_async(body.file.read)()
+            if _is_api(request):  # It takes no forms, whatever type curl names.
+                return await self.get_response(request)
             return await sync_to_async(_read_form)(request) or await self.get_response(request)
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         if isinstance(error, NotStored) or _is_full_database(error):
             return _not_stored(request, error)
         return None
+
+
+def _is_api(request: HttpRequest) -> bool:
+    return request.path_info.startswith("/api/")
 
 
 def _read_form(request: HttpRequest) -> HttpResponse | None:
@@ -62,8 +71,8 @@ def _is_full_database(error: Exception) -> bool:
 
 def _too_large(request: HttpRequest) -> HttpResponse:
     route = route_of(request.path_info)
-    if route == "upload":
-        return _refusal(request, files.too_large(), 413)
+    if route in ("upload", "api:upload"):
+        return _refusal(request, uploads.too_large(), 413)
     if route == "import":
         return _refusal(request, importing.too_large(), 413)
     return _refusal(request, _("The request is over %s bytes.") % count(limit_of(route)), 413)
@@ -78,6 +87,8 @@ def _not_stored(request: HttpRequest, error: Exception) -> HttpResponse:
 def _refusal(request: HttpRequest, reason: str, status: int) -> HttpResponse:
     """In the form that the route's own page shows."""
     route = route_of(request.path_info)
+    if _is_api(request):
+        return errors.response(status, reason, "body" if status == 413 else "")
     if route == "upload":
         return JsonResponse({"error": reason}, status=status)
     if route == "import":

@@ -1,0 +1,94 @@
+"""What a program does to a conversation, through the socket's own frames. Each returns the turn to follow."""
+
+from uuid import UUID
+
+from ninja.errors import HttpError
+
+from chatapp.api.schemas import Choices, Decision, NewMessage
+from chatapp.api.turns import Turn
+from chatapp.conversations import lifecycle
+from chatapp.conversations.actions import Refused
+from chatapp.live import calls, frames
+from chatapp.live.frames import Sender
+from chatapp.models import Conversation, ToolCall
+from chatapp.toolbox.options import Options
+
+
+def own(sender: Sender) -> Conversation:
+    """Another user's is a 404, like one that doesn't exist."""
+    return Conversation.objects.get(pk=sender.conversation_id, owner=sender.user)
+
+
+def sent(sender: Sender, client_id: UUID) -> Turn | None:
+    """The turn of a message that is stored already. The conversation may be new."""
+    if not Conversation.with_hidden.filter(pk=sender.conversation_id).exists():
+        return None
+    found = own(sender).messages.filter(client_id=client_id).values_list("pk", flat=True).first()
+    return Turn(sender.conversation_id, [found]) if found else None
+
+
+def send(sender: Sender, message: NewMessage) -> Turn:
+    # A repeat gets its answer even if its assistant is no longer offered.
+    while not (turn := sent(sender, message.id)):
+        frames.Send(type="send", **message.for_frame()).perform(sender)
+    return turn
+
+
+def call_named(sender: Sender, tool_use_id: str) -> ToolCall:
+    """Run again makes several executions of one call, and only the newest can be waiting."""
+    executions = own(sender).tool_calls.filter(tool_use_id=tool_use_id).defer("result", "traceback")
+    if "\0" in tool_use_id or not (call := executions.order_by("pk").last()):
+        raise HttpError(404, "This conversation has no call with that toolUseId.")
+    return call
+
+
+def check(call: ToolCall, decision: Decision) -> None:
+    """Any waiting call can be denied. Otherwise the decision must be of the kind that it asks for."""
+    if (asks := calls.asks(call)) and decision.approve is not False:
+        given, fits = ("approve", "approval") if decision.approve else ("answer", "question")
+        if asks.kind != fits:
+            raise Refused(f"This call can't be decided so: its asks.kind is “{asks.kind}”.", given)
+    if decision.answer is not None and not decision.answer.strip():
+        raise Refused("The answer is empty.", "answer")
+
+
+def decide(sender: Sender, tool_use_id: str, decision: Decision) -> Turn:
+    call = call_named(sender, tool_use_id)
+    check(call, decision)
+    try:
+        if decision.approve:
+            frames.Approve(type="approve", call=call.pk).perform(sender)
+        elif decision.answer is None:
+            frames.Reply(type="deny", call=call.pk, text=decision.reason).perform(sender)
+        else:
+            frames.Reply(type="answer", call=call.pk, text=decision.answer).perform(sender)
+    except Refused as refusal:
+        raise Refused(str(refusal), "reason" if decision.answer is None else "answer") from None
+    return Turn.holding(call.result_messages.order_by("pk").first() or call.message)
+
+
+def latest(sender: Sender, is_whole_run: bool = False) -> Turn:
+    conversation = own(sender)
+    run = lifecycle.unfinished_run(conversation)
+    if not (last := run.head if run else conversation.leaf):
+        raise Conversation.DoesNotExist  # It has only uploads so far.
+    return Turn.holding(last, is_whole_run)
+
+
+def stop(sender: Sender) -> Turn:
+    turn = latest(sender, is_whole_run=True)
+    frames.Stop(type="stop").perform(sender)
+    return turn
+
+
+def go_on(sender: Sender, choices: Choices) -> Turn:
+    """What isn't chosen anew stays as the run had it, so that Retry switches no tool back on."""
+    turn, conversation = latest(sender), own(sender)
+    run = lifecycle.unfinished_run(conversation) or lifecycle.run_ended_at_leaf(conversation)
+    if run and run.can_go_on:
+        kept = {"time_zone", "tools_off", "parallel"}
+        if choices.assistant is None and not Options.of(run).is_demo:
+            kept.add("model")
+        before = {name: getattr(Options.of(run), name) for name in kept - choices.model_fields_set}
+        frames.GoOn(type="retry", **choices.for_frame() | before).perform(sender)
+    return turn

@@ -1,0 +1,121 @@
+"""An AG-UI request: what it asks us to do. The server owns the history, so only what is new in it counts."""
+
+import base64
+import mimetypes
+import uuid
+from typing import TypeVar
+from uuid import UUID
+
+from ag_ui import core
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.http import StreamingHttpResponse
+from django.utils.crypto import salted_hmac
+from pydantic import BaseModel, ValidationError
+
+from chatapp.api import acting, ag_ui_events, ag_ui_messages, files
+from chatapp.api.following import on
+from chatapp.api.schemas import Choices, Decision, NewMessage
+from chatapp.api.turns import Turn
+from chatapp.conversations.actions import Refused
+from chatapp.db import lanes
+from chatapp.live.frames import Sender
+from chatapp.models import ApiToken
+
+M = TypeVar("M", bound=BaseModel)
+
+
+async def respond(token: ApiToken, request: core.RunAgentInput) -> StreamingHttpResponse:
+    sender = Sender(token.user, _conversation_id(token.user, request.thread_id), None)
+    said = {
+        _as_uuid(each.id, sender.conversation_id): each for each in request.messages if each.role == "user"
+    }
+    given = request.forwarded_props if isinstance(request.forwarded_props, dict) else {}
+    choices = _parsed(
+        Choices, {k: v for k, v in given.items() if k in Choices.model_fields}, "forwardedProps"
+    )
+    resumed = await on(lanes.write, lambda: _resume(sender, request.resume)) if request.resume else None
+    turn = await _send(sender, *list(said.items())[-1], choices) if said else None
+    if resumed and not (turn and turn.path[0] > resumed.path[0]):  # A later message waited behind them.
+        turn = resumed
+    if given.get("retry") is True:
+        turn = await on(lanes.write, lambda: acting.go_on(sender, choices))
+    turn = turn or await lanes.render(acting.latest, sender)
+    ids = {id_: each.id for id_, each in said.items()}
+    stream = ag_ui_events.Stream(request, ids, is_resumed=turn is resumed)
+    headers = {"X-Accel-Buffering": "no", "Content-Location": f"/api/conversations/{sender.conversation_id}"}
+    return StreamingHttpResponse(
+        stream.encoded(token, turn), content_type="text/event-stream", headers=headers
+    )
+
+
+async def _send(sender: Sender, id_: UUID, message: core.UserMessage, choices: Choices) -> Turn | None:
+    if message.id.startswith(ag_ui_messages.IMPORTED):
+        return None
+    if known := await lanes.render(acting.sent, sender, id_):  # Its files needn't be converted again.
+        return known
+    new = await files.on_own_thread(lambda: _new_message(sender, id_, message, choices))
+    return await on(lanes.write, lambda: acting.send(sender, new))
+
+
+def _conversation_id(user: User, thread_id: str) -> UUID:
+    """Two users' "thread-1" are two conversations, and neither user can work out the other's address."""
+    if not thread_id:
+        raise Refused("It is empty.", "threadId")
+    own = salted_hmac("AG-UI threads", str(user.pk)).digest()
+    return _as_uuid(thread_id, UUID(bytes=own[:16]))
+
+
+def _as_uuid(name: str, namespace: UUID) -> UUID:
+    try:
+        return UUID(name)
+    except ValueError:
+        return uuid.uuid5(namespace, name)
+
+
+def _parsed(model: type[M], value: object, field: str) -> M:
+    try:
+        return model.model_validate(value)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise Refused(fault["msg"], ".".join([field, *map(str, fault["loc"][:1])])) from None
+
+
+def _resume(sender: Sender, entries: list[core.ResumeEntry] | None) -> Turn:
+    """All of the decisions are stored, or none."""
+    with transaction.atomic():
+        turns = [acting.decide(sender, each.interrupt_id, _decision(each)) for each in entries or []]
+    return turns[-1]
+
+
+def _decision(entry: core.ResumeEntry) -> Decision:
+    if entry.status == "cancelled":
+        return Decision(approve=False)
+    payload = entry.payload
+    if isinstance(payload, bool | str):
+        payload = {"approve" if isinstance(payload, bool) else "answer": payload}
+    elif isinstance(payload, dict):  # AG-UI's own examples say "approved".
+        payload = {"approve" if name == "approved" else name: value for name, value in payload.items()}
+    return _parsed(Decision, payload, "resume.payload")
+
+
+def _new_message(sender: Sender, id_: UUID, message: core.UserMessage, choices: Choices) -> NewMessage:
+    parts = [core.TextPart(text=message.content)] if isinstance(message.content, str) else message.content
+    texts = [each.text for each in parts if isinstance(each, core.TextPart)]
+    tickets = [_attach(sender, each, choices.model) for each in parts if not isinstance(each, core.TextPart)]
+    return NewMessage(id=id_, text="\n\n".join(texts), attachments=tickets, **choices.model_dump())
+
+
+def _attach(
+    sender: Sender, part: core.ImagePart | core.AudioPart | core.VideoPart | core.DocumentPart, model: str
+) -> str:
+    field = "messages.content.source"
+    if not isinstance(part.source, core.DataSource):
+        raise Refused("Tooltrail fetches no file. Send it as data.", field)
+    try:
+        data = base64.b64decode("".join(part.source.value.split()), validate=True)
+    except ValueError:
+        raise Refused("Its value must be base64.", field) from None
+    name = part.metadata.get("filename") if isinstance(part.metadata, dict) else None
+    name = name or f"{part.type}{mimetypes.guess_extension(part.source.mime_type) or ''}"
+    return files.attach(sender, data, str(name), model, field).ticket

@@ -1,0 +1,44 @@
+"""The last event of an AG-UI run. Approvals and questions end one as interrupts."""
+
+from ag_ui import core
+
+from chatapp.api.turns import Progress
+from chatapp.live.calls import Call
+from chatapp.models import Run
+
+# What the client sends back for each kind of `Asks`. Any other kind can only be cancelled.
+_PAYLOADS = {"approval": ("approved", "boolean"), "question": ("answer", "string")}
+
+
+def of(request: core.RunAgentInput, progress: Progress) -> core.BaseEvent:
+    run = progress.run
+    if run.state in (Run.State.FAILED, Run.State.PAUSED):
+        return core.RunErrorEvent(message=progress.notice, code=run.reason)
+    event = core.RunFinishedEvent(thread_id=request.thread_id, run_id=request.run_id)
+    if run.state == Run.State.WAITING:
+        event.outcome = core.RunFinishedInterruptOutcome(interrupts=list(map(_interrupt, progress.waiting)))
+    elif run.state == Run.State.STOPPED:
+        event.outcome = core.RunFinishedCancelledOutcome()
+    else:
+        event.outcome = core.RunFinishedSuccessOutcome()
+        event.result = {"reason": run.reason, "notice": progress.notice} if run.reason else None
+    return event
+
+
+def _interrupt(call: Call) -> core.Interrupt:
+    assert call.asks is not None
+    interrupt = core.Interrupt(
+        id=call.id,
+        reason="tool_call" if call.asks.kind == "approval" else "input_required",
+        message=call.asks.text,
+        tool_call_id=call.id,
+        metadata={"name": call.name, "input": call.input, "asks": call.asks.model_dump()},
+    )
+    if call.asks.kind in _PAYLOADS:
+        name, kind = _PAYLOADS[call.asks.kind]
+        interrupt.response_schema = {
+            "type": "object",
+            "properties": {name: {"type": kind}},
+            "required": [name],
+        }
+    return interrupt

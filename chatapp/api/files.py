@@ -1,0 +1,56 @@
+"""Files on their way in as attachments, and out as a call's outputs."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from asgiref.sync import ThreadSensitiveContext, sync_to_async
+from django.conf import settings
+from django.db import connection
+from django.http import Http404, HttpRequest, HttpResponseBase
+from ninja.errors import HttpError
+
+from chatapp.api import acting, schemas
+from chatapp.conversations import uploads
+from chatapp.conversations.actions import Refused
+from chatapp.exchange import downloads
+from chatapp.live.frames import Sender
+from chatapp.models import Message
+from chatapp.render import attachments
+
+T = TypeVar("T")
+
+
+async def on_own_thread(work: Callable[[], T]) -> T:
+    """Converting a file can take a minute, which no lane has to spare."""
+
+    def then_disconnect() -> T:
+        try:
+            return work()
+        finally:
+            connection.close()
+
+    async with ThreadSensitiveContext():
+        return await sync_to_async(then_disconnect)()
+
+
+def upload(request: HttpRequest, sender: Sender, name: str, model: str) -> schemas.Upload:
+    if request.content_type == "multipart/form-data":  # It would pass for a text file.
+        raise Refused("Send the file itself and not a form, as with curl --data-binary.", "body")
+    return attach(sender, request.read(settings.LIMITS.max_attachment_bytes + 1), name, model, "body")
+
+
+def attach(sender: Sender, data: bytes, name: str, model: str, field: str) -> schemas.Upload:
+    if len(data) > settings.LIMITS.max_attachment_bytes:
+        raise HttpError(413, uploads.too_large())
+    try:
+        block = uploads.keep(sender.user, sender.conversation_id, data, name, model)
+    except uploads.Unusable as error:
+        raise Refused(str(error), field) from None
+    return schemas.Upload(**attachments.chip(sender.conversation_id, block))
+
+
+def download(request: HttpRequest, sender: Sender, tool_use_id: str, number: int) -> HttpResponseBase:
+    call = acting.call_named(sender, tool_use_id)
+    if number < 0 or call.message.state != Message.State.DONE:  # An early call may still be thrown away.
+        raise Http404
+    return downloads.respond(request, call.conversation_id, call.outputs, number, "download")

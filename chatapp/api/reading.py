@@ -1,0 +1,57 @@
+"""Conversations and assistants, as the JSON API lists and shows them."""
+
+from django.contrib.auth.models import User
+
+from chatapp.api import acting, schemas, turns
+from chatapp.claude import demo, media
+from chatapp.conversations import lifecycle
+from chatapp.db.transactions import snapshot
+from chatapp.live.frames import Sender
+from chatapp.models import Assistant, Message
+from chatapp.render import entries
+from chatapp.render.viewer import owner_of
+from chatapp.toolbox.options import models_for
+
+
+def listing(user: User, limit: int, offset: int) -> schemas.Listing:
+    begun = user.conversations.exclude(leaf=None).order_by("-updated_at", "pk")
+    rows = list(begun.values("id", "title", "updated_at")[offset : offset + limit + 1])
+    return schemas.Listing(
+        conversations=[schemas.Listed(**row) for row in rows[:limit]],
+        next_offset=offset + limit if rows[limit:] else None,
+    )
+
+
+@snapshot()
+def transcript(sender: Sender) -> schemas.Transcript:
+    conversation = acting.own(sender)
+    run = lifecycle.unfinished_run(conversation)
+    shown = entries.load(conversation.branch(), owner_of(conversation), is_running=bool(run))
+    return schemas.Transcript(
+        id=conversation.pk,
+        title=conversation.title,
+        updated_at=conversation.updated_at,
+        state="idle" if not run else "waiting" if run.state == run.State.WAITING else "running",
+        messages=[
+            _said(each) for each in shown if turns.is_reply(each) or each.message.kind == Message.Kind.USER
+        ],
+    )
+
+
+def _said(entry: entries.Entry) -> schemas.Said:
+    message = entry.message
+    return schemas.Said(
+        role="user" if message.kind == Message.Kind.USER else "assistant",
+        id=message.client_id,
+        text=message.text,
+        attachments=[source["name"] for source in media.sources_in(message.blocks)],
+        calls=turns.calls_of(entry),
+        scripted=message.model == demo.MODEL,
+    )
+
+
+def assistants() -> list[schemas.Offered]:
+    return [
+        schemas.Offered(id=each.pk or 0, name=each.name, models=list(models_for(each)))
+        for each in Assistant.offered()
+    ]

@@ -1,0 +1,134 @@
+"""The API's operations. All are async, because they share one thread for what isn't (see chatapp/asgi.py)."""
+
+from typing import Annotated, Any
+from uuid import UUID
+
+from ag_ui.core import RunAgentInput
+from django.http import HttpRequest, HttpResponseBase
+from ninja import Body, Query, Router
+
+from chatapp.api import acting, ag_ui, files, following, reading, schemas
+from chatapp.api.following import on
+from chatapp.api.schemas import Answer
+from chatapp.db import lanes
+from chatapp.live.frames import Sender
+from chatapp.models import ApiToken
+
+router = Router()
+
+Wait = Annotated[
+    float | None,
+    Query(ge=0, le=86_400, description="Answer after this many seconds at most, if need be as `running`."),
+]
+_AS_BEFORE = schemas.Choices()
+_BYTES = {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
+_EVENTS = {"description": "AG-UI events", "content": {"text/event-stream": {}}}
+
+
+class Request(HttpRequest):
+    auth: ApiToken
+
+
+def _gives(schema: object) -> dict[Any, Any]:
+    return {200: schema, frozenset({400, 401, 404, 409, 413, 422, 429, 503}): schemas.Problem}
+
+
+def _sender(request: Request, conversation: UUID) -> Sender:
+    return Sender(request.auth.user, conversation, None)
+
+
+@router.post("/conversations/{conversation}/messages", response=_gives(Answer))
+async def send_message(
+    request: Request, conversation: UUID, body: schemas.NewMessage, wait: Wait = None
+) -> Answer:
+    """A new UUID starts a conversation. It answers when the run has ended, or needs a person."""
+    turn = await on(lanes.write, lambda: acting.send(_sender(request, conversation), body))
+    return await following.answer(request.auth, turn, wait)
+
+
+@router.post("/conversations/{conversation}/calls/{call}/decision", response=_gives(Answer))
+async def decide(
+    request: Request, conversation: UUID, call: str, body: schemas.Decision, wait: Wait = None
+) -> Answer:
+    """`call` is a toolUseId. Only the first decision counts."""
+    turn = await on(lanes.write, lambda: acting.decide(_sender(request, conversation), call, body))
+    return await following.answer(request.auth, turn, wait)
+
+
+@router.post("/conversations/{conversation}/stop", response=_gives(Answer))
+async def stop(request: Request, conversation: UUID, wait: Wait = None) -> Answer:
+    """Stop the run, if there is one. It gives the last turn's answer."""
+    turn = await on(lanes.write, lambda: acting.stop(_sender(request, conversation)))
+    return await following.answer(request.auth, turn, wait)
+
+
+@router.post("/conversations/{conversation}/continue", response=_gives(Answer), operation_id="continue")
+@router.post("/conversations/{conversation}/retry", response=_gives(Answer))
+async def retry(
+    request: Request,
+    conversation: UUID,
+    body: Body[schemas.Choices] = _AS_BEFORE,
+    wait: Wait = None,
+) -> Answer:
+    """Go on with a run that has `failed` or `paused`. It gives the last turn's answer."""
+    turn = await on(lanes.write, lambda: acting.go_on(_sender(request, conversation), body))
+    return await following.answer(request.auth, turn, wait)
+
+
+@router.get("/conversations", response=_gives(schemas.Listing))
+async def list_conversations(
+    request: Request,
+    limit: Annotated[int, Query(ge=1, le=200)] = 50,
+    offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
+) -> schemas.Listing:
+    """The one with the latest message comes first."""
+    return await lanes.render(reading.listing, request.auth.user, limit, offset)
+
+
+@router.get("/conversations/{conversation}", response=_gives(schemas.Transcript))
+async def read_conversation(request: Request, conversation: UUID) -> schemas.Transcript:
+    """The branch that the page shows."""
+    return await lanes.render(reading.transcript, _sender(request, conversation))
+
+
+@router.get("/assistants", response=_gives(list[schemas.Offered]))
+async def list_assistants(request: Request) -> list[schemas.Offered]:
+    """The default comes first."""
+    return await on(lanes.render, reading.assistants)
+
+
+@router.post(
+    "/conversations/{conversation}/files",
+    response=_gives(schemas.Upload),
+    url_name="upload",
+    openapi_extra={"requestBody": {"required": True, **_BYTES}},
+)
+async def upload(request: Request, conversation: UUID, name: str, model: str = "") -> schemas.Upload:
+    """The file is the whole body. Put its ticket in a message's `attachments`."""
+    return await files.on_own_thread(
+        lambda: files.upload(request, _sender(request, conversation), name, model)
+    )
+
+
+@router.get(
+    "/conversations/{conversation}/calls/{call}/outputs/{number}",
+    response=_gives(None),
+    openapi_extra={"responses": {200: {"description": "The file", "content": {"*/*": {}}}}},
+)
+async def download(request: Request, conversation: UUID, call: str, number: int) -> HttpResponseBase:
+    """One of a call's `outputs`, counted from 0. A table comes as CSV."""
+    return await files.on_own_thread(
+        lambda: files.download(request, _sender(request, conversation), call, number)
+    )
+
+
+@router.post(
+    "/ag-ui",
+    response=_gives(None),
+    url_name="ag-ui",
+    by_alias=True,
+    openapi_extra={"responses": {200: _EVENTS}},
+)
+async def run_agent(request: Request, body: RunAgentInput) -> HttpResponseBase:
+    """Stream a turn as AG-UI events. Approvals and questions are interrupts."""
+    return await ag_ui.respond(request.auth, body)

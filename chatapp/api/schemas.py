@@ -1,0 +1,115 @@
+"""What goes in and out of the JSON API. /api/openapi.json is made from these."""
+
+from datetime import datetime
+from typing import Literal, Self
+from uuid import UUID
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+
+from chatapp.claude.blocks import Json
+from chatapp.conversations.actions import Refused
+from chatapp.live import frames
+from chatapp.live.calls import Call
+from chatapp.models import Assistant, Run
+from chatapp.toolbox.options import known_time_zone
+
+# A misspelt "tools_off" must not leave every tool on, nor may "approve": "no" be guessed at.
+STRICT = ConfigDict(strict=True, extra="forbid")
+
+
+class Choices(frames.Choices):
+    model_config = STRICT
+
+    assistant: int | str | None = Field(  # type: ignore[assignment]
+        default=None, description="An id or a name. By default the conversation's last, or the default one."
+    )
+
+    @field_validator("time_zone")
+    @classmethod
+    def _is_known(cls, name: str | None) -> str | None:
+        if name and known_time_zone(name) != name:
+            raise ValueError("it must be a name such as Europe/Paris")
+        return name
+
+    def for_frame(self) -> Json:
+        if not isinstance(self.assistant, str):
+            return self.model_dump()
+        ids = {each.name: each.pk or 0 for each in Assistant.offered()}
+        if self.assistant not in ids:
+            raise Refused("No assistant of that name is offered. See /api/assistants.", "assistant")
+        return self.model_dump() | {"assistant": ids[self.assistant]}
+
+
+class NewMessage(Choices):
+    id: UUID = Field(strict=False, description="Yours to choose. A repeat only gives the answer again.")
+    text: str
+    attachments: list[str] = Field(default=[], description="Tickets, from uploads to this conversation.")
+
+
+class Decision(BaseModel):
+    """Either `approve` or `answer`."""
+
+    model_config = STRICT
+
+    approve: bool | None = None
+    reason: str = Field(default="", description="Why it is denied. Claude reads it.")
+    answer: str | None = None
+
+    @model_validator(mode="after")
+    def _is_one(self) -> Self:
+        if (self.approve is None) == (self.answer is None):
+            raise ValueError("give either approve or answer")
+        if self.reason and self.approve is not False:
+            raise ValueError("reason goes only with approve: false")
+        return self
+
+
+class Answer(BaseModel):
+    state: Run.State
+    text: str = Field(description="Claude's whole reply so far, as Markdown.")
+    calls: list[Call]
+    reason: str = Field(description="A code, if the run ended in an unusual way.")
+    notice: str = Field(description="The same in words.")
+    scripted: bool = Field(description="The scripted demo model wrote it, and not Claude.")
+
+
+class Said(BaseModel):
+    role: Literal["user", "assistant"]
+    id: UUID | None = Field(description="What the sender of a user's message chose.")
+    text: str
+    attachments: list[str] = Field(description="Their names.")
+    calls: list[Call]
+    scripted: bool
+
+
+class Listed(BaseModel):
+    id: UUID
+    title: str
+    updated_at: datetime
+
+
+class Listing(BaseModel):
+    conversations: list[Listed]
+    next_offset: int | None
+
+
+class Transcript(Listed):
+    state: Literal["idle", "running", "waiting"]
+    messages: list[Said]
+
+
+class Offered(BaseModel):
+    id: int
+    name: str
+    models: list[str] = Field(description="Its default comes first.")
+
+
+class Upload(BaseModel):
+    ticket: str
+    name: str
+    note: str = Field(description="How the file was read, if not as it is.")
+
+
+class Problem(BaseModel):
+    error: str
+    field: str | None

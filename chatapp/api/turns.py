@@ -1,0 +1,131 @@
+"""Finding what answers one message, however much has happened in its conversation since."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from uuid import UUID
+
+from chatapp.api.schemas import Answer
+from chatapp.claude import demo
+from chatapp.conversations import lifecycle
+from chatapp.live import calls
+from chatapp.models import Conversation, Message, Reason, Run, ToolCall
+from chatapp.render import entries, notices
+from chatapp.render.entries import Entry
+from chatapp.render.viewer import Viewer, owner_of
+
+
+@dataclass(frozen=True)
+class Turn:
+    """A user's message, and as much of the way down from it as is known. Regenerate may add other ways."""
+
+    conversation_id: UUID
+    path: Sequence[int]
+    is_whole_run: bool = False  # It also waits for the background calls of earlier turns.
+
+    @classmethod
+    def holding(cls, message: Message, is_whole_run: bool = False) -> "Turn":
+        above = message.conversation.branch(message.pk).messages(from_depth=message.depth)
+        return cls(message.conversation_id, list(above.values_list("pk", flat=True)), is_whole_run)
+
+
+@dataclass
+class Progress:
+    """One moment of a turn."""
+
+    conversation: Conversation
+    viewer: Viewer
+    run: Run  # Unsaved: only how the turn stands, and why.
+    own: list[Message] = field(default_factory=list)  # None while its message waits in the queue.
+    waiting: list[calls.Call] = field(default_factory=list)  # They may be those of a turn ahead of it.
+
+    def entries(self) -> list[Entry]:
+        if not self.own:
+            return []
+        branch, own = self.conversation.branch(self.own[-1].pk), {each.pk for each in self.own}
+        messages = branch.to_show(from_depth=self.own[0].depth)
+        found = entries.of(branch, self.viewer, messages, entries.runs_at(messages))
+        return [each for each in found if each.message.pk in own]
+
+    @property
+    def notice(self) -> str:
+        detail = self.run.detail if self.viewer.inspects else ""  # The API's errors quote the request.
+        return f"{notices.explain(self.run)} {detail}".strip()
+
+    def answer(self) -> Answer:
+        responses = [each for each in self.entries() if is_reply(each)]
+        made = {call.id: call for each in responses for call in calls_of(each)}
+        return Answer(
+            state=Run.State(self.run.state),
+            text="\n\n".join(each.message.text for each in responses if each.message.text.strip()),
+            calls=list((made | {call.id: call for call in self.waiting}).values()),
+            reason=self.run.reason,
+            notice=self.notice,
+            scripted=any(each.message.model == demo.MODEL for each in responses),
+        )
+
+
+def is_reply(entry: Entry) -> bool:
+    return entry.message.kind in Message.OF_CLAUDE and entry.message.state == Message.State.DONE
+
+
+def calls_of(entry: Entry) -> list[calls.Call]:
+    return [calls.describe(entry.calls[index]) for index in sorted(entry.calls)]
+
+
+def progress(turn: Turn) -> Progress:
+    """Call it in a snapshot. Raises Conversation.DoesNotExist if that was deleted."""
+    conversation = Conversation.objects.get(pk=turn.conversation_id)
+    first, viewer = conversation.messages.defer("blocks").get(pk=turn.path[0]), owner_of(conversation)
+    if first.state in (Message.State.RETURNED, Message.State.DISCARDED):  # Stop took it out of the queue.
+        return Progress(conversation, viewer, Run(state=Run.State.STOPPED, reason=Reason.STOPPED))
+    own: list[Message] = []
+    going = lifecycle.unfinished_run(conversation)
+    if first.state != Message.State.PENDING:
+        runs = {
+            run.head_id: run for run in conversation.runs.filter(head__depth__gte=first.depth).order_by("pk")
+        }
+        own = _own_messages(turn, first, runs)
+        if not (going and _works_on(going, turn, own)):
+            run = runs.get(own[-1].pk) or Run(**{"state": Run.State.DONE, **own[-1].notice})
+            ended = Run(
+                state=run.sleeps_as or run.state, reason=run.reason, detail=run.detail, options=run.options
+            )
+            return Progress(conversation, viewer, ended, own)
+    waiting = list(calls.waiting(going, viewer).values()) if going else []
+    return Progress(
+        conversation, viewer, Run(state=Run.State.WAITING if waiting else Run.State.RUNNING), own, waiting
+    )
+
+
+def _works_on(run: Run, turn: Turn, own: list[Message]) -> bool:
+    if run.head_id == own[-1].pk and (turn.is_whole_run or not run.sleeps_as):
+        return True
+    return ToolCall.objects.filter(pk__in=run.open_calls, message__in=own).exists()
+
+
+def _own_messages(turn: Turn, first: Message, runs: dict[int | None, Run]) -> list[Message]:
+    """The messages down to the user's next, and what Claude says to the late results of their calls."""
+    below = first.conversation.messages.filter(depth__gt=first.depth, state__in=Message.IN_TREE)
+    children: dict[int | None, list[Message]] = defaultdict(list)
+    for each in below.only("conversation", "parent", "depth", "kind", "notice").order_by("pk"):
+        children[each.parent_id].append(each)
+    late = Message.results.through.objects.filter(message__in=below.filter(kind=Message.Kind.LATE))
+    askers = set(late.values_list("message", "toolcall__message"))
+    own, at, is_own = [first], first, True
+    while child := _next(turn, children[at.pk], runs.get(at.pk)):
+        if child.kind == Message.Kind.USER:  # Claude may read it together with a late result.
+            is_own = is_own and at.kind == Message.Kind.LATE
+        elif child.kind == Message.Kind.LATE:
+            goes_on = is_own and (turn.is_whole_run or at.role == "user")
+            is_own = goes_on or any((child.pk, each.pk) in askers for each in own)
+        own += [child] if is_own else []
+        at = child
+    return own
+
+
+def _next(turn: Turn, children: list[Message], run_here: Run | None) -> Message | None:
+    """Along the known path, and then by the first version made since, until the run's end or its head."""
+    known = [each for each in children if each.pk in turn.path]
+    since = [each for each in children if each.pk > turn.path[-1] or each.kind == Message.Kind.USER]
+    return next(iter(known or ([] if run_here else since)), None)

@@ -1,0 +1,73 @@
+"""The API's one Ninja instance: who may call it, and how it reads bodies and fails."""
+
+import json
+from collections.abc import Awaitable, Callable
+from functools import wraps
+from importlib.metadata import version
+from inspect import iscoroutinefunction
+from typing import Any
+
+from django.contrib.auth.decorators import login_not_required
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
+from django.urls import re_path
+from django.views.decorators.csrf import csrf_exempt
+from ninja import NinjaAPI
+from ninja.errors import HttpError, ValidationError
+from ninja.parser import Parser
+from ninja.security import HttpBearer
+
+from chatapp.api import errors, routes
+from chatapp.claude.blocks import Json, cleaned
+from chatapp.live import logins
+from chatapp.models import ApiToken
+
+
+class Token(HttpBearer):
+    async def authenticate(self, request: HttpRequest, token: str) -> ApiToken | None:
+        return await logins.token_for(token)
+
+
+class CleanJson(Parser):
+    def parse_body(self, request: HttpRequest) -> Json:
+        if not isinstance(body := cleaned(json.loads(request.body)), dict):
+            raise ValueError("it is another kind of value")
+        return body
+
+
+# Ninja's docs page would load its scripts from a CDN.
+api = NinjaAPI(
+    title="Tooltrail",
+    version=version("tooltrail"),
+    urls_namespace="api",
+    docs_url=None,
+    auth=Token(),
+    parser=CleanJson(),
+)
+api.add_router("", routes.router)
+for kind in Exception, Http404, HttpError, ValidationError:
+    api.add_exception_handler(kind, errors.handle)
+
+
+async def nothing_here(request: HttpRequest) -> HttpResponse:
+    return errors.handle(request, Http404())
+
+
+def _refusing_in_json(view: Callable[..., Awaitable[HttpResponseBase]]) -> Callable[..., Any]:
+    @wraps(view)
+    async def wrapped(request: HttpRequest, **arguments: str) -> HttpResponseBase:
+        response = await view(request, **arguments)
+        if response.status_code != 405:
+            return response
+        refusal = errors.response(405, f"This address takes only {response['Allow']}.")
+        refusal["Allow"] = response["Allow"]
+        return refusal
+
+    return wrapped
+
+
+app_name = "api"
+urlpatterns: list[Any] = [each for each in api.urls[0] if getattr(each, "name", "") != "api-root"]
+urlpatterns.append(re_path("", nothing_here, name="api-root"))  # Ninja finds its prefix by this name.
+for route in urlpatterns:  # No cookie counts here, so there is neither a login page nor a forged request.
+    view = _refusing_in_json(route.callback) if iscoroutinefunction(route.callback) else route.callback
+    route.callback = login_not_required(csrf_exempt(view))
