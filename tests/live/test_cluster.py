@@ -178,3 +178,19 @@ def test_a_chat_works_through_the_nginx_config(api, nodes, tmp_path):
             with open_socket(url, nodes.a.session, uuid.uuid4(), ssl=trust) as socket:
                 socket.send(f'{{"type": "send", "id": "{uuid.uuid4()}", "text": "Hello"}}')
                 assert '"text":"OK."' in next(frame for frame in socket if '"type":"done"' in frame)
+
+
+def test_a_program_streams_from_another_node_and_asks_again_after_a_drain(api, nodes):
+    api.will(reply(text("one ", gate := Gate(), "two", Gate())), reply("Again."))
+    headers = {"Authorization": f"Bearer {nodes.a.run('token', 'admin').stdout.split()[-1]}"}
+    tab = owned_by(nodes.a, nodes.b, lambda tab: tab.send(id=str(uuid.UUID(int=1))).shows("one"))
+    body = {"threadId": str(tab.id), "runId": "1", "messages": []}
+    with httpx2.stream("POST", f"{nodes.b.url}/api/ag-ui", json=body, headers=headers, timeout=20) as stream:
+        lines = stream.iter_lines()
+        assert any('"delta":"one "' in line for line in lines)
+        gate.open()
+        assert any('"delta":"two"' in line for line in lines)
+        nodes.a.kill(signal.SIGTERM)
+        assert any('"delta":"Again."' in line for line in lines)
+    url, message = f"{nodes.b.url}/api/conversations/{tab.id}/messages", {"id": f"{1:032}", "text": "Hello"}
+    assert httpx2.post(url, json=message, headers=headers).json()["text"] == "Again."

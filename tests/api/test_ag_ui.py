@@ -1,0 +1,148 @@
+"""Streaming, through the real `@ag-ui/client`, which refuses events that break the protocol."""
+
+import base64
+import json
+import shutil
+import subprocess
+
+import pytest
+
+from chatapp.environment import ROOT
+from chatapp.live import tab
+from chatapp.models import ApiToken, Assistant, Conversation
+from tests.support.replies import DROP, Gate, Refusal, call, reply, text, thinking
+from tests.support.servers import missing
+
+
+class Agent:
+    def __init__(self, process):
+        self.process, self.events = process, []
+
+    def start(self, content=None, id="m1", **parameters):
+        message = {"message": {"id": id, "content": content}} if content else {}
+        print(json.dumps(message | parameters), file=self.process.stdin, flush=True)
+        self.events = []
+        return self
+
+    def until(self, kind):
+        for event in map(json.loads, self.process.stdout):
+            self.events.append(event)
+            assert not event.get("error"), event
+            if event["type"] == kind:
+                return event
+            assert event["type"] != "outcome", self.events
+        raise AssertionError("The client ended")
+
+    def run(self, *arguments, **parameters):
+        return self.start(*arguments, **parameters).until("outcome")
+
+    def all(self, kind, field):
+        return [each[field] for each in self.events if each["type"] == kind]
+
+
+@pytest.fixture
+def agent(bot):
+    if not (shutil.which("node") and (ROOT / "node_modules/@ag-ui/client").exists()):
+        missing("The real AG-UI client needs Node and `npm install`.")
+    command = ["node", ROOT / "tests/api/agent.mjs", f"{bot.url}/api/ag-ui", bot.token, "thread 1"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        yield Agent(process)
+        process.kill()
+
+
+def said(outcome):
+    return [(each["role"], each.get("content")) for each in outcome["messages"]]
+
+
+def resolved(id_, payload):
+    return {"interruptId": id_, "status": "resolved", "payload": payload}
+
+
+def test_a_turn_streams_pauses_and_resumes(api, agent, open_tab, marks):
+    asking = [call("echo", "e", value="x"), call("pay", "a"), call("ask_user", "q", question="Which?")]
+    api.will(reply(thinking("Hm"), text("Let ", gate := Gate(), "me."), *asking), reply("Paid."))
+    assert agent.start("Pay").until("TEXT_MESSAGE_CONTENT")["delta"] == "Let "
+    open_tab(Conversation.objects.get().pk).shows("Let")
+    gate.open()
+    interrupts = agent.until("outcome")["interrupts"]
+    assert [(each["id"], each["reason"]) for each in interrupts] == [
+        ("a", "tool_call"),
+        ("q", "input_required"),
+    ]
+    assert agent.all("TEXT_MESSAGE_CONTENT", "delta") == ["Let ", "me."]
+    assert agent.all("TOOL_CALL_ARGS", "delta")[0] == '{"value":"x"}'
+    done = agent.run(resume=[resolved("a", {"approved": True}), resolved("q", {"answer": "B"})])
+    assert sorted(agent.all("TOOL_CALL_RESULT", "toolCallId")) == ["a", "q"]
+    assert agent.all("TEXT_MESSAGE_CONTENT", "delta") == ["Paid."]
+    results = [("tool", each) for each in ("x", "result of a", "B")]
+    history = [
+        ("user", "Pay"),
+        ("reasoning", "Hm"),
+        ("assistant", "Let me."),
+        *results,
+        ("assistant", "Paid."),
+    ]
+    assert sorted(said(done)) == sorted(history)
+    assert said(agent.run()) == history  # It sends the same messages again.
+    assert (len(api.requests), marks.count("a")) == (2, 1)
+    later = agent.run("More", "m2", forgets=True, tools=[{"name": "confetti", "description": "Throw it"}])
+    assert said(later) == [*history, ("user", "More"), ("assistant", "OK.")]
+    assert (agent.all("CUSTOM", "value"), "confetti" in api.tools) == ([["tools"]], False)
+
+
+def test_a_failed_response_is_taken_back_and_a_failed_run_is_retried(api, agent):
+    api.will(reply(text("Lost", gate := Gate(), DROP)), Refusal(402), reply("Kept."))
+    agent.start("Hello").until("TEXT_MESSAGE_CONTENT")
+    gate.open()
+    assert said(agent.until("outcome")) == [("user", "Hello")]
+    assert agent.all("RUN_ERROR", "code") == ["billing"]
+    assert said(agent.run(forwardedProps={"retry": True})) == [("user", "Hello"), ("assistant", "Kept.")]
+
+
+def test_a_hidden_trace_stays_hidden(api, agent):
+    Assistant.objects.create(name="Quiet", shows_details=False)
+    api.will(
+        reply(
+            thinking("zzsecret"), text("Hi", gate := Gate()), call("echo", value="zzsecret"), call("pay", "a")
+        )
+    )
+    agent.start("Hello", forwardedProps={"assistant": "Quiet"}).until("TEXT_MESSAGE_CONTENT")
+    gate.open()
+    agent.until("outcome")
+    assert "zzsecret" not in json.dumps(agent.events)
+    outcome = agent.run(resume=[{"interruptId": "a", "status": "cancelled"}])
+    assert said(outcome)[2:] == [("tool", "success"), ("tool", "denied"), ("assistant", "OK.")]
+
+
+def test_a_file_a_stop_and_a_revoked_token(api, agent, bot):
+    api.will(reply(text("One", Gate())), reply(text("Two", Gate())))
+    source = {"type": "data", "mimeType": "text/plain", "value": base64.b64encode(b"The notes").decode()}
+    agent.start([{"type": "document", "source": source}]).until("TEXT_MESSAGE_CONTENT")
+    assert "The notes" in str(api.messages)
+    bot.post(f"{bot.url}/api/conversations/{Conversation.objects.get().pk}/stop")
+    assert agent.until("RUN_FINISHED")["outcome"] == {"type": "cancelled"}
+    agent.until("outcome")
+    agent.start("Again", "m2").until("TEXT_MESSAGE_CONTENT")
+    ApiToken.objects.all().delete()
+    assert agent.until("RUN_ERROR")["code"] == "401"
+
+
+def test_a_long_history_is_taken_and_a_quiet_stream_is_kept_open(api, bot, sign_in, monkeypatch):
+    monkeypatch.setattr(tab, "HEARTBEAT_SECONDS", 0.05)
+    api.will(reply(gate := Gate(), "Late."))
+    messages = [{"id": "0", "role": "assistant", "content": "x" * 3_000_000}]
+    body = {
+        "threadId": "t",
+        "runId": "r",
+        "messages": [*messages, {"id": "1", "role": "user", "content": "Hi"}],
+    }
+    with bot.stream("POST", f"{bot.url}/api/ag-ui", json=body) as response:
+        assert (response.headers["X-Accel-Buffering"], response.headers.get("Content-Encoding")) == (
+            "no",
+            None,
+        )
+        next(line for line in response.iter_lines() if line.startswith(":"))
+    gate.open()
+    other = {"Authorization": f"Bearer {ApiToken.issue(sign_in('other').user)}"}
+    theirs = bot.post(f"{bot.url}/api/ag-ui", json=body, headers=other)
+    assert theirs.headers["Content-Location"] != response.headers["Content-Location"]
