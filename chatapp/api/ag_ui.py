@@ -20,7 +20,7 @@ from chatapp.api.turns import Turn
 from chatapp.conversations.actions import Refused
 from chatapp.db import lanes
 from chatapp.live.frames import Sender
-from chatapp.models import ApiToken
+from chatapp.models import ApiToken, Conversation
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -40,7 +40,7 @@ async def respond(token: ApiToken, request: core.RunAgentInput) -> StreamingHttp
         turn = resumed
     if given.get("retry") is True:
         turn = await on(lanes.write, lambda: acting.go_on(sender, choices))
-    turn = turn or await lanes.render(acting.latest, sender)
+    turn = turn or await lanes.render(_latest, sender)
     ids = {id_: each.id for id_, each in said.items()}
     stream = ag_ui_events.Stream(request, ids, is_resumed=turn is resumed)
     headers = {"X-Accel-Buffering": "no", "Content-Location": f"/api/conversations/{sender.conversation_id}"}
@@ -55,7 +55,19 @@ async def _send(sender: Sender, id_: UUID, message: core.UserMessage, choices: C
     if known := await lanes.render(acting.sent, sender, id_):  # Its files needn't be converted again.
         return known
     new = await files.on_own_thread(lambda: _new_message(sender, id_, message, choices))
-    return await on(lanes.write, lambda: acting.send(sender, new))
+    try:
+        return await on(lanes.write, lambda: acting.send(sender, new))
+    except Refused as refusal:
+        if refusal.field:  # It is named as in the JSON API.
+            is_choice = refusal.field in Choices.model_fields
+            refusal.field = f"forwardedProps.{refusal.field}" if is_choice else "messages"
+        raise
+
+
+def _latest(sender: Sender) -> Turn:
+    if not Conversation.objects.filter(pk=sender.conversation_id).exists():
+        raise Refused("A new thread needs a message whose role is user.", "messages")
+    return acting.latest(sender)
 
 
 def _conversation_id(user: User, thread_id: str) -> UUID:

@@ -1,5 +1,6 @@
 """A turn as AG-UI events. Like a feed, it looks at what is true now, and sends what the client lacks."""
 
+import time
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass
 from uuid import UUID
@@ -35,6 +36,7 @@ class Stream:
     async def encoded(self, token: ApiToken, turn: Turn) -> AsyncIterator[str]:
         encode, request = EventEncoder().encode, self._request
         yield encode(core.RunStartedEvent(thread_id=request.thread_id, run_id=request.run_id))
+        speak_at = time.monotonic() + tab.HEARTBEAT_SECONDS
         try:
             async with following.follow(token, turn, self._read) as followed:
                 while True:
@@ -44,12 +46,13 @@ class Stream:
                     streamed, draft = followed.follower.streamed, []
                     if streamed and streamed.message_id == now.open_id:
                         draft = ag_ui_messages.of_stream(streamed, now.progress.viewer)
-                    if text := "".join(map(encode, self._events(now, draft))):
-                        yield text
+                    text = "".join(map(encode, self._events(now, draft)))
+                    if text or time.monotonic() >= speak_at:
+                        yield text or ": waiting\n\n"  # Or a proxy would take a slow tool for a dead server.
+                        speak_at = time.monotonic() + tab.HEARTBEAT_SECONDS
                     if now.progress.run.state != Run.State.RUNNING:
                         return
-                    while not await followed.news(tab.HEARTBEAT_SECONDS):
-                        yield ": waiting\n\n"  # Or a proxy would take a slow tool for a dead server.
+                    await followed.news(speak_at - time.monotonic())
         except Exception as error:
             status, words, _field = errors.explain(error)
             yield encode(core.RunErrorEvent(message=words, code=str(status)))

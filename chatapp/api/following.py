@@ -50,16 +50,13 @@ class Following(Generic[T]):
         self.waiter.revision = progress.conversation.revision
         return self._read(progress)
 
-    async def news(self, seconds: float | None) -> bool:
-        """False if there was none in that time."""
-        try:
+    async def news(self, seconds: float | None) -> None:
+        """Wait for some, that long at most."""
+        with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 await self.waiter.nudged.wait()
-        except TimeoutError:
-            return False
-        await asyncio.sleep(feed.BATCH_SECONDS)
-        self.waiter.nudged.clear()
-        return True
+                await asyncio.sleep(feed.BATCH_SECONDS)
+                self.waiter.nudged.clear()
 
 
 @contextlib.asynccontextmanager

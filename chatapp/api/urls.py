@@ -13,6 +13,7 @@ from django.urls import re_path
 from django.views.decorators.csrf import csrf_exempt
 from ninja import NinjaAPI
 from ninja.errors import HttpError, ValidationError
+from ninja.operation import Operation
 from ninja.parser import Parser
 from ninja.security import HttpBearer
 
@@ -34,8 +35,14 @@ class CleanJson(Parser):
         return body
 
 
+class Api(NinjaAPI):
+    def get_openapi_operation_id(self, operation: Operation) -> str:
+        """Generated clients name their methods after it."""
+        return operation.view_func.__name__
+
+
 # Ninja's docs page would load its scripts from a CDN.
-api = NinjaAPI(
+api = Api(
     title="Tooltrail",
     version=version("tooltrail"),
     urls_namespace="api",

@@ -146,3 +146,21 @@ def test_a_long_history_is_taken_and_a_quiet_stream_is_kept_open(api, bot, sign_
     other = {"Authorization": f"Bearer {ApiToken.issue(sign_in('other').user)}"}
     theirs = bot.post(f"{bot.url}/api/ag-ui", json=body, headers=other)
     assert theirs.headers["Content-Location"] != response.headers["Content-Location"]
+
+
+def test_bad_input_names_its_field(bot):
+    def saying(content):
+        return {"messages": [{"id": "1", "role": "user", "content": content}]}
+
+    for field, wrong in [
+        ("threadId", {"threadId": ""}),
+        ("messages", {"messages": []}),
+        ("messages", saying(" ")),
+        ("messages.content.source", saying([{"type": "image", "source": {"type": "url", "value": "a.png"}}])),
+        ("forwardedProps.assistant", {"forwardedProps": {"assistant": "Nobody"}}),
+        ("resume.payload.editedArgs", {"resume": [resolved("a", {"approved": True, "editedArgs": {}})]}),
+    ]:
+        refusal = bot.post(
+            f"{bot.url}/api/ag-ui", json={"threadId": "t", "runId": "r", **saying("Hi"), **wrong}
+        )
+        assert (refusal.status_code, refusal.json()["field"]) == (422, field)
