@@ -2,7 +2,7 @@ from allauth.account import views as allauth
 from allauth.account.decorators import secure_admin_login
 from django.contrib import admin
 from django.contrib.auth.decorators import login_not_required
-from django.urls import path
+from django.urls import include, path
 from django.views.generic import RedirectView
 from django.views.i18n import set_language
 
@@ -22,6 +22,7 @@ from chatapp.views import (
     sharing,
     sidebar,
     sso,
+    tokens,
 )
 
 # The admin's own login form has no rate limit, so it hands over to allauth's.
@@ -67,6 +68,7 @@ urlpatterns = [
     path("setup/<str:token>/", accounts.setup, name="setup"),
     path("invitation/<slug:token>/", accounts.accept_invitation, name="invitation"),
     path("account/", accounts.account, name="account"),
+    path("account/tokens/", tokens.change, name="tokens"),
     path("language/", login_not_required(set_language), name="set_language"),
     path("accounts/password/change/", allauth.password_change, name="account_change_password"),
     path("accounts/password/set/", RedirectView.as_view(pattern_name="account"), name="account_set_password"),
@@ -77,6 +79,7 @@ urlpatterns = [
     path("accounts/logout/", allauth.logout, name="account_logout"),
     path("accounts/signup/", allauth.signup, name="account_signup"),
     path("accounts/inactive/", allauth.account_inactive, name="account_inactive"),
+    path("api/", include("chatapp.api.urls")),
     path("admin/", admin.site.urls),
     path("healthz", health.healthz, name="healthz"),
 ]

@@ -31,6 +31,15 @@ _UNFINISHED_RUNS = Prepared(Run.objects.filter(conversation__owner=slot("user"),
 class Refused(Exception):
     """Nothing was changed. The message tells the user why."""
 
+    def __init__(self, message: str, field: str = "") -> None:
+        """`field` names the input at fault, for a program."""
+        super().__init__(message)
+        self.field = field
+
+
+class OverLimit(Refused):
+    """The same would be taken later."""
+
 
 @contextmanager
 def changing_own(user: User, conversation_id: UUID, may_be_new: bool = False) -> Iterator[Conversation]:
@@ -67,7 +76,9 @@ def send(
         if not (conversation.revision > 1 and conversation.messages.filter(client_id=client_id).exists()):
             for source in media.sources_in(attached):
                 if not files.exists(conversation_id, source["hash"]):
-                    raise Refused(_("The upload of %s has expired. Attach it again.") % source["name"])
+                    raise Refused(
+                        _("The upload of %s has expired. Attach it again.") % source["name"], "attachments"
+                    )
             run = enqueue(conversation, client_id, text, list(attached), options)
             if run.has_pending:
                 _decide_by_message(run, clean(text), decides)
@@ -78,7 +89,7 @@ def enqueue(
 ) -> Run:
     user, text = conversation.owner, checked_length(text)
     if not (text.strip() or attached):
-        raise Refused(_("The message is empty."))
+        raise Refused(_("The message is empty."), "text")
     check_files(conversation, attached, options)
     check_send_rate(user)
     unfinished = _UNFINISHED_RUNS(user=user.pk)
@@ -179,14 +190,16 @@ def _check_count(unfinished: list[Run]) -> None:
     limit = settings.LIMITS.max_runs
     if sum(run.state == Run.State.RUNNING for run in unfinished) >= limit:
         message = _("You have %d runs going, which is the limit (TOOLTRAIL_MAX_RUNS). Stop one, or wait.")
-        raise Refused(message % limit)
+        raise OverLimit(message % limit)
 
 
 def check_files(conversation: Conversation, attached: list[Json], options: Options) -> None:
     if len(attached) > (limit := settings.LIMITS.max_attachments):
-        raise Refused(_("A message can have %d attachments at most (TOOLTRAIL_MAX_ATTACHMENTS).") % limit)
+        raise Refused(
+            _("A message can have %d attachments at most (TOOLTRAIL_MAX_ATTACHMENTS).") % limit, "attachments"
+        )
     if not options.is_demo and (reason := uploads.why_not(conversation, attached, options.model)):
-        raise Refused(reason)
+        raise Refused(reason, "attachments")
 
 
 def _lock(user: User) -> None:
@@ -200,7 +213,7 @@ def check_send_rate(user: User) -> None:
     recent = Message.objects.filter(conversation__owner=user, created_at__gt=since).exclude(client_id=None)
     if recent.count() >= limit:
         message = _("The limit is %d messages a minute (TOOLTRAIL_MAX_SENDS_PER_MINUTE). Wait a moment.")
-        raise Refused(message % limit)
+        raise OverLimit(message % limit)
 
 
 def checked_length(text: str) -> str:
@@ -209,7 +222,7 @@ def checked_length(text: str) -> str:
         message = _(
             "The message has %(length)s characters. The limit is %(limit)s (TOOLTRAIL_MAX_MESSAGE_CHARS)."
         )
-        raise Refused(message % {"length": f"{len(text):,}", "limit": f"{limit:,}"})
+        raise Refused(message % {"length": f"{len(text):,}", "limit": f"{limit:,}"}, "text")
     return clean(text)
 
 

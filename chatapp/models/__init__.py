@@ -14,12 +14,14 @@ from chatapp.models.runs import Overview, Reason, Run
 from chatapp.models.search import SearchEntry
 from chatapp.models.shares import Share
 from chatapp.models.spending import Allowance, Spending
+from chatapp.models.tokens import ApiToken
 from chatapp.models.tools import CatalogTool, McpServer
 from chatapp.models.traces import RunEnding
 
 __all__ = [
     "AccessRecord",
     "Allowance",
+    "ApiToken",
     "Assistant",
     "AssistantUse",
     "Branch",

@@ -8,12 +8,13 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
 
+from chatapp.conversations import uploads
 from chatapp.db.transactions import snapshot
 from chatapp.exchange.exporting import FORMATS
 from chatapp.models import Conversation
 from chatapp.render import transcript
 from chatapp.render.viewer import owner_of
-from chatapp.views import composer, files, sidebar
+from chatapp.views import composer, sidebar
 from chatapp.views.access import own_conversation, user_of
 
 
@@ -49,7 +50,7 @@ def _page(request: HttpRequest, conversation: Conversation, shown: transcript.Tr
         "conversation": conversation,
         "transcript": shown,
         "env_file": settings.TOOLTRAIL_HOME / ".env" if user_of(request).is_superuser else ".env",
-        "too_large": files.too_large(),
+        "too_large": uploads.too_large(),
         "limits": settings.LIMITS,
         "export_formats": {name: each.label for name, each in FORMATS.items()},
         **composer.choices(request, conversation),

@@ -235,7 +235,9 @@ def test_a_message_whose_assistant_was_deleted_ends_no_call(api, asleep, marks):
 
 def test_a_program_is_told_when_the_run_falls_asleep(api, server, owner, marks):
     def next_reply():
-        return next(each for each in map(json.loads, socket) if each["type"] in ("asleep", "done"))
+        found = next(each for each in map(json.loads, socket) if each["type"] in ("asleep", "done"))
+        assert found.pop("answers")
+        return found
 
     api.will(reply(call("build", "a")), reply("Started."), Refusal(402), reply("Built."))
     with open_socket(server.url, owner.session.session_key, uuid.uuid4()) as socket:

@@ -23,7 +23,7 @@ BY_TOKEN = {"setup", "invitation", "password-reset", "shared", "shared-value", "
 BY_TOKEN |= {"openid_connect_login", "openid_connect_callback", "shared-output", "shared-present", "diagram"}
 # These show each user their own things.
 PERSONAL = {"new-conversation", "conversation-list", "search", "import", "account"}
-PERSONAL |= {"account_change_password", "account_set_password"}
+PERSONAL |= {"account_change_password", "account_set_password", "tokens"}
 # These name something of the owner's, by this model's id.
 OWNED = dict.fromkeys(
     ["conversation", "earlier", "rename", "pin", "delete", "share", "upload", "file"], Conversation
@@ -52,7 +52,8 @@ def test_every_url(secret, owner, client, sign_in):
     routes = {each.name: each for each in get_resolver().url_patterns if not isinstance(each, URLResolver)}
     assert set(routes) == PUBLIC | BY_TOKEN | PERSONAL | set(OWNED)
     assert [each.namespace for each in get_resolver().url_patterns if isinstance(each, URLResolver)] == [
-        "admin"
+        "api",  # tests/api/test_access.py has its routes.
+        "admin",
     ]
     drawn, other, before = ToolCall.objects.first(), sign_in("other", is_staff=True), state()
     values = {"hash": drawn.images[0]["source"]["hash"], "field": "result", "format": "markdown"}
