@@ -89,6 +89,7 @@ class OmissionsRecord(BaseModel, extra="forbid"):
     suspects: list[Count] = []
     folded_before: Count = 0
     async_refused_by: Name = ""
+    lost_tools: list[str] = []
 
 
 def _fits(shape: type[BaseModel]) -> AfterValidator:
