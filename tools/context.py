@@ -2,12 +2,13 @@
 
 import hashlib
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from tools.files import UNKNOWN_TYPE, type_named_by
+from tools.needs import Need
 
 
 class Attachment:
@@ -44,11 +45,21 @@ class ToolContext:
     on_progress: Callable[[str], None] = field(default=lambda text: None, repr=False)
     files: Sequence[Attachment] = field(default=(), repr=False)  # Those of the branch, oldest first.
     ended: threading.Event = field(default_factory=threading.Event, repr=False)
+    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)  # A test passes its own.
+    # For MCP tools: what the call last waited for, and a way to ask the user while it runs.
+    resumed: Need = field(default_factory=Need, repr=False)
+    on_question: Callable[[Need], Awaitable[dict[str, Any]]] | None = field(default=None, repr=False)
 
     @property
     def is_cancelled(self) -> bool:
         """Whether nobody wants the result any more. A thread can't be killed, so a long one should ask."""
         return self.ended.is_set()
+
+    def secret(self, name: str) -> str:
+        """This user's value of a secret that the tool declares."""
+        if name not in self.secrets:
+            raise LookupError(f'The secret "{name}" is not declared. Write @tool(secrets=["{name}"]).')
+        return self.secrets[name]
 
     def progress(self, text: str) -> None:
         """Show `text` in the call's row while it runs. Safe from any thread, at any rate."""

@@ -1,7 +1,7 @@
 """A tool, whether it is a Python function or an MCP server's."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,6 +33,8 @@ class Tool:
     asks_user: bool = False  # Nothing runs: the user's answer is the result.
     timeout: float | None = None  # None stands for the default.
     checks_patterns: bool = False  # Otherwise pydantic or the MCP server does, in the dialect they are in.
+    secrets: tuple[str, ...] = ()
+    load_secrets: Callable[[Any], Awaitable[Mapping[str, str]]] | None = None  # Gives those of a user.
     origin: str = ""  # The file that defines it.
 
     @property

@@ -8,12 +8,15 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import Future
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
 from tools.context import ToolContext
 from tools.definition import Tool
 from tools.loops import SharedLoop, Unavailable, on_a_new_loop
+from tools.masking import Mask
+from tools.needs import Need
 from tools.results import Outcome, failed, raised, returned
 
 T = TypeVar("T")
@@ -43,17 +46,36 @@ class Executor:
         """Never raises, unless it is cancelled."""
         timeout = tool.seconds_allowed(self._default_timeout)
         # A task apart, so that a tool which ignores cancellation can't hold up a timeout or Stop.
-        task = asyncio.create_task(self._call(tool, given, context))
+        clock = asyncio.timeout(timeout)
+        task = asyncio.create_task(self._with_secrets(tool, given, _pausing(clock, timeout, context)))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         try:
-            await asyncio.wait([task], timeout=timeout)
+            with contextlib.suppress(TimeoutError):
+                async with clock:
+                    await asyncio.wait([task])
             return task.result() if task.done() else _timed_out(tool, timeout)
         finally:
             task.cancel()
             context.ended.set()
 
-    async def _call(self, tool: Tool, given: Mapping[str, Any], context: ToolContext) -> Outcome:
+    async def _with_secrets(self, tool: Tool, given: Mapping[str, Any], context: ToolContext) -> Outcome:
+        if not tool.secrets:
+            return await self._call(tool, given, context, Mask())
+        try:
+            tool.arguments(given)  # Nobody should be asked for a secret by a call that can't run.
+            known = await tool.load_secrets(context.user) if tool.load_secrets else context.secrets
+        except Exception as error:
+            return raised(error)
+        if missing := [name for name in tool.secrets if name not in known]:
+            text = f"Error: This call was not run. Enter {', '.join(missing)} under Account first."
+            return Outcome("error", text, need=Need(kind="secret", names=missing))
+        secrets = {name: known[name] for name in tool.secrets}
+        mask = Mask(secrets.values())
+        own = mask.context(replace(context, secrets=secrets))
+        return await asyncio.to_thread(mask.outcome, await self._call(tool, given, own, mask))
+
+    async def _call(self, tool: Tool, given: Mapping[str, Any], context: ToolContext, mask: Mask) -> Outcome:
         def call() -> Any:
             return tool.call(given, context)
 
@@ -66,21 +88,23 @@ class Executor:
             if tool.is_remote:
                 return returned(await call())
             if not tool.is_blocking:
-                return await self._on_a_loop(tool.name, call)
-            started = await self._on_thread(tool.name, call_and_encode)
+                return await self._on_a_loop(tool.name, call, mask)
+            started = await self._on_thread(tool.name, call_and_encode, mask)
             return (
-                started if isinstance(started, Outcome) else await self._on_a_loop(tool.name, lambda: started)
+                started
+                if isinstance(started, Outcome)
+                else await self._on_a_loop(tool.name, lambda: started, mask)
             )
         except BaseException as error:
-            return raised(error)
+            return raised(error, mask)
 
-    async def _on_a_loop(self, name: str, call: Callable[[], Awaitable[object]]) -> Outcome:
+    async def _on_a_loop(self, name: str, call: Callable[[], Awaitable[object]], mask: Mask) -> Outcome:
         async def work() -> object:
             try:
                 async with self._around_async():
                     return await call()
             except BaseException as error:
-                return raised(error)
+                return raised(error, mask)
 
         def encode() -> Outcome:
             with self._around_blocking():
@@ -90,13 +114,13 @@ class Executor:
         try:
             value = await self._shared_loop.run(name, work)
         except Unavailable:
-            value = await self._on_thread(name, partial(on_a_new_loop, work, cancelled))
+            value = await self._on_thread(name, partial(on_a_new_loop, work, cancelled), mask)
         finally:
             cancelled.set_result(None)
         # Encoding can take long, and a QuerySet refuses to query on an event loop.
-        return await self._on_thread(name, encode)
+        return await self._on_thread(name, encode, mask)
 
-    async def _on_thread(self, name: str, work: Callable[[], T]) -> T | Outcome:
+    async def _on_thread(self, name: str, work: Callable[[], T], mask: Mask) -> T | Outcome:
         if self._threads[name] >= MAX_THREADS_PER_TOOL:
             return failed(f"{name} was not run: {MAX_THREADS_PER_TOOL} earlier calls of it haven't returned.")
         loop = asyncio.get_running_loop()
@@ -112,13 +136,30 @@ class Executor:
             try:
                 result = work()
             except BaseException as error:  # Even SystemExit: a tool may not end the server.
-                result = raised(error)
+                result = raised(error, mask)
             with contextlib.suppress(RuntimeError):  # The loop closed meanwhile.
                 loop.call_soon_threadsafe(deliver, result)
 
         threading.Thread(target=target, name=f"tool-{name}", daemon=True).start()
         self._threads[name] += 1
         return await future
+
+
+def _pausing(clock: asyncio.Timeout, seconds: float, context: ToolContext) -> ToolContext:
+    """The time that a person takes to answer isn't the tool's, whose limit then starts anew."""
+    if (ask := context.on_question) is None:
+        return context
+
+    async def on_question(need: Need) -> dict[str, Any]:
+        with contextlib.suppress(RuntimeError):  # The call has ended.
+            clock.reschedule(None)
+        try:
+            return await ask(need)
+        finally:
+            with contextlib.suppress(RuntimeError):
+                clock.reschedule(asyncio.get_running_loop().time() + seconds)
+
+    return replace(context, on_question=on_question)
 
 
 def _timed_out(tool: Tool, seconds: float) -> Outcome:

@@ -2,11 +2,13 @@
 
 import sys
 import traceback
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
 from tools.encoding import Unwritable, to_json
 from tools.files import File
+from tools.needs import Need
 from tools.tables import Table
 from tools.text import clean, mask_secrets
 
@@ -34,6 +36,7 @@ class Outcome:
     traceback: str = ""
     images: tuple[Image, ...] = ()
     outputs: tuple[File | Table, ...] = ()  # Meant for the user. `text` tells of them once they are stored.
+    need: Need | None = None  # In a chat the call waits for this, and runs again. Elsewhere it has failed.
 
 
 def returned(value: object, limit: int = sys.maxsize // 2) -> Outcome:
@@ -69,12 +72,12 @@ def failed(message: str) -> Outcome:
     return Outcome("error", f"Error: {clean(mask_secrets(message))}")
 
 
-def raised(error: BaseException) -> Outcome:
+def raised(error: BaseException, mask: Callable[[str], str] = str) -> Outcome:
     try:
-        message = str(error).strip()
+        message = mask(str(error)).strip()
     except Exception:  # Its own __str__ is broken.
         message = ""
     if isinstance(error, KeyError | SystemExit) and message:  # Alone, their message is a bare value.
         message = f"{type(error).__name__}: {message}"
-    details = clean(mask_secrets("".join(traceback.format_exception(error))))
+    details = clean(mask_secrets(mask("".join(traceback.format_exception(error)))))
     return Outcome("error", failed(message or type(error).__name__).text, details)

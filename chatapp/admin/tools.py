@@ -1,6 +1,7 @@
 """The tool catalogue, and MCP servers' health."""
 
 import json
+from copy import copy
 from typing import Any
 
 from django import forms
@@ -128,6 +129,8 @@ class CatalogToolAdmin(ModelAdmin):
         if not self.has_change_permission(request):
             raise PermissionDenied
         row = get_object_or_404(CatalogTool, pk=pk, is_present=True, problem="")
+        # A tool that isn't listed for this admin keeps its blank definition.
+        row = next(iter(permissions.as_listed_for(request.user.pk or 0, [copy(row)])), row)
         tool = permissions.as_tool(row, runtime.running.mcp.connections) if runtime.running else None
         if tool is None or runtime.running is None:
             raise Http404

@@ -15,7 +15,7 @@ from django.utils.translation import gettext as _
 
 from chatapp.claude import media
 from chatapp.claude.blocks import Json, text_block
-from chatapp.conversations import lifecycle, results, summaries, uploads
+from chatapp.conversations import lifecycle, needs, results, summaries, uploads
 from chatapp.conversations.titles import title_from
 from chatapp.db.changes import changing
 from chatapp.db.prepared import Prepared, slot
@@ -116,6 +116,10 @@ def _decide_by_message(run: Run, text: str, decides: Container[int] | None) -> N
     for call in run.tool_calls.filter(state=ToolCall.State.AWAITING_APPROVAL):
         if decides is not None and call.pk not in decides:
             continue
+        if call.need and call.waits_for == "answer":  # A message is for Claude, and not for a server.
+            while call.waits_for:
+                needs.respond(run, call, {"action": "decline"}, "")
+            continue
         if call.is_question:
             outcome = Outcome("success", f"The user answered with a message: {shorten(text, 500)}")
         else:
@@ -134,7 +138,7 @@ def request_stop(conversation: Conversation) -> None:
     if run := lifecycle.unfinished_run(conversation):
         lifecycle.return_pending(conversation)
         run.stop_requested, run.has_pending = True, False
-        _resume(run)
+        lifecycle.resume(run)
 
 
 def take_back(user: User, conversation_id: UUID, client_id: UUID) -> None:
@@ -234,10 +238,4 @@ def settle(run: Run, call: ToolCall, user: User, outcome: Outcome | None) -> Non
     else:
         call.state = ToolCall.State.QUEUED
         call.save()
-    _resume(run)
-
-
-def _resume(run: Run) -> None:
-    run.state = Run.State.RUNNING
-    run.save(update_fields=["state", "stop_requested", "has_pending"])
-    lifecycle.wake(run.conversation)
+    lifecycle.resume(run)

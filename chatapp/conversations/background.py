@@ -36,7 +36,7 @@ def open_on(branch: Branch) -> list[int]:
 
 def is_executing(call: ToolCall) -> bool:
     """A wait is only a row: nothing executes for it."""
-    return call.state == ToolCall.State.RUNNING and not call.is_wait
+    return call.is_live or (call.state == ToolCall.State.RUNNING and not call.is_wait)
 
 
 def deadline(call: ToolCall) -> datetime | None:

@@ -9,10 +9,11 @@ from django.contrib.auth.models import User
 from django.utils.translation import gettext as _
 
 from chatapp.claude.blocks import Json, parse_input, to_json
-from chatapp.conversations import actions, lifecycle
+from chatapp.conversations import actions, lifecycle, needs
 from chatapp.conversations.actions import Refused, checked_length
 from chatapp.models import Run, ToolCall
 from chatapp.toolbox import permissions
+from tools import forms
 from tools.results import Outcome
 from tools.schema.inputs import InvalidInput
 
@@ -20,7 +21,7 @@ from tools.schema.inputs import InvalidInput
 def approve(user: User, conversation_id: UUID, call_id: int, corrections: Mapping[str, str]) -> None:
     """`corrections` has the text that the user wrote for some of the input's fields."""
     with _waiting(user, conversation_id, call_id) as found:
-        if found and not found[1].is_question:
+        if found and found[1].waits_for == "approval":
             run, call = found
             if corrections:
                 _correct(run, call, corrections)
@@ -29,7 +30,9 @@ def approve(user: User, conversation_id: UUID, call_id: int, corrections: Mappin
 
 def deny(user: User, conversation_id: UUID, call_id: int, reason: str) -> None:
     with _waiting(user, conversation_id, call_id) as found:
-        if found:
+        if found and found[1].need and found[1].waits_for == "answer":
+            needs.respond(*found, {"action": "decline"}, "")
+        elif found:
             because = f" Their reason: {checked_length(reason).strip()}" if reason.strip() else ""
             denial = Outcome("denied", f"Error: The user denied this call. It was not run.{because}")
             actions.settle(*found, user, denial)
@@ -41,6 +44,19 @@ def answer(user: User, conversation_id: UUID, call_id: int, text: str) -> None:
             raise Refused(_("The answer is empty."))
         if found and found[1].is_question:
             actions.settle(*found, user, Outcome("success", checked_length(text)))
+        elif found and found[1].waits_for == "answer":
+            _answer_server(*found, checked_length(text))
+
+
+def _answer_server(run: Run, call: ToolCall, text: str) -> None:
+    question = call.open_question[1]
+    try:
+        content = forms.content(question, text)
+    except InvalidInput as error:
+        raise Refused(str(error)) from None
+    response = {"action": "accept"} if "url" in question else {"action": "accept", "content": content}
+    said = ", ".join(f"{name}: {v if isinstance(v, str) else to_json(v)}" for name, v in content.items())
+    needs.respond(run, call, response, said or "✓")
 
 
 @contextmanager

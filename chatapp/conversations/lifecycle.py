@@ -19,6 +19,7 @@ from tools.results import Outcome
 MAX_CRASHES = 3
 
 _NO_SERVER_RESULT = Outcome("cancelled", "Error: The run ended before this call's result came.")
+_QUESTION_ENDED = Outcome("cancelled", "Error: The run ended before the server had its answer.")
 _WAIT_ENDED = Outcome("cancelled", "Error: The run ended during this wait.")
 
 
@@ -100,6 +101,13 @@ def wake(conversation: Conversation) -> None:
     events.publish_on_commit(events.Woken(conversation.pk))
 
 
+def resume(run: Run) -> None:
+    """A person has done something that the run may have waited for."""
+    run.state = Run.State.RUNNING
+    run.save(update_fields=["state", "stop_requested", "has_pending"])
+    wake(run.conversation)
+
+
 def let_go(run: Run) -> None:
     """End the present owner's right to write."""
     run.epoch += 1
@@ -165,6 +173,10 @@ def _close_head(run: Run) -> None:
 
 def _end_calls(calls: list[ToolCall]) -> list[ToolCall]:
     def outcome(call: ToolCall) -> Outcome:
+        if call.is_live:
+            return results.UNKNOWN
+        if "request_state" in call.need:
+            return _QUESTION_ENDED
         if call.state != ToolCall.State.RUNNING:
             return results.NOT_STARTED
         return _WAIT_ENDED if call.is_wait else results.UNKNOWN
@@ -234,6 +246,7 @@ def recover(run: Run, has_crashed: bool) -> None:
                 results.record(call, results.GIVEN_UP)
             elif call.read_only and call.name in tools and tools[call.name].read_only:
                 call.state, call.started_at, call.progress = ToolCall.State.QUEUED, None, ""
+                call.need = {}
                 call.save()
             else:
                 results.record(call, results.UNKNOWN)

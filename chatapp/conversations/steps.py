@@ -56,8 +56,10 @@ def next_step(run: Run, news: News, calls: list[ToolCall], starts: Sequence[Star
     # A turn that can't go on ends. A result or a message may begin another.
     while run.state in Run.UNFINISHED:
         if run.sleeps_as and not (run.has_pending or background.ready(run, calls)):
+            run.state = Run.State.WAITING if any(call.waits_for for call in calls) else Run.State.RUNNING
             return _wait(run, news, step)
         if run.sleeps_as:
+            run.state = Run.State.RUNNING
             _wake(run, calls)
         elif news.is_draining or (run.retry_at and run.retry_at > timezone.now()):
             return _wait(run, news, step, run.retry_at)

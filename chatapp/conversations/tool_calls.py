@@ -11,11 +11,12 @@ from django.utils import timezone
 
 from chatapp.claude.blocks import Json, to_json
 from chatapp.claude.stream import Content
-from chatapp.conversations import background, responses, results
+from chatapp.conversations import background, needs, responses, results
 from chatapp.models import Run, ToolCall
-from chatapp.toolbox import permissions
+from chatapp.toolbox import catalog, permissions
 from chatapp.toolbox.options import Options
 from tools.definition import Tool
+from tools.needs import Need
 from tools.results import Outcome, failed, raised
 
 _TOO_MANY = failed(
@@ -33,6 +34,7 @@ class Start:
     tool: Tool
     input: Json
     time_zone: str
+    resumed: Need
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,7 @@ class Report:
     images: tuple[Json, ...] = ()
     outputs: tuple[Json, ...] = ()
     ended_at: datetime | None = None
+    question: Need | None = None  # What its server is asking now, over the open request.
 
 
 @dataclass(frozen=True)
@@ -64,13 +67,22 @@ def store(run: Run, news: News, calls: list[ToolCall]) -> None:
     for call in calls:
         if report := reports.get(call.pk):
             call.started_at, call.progress = report.started_at, report.progress
-        if report and report.outcome:
+        if report and report.outcome and (need := report.outcome.need):
+            changed.append(needs.wait_for(call, need))
+            if need["kind"] == "connection":
+                catalog.note_accounts(need["server"])
+        elif report and report.outcome:
             call.images, call.outputs = list(report.images), list(report.outputs)
             changed.append(results.end(call, report.outcome, report.ended_at))
         elif call.pk in news.running and run.stop_requested:
             changed.append(results.end(call, _cancelled(news.running[call.pk], "stopped the run")))
         elif call.pk in news.running and call.cancel_requested:
             changed.append(results.end(call, _cancelled(news.running[call.pk], "pressed Cancel")))
+        elif report and report.question and report.question["live"] != call.need.get("live"):
+            changed.append(needs.wait_for(call, report.question))
+        elif report and not report.question and call.waits_for:  # The server has withdrawn its question.
+            call.state = ToolCall.State.RUNNING
+            changed.append(call)
         elif report:
             call.save(update_fields=["started_at", "progress"])
     results.save(changed)
@@ -135,14 +147,15 @@ def _mark_running(call: ToolCall, tool: Tool) -> ToolCall:
 
 
 def _start_of(run: Run, call: ToolCall, tool: Tool) -> Start:
-    return Start(
-        call.pk, call.message_id, call.tool_use_id, tool, json.loads(call.input), Options.of(run).time_zone
-    )
+    given, zone = json.loads(call.input), Options.of(run).time_zone
+    return Start(call.pk, call.message_id, call.tool_use_id, tool, given, zone, call.need)
 
 
 def _is_cleared(run: Run, call: ToolCall, tools: dict[str, Tool]) -> bool:
     """A call that isn't cleared to run ends with an error, or waits for the user."""
-    if (tool := tools.get(call.name)) is None:
+    if call.name not in tools and (server := permissions.server_to_connect(run, call.name)):
+        needs.wait_for(call, Need(kind="connection", server=server, challenge={}))
+    elif (tool := tools.get(call.name)) is None:
         problem = f'The tool "{call.name}" is unknown, or switched off.'
         results.end(call, failed(f"{problem} You can use: {', '.join(tools)}."))
     elif run.crashes and _crashes_with(run, call.name) >= results.MAX_CALL_CRASHES:
@@ -174,5 +187,6 @@ def _ask(call: ToolCall, tool: Tool) -> None:
         results.end(call, raised(error))
     else:
         call.state, call.is_question = ToolCall.State.AWAITING_APPROVAL, tool.asks_user
+        call.need = {}  # It may have waited for a connection first.
         if tool.asks_user:  # Its choices may have been a string.
             call.input = to_json(arguments)

@@ -1,6 +1,6 @@
 """The log of calls: to the model, and to tools."""
 
-from typing import Self
+from typing import Literal, Self
 
 from django.conf import settings
 from django.db import models
@@ -180,6 +180,7 @@ class ToolCall(models.Model):
     is_async = models.BooleanField(default=False)
     is_cancellable = models.BooleanField(default=False)  # Its tool was a background one when it started.
     is_question = models.BooleanField(default=False)  # It waits for the user's answer, which is its result.
+    need = JSONTextField(default=dict)  # A tools.needs.Need: what it waits for, or last waited for.
     cancel_requested = models.BooleanField(default=False)
     crashes = models.IntegerField(default=0)  # How often the server died while this was running.
     origin = models.CharField(_("changed"), max_length=16, choices=Origin, blank=True)
@@ -227,6 +228,24 @@ class ToolCall(models.Model):
     @property
     def is_finished(self) -> bool:
         return self.state not in self.UNFINISHED
+
+    @property
+    def waits_for(self) -> Literal["", "approval", "answer", "connection", "secret"]:
+        """What it needs from its user now. `need` has the details, unless it is an approval or ask_user."""
+        if self.state != self.State.AWAITING_APPROVAL:
+            return ""
+        return "answer" if self.is_question else self.need.get("kind", "approval")
+
+    @property
+    def open_question(self) -> tuple[str, Json]:
+        """The key and the parameters of the first of a server's questions that has no response yet."""
+        answered = self.need.get("responses", {})
+        return next((key, each) for key, each in self.need["questions"].items() if key not in answered)
+
+    @property
+    def is_live(self) -> bool:
+        """Its server has asked over the open request, so it is under way even while it waits."""
+        return "live" in self.need and not self.is_finished
 
     @property
     def is_wait(self) -> bool:

@@ -22,6 +22,9 @@ class McpServer(models.Model):
     last_error = models.TextField(_("last error"), blank=True)  # It stays after the server has recovered.
     last_error_at = models.DateTimeField(_("time of the last error"), null=True)
     instructions = models.TextField(blank=True)  # How to use its tools, as it tells Claude.
+    address = models.CharField(max_length=32, blank=True)  # A hash, by which a changed URL is noticed.
+    has_accounts = models.BooleanField(_("users connect their accounts"), default=False)
+    challenge = JSONTextField(default=dict)  # The parameters of its 401, which say where users sign in.
     changed_at = models.DateTimeField(_("since"), auto_now=True)
 
     class Meta:
@@ -52,6 +55,7 @@ class CatalogTool(models.Model):
     origin = models.TextField()  # Its Python module, or its name on its MCP server.
     definition = JSONTextField(default=dict)
     is_present = models.BooleanField(default=True)
+    is_personal = models.BooleanField(default=False)  # Only users' Listings have its definition.
     problem = models.TextField(blank=True)
     refusals = JSONTextField(default=dict)  # By model: the API's words, if it refused this definition.
     default_policy = models.CharField(_("default policy"), max_length=8, choices=Policy)

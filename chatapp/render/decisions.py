@@ -5,8 +5,11 @@ import re
 import unicodedata
 from dataclasses import dataclass
 
-from chatapp.claude.blocks import parse_input
+from django.utils.translation import gettext as _
+
+from chatapp.claude.blocks import Json, parse_input
 from chatapp.models import ToolCall
+from tools import forms
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,52 @@ class Field:
 class Question:
     text: str
     choices: list[str]
+
+
+@dataclass(frozen=True)
+class Control:
+    """One field of a server's question. Its values are the texts that `tools.forms` reads."""
+
+    name: str
+    label: str
+    help: str
+    input_type: str
+    options: list[tuple[str, str]]
+    defaults: list[str]
+    is_multiple: bool
+    is_required: bool
+
+
+@dataclass(frozen=True)
+class ServerQuestion:
+    text: str
+    url: str
+    fields: list[Control]
+    choices: list[tuple[str, str]]  # In place of its fields, if the only one is a short choice.
+
+
+def server_question(asked: Json) -> ServerQuestion:
+    controls, url = [_control(each) for each in forms.fields_of(asked)], asked.get("url", "")
+    url = url if url.lower().startswith(("https://", "http://")) else ""
+    if len(controls) == 1 and not controls[0].is_multiple and 0 < len(controls[0].options) <= 20:
+        return ServerQuestion(asked["message"], url, [], controls[0].options)
+    return ServerQuestion(asked["message"], url, controls, [])
+
+
+def _control(field: forms.FormField) -> Control:
+    options = [(True, _("Yes")), (False, _("No"))] if field.type == "boolean" else field.options
+    default, text_format = field.schema.get("default"), field.schema.get("format")
+    text_type = text_format if text_format in ("email", "date") else "text"
+    return Control(
+        field.name,
+        field.label,
+        str(field.schema.get("description") or ""),
+        "number" if field.type in ("number", "integer") else text_type,
+        [(str(value), label) for value, label in options],
+        [str(each) for each in (default if isinstance(default, list) else [default]) if each is not None],
+        field.type == "array",
+        field.is_required,
+    )
 
 
 def fields(call: ToolCall) -> list[Field]:

@@ -34,7 +34,7 @@ def render(
         "deferred": sum(call.pk in deferred for call in answered),
         "answered_by": answered_by,
         "viewer": viewer,
-        "to_approve": sum(c.state == ToolCall.State.AWAITING_APPROVAL and not c.is_question for c in calls),
+        "to_approve": sum(call.waits_for == "approval" for call in calls),
         "is_writing": is_writing,
     }
     if ran and not context["unfinished"] and not is_writing:

@@ -98,6 +98,15 @@ class Row:
     def question(self) -> decisions.Question | None:
         return decisions.question(self.call) if self.call and self.call.is_question else None
 
+    @property
+    def server_question(self) -> decisions.ServerQuestion | None:
+        return decisions.server_question(self.call.open_question[1]) if self.call else None
+
+    @property
+    def more_scopes(self) -> str:
+        challenge = self.call.need.get("challenge", {}) if self.call else {}
+        return str(challenge.get("scope", "")) if challenge.get("error") == "insufficient_scope" else ""
+
 
 def hue(message_id: int, index: int) -> int:
     return (message_id + index) % HUES

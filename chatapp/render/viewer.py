@@ -48,7 +48,8 @@ class Viewer:
         )
         shown = ToolCall(**{name: getattr(call, name) for name in names})
         shown.head = ""
-        if self.can_act and call.state == ToolCall.State.AWAITING_APPROVAL:
+        shown.need = call.need if self.can_act else {"kind": call.waits_for}
+        if self.can_act and call.waits_for == "approval":
             shown.input = call.input
         return shown
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 from django.db import transaction
 
 from chatapp.db import lanes
-from chatapp.toolbox import catalog
+from chatapp.toolbox import catalog, servers
 
 if TYPE_CHECKING:
     from tools.mcp.connection import Connection, Health
@@ -46,10 +46,10 @@ async def connected() -> AsyncIterator[Catalogue]:
     """Once each MCP server has listed its tools, or has failed to."""
     found = Catalogue()
     catalog.installed_tools()  # Importing them may take long, so not in a transaction.
-    if configs := catalog.mcp_configs():
-        from tools.mcp.connection import Connection  # The SDK takes a second to import.
-
-        found.servers = {config.name: Connection(config, found.note) for config in configs}
+    found.servers = {
+        config.name: servers.connection_to(config, found.note, lambda *_: asyncio.sleep(0))
+        for config in catalog.mcp_configs()
+    }
     tasks = [asyncio.create_task(server.run()) for server in found.servers.values()]
     try:
         for server in found.servers.values():

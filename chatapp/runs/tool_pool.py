@@ -6,20 +6,24 @@ import time
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any, Concatenate, ParamSpec
 from zoneinfo import ZoneInfo
 
 from django.utils import timezone
 
-from chatapp.conversations import outputs
+from chatapp.claude.blocks import Json
+from chatapp.conversations import needs, outputs
 from chatapp.conversations.attached import BranchFiles
 from chatapp.conversations.steps import Step
 from chatapp.conversations.tool_calls import News, Report, Start
+from chatapp.db import lanes
 from chatapp.models import Run
 from chatapp.runs.lease import Lease
 from chatapp.toolbox.permissions import Servers
 from tools import ToolContext
 from tools.execution import Executor
+from tools.needs import Need
 from tools.results import raised
 from tools.text import clean, mask_secrets, shorten
 
@@ -53,6 +57,12 @@ class ToolPool:
         for call_id in self._running.keys() - step.running:
             self._cancel(call_id)
         self._running |= {each.call_id: _Execution(each, self._lease, self._executor) for each in step.starts}
+        if asking := {call_id: each for call_id, each in self._running.items() if each.question}:
+            responses = await self._lease.with_retries(
+                lanes.read, partial(needs.live_responses, list(asking))
+            )
+            for each in asking.values():
+                each.take_response(responses)
         return step
 
     async def wait(self, others: Collection[asyncio.Future[Any]] = (), until: datetime | None = None) -> bool:
@@ -87,16 +97,26 @@ class _Execution:
         self.start = start
         self._reported = Report(start.call_id, timezone.now())
         self._progress, self._quiet_until = "", 0.0
+        self._questions: list[tuple[Need, asyncio.Future[Json]]] = []  # The user sees one at a time.
         self.task = asyncio.create_task(self._run(lease, executor))
+
+    @property
+    def question(self) -> Need | None:
+        return next((need for need, response in self._questions if not response.done()), None)
+
+    def take_response(self, responses: dict[str, Json]) -> None:
+        for need, response in self._questions:
+            if need["live"] in responses and not response.done():
+                response.set_result(responses[need["live"]])
 
     @property
     def has_news(self) -> bool:
         has_progress = self._progress != self._reported.progress and time.monotonic() >= self._quiet_until
-        return self.task.done() or has_progress
+        return self.task.done() or has_progress or self.question != self._reported.question
 
     def take_news(self) -> Report:
         if not self.task.done():
-            self._reported = replace(self._reported, progress=self._progress)
+            self._reported = replace(self._reported, progress=self._progress, question=self.question)
             self._quiet_until = time.monotonic() + BACKGROUND_PROGRESS_SECONDS * self.start.tool.background
             return self._reported
         if error := self.task.exception():
@@ -110,15 +130,22 @@ class _Execution:
         claim, start = lease.claim, self.start
         files = BranchFiles(claim.conversation_id, start.message_id)
         context = ToolContext(claim.user, ZoneInfo(start.time_zone), start.tool_use_id, self._note, files)
-        outcome = await executor.run(start.tool, start.input, context)
+        context = replace(context, resumed=start.resumed, on_question=self._ask)
+        try:
+            outcome = await executor.run(start.tool, start.input, context)
+        finally:
+            self.take_response({need["live"]: {"action": "cancel"} for need, _ in self._questions})
         report = replace(self._reported, outcome=outcome, ended_at=timezone.now())
         if outcome.images or outcome.outputs:
             kept = await asyncio.to_thread(outputs.keep, claim.conversation_id, outcome)
             report = replace(report, outcome=kept.outcome, images=kept.images, outputs=kept.outputs)
-        logger.info(
-            "run=%s toolUseId=%s tool=%s %s", claim.run_id, start.tool_use_id, start.tool.name, outcome.state
-        )
+        state = f"needs the user's {outcome.need['kind']}" if outcome.need else outcome.state
+        logger.info("run=%s toolUseId=%s tool=%s %s", claim.run_id, start.tool_use_id, start.tool.name, state)
         return report
+
+    async def _ask(self, question: Need) -> Json:
+        self._questions.append((question, response := asyncio.get_running_loop().create_future()))
+        return dict(await response)
 
     def _note(self, progress: str) -> None:
         self._progress = shorten(clean(mask_secrets(progress[:1000])), 200)

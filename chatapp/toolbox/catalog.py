@@ -1,5 +1,6 @@
 """Every tool that this server has, from all three sources, and keeping the admin's catalogue in step."""
 
+import hashlib
 from dataclasses import replace
 from functools import cache
 from pathlib import PurePath
@@ -11,10 +12,11 @@ from django.utils import timezone
 
 from chatapp.claude.providers import SERVER_TOOLS
 from chatapp.db.transactions import on_postgresql
-from chatapp.models import CatalogTool, McpServer
+from chatapp.models import CatalogTool, Listing, McpServer
 from chatapp.toolbox import options
 from tools.definition import Tool
 from tools.mcp import config
+from tools.mcp.definitions import CONNECT
 from tools.python.loading import BUILTIN, load_tools
 
 if TYPE_CHECKING:
@@ -56,6 +58,28 @@ def mcp_configs() -> list[config.ServerConfig]:
     return config.read(settings.TOOLTRAIL_MCP_CONFIG) if settings.TOOLTRAIL_MCP_CONFIG else []
 
 
+def address_of(server: config.ServerConfig) -> str:
+    return hashlib.sha256(f"{server.name} {server.url}".encode()).hexdigest()[:32]
+
+
+@transaction.atomic
+def record_addresses(configs: list[config.ServerConfig]) -> None:
+    """At a new URL it is another server, which gets no user's token and keeps nothing that they listed."""
+    _one_node_at_a_time()
+    for each in configs:
+        server, _ = McpServer.objects.get_or_create(name=each.name)
+        if server.address != address_of(each) or (server.has_accounts and not each.oauth):
+            server.oauth_records.all().delete()
+            server.listings.all().delete()
+            server.tools.filter(is_personal=True).update(is_present=False)
+            server.address, server.has_accounts, server.challenge = address_of(each), False, {}
+            server.save()
+
+
+def note_accounts(name: str) -> None:
+    McpServer.objects.filter(name=name).update(has_accounts=True)
+
+
 @transaction.atomic
 def record_local_tools(mcp_names: list[str]) -> None:
     _one_node_at_a_time()
@@ -84,18 +108,39 @@ def record_server(name: str, health: "Health") -> None:
         fields |= {"last_error": health.error, "last_error_at": timezone.now()}
     if health.tools is not None:
         fields["instructions"] = health.instructions
+    if health.challenge is not None:
+        fields |= {"has_accounts": True, "challenge": health.challenge}
     server, _ = McpServer.objects.update_or_create(name=name, defaults=fields)
     if health.tools is None:
         return
-    server.tools.update(is_present=False)
+    server.tools.filter(is_personal=False).update(is_present=False)
     rows = CatalogTool.objects.in_bulk([tool.definition["name"] for tool in health.tools], field_name="name")
     for tool in health.tools:
         local_name = tool.definition["name"]
         if local_name not in installed_tools():
             fields = {"server": server, "origin": tool.remote_name, "problem": tool.problem}
-            _describe(
-                rows, local_name, CatalogTool.Source.MCP, tool.definition, CatalogTool.Policy.ASK, **fields
-            )
+            policy = CatalogTool.Policy.ALLOW if tool.remote_name == CONNECT else CatalogTool.Policy.ASK
+            _describe(rows, local_name, CatalogTool.Source.MCP, tool.definition, policy, **fields)
+    _save(rows)
+
+
+@transaction.atomic
+def record_listing(user_id: int, name: str, health: "Health") -> None:
+    """The catalogue gets only the names of the tools that aren't public, so that they can have policies."""
+    if health.tools is None:
+        return
+    _one_node_at_a_time()
+    server = McpServer.objects.get(name=name)
+    tools = {tool.definition["name"]: tool for tool in health.tools if not tool.problem}
+    definitions = {local_name: tool.definition for local_name, tool in tools.items()}
+    fields = {"definitions": definitions, "instructions": health.instructions}
+    Listing.objects.update_or_create(user_id=user_id, server=server, defaults=fields)
+    rows = CatalogTool.objects.in_bulk(list(tools), field_name="name")
+    for local_name, tool in tools.items():
+        if local_name not in rows or not rows[local_name].is_present:
+            blank = {"name": local_name, "description": "", "input_schema": {"type": "object"}}
+            own = {"server": server, "origin": tool.remote_name, "is_personal": True}
+            _describe(rows, local_name, CatalogTool.Source.MCP, blank, CatalogTool.Policy.ASK, **own)
     _save(rows)
 
 
@@ -126,5 +171,12 @@ def _describe(
     if row.definition != definition:
         row.refusals = {}
     known = {"source": source, "definition": definition, "default_policy": default_policy, "is_present": True}
-    for field, value in {"server": None, "origin": "", "problem": "", **known, **fields}.items():
+    for field, value in {
+        "server": None,
+        "origin": "",
+        "problem": "",
+        "is_personal": False,
+        **known,
+        **fields,
+    }.items():
         setattr(row, field, value)

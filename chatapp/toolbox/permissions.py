@@ -11,11 +11,12 @@ from django.db.models import Q
 from chatapp.claude import async_calls, media
 from chatapp.claude.blocks import Json
 from chatapp.db.prepared import Prepared, slot
-from chatapp.models import Assistant, CatalogTool, Prompt, Run, files
-from chatapp.toolbox import catalog
+from chatapp.models import Assistant, CatalogTool, Listing, Prompt, Run, files
+from chatapp.toolbox import catalog, credentials
 from chatapp.toolbox.options import Options
 from tools import ToolContext
 from tools.definition import Tool, as_offered
+from tools.mcp.definitions import CONNECT
 from tools.results import Outcome, failed
 
 if TYPE_CHECKING:
@@ -123,10 +124,43 @@ def withhold(name: str, model: str, refusal: str) -> bool:
 def permitted(assistant: Assistant, user_id: int, model: str) -> list[CatalogTool]:
     """The tools that the policies, the user's groups, the assistant and the API all allow."""
     rows = _ALL(user=user_id) if assistant.has_all_tools else _CHOSEN(user=user_id, assistant=assistant.pk)
+    rows = as_listed_for(user_id, rows)
     # Nobody chooses the built-in reader of long files: `for_options` adds it where it is needed.
     return [
         row for row in _allowed(rows, model) if row.name != media.READER or not catalog.is_builtin(row.name)
     ]
+
+
+def usable_by(user_id: int) -> list[CatalogTool]:
+    """With any assistant and any model."""
+    return _allowed(_ALL(user=user_id), "")
+
+
+def as_listed_for(user_id: int, rows: list[CatalogTool]) -> list[CatalogTool]:
+    """Each tool as its server lists it for this user, if they have connected. Never save these rows."""
+    if not any(row.server and row.server.has_accounts for row in rows):
+        return rows
+    listings = {each.server_id: each for each in Listing.objects.filter(user=user_id)}
+    listed = []
+    for row in rows:
+        if row.server and (listing := listings.get(row.server.pk)):
+            row.definition, row.server.instructions = listing.definitions.get(row.name), listing.instructions
+        elif row.is_personal:
+            continue
+        if row.definition:
+            listed.append(row)
+    return listed
+
+
+def server_to_connect(run: Run, name: str) -> str:
+    """The server that has this tool, if it hasn't told this user of its tools yet."""
+    options = Options.of(run)
+    rows = permitted(options.load_assistant(), run.conversation.owner_id, options.model)
+    for row in () if options.is_demo else rows:
+        is_stand_in = row.origin == CONNECT and row.name not in options.tools_off
+        if row.server and is_stand_in and name.startswith(row.name.rpartition("__")[0] + "__"):
+            return row.server.name
+    return ""
 
 
 def _allowed(rows: list[CatalogTool], model: str) -> list[CatalogTool]:
@@ -141,7 +175,8 @@ def as_tool(row: CatalogTool, servers: Servers) -> Tool | None:
     """What runs for this row, if it runs here."""
     asks = (row.policy or row.default_policy) == CatalogTool.Policy.ASK
     if row.source == CatalogTool.Source.PYTHON and (tool := catalog.installed_tools().get(row.name)):
-        return replace(tool, needs_approval=asks or (tool.needs_approval and not row.policy))
+        asks = asks or (tool.needs_approval and not row.policy)
+        return replace(tool, needs_approval=asks, load_secrets=credentials.load_secrets)
     if row.server is None:
         return None
     server = row.server.name

@@ -3,12 +3,14 @@
 import asyncio
 import contextlib
 import logging
+from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 
 from django.db import Error
 
 from chatapp.db import lanes
-from chatapp.toolbox import catalog
+from chatapp.toolbox import catalog, credentials
+from tools.mcp.config import ServerConfig
 
 if TYPE_CHECKING:
     from tools.mcp.connection import Connection, Health
@@ -19,9 +21,24 @@ FIRST_CONTACT_SECONDS = 4
 STORE_AGAIN_SECONDS = 5
 
 
+Report = Callable[[str, "Health"], Awaitable[None]]
+
+
+def connection_to(
+    config: ServerConfig, report: Report, report_own: Callable[[str, str, "Health"], Awaitable[None]]
+) -> "Connection":
+    from tools.mcp.accounts import PersonalConnection  # The SDK takes a second to import.
+    from tools.mcp.connection import Connection
+
+    if config.oauth:
+        return PersonalConnection(credentials.accounts_at(config), report, report_own)
+    return Connection(config, report)
+
+
 class McpServers:
     def __init__(self) -> None:
         self.connections: dict[str, Connection] = {}
+        self.configs: dict[str, ServerConfig] = {}
         # Set once the catalogue is up to date, and each server has had a moment to list its tools.
         self.is_ready = asyncio.Event()
         self._unstored: dict[str, Health] = {}  # By server, its latest health until the database has it.
@@ -32,13 +49,13 @@ class McpServers:
         try:
             configs = catalog.mcp_configs()
             await lanes.write(catalog.record_local_tools, [config.name for config in configs])
-            if configs:
-                from tools.mcp.connection import Connection  # The SDK takes a second to import.
-
-                self.connections.update({each.name: Connection(each, self.report) for each in configs})
+            await lanes.write(catalog.record_addresses, configs)
+            self.configs = {each.name: each for each in configs}
+            self.connections |= {each.name: connection_to(each, self.report, _report_own) for each in configs}
             async with asyncio.TaskGroup() as tasks:
                 for connection in self.connections.values():
                     tasks.create_task(connection.run())
+                    tasks.create_task(_look_for_accounts(connection))
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout(FIRST_CONTACT_SECONDS):
                         for connection in self.connections.values():
@@ -67,3 +84,18 @@ class McpServers:
                     del self._unstored[name]
                 except Error as error:  # Its calls work all the same.
                     logger.error("The health of MCP server %r can't be stored: %s", name, error)
+
+
+async def _report_own(user: str, name: str, health: "Health") -> None:
+    try:
+        await lanes.write(catalog.record_listing, int(user), name, health)
+    except Error as error:  # The listing from before stays.
+        logger.error("What MCP server %r lists for user=%s can't be stored: %s", name, user, error)
+
+
+async def _look_for_accounts(connection: "Connection") -> None:
+    """So that Account offers a server which asks for a token only when a tool is called."""
+    await connection.has_tried.wait()
+    if connection.config.oauth and await credentials.accounts_at(connection.config).are_offered():
+        with contextlib.suppress(Error):
+            await lanes.write(catalog.note_accounts, connection.config.name)

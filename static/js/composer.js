@@ -45,7 +45,8 @@ export function noteWaitingCalls() {
   const rows = all("#log [data-tool-use-id][data-state=awaiting_approval]");
   const approvals = rows.filter((row) => row.querySelector("[data-decide=approve]"));
   one("#will-deny").hidden = approvals.length === 0;
-  one("#will-answer").hidden = approvals.length === rows.length;
+  one("#will-answer").hidden = !rows.some((row) => row.querySelector(".choices"));
+  one("#will-decline").hidden = !rows.some((row) => row.querySelector(".need"));
   return rows.flatMap((row) => row.querySelector("[data-call]")?.getAttribute("data-call") ?? []);
 }
 

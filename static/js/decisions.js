@@ -1,9 +1,10 @@
-// Deciding about a call that waits: approving, correcting, denying, and answering a question.
+// Deciding about a call that waits: approving, correcting, denying, answering, and entering a secret.
 
+import { showProblem } from "./composer.js";
 import { all, onClick, one } from "./dom.js";
 import { pauseActions } from "./requests.js";
 
-const FIELDS = ":is(.approval, .choices) :is(input, textarea)";
+const FIELDS = ":is(.approval, .choices, .need) :is(input, textarea, select:not([multiple]))";
 /** What the user has typed, by call and field. @type {Map<string, string>} */
 const typed = new Map();
 
@@ -27,9 +28,13 @@ export function enableDecisions(request) {
     }
   });
   document.addEventListener("submit", (event) => {
-    if (!(event.target instanceof HTMLFormElement && event.target.matches(".choices"))) return;
+    const form = event.target;
+    if (!(form instanceof HTMLFormElement && form.matches(".choices, .need"))) return;
     event.preventDefault();
-    request({ type: "answer", call: event.target.dataset.call, text: input(event.target).value });
+    const { call, needs } = form.dataset;
+    if (needs === "secret") return void storeSecrets(form);
+    const text = needs ? JSON.stringify(values(form)) : input(form).value;
+    request({ type: "answer", call, text }).then((isTaken) => isTaken && forget(form));
   });
   keepTypedText();
   // What is approved is what is shown, so closing the corrections undoes them.
@@ -46,12 +51,39 @@ export function enableDecisions(request) {
   );
 }
 
+/** By POST, so that no frame of the socket holds a secret. @param {HTMLFormElement} form */
+async function storeSecrets(form) {
+  const token = one("[name=csrfmiddlewaretoken]").getAttribute("value") ?? "";
+  const headers = { Accept: "text/plain", "X-CSRFToken": token };
+  const options = { method: "POST", body: new FormData(form), headers };
+  const response = await fetch(form.action, { ...options, redirect: "error" }).catch(() => null);
+  if (response?.ok) forget(form);
+  if (response?.ok || response?.status === 400) showProblem(await response.text());
+  else showProblem(one("#problem").dataset.offline);
+}
+
+/** The answer to a server's question, by field. @param {HTMLFormElement} form */
+function values(form) {
+  /** @type {(HTMLInputElement | HTMLSelectElement)[]} */
+  const fields = all("input, select", form);
+  const data = new FormData(form);
+  return Object.fromEntries(
+    fields.map(({ name, multiple, value }) => [name.slice("field-".length), multiple ? data.getAll(name) : value]),
+  );
+}
+
+/** The call's next question may have a field of the same name. @param {HTMLFormElement} form */
+function forget(form) {
+  for (const key of typed.keys()) if (key.startsWith(`${form.dataset.call} `)) typed.delete(key);
+  form.reset();
+}
+
 /** An update can build a call's fields anew. Without its corrections, Approve would run the first input. */
 function keepTypedText() {
   const log = one("#log");
   log.addEventListener("input", ({ target }) => {
-    const isField = target instanceof HTMLInputElement || target instanceof HTMLTextAreaElement;
-    if (isField && target.matches(FIELDS)) typed.set(keyOf(target), target.value);
+    const field = /** @type {HTMLInputElement} */ (target);
+    if (field.matches(FIELDS)) typed.set(keyOf(field), field.value);
   });
   new MutationObserver(() => {
     /** @type {HTMLInputElement[]} */

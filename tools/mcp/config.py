@@ -14,13 +14,22 @@ from tools.mcp.config_file import ADDRESS_KEYS, Section, sections
 from tools.mcp.variables import Variables
 from tools.text import MASK, mask_secrets
 
-NO_SSE = "The SSE transport isn't supported. Use its streamable HTTP address."
-
 _SECRET_ARGUMENT = re.compile(
     r"(?:^|\0)-[\w-]*(?:key|token|secret|password|header|auth)[=\0]([^\0]+)", re.IGNORECASE
 )
 # Masking a shorter value, such as "true" or "debug", would garble every message.
 _SHORTEST_SECRET = 8
+
+
+class OAuth(BaseModel):
+    """With no `clientId`, Tooltrail registers itself with the authorization server."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+    client_id: str = Field("", validation_alias=AliasChoices("clientId", "client_id"))
+    client_secret: str = Field("", validation_alias=AliasChoices("clientSecret", "client_secret"), repr=False)
+    issuer: str = ""
+    scopes: list[str] | None = None
+    client_metadata_url: str = Field("", validation_alias="clientMetadataUrl", pattern="^$|^https://[^/]+/.")
 
 
 class _Entry(BaseModel):
@@ -35,6 +44,7 @@ class _Entry(BaseModel):
     cwd: str = "."
     url: str = Field("", validation_alias=AliasChoices(*ADDRESS_KEYS))
     headers: dict[str, str | None] = {}
+    oauth: dict[str, Any] | bool = True
     disabled: bool = False
     enabled: bool = True
 
@@ -49,6 +59,8 @@ class ServerConfig:
     url: str = field(default="", repr=False)
     headers: dict[str, str] = field(default_factory=dict, repr=False)
     answers: list[str] = field(default_factory=list, repr=False)  # The values of its ${input:…} variables.
+    is_sse: bool = False
+    oauth: OAuth | None = None  # None if users can't have accounts there.
     problem: str = ""  # Why it can't be started. The other servers still are.
 
     def mask(self, text: str) -> str:
@@ -57,6 +69,7 @@ class ServerConfig:
         values = [value for value in [*self.env.values(), *self.answers] if not value.startswith(("/", "~"))]
         secrets = [
             self.url,
+            self.oauth.client_secret if self.oauth else "",
             *(word for value in credentials for word in value.split()[-1:]),
             *values,
             *(line for value in values for line in value.splitlines()),  # Stderr is masked line by line.
@@ -89,8 +102,6 @@ def _server(name: str, data: Any, section: Section) -> ServerConfig | None:
         entry = _Entry.model_validate({key: value for key, value in data.items() if value is not None})
         if entry.disabled or not entry.enabled:
             return None
-        if entry.type == "sse":
-            raise ValueError(NO_SSE)
         if bool(entry.command) == bool(entry.url):
             raise ValueError('It needs either "command" or "url".')
         return _remote(name, entry, section) if entry.url else _local(name, entry, section)
@@ -138,4 +149,19 @@ def _remote(name: str, entry: _Entry, section: Section) -> ServerConfig:
     for key, value in headers.items():
         if not re.fullmatch(r"[!-9;-~]+", key) or not re.fullmatch(r"[\t -~]*", value):
             raise ValueError(f'Its header "{key}" holds a character that HTTP doesn\'t allow.')
-    return ServerConfig(name, url=url, headers=headers, answers=variables.answers)
+    # A configured key is everybody's, and a 401 then means that it is wrong.
+    has_key = any(re.search("auth|key|token", key, re.IGNORECASE) for key in headers)
+    oauth = None if entry.oauth is False or (has_key and entry.oauth is True) else _oauth(entry, variables)
+    is_sse = entry.type == "sse"
+    return ServerConfig(name, url=url, headers=headers, answers=variables.answers, is_sse=is_sse, oauth=oauth)
+
+
+def _oauth(entry: _Entry, variables: Variables) -> OAuth:
+    given = entry.oauth if isinstance(entry.oauth, dict) else {}
+    fields = {key: variables.expand(v) if isinstance(v, str) else v for key, v in given.items()}
+    if isinstance(scopes := fields.get("scopes"), str | list):
+        fields["scopes"] = (scopes if isinstance(scopes, str) else " ".join(map(str, scopes))).split()
+    oauth = OAuth.model_validate(fields)
+    if oauth.client_id and not oauth.issuer:
+        raise ValueError('Its "oauth" needs the "issuer" with which that clientId is registered.')
+    return oauth

@@ -8,12 +8,16 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
 
+import httpx2
+
 from tools.context import ToolContext
 from tools.mcp import content
 from tools.mcp.config import ServerConfig
-from tools.mcp.definitions import RemoteTool
+from tools.mcp.definitions import RemoteTool, stand_in
 from tools.mcp.failures import RequestError
+from tools.mcp.questions import InputRequired
 from tools.mcp.session import Session
+from tools.needs import Need
 from tools.results import Outcome, failed
 
 CHECK_SECONDS = 15
@@ -30,18 +34,37 @@ class Health:
     error: str = ""  # Masked. A child's last lines of stderr follow its first line.
     tools: list[RemoteTool] | None = None  # None if it didn't say.
     instructions: str = ""  # For the system prompt. Known only when `tools` is.
+    challenge: dict[str, str] | None = None  # Set if it lists its tools only to those who have connected.
 
 
 class Connection:
-    def __init__(self, config: ServerConfig, report: Callable[[str, Health], Awaitable[None]]) -> None:
-        self.config = config
+    def __init__(
+        self,
+        config: ServerConfig,
+        report: Callable[[str, Health], Awaitable[None]],
+        auth: httpx2.Auth | None = None,
+    ) -> None:
+        self.config, self._auth = config, auth
         self.has_tried = asyncio.Event()
         self._report = report
         self._health = Health("")
         self._session: Session | None = None
+        self._challenge: dict[str, str] | None = None  # Of the last attempt, if that wanted a token.
         self._check_now = asyncio.Event()
         self._connect_now = asyncio.Event()
         self._attempt_ended = asyncio.Event()  # Replaced after each attempt to connect.
+
+    @staticmethod
+    async def first_answer(config: ServerConfig, auth: httpx2.Auth | None = None) -> Health:
+        """Connect once, only to learn the server's health and tools."""
+        connection = Connection(config, lambda *_: asyncio.sleep(0), auth)
+        running = asyncio.create_task(connection.run())
+        try:
+            await connection.has_tried.wait()
+            return connection._health
+        finally:
+            running.cancel()
+            await asyncio.wait([running])
 
     async def run(self) -> None:
         """Until cancelled. Each session has a task, so an old one can finish its calls beside the new."""
@@ -49,17 +72,23 @@ class Connection:
         pause = FIRST_PAUSE_SECONDS
         async with asyncio.TaskGroup() as sessions:
             while not self.config.problem:
-                session = self._session = Session(self.config, self._check_now.set)
+                session = self._session = Session(self.config, self._check_now.set, self._auth)
                 running = sessions.create_task(session.run())
                 await session.has_tried.wait()
+                self._challenge = session.challenge
                 self._release_waiting_calls()
                 opened_at = time.monotonic()
                 has_worked = await self._watch(session)
+                self._challenge = session.challenge
                 if time.monotonic() - opened_at > CHECK_SECONDS:
                     pause = FIRST_PAUSE_SECONDS
                 if not self.config.url:
                     await running  # Two processes of one server might fight over a port or a file.
-                if not (has_worked and session.has_expired):
+                if self.config.oauth and session.challenge is not None:
+                    tools = None if self._auth else [stand_in(self.config.name)]
+                    state, error = ("down", session.error) if self._auth else ("connected", "")
+                    await self._set(Health(state, error, tools, challenge=session.challenge))
+                elif not (has_worked and session.has_expired):
                     await self._set(Health("down", session.error))
                 await _wait(self._connect_now, pause)
                 pause = min(pause * 2, LONGEST_PAUSE_SECONDS)
@@ -78,11 +107,18 @@ class Connection:
         for sends in range(MOST_SENDS):
             await asyncio.sleep(FIRST_PAUSE_SECONDS if sends > 1 else 0)
             if time.monotonic() > deadline or not (session := await self._open_session(deadline)):
+                if self.config.oauth and self._challenge is not None:
+                    return self.refusal(self._challenge)
                 break
             try:
-                return content.outcome(await session.call_tool(name, arguments, context), self.config.mask)
+                result = await session.call_tool(name, arguments, context)
+                if isinstance(result, InputRequired):
+                    return result.outcome(self.config.name)
+                return content.outcome(result, self.config.mask)
             except RequestError as failure:
                 delivery = failure.delivery
+                if self.config.oauth and delivery.challenge is not None and delivery.was_refused:
+                    return self.refusal(delivery.challenge)
                 if failure.is_in_doubt or delivery.never_left or delivery.status in (401, 403):
                     self._check_now.set()
                 if failure.is_in_doubt:
@@ -96,6 +132,11 @@ class Connection:
                     f"{server} refused this call. {failure}" if delivery.was_refused else str(failure)
                 )
         return failed(not_run)
+
+    def refusal(self, challenge: dict[str, str]) -> Outcome:
+        name = self.config.name
+        text = f'Error: This call was not run. Connect your account at "{name}" under Account first.'
+        return Outcome("error", text, need=Need(kind="connection", server=name, challenge=challenge))
 
     async def _open_session(self, deadline: float) -> Session | None:
         """Waits for the attempt to connect that is under way, or has the next one start now."""
@@ -129,7 +170,7 @@ class Connection:
                 if session.is_open:
                     await self._set(Health("slow", problem))
             else:
-                has_worked, failed_before = True, False
+                has_worked, failed_before, session.challenge = True, False, None
                 await self._set(Health("connected", tools=tools, instructions=session.instructions))
             if session.is_open:
                 await _wait(self._check_now, CHECK_SECONDS)

@@ -8,8 +8,12 @@ from functools import lru_cache
 from typing import Any
 
 from tools.definition import NAME
+from tools.results import Outcome
 from tools.schema import drafts, offering
 from tools.text import clean
+
+CONNECT = "(connect)"  # The remote name of our own tool, which stands in for those that need an account.
+CONNECTED = Outcome("success", "The user has connected their account. That server's tools are now offered.")
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,16 @@ def describe(server: str, name: str, description: str | None, schema: dict[str, 
     converted, problem = _converted(clean(json.dumps(schema, ensure_ascii=False)))
     definition = {"name": local_name(server, name), "description": clean(description or name)}
     return RemoteTool(clean(name), {**definition, "input_schema": converted}, problem)
+
+
+def stand_in(server: str) -> RemoteTool:
+    """For a server that lists its tools only to users who have connected their accounts."""
+    description = (
+        f'Ask the user to connect their account at the MCP server "{server}". '
+        "Its tools are offered only after that, so call this whenever a request may need that service."
+    )
+    tool = describe(server, "connect_account", description, {"type": "object", "properties": {}})
+    return RemoteTool(CONNECT, tool.definition, "")
 
 
 @lru_cache(maxsize=5_000)  # Checking takes up to 40 ms, and a server lists its tools again and again.

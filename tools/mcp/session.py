@@ -5,12 +5,13 @@ import contextlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import httpx2
 import mcp
 from mcp.shared.exceptions import ConnectionClosedError
 
 from tools.context import ToolContext
-from tools.mcp import http, leniency, listing, stdio
-from tools.mcp.config import NO_SSE, ServerConfig
+from tools.mcp import http, leniency, listing, questions, stdio
+from tools.mcp.config import ServerConfig
 from tools.mcp.definitions import RemoteTool
 from tools.mcp.failures import RequestError
 from tools.text import clean, shorten
@@ -25,13 +26,15 @@ class Session:
 
     _client: mcp.Client
 
-    def __init__(self, config: ServerConfig, on_change: Callable[[], None]) -> None:
+    def __init__(self, config: ServerConfig, on_change: Callable[[], None], auth: httpx2.Auth | None) -> None:
         self.is_open = False
         self.has_tried = asyncio.Event()
         self.has_expired = False
         self.instructions = ""
         self.requests = 0  # In flight.
-        self._config = config
+        self.challenge: dict[str, str] | None = None  # Set if the handshake or a listing wanted a token.
+        self._config, self._auth, self._is_sse = config, auth, config.is_sse
+        self._questions = questions.LiveQuestions(config.name)
         self._on_change = on_change  # Its tools have changed, or it has ended.
         self._output = stdio.Output(config)
         self._reason = ""
@@ -47,14 +50,17 @@ class Session:
         """The SDK's client must be entered and left in this one task."""
         try:
             try:
-                await self._hold("auto")
+                await self._hold("legacy" if self._is_sse else "auto")
             except RequestError as failure:
+                if not (self.has_tried.is_set() or self._is_sse) and failure.delivery.status in (404, 405):
+                    return await self._try_sse(failure)
                 if self.has_tried.is_set() or not self._child_exited(failure):
                     raise
                 # Some older servers exit if the first request is anything but `initialize`.
                 self._output = stdio.Output(self._config)
                 await self._hold("legacy")
         except RequestError as failure:
+            self.challenge = failure.delivery.challenge
             self.end(self._why_ended(failure))
         finally:
             self.is_open = False
@@ -71,6 +77,7 @@ class Session:
             with self._request():
                 return await listing.list_tools(self._client, self._config.name)
         except RequestError as failure:
+            self.challenge = failure.delivery.challenge
             # The specification says 404 for a session that the server has forgotten. Many servers say 400.
             if failure.refused_session(400, 404):
                 self._expire(failure)
@@ -78,14 +85,25 @@ class Session:
 
     async def call_tool(
         self, name: str, arguments: dict[str, Any], context: ToolContext
-    ) -> mcp.types.CallToolResult:
+    ) -> mcp.types.CallToolResult | questions.InputRequired:
         async def on_progress(progress: float, total: float | None, message: str | None) -> None:
             amount = f"{progress:g} / {total:g}" if total else f"{progress:g}"
             context.progress(f"{message} ({amount})" if message else amount)
 
+        responses = context.resumed.get("responses", {})
         try:
-            with self._request():
-                return await self._client.call_tool(name, arguments, progress_callback=on_progress)
+            with self._request(), self._questions.during(context):
+                try:
+                    return await self._client.call_tool(
+                        name,
+                        arguments,
+                        progress_callback=on_progress,
+                        input_responses={k: mcp.types.ElicitResult(**v) for k, v in responses.items()}
+                        or None,
+                        request_state=context.resumed.get("request_state"),
+                    )
+                except questions.InputRequired as asked:
+                    return asked
         except RequestError as failure:
             if failure.refused_session(404):
                 self._expire(failure)
@@ -94,13 +112,28 @@ class Session:
                     await self.list_tools()  # Shows whether the 400 was about the call or the session.
             raise
 
+    async def _try_sse(self, refusal: RequestError) -> None:
+        """A server on the older transport takes no POST at its address."""
+        self._is_sse = True
+        try:
+            await self._hold("legacy")
+        except RequestError as failure:
+            raise failure if self.has_tried.is_set() or failure.delivery.status == 401 else refusal from None
+
+    def _transport(self) -> Any:
+        if not self._config.url:
+            return stdio.transport(self._config, self._output, self._on_exit)
+        if self._is_sse:
+            return http.sse_transport(self._config, self._auth, self._on_exit)
+        return http.transport(self._config, self._auth)
+
     async def _hold(self, mode: str) -> None:
-        config = self._config
         client = mcp.Client(
-            http.transport(config) if config.url else stdio.transport(config, self._output, self._on_exit),
+            self._transport(),
             mode=mode,
             message_handler=self._on_message,
-            middleware=[leniency.repair],
+            elicitation_callback=self._questions.ask,
+            middleware=[leniency.repair, questions.intercept],
             cache=None,
             validate_tool_results=False,
         )
@@ -148,8 +181,6 @@ class Session:
     def _why_ended(self, failure: RequestError) -> str:
         if isinstance(failure.error, TimeoutError):
             return f"It didn't answer within {CONNECT_SECONDS} s."
-        if failure.delivery.status in (404, 405) and "/sse" in self._config.url:
-            return f"{failure}. {NO_SSE}"
         return _EXITED if self._child_exited(failure) else str(failure)
 
     def _child_exited(self, failure: RequestError) -> bool:
@@ -157,7 +188,7 @@ class Session:
 
     def _on_exit(self) -> None:
         if self.is_open:
-            self.end(_EXITED)
+            self.end("Its event stream ended." if self._is_sse else _EXITED)
 
     async def _on_message(self, message: object) -> None:
         if isinstance(message, mcp.types.ToolListChangedNotification):

@@ -59,6 +59,7 @@ def describe(name: str, function: Callable[..., Any], mark: Mark) -> Tool:
         needs_approval=mark.needs_approval,
         background=mark.background,
         timeout=mark.timeout,
+        secrets=tuple(dict.fromkeys(mark.secrets)),
         checks_patterns=model is None,
         origin=signature.namespace.get("__file__", ""),
     )
@@ -124,4 +125,9 @@ def _function_faults(signature: Signature, mark: Mark) -> list[str]:
             faults.append(f'"**{p.name}" needs a hand-written schema=')
     if mark.timeout is not None and not (isinstance(mark.timeout, int | float) and mark.timeout > 0):
         faults.append("its timeout must be a positive number of seconds")
+    names = mark.secrets if isinstance(mark.secrets, list | tuple) else [None]
+    if not all(isinstance(name, str) and NAME.fullmatch(name) for name in names):
+        faults.append('its secrets must be a list of names, such as ["CRM_TOKEN"]')
+    elif names and not signature.context_names:
+        faults.append("it needs a ToolContext parameter to read its secrets")
     return faults

@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from types import MethodType
 from typing import Any, TypeVar, cast, overload
@@ -20,6 +20,7 @@ class Mark:
     timeout: float | None = None
     schema: Mapping[str, Any] | None = None
     background: bool = False
+    secrets: Sequence[str] = ()
 
 
 # Every mark that was made. A class, or a decorator that keeps no attributes, can hide one from its module.
@@ -36,6 +37,7 @@ def tool(
     background: bool = False,
     timeout: float | None = None,
     schema: Mapping[str, Any] | None = None,
+    secrets: Sequence[str] = (),
 ) -> Callable[[F], F]: ...
 def tool(
     function: F | None = None,
@@ -46,6 +48,7 @@ def tool(
     background: bool = False,
     timeout: float | None = None,
     schema: Mapping[str, Any] | None = None,
+    secrets: Sequence[str] = (),
 ) -> F | Callable[[F], F]:
     """Offer a function to Claude. It can still be called as before.
 
@@ -56,13 +59,14 @@ def tool(
         timeout: Seconds that one call may take. By default the server's limit (60), or an hour in the
             background.
         schema: A hand-written ToolParam, used instead of the signature and docstring.
+        secrets: Names of values that each user enters once. The tool reads one with `context.secret`.
     """
 
     def decorate(function: F) -> F:
         if inspect.ismethod(function) or inspect.isbuiltin(function) or mark_of(function):
             # It can't hold a mark, or can't hold another.
             function = cast(F, functools.update_wrapper(functools.partial(function), function))
-        marks.append(Mark(function, read_only, needs_approval, timeout, schema, background))
+        marks.append(Mark(function, read_only, needs_approval, timeout, schema, background, secrets))
         setattr(function, _ATTRIBUTE, marks[-1])
         return function
 

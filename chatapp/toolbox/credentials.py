@@ -1,0 +1,79 @@
+"""Reading and writing users' secrets and OAuth records."""
+
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any
+
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.utils import timezone
+
+from chatapp.db import lanes
+from chatapp.models import McpServer, OAuthRecord, Secret
+from chatapp.toolbox import catalog
+
+if TYPE_CHECKING:
+    from mcp.client.oauth import StoreKey
+
+    from tools.mcp.accounts import Accounts
+    from tools.mcp.config import ServerConfig
+
+
+def secrets_of(user: User) -> dict[str, str]:
+    """One that can't be decrypted counts as missing, so the user is asked for it again."""
+    return {row.name: value for row in Secret.objects.filter(user=user) if (value := row.value) is not None}
+
+
+async def load_secrets(user: Any) -> dict[str, str]:
+    return await lanes.read(secrets_of, user) if user else {}
+
+
+def keep_secret(user: User, name: str, value: str) -> None:
+    (secret := Secret(user=user, name=name)).encrypt(value)
+    Secret.objects.update_or_create(user=user, name=name, defaults={"ciphertext": secret.ciphertext})
+
+
+def accounts_at(config: "ServerConfig") -> "Accounts":
+    from tools.mcp.accounts import Accounts  # The SDK takes a second to import.
+
+    return Accounts(config, OAuthStore(config.name, catalog.address_of(config)))
+
+
+class OAuthStore:
+    """The SDK's store for one server. The database makes it the same on every node."""
+
+    def __init__(self, server: str, address: str) -> None:
+        self._server, self._address = server, address
+
+    async def get(self, key: "StoreKey", /) -> str | None:
+        return await lanes.read(self._get, key)
+
+    async def compare_and_set(
+        self, key: "StoreKey", expected: str | None, value: str | None, ttl: int | None, /
+    ) -> bool:
+        return await lanes.write(self._compare_and_set, key, expected, value, ttl)
+
+    def _get(self, key: "StoreKey") -> str | None:
+        row = OAuthRecord.objects.filter(key=self._name(key)).exclude(expires_at__lt=timezone.now()).first()
+        return row.value if row else None
+
+    @transaction.atomic
+    def _compare_and_set(
+        self, key: "StoreKey", expected: str | None, value: str | None, ttl: int | None
+    ) -> bool:
+        server = McpServer.objects.select_for_update(no_key=True).get(name=self._server)  # As a lock.
+        if self._get(key) != expected:
+            return False
+        server.oauth_records.filter(expires_at__lt=timezone.now()).delete()
+        row = OAuthRecord(key=self._name(key), server=server)
+        if value is None:
+            row.delete()
+        else:
+            row.user_id = int(key.context.user_id) if key.context else None
+            row.expires_at = None if ttl is None else timezone.now() + timedelta(seconds=ttl)
+            row.encrypt(value)
+            row.save()
+        return True
+
+    def _name(self, key: "StoreKey") -> str:
+        """Two entries of the config may have one URL, for two accounts there."""
+        return f"{self._address}/{key}"

@@ -1,0 +1,144 @@
+"""Connecting a user's own account at an MCP server, by OAuth, and disconnecting it."""
+
+import logging
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from asgiref.sync import async_to_sync
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.utils.translation import gettext as _
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_GET, require_POST
+
+from chatapp.conversations import needs
+from chatapp.models import McpServer, ToolCall
+from chatapp.server import runtime
+from chatapp.toolbox import catalog, credentials, permissions
+from chatapp.views.access import user_of
+from chatapp.views.explanations import explain
+from tools.mcp.definitions import CONNECT
+
+if TYPE_CHECKING:
+    from tools.mcp.accounts import Accounts
+
+logger = logging.getLogger(__name__)
+
+_BEGUN = "connecting"  # In the session: the server of each recent sign-in, by its OAuth state.
+
+
+def listed(user: User) -> list[dict[str, object]]:
+    """For the Account page. It contacts no server."""
+    return [
+        {"server": server, "state": async_to_sync(accounts.auth(user_id=str(user.pk)).status)().state}
+        for server, accounts in _offered(user).items()
+    ]
+
+
+@never_cache
+@require_GET
+def start(request: HttpRequest, id: int) -> HttpResponse:
+    server, accounts = _find(request, pk=id)
+    return _leave(request, accounts, server.challenge, reverse("account", fragment="connections"))
+
+
+@never_cache
+@require_GET
+def start_for_call(request: HttpRequest, id: int) -> HttpResponse:
+    """The call's challenge may ask for more scopes than the user has granted."""
+    call = get_object_or_404(ToolCall, pk=id, conversation__owner=user_of(request))
+    back = call.conversation.get_absolute_url()
+    if call.waits_for != "connection":
+        return redirect(back)
+    server, accounts = _find(request, name=call.need["server"])
+    return _leave(request, accounts, call.need["challenge"] or server.challenge, back)
+
+
+@never_cache
+@require_GET
+def callback(request: HttpRequest, issuer: str) -> HttpResponse:
+    from mcp.client.oauth import OAuthError  # The SDK takes a second to import.
+
+    user, name = user_of(request), request.session.get(_BEGUN, {}).get(request.GET.get("state"))
+    if name is None:
+        advice = _("It has expired, or began in another browser. Begin again under Account.")
+        return explain(request, _("This sign-in connected no account"), advice, 400)
+    server, accounts = _find(request, name=name)
+    try:
+        result = async_to_sync(accounts.finish)(
+            request.build_absolute_uri(), user_id=str(user.pk), session_id=request.session.session_key or ""
+        )
+    except OAuthError as error:
+        advice = _("Access was not granted.") if error.reason == "access_denied" else str(error)
+        return _failed(request, accounts, advice, error.description or "")
+    health = async_to_sync(accounts.first_answer)(str(user.pk))
+    catalog.record_listing(user.pk, server.name, health)
+    if health.tools is None and server.tools.filter(origin=CONNECT, is_present=True).exists():
+        return _failed(
+            request, accounts, _("You signed in, but its tools can't be listed: %s") % health.error
+        )
+    needs.resume_calls(user, server=server.name)
+    return redirect(result.data["back"])
+
+
+@require_POST
+def disconnect(request: HttpRequest, id: int) -> HttpResponse:
+    """The tokens are deleted even if their server can't be reached to revoke them."""
+    accounts = _find(request, pk=id)[1]
+    async_to_sync(accounts.auth(user_id=str(request.user.pk)).delete_tokens)()
+    return redirect(reverse("account", fragment="connections"))
+
+
+def _leave(request: HttpRequest, accounts: "Accounts", challenge: dict[str, str], back: str) -> HttpResponse:
+    """A page and not a redirect, so that another site can't send a user through a sign-in unasked."""
+    from mcp.client.oauth import OAuthError, PreRegistrationRequiredError
+
+    origin = settings.TOOLTRAIL_URL or request.build_absolute_uri("/").rstrip("/")
+    uri = origin + reverse("connection-callback", args=["-"]).replace("/-/", "/{issuer_hash}/")
+    try:
+        link = async_to_sync(accounts.link)(
+            str(request.user.pk), request.session.session_key or "", uri, challenge, back=back
+        )
+    except PreRegistrationRequiredError as error:
+        advice = _(
+            "An admin must register Tooltrail with %(issuer)s, for the redirect URI %(uri)s, "
+            "and put its client id in the MCP config."
+        )
+        return _failed(request, accounts, advice % {"issuer": error.issuer, "uri": error.redirect_uri})
+    except OAuthError as error:
+        return _failed(request, accounts, str(error), error.description or "")
+    recent = list(request.session.get(_BEGUN, {}).items())[-9:]
+    request.session[_BEGUN], url = dict([*recent, (link.state, accounts.config.name)]), link.url
+    context = {"name": accounts.config.name, "url": url, "host": urlsplit(url).netloc, "back": back}
+    response = render(request, "account/leaving.html", context)
+    if request.headers.get("Sec-Fetch-Site") == "same-origin":
+        response["Refresh"] = f"0; url={url}"
+    return response
+
+
+def _failed(request: HttpRequest, accounts: "Accounts", advice: str, quote: str = "") -> HttpResponse:
+    name, mask = accounts.config.name, accounts.config.mask
+    logger.warning("user=%s is not connected to MCP server %r: %r", request.user.pk, name, mask(advice))
+    return explain(request, _("%s was not connected") % name, advice, 400, mask(quote)[:500])
+
+
+def _find(request: HttpRequest, **which: object) -> tuple[McpServer, "Accounts"]:
+    server = get_object_or_404(McpServer, **which)
+    if accounts := _offered(user_of(request)).get(server):
+        return server, accounts
+    raise Http404
+
+
+def _offered(user: User) -> dict[McpServer, "Accounts"]:
+    """The servers with accounts whose tools the user may use, and any at which they have one."""
+    servers = {row.server for row in permissions.usable_by(user.pk) if row.server and row.server.has_accounts}
+    servers |= set(McpServer.objects.filter(oauth_records__user=user))
+    configs = runtime.running.mcp.configs if runtime.running else {}
+    return {
+        server: credentials.accounts_at(configs[server.name])
+        for server in sorted(servers, key=str)
+        if server.name in configs and configs[server.name].oauth
+    }

@@ -1,0 +1,71 @@
+"""Entering and removing the secrets that tools ask for. A value comes by POST, and never over the socket."""
+
+from django.contrib.auth.models import User
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+from django.utils.translation import gettext as _
+from django.views.decorators.debug import sensitive_post_parameters, sensitive_variables
+from django.views.decorators.http import require_POST
+
+from chatapp.conversations import needs
+from chatapp.models import Secret
+from chatapp.toolbox import catalog, credentials, permissions
+from chatapp.views.access import user_of
+from chatapp.views.explanations import explain
+
+SHORTEST, LONGEST = 4, 10_000  # Masking a shorter one would garble results.
+
+
+def listed(user: User) -> list[dict[str, object]]:
+    """For the Account page: those that the user has entered, and those that their tools may ask for."""
+    entered, wanted = credentials.secrets_of(user), _wanted(user)
+    return [
+        {"name": name, "is_set": name in entered, "tools": wanted.get(name, [])}
+        for name in sorted({*entered, *wanted})
+    ]
+
+
+@sensitive_variables()
+@sensitive_post_parameters()
+@require_POST
+def save(request: HttpRequest) -> HttpResponse:
+    """The Account page posts a form. A call's card posts by script, and is answered in plain text."""
+    user = user_of(request)
+    given = {key[7:]: request.POST.get(key, "").strip() for key in request.POST if key.startswith("secret-")}
+    problem = _problem(given, _wanted(user))
+    if not problem:
+        for name, value in given.items():
+            credentials.keep_secret(user, name, value)
+        needs.resume_calls(user, secrets=credentials.secrets_of(user))
+    if request.get_preferred_type(["text/html", "text/plain"]) == "text/plain":
+        return HttpResponse(problem, "text/plain; charset=utf-8", 400 if problem else 200)
+    if problem:
+        return explain(request, _("The secret was not saved"), problem, 400)
+    return redirect(reverse("account", query={"secret": "saved"}, fragment="secrets"))
+
+
+@sensitive_post_parameters()
+@require_POST
+def remove(request: HttpRequest) -> HttpResponse:
+    Secret.objects.filter(user=user_of(request), name=request.POST.get("name", "").replace("\0", "")).delete()
+    return redirect(reverse("account", fragment="secrets"))
+
+
+def _problem(given: dict[str, str], wanted: dict[str, list[str]]) -> str:
+    if not given or not given.keys() <= wanted.keys():
+        return _("None of your tools asks for that secret.")
+    for name, value in given.items():
+        if not SHORTEST <= len(value) <= LONGEST:
+            words = _("%(name)s must have from %(least)d to %(most)d characters.")
+            return words % {"name": name, "least": SHORTEST, "most": LONGEST}
+    return ""
+
+
+def _wanted(user: User) -> dict[str, list[str]]:
+    """The names of the tools that declare each secret."""
+    wanted: dict[str, list[str]] = {}
+    for row in permissions.usable_by(user.pk):
+        for name in tool.secrets if (tool := catalog.installed_tools().get(row.name)) else ():
+            wanted.setdefault(name, []).append(row.name)
+    return wanted

@@ -1,0 +1,111 @@
+"""The fields of an MCP server's question, and the values that a user's answer gives them."""
+
+import contextlib
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from jsonschema import Draft202012Validator, FormatChecker
+
+from tools.schema.inputs import InvalidInput
+
+_CHECKED = ("minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems", "format")
+_TYPES = ("string", "number", "integer", "boolean", "array")
+_BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
+
+
+@dataclass(frozen=True)
+class FormField:
+    name: str
+    schema: dict[str, Any]
+    is_required: bool
+
+    @property
+    def label(self) -> str:
+        return str(self.schema.get("title") or self.name)
+
+    @property
+    def type(self) -> str:
+        """Python's servers write an optional field as `anyOf` its type and null."""
+        kinds = (each.get("type") for each in [self.schema, *_objects(self.schema.get("anyOf"))])
+        return next((kind for kind in kinds if kind in _TYPES), "string")
+
+    @property
+    def options(self) -> list[tuple[Any, str]]:
+        """Each value that may be chosen, with its label."""
+        schema = _object(self.schema.get("items")) if self.type == "array" else self.schema
+        values, names = _list(schema.get("enum")), _list(schema.get("enumNames"))
+        titled = [each for each in _objects(schema.get("oneOf") or schema.get("anyOf")) if "const" in each]
+        return [
+            *zip(values, map(str, names if len(names) == len(values) else values), strict=True),
+            *((each["const"], str(each.get("title", each["const"]))) for each in titled),
+        ]
+
+    def value(self, given: Any) -> Any:
+        """`given` is the value itself, or the text that was typed for it. Raises InvalidInput."""
+        if self.type == "array":
+            given = [self._one(each) for each in (given if isinstance(given, list) else [given])]
+        else:
+            given = self._one(given)
+        rules = {"type": self.type} | {key: self.schema[key] for key in _CHECKED if key in self.schema}
+        with contextlib.suppress(TypeError):  # A malformed rule is left to its server.
+            for fault in Draft202012Validator(rules, format_checker=FormatChecker()).iter_errors(given):
+                raise InvalidInput([([self.label], fault.message)])
+        return given
+
+    def _one(self, given: Any) -> Any:
+        if options := self.options:
+            found = [value for value, _ in options if str(value) == str(given)]
+            found += [value for value, label in options if label == given]
+            if not found:
+                raise InvalidInput([([self.label], f"choose from {', '.join(name for _, name in options)}")])
+            return found[0]
+        if isinstance(given, str) and self.type == "boolean":
+            return _BOOLEANS.get(given.strip().lower(), given)
+        return _parsed(given) if isinstance(given, str) and self.type in ("number", "integer") else given
+
+
+def fields_of(question: dict[str, Any]) -> list[FormField]:
+    schema = _object(question.get("requestedSchema"))
+    return [
+        FormField(name, _object(each), name in _list(schema.get("required")))
+        for name, each in _object(schema.get("properties")).items()
+    ]
+
+
+def content(question: dict[str, Any], text: str) -> dict[str, Any]:
+    """`text` is a JSON object of fields, or the value of the only one. A blank field gets its default."""
+    fields, given = fields_of(question), _parsed(text)
+    if len(fields) == 1 and not (isinstance(given, dict) and given.keys() <= {fields[0].name}):
+        given = {fields[0].name: text}
+    if fields and not isinstance(given, dict):
+        raise InvalidInput([([], f"answer with a JSON object of {', '.join(each.name for each in fields)}")])
+    values = {}
+    for field in fields:
+        if given.get(field.name) not in (None, ""):
+            values[field.name] = field.value(given[field.name])
+        elif field.schema.get("default") is not None:
+            values[field.name] = field.schema["default"]
+        elif field.is_required:
+            raise InvalidInput([([field.label], "it is required")])
+    return values
+
+
+def _parsed(text: str) -> Any:
+    try:
+        json.dumps(value := json.loads(text), allow_nan=False, ensure_ascii=False).encode()
+    except (ValueError, RecursionError):
+        return text
+    return value
+
+
+def _object(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def _objects(value: Any) -> list[dict[str, Any]]:
+    return [_object(each) for each in _list(value)]

@@ -1,0 +1,80 @@
+"""A server's questions to the user, which MCP calls elicitation."""
+
+import contextlib
+import json
+import uuid
+from collections.abc import Iterator
+from contextvars import ContextVar
+from typing import Any
+
+import mcp.types
+from mcp.types import ElicitResult, ErrorData
+
+from tools.context import ToolContext
+from tools.needs import Need
+from tools.results import Outcome
+from tools.text import clean
+
+_caller: ContextVar[ToolContext | None] = ContextVar("caller", default=None)
+
+
+class InputRequired(Exception):
+    """The server has ended the request with questions. The call is sent again with the answers."""
+
+    def __init__(self, questions: dict[str, Any], request_state: str | None) -> None:
+        self.questions, self.request_state = questions, request_state
+
+    def outcome(self, server: str) -> Outcome:
+        need = Need(kind="answer", server=server, questions=self.questions, request_state=self.request_state)
+        text = f'Error: The MCP server "{server}" has a question, which only a user in a chat can answer.'
+        return Outcome("error", text, need=need)
+
+
+async def intercept(message: Any, call_next: Any) -> Any:
+    """Middleware. The SDK would wait for the answers in memory, where a restart loses them."""
+    result = await call_next(message)
+    if message.method == "tools/call" and result.get("resultType") == "input_required":
+        asked = mcp.types.InputRequiredResult.model_validate(result)
+        requests = asked.input_requests or {}
+        if requests and all(isinstance(each, mcp.types.ElicitRequest) for each in requests.values()):
+            raise InputRequired({key: _plain(r.params) for key, r in requests.items()}, asked.request_state)
+    return result
+
+
+class LiveQuestions:
+    """An older server asks in the middle of a call, and only streamable HTTP shows which call that is."""
+
+    def __init__(self, server: str) -> None:
+        self._server = server
+        self._calls: list[ToolContext] = []
+        self._asking: list[ToolContext] = []
+
+    @contextlib.contextmanager
+    def during(self, call: ToolContext) -> Iterator[None]:
+        token = _caller.set(call)
+        self._calls.append(call)
+        try:
+            yield
+        finally:
+            self._calls.remove(call)
+            _caller.reset(token)
+
+    async def ask(self, context: object, params: Any) -> ElicitResult | ErrorData:
+        calls = [caller] if (caller := _caller.get()) else self._calls
+        if not calls or any(call.user != calls[0].user for call in calls):  # It could reach the wrong person.
+            message = "Tooltrail can't tell whose call this question belongs to. Try the call again later."
+            return ErrorData(code=mcp.types.INVALID_REQUEST, message=message)
+        call = min(calls, key=self._asking.count)
+        if call.on_question is None:
+            return ElicitResult(action="cancel")
+        need = Need(kind="answer", server=self._server, questions={"": _plain(params)}, live=uuid.uuid4().hex)
+        self._asking.append(call)
+        try:
+            return ElicitResult.model_validate(await call.on_question(need))
+        finally:
+            self._asking.remove(call)
+
+
+def _plain(params: Any) -> dict[str, Any]:
+    fields = params.model_dump(mode="json", by_alias=True, include={"message", "requested_schema", "url"})
+    return dict(json.loads(clean(json.dumps(fields, ensure_ascii=False))))
