@@ -109,7 +109,9 @@ def _leave(request: HttpRequest, accounts: "Accounts", challenge: dict[str, str]
         )
         return _failed(request, accounts, advice % {"issuer": error.issuer, "uri": error.redirect_uri})
     except OAuthError as error:
-        return _failed(request, accounts, str(error), error.description or "")
+        hint = _('If an admin trusts the server, they can set "skipIssuerCheck" in the MCP config.')
+        advice = f"{error}. {hint}" if error.reason == "issuer_mismatch" else str(error)
+        return _failed(request, accounts, advice, error.description or "")
     recent = list(request.session.get(_BEGUN, {}).items())[-9:]
     request.session[_BEGUN], url = dict([*recent, (link.state, accounts.config.name)]), link.url
     context = {"name": accounts.config.name, "url": url, "host": urlsplit(url).netloc, "back": back}

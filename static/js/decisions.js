@@ -68,7 +68,10 @@ function values(form) {
   const fields = all("input, select", form);
   const data = new FormData(form);
   return Object.fromEntries(
-    fields.map(({ name, multiple, value }) => [name.slice("field-".length), multiple ? data.getAll(name) : value]),
+    fields.map(({ name, multiple, value }) => [
+      name.slice("field-".length),
+      multiple ? data.getAll(name) : value,
+    ]),
   );
 }
 

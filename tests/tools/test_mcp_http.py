@@ -159,10 +159,10 @@ def test_health_names_the_status_without_the_key(remote):
         assert client.until("connected").instructions == "Look before\ufffd you leap."
 
 
-def test_an_sse_address_is_named_as_one(remote):
+def test_an_address_with_neither_transport_keeps_its_first_error(remote):
     remote.faults["initialize"].append((405, "text/plain", "Method Not Allowed"))
     with Connected(url=remote.url.replace("/mcp", "/sse")) as client:
-        assert "SSE transport isn't supported" in client.until("down").error
+        assert "HTTP 405" in client.until("down").error
 
 
 def test_health_says_that_nothing_listens():

@@ -42,6 +42,7 @@ class Accounts:
         settings = ServerSettings(
             client=client if oauth.client_id else None,
             issuer=oauth.issuer or None,
+            skip_issuer_metadata_validation=oauth.skips_issuer_check,
             scopes=oauth.scopes,
             allow_fixed_redirect_uri=bool(oauth.client_metadata_url),  # The document lists one for all.
         )

@@ -28,6 +28,7 @@ class OAuth(BaseModel):
     client_id: str = Field("", validation_alias=AliasChoices("clientId", "client_id"))
     client_secret: str = Field("", validation_alias=AliasChoices("clientSecret", "client_secret"), repr=False)
     issuer: str = ""
+    skips_issuer_check: bool = Field(False, validation_alias="skipIssuerCheck")
     scopes: list[str] | None = None
     client_metadata_url: str = Field("", validation_alias="clientMetadataUrl", pattern="^$|^https://[^/]+/.")
 

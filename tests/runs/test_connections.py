@@ -1,0 +1,204 @@
+"""Each user's own account at an MCP server, a server's questions, and the SSE transport."""
+
+import json
+
+import httpx2
+import pytest
+from mcp.shared.auth import OAuthClientInformationFull
+
+from chatapp.models import CatalogTool, Listing, McpServer, OAuthRecord, Prompt, ToolCall
+from tests.runs.test_mcp import connect  # noqa: F401
+from tests.support.mcp_accounts import Service
+from tests.support.replies import call, reply
+from tests.support.tab import eventually, soup
+
+HOST = {"host": "127.0.0.1"}
+
+
+@pytest.fixture
+def start(connect):  # noqa: F811
+    services = []
+
+    def start(entry=None, **options):
+        services.append(service := Service(**options))
+        connect(crm={"url": service.url, **(entry(service) if entry else {})})
+        return service
+
+    yield start
+    for service in services:
+        service.close()
+
+
+def callback_for(client, link=None):
+    link = link or f"/account/connections/{McpServer.objects.get().pk}/connect/"
+    page = client.get(link, headers=HOST)
+    assert page.status_code == 200, page.text
+    return httpx2.get(soup(page.text).select_one("a[rel=noreferrer]")["href"]).headers["location"]
+
+
+def sign_in_at(service, client, person, link=None):
+    service.provider.person = person
+    response = client.get(callback_for(client, link), headers=HOST)
+    CatalogTool.objects.filter(source="mcp").update(policy="allow")
+    return response
+
+
+def card_link(tab):
+    return eventually(lambda: tab.page.select_one(".need a.button"))["href"]
+
+
+def asks(api, tab, tool, id_, **given):
+    api.will(reply(call(f"crm__{tool}", id_, **given)))
+    return tab.send()
+
+
+def offered():
+    return {
+        each["name"]: each["description"]
+        for each in ToolCall.objects.last().run.model_calls.last().prompt.tools
+    }
+
+
+@pytest.mark.parametrize("is_sse", [False, True])
+def test_each_call_runs_as_its_user(api, tab, owner, open_tab, sign_in, start, server, is_sse):
+    service, other = start(is_sse=is_sse), sign_in("other")
+    asks(api, tab, "connect_account", "a").until("waiting")
+    assert other.get(card_link(tab)).status_code == 404
+    eventually(lambda: not server.busy_conversations)
+    server.crash()
+    eventually(lambda: "Not connected" in owner.get("/account/").text)
+    assert sign_in_at(service, owner, "an", card_link(tab)).url == f"/c/{tab.id}/"
+    tab.has_calls(a="success").until("idle")
+    asks(api, tab, "whoami", "b").has_calls(b="success").until("idle")
+    assert api.results["b"]["content"] == "an with [masked]"
+    assert "<an>" in offered()["crm__whoami"]
+
+    theirs = asks(api, open_tab(client=other), "whoami", "c").until("waiting")
+    assert [name for name in offered() if name.startswith("crm")] == ["crm__connect_account"]
+    assert "<an>" not in str(list(CatalogTool.objects.values()))
+    sign_in_at(service, other, "binh", card_link(theirs))
+    theirs.has_calls(c="success").until("idle")
+    assert "<binh>" in offered()["crm__whoami"]
+    assert service.ran == ["an", "binh"]
+    stored = str([*OAuthRecord.objects.values(), *Prompt.objects.values(), tab.frames])
+    assert not any(token in stored for token in [*service.provider.access, *service.provider.refresh])
+    other.user.delete()
+    assert {*OAuthRecord.objects.exclude(user=None).values_list("user", flat=True)} == {owner.user.pk}
+
+
+def test_a_link_that_another_user_finishes_connects_nobody(owner, sign_in, start):
+    service, other = start(), sign_in("other")
+    assert other.get(callback_for(owner), headers=HOST).status_code == 400
+    assert service.provider.access == {}
+    assert "Access was not granted" in sign_in_at(service, owner, None).text
+
+
+def test_approval_step_up_refresh_revocation_and_disconnect(api, tab, owner, start):
+    service = start(guards="calls")
+    eventually(lambda: "Not connected" in owner.get("/account/").text)
+    CatalogTool.objects.update(policy="")
+    asks(api, tab, "write", "a").until("waiting").click("Approve")
+    service.provider.person = "an"
+    owner.get(callback_for(owner, card_link(tab)), headers=HOST)
+    tab.shows("It asks for more access: read write")
+    sign_in_at(service, owner, "an", card_link(tab))
+    tab.has_calls(a="success").until("idle")
+
+    service.provider.access.clear()
+    asks(api, tab, "whoami", "b").has_calls(b="success").until("idle")
+    assert api.results["b"]["content"] == "an with [masked]"
+    service.provider.access.clear()
+    service.provider.refresh.clear()
+    asks(api, tab, "whoami", "c").until("waiting")
+    sign_in_at(service, owner, "an")
+    tab.has_calls(c="success").until("idle")
+
+    owner.post(f"/account/connections/{McpServer.objects.get().pk}/disconnect/")
+    assert service.provider.refresh == {}
+    asks(api, tab, "whoami", "d").until("waiting").click("Deny").until("idle").has_calls(d="denied")
+    assert service.ran == ["write", "an", "an"]
+
+
+def test_a_lost_key_and_a_new_url_mean_connecting_again(api, tab, owner, start, settings):
+    service = start()
+    sign_in_at(service, owner, "an")
+    settings.CREDENTIALS_KEY = "another"
+    asks(api, tab, "whoami", "a").until("waiting")
+    sign_in_at(service, owner, "an", card_link(tab))
+    tab.has_calls(a="success").until("idle")
+    start()
+    eventually(lambda: not OAuthRecord.objects.exists() and not Listing.objects.exists())
+
+
+def test_a_client_that_is_registered_by_hand(owner, start):
+    start(registers=False)
+    refusal = owner.get(f"/account/connections/{McpServer.objects.get().pk}/connect/", headers=HOST)
+    assert "An admin must register Tooltrail" in refusal.text
+    oauth = {"clientId": "ours", "clientSecret": "our-secret"}
+    service = start(lambda service: {"oauth": {**oauth, "issuer": service.origin}}, registers=False)
+    eventually(
+        lambda: (
+            owner.get(f"/account/connections/{McpServer.objects.get().pk}/connect/", headers=HOST).status_code
+            == 200
+        )
+    )
+    link = soup(owner.get(f"/account/connections/{McpServer.objects.get().pk}/connect/", headers=HOST).text)
+    service.provider.clients["ours"] = OAuthClientInformationFull(
+        client_id="ours",
+        client_secret="our-secret",
+        scope="read",
+        token_endpoint_auth_method="client_secret_post",
+        redirect_uris=[httpx2.URL(link.select_one("a[rel=noreferrer]")["href"]).params["redirect_uri"]],
+    )
+    assert sign_in_at(service, owner, "an").status_code == 302
+    assert "Disconnect" in owner.get("/account/").text
+
+
+def test_a_question_names_its_server_and_outlives_a_restart(api, tab, start, server):
+    service = start(guards="nothing")
+    asks(api, tab, "paint", "a").until("waiting").shows("The server crm asks:").shows("Which <b>colour</b>?")
+    eventually(lambda: not server.busy_conversations)
+    server.crash()
+    assert "choose from Red, Blue" in tab.act("answer", call=ToolCall.objects.get().pk, text="Tan")["message"]
+    tab.click("Blue").has_calls(a="success").until("idle").shows("colour: Blue")
+    assert (api.results["a"]["content"], service.ran) == ("Painted Blue", ["paint"])
+    asks(api, tab, "paint", "b").until("waiting").click("Decline").has_calls(b="error").until("idle")
+
+
+@pytest.mark.parametrize("kind", [{"is_old": True}, {"is_sse": True}])
+def test_a_live_question_is_answered_declined_or_stopped(api, tab, start, kind):
+    service = start(guards="nothing", **kind)
+    asks(api, tab, "book", "a").until("waiting").shows("Your table?")
+    pk = ToolCall.objects.get().pk
+    assert "Guests" in tab.act("answer", call=pk, text='{"guests": "0"}')["message"]
+    tab.do("answer", call=pk, text='{"guests": "2", "terrace": "True"}').has_calls(a="success").until("idle")
+    assert json.loads(api.results["a"]["content"]) == {"guests": 2, "name": "Lan", "terrace": True}
+    asks(api, tab, "book", "b").until("waiting").send("Leave it").has_calls(b="success").until("idle")
+    assert ToolCall.objects.get(tool_use_id="b").result == "decline"
+    asks(api, tab, "book", "c").until("waiting").stop().has_calls(c="cancelled")
+    assert service.ran == ["book"] * 3
+
+
+def test_a_live_question_is_not_run_again_after_a_crash(api, tab, start, server, caplog):
+    service = start(guards="nothing", is_old=True)
+    asks(api, tab, "book", "a").until("waiting")
+    server.crash()
+    tab.has_calls(a="interrupted").until("idle")
+    caplog.clear()  # The SDK logs an error for a response that comes while it closes.
+    assert service.ran == ["book"]
+
+
+def test_two_users_are_each_asked_their_own_question(api, tab, open_tab, sign_in, start):
+    start(guards="nothing", is_old=True)
+    asks(api, tab, "book", "a").until("waiting")
+    theirs = asks(api, open_tab(client=sign_in("other")), "book", "b").until("waiting")
+    theirs.click("Decline").has_calls(b="success")
+    assert tab.calls == {"a": "awaiting_approval"}
+
+
+def test_a_background_call_can_ask(async_api, api, tab, start):
+    start(guards="nothing", is_old=True)
+    CatalogTool.objects.filter(name="crm__book").update(background=True)
+    asks(api, tab, "book", "a", delay=1).until("waiting").shows("Your table?")
+    assert ToolCall.objects.get().background_at
+    tab.click("Decline").has_calls(a="success").until("idle")
