@@ -1,7 +1,6 @@
 """The tool catalogue, and MCP servers' health."""
 
 import json
-from copy import copy
 from typing import Any
 
 from django import forms
@@ -130,7 +129,7 @@ class CatalogToolAdmin(ModelAdmin):
             raise PermissionDenied
         row = get_object_or_404(CatalogTool, pk=pk, is_present=True, problem="")
         # A tool that isn't listed for this admin keeps its blank definition.
-        row = next(iter(permissions.as_listed_for(request.user.pk or 0, [copy(row)])), row)
+        row = next((own for own in permissions.as_listed_for(request.user.pk or 0, [row]) if own == row), row)
         tool = permissions.as_tool(row, runtime.running.mcp.connections) if runtime.running else None
         if tool is None or runtime.running is None:
             raise Http404
@@ -170,6 +169,8 @@ class CatalogToolAdmin(ModelAdmin):
 
     @admin.display(description=_("definition"))
     def schema(self, row: CatalogTool) -> str:
+        if row.is_personal:
+            return str(_("Its server describes it to each user apart, and that is private."))
         shown = row.definition if row.problem else as_offered(row.definition)
         return preformatted(json.dumps(shown, indent=2, ensure_ascii=False))
 

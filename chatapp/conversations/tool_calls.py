@@ -142,7 +142,7 @@ def _room(run: Run, news: News, calls: list[ToolCall]) -> int:
 
 def _mark_running(call: ToolCall, tool: Tool) -> ToolCall:
     call.state, call.started_at, call.read_only = ToolCall.State.RUNNING, timezone.now(), tool.read_only
-    call.is_cancellable = tool.background
+    call.is_cancellable, call.ahead_until = tool.background, None  # It may have started early, and waited.
     return call
 
 

@@ -177,6 +177,6 @@ def duration(seconds: float) -> str:
 def render_row(row: Row, viewer: Viewer, axis: timing.Axis | None = None) -> str:
     """A lone call has no `axis`, as its bar would be compared with nothing."""
     context: dict[str, object] = {"row": row, "call": row.call, "viewer": viewer}
-    if row.call and (ran := timing.interval(row.call)):
+    if row.call and not row.call.waits_for and (ran := timing.interval(row.call)):
         context["bar"] = axis.bar(*ran) if axis else timing.times(*ran)
     return render_to_string("trace/row.html", context)

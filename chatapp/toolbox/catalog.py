@@ -68,7 +68,8 @@ def record_addresses(configs: list[config.ServerConfig]) -> None:
     _one_node_at_a_time()
     for each in configs:
         server, _ = McpServer.objects.get_or_create(name=each.name)
-        if server.address != address_of(each) or (server.has_accounts and not each.oauth):
+        has_changed = server.address != address_of(each) or (server.has_accounts and not each.oauth)
+        if has_changed and not each.problem:  # A slip in the config must not disconnect everyone.
             server.oauth_records.all().delete()
             server.listings.all().delete()
             server.tools.filter(is_personal=True).update(is_present=False)
@@ -77,7 +78,7 @@ def record_addresses(configs: list[config.ServerConfig]) -> None:
 
 
 def note_accounts(name: str) -> None:
-    McpServer.objects.filter(name=name).update(has_accounts=True)
+    McpServer.objects.filter(name=name, has_accounts=False).update(has_accounts=True)
 
 
 @transaction.atomic

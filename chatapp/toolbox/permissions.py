@@ -141,14 +141,21 @@ def as_listed_for(user_id: int, rows: list[CatalogTool]) -> list[CatalogTool]:
     if not any(row.server and row.server.has_accounts for row in rows):
         return rows
     listings = {each.server_id: each for each in Listing.objects.filter(user=user_id)}
-    listed = []
+    listed, unlisted = [], set()
     for row in rows:
         if row.server and (listing := listings.get(row.server.pk)):
-            row.definition, row.server.instructions = listing.definitions.get(row.name), listing.instructions
+            row.server.instructions = listing.instructions
+            if definition := listing.definitions.get(row.name):
+                row.definition = definition
+            elif row.is_personal or row.origin == CONNECT:
+                continue
         elif row.is_personal:
+            unlisted.add(row.server_id)
             continue
-        if row.definition:
-            listed.append(row)
+        listed.append(row)
+    # An assistant that has some of a server's tools also has the one that leads to them.
+    if unlisted := unlisted - {row.server_id for row in listed}:
+        listed += [row for row in _ALL(user=user_id) if row.origin == CONNECT and row.server_id in unlisted]
     return listed
 
 

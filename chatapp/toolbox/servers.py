@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from django.db import Error
@@ -31,14 +32,16 @@ def connection_to(
     from tools.mcp.connection import Connection
 
     if config.oauth:
-        return PersonalConnection(credentials.accounts_at(config), report, report_own)
+        try:
+            return PersonalConnection(credentials.accounts_at(config), report, report_own)
+        except ValueError as error:  # A bad entry disables only itself.
+            config = replace(config, oauth=None, problem=config.mask(str(error)))
     return Connection(config, report)
 
 
 class McpServers:
     def __init__(self) -> None:
         self.connections: dict[str, Connection] = {}
-        self.configs: dict[str, ServerConfig] = {}
         # Set once the catalogue is up to date, and each server has had a moment to list its tools.
         self.is_ready = asyncio.Event()
         self._unstored: dict[str, Health] = {}  # By server, its latest health until the database has it.
@@ -50,7 +53,6 @@ class McpServers:
             configs = catalog.mcp_configs()
             await lanes.write(catalog.record_local_tools, [config.name for config in configs])
             await lanes.write(catalog.record_addresses, configs)
-            self.configs = {each.name: each for each in configs}
             self.connections |= {each.name: connection_to(each, self.report, _report_own) for each in configs}
             async with asyncio.TaskGroup() as tasks:
                 for connection in self.connections.values():

@@ -138,9 +138,10 @@ def _offered(user: User) -> dict[McpServer, "Accounts"]:
     """The servers with accounts whose tools the user may use, and any at which they have one."""
     servers = {row.server for row in permissions.usable_by(user.pk) if row.server and row.server.has_accounts}
     servers |= set(McpServer.objects.filter(oauth_records__user=user))
-    configs = runtime.running.mcp.configs if runtime.running else {}
+    connections = dict(runtime.running.mcp.connections) if runtime.running else {}
+    configs = {name: each.config for name, each in connections.items() if each.config.oauth}
     return {
         server: credentials.accounts_at(configs[server.name])
         for server in sorted(servers, key=str)
-        if server.name in configs and configs[server.name].oauth
+        if server.name in configs
     }

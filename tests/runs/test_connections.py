@@ -6,7 +6,7 @@ import httpx2
 import pytest
 from mcp.shared.auth import OAuthClientInformationFull
 
-from chatapp.models import CatalogTool, Listing, McpServer, OAuthRecord, Prompt, ToolCall
+from chatapp.models import Assistant, CatalogTool, Listing, McpServer, OAuthRecord, Prompt, ToolCall
 from tests.runs.test_mcp import connect  # noqa: F401
 from tests.support.mcp_accounts import Service
 from tests.support.replies import call, reply
@@ -202,3 +202,33 @@ def test_a_background_call_can_ask(async_api, api, tab, start):
     asks(api, tab, "book", "a", delay=1).until("waiting").shows("Your table?")
     assert ToolCall.objects.get().background_at
     tab.click("Decline").has_calls(a="success").until("idle")
+
+
+def test_a_question_that_could_be_anothers_reaches_nobody(api, tab, open_tab, sign_in, start):
+    start(guards="nothing", is_sse=True)
+    asks(api, tab, "book", "a").until("waiting")
+    asks(api, open_tab(client=sign_in("other")), "book", "b").has_calls(b="error")
+    assert ToolCall.objects.get(tool_use_id="b").need == {}
+    tab.click("Decline").has_calls(a="success").until("idle")
+
+
+def test_an_assistant_with_one_of_a_servers_tools_can_ask_to_connect(api, tab, sign_in, start):
+    sign_in_at(start(), sign_in("other"), "an")
+    assistant = Assistant.objects.create(name="Sales", has_all_tools=False)
+    assistant.tools.add(CatalogTool.objects.get(name="crm__whoami"))
+    tab.ask(assistant=assistant.pk)
+    assert list(api.tools) == ["crm__connect_account"]
+
+
+def test_a_bad_entry_disables_only_itself_and_disconnects_nobody(owner, start, connect):  # noqa: F811
+    sign_in_at(start(), owner, "an")
+    good = Service(guards="nothing")
+    bad = {
+        "port": {"url": "http://127.0.0.1:port/"},
+        "client": {"url": good.url, "oauth": {"clientMetadataUrl": good.url + "#a"}},
+    }
+    connect(good={"url": good.url}, crm={"url": "${NOT_SET}"}, **bad)
+    eventually(lambda: McpServer.objects.filter(state="down").count() == 3)
+    assert OAuthRecord.objects.filter(user=owner.user).exists()
+    assert owner.get("/account/").status_code == 200
+    good.close()

@@ -8,7 +8,7 @@ import pytest
 from chatapp.exchange import backups
 from chatapp.models import Assistant, CatalogTool, Secret, ToolCall
 from chatapp.toolbox import catalog
-from tests.support.replies import call, reply
+from tests.support.replies import Gate, call, reply, text
 from tests.support.secret_tools import crm_report
 from tests.support.tab import eventually
 from tools import ToolContext
@@ -50,8 +50,20 @@ def test_it_is_asked_for_once_and_shows_nowhere(api, tab, owner, server, caplog,
     log = "\n".join(map(LogFormatter().format, caplog.records))
     assert "Using [masked]" in log
     assert settings.CREDENTIALS_KEY not in stored
-    for text in stored, log, json.dumps(tab.frames), owner.get("/account/").text:
-        assert "zztail" not in text
+    for each in stored, log, json.dumps(tab.frames), owner.get("/account/").text:
+        assert "zztail" not in each
+
+
+def test_an_early_call_asks_while_claude_writes_and_run_again_asks_anew(api, tab, owner):
+    api.will(reply(call("crm_fail", "a"), text("So", gate := Gate())))
+    tab.send().has_calls(a="awaiting_approval")
+    enter(owner)
+    gate.open()
+    tab.has_calls(a="error").until("idle")
+    owner.post("/account/secrets/remove/", {"name": "CRM_TOKEN"})
+    tab.click("Run again").until("waiting")
+    enter(owner)
+    tab.until("idle").has_calls(a="error")
 
 
 def test_each_user_has_their_own(api, tab, owner, open_tab, sign_in):

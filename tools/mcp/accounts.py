@@ -31,7 +31,7 @@ IDLE_SECONDS = 300
 
 
 class Accounts:
-    """The OAuth side of one server. It keeps nothing in memory, so any process can do any step."""
+    """The OAuth side of one server. Any process can do any step. A bad config raises ValueError."""
 
     def __init__(self, config: ServerConfig, store: OAuthStore) -> None:
         assert config.oauth
@@ -54,6 +54,10 @@ class Accounts:
         )
         self.finish = self._app.finish_authorization
         self.auth = partial(self._app.auth, config.url)
+        try:
+            self.auth(user_id="nobody")
+        except OAuthError as error:
+            raise ValueError(f"Its url is not valid. {error}") from error
 
     async def link(
         self, user: str, session: str, redirect: str, challenge: dict[str, str], **data: str

@@ -152,6 +152,7 @@ def _remote(name: str, entry: _Entry, section: Section) -> ServerConfig:
             raise ValueError(f'Its header "{key}" holds a character that HTTP doesn\'t allow.')
     # A configured key is everybody's, and a 401 then means that it is wrong.
     has_key = any(re.search("auth|key|token", key, re.IGNORECASE) for key in headers)
+    has_key |= "@" in url.split("/")[2]
     oauth = None if entry.oauth is False or (has_key and entry.oauth is True) else _oauth(entry, variables)
     is_sse = entry.type == "sse"
     return ServerConfig(name, url=url, headers=headers, answers=variables.answers, is_sse=is_sse, oauth=oauth)
