@@ -1,7 +1,7 @@
 # Uses the uv on PATH, or else installs one into .uv/.
 UV := $(or $(shell command -v uv),.uv/bin/uv)
 
-.PHONY: run example test test-live test-live-locally lint messages bench
+.PHONY: run example test test-live test-live-locally conformance lint messages bench
 
 # MCP servers often start with uvx. The folder goes last, so that its python and pip hide no others.
 # --no-dev leaves alone what `make test` installed, because `uv run` never removes a package.
@@ -25,6 +25,13 @@ test-live: $(UV)
 
 test-live-locally: $(UV)
 	$(UV) run pytest checks $(ARGS)
+
+# Needs Linux and Node 22. The suite listens on every interface, so it gets a network with only loopback.
+conformance: $(UV)
+	$(UV) sync
+	npm install --no-audit --no-fund --prefix node_modules/.conformance @modelcontextprotocol/conformance@0.1.16
+	unshare -rn sh -c 'ip link set lo up && \
+	.venv/bin/python checks/conformance.py node_modules/.conformance/node_modules/.bin/conformance'
 
 # Needs Node, for the JavaScript checks. Running and testing don't.
 lint: $(UV)

@@ -7,6 +7,7 @@ from chatapp.models.branch import Branch
 from chatapp.models.calls import ModelCall, Prompt, ToolCall
 from chatapp.models.checks import Check, Trial, TrialTurn
 from chatapp.models.conversations import Conversation, Message
+from chatapp.models.credentials import Listing, OAuthRecord, Secret
 from chatapp.models.deleted import DeletedModelCall, DeletedRating, DeletedToolCall
 from chatapp.models.erasures import Erasure
 from chatapp.models.ratings import Rating
@@ -34,9 +35,11 @@ __all__ = [
     "EarlierPrompt",
     "Erasure",
     "Invitation",
+    "Listing",
     "McpServer",
     "Message",
     "ModelCall",
+    "OAuthRecord",
     "Overview",
     "Profile",
     "Prompt",
@@ -45,6 +48,7 @@ __all__ = [
     "Run",
     "RunEnding",
     "SearchEntry",
+    "Secret",
     "Share",
     "Spending",
     "ToolCall",

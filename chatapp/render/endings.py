@@ -14,6 +14,7 @@ _SENTENCES = (
     gettext_noop("The run ended before this call started."),
     gettext_noop("The run ended before this call's result came."),
     gettext_noop("The run ended during this wait."),
+    gettext_noop("The run ended before the server had its answer."),
     gettext_noop("It was not run."),
     gettext_noop("Claude's response was cut short, so this call was not run."),
     gettext_noop("This call started while Claude was still writing."),

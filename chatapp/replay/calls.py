@@ -48,6 +48,10 @@ async def rerun(turn: Turn, call: ToolCall, tool: Tool, executor: Executor) -> C
     except ValueError as error:
         return Comparison(_subject(call)).ending(Verdict.ERROR, "Its recorded input is damaged.", str(error))
     outcome = await executor.run(tool, given, context)
+    if outcome.need:
+        return Comparison(_subject(call)).ending(
+            Verdict.SKIPPED, f"It needs its user's {outcome.need['kind']}."
+        )
     # No conversation has this id, so `keep` deletes the files once it has described them.
     kept = await asyncio.to_thread(outputs.keep, uuid4(), outcome)
     now = ToolCall(images=kept.images, outputs=kept.outputs)

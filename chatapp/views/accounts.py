@@ -22,6 +22,7 @@ from chatapp import environment, usernames
 from chatapp.conversations import spending
 from chatapp.models import Invitation, Profile
 from chatapp.render.usage import count, money
+from chatapp.views import connections, secrets
 from chatapp.views.access import user_of
 from chatapp.views.explanations import explain
 from chatapp.views.sso import may_leave_for_provider
@@ -123,7 +124,8 @@ def account(request: HttpRequest) -> HttpResponse:
     if form.is_valid():
         Profile.objects.update_or_create(user=user, defaults=form.cleaned_data)
         return redirect(reverse("account", query={"saved": "1"}))
-    return render(request, "account/account.html", {"form": form, **meter_of(user)})
+    own = {"connections": connections.listed(user), "secrets": secrets.listed(user)}
+    return render(request, "account/account.html", {"form": form, **own, **meter_of(user)})
 
 
 def meter_of(user: User) -> dict[str, object]:

@@ -24,6 +24,8 @@ BY_TOKEN |= {"openid_connect_login", "openid_connect_callback", "shared-output",
 # These show each user their own things.
 PERSONAL = {"new-conversation", "conversation-list", "search", "import", "account"}
 PERSONAL |= {"account_change_password", "account_set_password", "tokens"}
+PERSONAL |= {"save-secrets", "remove-secret", "connect", "disconnect", "connection-callback"}
+PERSONAL |= {"connect-for-call"}  # Its owner gets a redirect. tests/runs/test_connections.py has the 404.
 # These name something of the owner's, by this model's id.
 OWNED = dict.fromkeys(
     ["conversation", "earlier", "rename", "pin", "delete", "share", "upload", "file"], Conversation
@@ -58,7 +60,7 @@ def test_every_url(secret, owner, client, sign_in):
     drawn, other, before = ToolCall.objects.first(), sign_in("other", is_staff=True), state()
     values = {"hash": drawn.images[0]["source"]["hash"], "field": "result", "format": "markdown"}
     values |= {"before": drawn.message_id, "token": "wrong", "uidb64": "MQ", "provider_id": "none"}
-    values |= {"number": 0, "part": "download", "last": drawn.message_id}
+    values |= {"number": 0, "part": "download", "issuer": "a", "last": drawn.message_id}
     for name, route in routes.items():
         values["id"] = OWNED.get(name, ToolCall).objects.first().pk
         values["id"] = drawn.message_id if name == "model-call-of" else values["id"]

@@ -8,8 +8,7 @@ from django.core.management import BaseCommand, CommandError
 from chatapp.management.base import printable
 from chatapp.toolbox import catalog
 from tools.definition import DefinitionError, as_offered
-from tools.mcp.config import ServerConfig
-from tools.mcp.connection import Connection, Health
+from tools.mcp.connection import Connection
 
 
 class Command(BaseCommand):
@@ -34,7 +33,7 @@ class Command(BaseCommand):
                 f"timeout {tool.seconds_allowed(settings.LIMITS.tool_timeout):g} s",
             )
         for config in configs:
-            health = asyncio.run(_first_answer(config))
+            health = asyncio.run(Connection.first_answer(config))
             if health.error:
                 lines = f"MCP server {config.name} is {health.state}: {health.error}".splitlines()
                 self.stderr.write("\n  ".join(map(printable, lines)))
@@ -47,17 +46,3 @@ class Command(BaseCommand):
             self.style.MIGRATE_HEADING(printable(f"{definition['name']} ({', '.join(traits)})"))
         )
         self.stdout.write(json.dumps(definition, indent=2, ensure_ascii=False) + "\n\n")
-
-
-async def _first_answer(config: ServerConfig) -> Health:
-    reports: list[Health] = []
-
-    async def report(name: str, health: Health) -> None:
-        reports.append(health)
-
-    connection = Connection(config, report)
-    running = asyncio.create_task(connection.run())
-    await connection.has_tried.wait()
-    running.cancel()
-    await asyncio.wait([running])
-    return reports[-1]

@@ -9,7 +9,7 @@ import chatapp.models.fields
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("chatapp", "0017_figures"),
+        ("chatapp", "0018_api_tokens"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
