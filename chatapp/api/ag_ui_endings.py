@@ -28,7 +28,7 @@ def of(request: core.RunAgentInput, progress: Progress) -> core.BaseEvent:
 def _interrupt(call: Call) -> core.Interrupt:
     assert call.asks is not None
     interrupt = core.Interrupt(
-        id=call.id,
+        id=f"{call.id}#{call.asks.number}" if call.asks.number else call.id,
         reason="tool_call" if call.asks.kind == "approval" else "input_required",
         message=call.asks.text,
         tool_call_id=call.id,

@@ -142,10 +142,11 @@ class Service:
             return f"Painted {chosen.colour}"
 
         @server.tool()
-        async def book(context: Context, delay: float = 0) -> str:
+        async def book(context: Context, delay: float = 0, tables: int = 1) -> str:
             self.ran.append("book")
             await asyncio.sleep(delay)
-            answer = await context.elicit("Your table?", Booking)
+            for _ in range(tables):
+                answer = await context.elicit("Your table?", Booking)
             return answer.data.model_dump_json() if answer.action == "accept" else answer.action
 
         return server
