@@ -23,13 +23,13 @@ def respond(
     try:
         match output.get("type"), part:
             case "file", "download":
-                return _file(files.read(conversation_id, output["hash"]), UNKNOWN_TYPE, output["name"])
+                return as_file(files.read(conversation_id, output["hash"]), UNKNOWN_TYPE, output["name"])
             case "file", "picture" if picture := output["picture"]:
-                return _file(files.read(conversation_id, picture["hash"]), picture["media_type"])
+                return as_file(files.read(conversation_id, picture["hash"]), picture["media_type"])
             case "table", "download":
                 rows = tables.rows(conversation_id, output, Paging.asked(request.GET, output).order)
                 data = spreadsheets.table((column["name"] for column in output["columns"]), rows)
-                return _file(
+                return as_file(
                     data, "text/csv; charset=utf-8", f"{output['title'].replace('/', '_') or 'table'}.csv"
                 )
             case "table", "rows":
@@ -44,13 +44,13 @@ def respond(
     raise Http404
 
 
-def _file(data: bytes, media_type: str, name: str = "") -> HttpResponse:
-    """With a name it is saved, not opened. Even if it were opened, nothing in it could run."""
+def as_file(data: bytes, media_type: str, name: str = "", opens: bool = False) -> HttpResponse:
+    """With a name it is saved, unless it `opens`. Even if it is opened, nothing in it can run."""
     response = HttpResponse(
         data, media_type, headers={"Content-Security-Policy": "default-src 'none'; sandbox"}
     )
     if name:
-        response["Content-Disposition"] = content_disposition_header(True, safe_name(name)) or ""
+        response["Content-Disposition"] = content_disposition_header(not opens, safe_name(name)) or ""
     if len(data) > 1_000_000 and not media_type.startswith("text/"):
         response["Content-Encoding"] = "identity"  # Compressing it would take seconds, and seldom help.
     return response

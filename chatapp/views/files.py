@@ -7,12 +7,12 @@ from django.conf import settings
 from django.core.signing import BadSignature
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404
-from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST, require_safe
 from PIL import Image
 
 from chatapp.claude import media
 from chatapp.conversations import unsent, uploads
+from chatapp.exchange import downloads
 from chatapp.models import Conversation, Message, files
 from chatapp.render import attachments
 from chatapp.views import access
@@ -71,11 +71,7 @@ def serve(request: HttpRequest, conversation: Conversation, hash: str) -> HttpRe
         kind = "PDF" if data.startswith(b"%PDF-") else ""
     media_type = media.IMAGE_TYPES.get(kind, "application/octet-stream")
     name = _with_suffix_for(kind, uploads.file_name(request.GET.get("name", "")) or "file")
-    headers = {
-        "Content-Disposition": content_disposition_header(not media_type.startswith("image/"), name) or "",
-        "Content-Security-Policy": "default-src 'none'; sandbox",
-    }
-    return HttpResponse(data, media_type, headers=headers)
+    return downloads.as_file(data, media_type, name, opens=media_type.startswith("image/"))
 
 
 def _with_suffix_for(kind: str, name: str) -> str:
