@@ -10,8 +10,8 @@ from chatapp.conversations import lifecycle
 from chatapp.conversations.actions import Refused
 from chatapp.live import calls, frames
 from chatapp.live.frames import Sender
-from chatapp.models import Conversation, ToolCall
-from chatapp.toolbox.options import Options
+from chatapp.models import Assistant, Conversation, ToolCall
+from chatapp.toolbox.options import Options, models_for
 
 
 def own(sender: Sender) -> Conversation:
@@ -86,9 +86,11 @@ def go_on(sender: Sender, choices: Choices) -> Turn:
     turn, conversation = latest(sender), own(sender)
     run = lifecycle.unfinished_run(conversation) or lifecycle.run_ended_at_leaf(conversation)
     if run and run.can_go_on:
-        kept = {"time_zone", "tools_off", "parallel"}
-        if choices.assistant is None and not Options.of(run).is_demo:
+        options, kept = Options.of(run), {"time_zone", "tools_off", "parallel"}
+        # An admin may have replaced the model, because it is why the run failed.
+        offered = {each.pk or 0: models_for(each) for each in Assistant.offered()}
+        if choices.assistant is None and options.model in offered.get(options.assistant or 0, ()):
             kept.add("model")
-        before = {name: getattr(Options.of(run), name) for name in kept - choices.model_fields_set}
+        before = {name: getattr(options, name) for name in kept - choices.model_fields_set}
         frames.GoOn(type="retry", **choices.for_frame() | before).perform(sender)
     return turn

@@ -111,6 +111,15 @@ def test_retry_and_continue_keep_the_choices(api, bot, limit):
     assert bot.post("retry").json() == bot.ask(number=1) == done
 
 
+def test_retry_keeps_the_model_only_while_it_is_offered(api, bot, settings):
+    settings.TOOLTRAIL_MODELS = ["misspelt"]
+    api.will(Refusal(404), Refusal(404))
+    assert bot.ask(model="misspelt")["reason"] == bot.post("retry").json()["reason"] == "unknown_model"
+    settings.TOOLTRAIL_MODELS = [settings.TOOLTRAIL_MODEL]
+    assert bot.post("retry").json()["state"] == "done"
+    assert [each["model"] for each in api.requests] == ["misspelt", "misspelt", settings.TOOLTRAIL_MODEL]
+
+
 def test_a_wait_outlasts_a_crash_and_a_run_outlasts_its_client(api, bot, server, meanwhile):
     api.will(reply(first := Gate()), reply(second := Gate(), "Again."))
     with pytest.raises(httpx2.ReadTimeout):
