@@ -40,9 +40,9 @@ def of(entries: Iterable[Entry], ids: dict[UUID, str]) -> list[Message]:
 def of_stream(streamed: Streamed, viewer: Viewer) -> list[tuple[Message, bool]]:
     """Each with whether it is whole. Calls are left out: they count only once the response has ended."""
     blocks = [
-        viewer.block(
-            {"type": each.type, each.type: each.text} if each.type in ("text", "thinking") else {"type": ""}
-        )
+        viewer.block({"type": each.type, each.type: each.text})
+        if each.type in ("text", "thinking")
+        else {"type": ""}
         for each in streamed.response.blocks
     ]
     found = _response(streamed.message_id, streamed.response.model, blocks, [])

@@ -10,7 +10,7 @@ import pytest
 from chatapp.environment import ROOT
 from chatapp.live import tab
 from chatapp.models import ApiToken, Assistant, Conversation
-from tests.support.replies import DROP, Gate, Refusal, call, reply, text, thinking
+from tests.support.replies import DROP, Gate, Refusal, call, reply, search, text, thinking
 from tests.support.servers import missing
 
 
@@ -112,6 +112,19 @@ def test_a_hidden_trace_stays_hidden(api, agent):
     assert "zzsecret" not in json.dumps(agent.events)
     outcome = agent.run(resume=[{"interruptId": "a", "status": "cancelled"}])
     assert said(outcome)[2:] == [("tool", "success"), ("tool", "denied"), ("assistant", "OK.")]
+
+
+@pytest.mark.parametrize("shows_details", [True, False])
+def test_texts_around_a_search_stay_apart(api, agent, bot, shows_details):
+    Assistant.objects.create(name="Ours", shows_details=shows_details)
+    api.will(reply("I'll ", "search.", *search("srvtoolu_1"), text("None", gate := Gate(), " fits.")))
+    agent.start("Hello", forwardedProps={"assistant": "Ours"})
+    while "None" not in agent.until("TEXT_MESSAGE_CONTENT")["delta"]:
+        pass
+    gate.open()
+    agent.until("outcome")
+    stored = bot.post(f"{bot.url}/api/conversations/{Conversation.objects.get().pk}/stop").json()["text"]
+    assert "".join(agent.all("TEXT_MESSAGE_CONTENT", "delta")) == stored == "I'll search.\n\nNone fits."
 
 
 def test_a_file_a_stop_and_a_revoked_token(api, agent, bot):
