@@ -12,6 +12,7 @@ from django.db import transaction
 from django.http import StreamingHttpResponse
 from django.utils.crypto import salted_hmac
 from pydantic import BaseModel, ValidationError
+from pydantic.alias_generators import to_snake
 
 from chatapp.api import acting, ag_ui_events, ag_ui_messages, files
 from chatapp.api.following import on
@@ -31,9 +32,10 @@ async def respond(token: ApiToken, request: core.RunAgentInput) -> StreamingHttp
         _as_uuid(each.id, sender.conversation_id): each for each in request.messages if each.role == "user"
     }
     given = request.forwarded_props if isinstance(request.forwarded_props, dict) else {}
-    choices = _parsed(
-        Choices, {k: v for k, v in given.items() if k in Choices.model_fields}, "forwardedProps"
-    )
+    chosen = {to_snake(k): v for k, v in given.items() if to_snake(k) in Choices.model_fields}
+    choices = _parsed(Choices, chosen, "forwardedProps")
+    # Clients add properties of their own, so an unknown one is reported, and not refused.
+    unknown = [f"forwardedProps.{name}" for name in given if to_snake(name) not in (*chosen, "retry")]
     resumed = await on(lanes.write, lambda: _resume(sender, request.resume)) if request.resume else None
     turn = await _send(sender, *list(said.items())[-1], choices) if said else None
     if resumed and not (turn and turn.path[0] > resumed.path[0]):  # A later message waited behind them.
@@ -42,7 +44,7 @@ async def respond(token: ApiToken, request: core.RunAgentInput) -> StreamingHttp
         turn = await on(lanes.write, lambda: acting.go_on(sender, choices))
     turn = turn or await lanes.render(_latest, sender)
     ids = {id_: each.id for id_, each in said.items()}
-    stream = ag_ui_events.Stream(request, ids, is_resumed=turn is resumed)
+    stream = ag_ui_events.Stream(request, ids, unknown, is_resumed=turn is resumed)
     headers = {"X-Accel-Buffering": "no", "Content-Location": f"/api/conversations/{sender.conversation_id}"}
     return StreamingHttpResponse(
         stream.encoded(token, turn), content_type="text/event-stream", headers=headers

@@ -25,9 +25,11 @@ class _Moment:
 
 
 class Stream:
-    def __init__(self, request: core.RunAgentInput, ids: dict[UUID, str], is_resumed: bool) -> None:
-        """`ids` has the client's own names for its messages."""
-        self._request, self._ids, self._is_resumed = request, ids, is_resumed
+    def __init__(
+        self, request: core.RunAgentInput, ids: dict[UUID, str], unknown: list[str], is_resumed: bool
+    ) -> None:
+        """`ids` has the client's own names for its messages, and `unknown` its properties that we lack."""
+        self._request, self._ids, self._unknown, self._is_resumed = request, ids, unknown, is_resumed
         self._has_begun = False
         self._earlier: list[Message] = []
         self._sent: dict[str, int] = {}  # By message: how much of its text the client has.
@@ -107,7 +109,7 @@ class Stream:
         yield from ag_ui_messages.snapshots(request.messages, self._earlier + kept)
         unused = {"tools": request.tools, "context": request.context, "state": request.state}
         unused["messages"] = set(theirs) - set(ours)
-        if ignored := [name for name, value in unused.items() if value]:
+        if ignored := [name for name, value in unused.items() if value] + self._unknown:
             yield core.CustomEvent(name="tooltrail.ignored", value=ignored)
 
     def _grow(self, message: Message, is_whole: bool) -> Iterator[core.BaseEvent]:

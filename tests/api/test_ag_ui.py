@@ -90,6 +90,12 @@ def test_a_turn_streams_pauses_and_resumes(api, agent, open_tab, marks):
     assert (agent.all("CUSTOM", "value"), "confetti" in api.tools) == ([["tools"]], False)
 
 
+def test_choices_may_be_in_camel_case_and_unknown_ones_are_reported(api, agent):
+    agent.run("Hello", forwardedProps={"toolsOff": ["pay"], "tool_off": ["echo"], "retry": False})
+    assert ("pay" in api.tools, "echo" in api.tools) == (False, True)
+    assert agent.all("CUSTOM", "value") == [["forwardedProps.tool_off"]]
+
+
 def test_a_failed_response_is_taken_back_and_a_failed_run_is_retried(api, agent):
     api.will(reply(text("Lost", gate := Gate(), DROP)), Refusal(402), reply("Kept."))
     agent.start("Hello").until("TEXT_MESSAGE_CONTENT")
