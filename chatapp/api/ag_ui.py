@@ -11,6 +11,7 @@ from django.contrib.auth.models import User
 from django.db import transaction
 from django.http import StreamingHttpResponse
 from django.utils.crypto import salted_hmac
+from ninja.errors import HttpError
 from pydantic import BaseModel, ValidationError
 from pydantic.alias_generators import to_snake
 
@@ -36,7 +37,8 @@ async def respond(token: ApiToken, request: core.RunAgentInput) -> StreamingHttp
     choices = _parsed(Choices, chosen, "forwardedProps")
     # Clients add properties of their own, so an unknown one is reported, and not refused.
     unknown = [f"forwardedProps.{name}" for name in given if to_snake(name) not in (*chosen, "retry")]
-    resumed = await on(lanes.write, lambda: _resume(sender, request.resume)) if request.resume else None
+    entries = request.resume or []
+    resumed = await on(lanes.write, lambda: _resume(sender, entries)) if entries else None
     turn = await _send(sender, *list(said.items())[-1], choices) if said else None
     if resumed and not (turn and turn.path[0] > resumed.path[0]):  # A later message waited behind them.
         turn = resumed
@@ -95,11 +97,16 @@ def _parsed(model: type[M], value: object, field: str) -> M:
         raise Refused(fault["msg"], ".".join([field, *map(str, fault["loc"][:1])])) from None
 
 
-def _resume(sender: Sender, entries: list[core.ResumeEntry] | None) -> Turn:
+def _resume(sender: Sender, entries: list[core.ResumeEntry]) -> Turn:
     """All of the decisions are stored, or none."""
-    with transaction.atomic():
-        turns = [acting.decide(sender, each.interrupt_id, _decision(each)) for each in entries or []]
-    return turns[-1]
+    decisions = [(each.interrupt_id, _decision(each)) for each in entries]
+    try:
+        with transaction.atomic():
+            return [acting.decide(sender, id_, decision) for id_, decision in decisions][-1]
+    except HttpError as error:
+        raise Refused(str(error), "resume.interruptId") from None
+    except Refused as refusal:
+        raise Refused(str(refusal), "resume.payload") from None
 
 
 def _decision(entry: core.ResumeEntry) -> Decision:

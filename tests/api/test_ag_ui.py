@@ -183,3 +183,13 @@ def test_bad_input_names_its_field(bot):
             f"{bot.url}/api/ag-ui", json={"threadId": "t", "runId": "r", **saying("Hi"), **wrong}
         )
         assert (refusal.status_code, refusal.json()["field"]) == (422, field)
+
+
+def test_a_bad_resume_names_its_field_and_decides_nothing(api, bot):
+    api.will(reply(call("pay", "a"), call("pay", "b")))
+    bot.ask(number=1)
+    for field, wrong in ("interruptId", resolved("c", True)), ("payload", resolved("b", "yes")):
+        body = {"threadId": str(bot.id), "runId": "r", "messages": [], "resume": [resolved("a", True), wrong]}
+        refusal = bot.post(f"{bot.url}/api/ag-ui", json=body)
+        assert (refusal.status_code, refusal.json()["field"]) == (422, f"resume.{field}")
+    assert [each["state"] for each in bot.ask(number=1)["calls"]] == ["awaiting_approval"] * 2
