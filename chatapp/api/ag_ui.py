@@ -7,6 +7,7 @@ from typing import TypeVar
 from uuid import UUID
 
 from ag_ui import core
+from django.conf import settings
 from django.contrib.auth.models import User
 from django.db import transaction
 from django.http import StreamingHttpResponse
@@ -123,7 +124,12 @@ def _decision(entry: core.ResumeEntry) -> Decision:
 def _new_message(sender: Sender, id_: UUID, message: core.UserMessage, choices: Choices) -> NewMessage:
     parts = [core.TextPart(text=message.content)] if isinstance(message.content, str) else message.content
     texts = [each.text for each in parts if isinstance(each, core.TextPart)]
-    tickets = [_attach(sender, each, choices.model) for each in parts if not isinstance(each, core.TextPart)]
+    attached = [each for each in parts if not isinstance(each, core.TextPart)]
+    if len(attached) > (limit := settings.LIMITS.max_attachments):  # Before any is converted or stored.
+        raise Refused(
+            f"A message can have {limit} attachments at most (TOOLTRAIL_MAX_ATTACHMENTS).", "messages"
+        )
+    tickets = [_attach(sender, each, choices.model) for each in attached]
     return NewMessage(id=id_, text="\n\n".join(texts), attachments=tickets, **choices.model_dump())
 
 

@@ -193,3 +193,11 @@ def test_a_bad_resume_names_its_field_and_decides_nothing(api, bot):
         refusal = bot.post(f"{bot.url}/api/ag-ui", json=body)
         assert (refusal.status_code, refusal.json()["field"]) == (422, f"resume.{field}")
     assert [each["state"] for each in bot.ask(number=1)["calls"]] == ["awaiting_approval"] * 2
+
+
+def test_too_many_files_are_refused_before_any_is_stored(bot, limit):
+    limit(max_attachments=1)
+    file = {"type": "document", "source": {"type": "data", "mimeType": "text/plain", "value": "SGk="}}
+    body = {"threadId": "t", "runId": "r", "messages": [{"id": "1", "role": "user", "content": [file, file]}]}
+    assert "TOOLTRAIL_MAX_ATTACHMENTS" in bot.post(f"{bot.url}/api/ag-ui", json=body).json()["error"]
+    assert not Conversation.objects.exists()
