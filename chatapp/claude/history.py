@@ -40,6 +40,10 @@ class Omissions:
     async_refused_by: str = ""  # A model that is offered no async tools here, whatever it says it takes.
     lost_tools: list[str] = field(default_factory=list)  # Searches name them, but this request lacks them.
 
+    @property
+    def drops_server_calls(self) -> bool:
+        return bool(self.server_calls_before or self.lost_tools)
+
     def without_thinking(self, first: int, last: int) -> "Omissions":
         earlier = [span for span in self.thinking if span[0] < first]
         return replace(self, thinking=[*earlier, [first, last]])
@@ -95,7 +99,7 @@ def _sendable(content: Content, stop_reason: str) -> list[int]:
 def build(branch: Sequence[HistoryMessage], omissions: Omissions) -> list[HistoryMessage]:
     """The messages of a request. Messages of one role stay apart, so that a history only ever grows."""
     omissions = omissions.with_suspects_refused(branch[-1].depth if branch else 0)
-    omits = omissions.thinking or omissions.refused or omissions.server_calls_before or omissions.lost_tools
+    omits = omissions.thinking or omissions.refused or omissions.drops_server_calls
     messages = [each.holding(_after_omissions(each, omissions)) for each in branch] if omits else branch
     blocks = [block for message in messages for block in message.blocks]
     asked = {block["id"] for block in blocks if block["type"] in CALLS}
@@ -118,6 +122,17 @@ def build(branch: Sequence[HistoryMessage], omissions: Omissions) -> list[Histor
             history.append(message if kept == message.blocks else message.holding(kept))
     is_async = any(message.is_late for message in branch) or any("status" in block for block in blocks)
     return async_calls.arranged(history, omissions.folded_before) if is_async else history
+
+
+def for_request(branch: Sequence[HistoryMessage], omissions: Omissions) -> list[HistoryMessage]:
+    """After pause_turn, Claude's response comes last. Without its server calls, the API refuses that."""
+    history = build(branch, omissions)
+    while omissions.drops_server_calls and history[1:]:
+        last = history[-1]
+        if last.role == "user" or any(b["type"] in SERVER_CALLS or "tool_use_id" in b for b in last.blocks):
+            break
+        history.pop()
+    return history
 
 
 def _after_omissions(message: HistoryMessage, omissions: Omissions) -> list[Json]:

@@ -35,6 +35,9 @@ def omissions(
     found = replace(_for_provider(branch, found), async_refused_by=async_refused_by(previous, is_retry))
     sent = next((each.depth for each in reversed(branch) if each.id == previous.leaf_id), 0)
     found = found.with_calls_folded(branch, async_tools, sent)
+    was_paused = any(each.id == previous.leaf_id and each.role == "assistant" for each in branch[:-1])
+    if was_paused and Omissions(**previous.omissions).drops_server_calls:  # See history.for_request.
+        found = found.without_thinking(sent + 1, branch[-1].depth)
     edited = _first_difference(previous.parameters, draft.parameters)
     return found.without_thinking(int(edited), branch[-1].depth) if edited <= sent else found
 

@@ -87,6 +87,16 @@ def test_a_found_tool_may_be_forbidden_removed_and_brought_back(api, searched, o
     assert [each.rebuild() for each in copy.model_calls.order_by("pk")] == api.requests
 
 
+def test_a_paused_search_goes_on_even_if_the_search_is_lost(many, api, tab):
+    asking, _result = search("srvtoolu_1")
+    refusal = Refusal(400, message="tools.7.custom.defer_loading: Extra inputs are not permitted")
+    api.will(reply("I'll search.", asking, stop="pause_turn"), refusal, reply(thinking("Hm"), "Done."))
+    tab.ask().shows("Done.")
+    assert [each["messages"][-1]["role"] for each in api.requests] == ["user", "assistant", "user"]
+    assert [each.rebuild() for each in ModelCall.objects.order_by("pk")] == api.requests
+    tab.ask().shows("OK.")
+
+
 @pytest.mark.parametrize("model", ["claude-sonnet-4-20250514", "local-model"])
 def test_a_model_that_cant_search_gets_every_tool(api, searched, settings, model):
     settings.TOOLTRAIL_MODEL = model
