@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Container, Iterable
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from tools.text import clean
@@ -42,7 +43,10 @@ def result_block(tool_use_id: str, content: str | list[Json], is_error: bool) ->
 def text_of(content: str | Iterable[Json]) -> str:
     if isinstance(content, str):
         return content
-    return "".join(block["text"] for block in content if block["type"] == "text")
+    # Citations split a sentence into blocks. Any other block between two texts ends a paragraph.
+    groups = groupby(content, lambda block: block["type"] == "text")
+    texts = ("".join(block["text"] for block in blocks) for is_text, blocks in groups if is_text)
+    return "\n\n".join(filter(None, texts))
 
 
 def is_blank(block: Json) -> bool:

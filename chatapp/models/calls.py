@@ -11,7 +11,7 @@ from django.utils.translation import gettext_lazy as _
 from chatapp.claude import media, request
 from chatapp.claude.async_calls import WAIT
 from chatapp.claude.blocks import HistoryMessage, Json, to_json
-from chatapp.claude.history import Omissions, build
+from chatapp.claude.history import Omissions, for_request
 from chatapp.claude.providers import PROVIDERS
 from chatapp.models import files
 from chatapp.models.conversations import Conversation, Message
@@ -119,7 +119,7 @@ class ModelCall(models.Model):
         return f"model call {self.pk}"
 
     def history(self, branch: list[HistoryMessage]) -> list[HistoryMessage]:
-        return build(branch, Omissions(**self.omissions))
+        return for_request(branch, Omissions(**self.omissions))
 
     def body(self, sent: list[HistoryMessage]) -> Json:
         if any(media.sources_in(block for each in sent for block in each.blocks)):
