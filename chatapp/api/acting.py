@@ -54,6 +54,9 @@ def check(call: ToolCall, decision: Decision) -> None:
 
 def decide(sender: Sender, tool_use_id: str, decision: Decision) -> Turn:
     call = call_named(sender, tool_use_id)
+    turn = Turn.holding(call.result_messages.order_by("pk").first() or call.message)
+    if _is_repeat(call, decision):
+        return turn
     check(call, decision)
     try:
         if decision.approve:
@@ -64,7 +67,16 @@ def decide(sender: Sender, tool_use_id: str, decision: Decision) -> Turn:
             frames.Reply(type="answer", call=call.pk, text=decision.answer).perform(sender)
     except Refused as refusal:
         raise Refused(str(refusal), "reason" if decision.answer is None else "answer") from None
-    return Turn.holding(call.result_messages.order_by("pk").first() or call.message)
+    return turn
+
+
+def _is_repeat(call: ToolCall, decision: Decision) -> bool:
+    """A call that was approved, or had a server's question answered, may now wait for something else."""
+    if not (asks := calls.asks(call)):
+        return False
+    if decision.number > asks.number:
+        raise Refused(f"This call's asks.number is {asks.number}.", "number")
+    return decision.number < asks.number or bool(decision.approve and call.decided_at)
 
 
 def latest(sender: Sender, is_whole_run: bool = False) -> Turn:

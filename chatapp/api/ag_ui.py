@@ -2,6 +2,7 @@
 
 import base64
 import mimetypes
+import re
 import uuid
 from typing import TypeVar
 from uuid import UUID
@@ -100,7 +101,7 @@ def _parsed(model: type[M], value: object, field: str) -> M:
 
 def _resume(sender: Sender, entries: list[core.ResumeEntry]) -> Turn:
     """All of the decisions are stored, or none."""
-    decisions = [(each.interrupt_id, _decision(each)) for each in entries]
+    decisions = [_numbered(each.interrupt_id, _decision(each)) for each in entries]
     try:
         with transaction.atomic():
             return [acting.decide(sender, id_, decision) for id_, decision in decisions][-1]
@@ -108,6 +109,13 @@ def _resume(sender: Sender, entries: list[core.ResumeEntry]) -> Turn:
         raise Refused(str(error), "resume.interruptId") from None
     except Refused as refusal:
         raise Refused(str(refusal), "resume.payload") from None
+
+
+def _numbered(interrupt_id: str, decision: Decision) -> tuple[str, Decision]:
+    """An interrupt's id is a toolUseId, and after a # perhaps its `asks.number`."""
+    if found := re.fullmatch(r"(.+)#([0-9]{1,6})", interrupt_id):
+        return found[1], decision.model_copy(update={"number": int(found[2])})
+    return interrupt_id, decision
 
 
 def _decision(entry: core.ResumeEntry) -> Decision:

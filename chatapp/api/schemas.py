@@ -54,6 +54,9 @@ class Decision(BaseModel):
     approve: bool | None = None
     reason: str = Field(default="", description="Why it is denied. Claude reads it.")
     answer: str | None = None
+    number: int = Field(
+        default=0, ge=0, description="From `asks`, so that a repeat answers no later question."
+    )
 
     @model_validator(mode="after")
     def _is_one(self) -> Self:

@@ -135,8 +135,8 @@ def server_outcome(block: Json) -> Outcome:
     content = block.get("content")
     if isinstance(content, dict) and "error_code" in content:
         return failed(str(content["error_code"]))
-    if found := tool_search.found_by(block):
-        return Outcome("success", to_json({"found": found}))
+    if block["type"] == tool_search.RESULT:
+        return Outcome("success", to_json({"found": tool_search.found_by(block)}))
     text = json.dumps(_without_ciphertext(content), ensure_ascii=False)
     return Outcome("error" if block.get("is_error") else "success", text)
 

@@ -50,7 +50,7 @@ class StartsRun(Frame, Choices):
         assistant = self._assistant(sender)
         default = default_model(assistant)
         if self.model not in ("", default) and self.model not in models_for(assistant):
-            raise actions.Refused(_("That model is not offered. Reload the page."), "model")
+            raise actions.Refused(_("That model is not offered. Choose another."), "model")
         return Options(
             model=demo.MODEL if self.demo or not has_credentials() else self.model or default,
             time_zone=known_time_zone(self.time_zone or sender.time_zone),
