@@ -1,16 +1,18 @@
 """Two real server processes on one PostgreSQL and one Redis."""
 
+import json
 import signal
 import uuid
 
 import httpx2
 import pytest
 
+from tests.support.mcp_accounts import Service
 from tests.support.nginx import nginx
 from tests.support.replies import Gate, call, reply, text
 from tests.support.servers import ServerProcess, missing
 from tests.support.services import PostgreSQL, Redis, find, free_port, wait_for_port
-from tests.support.tab import eventually, open_socket
+from tests.support.tab import eventually, open_socket, soup
 
 TAKEOVER_SECONDS = 15
 
@@ -18,7 +20,10 @@ TAKEOVER_SECONDS = 15
 class Nodes:
     def __init__(self, home, api):
         self.postgresql, self.redis, self.https_port = PostgreSQL(), Redis(), free_port()
+        self.crm = Service(guards="calls")
+        (home / "mcp.json").write_text(json.dumps({"crm": {"url": self.crm.url}}))
         shared = {
+            "TOOLTRAIL_MCP_CONFIG": str(home / "mcp.json"),
             "DATABASE_URL": self.postgresql.new_database(),
             "REDIS_URL": self.redis.url,
             "TOOLTRAIL_MAX_RUNS": "50",
@@ -46,6 +51,7 @@ def started(tmp_path_factory, messages_server):
             node.kill()
         nodes.redis.stop()
         nodes.postgresql.close()
+        nodes.crm.close()
 
 
 @pytest.fixture
@@ -80,6 +86,25 @@ def test_a_tab_on_one_node_watches_stops_and_approves_a_run_on_the_other(api, no
     nodes.marks.release("r")
     assert here.until("idle").shown == there.until("idle").shown
     assert nodes.marks.count("p") == 1
+
+
+def test_a_sign_in_begins_on_one_node_and_ends_on_the_other_and_both_use_it(api, nodes):
+    def visit(node, path):  # As through a load balancer, which has one address for both.
+        headers = {"Host": "127.0.0.1:8000", "Cookie": f"sessionid={node.session}"}
+        return httpx2.get(node.url + path, headers=headers, timeout=30)
+
+    api.will(reply(call("crm__whoami", "first")))
+    tab = owned_by(nodes.a, nodes.b, lambda tab: tab.send().until("waiting").click("Approve"))
+    leaving = visit(nodes.a, eventually(lambda: tab.page.select_one(".need a.button"))["href"])
+    callback = httpx2.get(soup(leaving.text).select_one("a[rel=noreferrer]")["href"]).headers["location"]
+    assert visit(nodes.b, httpx2.URL(callback).raw_path.decode()).headers["location"] == f"/c/{tab.id}/"
+    tab.has_calls(first="success").until("idle")
+    for node, other in nodes.both, nodes.both[::-1]:
+        nodes.crm.provider.access.clear()  # Each node refreshes the token that the other has stored.
+        api.will(reply(call("crm__whoami", "next")))
+        owned_by(node, other, lambda tab: tab.send().until("waiting").click("Approve").until("idle"))
+        assert api.results["next"]["content"] == "an with [masked]"
+    assert nodes.crm.ran == ["an"] * 3
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"])
