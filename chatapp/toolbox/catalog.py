@@ -1,6 +1,5 @@
 """Every tool that this server has, from all three sources, and keeping the admin's catalogue in step."""
 
-import hashlib
 from dataclasses import replace
 from functools import cache
 from pathlib import PurePath
@@ -12,7 +11,7 @@ from django.utils import timezone
 
 from chatapp.claude.providers import SERVER_TOOLS
 from chatapp.db.transactions import on_postgresql
-from chatapp.models import CatalogTool, Listing, McpServer
+from chatapp.models import CatalogTool, Listing, McpServer, OAuthRecord
 from chatapp.toolbox import options
 from tools.definition import Tool
 from tools.mcp import config
@@ -21,6 +20,8 @@ from tools.python.loading import BUILTIN, load_tools
 
 if TYPE_CHECKING:
     from tools.mcp.connection import Health
+
+_KEPT = "It is disabled, or not in the config. Its users' tokens are kept, in case it comes back."
 
 
 @cache
@@ -58,34 +59,17 @@ def mcp_configs() -> list[config.ServerConfig]:
     return config.read(settings.TOOLTRAIL_MCP_CONFIG) if settings.TOOLTRAIL_MCP_CONFIG else []
 
 
-def address_of(server: config.ServerConfig) -> str:
-    return hashlib.sha256(f"{server.name} {server.url}".encode()).hexdigest()[:32]
-
-
-@transaction.atomic
-def record_addresses(configs: list[config.ServerConfig]) -> None:
-    """At a new URL it is another server, which gets no user's token and keeps nothing that they listed."""
-    _one_node_at_a_time()
-    for each in configs:
-        server, _ = McpServer.objects.get_or_create(name=each.name)
-        has_changed = server.address != address_of(each) or (server.has_accounts and not each.oauth)
-        if has_changed and not each.problem:  # A slip in the config must not disconnect everyone.
-            server.oauth_records.all().delete()
-            server.listings.all().delete()
-            server.tools.filter(is_personal=True).update(is_present=False)
-            server.address, server.has_accounts, server.challenge = address_of(each), False, {}
-            server.save()
-
-
 def note_accounts(name: str) -> None:
     McpServer.objects.filter(name=name, has_accounts=False).update(has_accounts=True)
 
 
 @transaction.atomic
 def record_local_tools(mcp_names: list[str]) -> None:
-    _one_node_at_a_time()
-    McpServer.objects.exclude(name__in=mcp_names).delete()
-    CatalogTool.objects.filter(server=None).update(is_present=False)
+    one_node_at_a_time()
+    absent = McpServer.objects.exclude(name__in=mcp_names)
+    absent.exclude(pk__in=OAuthRecord.objects.exclude(user=None).values("server")).delete()
+    absent.update(state=McpServer.State.DOWN, error=_KEPT)
+    CatalogTool.objects.exclude(server__name__in=mcp_names).update(is_present=False)
     rows = CatalogTool.objects.in_bulk([*SERVER_TOOLS, *installed_tools()], field_name="name")
     for name, definition in SERVER_TOOLS.items():
         problem = "" if name in options.provider().server_tools else "This provider doesn't have it."
@@ -103,7 +87,7 @@ def record_local_tools(mcp_names: list[str]) -> None:
 @transaction.atomic
 def record_server(name: str, health: "Health") -> None:
     """A server that is down keeps its tools: withdrawing them would void every cache and thinking block."""
-    _one_node_at_a_time()
+    one_node_at_a_time()
     fields: dict[str, object] = {"state": health.state, "error": health.error}
     if health.error:
         fields |= {"last_error": health.error, "last_error_at": timezone.now()}
@@ -130,7 +114,7 @@ def record_listing(user_id: int, name: str, health: "Health") -> None:
     """The catalogue gets only the names of the tools that aren't public, so that they can have policies."""
     if health.tools is None:
         return
-    _one_node_at_a_time()
+    one_node_at_a_time()
     server = McpServer.objects.get(name=name)
     tools = {tool.definition["name"]: tool for tool in health.tools if not tool.problem}
     definitions = {local_name: tool.definition for local_name, tool in tools.items()}
@@ -145,7 +129,7 @@ def record_listing(user_id: int, name: str, health: "Health") -> None:
     _save(rows)
 
 
-def _one_node_at_a_time() -> None:
+def one_node_at_a_time() -> None:
     on_postgresql("SELECT pg_advisory_xact_lock(2, 0)")
 
 

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from chatapp.db import lanes
 from chatapp.models import McpServer, OAuthRecord, Secret
-from chatapp.toolbox import catalog
+from chatapp.toolbox.addresses import address_of
 
 if TYPE_CHECKING:
     from mcp.client.oauth import StoreKey
@@ -35,7 +35,7 @@ def keep_secret(user: User, name: str, value: str) -> None:
 def accounts_at(config: "ServerConfig") -> "Accounts":
     from tools.mcp.accounts import Accounts  # The SDK takes a second to import.
 
-    return Accounts(config, OAuthStore(config.name, catalog.address_of(config)))
+    return Accounts(config, OAuthStore(config.name, address_of(config)))
 
 
 class OAuthStore:
@@ -75,5 +75,5 @@ class OAuthStore:
         return True
 
     def _name(self, key: "StoreKey") -> str:
-        """Two entries of the config may have one URL, for two accounts there."""
+        """A node whose config has another URL for this name finds none of these records."""
         return f"{self._address}/{key}"

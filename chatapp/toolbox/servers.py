@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from django.db import Error
 
 from chatapp.db import lanes
-from chatapp.toolbox import catalog, credentials
+from chatapp.toolbox import addresses, catalog, credentials
 from tools.mcp.config import ServerConfig
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ class McpServers:
         try:
             configs = catalog.mcp_configs()
             await lanes.write(catalog.record_local_tools, [config.name for config in configs])
-            await lanes.write(catalog.record_addresses, configs)
+            await lanes.write(addresses.record, configs)
             self.connections |= {each.name: connection_to(each, self.report, _report_own) for each in configs}
             async with asyncio.TaskGroup() as tasks:
                 for connection in self.connections.values():

@@ -130,6 +130,29 @@ def test_a_lost_key_and_a_new_url_mean_connecting_again(api, tab, owner, start, 
     eventually(lambda: not OAuthRecord.objects.exists() and not Listing.objects.exists())
 
 
+@pytest.mark.parametrize("meanwhile", [None, {"disabled": True}, {"oauth": False}])
+def test_tokens_outlive_a_start_without_their_server(api, tab, owner, start, connect, meanwhile):  # noqa: F811
+    sign_in_at(service := start(), owner, "an")
+    entry = {"crm": {"url": service.url, **meanwhile}} if meanwhile else {}
+    connect(other={"url": service.url + "?other"}, **entry)
+    tab.ask()
+    assert "crm__whoami" not in api.tools
+    connect(crm={"url": service.url})
+    if meanwhile == {"oauth": False}:
+        asks(api, tab, "connect_account", "a").has_calls(a="success").until("idle")
+    asks(api, tab, "whoami", "b").has_calls(b="success").until("idle")
+    assert service.ran == ["an"]
+
+
+def test_tokens_follow_a_renamed_server_and_no_other(api, tab, owner, start, connect):  # noqa: F811
+    sign_in_at(service := start(), owner, "an")
+    connect(elsewhere={"url": service.url + "?other"}, sales={"url": service.url}, twin={"url": service.url})
+    api.will(reply(*(call(f"{name}__connect_account", name) for name in ("elsewhere", "sales", "twin"))))
+    tab.send().has_calls(elsewhere="awaiting_approval", sales="success", twin="awaiting_approval").stop()
+    assert {*OAuthRecord.objects.values_list("server__name", flat=True)} == {"sales"}
+    assert not McpServer.objects.filter(name="crm").exists()
+
+
 def test_a_client_that_is_registered_by_hand(owner, start):
     start(registers=False)
     refusal = owner.get(f"/account/connections/{McpServer.objects.get().pk}/connect/", headers=HOST)

@@ -1,0 +1,47 @@
+"""Users' tokens stay with their server's URL, whatever else changes in the config."""
+
+import hashlib
+from dataclasses import replace
+
+from django.db import transaction
+
+from chatapp.models import McpServer
+from chatapp.toolbox import catalog
+from tools.mcp.config import ServerConfig
+
+
+def address_of(config: ServerConfig) -> str:
+    """It has the name too: two entries of the config may have one URL, for two accounts there."""
+    return hashlib.sha256(f"{config.name} {config.url}".encode()).hexdigest()[:32]
+
+
+@transaction.atomic
+def record(configs: list[ServerConfig]) -> None:
+    """At a new URL it is another server, which gets no user's token and keeps nothing that they listed."""
+    catalog.one_node_at_a_time()
+    absent = McpServer.objects.exclude(name__in=[config.name for config in configs])
+    for config in configs:
+        server, _ = McpServer.objects.get_or_create(name=config.name)
+        if config.problem:  # Its URL may be unknown.
+            continue
+        is_new, has_moved = not server.address, server.address != address_of(config)
+        if has_moved:
+            server.oauth_records.all().delete()
+        if has_moved or (server.has_accounts and not config.oauth):
+            server.listings.all().delete()
+            server.tools.filter(is_personal=True).update(is_present=False, server=None)
+            server.address, server.has_accounts, server.challenge = address_of(config), False, {}
+            server.save()
+        server.tools.filter(is_personal=True).update(is_present=True)  # It may have been absent.
+        same_url = [old for old in absent.all() if old.address == address_of(replace(config, name=old.name))]
+        if is_new and len(same_url) == 1:
+            _take_over(same_url[0], server)
+
+
+def _take_over(old: McpServer, renamed: McpServer) -> None:
+    for row in old.oauth_records.all():
+        if (value := row.value) is not None:
+            row.key, row.server = renamed.address + row.key.removeprefix(old.address), renamed
+            row.encrypt(value)
+            row.save()
+    old.delete()
