@@ -30,7 +30,7 @@ def respond(run: Run, call: ToolCall, response: Json, said: str) -> None:
     key, question = call.open_question
     call.need["responses"] = call.need.get("responses", {}) | {key: response}
     entry = {"server": call.need["server"], "question": question["message"], "answer": said}
-    call.need["history"] = [*call.need.get("history", []), entry]
+    call.answers = [*call.answers, entry]
     if len(call.need["responses"]) == len(call.need["questions"]):
         call.state = ToolCall.State.RUNNING if call.is_live else ToolCall.State.QUEUED
     call.save(update_fields=["need", "state"])

@@ -45,6 +45,7 @@ def write(branch: Branch, viewer: Viewer) -> str:
                     lines.append(_heading(call, gettext("in the background") if is_late else ""))
                     if viewer.sees_details:
                         lines.append(_fenced(trace.pretty(call.input)))
+                        lines += map(_answer, call.answers)
                         lines += [] if is_late else [_fenced(whole[call.pk].result)]
                 lines += _outputs(entry.handing_over(blocks))
             else:
@@ -73,6 +74,11 @@ def _heading(call: ToolCall, note: str = "") -> str:
         note,
     ]
     return f"**{_escaped(call.name)}** `{_word(call.tool_use_id)}`: {', '.join(str(n) for n in notes if n)}"
+
+
+def _answer(entry: dict[str, str]) -> str:
+    said = f"{entry['question']} → {entry['answer'] or gettext('Declined')}"
+    return f"**{_escaped(entry['server'])}** {_escaped(said)}"
 
 
 def _outputs(calls: Iterable[ToolCall]) -> list[str]:

@@ -184,6 +184,12 @@ class ModelCallRecord(Record):
     ended_at: AwareDatetime | None
 
 
+class AnswerRecord(BaseModel, extra="forbid"):
+    server: str
+    question: str
+    answer: str
+
+
 class ToolCallRecord(Record):
     references = {"run": "runs", "message": "messages"}
     run: Count | None
@@ -203,6 +209,7 @@ class ToolCallRecord(Record):
     background_at: AwareDatetime | None = None
     is_async: bool = False
     is_question: bool = False
+    answers: list[Annotated[Json, Field(min_length=1), _fits(AnswerRecord)]] = []
     ahead_until: AwareDatetime | None = None
     seconds: Annotated[float, Field(ge=0, lt=1e9)] | None
     sent_size: Count | None

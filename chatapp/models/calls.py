@@ -243,6 +243,15 @@ class ToolCall(models.Model):
         return next((key, each) for key, each in self.need["questions"].items() if key not in answered)
 
     @property
+    def answers(self) -> list[dict[str, str]]:
+        """Each of its server's questions that the user has answered, or declined with a blank answer."""
+        return list(self.need.get("history", []))
+
+    @answers.setter
+    def answers(self, history: list[dict[str, str]]) -> None:
+        self.need = self.need | {"history": history} if history else self.need
+
+    @property
     def is_live(self) -> bool:
         """Its server has asked over the open request, so it is under way even while it waits."""
         return "live" in self.need and not self.is_finished

@@ -101,7 +101,7 @@ def test_a_version_1_file_still_opens_whole(owner):
     assert not any(
         each.pop(name)
         for each in again["tool_calls"]
-        for name in ("ahead_until", "background_at", "is_async", "is_question", "outputs")
+        for name in ("ahead_until", "answers", "background_at", "is_async", "is_question", "outputs")
     )
     assert again == document
 

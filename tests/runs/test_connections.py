@@ -1,11 +1,13 @@
 """Each user's own account at an MCP server, a server's questions, and the SSE transport."""
 
+import io
 import json
 
 import httpx2
 import pytest
 from mcp.shared.auth import OAuthClientInformationFull
 
+from chatapp.exchange.importing import import_file
 from chatapp.models import Assistant, CatalogTool, Listing, McpServer, OAuthRecord, Prompt, ToolCall
 from tests.runs.test_mcp import connect  # noqa: F401
 from tests.support.mcp_accounts import Service
@@ -255,3 +257,15 @@ def test_a_bad_entry_disables_only_itself_and_disconnects_nobody(owner, start, c
     assert OAuthRecord.objects.filter(user=owner.user).exists()
     assert owner.get("/account/").status_code == 200
     good.close()
+
+
+def test_answers_are_exported_and_a_waiting_call_is_imported_as_ended(api, tab, owner, start, open_tab):
+    start(guards="nothing", is_old=True)
+    asks(api, tab, "book", "a", tables=2).until("waiting")
+    tab.do("answer", call=ToolCall.objects.get().pk, text='{"guests": "2"}')
+    eventually(lambda: ToolCall.objects.get().waits_for)
+    assert "**crm** Your table? → guests: 2" in owner.get(f"/c/{tab.id}/export/markdown/").getvalue().decode()
+    (bundle,) = import_file(io.BytesIO(owner.get(f"/c/{tab.id}/export/tooltrail/").getvalue()), owner.user)
+    copy = open_tab(bundle.conversation.pk).shows("guests: 2").until("idle")
+    assert (copy.calls, copy.page.select(".need")) == ({"a": "interrupted"}, [])
+    tab.stop()
