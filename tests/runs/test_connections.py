@@ -269,3 +269,16 @@ def test_answers_are_exported_and_a_waiting_call_is_imported_as_ended(api, tab, 
     copy = open_tab(bundle.conversation.pk).shows("guests: 2").until("idle")
     assert (copy.calls, copy.page.select(".need")) == ({"a": "interrupted"}, [])
     tab.stop()
+
+
+@pytest.mark.parametrize("how", ["result", "live", "error"])
+def test_a_server_sends_the_user_to_a_page(api, tab, start, how):
+    service = start(guards="nothing", is_old=how != "result")
+    asks(api, tab, "pay", "a", how=how).until("waiting").shows("The server crm asks:").shows("Pay here.")
+    assert tab.page.select_one(".need a")["href"] == f"{service.origin}/pay?a=1&b=2"
+    tab.click("Decline").until("idle")
+    assert "decline" in api.results["a"]["content"]
+    asks(api, tab, "pay", "b", how=how).until("waiting")
+    service.is_paid = True
+    tab.do("answer", call=ToolCall.objects.last().pk, text="{}").has_calls(b="success").until("idle")
+    assert api.results["b"]["content"] == "accept"

@@ -13,6 +13,8 @@ from mcp.server.auth.routes import create_auth_routes, create_protected_resource
 from mcp.server.auth.settings import ClientRegistrationOptions, RevocationOptions
 from mcp.server.mcpserver import Context, Elicit, MCPServer, Resolve
 from mcp.shared.auth import OAuthToken
+from mcp.shared.exceptions import UrlElicitationRequiredError
+from mcp.types import ElicitRequest, ElicitRequestURLParams, InputRequiredResult
 from pydantic import AnyHttpUrl, BaseModel, Field
 from starlette.requests import Request
 from starlette.responses import JSONResponse
@@ -86,6 +88,7 @@ class Service:
 
     def __init__(self, guards="all", is_old=False, is_sse=False, registers=True):
         self.guards, self.is_old, self.provider, self.ran = guards, is_old, Provider(), []
+        self.is_paid = False
         listener = socket.create_server(("127.0.0.1", 0))
         self.origin = f"http://127.0.0.1:{listener.getsockname()[1]}"
         self.url = self.origin + ("/sse" if is_sse else "/mcp")
@@ -148,6 +151,22 @@ class Service:
             for _ in range(tables):
                 answer = await context.elicit("Your table?", Booking)
             return answer.data.model_dump_json() if answer.action == "accept" else answer.action
+
+        @server.tool()
+        async def pay(context: Context, how: str) -> str | InputRequiredResult:
+            """The three ways in which a server can send the user to a page."""
+            page = {"message": "Pay here.", "url": f"{self.origin}/pay?a=1&b=2", "elicitation_id": "1"}
+            self.ran.append("pay")
+            if how == "live":
+                return (await context.elicit_url(**page)).action
+            if how == "result" and context.input_responses:
+                return context.input_responses["page"].action
+            if how == "result":
+                request = ElicitRequest(params=ElicitRequestURLParams(**page))
+                return InputRequiredResult(input_requests={"page": request})
+            if not self.is_paid:
+                raise UrlElicitationRequiredError([ElicitRequestURLParams(**page)])
+            return "accept"
 
         return server
 

@@ -15,7 +15,7 @@ from tools.mcp import content
 from tools.mcp.config import ServerConfig
 from tools.mcp.definitions import RemoteTool, stand_in
 from tools.mcp.failures import RequestError
-from tools.mcp.questions import InputRequired
+from tools.mcp.questions import InputRequired, has_declined_a_page
 from tools.mcp.session import Session
 from tools.needs import Need
 from tools.results import Outcome, failed
@@ -104,6 +104,8 @@ class Connection:
             return failed(f"This call was not run, because its input can't be sent as JSON: {error}")
         not_run = f"{server} is not connected, so this call was not run."
         deadline = time.monotonic() + WAIT_SECONDS
+        if has_declined_a_page(context):
+            return failed("This call was not run: the user declined to visit the server's page.")
         for sends in range(MOST_SENDS):
             await asyncio.sleep(FIRST_PAUSE_SECONDS if sends > 1 else 0)
             if time.monotonic() > deadline or not (session := await self._open_session(deadline)):

@@ -8,12 +8,15 @@ from contextvars import ContextVar
 from typing import Any
 
 import mcp.types
+from mcp.shared.exceptions import MCPError, UrlElicitationRequiredError
 from mcp.types import ElicitResult, ErrorData
 
 from tools.context import ToolContext
 from tools.needs import Need
 from tools.results import Outcome
 from tools.text import clean
+
+PAGE = "(page) "  # It begins the key of a question that came as an error, whose server takes no response.
 
 _caller: ContextVar[ToolContext | None] = ContextVar("caller", default=None)
 
@@ -32,13 +35,33 @@ class InputRequired(Exception):
 
 async def intercept(message: Any, call_next: Any) -> Any:
     """Middleware. The SDK would wait for the answers in memory, where a restart loses them."""
-    result = await call_next(message)
+    try:
+        result = await call_next(message)
+    except MCPError as error:  # An older server refuses a call until the user has visited its page.
+        if message.method == "tools/call" and error.code == mcp.types.URL_ELICITATION_REQUIRED:
+            with contextlib.suppress(ValueError, AttributeError, TypeError):  # Malformed: only an error.
+                if pages := UrlElicitationRequiredError.from_error(error.error).elicitations:
+                    questions = {f"{PAGE}{number}": _plain(page) for number, page in enumerate(pages)}
+                    raise InputRequired(questions, None) from None
+        raise
     if message.method == "tools/call" and result.get("resultType") == "input_required":
         asked = mcp.types.InputRequiredResult.model_validate(result)
         requests = asked.input_requests or {}
         if requests and all(isinstance(each, mcp.types.ElicitRequest) for each in requests.values()):
             raise InputRequired({key: _plain(r.params) for key, r in requests.items()}, asked.request_state)
     return result
+
+
+def responses(call: ToolContext) -> dict[str, Any] | None:
+    """Those that go to the server when the call is sent again."""
+    given = call.resumed.get("responses", {})
+    return {key: ElicitResult(**each) for key, each in given.items() if not key.startswith(PAGE)} or None
+
+
+def has_declined_a_page(call: ToolContext) -> bool:
+    """Its server can't be told so, and would only ask again."""
+    given = call.resumed.get("responses", {})
+    return any(key.startswith(PAGE) and each["action"] != "accept" for key, each in given.items())
 
 
 class LiveQuestions:

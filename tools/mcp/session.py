@@ -90,7 +90,6 @@ class Session:
             amount = f"{progress:g} / {total:g}" if total else f"{progress:g}"
             context.progress(f"{message} ({amount})" if message else amount)
 
-        responses = context.resumed.get("responses", {})
         try:
             with self._request(), self._questions.during(context):
                 try:
@@ -98,8 +97,7 @@ class Session:
                         name,
                         arguments,
                         progress_callback=on_progress,
-                        input_responses={k: mcp.types.ElicitResult(**v) for k, v in responses.items()}
-                        or None,
+                        input_responses=questions.responses(context),
                         request_state=context.resumed.get("request_state"),
                     )
                 except questions.InputRequired as asked:
