@@ -175,10 +175,8 @@ def _end_calls(calls: list[ToolCall]) -> list[ToolCall]:
     def outcome(call: ToolCall) -> Outcome:
         if call.is_live:
             return results.UNKNOWN
-        if "request_state" in call.need:
-            return _QUESTION_ENDED
         if call.state != ToolCall.State.RUNNING:
-            return results.NOT_STARTED
+            return _QUESTION_ENDED if "request_state" in call.need else results.NOT_STARTED
         return _WAIT_ENDED if call.is_wait else results.UNKNOWN
 
     results.save([results.end(call, outcome(call)) for call in calls if not call.is_finished])

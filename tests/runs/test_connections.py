@@ -8,7 +8,7 @@ import pytest
 from mcp.shared.auth import OAuthClientInformationFull
 
 from chatapp.exchange.importing import import_file
-from chatapp.models import Assistant, CatalogTool, Listing, McpServer, OAuthRecord, Prompt, ToolCall
+from chatapp.models import Assistant, CatalogTool, Listing, McpServer, OAuthRecord, Prompt, Run, ToolCall
 from tests.runs.test_mcp import connect  # noqa: F401
 from tests.support.mcp_accounts import Service
 from tests.support.replies import call, reply
@@ -282,3 +282,13 @@ def test_a_server_sends_the_user_to_a_page(api, tab, start, how):
     service.is_paid = True
     tab.do("answer", call=ToolCall.objects.last().pk, text="{}").has_calls(b="success").until("idle")
     assert api.results["b"]["content"] == "accept"
+
+
+def test_a_call_that_was_sent_with_its_answer_may_have_taken_effect(api, tab, start, server):
+    start(guards="nothing")
+    asks(api, tab, "paint", "a").until("waiting")
+    server.halt()  # As if it had died just after the answer and a Stop.
+    ToolCall.objects.update(state="running")
+    Run.objects.update(state="running", stop_requested=True)
+    server.resume()
+    tab.has_calls(a="interrupted").until("idle")
