@@ -98,7 +98,10 @@ def record_server(name: str, health: "Health") -> None:
     server, _ = McpServer.objects.update_or_create(name=name, defaults=fields)
     if health.tools is None:
         return
-    server.tools.filter(is_personal=False).update(is_present=False)
+    public = server.tools.filter(is_personal=False)
+    if health.challenge is not None and public.filter(is_present=True).exclude(origin=CONNECT).exists():
+        server.listings.all().delete()  # Its tools are public no more, and a listing hides the stand-in.
+    public.update(is_present=False)
     rows = CatalogTool.objects.in_bulk([tool.definition["name"] for tool in health.tools], field_name="name")
     for tool in health.tools:
         local_name = tool.definition["name"]

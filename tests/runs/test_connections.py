@@ -292,3 +292,14 @@ def test_a_call_that_was_sent_with_its_answer_may_have_taken_effect(api, tab, st
     Run.objects.update(state="running", stop_requested=True)
     server.resume()
     tab.has_calls(a="interrupted").until("idle")
+
+
+def test_a_connected_user_keeps_the_tools_of_a_server_that_hides_them_later(api, tab, owner, start, server):
+    service = start(guards="calls")
+    eventually(lambda: "Not connected" in owner.get("/account/").text)
+    sign_in_at(service, owner, "an")
+    service.guards = "all"
+    server.crash()
+    eventually(CatalogTool.objects.filter(name="crm__connect_account").exists)
+    asks(api, tab, "connect_account", "a").has_calls(a="success").until("idle")
+    asks(api, tab, "whoami", "b").has_calls(b="success").until("idle")
