@@ -49,8 +49,9 @@ class Mask:
         return replace(outcome, text=self(outcome.text), traceback=self(outcome.traceback), need=need)
 
     def _need(self, need: Need) -> Need:
-        for question in need.get("questions", {}).values():
-            question["message"] = self(question["message"])
+        """A token may be in a question's URL or fields, as well as in its message."""
+        if "questions" in need:
+            need["questions"] = json.loads(self(json.dumps(need["questions"], ensure_ascii=False)))
         return need
 
     def _file(self, file: File) -> None:
