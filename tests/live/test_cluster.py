@@ -185,12 +185,14 @@ def test_logs_name_the_run_and_the_call_but_hold_no_text_or_key(api, nodes):
     assert not [word for word in ("Hello", "result of", "test-key") if word in logs]
 
 
-def test_a_chat_works_through_the_nginx_config(api, nodes, tmp_path):
+def test_a_chat_works_through_the_nginx_config(api, nodes, tmp_path, monkeypatch, request):
     url = f"https://localhost:{nodes.https_port}"
     for node in nodes.both:
         node.kill()
-        node.environment |= {"TOOLTRAIL_URL": url, "TOOLTRAIL_PROXIES": "1"}
+        monkeypatch.setitem(node.environment, "TOOLTRAIL_URL", url)
+        monkeypatch.setitem(node.environment, "TOOLTRAIL_PROXIES", "1")
         node.launch()
+        request.addfinalizer(node.kill)  # The next test needs nodes that don't redirect to HTTPS.
     assert "no issues" in nodes.a.run("check", "--deploy", "--fail-level=WARNING").stdout
     upstream = f"upstream both {{ server {nodes.a.url[7:]}; server {nodes.b.url[7:]}; }}"
     with nginx(tmp_path, nodes.https_port, {"nodes:8000": "both"}, upstream) as trust:
