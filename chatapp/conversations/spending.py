@@ -68,10 +68,12 @@ def charge_dropped(call: ModelCall, response: Response, tokens_about: Callable[[
     measure(call, response, tokens_about)
     figures = {"ended_at": timezone.now(), **{name: getattr(call, name) for name in SUMMED}}
     same = {"started_at": call.started_at, "model": call.model, "ended_at": None}
+    # A row that has an end was paid for: the last write did commit, and only its answer was lost.
+    is_unpaid = ModelCall.objects.filter(**same).exists()
     # In this order, since the eraser may be moving the row from the first table to the second.
     ModelCall.objects.filter(**same, conversation__erase_at__isnull=False).update(**figures)
-    DeletedModelCall.objects.filter(**same).update(**figures)
-    if owner := User.objects.filter(pk=call.owner_id or 0).first():
+    is_unpaid |= bool(DeletedModelCall.objects.filter(**same).update(**figures))
+    if is_unpaid and (owner := User.objects.filter(pk=call.owner_id or 0).first()):
         add_to_today(owner.pk, call)
 
 
