@@ -6,6 +6,7 @@ from collections import Counter
 from django.db.backends.utils import CursorWrapper
 
 from chatapp.db import lanes
+from chatapp.live import feed
 from tests.support.replies import Gate, call, reply, text
 from tests.support.tab import eventually
 
@@ -52,7 +53,9 @@ def test_a_typical_turn_makes_at_most_70_queries(api, server, open_tab, monkeypa
 
     monkeypatch.setattr(CursorWrapper, "_execute_with_wrappers", counting)
     monkeypatch.setattr(lanes.Lane, "__call__", telling_apart)
-    # A busy machine can come between two changes that are otherwise stored or rendered as one.
+    # Changes that follow one another at once are rendered as one. On a slow machine they need longer for it.
+    monkeypatch.setattr(feed, "SHORTEST_SETTLE_SECONDS", 0.2)
+    # A busy machine can also come between two results that are otherwise stored as one.
     queries, transactions = min(turn() for _ in range(8))
     assert 40 < queries <= 70
     assert transactions <= 5
