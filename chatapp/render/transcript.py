@@ -49,13 +49,12 @@ def render(conversation: Conversation, viewer: Viewer, since: int = 0) -> Transc
     shown = entries.of(branch, viewer, on_branch, runs, -1 if is_whole else since, run is not None)
     _add(transcript, shown)
     ended = [entry.ends for entry in shown if entry.ends]
-    newest = turns.among(on_branch)[-2 if run else -1 :][:1]
     if is_whole:
         calls = [call for turn in ended for call in turn.model_calls if call.input_tokens]
         if run and not calls:  # The running turn fills the window.
             calls = _last_request_above(conversation, on_branch)
         transcript.context = usage.context_after(calls)
-    elif ended and ended[-1].last_id == newest[0].last_id:
+    elif ended and ended[-1].last_id == turns.among(on_branch)[-2 if run else -1].last_id:
         transcript.context = usage.context_after(ended[-1].model_calls) or None
     transcript.items[STATUS] = _status(run or next(reversed(at_leaf), None), viewer) + _waiting(found, viewer)
     transcript.usage = Total.of_all_in(conversation)
