@@ -112,7 +112,7 @@ def test_each_call_links_to_its_place_on_any_branch(logged, boss):
         url, _, anchor = link["href"].partition("#")
         shown.append(soup(boss.get(url).text).find(id=anchor).select_one(".result pre").text)
     assert shown == ["Mine", "<i>"]
-    assert "toolu_good" in boss.get(soup(boss.get(url).text).select_one("[href*=markdown]")["href"]).text
+    assert "toolu_good" in boss.get(soup(boss.get(url).text).select_one("a[href*=markdown]")["href"]).text
     assert AccessRecord.objects.filter(address__endswith="?q=toolu_good").exists()
 
 
