@@ -1,13 +1,12 @@
 """What a tool may know about the call that it serves."""
 
-import hashlib
 import threading
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from tools.files import UNKNOWN_TYPE, type_named_by
+from tools.files import UNKNOWN_TYPE, hash_of, id_of, type_named_by
 from tools.needs import Need
 
 
@@ -24,7 +23,7 @@ class Attachment:
     @property
     def id(self) -> str:
         """Tells two files of one name apart."""
-        return hashlib.sha256(self._data).hexdigest()[:12]
+        return id_of(hash_of(self._data))
 
     def read(self) -> bytes:
         """The bytes as they were uploaded."""

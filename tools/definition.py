@@ -24,9 +24,7 @@ class Tool:
     definition: dict[str, Any]  # A ToolParam. Its schema is in draft 2020-12, under the tool's own names.
     function: Callable[[dict[str, Any], ToolContext], object]  # It may return an awaitable.
     is_blocking: bool
-    is_remote: bool = (
-        False  # Its function is our own code, which talks to an MCP server on the server's loop.
-    )
+    is_remote: bool = False  # Its function is our own, and talks to an MCP server on the server's loop.
     read_only: bool = False
     needs_approval: bool = False
     background: bool = False

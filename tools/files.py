@@ -1,12 +1,13 @@
 """A file that a tool hands to the user."""
 
+import hashlib
 import mimetypes
 import re
 from pathlib import Path, PurePath
 from typing import IO, Any
 
 from tools.encoding import ForTheUser
-from tools.text import clean, shorten
+from tools.text import clean, shorten, without_surrogates
 
 LARGEST_FILE = 50_000_000
 UNKNOWN_TYPE = "application/octet-stream"
@@ -57,6 +58,15 @@ class File(ForTheUser):
         return f"<File {self.name}, {len(self.data):,} bytes>"
 
 
+def hash_of(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def id_of(hash: str) -> str:
+    """What Claude calls a file, since two can have one name."""
+    return hash[:12]
+
+
 def safe_name(name: str) -> str:
     """A name with no folder and nothing unseen in it. "Q1/Q2.csv" is no path, and becomes "Q1_Q2.csv"."""
     name = _UNSEEN.sub("_", clean(name)).strip().replace("\\", "/")
@@ -93,7 +103,7 @@ def _bytes_of(data: Any) -> bytes:
             size += len(parts[-1])
         data = b"".join(parts)
     if isinstance(data, str):
-        return data.encode("utf-16", "surrogatepass").decode("utf-16", "replace").encode()
+        return without_surrogates(data).encode()
     if not isinstance(data, bytes | bytearray | memoryview):
         kind = type(data).__name__
         raise TypeError(

@@ -1,12 +1,12 @@
 """The fields of an MCP server's question, and the values that a user's answer gives them."""
 
 import contextlib
-import json
 from dataclasses import dataclass
 from typing import Any
 
 from jsonschema import Draft202012Validator, FormatChecker
 
+from tools.json_values import as_list, as_object, objects_in, parsed_if_json
 from tools.schema.inputs import InvalidInput
 
 _CHECKED = ("minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems", "format")
@@ -27,15 +27,15 @@ class FormField:
     @property
     def type(self) -> str:
         """Python's servers write an optional field as `anyOf` its type and null."""
-        kinds = (each.get("type") for each in [self.schema, *_objects(self.schema.get("anyOf"))])
+        kinds = (each.get("type") for each in [self.schema, *objects_in(self.schema.get("anyOf"))])
         return next((kind for kind in kinds if kind in _TYPES), "string")
 
     @property
     def options(self) -> list[tuple[Any, str]]:
         """Each value that may be chosen, with its label."""
-        schema = _object(self.schema.get("items")) if self.type == "array" else self.schema
-        values, names = _list(schema.get("enum")), _list(schema.get("enumNames"))
-        titled = [each for each in _objects(schema.get("oneOf") or schema.get("anyOf")) if "const" in each]
+        schema = as_object(self.schema.get("items")) if self.type == "array" else self.schema
+        values, names = as_list(schema.get("enum")), as_list(schema.get("enumNames"))
+        titled = [each for each in objects_in(schema.get("oneOf") or schema.get("anyOf")) if "const" in each]
         return [
             *zip(values, map(str, names if len(names) == len(values) else values), strict=True),
             *((each["const"], str(each.get("title", each["const"]))) for each in titled),
@@ -62,20 +62,22 @@ class FormField:
             return found[0]
         if isinstance(given, str) and self.type == "boolean":
             return _BOOLEANS.get(given.strip().lower(), given)
-        return _parsed(given) if isinstance(given, str) and self.type in ("number", "integer") else given
+        return (
+            parsed_if_json(given) if isinstance(given, str) and self.type in ("number", "integer") else given
+        )
 
 
 def fields_of(question: dict[str, Any]) -> list[FormField]:
-    schema = _object(question.get("requestedSchema"))
+    schema = as_object(question.get("requestedSchema"))
     return [
-        FormField(name, _object(each), name in _list(schema.get("required")))
-        for name, each in _object(schema.get("properties")).items()
+        FormField(name, as_object(each), name in as_list(schema.get("required")))
+        for name, each in as_object(schema.get("properties")).items()
     ]
 
 
 def content(question: dict[str, Any], text: str) -> dict[str, Any]:
     """`text` is a JSON object of fields, or the value of the only one. A blank field gets its default."""
-    fields, given = fields_of(question), _parsed(text)
+    fields, given = fields_of(question), parsed_if_json(text)
     if len(fields) == 1 and not (isinstance(given, dict) and given.keys() <= {fields[0].name}):
         given = {fields[0].name: text}
     if fields and not isinstance(given, dict):
@@ -89,23 +91,3 @@ def content(question: dict[str, Any], text: str) -> dict[str, Any]:
         elif field.is_required:
             raise InvalidInput([([field.label], "it is required")])
     return values
-
-
-def _parsed(text: str) -> Any:
-    try:
-        json.dumps(value := json.loads(text), allow_nan=False, ensure_ascii=False).encode()
-    except (ValueError, RecursionError):
-        return text
-    return value
-
-
-def _object(value: Any) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
-
-
-def _list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else []
-
-
-def _objects(value: Any) -> list[dict[str, Any]]:
-    return [_object(each) for each in _list(value)]

@@ -32,8 +32,12 @@ _LONG_WORD = re.compile(r"[\w-]{24,}")
 
 def clean(text: str) -> str:
     """Replace NUL, which PostgreSQL refuses, and lone surrogates, which UTF-8 can't carry."""
-    whole = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    return whole.replace("\0", "\ufffd")
+    return without_surrogates(text).replace("\0", "\ufffd")
+
+
+def without_surrogates(text: str) -> str:
+    """A pair of them becomes its character, and a lone one the replacement character."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def mask_secrets(text: str) -> str:

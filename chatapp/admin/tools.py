@@ -1,6 +1,5 @@
 """The tool catalogue, and MCP servers' health."""
 
-import json
 from typing import Any
 
 from django import forms
@@ -20,6 +19,7 @@ from django.utils.translation import gettext_lazy as _
 from chatapp.admin import tried
 from chatapp.admin.base import LogAdmin, ModelAdmin, preformatted
 from chatapp.admin.try_it import InputForm
+from chatapp.claude.blocks import indented
 from chatapp.models import CatalogTool, McpServer
 from chatapp.server import runtime
 from chatapp.toolbox import permissions
@@ -172,7 +172,7 @@ class CatalogToolAdmin(ModelAdmin):
         if row.is_personal:
             return str(_("Its server describes it to each user apart, and that is private."))
         shown = row.definition if row.problem else as_offered(row.definition)
-        return preformatted(json.dumps(shown, indent=2, ensure_ascii=False))
+        return preformatted(indented(shown))
 
     @admin.display(description=_("Try it"))
     def try_it(self, row: CatalogTool) -> str | None:

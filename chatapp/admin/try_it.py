@@ -7,6 +7,7 @@ from django import forms
 from django.utils.translation import gettext as _
 
 from chatapp.claude.blocks import Json, cleaned
+from tools.json_values import as_object, objects_in
 
 
 class JSONField(forms.JSONField):
@@ -26,10 +27,8 @@ class InputForm(forms.Form):
         super().__init__(data, prefix="input")
         self._required = schema.get("required", [])
         for name, described in schema.get("properties", {}).items():
-            described = described if isinstance(described, dict) else {}
-            types = [
-                each.get("type") for each in described.get("anyOf", [described]) if isinstance(each, dict)
-            ]
+            described = as_object(described)
+            types = [each.get("type") for each in objects_in(described.get("anyOf", [described]))]
             is_text = [kind for kind in types if kind != "null"] == ["string"]
             notes = [described.get("description"), None if is_text else _("As JSON.")]
             if "enum" in described or "default" in described:

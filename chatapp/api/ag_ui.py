@@ -25,6 +25,7 @@ from chatapp.conversations.actions import Refused
 from chatapp.db import lanes
 from chatapp.live.frames import Sender
 from chatapp.models import ApiToken, Conversation
+from tools.json_values import as_object
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -34,7 +35,7 @@ async def respond(token: ApiToken, request: core.RunAgentInput) -> StreamingHttp
     said = {
         _as_uuid(each.id, sender.conversation_id): each for each in request.messages if each.role == "user"
     }
-    given = request.forwarded_props if isinstance(request.forwarded_props, dict) else {}
+    given = as_object(request.forwarded_props)
     chosen = {to_snake(k): v for k, v in given.items() if to_snake(k) in Choices.model_fields}
     choices = _parsed(Choices, chosen, "forwardedProps")
     # Clients add properties of their own, so an unknown one is reported, and not refused.
@@ -151,6 +152,6 @@ def _attach(
         data = base64.b64decode("".join(part.source.value.split()), validate=True)
     except ValueError:
         raise Refused("Its value must be base64.", field) from None
-    name = part.metadata.get("filename") if isinstance(part.metadata, dict) else None
+    name = as_object(part.metadata).get("filename")
     name = name or f"{part.type}{mimetypes.guess_extension(part.source.mime_type) or ''}"
     return files.attach(sender, data, str(name), model, field).ticket

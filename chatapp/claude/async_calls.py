@@ -6,7 +6,7 @@ Stored history keeps both results. A request that can't use them folds each call
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from chatapp.claude.blocks import HistoryMessage, Json, result_block, text_block
+from chatapp.claude.blocks import HistoryMessage, Json, is_error, result_block, text_block
 
 WAIT = "wait"
 LONGEST_WAIT_SECONDS = 600
@@ -38,8 +38,7 @@ def as_late(result: Json) -> Json:
 
 
 def as_ordinary(result: Json) -> Json:
-    is_error = bool(result.get("is_error")) or result.get("status") == "failed"
-    return result_block(result["tool_use_id"], result["content"], is_error)
+    return result_block(result["tool_use_id"], result["content"], is_error(result))
 
 
 def calls_on(branch: Sequence[HistoryMessage]) -> list[BackgroundCall]:

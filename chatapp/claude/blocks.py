@@ -32,12 +32,29 @@ class HistoryMessage(NamedTuple):
         return self if blocks is self.blocks else HistoryMessage(self.depth, self.role, blocks, *self[3:])
 
 
+def blocks_of(history: Iterable[HistoryMessage]) -> list[Json]:
+    return [block for message in history for block in message.blocks]
+
+
+def call_ids(blocks: Iterable[Json]) -> set[str]:
+    return {block["id"] for block in blocks if block["type"] in CALLS}
+
+
+def short_id(tool_use_id: str) -> str:
+    return f"…{tool_use_id[-4:]}"
+
+
 def text_block(text: str) -> Json:
     return {"type": "text", "text": text}
 
 
 def result_block(tool_use_id: str, content: str | list[Json], is_error: bool) -> Json:
     return {"type": "tool_result", "tool_use_id": tool_use_id, "content": content, "is_error": is_error}
+
+
+def is_error(result: Json) -> bool:
+    """A background call's late result has a `status` in place of `is_error`."""
+    return bool(result.get("is_error")) or result.get("status") == "failed"
 
 
 def text_of(content: str | Iterable[Json]) -> str:
@@ -66,6 +83,11 @@ def usable_id(wanted: object, taken: Container[str]) -> str:
 def to_json(value: object) -> str:
     """Compact, strict and in key order: byte for byte what the SDK sends."""
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"), allow_nan=False, check_circular=False)
+
+
+def indented(value: object) -> str:
+    """JSON for people to read."""
+    return json.dumps(value, ensure_ascii=False, indent=2)
 
 
 def cleaned(value: Any, depth: int = MAX_JSON_DEPTH) -> Any:

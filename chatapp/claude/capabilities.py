@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from chatapp.claude.blocks import Json
+from tools.json_values import as_object
 
 EFFORTS = ("low", "medium", "high", "xhigh", "max")
 _ID = re.compile(r"claude-([a-z]+)-(\d)(?:-(\d)\b)?")
@@ -77,5 +78,5 @@ def from_api(model_id: str, info: Json) -> Model:
 
 def _supports(capabilities: Any, *path: str, unsaid: bool) -> bool:
     for key in (*path, "supported"):
-        capabilities = capabilities.get(key) if isinstance(capabilities, dict) else None
+        capabilities = as_object(capabilities).get(key)
     return unsaid if capabilities is None else bool(capabilities)

@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from chatapp.claude import media
-from chatapp.claude.blocks import HistoryMessage, Json, text_block
+from chatapp.claude.blocks import HistoryMessage, Json, blocks_of, text_block
 from chatapp.claude.failures import PASSING, Cause, Failure
 from chatapp.claude.stream import Response
 
@@ -31,7 +31,7 @@ class Container:
         said = _said(history)
         if not said or str(said[-1].depth) in self.added:
             return []
-        sources = media.sources_in(block for message in said for block in message.blocks)
+        sources = media.sources_in(blocks_of(said))
         return [
             source for key, source in {key_of(each): each for each in sources}.items() if key not in self.held
         ]

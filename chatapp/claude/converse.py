@@ -7,7 +7,7 @@ import re
 from typing import Any
 
 from chatapp.claude import media
-from chatapp.claude.blocks import Json, text_block, to_json
+from chatapp.claude.blocks import Json, is_error, text_block, to_json
 from chatapp.claude.providers import PROVIDERS
 
 # Bedrock has no short names for these models. It knows later ones by the Claude API's names.
@@ -55,7 +55,7 @@ def block(source: Json) -> Json:
         case {"type": "tool_result", "tool_use_id": id_}:
             content = source.get("content", [])
             blocks = [{"text": content}] if isinstance(content, str) else [block(each) for each in content]
-            status = "error" if source.get("is_error") or source.get("status") == "failed" else "success"
+            status = "error" if is_error(source) else "success"
             return {"toolResult": {"toolUseId": _name(id_), "content": blocks, "status": status}}
         case {"type": "thinking", "thinking": text}:
             signed = {"signature": source["signature"]} if source.get("signature") else {}

@@ -10,8 +10,6 @@ from chatapp.claude.demo_scripts import Translate, answer, anything_else, starte
 from chatapp.claude.files_api import FilesApi, TransferFailed
 from chatapp.claude.request import Encoded
 
-__all__ = ["MODEL", "Demo", "starters"]
-
 MODEL = "demo"
 SECONDS_PER_DELTA = 0.015
 

@@ -8,8 +8,8 @@ import secrets
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
 
-from chatapp.claude.async_calls import as_ordinary, is_running
-from chatapp.claude.blocks import Json, text_block, text_of
+from chatapp.claude.async_calls import is_running
+from chatapp.claude.blocks import Json, is_error, short_id, text_block, text_of
 
 REPORT_SECONDS = 15
 
@@ -43,7 +43,7 @@ def _parallel(_: Translate) -> Script:
     calls.append(_call("calculator", expression="2.4 + 0.8 + 1.6"))
     results = yield [text_block(_("I'll start all four at once. Watch them finish out of order.")), *calls]
     rows = [
-        f"| {call['name']} | `…{result['tool_use_id'][-4:]}` | {_quote(result)} |"
+        f"| {call['name']} | `{short_id(result['tool_use_id'])}` | {_quote(result)} |"
         for call, result in zip(calls, results, strict=True)
     ]
     heading = _("Whichever finished first, each result came back under the id of its own request:")
@@ -131,7 +131,7 @@ def anything_else(_: Translate) -> Script:
 
 
 def answer(_: Translate, sentence: str, *results: Json) -> list[Json]:
-    if errors := [_quote(result) for result in results if as_ordinary(result)["is_error"]]:
+    if errors := [_quote(result) for result in results if is_error(result)]:
         return [text_block(_("That didn't go through: {}").format(", ".join(errors)))]
     return [text_block(sentence.format(*map(_quote, results)))]
 

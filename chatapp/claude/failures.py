@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
 from enum import StrEnum
 
+from tools.json_values import as_object
 from tools.text import clean, mask_secrets, shorten
 
 
@@ -96,7 +97,7 @@ def from_error(status: int, body: object, headers: Mapping[str, str]) -> Failure
     error = body.get("error", body) if isinstance(body, dict) else None
     error = error if isinstance(error, dict) else {"message": error}
     message = str(error.get("message") or f"HTTP {status}")
-    details = error["details"] if isinstance(error.get("details"), dict) else {}
+    details = as_object(error.get("details"))
     if status == 200:
         status = _STATUS_OF_TYPE.get(str(error.get("type")), 500)
     cause, index = _CAUSE_OF_STATUS.get(status, Cause.SERVER if status >= 500 else Cause.SETUP), None

@@ -24,13 +24,8 @@ class FilesApi:
     async def upload(self, name: str, data: bytes, media_type: str) -> str:
         allowed = re.sub(r'[<>:"|?*\\/\0-\x1f]', "_", name)
         with self._transferring():
-            return str(
-                (
-                    await self._files.upload(
-                        file=(allowed, data, media_type), expires_in_seconds=KEPT_SECONDS
-                    )
-                ).id
-            )
+            file = await self._files.upload(file=(allowed, data, media_type), expires_in_seconds=KEPT_SECONDS)
+            return str(file.id)
 
     async def download(self, file_id: str) -> File:
         with self._transferring():

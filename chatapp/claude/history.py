@@ -5,11 +5,12 @@ from dataclasses import dataclass, field, replace
 
 from chatapp.claude import async_calls, tool_search
 from chatapp.claude.blocks import (
-    CALLS,
     SERVER_CALLS,
     THINKING,
     HistoryMessage,
     Json,
+    blocks_of,
+    call_ids,
     is_blank,
     result_block,
     text_block,
@@ -30,12 +31,12 @@ _OPTIONAL_KEYS = {"text": {"citations"}, "thinking": set(), "tool_use": {"caller
 
 @dataclass(frozen=True)
 class Omissions:
-    """What a branch leaves out of its requests. But for trials and lost tools, nothing is put back."""
+    """What a branch leaves out of its requests. But for probes and lost tools, nothing is put back."""
 
     thinking: list[list[int]] = field(default_factory=list)  # Inclusive ranges of depths.
     refused: list[int] = field(default_factory=list)  # Depths of messages that the API refused.
     server_calls_before: int = 0  # A depth. They were made through a provider that has such tools.
-    suspects: list[int] = field(default_factory=list)  # Depths left out of one request, on trial.
+    suspects: list[int] = field(default_factory=list)  # Depths left out of one request, as a probe.
     folded_before: int = 0  # A depth. Background calls that began above it go as ordinary pairs.
     async_refused_by: str = ""  # A model that is offered no async tools here, whatever it says it takes.
     lost_tools: list[str] = field(default_factory=list)  # Searches name them, but this request lacks them.
@@ -101,8 +102,8 @@ def build(branch: Sequence[HistoryMessage], omissions: Omissions) -> list[Histor
     omissions = omissions.with_suspects_refused(branch[-1].depth if branch else 0)
     omits = omissions.thinking or omissions.refused or omissions.drops_server_calls
     messages = [each.holding(_after_omissions(each, omissions)) for each in branch] if omits else branch
-    blocks = [block for message in messages for block in message.blocks]
-    asked = {block["id"] for block in blocks if block["type"] in CALLS}
+    blocks = blocks_of(messages)
+    asked = call_ids(blocks)
     answered = {block["tool_use_id"] for block in blocks if "tool_use_id" in block}
     last_spoken = next(
         (message.depth for message in reversed(messages) if _is_spoken(message, omissions)), -1

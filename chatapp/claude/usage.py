@@ -7,6 +7,7 @@ from decimal import Decimal
 import genai_prices
 
 from chatapp.claude.blocks import Json
+from tools.json_values import as_object, objects_in
 
 US_ONLY_FACTOR = Decimal("1.1")
 
@@ -21,9 +22,7 @@ class Usage:
 
 def measure(reported: Json, model: str, at: datetime, provider: str = "anthropic") -> Usage:
     """A response that compacted or asked an advisor lists its iterations, and the bill is their sum."""
-    listed = reported.get("iterations")
-    iterations = [each for each in listed if isinstance(each, dict)] if isinstance(listed, list) else []
-    first, *rest = iterations or [reported]
+    first, *rest = objects_in(reported.get("iterations")) or [reported]
     first = {**first, "server_tool_use": reported.get("server_tool_use")}  # Given only for the whole.
     parts = [_priced(each, str(each.get("model") or model), at, provider) for each in (first, *rest)]
     costs = [part.cost for part in parts if part.cost is not None]
@@ -60,5 +59,5 @@ def _priced(reported: Json, model: str, at: datetime, provider: str) -> Usage:
 
 
 def _count(fields: object, name: str) -> int:
-    value = fields.get(name) if isinstance(fields, dict) else None
+    value = as_object(fields).get(name)
     return value if isinstance(value, int) and 0 <= value < 2**29 else 0

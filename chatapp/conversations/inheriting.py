@@ -5,7 +5,7 @@ from collections.abc import Container as Names
 from dataclasses import replace
 
 from chatapp.claude import diagnostics, suspects, tool_search
-from chatapp.claude.blocks import SERVER_CALLS, HistoryMessage, Json
+from chatapp.claude.blocks import SERVER_CALLS, HistoryMessage, Json, blocks_of
 from chatapp.claude.container import Container
 from chatapp.claude.failures import Cause
 from chatapp.claude.history import Omissions
@@ -101,10 +101,10 @@ def _inherited(leaf: HistoryMessage, prompt: Prompt, previous: ModelCall) -> Omi
 
 
 def _suspects(branch: list[HistoryMessage], previous: ModelCall) -> list[int]:
-    """After a refusal, the next trial. After any other failure, the same trial again."""
+    """After a refusal, the next probe. After any other failure, the same probe again."""
     omissions = Omissions(**previous.omissions)
     if previous.failure in (Cause.REFUSED, Cause.TOO_LONG) and not blames_feature(previous):
-        return suspects.next_trial(branch, omissions, previous.failure)
+        return suspects.next_probe(branch, omissions, previous.failure)
     return omissions.suspects
 
 
@@ -112,7 +112,7 @@ def _for_provider(branch: list[HistoryMessage], omissions: Omissions) -> Omissio
     """Server calls that this provider doesn't know leave the history, if it was begun with another."""
     if provider().reads_any_server_call:
         return omissions
-    blocks = [block for message in branch[omissions.server_calls_before :] for block in message.blocks]
+    blocks = blocks_of(branch[omissions.server_calls_before :])
     calls = [block for block in blocks if block["type"] in SERVER_CALLS and not tool_search.is_search(block)]
     if {block["name"] for block in calls} <= set(provider().server_tools):
         return omissions

@@ -200,7 +200,7 @@ def _mend(run: Run, call: ModelCall, plan: Plan, failure: Failure) -> bool:
         return any(permissions.withhold(tool["name"], call.model, failure.detail) for tool in named)
     # A response that had begun shows that the API took the messages.
     is_unexplained = call.blamed_depth is None and not call.usage
-    return is_unexplained and bool(suspects.next_trial(plan.branch, plan.omissions, failure.cause))
+    return is_unexplained and bool(suspects.next_probe(plan.branch, plan.omissions, failure.cause))
 
 
 def _retry_or_fail(run: Run, message: Message, failure: Failure, is_mended: bool) -> None:

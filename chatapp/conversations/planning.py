@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from django.conf import settings
 
 from chatapp.claude import async_calls, capabilities, media, request, tool_search
-from chatapp.claude.blocks import CALLS, HistoryMessage, Json, to_json
+from chatapp.claude.blocks import HistoryMessage, Json, blocks_of, call_ids, to_json
 from chatapp.claude.container import TOOL as CODE_EXECUTION
 from chatapp.claude.container import Container, key_of
 from chatapp.claude.failures import PASSING, Cause, Failure
@@ -87,9 +87,9 @@ def plan(
 ) -> Plan:
     """`is_retry` says that the run itself asks again, and not a person. `uploaded` has new files' ids."""
     whole = branch.history()
-    ids = {block["id"] for message in whole for block in message.blocks if block["type"] in CALLS}
+    ids = call_ids(blocks_of(whole))
     previous = ModelCall.objects.all().latest_on(whole)
-    attached = media.sources_in(block for message in whole for block in message.blocks)
+    attached = media.sources_in(blocks_of(whole))
     box = permissions.for_request(options, branch.conversation.owner, attached)
     refused_by = inheriting.async_refused_by(previous, is_retry) if previous else ""
     is_async = box.wants_async and model.async_tools and refused_by != model.id and not options.summarize
@@ -164,7 +164,7 @@ def _with_search(prompt: Prompt, box: permissions.Toolbox) -> Prompt:
 
 def tokens_about(system: str, tools: list[Json], sent: list[HistoryMessage]) -> int:
     """For when the API reports none. An image or a page is about 1,500 tokens, whatever its bytes."""
-    blocks = [block for message in sent for block in message.blocks]
+    blocks = blocks_of(sent)
     files = list(media.sources_in(blocks))
     text = len(to_json([system, [tool for tool in tools if not tool.get("defer_loading")], blocks]))
     text += sum(each["size"] for each in files if each["media_type"] == media.TEXT)

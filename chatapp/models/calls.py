@@ -10,7 +10,7 @@ from django.utils.translation import gettext_lazy as _
 
 from chatapp.claude import media, request
 from chatapp.claude.async_calls import WAIT
-from chatapp.claude.blocks import HistoryMessage, Json, to_json
+from chatapp.claude.blocks import HistoryMessage, Json, blocks_of, to_json
 from chatapp.claude.history import Omissions, for_request
 from chatapp.claude.providers import PROVIDERS
 from chatapp.models import files
@@ -122,7 +122,7 @@ class ModelCall(models.Model):
         return for_request(branch, Omissions(**self.omissions))
 
     def body(self, sent: list[HistoryMessage]) -> Json:
-        if any(media.sources_in(block for each in sent for block in each.blocks)):
+        if any(media.sources_in(blocks_of(sent))):
             sent = [each.holding(files.inline(self.conversation_id, each.blocks)) for each in sent]
         return request.body(self.parameters, self.prompt.system, self.prompt.tools, sent)
 

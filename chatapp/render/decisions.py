@@ -7,9 +7,10 @@ from dataclasses import dataclass
 
 from django.utils.translation import gettext as _
 
-from chatapp.claude.blocks import Json, parse_input
+from chatapp.claude.blocks import Json, indented, parse_input
 from chatapp.models import ToolCall
 from tools import forms
+from tools.json_values import as_list
 
 
 @dataclass(frozen=True)
@@ -87,16 +88,14 @@ def _control(field: forms.FormField) -> Control:
 
 def fields(call: ToolCall) -> list[Field]:
     return [
-        Field(name, value, True)
-        if isinstance(value, str)
-        else Field(name, json.dumps(value, ensure_ascii=False, indent=2), False)
+        Field(name, value, True) if isinstance(value, str) else Field(name, indented(value), False)
         for name, value in parse_input(call.input).items()
     ]
 
 
 def question(call: ToolCall) -> Question:
     given = parse_input(call.input)
-    choices = given["choices"] if isinstance(given.get("choices"), list) else []
+    choices = as_list(given.get("choices"))
     return Question(str(given.get("question", "")), list(dict.fromkeys(filter(str.strip, map(str, choices)))))
 
 

@@ -1,6 +1,5 @@
 """One stored message as a list of parts."""
 
-import json
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,7 +7,7 @@ from dataclasses import dataclass
 from django.template.loader import render_to_string
 
 from chatapp.claude import demo
-from chatapp.claude.blocks import CALLS, THINKING, Json, text_of
+from chatapp.claude.blocks import CALLS, THINKING, Json, indented, text_of
 from chatapp.models import Message
 from chatapp.render import (
     attachments,
@@ -111,7 +110,7 @@ def thinking(message_id: int, index: int, block: Json, text: str) -> str:
 
 
 def unknown(message_id: int, index: int, block: Json) -> str:
-    text = shorten(json.dumps(block, ensure_ascii=False, indent=2), 10 * trace.CLIP)
+    text = shorten(indented(block), 10 * trace.CLIP)
     return part("unknown", id=f"block-{message_id}-{index}", type=block["type"], text=text)
 
 

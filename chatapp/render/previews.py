@@ -7,7 +7,7 @@ from typing import Any
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from chatapp.claude.blocks import Json, to_json
+from chatapp.claude.blocks import Json, short_id, to_json
 from chatapp.models import ToolCall
 from chatapp.render.usage import count
 from tools.text import shorten
@@ -68,9 +68,9 @@ def _of_block(block: Any) -> str:
         case {"type": "text", "text": str(text)}:
             return line(text)
         case {"name": name, "id": str(id_)}:
-            return f"{name} …{id_[-4:]}"
+            return f"{name} {short_id(id_)}"
         case {"type": kind, "tool_use_id": str(id_)}:
-            return f"{kind} …{id_[-4:]}"
+            return f"{kind} {short_id(id_)}"
         case {"name": name} | {"type": name}:
             return str(name)
     return line(to_json(block))

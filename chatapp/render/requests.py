@@ -1,6 +1,5 @@
 """A request's body in sections, each marked by how it differs from the request before."""
 
-import json
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from chatapp.claude import diagnostics
-from chatapp.claude.blocks import Json
+from chatapp.claude.blocks import Json, indented
 from chatapp.render import previews
 from chatapp.render.usage import count
 
@@ -25,11 +24,11 @@ class Shown:
 
     @property
     def whole(self) -> str:
-        return _dumps(self.value)
+        return indented(self.value)
 
     @cached_property
     def text(self) -> str:
-        return _dumps(_clipped(self.value))
+        return indented(_clipped(self.value))
 
     @property
     def is_clipped(self) -> bool:
@@ -48,7 +47,7 @@ class Section:
             case {"role": _, "content": content} | (str() | list() as content):
                 return previews.of_blocks(content)
             case other:
-                return previews.line(_dumps(other))
+                return previews.line(indented(other))
 
 
 def sections(body: Json, previous: Json | None) -> list[Section]:
@@ -83,10 +82,6 @@ def cache_miss(details: Json) -> str:
 def _compared(body: Json) -> dict[str, Any]:
     """Each request names another one in its diagnostics, which is no change to what Claude reads."""
     return _parts(_unmarked({key: value for key, value in body.items() if key != diagnostics.FIELD}))
-
-
-def _dumps(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, indent=2)
 
 
 def _parts(body: Json) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from django.urls import reverse
 from django.utils.formats import number_format
 from django.utils.translation import gettext as _
 
-from chatapp.claude.blocks import SERVER_CALLS, Json
+from chatapp.claude.blocks import SERVER_CALLS, Json, indented
 from chatapp.models import ToolCall
 from chatapp.render import attachments, decisions, endings, links, previews, timing
 from chatapp.render.viewer import Viewer
@@ -162,7 +162,7 @@ def pretty(text: str) -> str:
     except (ValueError, RecursionError):
         return text
     spellings = (json.dumps(value, ensure_ascii=False, separators=s) for s in [(",", ":"), (", ", ": ")])
-    return json.dumps(value, ensure_ascii=False, indent=2) if text in spellings else text
+    return indented(value) if text in spellings else text
 
 
 def duration(seconds: float) -> str:

@@ -9,6 +9,7 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from chatapp.claude.blocks import short_id
 from chatapp.models import Message, ModelCall, Run, ToolCall
 from chatapp.render import links, requests, trace
 from chatapp.render.usage import Total
@@ -116,7 +117,7 @@ def _tool_spans(calls: list[ToolCall], end: datetime) -> Iterator[Span]:
         if call.decided_at or call.state == ToolCall.State.AWAITING_APPROVAL:
             label = _("Question") if call.is_question else _("Approval")
             yield Span("pause", label, call.name, call.created_at, call.decided_at or end, link)
-        notes = [str(call.get_state_display()), f"…{call.tool_use_id[-4:]}"]
+        notes = [str(call.get_state_display()), short_id(call.tool_use_id)]
         if call.ahead_until and call.started_at:
             lead = trace.duration((call.ahead_until - call.started_at).total_seconds())
             notes.append(_("started %s before the response ended") % lead)
@@ -134,5 +135,5 @@ def _late_spans(calls: list[ToolCall], late: Late) -> Iterator[Span]:
     for call in calls:
         if call.pk in late:
             (holder_id, at), hue = late[call.pk], trace.hue(call.message_id, call.index)
-            note = f"{call.name} · …{call.tool_use_id[-4:]}"
+            note = f"{call.name} · {short_id(call.tool_use_id)}"
             yield Span("late", _("Late result"), note, at, at, links.to_late_result(holder_id, call), hue=hue)

@@ -8,7 +8,7 @@ from django.conf import settings
 from django.utils.translation import gettext_noop
 
 from chatapp.claude import demo, history, request
-from chatapp.claude.blocks import CALLS, HistoryMessage, Json
+from chatapp.claude.blocks import HistoryMessage, Json, blocks_of, call_ids
 from chatapp.claude.client import ModelApi
 from chatapp.claude.failures import PASSING, Cause, Failure
 from chatapp.claude.stream import Response
@@ -49,7 +49,7 @@ class Asker:
         """`since` is what the replay has added to the turn's history. Raises Failure or Halted."""
         model, opening = await self.api.model(self.side.model), self.turn.opening()
         branch = [*opening, *since]
-        ids = {block["id"] for each in branch for block in each.blocks if block["type"] in CALLS}
+        ids = call_ids(blocks_of(branch))
         prompt, parameters = planning.setup(self.box, self.turn.options, model, False, has_calls=bool(ids))
         # Recorded thinking is signed over the recorded prompt and tools, so none of it is sent.
         omissions = inheriting.omissions(

@@ -8,7 +8,7 @@ from django.contrib.auth.models import User
 from django.db.models import F
 
 from chatapp.claude import async_calls, demo, media, tool_search
-from chatapp.claude.blocks import SERVER_CALLS, HistoryMessage, Json, result_block
+from chatapp.claude.blocks import SERVER_CALLS, HistoryMessage, Json, blocks_of, result_block
 from chatapp.db.transactions import snapshot
 from chatapp.exchange.bundle import Bundle
 from chatapp.models import Branch, Message, ModelCall, ToolCall, files
@@ -39,11 +39,11 @@ class Turn:
 
     @property
     def blocks(self) -> list[Json]:
-        return [block for message in self.replies for block in message.blocks]
+        return blocks_of(self.replies)
 
     @property
     def attached(self) -> list[Json]:
-        blocks = [block for message in self.history for block in message.blocks]
+        blocks = blocks_of(self.history)
         return list(media.sources_in(block for block in blocks if block["type"] != "tool_result"))
 
     @property

@@ -5,7 +5,7 @@ from collections import defaultdict
 from django.http import HttpRequest
 from django.utils.translation import gettext as _
 
-from chatapp.claude import demo
+from chatapp.claude import demo_scripts
 from chatapp.claude.blocks import to_json
 from chatapp.conversations import comparisons
 from chatapp.models import Assistant, Conversation, McpServer
@@ -49,7 +49,7 @@ def choices(request: HttpRequest, conversation: Conversation) -> dict[str, objec
         "parallel": last.parallel,
         "prompts": [line.strip() for line in assistant.starters.splitlines() if line.strip()]
         or _prompts(names),
-        "demo_starters": demo.starters(_),
+        "demo_starters": demo_scripts.starters(_),
     }
 
 

@@ -1,7 +1,6 @@
 """Talking to the OpenID Connect provider, where real ones differ from what allauth expects."""
 
 import contextlib
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,7 +14,7 @@ from allauth.socialaccount.providers.openid_connect import provider, views
 from django.http import HttpRequest
 from requests import RequestException
 
-Json = dict[str, Any]
+from chatapp.claude.blocks import Json, cleaned
 
 _TEXT_CLAIMS = ("preferred_username", "name", "given_name", "family_name")
 _LONGEST_SUBJECT = 191  # allauth's column.
@@ -106,7 +105,7 @@ class Connection(views.OpenIDConnectOAuth2Adapter):  # type: ignore[misc]
         if self.openid_config.get("userinfo_endpoint"):
             with _step("userinfo"):
                 found["userinfo"] = self._userinfo(token.token)
-        return self.get_provider().sociallogin_from_response(request, _storable(found))
+        return self.get_provider().sociallogin_from_response(request, cleaned(found))
 
     def _userinfo(self, access_token: str) -> Json:
         with get_adapter().get_requests_session() as session:
@@ -135,15 +134,6 @@ class Provider(provider.OpenIDConnectProvider):  # type: ignore[misc]
 
 def claims_in(extra_data: Json) -> Json:
     return Claims(extra_data.get("id_token", {}), extra_data.get("userinfo", {})).merged()
-
-
-def _storable(value: Any) -> Any:
-    """Marks what a database refuses: a NUL, or the half of an emoji that cutting a name leaves."""
-    if isinstance(value, dict):
-        return {_storable(key): _storable(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_storable(item) for item in value]
-    return re.sub("[\0\ud800-\udfff]", "\ufffd", value) if isinstance(value, str) else value
 
 
 @contextlib.contextmanager

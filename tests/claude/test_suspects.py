@@ -1,7 +1,7 @@
 from chatapp.claude.blocks import HistoryMessage, text_block
 from chatapp.claude.failures import Cause
 from chatapp.claude.history import Omissions
-from chatapp.claude.suspects import next_trial
+from chatapp.claude.suspects import next_probe
 
 
 def test_what_is_left_out_already_is_not_tried_again():
@@ -9,5 +9,5 @@ def test_what_is_left_out_already_is_not_tried_again():
     branch = [
         HistoryMessage(depth=depth, role=role, blocks=[text_block("Hi")]) for depth, role in enumerate(roles)
     ]
-    assert next_trial(branch, Omissions(refused=[2]), Cause.REFUSED) == [1]
-    assert next_trial(branch, Omissions(refused=[1, 2]), Cause.REFUSED) == []
+    assert next_probe(branch, Omissions(refused=[2]), Cause.REFUSED) == [1]
+    assert next_probe(branch, Omissions(refused=[1, 2]), Cause.REFUSED) == []

@@ -10,6 +10,7 @@ from typing import Any
 from dotenv import dotenv_values
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 
+from tools.json_values import as_object
 from tools.mcp.config_file import ADDRESS_KEYS, Section, sections
 from tools.mcp.variables import Variables
 from tools.text import MASK, mask_secrets
@@ -159,7 +160,7 @@ def _remote(name: str, entry: _Entry, section: Section) -> ServerConfig:
 
 
 def _oauth(entry: _Entry, variables: Variables) -> OAuth:
-    given = entry.oauth if isinstance(entry.oauth, dict) else {}
+    given = as_object(entry.oauth)
     fields = {key: variables.expand(v) if isinstance(v, str) else v for key, v in given.items()}
     if isinstance(scopes := fields.get("scopes"), str | list):
         fields["scopes"] = (scopes if isinstance(scopes, str) else " ".join(map(str, scopes))).split()

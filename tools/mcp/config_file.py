@@ -8,6 +8,7 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from tools.definition import DefinitionError
+from tools.json_values import as_list, as_object, objects_in
 
 ADDRESS_KEYS = ("url", "serverUrl", "httpUrl")
 
@@ -30,7 +31,7 @@ def sections(file: Path) -> list[Section]:
     data = _parse(file)
     folder = file.absolute().parent
     workspace = folder.parent if folder.name in (".vscode", ".cursor") else folder
-    settings = _object(data.get("mcp"))  # VS Code's settings.json
+    settings = as_object(data.get("mcp"))  # VS Code's settings.json
     inputs = _input_defaults(data.get("inputs") or settings.get("inputs"))
     places = [
         data.get("mcpServers"),
@@ -39,7 +40,7 @@ def sections(file: Path) -> list[Section]:
         data.get("context_servers"),
     ]
     found = [Section(_enabled(each, data), workspace, inputs) for each in places if isinstance(each, dict)]
-    found += _projects(_object(data.get("projects")), workspace)
+    found += _projects(as_object(data.get("projects")), workspace)
     if found:
         return found
     if bare := {name: entry for name, entry in data.items() if _is_entry(entry)}:
@@ -52,7 +53,7 @@ def _parse(file: Path) -> dict[str, Any]:
     try:
         content = file.read_bytes()
         text = content.decode(json.detect_encoding(content))
-        return _object(json.loads(_TRAILING_COMMA.sub(_blank, _COMMENT.sub(_blank, text))))
+        return as_object(json.loads(_TRAILING_COMMA.sub(_blank, _COMMENT.sub(_blank, text))))
     except UnicodeDecodeError as error:
         raise DefinitionError(f"TOOLTRAIL_MCP_CONFIG: {file} must be saved as UTF-8 or UTF-16.") from error
     except (OSError, ValueError) as error:
@@ -67,24 +68,20 @@ def _blank(found: re.Match[str]) -> str:
 def _projects(projects: dict[str, Any], fallback: Path) -> Iterator[Section]:
     """Claude Code keeps each project's servers under the project's path, which may be another machine's."""
     for path, project in projects.items():
-        if isinstance(servers := _object(project).get("mcpServers"), dict):
+        if isinstance(servers := as_object(project).get("mcpServers"), dict):
             workspace = Path(path) if Path(path).is_dir() else fallback
             yield Section(_enabled(servers, project), workspace, {}, PureWindowsPath(path).name)
 
 
 def _enabled(servers: dict[str, Any], owner: dict[str, Any]) -> dict[str, Any]:
-    disabled = owner.get("disabledMcpServers")
-    return {name: e for name, e in servers.items() if not (isinstance(disabled, list) and name in disabled)}
+    disabled = as_list(owner.get("disabledMcpServers"))
+    return {name: entry for name, entry in servers.items() if name not in disabled}
 
 
 def _input_defaults(inputs: Any) -> dict[str, str]:
-    declared = map(_object, inputs if isinstance(inputs, list) else [])
+    declared = objects_in(inputs)
     return {str(each.get("id")): str(each["default"]) for each in declared if each.get("default") is not None}
 
 
 def _is_entry(value: Any) -> bool:
-    return any(key in _object(value) for key in ("command", *ADDRESS_KEYS))
-
-
-def _object(value: Any) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
+    return any(key in as_object(value) for key in ("command", *ADDRESS_KEYS))

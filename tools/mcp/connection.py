@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import json
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from typing import Any
 import httpx2
 
 from tools.context import ToolContext
+from tools.json_values import strictly_encoded
 from tools.mcp import content
 from tools.mcp.config import ServerConfig
 from tools.mcp.definitions import RemoteTool, stand_in
@@ -99,7 +99,7 @@ class Connection:
         """Sends the call again only if it never left, or was refused because its session had expired."""
         server = f'The MCP server "{self.config.name}"'
         try:  # Failing inside the SDK's writer would end the session, and with it other people's calls.
-            json.dumps(arguments, ensure_ascii=False, allow_nan=False).encode()
+            strictly_encoded(arguments)
         except ValueError as error:
             return failed(f"This call was not run, because its input can't be sent as JSON: {error}")
         not_run = f"{server} is not connected, so this call was not run."

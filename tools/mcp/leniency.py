@@ -6,13 +6,15 @@ from typing import Any
 from mcp.types import ContentBlock
 from pydantic import TypeAdapter, ValidationError
 
+from tools.json_values import as_object
+
 _BLOCK: TypeAdapter[ContentBlock] = TypeAdapter(ContentBlock)
 
 
 async def repair(message: Any, call_next: Any) -> Any:
     result = await call_next(message)
     if message.method == "tools/list" and isinstance(result.get("tools"), list):
-        named = [tool for tool in result["tools"] if isinstance(_object(tool).get("name"), str)]
+        named = [tool for tool in result["tools"] if isinstance(as_object(tool).get("name"), str)]
         return {**result, "tools": [_tool(tool) for tool in named]}
     if message.method == "tools/call" and ("content" in result or "structuredContent" in result):
         content = result.get("content") or []
@@ -25,9 +27,9 @@ async def repair(message: Any, call_next: Any) -> Any:
 
 def _tool(tool: dict[str, Any]) -> dict[str, Any]:
     """The server's own schema goes in `_meta`, for `describe` to judge."""
-    schema = _object(tool.get("inputSchema"))
+    schema = as_object(tool.get("inputSchema"))
     # The SDK reads the properties to learn which arguments also travel as HTTP headers.
-    properties = {name: _object(each) for name, each in _object(schema.get("properties")).items()}
+    properties = {name: as_object(each) for name, each in as_object(schema.get("properties")).items()}
     return {
         "name": tool["name"],
         "description": str(tool.get("description") or ""),
@@ -39,7 +41,7 @@ def _tool(tool: dict[str, Any]) -> dict[str, Any]:
 def _block(block: Any) -> Any:
     """A block that MCP doesn't define becomes text: its own JSON."""
     try:
-        if "type" in _object(block):
+        if "type" in as_object(block):
             _BLOCK.validate_python(block, by_name=False)
             return block
     except ValidationError:
@@ -48,7 +50,3 @@ def _block(block: Any) -> Any:
         "type": "text",
         "text": block if isinstance(block, str) else json.dumps(block, ensure_ascii=False),
     }
-
-
-def _object(value: Any) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}

@@ -9,6 +9,7 @@ import pydantic
 
 from tools.context import ToolContext
 from tools.definition import NAME, DefinitionError, Tool, as_offered
+from tools.json_values import strictly_encoded
 from tools.python.marking import Mark, mark_of
 from tools.python.signature import Signature, schema_of
 from tools.schema import drafts
@@ -35,7 +36,7 @@ def describe(name: str, function: Callable[..., Any], mark: Mark) -> Tool:
             definition["input_schema"] = schema_of(model)
         else:
             definition |= as_tool_param(mark.schema)
-        definition = json.loads(json.dumps(definition, ensure_ascii=False, allow_nan=False).encode())
+        definition = json.loads(strictly_encoded(definition))
         definition["input_schema"] = drafts.as_2020_12(definition.get("input_schema"))
         faults = _definition_faults(definition, mark) or _mismatches(signature, definition["input_schema"])
         faults += _function_faults(signature, mark)
@@ -74,7 +75,7 @@ def as_tool_param(schema: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _converted(model: type[pydantic.BaseModel], given: dict[str, Any]) -> dict[str, Any]:
-    """HistoryMessage JSON values into the annotated types: dates, enums, dataclasses and so on."""
+    """Turn JSON values into the annotated types: dates, enums, dataclasses and so on."""
     try:
         parsed = model.model_validate(given)
     except pydantic.ValidationError as error:

@@ -1,7 +1,6 @@
 """From the input that Claude wrote to the arguments that the tool's own schema describes."""
 
 import contextlib
-import json
 from collections.abc import Iterable, Iterator, Mapping
 from fractions import Fraction
 from typing import Any
@@ -10,6 +9,7 @@ import jsonschema
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
+from tools.json_values import parsed_if_json
 from tools.schema.offering import aliases, names_in
 from tools.schema.walking import Schema, applying, resolved, subschemas
 from tools.text import shorten
@@ -68,10 +68,7 @@ def rekeyed(root: Schema, given: Any, names: dict[str, str], parse_strings: bool
 
     def walk(value: Any, described: list[Any]) -> Any:
         if parse_strings and isinstance(value, str) and not _allows_string(root, {"anyOf": described}):
-            with contextlib.suppress(ValueError, RecursionError):
-                parsed = json.loads(value)
-                json.dumps(parsed, ensure_ascii=False, allow_nan=False).encode()  # No NaN, no surrogate.
-                value = parsed
+            value = parsed_if_json(value)
         schemas = applying(root, described)
         if isinstance(value, list):
             return [walk(item, _of_item(schemas, index)) for index, item in enumerate(value)]

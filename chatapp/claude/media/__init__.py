@@ -3,18 +3,8 @@
 from chatapp.claude.media.documents import ENCODINGS, prepare, text, text_for_claude
 from chatapp.claude.media.excerpts import READER
 from chatapp.claude.media.images import IMAGE_TYPES, image
-from chatapp.claude.media.stored import (
-    PDF,
-    TEXT,
-    Media,
-    Unusable,
-    excess,
-    hash_of,
-    hashes_in,
-    id_of,
-    most_bytes,
-    sources_in,
-)
+from chatapp.claude.media.stored import PDF, TEXT, Media, Unusable, excess, hashes_in, most_bytes, sources_in
+from tools.files import hash_of, id_of
 
 __all__ = [
     "ENCODINGS",

@@ -8,7 +8,8 @@ from dataclasses import replace
 from charset_normalizer import from_bytes
 
 from chatapp.claude.media import excerpts, images, office
-from chatapp.claude.media.stored import MOST_PAGES, PDF, TEXT, Media, Unusable, hash_of
+from chatapp.claude.media.stored import MOST_PAGES, PDF, TEXT, Media, Unusable
+from tools.files import hash_of
 
 # Python's name for each encoding that is read, and the name that people know it by.
 ENCODINGS = {

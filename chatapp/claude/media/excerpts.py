@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from chatapp.claude.media.stored import Media, hash_of, id_of
+from chatapp.claude.media.stored import Media
+from tools.files import hash_of, id_of
 
 LONGEST_WHOLE = 400_000
 EXCERPT = 20_000

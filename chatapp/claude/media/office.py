@@ -10,7 +10,8 @@ import sys
 import threading
 from pathlib import Path
 
-from chatapp.claude.media.stored import TEXT, Media, Unusable, hash_of
+from chatapp.claude.media.stored import TEXT, Media, Unusable
+from tools.files import hash_of
 
 logger = logging.getLogger(__name__)
 

@@ -1,11 +1,11 @@
 """A file that is ready to store, the block that names it, and how many files fit one request."""
 
-import hashlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from chatapp.claude.blocks import Json
 from chatapp.claude.providers import Provider
+from tools.files import hash_of
 
 PDF = "application/pdf"
 TEXT = "text/plain"
@@ -50,15 +50,6 @@ class Media:
         if self.media_type.startswith("image/"):
             return {"type": "image", "source": source}
         return {"type": "document", "source": source, "title": name or "document"}
-
-
-def hash_of(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()
-
-
-def id_of(hash: str) -> str:
-    """What Claude calls a file, since two can have one name."""
-    return hash[:12]
 
 
 def sources_in(blocks: Iterable[Json]) -> Iterator[Json]:

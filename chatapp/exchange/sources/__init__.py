@@ -7,7 +7,8 @@ from django.utils.translation import gettext as _
 from chatapp.claude.blocks import Json
 from chatapp.exchange.bundle import Unreadable
 from chatapp.exchange.sources import claude_ai, claude_code, requests, strands
-from chatapp.exchange.sources.log import Log, Placed, inside, objects_in
+from chatapp.exchange.sources.log import Log, Placed, inside
+from tools.json_values import objects_in
 
 _PROGRAMS = (claude_ai, claude_code, strands)
 

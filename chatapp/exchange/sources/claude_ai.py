@@ -9,7 +9,8 @@ from django.utils.translation import gettext as _
 
 from chatapp.claude.blocks import Json, text_block
 from chatapp.exchange.bundle import Unreadable
-from chatapp.exchange.sources.log import Log, Placed, inside, objects_in
+from chatapp.exchange.sources.log import Log, Placed, inside
+from tools.json_values import objects_in
 
 _NO_PARENT = "00000000-0000-4000-8000-000000000000"
 

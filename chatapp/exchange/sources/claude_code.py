@@ -12,7 +12,8 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from chatapp.claude.blocks import Json, text_block
-from chatapp.exchange.sources.log import Log, Placed, inside, objects_in
+from chatapp.exchange.sources.log import Log, Placed, inside
+from tools.json_values import as_object, objects_in
 
 
 @dataclass
@@ -36,7 +37,7 @@ def wrote(record: Any) -> bool:
 def read(records: list[Placed]) -> list[Log]:
     reader = _Reader()
     for place, record in records:
-        reader.read(place, record if isinstance(record, dict) else {})
+        reader.read(place, as_object(record))
     return reader.finish()
 
 

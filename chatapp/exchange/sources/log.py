@@ -38,7 +38,3 @@ class Log:
 
 def inside(place: str, part: str) -> str:
     return f"{place}, {part}" if place else part
-
-
-def objects_in(value: Any) -> list[dict[str, Any]]:
-    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []

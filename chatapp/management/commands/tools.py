@@ -1,10 +1,10 @@
 import asyncio
-import json
 from typing import Any
 
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError
 
+from chatapp.claude.blocks import indented
 from chatapp.management.base import printable
 from chatapp.toolbox import catalog
 from tools.definition import DefinitionError, as_offered
@@ -45,4 +45,4 @@ class Command(BaseCommand):
         self.stdout.write(
             self.style.MIGRATE_HEADING(printable(f"{definition['name']} ({', '.join(traits)})"))
         )
-        self.stdout.write(json.dumps(definition, indent=2, ensure_ascii=False) + "\n\n")
+        self.stdout.write(indented(definition) + "\n\n")

@@ -1,6 +1,5 @@
 """A version's messages as they are sent: a line for each block, in the Messages and the Converse shape."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from chatapp.claude import converse
-from chatapp.claude.blocks import CALLS, Json, is_blank, text_of, to_json
+from chatapp.claude.blocks import CALLS, Json, indented, is_blank, is_error, text_of, to_json
 from chatapp.models import Message
 from chatapp.render import trace
 from chatapp.render.present.ids import CallId
@@ -62,7 +61,7 @@ def of(recording: Recording, steps: Sequence[Step]) -> list[Card]:
                 ids[block["id"]] = CallId(block["id"], message.pk, index)
             if index not in message.withheld and not is_blank(block):
                 id_ = ids.get(block["id"] if block["type"] in CALLS else block.get("tool_use_id", ""))
-                blocks.append(Block(_shapes(block, room), _line(block), id_, _is_error(block), at))
+                blocks.append(Block(_shapes(block, room), _line(block), id_, is_error(block), at))
         entry = recording.entries[message.shown_in]
         is_left_out = entry.is_left_out if entry.message is message else entry.results_are_left_out
         if blocks and message.pk in step_of:
@@ -86,7 +85,7 @@ def _times(recording: Recording, message: Message) -> list[float]:
 
 def _shapes(block: Json, room: int) -> tuple[Shape, Shape]:
     def shape(name: str, kind: str, status: object, value: Json) -> Shape:
-        text = json.dumps(value, ensure_ascii=False, indent=2)
+        text = indented(value)
         return Shape(name, kind, str(status), shorten(text, room) if room else "")
 
     if block["type"] in ("image", "document"):  # A stored block only names its file.
@@ -129,7 +128,3 @@ def _line(block: Json) -> str:
         case _:
             text = ""
     return shorten(" ".join(str(text)[: _LINE * 10].split()), _LINE)
-
-
-def _is_error(block: Json) -> bool:
-    return bool(block.get("is_error")) or block.get("status") == "failed"

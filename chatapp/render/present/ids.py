@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
+from chatapp.claude.blocks import short_id
 from chatapp.render import trace
-
-_SHOWN = 4  # Characters, as in the chat.
 
 
 @dataclass(frozen=True)
@@ -25,4 +24,4 @@ class CallId:
 
     @property
     def short(self) -> str:
-        return self.text if len(self.text) <= _SHOWN + 1 else f"…{self.text[-_SHOWN:]}"
+        return min(self.text, short_id(self.text), key=len)
