@@ -14,7 +14,7 @@ from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 from servestatic.middleware import ServeStaticMiddleware
 
-from chatapp.conversations import model_calls
+from chatapp.conversations import retries
 from chatapp.live import feed, hub
 from tests.support.api import MessagesServer
 from tests.support.servers import PASSWORD, ServerProcess, ThreadServer
@@ -100,7 +100,7 @@ def thread_server(messages_server, django_db_setup, django_db_blocker):
 @pytest.fixture
 def server(thread_server, api, transactional_db, marks, monkeypatch, caplog):
     """A running Tooltrail. A test fails if it logs an error that the test doesn't clear."""
-    monkeypatch.setattr(model_calls, "FIRST_RETRY_SECONDS", 0.01)
+    monkeypatch.setattr(retries, "FIRST_RETRY_SECONDS", 0.01)
     monkeypatch.setattr(hub, "WATCH_SECONDS", 0.3)
     monkeypatch.setattr(feed, "BATCH_SECONDS", 0.01)
     cache.clear()

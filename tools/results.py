@@ -14,6 +14,8 @@ from tools.text import clean, mask_secrets
 
 MOST_OUTPUTS = 100  # Files and tables of one call.
 
+State = Literal["success", "error", "denied", "cancelled", "interrupted"]
+
 
 @dataclass(frozen=True)
 class Image:
@@ -31,7 +33,7 @@ class Image:
 class Outcome:
     """How one call ended. `text` is clean, and an error's secrets are masked."""
 
-    state: Literal["success", "error", "denied", "cancelled", "interrupted"]
+    state: State
     text: str
     traceback: str = ""
     images: tuple[Image, ...] = ()

@@ -12,7 +12,7 @@ from chatapp.claude import demo
 from chatapp.claude.blocks import Json
 from chatapp.claude.client import Claude, SetupError
 from chatapp.models import Assistant, CatalogTool
-from chatapp.toolbox import options, permissions
+from chatapp.toolbox import options, system_prompt
 
 
 class AssistantForm(forms.ModelForm):  # type: ignore[type-arg]
@@ -75,4 +75,4 @@ def _lines(values: Json) -> list[str]:
     if not values.get("has_all_tools", True):
         names = CatalogTool.objects.filter(pk__in=values["tools"]).values_list("name", flat=True)
         lines.append(f"{_('only these tools')}: {', '.join(names)}")
-    return [*lines, "", *(values["system"] or permissions.SYSTEM).splitlines()]
+    return [*lines, "", *(values["system"] or system_prompt.BUILT_IN).splitlines()]

@@ -50,7 +50,7 @@ class AssistantAdmin(ModelAdmin):
         """None if the form is to be shown again, with what is wrong. Nothing of it is saved."""
         if not may_check(request):
             raise PermissionDenied
-        before = as_json(model_to_dict(saved or Assistant.offered()[0]))
+        before = as_json(model_to_dict(saved or Assistant.default()))
         form = self.get_form(request, saved)(request.POST, instance=saved)
         try:
             if form.is_valid():

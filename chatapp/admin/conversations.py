@@ -102,7 +102,7 @@ def _holding(text: str) -> Q:
     found = Q(title__icontains=text) | Q(owner__username__icontains=text)
     found |= Q(pk__in=ModelCall.objects.filter(request_id=text).values("conversation"))
     found |= Q(pk__in=ToolCall.objects.filter(tool_use_id=text).values("conversation"))
-    if terms := search.fold(text)[: search.MOST_TERMS]:
+    if terms := search.terms_in(text):
         found |= Q(pk__in=SearchEntry.matching(terms).values("conversation"))
         # The index has neither of these. Any other title is a message's first words.
         titles = Conversation.objects.filter(Q(is_renamed=True) | ~Q(imported_at=None)).values_list(

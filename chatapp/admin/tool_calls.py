@@ -70,7 +70,7 @@ class ToolCallAdmin(LogAdmin):
         found = Q(pk__in=ToolCall.objects.filter(tool_use_id__endswith=term.lstrip("…")).values("pk")) | Q(
             name=term
         )
-        if terms := search.fold(term)[: search.MOST_TERMS]:
+        if terms := search.terms_in(term):
             found |= Q(pk__in=SearchEntry.matching(terms).values("call"))
         return queryset.filter(found), False
 

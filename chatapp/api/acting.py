@@ -7,7 +7,7 @@ from ninja.errors import HttpError
 from chatapp.api.schemas import Choices, Decision, NewMessage
 from chatapp.api.turns import Turn
 from chatapp.conversations import lifecycle
-from chatapp.conversations.actions import Refused
+from chatapp.conversations.refusals import Refused
 from chatapp.live import calls, frames
 from chatapp.live.frames import Sender
 from chatapp.models import Assistant, Conversation, ToolCall
@@ -96,11 +96,11 @@ def stop(sender: Sender) -> Turn:
 def go_on(sender: Sender, choices: Choices) -> Turn:
     """What isn't chosen anew stays as the run had it, so that Retry switches no tool back on."""
     turn, conversation = latest(sender), own(sender)
-    run = lifecycle.unfinished_run(conversation) or lifecycle.run_ended_at_leaf(conversation)
+    run = lifecycle.run_at_leaf(conversation)
     if run and run.can_go_on:
         options, kept = Options.of(run), {"time_zone", "tools_off", "parallel"}
         # An admin may have replaced the model, because it is why the run failed.
-        offered = {each.pk or 0: models_for(each) for each in Assistant.offered()}
+        offered = {id_: models_for(each) for id_, each in Assistant.offered().items()}
         if choices.assistant is None and options.model in offered.get(options.assistant or 0, ()):
             kept.add("model")
         before = {name: getattr(options, name) for name in kept - choices.model_fields_set}

@@ -21,7 +21,7 @@ from chatapp.api import acting, ag_ui_events, ag_ui_messages, files
 from chatapp.api.following import on
 from chatapp.api.schemas import Choices, Decision, NewMessage
 from chatapp.api.turns import Turn
-from chatapp.conversations.actions import Refused
+from chatapp.conversations.refusals import Refused
 from chatapp.db import lanes
 from chatapp.live.frames import Sender
 from chatapp.models import ApiToken, Conversation

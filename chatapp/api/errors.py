@@ -7,7 +7,7 @@ from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 
 from chatapp.api.schemas import Problem
-from chatapp.conversations.actions import OverLimit, Refused
+from chatapp.conversations.refusals import OverLimit, Refused
 from chatapp.models import Conversation, Message
 from chatapp.models.storage import NotStored
 from tools.text import clean, shorten

@@ -11,7 +11,7 @@ from ninja.errors import HttpError
 
 from chatapp.api import acting, schemas
 from chatapp.conversations import uploads
-from chatapp.conversations.actions import Refused
+from chatapp.conversations.refusals import Refused
 from chatapp.exchange import downloads
 from chatapp.live.frames import Sender
 from chatapp.models import Message

@@ -52,6 +52,6 @@ def _said(entry: entries.Entry) -> schemas.Said:
 
 def assistants() -> list[schemas.Offered]:
     return [
-        schemas.Offered(id=each.pk or 0, name=each.name, models=list(models_for(each)))
-        for each in Assistant.offered()
+        schemas.Offered(id=id_, name=each.name, models=list(models_for(each)))
+        for id_, each in Assistant.offered().items()
     ]

@@ -7,7 +7,7 @@ from uuid import UUID
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from chatapp.claude.blocks import Json
-from chatapp.conversations.actions import Refused
+from chatapp.conversations.refusals import Refused
 from chatapp.live import frames
 from chatapp.live.calls import Call
 from chatapp.models import Assistant, Run
@@ -34,7 +34,7 @@ class Choices(frames.Choices):
     def for_frame(self) -> Json:
         if not isinstance(self.assistant, str):
             return self.model_dump()
-        ids = {each.name: each.pk or 0 for each in Assistant.offered()}
+        ids = {each.name: id_ for id_, each in Assistant.offered().items()}
         if self.assistant not in ids:
             raise Refused("No assistant of that name is offered. See /api/assistants.", "assistant")
         return self.model_dump() | {"assistant": ids[self.assistant]}

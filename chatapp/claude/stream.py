@@ -4,11 +4,13 @@ The SDK's own accumulator parses tool input again at every delta, and makes a pl
 input that was cut short. This one only collects, and parses once.
 """
 
-from collections.abc import Iterable
+from collections.abc import AsyncGenerator, Callable, Iterable
+from contextlib import aclosing
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from chatapp.claude.blocks import CALLS, THINKING, Json, cleaned, parse_input, to_json, usable_id
+from chatapp.claude.failures import Cause, Failure
 from tools.text import clean
 
 _TEXT_IN_DELTA = {"text_delta": "text", "thinking_delta": "thinking", "input_json_delta": "partial_json"}
@@ -138,6 +140,22 @@ class Response:
                     block.fields[key] = before + value if both_text else value
         else:  # Kept beside the block: on it, an unknown key would get the next request refused.
             self.details.setdefault("unknown_deltas", []).append({"index": event["index"], "delta": delta})
+
+
+async def read(
+    events: AsyncGenerator[Json], response: Response, on_event: Callable[[Json], None] = lambda event: None
+) -> Failure | None:
+    """Add a stream's events to `response`. Returns why it isn't complete, if it isn't."""
+    try:
+        async with aclosing(events):
+            async for event in events:
+                response.add(event)
+                on_event(event)
+    except Failure as failure:
+        return None if response.complete else failure
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        return Failure(Cause.SERVER, f"The stream is not in the Messages format: {error!r}")
+    return None if response.complete else Failure(Cause.CUT_OFF)
 
 
 def _given(fields: Json | None) -> Json:

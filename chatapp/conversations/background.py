@@ -39,6 +39,10 @@ def is_executing(call: ToolCall) -> bool:
     return call.is_live or (call.state == ToolCall.State.RUNNING and not call.is_wait)
 
 
+def is_full(calls: list[ToolCall]) -> bool:
+    return sum(call.is_async and is_executing(call) for call in calls) >= MOST_OPEN
+
+
 def deadline(call: ToolCall) -> datetime | None:
     """When a running async call stops holding Claude up: a wait is over, and any other gets `running`."""
     if not (call.is_async and call.started_at and call.state == ToolCall.State.RUNNING):

@@ -11,8 +11,8 @@ from django.utils.translation import gettext as _
 
 from chatapp.claude import demo
 from chatapp.claude.blocks import parse_input, to_json
-from chatapp.conversations import actions, background, lifecycle, results
-from chatapp.conversations.actions import Refused
+from chatapp.conversations import actions, background, lifecycle, limits, results
+from chatapp.conversations.refusals import Refused, changing_own
 from chatapp.models import Conversation, Message, Reason, Run, ToolCall
 from chatapp.toolbox.options import Options
 from tools.results import Outcome, returned
@@ -65,7 +65,7 @@ def rerun(
         call = _fork(conversation, call_id, options)
         try:
             given = to_json(
-                parse_input(actions.checked_length(call.input if edited_input is None else edited_input))
+                parse_input(limits.checked_length(call.input if edited_input is None else edited_input))
             )
         except ValueError as error:
             raise Refused(_("The input must be a JSON object: %s") % error) from None
@@ -85,13 +85,13 @@ def replace_result(
         except ValueError:  # Claude's input was no JSON object, and nobody has edited it.
             call.input = to_json(call.message.blocks[call.index]["input"])
         results.record(
-            call, Outcome("error" if is_error else "success", returned(actions.checked_length(text)).text)
+            call, Outcome("error" if is_error else "success", returned(limits.checked_length(text)).text)
         )
 
 
 @contextmanager
 def _idle(user: User, conversation_id: UUID) -> Iterator[Conversation]:
-    with actions.changing_own(user, conversation_id) as conversation:
+    with changing_own(user, conversation_id) as conversation:
         if lifecycle.unfinished_run(conversation):
             raise Refused(_("Wait for the run to end, or stop it."))
         yield conversation
@@ -124,8 +124,8 @@ def _fork(conversation: Conversation, call_id: int, options: Options) -> ToolCal
 
 
 def _begin(conversation: Conversation, options: Options, was_demo: bool) -> Run:
-    actions.check_run_count(conversation.owner)
-    actions.check_files(conversation, [], options)
+    limits.check_run_count(conversation.owner)
+    limits.check_files(conversation, [], options)
     conversation.updated_at = timezone.now()
     run = Run(conversation=conversation, head=conversation.leaf)
     lifecycle.start(run, replace(options, model=demo.MODEL) if was_demo else options)

@@ -10,12 +10,12 @@ from django.utils.translation import gettext as _
 
 from chatapp.claude import demo, tool_search
 from chatapp.claude.async_calls import WAIT
-from chatapp.conversations import actions, branches, lifecycle
-from chatapp.conversations.actions import Refused
-from chatapp.models import Assistant, Conversation, Message, ModelCall, ToolCall
+from chatapp.conversations import branches, lifecycle, limits
+from chatapp.conversations.refusals import Refused, changing_own
+from chatapp.models import Assistant, Conversation, Message, ModelCall, Run, ToolCall
 from chatapp.toolbox.options import Options, default_model, has_credentials, models_for
 
-IS_COMPARISON = Q(options__regex=r'"returns_to": ?[0-9]')  # Of a Run.
+_IS_COMPARISON = Q(options__regex=r'"returns_to": ?[0-9]')  # Of a Run.
 
 _CHANGES_NOTHING = (
     Q(read_only=True)
@@ -39,6 +39,12 @@ def can_answer(turn: Sequence[Message]) -> bool:
     return is_question and (has_credentials() or any(each.model == demo.MODEL for each in turn))
 
 
+def last_chosen(conversation_id: UUID) -> Options | None:
+    """What the user chose for the conversation's last run. A comparison's options are not their choice."""
+    run = Run.objects.filter(conversation=conversation_id).exclude(_IS_COMPARISON).order_by("pk").last()
+    return Options.of(run) if run else None
+
+
 def latest_run_id(conversation: Conversation) -> int:
     return conversation.runs.order_by("pk").values_list("pk", flat=True).last() or 0
 
@@ -51,12 +57,12 @@ def start(
     `seen_run_id` is the `latest_run_id` that the page knew, so a repeated request adds nothing.
     `plain` has the user's time zone and language, for a turn that was imported without any.
     """
-    with actions.changing_own(user, conversation_id) as conversation:
+    with changing_own(user, conversation_id) as conversation:
         last = conversation.messages.filter(pk=last_id, state__in=Message.IN_TREE).first()
         if last is None:
             raise Refused(_("That version doesn't exist."))
         turn = list(conversation.branch(last.pk).messages(from_depth=last.depth))
-        since = conversation.runs.filter(IS_COMPARISON, pk__gt=seen_run_id)
+        since = conversation.runs.filter(_IS_COMPARISON, pk__gt=seen_run_id)
         if since.filter(Q(head=turn[0]) | Q(head__parent=turn[0]) | Q(model_calls__leaf=turn[0])).exists():
             return
         if lifecycle.unfinished_run(conversation):
@@ -65,23 +71,22 @@ def start(
             raise Refused(_("There is no message of yours here to answer."))
         if not is_confirmed and side_effects(turn):
             raise Refused(_("That could repeat a side effect. Reload the page to be asked."))
-        actions.check_send_rate(user)
+        limits.check_send_rate(user)
         options = replace(_options_of(turn, plain), parallel=False, returns_to=conversation.leaf_id)
         branches.answer_again(conversation, turn, options)
 
 
 def _options_of(turn: Sequence[Message], plain: Options) -> Options:
     """Those that the turn was answered with, so that only the parallel switch differs."""
-    offered = {each.pk or 0: each for each in Assistant.offered()}
     request = ModelCall.objects.filter(response__in=turn).order_by("pk").last()
     if request is None:
-        default = next(iter(offered.values()))
+        default = Assistant.default()
         return replace(plain, assistant=default.pk, model=default_model(default))
     # A run with background calls takes later turns too, and then has their model and assistant.
     options = replace(Options.of(request.run), model=request.model, assistant=request.assistant or None)
     if options.is_demo:
         return options
-    if (assistant := offered.get(options.assistant or 0)) is None:
+    if (assistant := Assistant.offered().get(options.assistant or 0)) is None:
         raise Refused(_("The assistant that answered this is no longer offered."))
     if options.model not in models_for(assistant):
         raise Refused(_("The model that answered this is no longer offered."))

@@ -1,21 +1,24 @@
 """What a person decides about a call that waits for them. Only the first decision counts."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from contextlib import contextmanager
 from uuid import UUID
 
 from django.contrib.auth.models import User
+from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from chatapp.claude.blocks import Json, parse_input, to_json
-from chatapp.conversations import actions, lifecycle, needs
-from chatapp.conversations.actions import Refused, checked_length
+from chatapp.conversations import endings, lifecycle, needs, results
+from chatapp.conversations.limits import checked_length
+from chatapp.conversations.refusals import Refused, changing_own
 from chatapp.models import Run, ToolCall
 from chatapp.toolbox import permissions
 from tools import forms
 from tools.results import Outcome
 from tools.schema.inputs import InvalidInput
+from tools.text import shorten
 
 
 def approve(user: User, conversation_id: UUID, call_id: int, corrections: Mapping[str, str]) -> None:
@@ -25,7 +28,7 @@ def approve(user: User, conversation_id: UUID, call_id: int, corrections: Mappin
             run, call = found
             if corrections:
                 _correct(run, call, corrections)
-            actions.settle(run, call, user, None)
+            _settle(run, call, user, None)
 
 
 def deny(user: User, conversation_id: UUID, call_id: int, reason: str) -> None:
@@ -33,9 +36,7 @@ def deny(user: User, conversation_id: UUID, call_id: int, reason: str) -> None:
         if found and found[1].need and found[1].waits_for == "answer":
             needs.respond(*found, {"action": "decline"}, "")
         elif found:
-            because = f" Their reason: {checked_length(reason).strip()}" if reason.strip() else ""
-            denial = Outcome("denied", f"Error: The user denied this call. It was not run.{because}")
-            actions.settle(*found, user, denial)
+            _settle(*found, user, endings.denied(checked_length(reason).strip()))
 
 
 def answer(user: User, conversation_id: UUID, call_id: int, text: str) -> None:
@@ -43,9 +44,36 @@ def answer(user: User, conversation_id: UUID, call_id: int, text: str) -> None:
         if not text.strip():
             raise Refused(_("The answer is empty."))
         if found and found[1].is_question:
-            actions.settle(*found, user, Outcome("success", checked_length(text)))
+            _settle(*found, user, Outcome("success", checked_length(text)))
         elif found and found[1].waits_for == "answer":
             _answer_server(*found, checked_length(text))
+
+
+def by_message(run: Run, text: str, decides: Container[int] | None) -> None:
+    """A message answers or denies the waiting calls whose ids are in `decides`, or all if that is None."""
+    for call in run.tool_calls.filter(state=ToolCall.State.AWAITING_APPROVAL):
+        if decides is not None and call.pk not in decides:
+            continue
+        if call.need and call.waits_for == "answer":  # A message is for Claude, and not for a server.
+            while call.waits_for:
+                needs.respond(run, call, {"action": "decline"}, "")
+            continue
+        if call.is_question:
+            outcome = Outcome("success", f"The user answered with a message: {shorten(text, 500)}")
+        else:
+            outcome = endings.denied_by_message(shorten(text, 500))
+        _settle(run, call, run.conversation.owner, outcome)
+
+
+def _settle(run: Run, call: ToolCall, user: User, outcome: Outcome | None) -> None:
+    """End a call that waited for this user. With no outcome, it is approved and may run."""
+    call.decided_by, call.decided_at = user.get_username(), timezone.now()
+    if outcome:
+        results.record(call, outcome)
+    else:
+        call.state = ToolCall.State.QUEUED
+        call.save()
+    lifecycle.resume(run)
 
 
 def _answer_server(run: Run, call: ToolCall, text: str) -> None:
@@ -61,7 +89,7 @@ def _answer_server(run: Run, call: ToolCall, text: str) -> None:
 
 @contextmanager
 def _waiting(user: User, conversation_id: UUID, call_id: int) -> Iterator[tuple[Run, ToolCall] | None]:
-    with actions.changing_own(user, conversation_id) as conversation:
+    with changing_own(user, conversation_id) as conversation:
         run = lifecycle.unfinished_run(conversation)
         call = run and run.tool_calls.filter(pk=call_id, state=ToolCall.State.AWAITING_APPROVAL).first()
         yield (run, call) if run and call else None

@@ -19,7 +19,7 @@ from django.db.models.signals import post_delete, pre_delete
 from django.dispatch import receiver
 from django.utils import timezone
 
-from chatapp.conversations import lifecycle
+from chatapp.conversations import lifecycle, recovery
 from chatapp.db import scrubbing
 from chatapp.db.batches import batches, short_transaction
 from chatapp.db.changes import changing
@@ -45,7 +45,7 @@ def delete(conversation_ids: Iterable[UUID]) -> None:
 def hide(conversation_id: UUID) -> bool:
     """From here on the conversation is gone for everyone. After a kill, `sweep` erases it."""
     with contextlib.suppress(Conversation.DoesNotExist), transaction.atomic():
-        lifecycle.stop_copied_run(conversation_id)
+        recovery.stop_copied_run(conversation_id)
         with changing(conversation_id) as conversation:
             lifecycle.wake(conversation)  # Its run's owner finds the run ended, and drops it.
             conversation.shares.all().delete()

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Container as Names
 from dataclasses import replace
+from enum import StrEnum
 
 from chatapp.claude import diagnostics, suspects, tool_search
 from chatapp.claude.blocks import SERVER_CALLS, HistoryMessage, Json, blocks_of
@@ -12,9 +13,19 @@ from chatapp.claude.history import Omissions
 from chatapp.models import ModelCall, Prompt
 from chatapp.toolbox.options import provider
 
-# Keys of a failed model call's details.
-BLAMES_ASYNC, BLAMES_CONTAINER = "async_tools_suspected", "container_suspected"
-BLAMES_DIAGNOSTICS, BLAMES_SEARCH = "diagnostics_suspected", "tool_search_suspected"
+
+class Feature(StrEnum):
+    """Something that a request can go without. If one is blamed for a failure, it is a key of `details`."""
+
+    ASYNC_TOOLS = "async_tools_suspected"
+    CONTAINER = "container_suspected"
+    DIAGNOSTICS = "diagnostics_suspected"
+    TOOL_SEARCH = "tool_search_suspected"
+
+
+def blamed(call: ModelCall | None) -> Feature | None:
+    """If there is one, the failure is put down to no message."""
+    return next((feature for feature in Feature if call and feature in call.details), None)
 
 
 def omissions(
@@ -45,11 +56,7 @@ def omissions(
 def container(previous: ModelCall | None, is_retry: bool) -> tuple[Container, Container | None]:
     """The branch's container. If that may have failed the last request, a new one and the one it replaces."""
     kept = Container(**previous.container) if previous else Container()
-    return (
-        (kept.successor(), kept)
-        if previous and is_retry and previous.details.get(BLAMES_CONTAINER)
-        else (kept, None)
-    )
+    return (kept.successor(), kept) if is_retry and blamed(previous) == Feature.CONTAINER else (kept, None)
 
 
 def cache_diagnostics(leaf: HistoryMessage, previous: ModelCall | None, model: str, is_retry: bool) -> Json:
@@ -57,7 +64,7 @@ def cache_diagnostics(leaf: HistoryMessage, previous: ModelCall | None, model: s
     if not provider().explains_cache_misses or model in diagnostics.paused:
         return {}
     asked = previous.parameters.get(diagnostics.FIELD) if previous else None
-    if previous and isinstance(asked, dict) and BLAMES_DIAGNOSTICS not in previous.details:
+    if previous and isinstance(asked, dict) and blamed(previous) != Feature.DIAGNOSTICS:
         # Retry and Regenerate send the same again, and a failed request gives nothing to compare with.
         has_moved_on = previous.leaf_id != leaf.id and not previous.failure
         return diagnostics.parameter(
@@ -65,13 +72,6 @@ def cache_diagnostics(leaf: HistoryMessage, previous: ModelCall | None, model: s
         )
     # Once a run has retried without it, all its retries go without, so that they can't go round in circles.
     return {} if previous and is_retry else diagnostics.parameter(None)
-
-
-def blames_feature(call: ModelCall) -> bool:
-    """Whether its failure is put down to something that the request can go without, and so to no message."""
-    return any(
-        key in call.details for key in (BLAMES_ASYNC, BLAMES_CONTAINER, BLAMES_DIAGNOSTICS, BLAMES_SEARCH)
-    )
 
 
 def _first_difference(before: Json, now: Json) -> float:
@@ -82,7 +82,7 @@ def _first_difference(before: Json, now: Json) -> float:
 
 def async_refused_by(previous: ModelCall, is_retry: bool) -> str:
     """Async tools stay off on a branch only if the API took the request that went without them."""
-    if previous.details.get(BLAMES_ASYNC):
+    if blamed(previous) == Feature.ASYNC_TOOLS:
         return previous.model
     is_disproved = previous.failure in (Cause.REFUSED, Cause.SETUP) and not is_retry
     return "" if is_disproved else str(previous.omissions.get("async_refused_by", ""))
@@ -103,7 +103,7 @@ def _inherited(leaf: HistoryMessage, prompt: Prompt, previous: ModelCall) -> Omi
 def _suspects(branch: list[HistoryMessage], previous: ModelCall) -> list[int]:
     """After a refusal, the next probe. After any other failure, the same probe again."""
     omissions = Omissions(**previous.omissions)
-    if previous.failure in (Cause.REFUSED, Cause.TOO_LONG) and not blames_feature(previous):
+    if previous.failure in (Cause.REFUSED, Cause.TOO_LONG) and not blamed(previous):
         return suspects.next_probe(branch, omissions, previous.failure)
     return omissions.suspects
 

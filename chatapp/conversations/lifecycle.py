@@ -1,43 +1,36 @@
 """How a run begins, ends and is picked up again. A function that takes a row is called inside `changing`."""
 
 from dataclasses import asdict
-from uuid import UUID
 
 from django.conf import settings
 from django.utils import timezone
 
 from chatapp.claude.blocks import Json
-from chatapp.conversations import background, responses, results
+from chatapp.conversations import background, endings, responses, results
 from chatapp.db import events
-from chatapp.db.changes import changing, stamp
+from chatapp.db.changes import stamp
 from chatapp.models import Assistant, Conversation, Message, ModelCall, Reason, Run, SearchEntry, ToolCall
-from chatapp.toolbox import permissions
 from chatapp.toolbox.options import Options
 from tools.results import Outcome
-
-# A run that has been resumed this often probably is what kills the server.
-MAX_CRASHES = 3
-
-_NO_SERVER_RESULT = Outcome("cancelled", "Error: The run ended before this call's result came.")
-_QUESTION_ENDED = Outcome("cancelled", "Error: The run ended before the server had its answer.")
-_WAIT_ENDED = Outcome("cancelled", "Error: The run ended during this wait.")
 
 
 def unfinished_run(conversation: Conversation) -> Run | None:
     return conversation.runs.filter(state__in=Run.UNFINISHED).first()
 
 
-def run_ended_at_leaf(conversation: Conversation) -> Run | None:
-    return conversation.runs.filter(head=conversation.leaf_id).exclude(ended_at=None).order_by("pk").last()
+def run_at_leaf(conversation: Conversation) -> Run | None:
+    """The unfinished one, or else the last that ended at the end of the branch that is shown."""
+    return (
+        unfinished_run(conversation)
+        or conversation.runs.filter(head=conversation.leaf_id).order_by("pk").last()
+    )
 
 
 def begin(conversation: Conversation, message: Message, has_pending: bool = False) -> Run:
     """Give a user's message its turn."""
     _add_to_branch(conversation, message)
-    start(
-        run := Run(conversation=conversation, head=message, has_pending=has_pending),
-        Options(**message.options),
-    )
+    run = Run(conversation=conversation, head=message, has_pending=has_pending)
+    start(run, Options(**message.options))
     return run
 
 
@@ -165,7 +158,7 @@ def _close_head(run: Run) -> None:
         results.close(run.branch, answers, _end_calls(results.load(answers.results.all())))
     if run.has_server_calls:
         for call in run.tool_calls.filter(by_server=True, state=ToolCall.State.RUNNING):
-            results.record(call, _NO_SERVER_RESULT)
+            results.record(call, endings.NO_SERVER_RESULT)
     if run.head and run.head.role == "user" and run.head.children.filter(state=Message.State.DONE).exists():
         # Regenerate ended before any response. An empty one keeps its notice off the other versions.
         run.append(Message(kind=Message.Kind.ASSISTANT))
@@ -174,10 +167,10 @@ def _close_head(run: Run) -> None:
 def _end_calls(calls: list[ToolCall]) -> list[ToolCall]:
     def outcome(call: ToolCall) -> Outcome:
         if call.is_live:
-            return results.UNKNOWN
+            return endings.SERVER_STOPPED
         if call.state != ToolCall.State.RUNNING:
-            return _QUESTION_ENDED if "request_state" in call.need else results.NOT_STARTED
-        return _WAIT_ENDED if call.is_wait else results.UNKNOWN
+            return endings.QUESTION_ENDED if "request_state" in call.need else endings.NOT_STARTED
+        return endings.WAIT_ENDED if call.is_wait else endings.SERVER_STOPPED
 
     results.save([results.end(call, outcome(call)) for call in calls if not call.is_finished])
     return calls
@@ -200,51 +193,3 @@ def reopen(run: Run, options: Options) -> None:
     run.state, run.stop_requested, run.ended_at = Run.State.RUNNING, False, None
     run.steps = run.crashes = 0
     start(run, options)
-
-
-def stop_copied_run(conversation_id: UUID) -> None:
-    """End the unfinished run of a conversation from a backup or an export, or of one being deleted.
-
-    The original went on after the copy was made, so even a call that hadn't started may have run.
-    """
-    with changing(conversation_id) as conversation:
-        return_pending(conversation)
-        if run := unfinished_run(conversation):
-            for call in run.tool_calls.filter(state__in=ToolCall.UNFINISHED, by_server=False):
-                results.record(call, results.COPIED)
-            run.has_server_calls = True  # An export says neither this nor which calls are open.
-            run.open_calls = background.open_on(run.branch)
-            end(run, Run.State.STOPPED, Reason.STOPPED, is_copy=True)
-            run.save()
-
-
-def recover(run: Run, has_crashed: bool) -> None:
-    """Tidy up after a former owner, so that the loop can go on as if nothing had happened."""
-    run.crashes += has_crashed
-    for call in filter(background.is_executing, background.load(run)):
-        call.crashes += has_crashed
-        results.record(call, results.UNKNOWN)
-    if run.crashes > MAX_CRASHES:
-        end(run, Run.State.FAILED, Reason.CRASHES)
-    elif run.stop_requested:
-        end(run, Run.State.STOPPED, Reason.STOPPED)
-    elif run.epoch > 1 and has_lost_assistant(run):
-        end(run, Run.State.FAILED, Reason.ASSISTANT_DELETED)
-    elif response := run.open_message(Message.Kind.ASSISTANT):
-        early = results.load(response.tool_calls.all())
-        for call in early:
-            call.crashes += has_crashed and not call.is_finished
-        responses.end_early_calls(early, are_used=False)
-        responses.discard(run, response)
-    elif answers := run.open_message(Message.Kind.RESULTS):
-        tools = permissions.for_run(run).tools
-        for call in filter(background.is_executing, results.load(answers.results.all())):
-            call.crashes += has_crashed
-            if call.crashes >= results.MAX_CALL_CRASHES:
-                results.record(call, results.GIVEN_UP)
-            elif call.read_only and call.name in tools and tools[call.name].read_only:
-                call.state, call.started_at, call.progress = ToolCall.State.QUEUED, None, ""
-                call.need = {}
-                call.save()
-            else:
-                results.record(call, results.UNKNOWN)

@@ -1,18 +1,15 @@
 """Storing the start and the end of a model call, and deciding what its end means for the run."""
 
 import logging
-import random
 from collections.abc import Mapping
 from dataclasses import asdict, replace
-from datetime import timedelta
-from uuid import UUID
 
 from django.conf import settings
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 
-from chatapp.claude import diagnostics, history, suspects, tool_search
-from chatapp.claude.failures import PASSING, Cause, Failure
+from chatapp.claude import diagnostics, history, tool_search
+from chatapp.claude.failures import Failure
 from chatapp.claude.stream import Content, Response
 from chatapp.conversations import (
     background,
@@ -20,24 +17,21 @@ from chatapp.conversations import (
     lifecycle,
     responses,
     results,
+    retries,
     spending,
     steps,
     summaries,
     tool_calls,
 )
 from chatapp.conversations.outputs import Kept
+from chatapp.conversations.ownership import Claim
 from chatapp.conversations.planning import Plan
 from chatapp.conversations.steps import Request, Step
 from chatapp.conversations.tool_calls import News
 from chatapp.models import Message, ModelCall, Prompt, Reason, Run, ToolCall
-from chatapp.toolbox import permissions
 from chatapp.toolbox.options import Options
 
 logger = logging.getLogger(__name__)
-
-FIRST_RETRY_SECONDS = 1.0
-# Asked to wait longer than this, we say so and leave it to the user.
-LONGEST_RETRY_SECONDS = 120
 
 
 _KNOWN_AT_THE_END = (
@@ -47,11 +41,11 @@ _KNOWN_AT_THE_END = (
 )
 
 
-def begin(conversation_id: UUID, run_id: int, request: Request, plan: Plan) -> ModelCall:
+def begin(claim: Claim, request: Request, plan: Plan) -> ModelCall:
     """Log a request before it is sent. No tab shows it yet, and writing it twice does no harm."""
-    call = ModelCall(conversation_id=conversation_id, run_id=run_id, prompt_id=plan.prompt_hash)
+    call = ModelCall(conversation_id=claim.conversation_id, run_id=claim.run_id, prompt_id=plan.prompt_hash)
     call.leaf_id, call.response_id = request.leaf_id, request.response_id
-    call.owner_id, call.assistant = request.owner_id, request.options.assistant or 0
+    call.owner_id, call.assistant = claim.user.pk, request.options.assistant or 0
     call.provider, call.model, call.parameters = settings.TOOLTRAIL_PROVIDER, plan.model, plan.parameters
     call.omissions, call.body_hash = asdict(plan.omissions), plan.body_hash
     call.container = asdict(plan.replaced_container or plan.container)
@@ -59,7 +53,7 @@ def begin(conversation_id: UUID, run_id: int, request: Request, plan: Plan) -> M
         call.save()
     except IntegrityError:  # Nearly always, nobody has sent this prompt before.
         with transaction.atomic():
-            Run.objects.get(pk=run_id)  # Raises if the conversation was deleted.
+            Run.objects.get(pk=claim.run_id)  # Raises if the conversation was deleted.
             Prompt.objects.bulk_create(
                 [Prompt(plan.prompt_hash, plan.system, plan.tools)], ignore_conflicts=True
             )
@@ -104,7 +98,7 @@ def finish(
     if asked:
         results.open_for(run, asked)
     if failure and not run.stop_requested:
-        _retry_or_fail(run, message, failure, _mend(run, call, plan, failure))
+        retries.retry_or_fail(run, message, call, plan, failure)
     elif not run.stop_requested:
         run.steps, run.retries, run.reason, run.detail = run.steps + 1, 0, "", ""
         _follow_stop_reason(run, message, response)
@@ -139,16 +133,12 @@ def _log(
     if failure:
         call.failure, call.error = failure.cause, failure.detail
         call.request_id = call.request_id or failure.request_id[:200]
-        call.blamed_depth = plan.depth_named_by(failure)
-        if tool_search.may_have_caused(plan.tools, failure):
-            call.details, call.blamed_depth = {**call.details, inheriting.BLAMES_SEARCH: True}, None
+        if feature := retries.feature_to_blame(run, plan, response, failure):
+            call.details = {**call.details, feature: True}
+        else:
+            call.blamed_depth = plan.depth_named_by(failure)
+        if feature == inheriting.Feature.TOOL_SEARCH:
             tool_search.paused.add(plan.model)
-        elif not response.has_begun and diagnostics.may_have_caused(plan.parameters, failure):
-            call.details, call.blamed_depth = {**call.details, inheriting.BLAMES_DIAGNOSTICS: True}, None
-        elif _may_blame_container(run, plan, response, failure):
-            call.details, call.blamed_depth = {**call.details, inheriting.BLAMES_CONTAINER: True}, None
-        elif plan.may_blame_async(failure):
-            call.details = {**call.details, inheriting.BLAMES_ASYNC: True}
         logger.warning("run=%s request_id=%s model call failed: %s", run.pk, call.request_id, failure.cause)
     elif plan.omissions.suspects and response.has_begun:  # The API took the request without them.
         omissions = plan.omissions.with_suspects_refused(message.depth - 1)
@@ -156,14 +146,6 @@ def _log(
         show_omissions(run)
     ModelCall.objects.filter(response=message).update(**{n: getattr(call, n) for n in _KNOWN_AT_THE_END})
     return call
-
-
-def _may_blame_container(run: Run, plan: Plan, response: Response, failure: Failure) -> bool:
-    """A new container has none of the old one's files, so a failure that may pass is waited out first."""
-    is_retried = failure.cause in PASSING and run.retries < settings.LIMITS.max_retries
-    return not (
-        is_retried or response.has_begun or plan.replaced_container
-    ) and plan.container.may_have_caused(failure)
 
 
 def _follow_stop_reason(run: Run, message: Message, response: Response) -> None:
@@ -187,33 +169,3 @@ def _follow_stop_reason(run: Run, message: Message, response: Response) -> None:
             lifecycle.end_turn(run, Run.State.FAILED, Reason(reason), ": ".join(words))
         case reason:
             lifecycle.end_turn(run, Run.State.DONE, Reason.UNKNOWN_STOP, reason)
-
-
-def _mend(run: Run, call: ModelCall, plan: Plan, failure: Failure) -> bool:
-    """Whether the next plan will go without something that the API refused."""
-    if failure.cause == Cause.SIGNATURE:
-        return run.reason != Reason.SIGNATURE
-    if inheriting.blames_feature(call):
-        return True
-    if failure.cause == Cause.TOOL:
-        named = plan.tools[failure.index or 0 :][:1]
-        return any(permissions.withhold(tool["name"], call.model, failure.detail) for tool in named)
-    # A response that had begun shows that the API took the messages.
-    is_unexplained = call.blamed_depth is None and not call.usage
-    return is_unexplained and bool(suspects.next_probe(plan.branch, plan.omissions, failure.cause))
-
-
-def _retry_or_fail(run: Run, message: Message, failure: Failure, is_mended: bool) -> None:
-    reason, delay = Reason(failure.cause), 0.0
-    if failure.cause in PASSING and run.retries < settings.LIMITS.max_retries:
-        backoff = min(FIRST_RETRY_SECONDS * 2**run.retries, 30) * random.uniform(0.75, 1)
-        delay, run.retries = max(failure.retry_after, backoff), run.retries + 1
-    elif not is_mended:
-        lifecycle.end_turn(run, Run.State.FAILED, reason, failure.detail)
-        return
-    if delay > LONGEST_RETRY_SECONDS:
-        lifecycle.end_turn(run, Run.State.FAILED, reason, f"{failure.detail} (retry-after: {delay:.0f} s)")
-        return
-    responses.discard(run, message)
-    run.reason, run.detail = reason, failure.detail
-    run.retry_at = timezone.now() + timedelta(seconds=delay) if delay else None

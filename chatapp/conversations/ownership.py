@@ -12,7 +12,7 @@ from django.db.models import Q
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from chatapp.conversations import lifecycle, steps
+from chatapp.conversations import recovery, steps
 from chatapp.conversations.tool_calls import News
 from chatapp.db.changes import changing_run, runs_where
 from chatapp.db.prepared import slot
@@ -45,7 +45,7 @@ def claim(conversation_id: UUID) -> Claim | None:
         has_crashed = run.lease_until is not None  # An owner that leaves in good order clears it.
         run.epoch, run.writes, run.lease_until = run.epoch + 1, 0, _deadline()
         run.state = Run.State.RUNNING
-        lifecycle.recover(run, has_crashed)
+        recovery.recover(run, has_crashed)
         is_new = run.epoch == 1 and not (run.open_calls or run.open_message(Message.Kind.RESULTS))
         step = steps.next_step(run, News(), []) if is_new else None
         if run.state == Run.State.RUNNING:

@@ -72,8 +72,6 @@ class Plan:
         """The message that the API's error names. One that is only a note by now can't be the cause."""
         if failure.cause == Cause.TOOL or failure.index is None or failure.index >= len(self.sent):
             return None
-        if self.may_blame_async(failure):
-            return None
         depth = self.sent[failure.index].depth
         return None if depth in [*self.omissions.refused, *self.omissions.suspects] else depth
 
@@ -126,7 +124,7 @@ def plan(
         container=container,
         replaced_container=replaced,
         to_upload=to_upload,
-        drops_diagnostics=bool(is_retry and previous and inheriting.BLAMES_DIAGNOSTICS in previous.details),
+        drops_diagnostics=is_retry and inheriting.blamed(previous) == inheriting.Feature.DIAGNOSTICS,
         early_tools=frozenset(
             name for name, tool in box.tools.items() if tool.may_start_early and options.parallel
         ),

@@ -6,7 +6,7 @@ from django.contrib.auth.models import User
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from chatapp.conversations.actions import Refused, changing_own
+from chatapp.conversations.refusals import Refused, changing_own
 from chatapp.db.changes import stamp
 from chatapp.models import Message, Rating
 from tools.text import clean

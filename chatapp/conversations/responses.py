@@ -9,20 +9,13 @@ from django.utils import timezone
 from chatapp.claude import container, history, tool_search
 from chatapp.claude.blocks import CALLS, SERVER_CALLS, Json, to_json
 from chatapp.claude.stream import BadInput, Content
-from chatapp.conversations import results
+from chatapp.conversations import endings, results
 from chatapp.models import Message, ModelCall, Run, SearchEntry, ToolCall
 from tools.results import Outcome, failed
 from tools.text import shorten
 
 if TYPE_CHECKING:
     from chatapp.conversations.outputs import Kept
-
-_CUT = Outcome("cancelled", "Error: Claude's response was cut short, so this call was not run.")
-_UNUSED = Outcome(
-    "cancelled",
-    "Error: This call started while Claude was still writing. The response was then cut short, "
-    "so the call's result was not used.",
-)
 
 
 def close(
@@ -66,7 +59,7 @@ def end_early_calls(calls: list[ToolCall], are_used: bool) -> None:
         SearchEntry.objects.filter(call__in=calls).delete()
         for call in calls:
             call.images, call.outputs = [], []
-        results.save([results.end(call, _UNUSED, call.ended_at) for call in calls])
+        results.save([results.end(call, endings.NOT_USED, call.ended_at) for call in calls])
 
 
 def checkpoint(message_id: int, content: Content) -> None:
@@ -104,7 +97,7 @@ def _add_call(run: Run, message: Message, index: int, bad: BadInput | None, stop
     call = call_for(run, message, index)
     call.input = bad.text if bad else call.input
     if index in message.withheld:
-        results.record(call, _CUT)
+        results.record(call, endings.RESPONSE_CUT)
     elif call.by_server:
         call.state, run.has_server_calls = ToolCall.State.RUNNING, True
         call.save()

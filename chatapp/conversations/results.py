@@ -8,32 +8,13 @@ from django.utils import timezone
 
 from chatapp.claude import async_calls, media
 from chatapp.claude.blocks import Json, parse_input, result_block, text_block, text_of, to_json
+from chatapp.conversations import endings
 from chatapp.db.changes import stamp
 from chatapp.models import Branch, Message, Run, SearchEntry, ToolCall
-from chatapp.models.calls import ToolCallQuerySet
+from chatapp.models.tool_calls import ToolCallQuerySet
 from chatapp.toolbox.options import provider
 from tools.results import Outcome
 from tools.text import shorten
-
-NOT_STARTED = Outcome("cancelled", "Error: The run ended before this call started. It was not run.")
-UNKNOWN = Outcome(
-    "interrupted",
-    "Error: The server stopped while this call was running. "
-    "Its outcome is unknown: it may or may not have taken effect.",
-)
-COPIED = Outcome(
-    "interrupted",
-    "Error: This conversation was restored from a copy made before this call ended. "
-    "Its outcome is unknown: it may or may not have taken effect.",
-)
-# Fewer than a run may have, so that a tool which kills the server takes no other run with it.
-MAX_CALL_CRASHES = 2
-GIVEN_UP = Outcome(
-    "interrupted",
-    "Error: The server went down twice while this tool was running, so the call was given up. "
-    "Its outcome is unknown. Don't call the tool again.",
-)
-
 
 _CHANGING = [each.name for each in ToolCall._meta.concrete_fields if not each.primary_key]
 
@@ -67,7 +48,7 @@ def end(call: ToolCall, outcome: Outcome, ended_at: datetime | None = None) -> T
     """The caller saves it."""
     set_outcome(call, outcome)
     call.ended_at = ended_at or timezone.now()
-    if call.started_at and outcome not in (UNKNOWN, COPIED, GIVEN_UP):  # Nobody knows how long those ran.
+    if call.started_at and outcome not in endings.OF_UNKNOWN_LENGTH:
         call.seconds = (call.ended_at - call.started_at).total_seconds()
     return call
 
@@ -81,10 +62,8 @@ def set_outcome(call: ToolCall, outcome: Outcome) -> None:
 
 def open_for(run: Run, calls: Sequence[ToolCall]) -> None:
     """Add the message that will take these calls' results to Claude."""
-    message, link = (
-        run.append(Message(kind=Message.Kind.RESULTS, state=Message.State.OPEN)),
-        Message.results.through,
-    )
+    message = run.append(Message(kind=Message.Kind.RESULTS, state=Message.State.OPEN))
+    link = Message.results.through
     link.objects.bulk_create(link(message_id=message.pk, toolcall_id=call.pk) for call in calls)
 
 

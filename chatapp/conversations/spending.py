@@ -14,7 +14,7 @@ from django.utils import timezone
 from chatapp.claude import demo, usage
 from chatapp.claude.stream import Response
 from chatapp.models import Allowance, Conversation, DeletedModelCall, ModelCall, Spending
-from chatapp.models.calls import SUMMED
+from chatapp.models.model_calls import SUMMED
 from chatapp.toolbox.options import provider
 
 CHARACTERS_PER_TOKEN = 4

@@ -22,7 +22,6 @@ class Request:
     response_id: int  # The open message that it streams into.
     options: Options
     is_retry: bool  # The run itself asks again, and not a person.
-    owner_id: int
 
 
 @dataclass(frozen=True)
@@ -122,6 +121,4 @@ def _open_response(run: Run, calls: list[ToolCall]) -> Request:
         stamp(leaf.pk)  # Its results now show as sent.
     response = run.append(Message(kind=Message.Kind.ASSISTANT, state=Message.State.OPEN, model=options.model))
     run.retry_at = None
-    return Request(
-        leaf.pk, response.pk, options, is_retry=bool(run.reason), owner_id=run.conversation.owner_id
-    )
+    return Request(leaf.pk, response.pk, options, is_retry=bool(run.reason))

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from chatapp.claude.blocks import Json, to_json
 from chatapp.claude.stream import Content
-from chatapp.conversations import background, needs, responses, results
+from chatapp.conversations import background, endings, needs, recovery, responses, results
 from chatapp.models import Run, ToolCall
 from chatapp.toolbox import catalog, permissions
 from chatapp.toolbox.options import Options
@@ -74,10 +74,8 @@ def store(run: Run, news: News, calls: list[ToolCall]) -> None:
         elif report and report.outcome:
             call.images, call.outputs = list(report.images), list(report.outputs)
             changed.append(results.end(call, report.outcome, report.ended_at))
-        elif call.pk in news.running and run.stop_requested:
-            changed.append(results.end(call, _cancelled(news.running[call.pk], "stopped the run")))
-        elif call.pk in news.running and call.cancel_requested:
-            changed.append(results.end(call, _cancelled(news.running[call.pk], "pressed Cancel")))
+        elif call.pk in news.running and (run.stop_requested or call.cancel_requested):
+            changed.append(results.end(call, endings.cancelled(news.running[call.pk], run.stop_requested)))
         elif report and report.question and report.question["live"] != call.need.get("live"):
             changed.append(needs.wait_for(call, report.question))
         elif report and not report.question and call.waits_for:  # The server has withdrawn its question.
@@ -98,11 +96,7 @@ def start(run: Run, news: News, calls: list[ToolCall]) -> list[Start]:
         for call in queued:
             if call.is_wait:
                 call.state, call.started_at = ToolCall.State.RUNNING, timezone.now()
-            elif (
-                call.is_async
-                and sum(each.is_async and background.is_executing(each) for each in calls)
-                >= background.MOST_OPEN
-            ):
+            elif call.is_async and background.is_full(calls):
                 results.end(call, _TOO_MANY)
             elif _is_cleared(run, call, tools) and len(starting) < room:
                 starting.append(_mark_running(call, tools[call.name]))
@@ -158,19 +152,11 @@ def _is_cleared(run: Run, call: ToolCall, tools: dict[str, Tool]) -> bool:
     elif (tool := tools.get(call.name)) is None:
         problem = f'The tool "{call.name}" is unknown, or switched off.'
         results.end(call, failed(f"{problem} You can use: {', '.join(tools)}."))
-    elif run.crashes and _crashes_with(run, call.name) >= results.MAX_CALL_CRASHES:
+    elif run.crashes and _crashes_with(run, call.name) >= recovery.MAX_CALL_CRASHES:
         results.end(call, failed("This call was not run: the server went down twice while that tool ran."))
     elif tool.asks_user or (tool.needs_approval and call.decided_at is None):
         _ask(call, tool)
     return call.state == ToolCall.State.QUEUED
-
-
-def _cancelled(tool: Tool, deed: str) -> Outcome:
-    if tool.is_blocking:
-        caveat = "It can't be killed, so it may still have finished."
-    else:
-        caveat = "It was cancelled." if tool.read_only else "It was cancelled, but may have taken effect."
-    return Outcome("cancelled", f"Error: The user {deed} while this call was running. {caveat}")
 
 
 def _crashes_with(run: Run, name: str) -> int:

@@ -26,7 +26,7 @@ from django.db.models import BinaryField, DurationField, Model
 from django.utils.duration import duration_string
 
 from chatapp import environment
-from chatapp.conversations import lifecycle
+from chatapp.conversations import recovery
 from chatapp.db.tool_routing import lives_elsewhere
 from chatapp.db.transactions import snapshot
 from chatapp.models import Run
@@ -93,7 +93,7 @@ def stop_restored_runs() -> None:
     """Call after migrating. The original went on after the backup, so its calls may have run since."""
     unfinished = Run.objects.filter(state__in=Run.UNFINISHED)
     for conversation_id in list(unfinished.values_list("conversation", flat=True)):
-        lifecycle.stop_copied_run(conversation_id)
+        recovery.stop_copied_run(conversation_id)
 
 
 def _migrate_to(targets: list[tuple[str, str]]) -> list[Any]:

@@ -6,19 +6,12 @@ from dataclasses import dataclass, field
 from django.utils.translation import gettext as _
 
 from chatapp.claude.blocks import CALLS, SERVER_CALLS, Json, is_blank, text_of, to_json, usable_id
-from chatapp.conversations import responses, results
+from chatapp.conversations import endings, responses, results
 from chatapp.exchange.bundle import Bundle
 from chatapp.exchange.logs import Said
 from chatapp.models import Message, ToolCall
 from chatapp.render.attachments import is_attachment
 from tools.results import Outcome, returned
-
-_MISSING = Outcome(
-    "interrupted", "Error: The imported log has no result for this call. Its outcome is unknown."
-)
-_STILL_RUNNING = Outcome(
-    "interrupted", "Error: The imported log ends while this call was running. Its outcome is unknown."
-)
 
 
 @dataclass
@@ -173,11 +166,11 @@ def _add_calls(bundle: Bundle, said: Said, message: Message, calls: dict[int, _C
         row.tool_use_id, row.name, row.by_server = block["id"], block["name"][:128], by_server
         row.input = to_json(block["input"])
         if call.result is None and call.updates:
-            results.set_outcome(row, _STILL_RUNNING)
+            results.set_outcome(row, endings.LOG_ENDED)
             what = _("The call %s was still running when the log ended, and now has an error that says so.")
             _report(bundle, said, what, block["id"])
         elif call.result is None:
-            results.set_outcome(row, _MISSING)
+            results.set_outcome(row, endings.NOT_IN_LOG)
             _report(
                 bundle, said, _("The call %s had no result, and now has an error that says so."), block["id"]
             )

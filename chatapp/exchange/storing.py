@@ -8,7 +8,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from chatapp.claude.blocks import to_json
-from chatapp.conversations import deletion, lifecycle
+from chatapp.conversations import deletion, recovery
 from chatapp.db.batches import batches, short_transaction
 from chatapp.exchange.bundle import Bundle, Unreadable
 from chatapp.models import Conversation, Message, ModelCall, Prompt, Run, SearchEntry, ToolCall, files
@@ -101,7 +101,7 @@ def _show(bundles: list[Bundle], unfinished: list[tuple[Bundle, Run, str]], eras
             )
     for bundle, run, state in unfinished:
         Run.objects.filter(pk=run.pk).update(state=state)
-        lifecycle.stop_copied_run(bundle.conversation.pk)
+        recovery.stop_copied_run(bundle.conversation.pk)
         bundle.conversation.tool_calls.filter(is_imported=False).update(
             is_imported=True
         )  # Stopping made them.

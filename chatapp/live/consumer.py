@@ -17,7 +17,7 @@ from django.utils.translation import gettext as _
 from pydantic import ValidationError
 
 from chatapp.claude.blocks import cleaned, to_json
-from chatapp.conversations.actions import Refused
+from chatapp.conversations.refusals import Refused
 from chatapp.db import lanes
 from chatapp.live import frames
 from chatapp.live.hub import Hub

@@ -13,7 +13,8 @@ from pydantic import BaseModel, Field, TypeAdapter
 
 from chatapp.claude import demo
 from chatapp.conversations import actions, branches, comparisons, decisions, ratings, uploads
-from chatapp.models import Assistant, Run
+from chatapp.conversations.refusals import Refused
+from chatapp.models import Assistant
 from chatapp.toolbox.options import Options, default_model, has_credentials, known_time_zone, models_for
 
 RowId = Annotated[int, Field(ge=1, lt=2**63)]
@@ -50,7 +51,7 @@ class StartsRun(Frame, Choices):
         assistant = self._assistant(sender)
         default = default_model(assistant)
         if self.model not in ("", default) and self.model not in models_for(assistant):
-            raise actions.Refused(_("That model is not offered. Choose another."), "model")
+            raise Refused(_("That model is not offered. Choose another."), "model")
         return Options(
             model=demo.MODEL if self.demo or not has_credentials() else self.model or default,
             time_zone=known_time_zone(self.time_zone or sender.time_zone),
@@ -61,14 +62,13 @@ class StartsRun(Frame, Choices):
         )
 
     def _assistant(self, sender: Sender) -> Assistant:
-        offered = {each.pk or 0: each for each in Assistant.offered()}
+        offered = Assistant.offered()
         if self.assistant is None:
-            runs = Run.objects.filter(conversation=sender.conversation_id).order_by("pk")
-            last = runs.exclude(comparisons.IS_COMPARISON).last() if len(offered) > 1 else None
+            last = comparisons.last_chosen(sender.conversation_id) if len(offered) > 1 else None
             default = next(iter(offered.values()))
-            return offered.get(Options.of(last).assistant or 0, default) if last else default
+            return offered.get(last.assistant or 0, default) if last else default
         if self.assistant not in offered:
-            raise actions.Refused(_("That assistant is no longer offered. Choose another."), "assistant")
+            raise Refused(_("That assistant is no longer offered. Choose another."), "assistant")
         return offered[self.assistant]
 
 
@@ -84,7 +84,7 @@ class Send(StartsRun):
             attached = [uploads.redeem(sender.conversation_id, ticket) for ticket in self.attachments]
         except BadSignature:
             message = _("An attachment isn't this conversation's. Attach it again.")
-            raise actions.Refused(message, "attachments") from None
+            raise Refused(message, "attachments") from None
         options = self.options(sender)
         actions.send(sender.user, sender.conversation_id, self.id, self.text, options, attached, self.decides)
 
@@ -94,7 +94,7 @@ class Summarize(StartsRun):
 
     def perform(self, sender: Sender) -> str:
         if not has_credentials():
-            raise actions.Refused(_("The scripted demo model can't write a summary."))
+            raise Refused(_("The scripted demo model can't write a summary."))
         new = actions.summarize(sender.user, sender.conversation_id, self.options(sender))
         return new.get_absolute_url()
 

@@ -57,10 +57,15 @@ class Assistant(models.Model):
         return (cls.objects.filter(pk=id_).values_list("name", flat=True).first() or "") if id_ else "Default"
 
     @classmethod
-    def offered(cls) -> list["Assistant"]:
-        """The default comes first. With none set up, it is an unsaved one."""
-        found: list[Assistant] = list(cls.objects.filter(is_active=True))
-        return found if found and found[0].is_default else [cls(name=str(_("Default"))), *found]
+    def offered(cls) -> dict[int, "Assistant"]:
+        """By id, the default first. With no default set up, that is the built-in one: unsaved, under 0."""
+        found: dict[int, Assistant] = {each.pk: each for each in cls.objects.filter(is_active=True)}
+        has_default = any(each.is_default for each in found.values())
+        return found if has_default else {0: cls(name=str(_("Default"))), **found}
+
+    @classmethod
+    def default(cls) -> "Assistant":
+        return next(iter(cls.offered().values()))
 
 
 class EarlierPrompt(models.Model):

@@ -16,7 +16,7 @@ from chatapp.models.branch import Branch
 from chatapp.models.fields import JSONTextField
 
 if TYPE_CHECKING:
-    from chatapp.models.calls import ModelCall
+    from chatapp.models.model_calls import ModelCall
 
 
 class ShownConversations(models.Manager["Conversation"]):

@@ -30,8 +30,13 @@ class Encrypted(models.Model):
     def encrypt(self, value: str) -> None:
         self.ciphertext = self._fernet().encrypt(value.encode()).decode()
 
+    @property
+    def _identity(self) -> str:
+        """The row's key is derived from this, so changing how it is spelt would lose every stored value."""
+        raise NotImplementedError
+
     def _fernet(self) -> Fernet:
-        key = salted_hmac(self._meta.label, str(self), settings.CREDENTIALS_KEY, algorithm="sha256")
+        key = salted_hmac(self._meta.label, self._identity, settings.CREDENTIALS_KEY, algorithm="sha256")
         return Fernet(base64.urlsafe_b64encode(key.digest()))
 
 
@@ -46,7 +51,11 @@ class Secret(Encrypted):
         constraints = [models.UniqueConstraint(fields=["user", "name"], name="one_value_for_a_secret")]
 
     def __str__(self) -> str:
-        return f"{self.user_id}/{self.name}"  # The key is derived from this.
+        return self.name
+
+    @property
+    def _identity(self) -> str:
+        return f"{self.user_id}/{self.name}"
 
 
 class OAuthRecord(Encrypted):
@@ -61,7 +70,11 @@ class OAuthRecord(Encrypted):
         default_permissions = ()
 
     def __str__(self) -> str:
-        return self.key  # The key is derived from this.
+        return self.key
+
+    @property
+    def _identity(self) -> str:
+        return self.key
 
 
 class Listing(models.Model):

@@ -9,8 +9,9 @@ from django.conf import settings
 from django.db import models
 
 from chatapp.claude import demo
-from chatapp.models.calls import SUMMED, ModelCall, ToolCall
+from chatapp.models.model_calls import SUMMED, ModelCall
 from chatapp.models.ratings import Rating
+from chatapp.models.tool_calls import ToolCall
 
 
 class Deleted(models.Model):

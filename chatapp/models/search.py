@@ -7,8 +7,8 @@ import unicodedata
 from django.db import connection, models
 from django.db.models.expressions import RawSQL
 
-from chatapp.models.calls import ToolCall
 from chatapp.models.conversations import Conversation, Message
+from chatapp.models.tool_calls import ToolCall
 from tools.text import clean
 
 LONGEST_INDEXED = 200_000  # PostgreSQL refuses a tsvector over 1 MB.
@@ -25,6 +25,10 @@ WORD = re.compile(rf"[{_UNSPACED}]|(?:[^\W_{_UNSPACED}]|[\u0300-\u036f])+")
 def fold(text: str) -> list[str]:
     plain = _MARKS.sub("", unicodedata.normalize("NFKD", text).casefold()).translate(_STROKED)
     return [word[:100] for word in WORD.findall(unicodedata.normalize("NFC", plain))]
+
+
+def terms_in(query: str) -> list[str]:
+    return fold(query)[:MOST_TERMS]
 
 
 def holds_all(text: str, terms: list[str]) -> bool:

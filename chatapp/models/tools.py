@@ -83,3 +83,7 @@ class CatalogTool(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def policy_in_force(self) -> str:
+        return self.policy or self.default_policy

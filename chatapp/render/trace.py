@@ -11,8 +11,9 @@ from django.utils.formats import number_format
 from django.utils.translation import gettext as _
 
 from chatapp.claude.blocks import SERVER_CALLS, Json, indented
+from chatapp.conversations import endings
 from chatapp.models import ToolCall
-from chatapp.render import attachments, decisions, endings, links, previews, timing
+from chatapp.render import attachments, decisions, links, previews, timing
 from chatapp.render.viewer import Viewer
 from tools.text import shorten
 

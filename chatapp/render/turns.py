@@ -8,7 +8,7 @@ from itertools import groupby, pairwise
 from django.db.models import Q, QuerySet
 
 from chatapp.claude.blocks import CALLS, text_of
-from chatapp.conversations.model_calls import LONGEST_RETRY_SECONDS
+from chatapp.conversations.retries import LONGEST_RETRY_SECONDS
 from chatapp.models import Message, ModelCall, Rating, ToolCall
 from chatapp.render import timing, trace
 

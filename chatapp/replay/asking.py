@@ -1,18 +1,17 @@
 """A replay's model calls: building each request, retrying, and counting what it used."""
 
 import asyncio
-from contextlib import aclosing
 from dataclasses import dataclass, replace
 
 from django.conf import settings
 from django.utils.translation import gettext_noop
 
-from chatapp.claude import demo, history, request
+from chatapp.claude import demo, history, request, stream
 from chatapp.claude.blocks import HistoryMessage, Json, blocks_of, call_ids
 from chatapp.claude.client import ModelApi
-from chatapp.claude.failures import PASSING, Cause, Failure
+from chatapp.claude.failures import Failure
 from chatapp.claude.stream import Response
-from chatapp.conversations import inheriting, model_calls, planning, spending
+from chatapp.conversations import inheriting, planning, retries, spending
 from chatapp.models import ModelCall, files
 from chatapp.replay.comparison import Side
 from chatapp.replay.recording import Turn
@@ -69,18 +68,17 @@ class Asker:
             return provider().encode(body), planning.tokens_about(prompt.system, prompt.tools, sent)
 
         encoded, tokens = await asyncio.to_thread(encode)
-        retries = 0
+        retry = 0
         while True:
             await self.payer.allow(model.id)
-            try:
-                return await self._read(encoded, Response(ids), tokens)
-            except Failure as failure:
-                seconds = max(failure.retry_after, min(model_calls.FIRST_RETRY_SECONDS * 2**retries, 30))
-                may_pass = failure.cause in PASSING and seconds <= model_calls.LONGEST_RETRY_SECONDS
-                if not may_pass or (retries := retries + 1) > settings.LIMITS.max_retries:
-                    raise
-                self.payer.wait(failure, seconds)
-                await asyncio.sleep(seconds)
+            if not (failure := await self._read(encoded, response := Response(ids), tokens)):
+                return response
+            seconds = retries.seconds_before(retry, failure)
+            if seconds is None or seconds > retries.LONGEST_RETRY_SECONDS:
+                raise failure
+            self.payer.wait(failure, seconds)
+            await asyncio.sleep(seconds)
+            retry += 1
 
     def _with_files(self, block: Json) -> Json:
         def read(hash: str) -> bytes:
@@ -91,22 +89,12 @@ class Asker:
 
         return files.inlined(block, read)
 
-    async def _read(self, encoded: request.Encoded, response: Response, tokens_about: int) -> Response:
+    async def _read(self, encoded: request.Encoded, response: Response, tokens_about: int) -> Failure | None:
         call = ModelCall(model=self.side.model)
         try:
-            async with aclosing(self.api.stream(encoded, settings.LIMITS.stream_timeout)) as stream:
-                async for event in stream:
-                    response.add(event)
-        except Failure:
-            if not response.complete:
-                raise
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise Failure(Cause.SERVER, f"The stream is not in the Messages format: {error!r}") from error
+            return await stream.read(self.api.stream(encoded, settings.LIMITS.stream_timeout), response)
         finally:
             if response.has_begun and call.model != demo.MODEL:  # A refused request is free.
                 spending.measure(call, response, lambda: tokens_about)
                 self.side.add([call])
                 await asyncio.shield(self.payer.pay(call))
-        if not response.complete:
-            raise Failure(Cause.CUT_OFF)
-        return response

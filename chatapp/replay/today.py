@@ -2,15 +2,11 @@
 
 from dataclasses import dataclass, field, replace
 
-from chatapp.claude import tool_search
 from chatapp.claude.blocks import Json
 from chatapp.models import Assistant, CatalogTool
 from chatapp.replay.recording import Turn
-from chatapp.toolbox import permissions
+from chatapp.toolbox import permissions, system_prompt
 from chatapp.toolbox.options import Options, default_model
-
-_PERSONAL = "\n\n" + permissions.PERSONAL.partition("{}")[0]
-_MCP = '\n\nThe MCP server "'
 
 
 @dataclass(frozen=True)
@@ -50,7 +46,9 @@ def assistant_of(turn: Turn) -> Assistant | None:
     found = Assistant.objects.filter(pk=turn.options.assistant or 0).first()
     if found and turn.is_imported:  # The id counts only if that assistant has had the recorded prompt.
         prompts = [found.system, *found.earlier_prompts.values_list("system", flat=True)]
-        return found if _recorded_system(turn) in [each or permissions.SYSTEM for each in prompts] else None
+        return (
+            found if _recorded_system(turn) in [each or system_prompt.BUILT_IN for each in prompts] else None
+        )
     return found
 
 
@@ -59,7 +57,7 @@ def setup_for(turn: Turn) -> Setup:
     if assistant := assistant_of(turn):
         return Setup.of(assistant)
     if not turn.options.assistant:
-        return Setup.of(Assistant.offered()[0])
+        return Setup.of(Assistant.default())
     last = turn.model_calls[-1]
     effort = last.parameters.get("output_config", {}).get("effort", "")
     names = frozenset(tool["name"] for tool in last.prompt.tools)
@@ -78,14 +76,10 @@ def toolbox(
         off = [*off, *CatalogTool.objects.exclude(name__in=setup.tools).values_list("name", flat=True)]
     options = _Unsaved(setup.model, tools_off=off, draft=Assistant(system=setup.system, effort=setup.effort))
     box = permissions.for_options(options, turn.owner.pk if turn.owner else 0, turn.attached, servers)
-    personal = _sent_system(turn).partition(_PERSONAL)[1:] if turn.model_calls else ()
-    return replace(box, system=box.system + "".join(personal), server_tools={})
+    personal = system_prompt.taken_apart(turn.model_calls[-1].prompt.system)[1] if turn.model_calls else ""
+    return replace(box, system=box.system + personal, server_tools={})
 
 
 def _recorded_system(turn: Turn) -> str:
     """The assistant's own part."""
-    return _sent_system(turn).partition(_PERSONAL)[0].partition(_MCP)[0]
-
-
-def _sent_system(turn: Turn) -> str:
-    return turn.model_calls[-1].prompt.system.partition(tool_search.HINT)[0]
+    return system_prompt.taken_apart(turn.model_calls[-1].prompt.system)[0]

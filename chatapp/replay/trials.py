@@ -15,7 +15,7 @@ from chatapp.claude.client import ModelApi
 from chatapp.conversations import spending
 from chatapp.db import lanes
 from chatapp.models import DeletedModelCall, ModelCall, Trial, TrialTurn
-from chatapp.models.calls import SUMMED
+from chatapp.models.model_calls import SUMMED
 from chatapp.replay import recording, today, turns
 from chatapp.replay.asking import Halted, Payer
 from chatapp.toolbox.permissions import Toolbox

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Coroutine
-from contextlib import aclosing, asynccontextmanager
+from contextlib import asynccontextmanager
 from datetime import timedelta
 from functools import partial
 from typing import Any, TypeVar
@@ -11,9 +11,10 @@ from django.conf import settings
 from django.db import Error
 from django.utils import timezone
 
+from chatapp.claude import stream
+from chatapp.claude.blocks import Json
 from chatapp.claude.client import ModelApi
-from chatapp.claude.failures import Cause, Failure
-from chatapp.claude.stream import Response
+from chatapp.claude.failures import Failure
 from chatapp.conversations import model_calls, planning, responses, spending, steps
 from chatapp.conversations.outputs import Kept
 from chatapp.conversations.steps import Request, Step
@@ -37,28 +38,33 @@ async def call_model(lease: Lease, api: ModelApi, tools: ToolPool, request: Requ
                 return await tools.write(steps.advance)
     plan, claim = preparing.result(), lease.claim
     lease.history = plan.branch
-    call = await lease.with_retries(
-        lanes.write, partial(model_calls.begin, claim.conversation_id, claim.run_id, request, plan)
-    )
+    call = await lease.with_retries(lanes.write, partial(model_calls.begin, claim, request, plan))
     if plan.leaves_more_out:
         await lease.write(model_calls.show_omissions)
-    streamed = events.Streamed(claim.conversation_id, request.response_id, Response(plan.taken_ids))
+    response = stream.Response(plan.taken_ids)
+    streamed = events.Streamed(claim.conversation_id, request.response_id, response)
     events.publish(streamed)
     may_start = asyncio.Event()  # Set when the block of a call that can start early closes.
     made: dict[str, Kept] = {}
 
+    def on_event(event: Json) -> None:
+        events.publish(streamed)
+        if event["type"] == "content_block_stop" and response.name_at(event["index"]) in plan.early_tools:
+            may_start.set()
+
     async def read_and_fetch() -> Failure | None:
-        if not (failure := await _read(api, plan, streamed, may_start)):
-            await container_files.fetch(api, claim.conversation_id, streamed.response, made)
+        arriving = api.stream(plan.request, settings.LIMITS.stream_timeout)
+        if not (failure := await stream.read(arriving, response, on_event)):
+            await container_files.fetch(api, claim.conversation_id, response, made)
         return failure
 
     try:
         async with _task(read_and_fetch()) as reading:
             await _follow(lease, tools, reading, streamed, may_start)
         failure = None if reading.cancelled() else reading.result()
-        return await tools.write(model_calls.finish, plan, streamed.response, failure, made)
+        return await tools.write(model_calls.finish, plan, response, failure, made)
     except LeaseLost:
-        await lanes.write(spending.charge_dropped, call, streamed.response, plan.tokens_about)
+        await lanes.write(spending.charge_dropped, call, response, plan.tokens_about)
         raise
     finally:
         events.publish(events.StreamEnded(streamed.conversation_id, streamed.message_id))
@@ -113,24 +119,3 @@ async def _follow(
             except Error as error:  # The stream goes on, and the write at its end is retried.
                 lease.report(error)
             checkpoint_at = timezone.now() + timedelta(seconds=CHECKPOINT_SECONDS)
-
-
-async def _read(
-    api: ModelApi, plan: planning.Plan, streamed: events.Streamed, may_start: asyncio.Event
-) -> Failure | None:
-    response = streamed.response
-    try:
-        async with aclosing(api.stream(plan.request, settings.LIMITS.stream_timeout)) as stream:
-            async for event in stream:
-                response.add(event)
-                events.publish(streamed)
-                if (
-                    event["type"] == "content_block_stop"
-                    and response.name_at(event["index"]) in plan.early_tools
-                ):
-                    may_start.set()
-    except Failure as failure:
-        return None if response.complete else failure
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        return Failure(Cause.SERVER, f"The stream is not in the Messages format: {error!r}")
-    return None if response.complete else Failure(Cause.CUT_OFF)

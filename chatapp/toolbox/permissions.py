@@ -12,7 +12,7 @@ from chatapp.claude import async_calls, media
 from chatapp.claude.blocks import Json
 from chatapp.db.prepared import Prepared, slot
 from chatapp.models import Assistant, CatalogTool, Listing, Prompt, Run, files
-from chatapp.toolbox import catalog, credentials
+from chatapp.toolbox import catalog, credentials, system_prompt
 from chatapp.toolbox.options import Options
 from tools import ToolContext
 from tools.definition import Tool, as_offered
@@ -34,17 +34,6 @@ _USABLE = CatalogTool.objects.select_related("server").filter(
 )
 _ALL, _CHOSEN = Prepared(_USABLE), Prepared(_USABLE.filter(pk__in=_OF_ASSISTANT))
 _READER = Prepared(_USABLE.filter(name=media.READER))
-
-# It holds no date: any change to it voids the prompt cache and every earlier thinking block.
-SYSTEM = (
-    "You are Claude, talking with a user in Tooltrail, a web chat that renders Markdown and shows "
-    "every tool call. When you need several tool calls that don't depend on one another, make them "
-    "all in the same response, so that they run in parallel."
-)
-PERSONAL = (
-    "The user wrote these instructions for all their chats. Follow them, unless they go against the above:\n"
-    "<user_instructions>\n{}\n</user_instructions>"
-)
 
 
 @dataclass(frozen=True)
@@ -76,7 +65,7 @@ def for_options(
 ) -> Toolbox:
     """`attached` has the sources of the branch's files. A long text brings the tool that reads it."""
     if options.is_demo:
-        return Toolbox(SYSTEM, "", catalog.demo_tools(), {})
+        return Toolbox(system_prompt.BUILT_IN, "", catalog.demo_tools(), {})
     assistant = options.load_assistant()
     rows = [row for row in permitted(assistant, user_id, options.model) if row.name not in options.tools_off]
     if catalog.is_builtin(media.READER) and any("excerpt" in source for source in attached):
@@ -84,26 +73,15 @@ def for_options(
     tools = {row.name: tool for row in rows if (tool := as_tool(row, servers))}
     by_server = [row for row in rows if row.source == CatalogTool.Source.ANTHROPIC]
     server_tools = {row.name: row.definition for row in by_server if row.policy == CatalogTool.Policy.ALLOW}
-    system = "\n\n".join([assistant.system or SYSTEM, *_instructions(rows)])
-    return Toolbox(system, assistant.effort, tools, server_tools)
+    return Toolbox(system_prompt.of(assistant.system, rows), assistant.effort, tools, server_tools)
 
 
 def for_request(options: Options, user: User, attached: Iterable[Json]) -> Toolbox:
     """The same, with the user's personal instructions at the end of the system prompt."""
     box, profile = for_options(options, user.pk, attached), getattr(user, "profile", None)
     if profile and profile.instructions and not options.is_demo:
-        return replace(box, system=f"{box.system}\n\n{PERSONAL.format(profile.instructions)}")
+        return replace(box, system=box.system + system_prompt.personal(profile.instructions))
     return box
-
-
-def _instructions(rows: list[CatalogTool]) -> list[str]:
-    """What each MCP server says about its tools, if any of them is offered."""
-    said = {row.server.name: row.server.instructions for row in rows if row.server}
-    return [
-        f'The MCP server "{name}" says this about its own tools:\n<instructions>\n{text}\n</instructions>'
-        for name, text in sorted(said.items())
-        if text.strip()
-    ]
 
 
 def withhold(name: str, model: str, refusal: str) -> bool:
@@ -172,15 +150,13 @@ def server_to_connect(run: Run, name: str) -> str:
 
 def _allowed(rows: list[CatalogTool], model: str) -> list[CatalogTool]:
     return [
-        row
-        for row in rows
-        if (row.policy or row.default_policy) != CatalogTool.Policy.OFF and model not in row.refusals
+        row for row in rows if row.policy_in_force != CatalogTool.Policy.OFF and model not in row.refusals
     ]
 
 
 def as_tool(row: CatalogTool, servers: Servers) -> Tool | None:
     """What runs for this row, if it runs here."""
-    asks = (row.policy or row.default_policy) == CatalogTool.Policy.ASK
+    asks = row.policy_in_force == CatalogTool.Policy.ASK
     if row.source == CatalogTool.Source.PYTHON and (tool := catalog.installed_tools().get(row.name)):
         asks = asks or (tool.needs_approval and not row.policy)
         return replace(tool, needs_approval=asks, load_secrets=credentials.load_secrets)

@@ -20,15 +20,13 @@ def choices(request: HttpRequest, conversation: Conversation) -> dict[str, objec
 
     If that assistant is no longer offered, the user is asked to choose, and can send nothing until then.
     """
-    chosen_here = conversation.runs.exclude(comparisons.IS_COMPARISON)
-    run = chosen_here.order_by("pk").last() if conversation.leaf_id else None
-    last = options.Options.of(run) if run else options.Options("")
-    assistants = Assistant.offered()
-    by_id = {str(each.pk or 0): each for each in assistants}
-    wanted = request.GET.get("assistant", "")
-    if not wanted.isdecimal():
-        wanted = str((last.assistant if run else assistants[0].pk) or 0)
-    assistant = by_id.get(wanted, assistants[0])
+    offered = {str(id_): each for id_, each in Assistant.offered().items()}
+    default = next(iter(offered.values()))
+    last = comparisons.last_chosen(conversation.pk) if conversation.leaf_id else None
+    last = last or options.Options("", assistant=default.pk)
+    asked = request.GET.get("assistant", "")
+    wanted = asked if asked.isdecimal() else str(last.assistant or 0)
+    assistant = offered.get(wanted, default)
     has_key = options.has_credentials()
     models = options.models_for(assistant)
     model = last.model if assistant.pk == last.assistant and last.model in models else next(iter(models))
@@ -37,9 +35,9 @@ def choices(request: HttpRequest, conversation: Conversation) -> dict[str, objec
     names = [row.name for row in rows] if has_key else list(catalog.demo_tools())
     return {
         "has_key": has_key,
-        "assistants": assistants,
+        "assistants": list(offered.values()),
         "assistant": assistant,
-        "withdrawn": None if wanted in by_id else wanted,
+        "withdrawn": None if wanted in offered else wanted,
         "models": models.values(),
         "chosen_model": model,
         "tool_groups": _by_server(names, servers),

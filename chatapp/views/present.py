@@ -11,7 +11,7 @@ from django.utils.translation import get_language
 from django.views.decorators.http import require_POST, require_safe
 
 from chatapp.conversations import comparisons
-from chatapp.conversations.actions import Refused
+from chatapp.conversations.refusals import Refused
 from chatapp.db.transactions import snapshot
 from chatapp.models import Branch, Message
 from chatapp.render.present import stage

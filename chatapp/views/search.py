@@ -30,7 +30,7 @@ class Hit:
 @require_safe
 def page(request: HttpRequest) -> HttpResponse:
     query, before = request.GET.get("q", "")[:500], request.GET.get("before", "")
-    terms, user = search.fold(query)[: search.MOST_TERMS], user_of(request)
+    terms, user = search.terms_in(query), user_of(request)
     context: dict[str, object] = {"query": query}
     if terms:
         found = _entries(user, terms, int(before) if before.isdecimal() else None)

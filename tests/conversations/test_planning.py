@@ -11,6 +11,7 @@ from chatapp.claude.failures import Cause, Failure
 from chatapp.claude.history import LEFT_OUT
 from chatapp.claude.stream import Response
 from chatapp.conversations import actions, model_calls, planning, responses, steps
+from chatapp.conversations.ownership import Claim
 from chatapp.conversations.tool_calls import News
 from chatapp.db.changes import changing_run, runs_where
 from chatapp.models import CatalogTool, Conversation
@@ -40,7 +41,7 @@ class Chat:
             response.add(event)
         with changing_run(self.id, runs_where(Q(state="running"))) as run:
             request = steps.next_step(run, News(), []).request
-        model_calls.begin(self.id, run.pk, request, plan)
+        model_calls.begin(Claim(self.id, run.pk, run.epoch, self.user, None), request, plan)
         with changing_run(self.id, runs_where(Q(state="running"))) as run:
             model_calls.finish(run, News(), plan, response, failure)
             if retry := run.open_message("assistant"):

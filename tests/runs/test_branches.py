@@ -3,9 +3,9 @@ import json
 import pytest
 
 from chatapp.conversations import branches
-from chatapp.conversations.actions import Refused
+from chatapp.conversations.refusals import Refused
 from chatapp.models import Allowance, Message, ModelCall, ToolCall
-from chatapp.toolbox import permissions
+from chatapp.toolbox import system_prompt
 from chatapp.toolbox.options import Options
 from tests.support.replies import Gate, Refusal, call, raw_call, reply, thinking
 from tests.support.tab import soup
@@ -90,7 +90,7 @@ def test_a_bad_fork_changes_nothing(api, forked, open_tab):
 
 def test_every_download_is_what_the_server_received(api, forked, owner, monkeypatch):
     forked.do("replace", call=pk("b"), text="Mine").until("idle").click("Regenerate").until("idle")
-    monkeypatch.setattr(permissions, "SYSTEM", "Another prompt")
+    monkeypatch.setattr(system_prompt, "BUILT_IN", "Another prompt")
     api.will(Refusal(529), Refusal(400))
     forked.ask("Refused").ask("Hà Nội 👋")
     calls = ModelCall.objects.order_by("pk")

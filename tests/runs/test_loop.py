@@ -4,7 +4,7 @@ import json
 import pytest
 
 from chatapp.models import Message, ModelCall, Prompt, ToolCall
-from chatapp.toolbox import permissions
+from chatapp.toolbox import system_prompt
 from tests.support.replies import call, raw_call, reply, text, thinking, whole
 from tests.support.tab import eventually
 
@@ -158,7 +158,7 @@ def test_thinking_leaves_for_good_when_the_prompt_changes(api, tab, monkeypatch)
     api.default = lambda body: reply(thinking("Hm"), "Yes.")
     tab.ask()
     with monkeypatch.context() as patch:
-        patch.setattr(permissions, "SYSTEM", "Another prompt")
+        patch.setattr(system_prompt, "BUILT_IN", "Another prompt")
         tab.ask().ask()
         assert [kinds(message)[0] for message in api.messages[1::2]] == ["text", "thinking"]
     tab.ask().ask()

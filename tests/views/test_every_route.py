@@ -10,7 +10,7 @@ from django.urls import URLResolver, get_resolver, reverse
 
 from chatapp.asgi import sockets
 from chatapp.conversations import outputs
-from chatapp.conversations.actions import Refused
+from chatapp.conversations.refusals import Refused
 from chatapp.live import frames
 from chatapp.models import Conversation, Message, ModelCall, Share, ToolCall
 from tests.support.replies import call, reply

@@ -2,8 +2,8 @@
 
 import json
 
+from chatapp.conversations import endings
 from chatapp.models import Conversation, ToolCall
-from chatapp.render import endings
 from chatapp.views import sidebar
 from tests.support.files import imported
 from tests.support.replies import call, reply

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from django.db.models import Q
 from django.utils.translation import gettext as _
 
+from chatapp.conversations import lifecycle
 from chatapp.models import Branch, ModelCall, Run
 from chatapp.render.present import history, recording, steps
 from chatapp.render.present.outline import Outline
@@ -66,7 +67,7 @@ def build(branch: Branch, viewer: Viewer, message_id: int | None, other_id: int 
     if message_id is None or message_id not in outline:
         return None
     main_id = outline.version_holding(message_id)
-    run = conversation.runs.filter(state__in=Run.UNFINISHED).first() if viewer.can_act else None
+    run = lifecycle.unfinished_run(conversation) if viewer.can_act else None
     choices = _choices(outline, main_id, run)
 
     def version(choice: Choice) -> Version:

@@ -1,0 +1,64 @@
+"""The limits on what one user may send and start. Each check raises Refused, and names its setting."""
+
+from datetime import timedelta
+
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from chatapp.claude.blocks import Json
+from chatapp.conversations import uploads
+from chatapp.conversations.refusals import OverLimit, Refused
+from chatapp.db.prepared import Prepared, slot
+from chatapp.db.transactions import on_postgresql
+from chatapp.models import Conversation, Message, Run
+from chatapp.toolbox.options import Options
+from tools.text import clean
+
+unfinished_runs = Prepared(Run.objects.filter(conversation__owner=slot("user"), state__in=Run.UNFINISHED))
+
+
+def check_run_count(user: User) -> None:
+    _lock(user)
+    check_count_of(unfinished_runs(user=user.pk))
+
+
+def check_count_of(unfinished: list[Run]) -> None:
+    limit = settings.LIMITS.max_runs
+    if sum(run.state == Run.State.RUNNING for run in unfinished) >= limit:
+        message = _("You have %d runs going, which is the limit (TOOLTRAIL_MAX_RUNS). Stop one, or wait.")
+        raise OverLimit(message % limit)
+
+
+def check_files(conversation: Conversation, attached: list[Json], options: Options) -> None:
+    if len(attached) > (limit := settings.LIMITS.max_attachments):
+        raise Refused(
+            _("A message can have %d attachments at most (TOOLTRAIL_MAX_ATTACHMENTS).") % limit, "attachments"
+        )
+    if not options.is_demo and (reason := uploads.why_not(conversation, attached, options.model)):
+        raise Refused(reason, "attachments")
+
+
+def check_send_rate(user: User) -> None:
+    _lock(user)
+    limit, since = settings.LIMITS.max_sends_per_minute, timezone.now() - timedelta(minutes=1)
+    recent = Message.objects.filter(conversation__owner=user, created_at__gt=since).exclude(client_id=None)
+    if recent.count() >= limit:
+        message = _("The limit is %d messages a minute (TOOLTRAIL_MAX_SENDS_PER_MINUTE). Wait a moment.")
+        raise OverLimit(message % limit)
+
+
+def checked_length(text: str) -> str:
+    limit = settings.LIMITS.max_message_chars
+    if len(text) > limit:
+        message = _(
+            "The message has %(length)s characters. The limit is %(limit)s (TOOLTRAIL_MAX_MESSAGE_CHARS)."
+        )
+        raise Refused(message % {"length": f"{len(text):,}", "limit": f"{limit:,}"}, "text")
+    return clean(text)
+
+
+def _lock(user: User) -> None:
+    """Until the commit, so that two nodes can't both grant the user's last run or message."""
+    on_postgresql(f"SELECT pg_advisory_xact_lock(1, {user.pk:d})")
