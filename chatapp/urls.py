@@ -2,10 +2,11 @@ from allauth.account import views as allauth
 from allauth.account.decorators import secure_admin_login
 from django.contrib import admin
 from django.contrib.auth.decorators import login_not_required
-from django.urls import include, path
+from django.urls import include, path, register_converter
 from django.views.generic import RedirectView
 from django.views.i18n import set_language
 
+from chatapp.render.addresses import NumberConverter
 from chatapp.views import (
     accounts,
     answers,
@@ -27,6 +28,8 @@ from chatapp.views import (
     tokens,
 )
 
+register_converter(NumberConverter, "number")
+
 # The admin's own login form has no rate limit, so it hands over to allauth's.
 admin.site.login = secure_admin_login(admin.site.login)  # type: ignore[method-assign]
 
@@ -34,8 +37,8 @@ urlpatterns = [
     path("", chat.new_conversation, name="new-conversation"),
     path("c/<uuid:id>/", chat.conversation, name="conversation"),
     path("conversations/", sidebar.conversation_list, name="conversation-list"),
-    path("c/<uuid:id>/before/<int:before>/", chat.earlier, name="earlier"),
-    path("c/<uuid:id>/answers/<int:last>/", answers.markdown, name="answer"),
+    path("c/<uuid:id>/before/<number:before>/", chat.earlier, name="earlier"),
+    path("c/<uuid:id>/answers/<number:last>/", answers.markdown, name="answer"),
     path("c/<uuid:id>/rename/", manage.rename, name="rename"),
     path("c/<uuid:id>/pin/", manage.pin, name="pin"),
     path("c/<uuid:id>/delete/", manage.delete, name="delete"),
@@ -43,10 +46,10 @@ urlpatterns = [
     path("c/<uuid:id>/share/", sharing.links, name="share"),
     path("s/<slug:token>/", sharing.shared, name="shared"),
     path("s/<slug:token>/present/", sharing.present, name="shared-present"),
-    path("s/<slug:token>/calls/<int:id>/<slug:field>/", sharing.call_value, name="shared-value"),
+    path("s/<slug:token>/calls/<number:id>/<slug:field>/", sharing.call_value, name="shared-value"),
     path("s/<slug:token>/files/<slug:hash>/", sharing.file, name="shared-file"),
     path(
-        "s/<slug:token>/calls/<int:id>/outputs/<int:number>/<slug:part>/",
+        "s/<slug:token>/calls/<number:id>/outputs/<number:number>/<slug:part>/",
         sharing.output,
         name="shared-output",
     ),
@@ -59,23 +62,23 @@ urlpatterns = [
     path("c/<uuid:id>/inspect/", inspect.runs, name="inspect"),
     path("c/<uuid:id>/present/", present.page, name="present"),
     path("c/<uuid:id>/present/compare/", present.compare, name="present-compare"),
-    path("model-calls/<int:id>/", inspect.model_call, name="model-call"),
-    path("model-calls/<int:id>/request.json", inspect.request_body, name="request-body"),
-    path("messages/<int:id>/model-call/", inspect.model_call, {"by": "response"}, name="model-call-of"),
-    path("messages/<int:id>/json/", inspect.turn_shapes, name="turn-shapes"),
-    path("calls/<int:id>/json/", inspect.call_shapes, name="call-shapes"),
-    path("calls/<int:id>/connect/", connections.start_for_call, name="connect-for-call"),
-    path("calls/<int:id>/holder/", inspect.call_holder, name="call-holder"),
-    path("calls/<int:id>/<slug:field>/", inspect.call_value, name="call-value"),
-    path("calls/<int:id>/outputs/<int:number>/<slug:part>/", outputs.output, name="output"),
+    path("model-calls/<number:id>/", inspect.model_call, name="model-call"),
+    path("model-calls/<number:id>/request.json", inspect.request_body, name="request-body"),
+    path("messages/<number:id>/model-call/", inspect.model_call, {"by": "response"}, name="model-call-of"),
+    path("messages/<number:id>/json/", inspect.turn_shapes, name="turn-shapes"),
+    path("calls/<number:id>/json/", inspect.call_shapes, name="call-shapes"),
+    path("calls/<number:id>/connect/", connections.start_for_call, name="connect-for-call"),
+    path("calls/<number:id>/holder/", inspect.call_holder, name="call-holder"),
+    path("calls/<number:id>/<slug:field>/", inspect.call_value, name="call-value"),
+    path("calls/<number:id>/outputs/<number:number>/<slug:part>/", outputs.output, name="output"),
     path("setup/<str:token>/", accounts.setup, name="setup"),
     path("invitation/<slug:token>/", accounts.accept_invitation, name="invitation"),
     path("account/", accounts.account, name="account"),
     path("account/tokens/", tokens.change, name="tokens"),
     path("account/secrets/", secrets.save, name="save-secrets"),
     path("account/secrets/remove/", secrets.remove, name="remove-secret"),
-    path("account/connections/<int:id>/connect/", connections.start, name="connect"),
-    path("account/connections/<int:id>/disconnect/", connections.disconnect, name="disconnect"),
+    path("account/connections/<number:id>/connect/", connections.start, name="connect"),
+    path("account/connections/<number:id>/disconnect/", connections.disconnect, name="disconnect"),
     path("oauth/<slug:issuer>/callback/", connections.callback, name="connection-callback"),
     path("language/", login_not_required(set_language), name="set_language"),
     path("accounts/password/change/", allauth.password_change, name="account_change_password"),

@@ -9,15 +9,15 @@ from django.db.models import F
 from django.forms import model_to_dict
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
-from django.template.response import TemplateResponse
 from django.urls import URLPattern, path
 from django.utils.translation import gettext as _
 
 from chatapp.admin.assistant_form import AssistantForm, as_json, difference, is_served
-from chatapp.admin.base import ModelAdmin
+from chatapp.admin.base import ModelAdmin, admin_page
 from chatapp.admin.checks import may_check
 from chatapp.claude.blocks import Json
 from chatapp.models import Assistant, Check, Conversation, EarlierPrompt, Trial
+from chatapp.render.addresses import number_in
 from chatapp.replay import checks
 
 
@@ -100,17 +100,14 @@ class AssistantAdmin(ModelAdmin):
             "assistant": assistant,
             "changes": [(each, difference(values[n + 1], values[n])) for n, each in enumerate(earlier)],
         }
-        return TemplateResponse(
-            request, "admin/chatapp/assistant/prompts.html", self.admin_site.each_context(request) | context
-        )
+        return admin_page(request, "admin/chatapp/assistant/prompts.html", context)
 
 
 def _offered(request: HttpRequest, assistant: Assistant | None) -> Json:
     """The values of `?earlier=` or `?trial=`, for the form to start from."""
-    earlier, trial = (request.GET.get(name, "") for name in ("earlier", "trial"))
-    if earlier.isdecimal():
+    if earlier := number_in(request.GET.get("earlier")):
         found = get_object_or_404(EarlierPrompt, pk=earlier, assistant=assistant)
         return model_to_dict(found, EarlierPrompt.FIELDS)
-    if trial.isdecimal() and may_check(request):
+    if (trial := number_in(request.GET.get("trial"))) and may_check(request):
         return dict(get_object_or_404(Trial, pk=trial, assistant=assistant).draft)
     return {}

@@ -1,5 +1,4 @@
 from django.contrib import admin
-from django.http import HttpRequest
 
 from chatapp.admin.base import LogAdmin
 from chatapp.models import AccessRecord
@@ -11,6 +10,3 @@ class AccessRecordAdmin(LogAdmin):
     list_filter = ("at", "owner", "reader")
     ordering = ("-pk",)
     search_fields = ("reader", "owner", "address")
-
-    def has_delete_permission(self, request: HttpRequest, obj: object = None) -> bool:
-        return False

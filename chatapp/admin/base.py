@@ -1,3 +1,5 @@
+"""What the admin's pages share."""
+
 import contextlib
 import re
 from typing import TYPE_CHECKING, Any
@@ -6,14 +8,18 @@ from uuid import UUID
 from django.contrib import admin, messages
 from django.contrib.admin.utils import build_q_object_from_lookup_parameters
 from django.core.exceptions import FieldError
-from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.db.models import F, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
+from django.urls import URLPattern
 from django.utils.html import format_html
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from chatapp.models import AccessRecord, Conversation, DeletedModelCall
 from chatapp.models.deleted import KEPT_IN
-from chatapp.render.addresses import public_url
+from chatapp.render import trace
+from chatapp.render.addresses import admin_log_of, public_url
 from chatapp.render.usage import TOTALS, Total, count
 
 if TYPE_CHECKING:
@@ -23,7 +29,7 @@ else:
 
 
 class LogAdmin(ModelAdmin):
-    """Logs can be read, with the permission for it, and never edited."""
+    """Logs can be read, with the permission for it, and never edited. Most can't be deleted either."""
 
     show_full_result_count = False
     show_facets = admin.ShowFacets.NEVER
@@ -34,6 +40,12 @@ class LogAdmin(ModelAdmin):
     owner_path = ""
     # Whether the list itself shows what people wrote. Each view of it is then recorded.
     lists_content = False
+    view_permissions: tuple[str, ...] = ()  # If it has none of its own.
+    is_list_only = False  # Its rows open elsewhere.
+
+    def get_urls(self) -> list[URLPattern]:
+        urls = super().get_urls()
+        return [each for each in urls if not self.is_list_only or str(each.name).endswith("_changelist")]
 
     def get_changelist_instance(self, request: HttpRequest) -> Any:
         changelist = super().get_changelist_instance(request)
@@ -48,11 +60,39 @@ class LogAdmin(ModelAdmin):
             _mention_deleted(request, changelist)
         return changelist
 
+    def has_view_permission(self, request: HttpRequest, obj: object = None) -> bool:
+        if self.view_permissions:
+            return request.user.has_perms(self.view_permissions)
+        return super().has_view_permission(request, obj)
+
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
 
     def has_change_permission(self, request: HttpRequest, obj: object = None) -> bool:
         return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: object = None) -> bool:
+        return False
+
+
+class CallsAdmin(LogAdmin):
+    """A list of model calls or of tool calls, whose rows have `seconds`."""
+
+    ordering = ("-pk",)
+    actions = None
+
+    @admin.display(description=gettext_lazy("duration"), ordering=F("seconds").asc(nulls_first=True))
+    def duration(self, call: Any) -> str | None:
+        return None if call.seconds is None else trace.duration(call.seconds)
+
+
+def admin_page(request: HttpRequest, template: str, context: dict[str, Any]) -> HttpResponse:
+    return TemplateResponse(request, template, admin.site.each_context(request) | context)
+
+
+def link_to_log(conversation: Conversation, place: str) -> str:
+    """`place` is from chatapp.render.links."""
+    return format_html('<a href="{}{}">{}</a>', admin_log_of(conversation.pk), place, conversation)
 
 
 def _mention_deleted(request: HttpRequest, changelist: Any) -> None:

@@ -7,12 +7,13 @@ from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
-from django.urls import URLPattern, path, reverse
+from django.urls import URLPattern, path
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
 from chatapp.admin.base import LogAdmin
 from chatapp.models import AccessRecord, Check, Conversation
+from chatapp.render.addresses import admin_log_of, number_in
 from chatapp.replay import checks
 
 
@@ -23,8 +24,7 @@ def may_check(request: HttpRequest) -> bool:
 class ChecksAdmin(LogAdmin):
     """Checks and trials are read as logs are, and changed as assistants are."""
 
-    def has_view_permission(self, request: HttpRequest, obj: object = None) -> bool:
-        return request.user.has_perm("chatapp.view_conversation")
+    view_permissions = ("chatapp.view_conversation",)
 
     def has_delete_permission(self, request: HttpRequest, obj: object = None) -> bool:
         return may_check(request)
@@ -48,8 +48,7 @@ class CheckAdmin(ChecksAdmin):
     def save_view(self, request: HttpRequest) -> HttpResponse:
         if not may_check(request):
             raise PermissionDenied
-        leaf = request.POST.get("leaf", "")
-        leaf_id = int(leaf) if leaf.isdecimal() and len(leaf) < 19 else 0
+        leaf_id = number_in(request.POST.get("leaf")) or 0
         conversation = get_object_or_404(Conversation.objects, messages=leaf_id)
         AccessRecord.record(request, conversation)
         try:
@@ -72,4 +71,4 @@ class CheckAdmin(ChecksAdmin):
 
 
 def address_of(conversation_id: UUID, leaf_id: int) -> str:
-    return reverse("admin:chatapp_conversation_change", args=[conversation_id], query={"message": leaf_id})
+    return f"{admin_log_of(conversation_id)}?message={leaf_id}"

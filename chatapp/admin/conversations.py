@@ -14,6 +14,7 @@ from chatapp.db.transactions import snapshot
 from chatapp.exchange.exporting import FORMATS
 from chatapp.models import AccessRecord, Conversation, ModelCall, Run, SearchEntry, ToolCall, search
 from chatapp.render import transcript
+from chatapp.render.addresses import number_in
 from chatapp.render.viewer import ADMIN
 
 
@@ -83,6 +84,9 @@ class ConversationAdmin(LogAdmin):
         context["export_formats"] = FORMATS
         return super().render_change_form(request, context, *args, **kwargs)
 
+    def has_delete_permission(self, request: HttpRequest, obj: object = None) -> bool:
+        return request.user.has_perm("chatapp.delete_conversation")
+
     def delete_model(self, request: HttpRequest, obj: Conversation) -> None:
         self.delete_queryset(request, Conversation.objects.filter(pk=obj.pk))
 
@@ -115,13 +119,11 @@ def _holding(text: str) -> Q:
 
 def _leaf_asked_for(request: HttpRequest, conversation: Conversation) -> int | None:
     """A branch through `?call=` or `?message=`: the current one if it will do, else the newest."""
-    call, message = (request.GET.get(name, "") for name in ("call", "message"))
-    if call.isdecimal():
-        holders = conversation.messages.filter(results=int(call)) or conversation.messages.filter(
-            tool_calls=int(call)
-        )
+    messages = conversation.messages
+    if call := number_in(request.GET.get("call")):
+        holders = messages.filter(results=call) or messages.filter(tool_calls=call)
     else:
-        holders = conversation.messages.filter(pk=message if message.isdecimal() else 0)
+        holders = messages.filter(pk=number_in(request.GET.get("message")) or 0)
     ids = sorted(each.pk for each in holders)
     if not ids or conversation.branch().messages().filter(pk__in=ids).exists():
         return conversation.leaf_id

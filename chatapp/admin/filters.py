@@ -10,6 +10,7 @@ from django.utils.translation import gettext_lazy as _
 
 from chatapp.models import Assistant, DeletedToolCall, Rating, ToolCall
 from chatapp.render import trace
+from chatapp.render.addresses import number_in
 
 COMPARED_CHARACTERS = 200
 
@@ -36,8 +37,8 @@ class AssistantFilter(admin.SimpleListFilter):
         return [(str(id_), name) for id_, name in assistant_names().items()]
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
-        field, number = "message__assistant" if queryset.model is Rating else "assistant", self.value() or ""
-        return queryset.filter(**{field: number}) if number.isdecimal() else queryset
+        field = "message__assistant" if queryset.model is Rating else "assistant"
+        return queryset if (id_ := number_in(self.value())) is None else queryset.filter(**{field: id_})
 
 
 class FailureFilter(admin.SimpleListFilter):
@@ -61,8 +62,7 @@ class SameErrorFilter(admin.SimpleListFilter):
         return [(value, _("The same message"))] if (value := self.value()) else []
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> Any:
-        number = self.value() or ""
-        example = queryset.model.objects.filter(pk=number if number.isdecimal() else 0)
+        example = queryset.model.objects.filter(pk=number_in(self.value()) or 0)
         text = with_error_text(example).values_list("error_text", flat=True)
         return with_error_text(queryset).filter(error_text__in=list(text))
 

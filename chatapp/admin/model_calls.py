@@ -5,20 +5,20 @@ from typing import Any
 from django.contrib import admin
 from django.db.models import F, Q, QuerySet
 from django.http import HttpRequest
-from django.urls import URLPattern, reverse
+from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
-from chatapp.admin.base import LogAdmin, conversation_ids, without_hidden
+from chatapp.admin.base import CallsAdmin, conversation_ids, link_to_log, without_hidden
 from chatapp.admin.filters import AssistantFilter, FailureFilter, SameErrorFilter, SourceFilter
 from chatapp.admin.sql import Elapsed
 from chatapp.models import ModelCall
-from chatapp.render import links, trace
+from chatapp.render import links
 from chatapp.render.usage import Total, count
 
 
 @admin.register(ModelCall)
-class ModelCallAdmin(LogAdmin):
+class ModelCallAdmin(CallsAdmin):
     list_display = (
         "call",
         "model",
@@ -41,14 +41,11 @@ class ModelCallAdmin(LogAdmin):
         SourceFilter,
     )
     list_select_related = ()
-    ordering = ("-pk",)
     owner_path = "owner"
     search_fields = ("request_id",)
     search_help_text = _("Searches the ids of conversations and requests.")
-    actions = None
-
-    def get_urls(self) -> list[URLPattern]:
-        return [each for each in super().get_urls() if each.name == "chatapp_modelcall_changelist"]
+    view_permissions = ("chatapp.view_conversation",)
+    is_list_only = True
 
     def get_queryset(self, request: HttpRequest) -> Any:
         calls = without_hidden(super().get_queryset(request)).defer("parameters", "omissions", "container")
@@ -60,12 +57,6 @@ class ModelCallAdmin(LogAdmin):
         found = Q(request_id=search_term.strip()) | Q(conversation__in=conversation_ids(search_term))
         return queryset.filter(found) if search_term.strip() else queryset, False
 
-    def has_view_permission(self, request: HttpRequest, obj: object = None) -> bool:
-        return request.user.has_perm("chatapp.view_conversation")
-
-    def has_delete_permission(self, request: HttpRequest, obj: object = None) -> bool:
-        return False
-
     @admin.display(description=_("request id"))
     def call(self, call: ModelCall) -> str:
         url = reverse("model-call", args=[call.pk])
@@ -75,10 +66,6 @@ class ModelCallAdmin(LogAdmin):
     def outcome(self, call: ModelCall) -> str:
         marks = call.failure or call.stop_reason, call.is_imported and _("imported")
         return ", ".join(str(each) for each in marks if each)
-
-    @admin.display(description=_("duration"), ordering=F("seconds").asc(nulls_first=True))
-    def duration(self, call: Any) -> str | None:
-        return None if call.seconds is None else trace.duration(call.seconds)
 
     @admin.display(description=_("Tokens"))
     def tokens(self, call: ModelCall) -> str:
@@ -90,5 +77,4 @@ class ModelCallAdmin(LogAdmin):
 
     @admin.display(description=_("conversation"))
     def place(self, call: ModelCall) -> str:
-        url = reverse("admin:chatapp_conversation_change", args=[call.conversation_id])
-        return format_html('<a href="{}{}">{}</a>', url, links.to_message(call.leaf_id), call.conversation)
+        return link_to_log(call.conversation, links.to_message(call.leaf_id))

@@ -1,5 +1,6 @@
 """The admin's front page: how tools behave, what is spent, what users thought, and what is running now."""
 
+from datetime import datetime
 from typing import Any
 
 from django.contrib import admin, messages
@@ -7,13 +8,12 @@ from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.template.response import TemplateResponse
 from django.urls import URLPattern, path, reverse
 from django.utils.formats import number_format
 from django.utils.translation import gettext as _
 
 from chatapp.admin import charts, figures
-from chatapp.admin.base import LogAdmin, untitled
+from chatapp.admin.base import LogAdmin, admin_page, untitled
 from chatapp.admin.charts import SLOWEST_FIRST, Figure, address, counted, priced, timed
 from chatapp.admin.figures import Period, Tally
 from chatapp.admin.filters import assistant_names, failed
@@ -21,22 +21,20 @@ from chatapp.conversations import actions
 from chatapp.db.changes import changing
 from chatapp.db.transactions import snapshot
 from chatapp.models import AccessRecord, DeletedModelCall, ModelCall, Overview, Rating, Run, ToolCall
+from chatapp.render.addresses import number_in
 from chatapp.render.usage import TOTALS
 
 PERIODS = (1, 7, 30, 90)
 LONGEST_TABLE = 100
+_UNFINISHED = Run.objects.filter(state__in=Run.UNFINISHED)
 
 
 @admin.register(Overview)
 class OverviewAdmin(LogAdmin):
+    view_permissions = ("chatapp.view_conversation", "chatapp.view_toolcall")
+
     def get_urls(self) -> list[URLPattern]:
         return [path("", self.admin_site.admin_view(self.page), name="chatapp_overview_changelist")]
-
-    def has_view_permission(self, request: HttpRequest, obj: object = None) -> bool:
-        return request.user.has_perms(["chatapp.view_conversation", "chatapp.view_toolcall"])
-
-    def has_delete_permission(self, request: HttpRequest, obj: object = None) -> bool:
-        return False
 
     def page(self, request: HttpRequest) -> HttpResponse:
         if not self.has_view_permission(request):
@@ -47,20 +45,14 @@ class OverviewAdmin(LogAdmin):
         with snapshot():  # A conversation that is erased meanwhile counts once.
             context = _report(period)
         AccessRecord.record_owners(request, context["quoted_users"])
-        context |= self.admin_site.each_context(request)
         context |= {"title": _("Overview"), "period": period, "periods": PERIODS}
-        context["runs"] = Run.objects.filter(state__in=Run.UNFINISHED).select_related("conversation__owner")[
-            :200
-        ]
-        return TemplateResponse(request, "admin/overview.html", context)
+        context["runs"] = _UNFINISHED.select_related("conversation__owner")[:200]
+        return admin_page(request, "admin/overview.html", context)
 
     def stop(self, request: HttpRequest) -> HttpResponse:
         if not request.user.has_perm("chatapp.stop_run"):
             raise PermissionDenied
-        number = request.POST.get("run", "")
-        if run := Run.objects.filter(
-            pk=number if number.isdecimal() else 0, state__in=Run.UNFINISHED
-        ).first():
+        if run := _UNFINISHED.filter(pk=number_in(request.POST.get("run")) or 0).first():
             with changing(run.conversation_id) as conversation:
                 actions.request_stop(conversation)
             self.log_change(request, untitled(conversation.pk), "Stopped its run.")
@@ -104,31 +96,23 @@ def _report(period: Period) -> dict[str, Any]:
         "by_span": [(name, [*rest, *used]) for name, used, *rest in by_span][::-1],
         "tools": _tools(period),
         "spending": _spending(period, spent),
-        "dearest": [
-            (
-                row,
-                Figure(
-                    *priced(Tally.of([row])),
-                    address(ModelCall, whole, conversation=row["conversation"]),
-                ),
-            )
-            for row in figures.dearest(period)
-        ],
-        "errors": [
-            (
-                row,
-                Figure(
-                    *counted(row["count"]),
-                    address(row["kind"], whole, **row["source"], error_of=row["example"]),
-                ),
-            )
-            for row in errors
-        ],
+        "dearest": [(row, _cost_of(row, whole)) for row in figures.dearest(period)],
+        "errors": [(row, _count_of(row, whole)) for row in errors],
         "quoted_users": quoted,
         "deleted_errors": sum(
             period.rows(model)[1].filter(failed(model)).count() for model in (ToolCall, ModelCall)
         ),
     }
+
+
+def _cost_of(conversation: dict[str, Any], span: tuple[datetime, datetime]) -> Figure:
+    url = address(ModelCall, span, conversation=conversation["conversation"])
+    return Figure(*priced(Tally.of([conversation])), url)
+
+
+def _count_of(error: dict[str, Any], span: tuple[datetime, datetime]) -> Figure:
+    url = address(error["kind"], span, **error["source"], error_of=error["example"])
+    return Figure(*counted(error["count"]), url)
 
 
 def _tools(period: Period) -> list[dict[str, Any]]:

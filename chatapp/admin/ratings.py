@@ -3,11 +3,9 @@
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
-from django.urls import URLPattern, reverse
-from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
-from chatapp.admin.base import LogAdmin, without_hidden
+from chatapp.admin.base import LogAdmin, link_to_log, without_hidden
 from chatapp.admin.filters import AssistantFilter
 from chatapp.models import Rating
 from chatapp.render import links
@@ -26,26 +24,18 @@ class RatingAdmin(LogAdmin):
     search_help_text = _("Searches comments and user names.")
     actions = None
     owner_path, lists_content = "conversation__owner", True
-
-    def get_urls(self) -> list[URLPattern]:
-        return [each for each in super().get_urls() if each.name == "chatapp_rating_changelist"]
+    view_permissions = ("chatapp.view_conversation",)
+    is_list_only = True
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Rating]:
         ratings = without_hidden(Rating.objects.all())
         return ratings.select_related("conversation__owner", "message").defer("message__blocks")
 
-    def has_view_permission(self, request: HttpRequest, obj: object = None) -> bool:
-        return request.user.has_perm("chatapp.view_conversation")
-
-    def has_delete_permission(self, request: HttpRequest, obj: object = None) -> bool:
-        return False
-
     @admin.display(description=_("conversation"))
     def place(self, rating: Rating) -> str:
-        url = reverse("admin:chatapp_conversation_change", args=[rating.conversation_id])
         # The branch is the rated one, since a turn that ends in results has a version for each of them.
         link = links.to_message(rating.message_id, shown_in=rating.message.shown_in)
-        return format_html('<a href="{}{}">{}</a>', url, link, rating.conversation)
+        return link_to_log(rating.conversation, link)
 
     @admin.display(description=_("user"), ordering="conversation__owner__username")
     def user(self, rating: Rating) -> str:

@@ -3,21 +3,26 @@ from typing import Any
 from django.contrib import admin
 from django.contrib.admin.options import IncorrectLookupParameters
 from django.core.exceptions import BadRequest, PermissionDenied
-from django.db.models import F, Q, QuerySet
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
-from django.urls import URLPattern, path, reverse
-from django.utils.html import format_html
+from django.urls import URLPattern, path
 from django.utils.translation import gettext_lazy as _
 
 from chatapp.admin import spreadsheet
-from chatapp.admin.base import LogAdmin, conversation_ids, preformatted, without_hidden
+from chatapp.admin.base import (
+    CallsAdmin,
+    conversation_ids,
+    link_to_log,
+    preformatted,
+    without_hidden,
+)
 from chatapp.admin.filters import DurationFilter, FailureFilter, SameErrorFilter, SourceFilter
 from chatapp.models import AccessRecord, ModelCall, SearchEntry, ToolCall, search
 from chatapp.render import links, trace
 
 
 @admin.register(ToolCall)
-class ToolCallAdmin(LogAdmin):
+class ToolCallAdmin(CallsAdmin):
     list_display = ("tool_use_id", "name", "outcome", "duration", "user", "created_at", "place")
     list_filter = (
         SameErrorFilter,
@@ -30,25 +35,14 @@ class ToolCallAdmin(LogAdmin):
         SourceFilter,
         "origin",
     )
-    ordering = ("-pk",)
     owner_path = "conversation__owner"
     search_fields = ("tool_use_id",)
     search_help_text = _(
         "Searches tools, inputs and results, and the ids of conversations, calls and requests."
     )
-    actions = None
     fields = (
-        *(
-            "tool_use_id",
-            "name",
-            "outcome",
-            "user",
-            "place",
-            "created_at",
-            "started_at",
-            "background_at",
-            "duration",
-        ),
+        *("tool_use_id", "name", "outcome", "user", "place"),
+        *("created_at", "started_at", "background_at", "duration"),
         *("request_id", "decided_by", "decided_at", "input_text", "result_text", "traceback_text"),
     )
 
@@ -67,9 +61,8 @@ class ToolCallAdmin(LogAdmin):
         if ToolCall.objects.filter(by_id).exists():
             return queryset.filter(by_id), False
         # The chat shows only the end of a toolUseId, and a call's words are indexed only once it has ended.
-        found = Q(pk__in=ToolCall.objects.filter(tool_use_id__endswith=term.lstrip("…")).values("pk")) | Q(
-            name=term
-        )
+        by_ending = ToolCall.objects.filter(tool_use_id__endswith=term.lstrip("…")).values("pk")
+        found = Q(pk__in=by_ending) | Q(name=term)
         if terms := search.terms_in(term):
             found |= Q(pk__in=SearchEntry.matching(terms).values("call"))
         return queryset.filter(found), False
@@ -93,9 +86,6 @@ class ToolCallAdmin(LogAdmin):
         AccessRecord.record(request, kwargs["obj"].conversation)
         return super().render_change_form(request, *args, **kwargs)
 
-    def has_delete_permission(self, request: HttpRequest, obj: object = None) -> bool:
-        return False
-
     @admin.display(description=_("state"), ordering="state")
     def outcome(self, call: ToolCall) -> str:
         marks = call.get_state_display(), call.is_imported and _("imported"), call.get_origin_display()
@@ -105,18 +95,13 @@ class ToolCallAdmin(LogAdmin):
     def request_id(self, call: ToolCall) -> str | None:
         return ModelCall.objects.filter(response=call.message_id).values_list("request_id", flat=True).first()
 
-    @admin.display(description=_("duration"), ordering=F("seconds").asc(nulls_first=True))
-    def duration(self, call: ToolCall) -> str | None:
-        return None if call.seconds is None else trace.duration(call.seconds)
-
     @admin.display(description=_("user"))
     def user(self, call: ToolCall) -> str:
         return str(call.conversation.owner)
 
     @admin.display(description=_("conversation"))
     def place(self, call: ToolCall) -> str:
-        url = reverse("admin:chatapp_conversation_change", args=[call.conversation_id])
-        return format_html('<a href="{}{}">{}</a>', url, links.to_call(call), call.conversation)
+        return link_to_log(call.conversation, links.to_call(call))
 
     @admin.display(description=_("input"))
     def input_text(self, call: ToolCall) -> str:

@@ -8,7 +8,6 @@ from django.core.exceptions import PermissionDenied
 from django.db.models import Count, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
-from django.template.response import TemplateResponse
 from django.urls import URLPattern, path, reverse
 from django.utils import timezone
 from django.utils.html import format_html
@@ -17,7 +16,7 @@ from django.utils.text import format_lazy
 from django.utils.translation import gettext_lazy as _
 
 from chatapp.admin import tried
-from chatapp.admin.base import LogAdmin, ModelAdmin, preformatted
+from chatapp.admin.base import LogAdmin, ModelAdmin, admin_page, preformatted
 from chatapp.admin.try_it import InputForm
 from chatapp.claude.blocks import indented
 from chatapp.models import CatalogTool, McpServer
@@ -143,9 +142,7 @@ class CatalogToolAdmin(ModelAdmin):
             ticket = tried.keep(request, {field.html_name: field.data for field in form}, outcome)
             return redirect(f"{request.path}?{urlencode({'result': ticket})}")  # So a reload runs nothing.
         context = {"title": _("Try %s") % row.name, "tool": tool, "form": form, **report}
-        return TemplateResponse(
-            request, "admin/try_it.html", {**self.admin_site.each_context(request), **context}
-        )
+        return admin_page(request, "admin/try_it.html", context)
 
     @admin.action(description=_("Offer the selected tools to every model again"), permissions=["change"])
     def offer_again(self, request: HttpRequest, rows: QuerySet[CatalogTool]) -> None:
@@ -190,9 +187,6 @@ class McpServerAdmin(LogAdmin):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         return McpServer.objects.annotate(tool_count=Count("tools")).order_by("name")
-
-    def has_delete_permission(self, request: HttpRequest, obj: object = None) -> bool:
-        return False
 
     @admin.display(description=_("tools"))
     def tool_count(self, server: Any) -> int:

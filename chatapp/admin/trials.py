@@ -10,12 +10,12 @@ from django.db.models import QuerySet
 from django.forms import model_to_dict
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import redirect
-from django.template.response import TemplateResponse
 from django.urls import reverse
 from django.utils.translation import gettext, gettext_noop
 from django.utils.translation import gettext_lazy as _
 
 from chatapp.admin.assistant_form import as_json, difference
+from chatapp.admin.base import admin_page
 from chatapp.admin.checks import ChecksAdmin, address_of, may_check
 from chatapp.claude.blocks import Json
 from chatapp.models import AccessRecord, Assistant, Trial, TrialTurn
@@ -66,9 +66,7 @@ class TrialAdmin(ChecksAdmin):
             "spent": self.spent(trial),
             **self._way_back(request, trial),
         }
-        return TemplateResponse(
-            request, "admin/chatapp/trial/page.html", self.admin_site.each_context(request) | context
-        )
+        return admin_page(request, "admin/chatapp/trial/page.html", context)
 
     def _start_or_stop(self, request: HttpRequest, trial: Trial) -> None:
         if not may_check(request) or ("stop" not in request.POST and trial.user != request.user):

@@ -25,6 +25,7 @@ from chatapp.live.logins import Login, still_valid, token_for
 from chatapp.live.outgoing import Answer, Outgoing
 from chatapp.live.tab import BROKEN, Tab
 from chatapp.models import Conversation
+from chatapp.render.addresses import number_in
 from chatapp.runs.supervisor import spawn
 from tools.text import clean, shorten
 
@@ -57,8 +58,8 @@ class ConversationConsumer(AsyncWebsocketConsumer):
         self.sender = frames.Sender(user, conversation_id, unquote(scope["cookies"].get("time_zone", "")))
         self.language = language_of(headers, scope["cookies"])
         self.sending = asyncio.Lock()
-        since = parse_qs(scope["query_string"].decode("latin-1")).get("since", [""])[0][:18]
-        tab = Tab(conversation_id, self.login, self.language, int(since) if since.isdecimal() else None)
+        since = parse_qs(scope["query_string"].decode("latin-1")).get("since", [""])[0]
+        tab = Tab(conversation_id, self.login, self.language, number_in(since))
         self.feeding = spawn(self.keep_feeding(tab))
 
     async def __call__(self, *args: Any) -> None:

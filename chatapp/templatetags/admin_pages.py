@@ -4,17 +4,11 @@ from django import template
 
 register = template.Library()
 
-_FIRST: tuple[str, ...] = (
-    "Overview",
-    "Conversation",
-    "ToolCall",
-    "ModelCall",
-    "Rating",
-    "Assistant",
-    "Check",
-    "Trial",
+_FIRST = (
+    *("Overview", "Conversation", "ToolCall", "ModelCall", "Rating"),
+    *("Assistant", "Check", "Trial", "CatalogTool", "McpServer"),
+    *("User", "Group", "Invitation"),
 )
-_FIRST += ("CatalogTool", "McpServer", "User", "Group", "Invitation")
 
 
 @register.filter

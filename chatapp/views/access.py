@@ -7,9 +7,9 @@ from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest
 from django.shortcuts import get_object_or_404
-from django.urls import reverse
 
 from chatapp.models import AccessRecord, Conversation
+from chatapp.render.addresses import admin_log_of, number_in
 from chatapp.render.viewer import ADMIN, Viewer, owner_of
 
 
@@ -42,9 +42,9 @@ def inspect(request: HttpRequest, conversation: Conversation) -> str:
         raise PermissionDenied
     if found.can_act:
         return conversation.get_absolute_url()
-    return reverse("admin:chatapp_conversation_change", args=[conversation.pk])
+    return admin_log_of(conversation.pk)
 
 
 def leaf_asked_for(request: HttpRequest, conversation: Conversation) -> int | None:
-    leaf = request.GET.get("leaf", "")
-    return get_object_or_404(conversation.messages, pk=leaf).pk if leaf.isdecimal() else None
+    leaf = number_in(request.GET.get("leaf"))
+    return get_object_or_404(conversation.messages, pk=leaf).pk if leaf is not None else None

@@ -24,7 +24,7 @@ from chatapp.models import Invitation, Profile
 from chatapp.render.usage import count, money
 from chatapp.views import connections, secrets
 from chatapp.views.access import user_of
-from chatapp.views.explanations import explain
+from chatapp.views.responses import explain
 from chatapp.views.sso import may_leave_for_provider
 
 BACKEND = settings.AUTHENTICATION_BACKENDS[0]

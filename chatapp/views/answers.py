@@ -9,6 +9,7 @@ from django.views.decorators.http import require_safe
 from chatapp.models import Conversation
 from chatapp.render.turns import Turn
 from chatapp.views import access
+from chatapp.views.responses import plain_text
 
 
 @require_safe
@@ -17,4 +18,4 @@ def markdown(request: HttpRequest, id: UUID, last: int) -> HttpResponse:
     access.viewer(request, conversation)
     message = get_object_or_404(conversation.messages, pk=last)
     turn = Turn(conversation.branch(message.pk).to_show(from_depth=message.depth))
-    return HttpResponse(turn.answer, content_type="text/plain; charset=utf-8")
+    return plain_text(turn.answer)

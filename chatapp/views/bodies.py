@@ -17,6 +17,7 @@ from chatapp.models.storage import NotStored
 from chatapp.render.usage import count
 from chatapp.server.bodies import Body, limit_of, route_of
 from chatapp.views.exchange import ImportForm
+from chatapp.views.responses import plain_text
 
 logger = logging.getLogger(__name__)
 
@@ -95,4 +96,4 @@ def _refusal(request: HttpRequest, reason: str, status: int) -> HttpResponse:
         form = ImportForm({})
         form.errors["file"] = form.error_class([reason])
         return render(request, "chat/import.html", {"form": form}, status=status)
-    return HttpResponse(reason, "text/plain; charset=utf-8", status=status)
+    return plain_text(reason, status)

@@ -13,6 +13,7 @@ from chatapp.db.transactions import snapshot
 from chatapp.exchange.exporting import FORMATS
 from chatapp.models import Conversation
 from chatapp.render import transcript
+from chatapp.render.addresses import number_in
 from chatapp.render.viewer import owner_of
 from chatapp.views import composer, sidebar
 from chatapp.views.access import own_conversation, user_of
@@ -38,9 +39,9 @@ def conversation(request: HttpRequest, id: UUID) -> HttpResponse:
 @snapshot()
 def earlier(request: HttpRequest, id: UUID, before: int) -> HttpResponse:
     """Messages above those shown. With `?reaching=`, all up to that one, if it is on this branch."""
-    found, wanted = own_conversation(request, id), request.GET.get("reaching", "")
+    found, wanted = own_conversation(request, id), number_in(request.GET.get("reaching"))
     first = get_object_or_404(found.messages, pk=before)
-    reaching = get_object_or_404(found.branch(first.pk).messages(), pk=wanted) if wanted.isdecimal() else None
+    reaching = get_object_or_404(found.branch(first.pk).messages(), pk=wanted) if wanted else None
     shown = transcript.earlier(found, owner_of(found), first, reaching)
     return render(request, "transcript/items.html", {"transcript": shown})
 

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from asgiref.sync import async_to_sync
-from django.conf import settings
 from django.contrib.auth.models import User
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -16,10 +15,11 @@ from django.views.decorators.http import require_GET, require_POST
 
 from chatapp.conversations import needs
 from chatapp.models import McpServer, ToolCall
+from chatapp.render.addresses import public_url
 from chatapp.server import runtime
 from chatapp.toolbox import catalog, credentials, permissions
 from chatapp.views.access import user_of
-from chatapp.views.explanations import explain
+from chatapp.views.responses import explain
 from tools.mcp.definitions import CONNECT
 
 if TYPE_CHECKING:
@@ -96,8 +96,7 @@ def _leave(request: HttpRequest, accounts: "Accounts", challenge: dict[str, str]
     """A page and not a redirect, so that another site can't send a user through a sign-in unasked."""
     from mcp.client.oauth import OAuthError, PreRegistrationRequiredError
 
-    origin = settings.TOOLTRAIL_URL or request.build_absolute_uri("/").rstrip("/")
-    uri = origin + reverse("connection-callback", args=["-"]).replace("/-/", "/{issuer_hash}/")
+    uri = public_url(request, reverse("connection-callback", args=["-"])).replace("/-/", "/{issuer_hash}/")
     try:
         link = async_to_sync(accounts.link)(
             str(request.user.pk), request.session.session_key or "", uri, challenge, back=back

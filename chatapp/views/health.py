@@ -4,6 +4,7 @@ from django.http import HttpRequest, HttpResponse
 
 from chatapp.models import Run
 from chatapp.server import runtime
+from chatapp.views.responses import plain_text
 
 
 @login_not_required
@@ -11,9 +12,7 @@ def healthz(request: HttpRequest) -> HttpResponse:
     try:
         Run.objects.exists()
     except Error:
-        return HttpResponse("The database can't be reached.\n", "text/plain", status=503)
+        return plain_text("The database can't be reached.\n", 503)
     if failing := sorted(runtime.running.failing if runtime.running else ()):
-        return HttpResponse(
-            f"A background task has failed: {', '.join(failing)}.\n", "text/plain", status=503
-        )
-    return HttpResponse("ok\n", "text/plain")
+        return plain_text(f"A background task has failed: {', '.join(failing)}.\n", 503)
+    return plain_text("ok\n")

@@ -21,6 +21,7 @@ from chatapp.render.usage import Total
 from chatapp.render.versions import Versions
 from chatapp.render.waterfall import waterfall
 from chatapp.views import access
+from chatapp.views.responses import plain_text
 
 RUNS_PER_PAGE = 10
 
@@ -148,7 +149,7 @@ def call_value(request: HttpRequest, id: int, field: str) -> HttpResponse:
         raise Http404
     call = get_object_or_404(ToolCall.objects.only(field, "conversation"), pk=id)
     access.inspect(request, call.conversation)
-    return HttpResponse(getattr(call, field), content_type="text/plain; charset=utf-8")
+    return plain_text(getattr(call, field))
 
 
 @require_safe
@@ -157,7 +158,7 @@ def call_holder(request: HttpRequest, id: int) -> HttpResponse:
     call = get_object_or_404(ToolCall.objects.only("conversation", "message"), pk=id)
     access.viewer(request, call.conversation)
     holder = call.result_messages.order_by("pk").values_list("pk", flat=True).first()
-    return HttpResponse(str(holder or call.message_id), content_type="text/plain")
+    return plain_text(str(holder or call.message_id))
 
 
 def _shapes(request: HttpRequest, title: str, messages: list[Json], base: str) -> HttpResponse:
@@ -171,5 +172,5 @@ def _whole(request: HttpRequest, values: list[Shown]) -> HttpResponse:
     """One of a page's values with nothing clipped, for Copy."""
     for each in values:
         if each.name == request.GET["whole"]:
-            return HttpResponse(each.whole, content_type="text/plain; charset=utf-8")
+            return plain_text(each.whole)
     raise Http404

@@ -19,6 +19,7 @@ from chatapp.render.present.stage import Stage
 from chatapp.render.viewer import Viewer, owner_of
 from chatapp.toolbox.options import Options
 from chatapp.views.access import own_conversation, user_of
+from chatapp.views.responses import plain_text
 
 _LARGEST_ID = 2**63 - 1
 
@@ -55,7 +56,7 @@ def compare(request: HttpRequest, id: UUID) -> HttpResponse:
     own_conversation(request, id)
     form = CompareForm(request.POST)
     if not form.is_valid():
-        return HttpResponse(form.errors.as_text(), "text/plain; charset=utf-8", status=400)
+        return plain_text(form.errors.as_text(), 400)
     given = form.cleaned_data
     plain = Options("", timezone.get_current_timezone_name(), get_language() or settings.LANGUAGE_CODE)
     try:
@@ -63,7 +64,7 @@ def compare(request: HttpRequest, id: UUID) -> HttpResponse:
             user_of(request), id, given["message"], given["seen_run"], given["confirmed"], plain
         )
     except Refused as refusal:
-        return HttpResponse(str(refusal), "text/plain; charset=utf-8", status=409)
+        return plain_text(str(refusal), 409)
     return HttpResponse(status=204)
 
 

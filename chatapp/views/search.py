@@ -13,6 +13,7 @@ from django.views.decorators.http import require_safe
 from chatapp.models import AssistantUse, Conversation, Message, search
 from chatapp.models.search import SearchEntry
 from chatapp.render import links
+from chatapp.render.addresses import number_in
 from chatapp.views.access import user_of
 
 PAGE = 20
@@ -29,11 +30,11 @@ class Hit:
 
 @require_safe
 def page(request: HttpRequest) -> HttpResponse:
-    query, before = request.GET.get("q", "")[:500], request.GET.get("before", "")
+    query, before = request.GET.get("q", "")[:500], number_in(request.GET.get("before"))
     terms, user = search.terms_in(query), user_of(request)
     context: dict[str, object] = {"query": query}
     if terms:
-        found = _entries(user, terms, int(before) if before.isdecimal() else None)
+        found = _entries(user, terms, before)
         titled = [] if before else _by_title(user, terms, {entry.conversation_id for entry in found})
         context["hits"] = titled + [_hit(entry, terms) for entry in found[:PAGE]]
         context["next"] = found[PAGE - 1].pk if len(found) > PAGE else None

@@ -12,7 +12,7 @@ from chatapp.conversations import needs
 from chatapp.models import Secret
 from chatapp.toolbox import catalog, credentials, permissions
 from chatapp.views.access import user_of
-from chatapp.views.explanations import explain
+from chatapp.views.responses import explain, plain_text
 
 SHORTEST, LONGEST = 4, 10_000  # Masking a shorter one would garble results.
 
@@ -39,7 +39,7 @@ def save(request: HttpRequest) -> HttpResponse:
             credentials.keep_secret(user, name, value)
         needs.resume_calls(user, secrets=credentials.secrets_of(user))
     if request.get_preferred_type(["text/html", "text/plain"]) == "text/plain":
-        return HttpResponse(problem, "text/plain; charset=utf-8", 400 if problem else 200)
+        return plain_text(problem, 400 if problem else 200)
     if problem:
         return explain(request, _("The secret was not saved"), problem, 400)
     return redirect(reverse("account", query={"secret": "saved"}, fragment="secrets"))

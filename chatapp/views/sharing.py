@@ -24,6 +24,7 @@ from chatapp.render.viewer import Viewer, reader_of
 from chatapp.views import files
 from chatapp.views.access import own_conversation
 from chatapp.views.present import stage_asked_for
+from chatapp.views.responses import plain_text
 
 
 def links(request: HttpRequest, id: UUID) -> HttpResponse:
@@ -96,7 +97,7 @@ def call_value(request: HttpRequest, share: Share, viewer: Viewer, id: int, fiel
     shown = {call.pk for entry in entries.load(share.branch, viewer) for call in entry.calls.values()}
     if not (viewer.sees_details and id in shown and field in ("input", "result")):
         raise Http404
-    return HttpResponse(getattr(ToolCall.objects.only(field).get(pk=id), field), "text/plain; charset=utf-8")
+    return plain_text(getattr(ToolCall.objects.only(field).get(pk=id), field))
 
 
 @_through_link

@@ -22,7 +22,7 @@ from django.utils.translation import gettext as _
 from chatapp import usernames
 from chatapp.models import Invitation
 from chatapp.views import oidc
-from chatapp.views.explanations import explain
+from chatapp.views.responses import explain
 
 logger = logging.getLogger(__name__)
 

@@ -122,3 +122,22 @@ def test_every_socket_action(secret, open_tab, sign_in):
             own.act(kind, call=pk, is_good=True, **fields)  # Their ids, through one's own conversation.
     assert theirs() == before
     assert "zzsecret" not in json.dumps(own.frames)
+
+
+@pytest.mark.parametrize("number", ["9" * 19, "9" * 5000, "٣", "²"], ids=["19", "5000", "Arabic", "raised"])
+def test_no_number_in_an_address_is_a_server_error(secret, boss, number):
+    Conversation.objects.update(owner=boss.user)
+    chat, log = f"/c/{secret.id}", f"/admin/chatapp/conversation/{secret.id}/change/"
+    names = "leaf reaching before call message assistant earlier trial error_of beside page pages run"
+    pages = [f"{chat}/{rest}" for rest in ("", "inspect/", "export/markdown/", "present/")]
+    pages += [f"{chat}/before/{Message.objects.last().pk}/", "/search/", "/conversations/", log]
+    pages += [f"/admin/chatapp/{rest}/" for rest in ("assistant/add", "toolcall", "modelcall", "rating")]
+    asked = [("get", page, {name: number, "q": "zz"}) for page in pages for name in names.split()]
+    asked += [("post", "/admin/", {"run": number}), ("post", "/admin/chatapp/check/save/", {"leaf": number})]
+    paths = ["messages/{}/model-call", "model-calls/{}", "calls/{}/json", "account/connections/{}/connect"]
+    asked += [("get", f"/{path.format(number)}/", {}) for path in paths]
+    boss.raise_request_exception = False
+    failed = [
+        (url[:60], *data) for how, url, data in asked if getattr(boss, how)(url, data).status_code >= 500
+    ]
+    assert failed == []
