@@ -152,11 +152,9 @@ if TOOLTRAIL_URL:
 if TOOLTRAIL_URL.startswith("https:"):
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
-    SECURE_SSL_REDIRECT, SECURE_SSL_HOST, SECURE_REDIRECT_EXEMPT = (
-        True,
-        urlsplit(TOOLTRAIL_URL).netloc,
-        ["^healthz$"],
-    )
+    SECURE_SSL_REDIRECT = True
+    SECURE_SSL_HOST = urlsplit(TOOLTRAIL_URL).netloc
+    SECURE_REDIRECT_EXEMPT = ["^healthz$"]
     SECURE_HSTS_SECONDS = 365 * 24 * 60 * 60
     # HSTS for subdomains, and preloading, bind a whole domain. That is for its owner to decide, not us.
     SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]

@@ -46,7 +46,7 @@ urlpatterns = [
     path("c/<uuid:id>/share/", sharing.links, name="share"),
     path("s/<slug:token>/", sharing.shared, name="shared"),
     path("s/<slug:token>/present/", sharing.present, name="shared-present"),
-    path("s/<slug:token>/calls/<number:id>/<slug:field>/", sharing.call_value, name="shared-value"),
+    path("s/<slug:token>/calls/<number:id>/<slug:field>/", sharing.call_value, name="shared-call-value"),
     path("s/<slug:token>/files/<slug:hash>/", sharing.file, name="shared-file"),
     path(
         "s/<slug:token>/calls/<number:id>/outputs/<number:number>/<slug:part>/",

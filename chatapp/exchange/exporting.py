@@ -53,9 +53,8 @@ def _request(branch: Branch, viewer: Viewer, takes_async: bool = True) -> Json:
         merged.append(first.holding(files.inline(branch.conversation.pk, blocks)))
     model = last.model if last and last.model != demo.MODEL else settings.TOOLTRAIL_MODEL
     called = dict.fromkeys(b["name"] for each in merged for b in each.blocks if b["type"] == "tool_use")
-    tools = tools or [
-        {"name": name, "input_schema": {"type": "object"}} for name in called
-    ]  # Bedrock needs some.
+    # Bedrock refuses a history that holds calls unless the request defines tools.
+    tools = tools or [{"name": name, "input_schema": {"type": "object"}} for name in called]
     body = request.body({"model": model, "max_tokens": settings.LIMITS.max_tokens}, system, tools, merged)
     del body["stream"]
     return body

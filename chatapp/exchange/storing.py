@@ -102,7 +102,6 @@ def _show(bundles: list[Bundle], unfinished: list[tuple[Bundle, Run, str]], eras
     for bundle, run, state in unfinished:
         Run.objects.filter(pk=run.pk).update(state=state)
         recovery.stop_copied_run(bundle.conversation.pk)
-        bundle.conversation.tool_calls.filter(is_imported=False).update(
-            is_imported=True
-        )  # Stopping made them.
+        made_by_stopping = bundle.conversation.tool_calls.filter(is_imported=False)
+        made_by_stopping.update(is_imported=True)
         bundle.repairs.append(_("A run was unfinished when this was exported. It is now stopped."))

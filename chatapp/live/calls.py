@@ -38,7 +38,7 @@ class Call(BaseModel):
 
 def asks(call: ToolCall) -> Asks | None:
     """What a waiting call asks for. `call` is as its owner's `Viewer` gives it."""
-    server, number = call.need.get("server", ""), len(call.need.get("history", []))
+    server, number = call.need.get("server", ""), len(call.answers)
     in_the_chat = reverse("conversation", args=[call.conversation_id])
     match call.waits_for:
         case "approval":

@@ -31,10 +31,8 @@ class Hub:
 
     @asynccontextmanager
     async def feeding(self, tab: Tab) -> AsyncIterator[None]:
-        follower, key = (
-            self._follower(tab.conversation_id),
-            (tab.conversation_id, tab.login.user_id, tab.language),
-        )
+        follower = self._follower(tab.conversation_id)
+        key = tab.conversation_id, tab.login.user_id, tab.language
         if key not in self._feeds:
             feed = Feed(follower, tab.login.user_id, tab.language, self._drafting)
             follower.readers.add(feed.nudged)

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from uuid import UUID
 
-from django.urls import reverse
 from django.utils.translation import gettext as _
 
 from chatapp.claude import media
@@ -48,12 +47,11 @@ def chip(conversation_id: UUID, block: Json) -> Json:
 
 
 def describe(conversation_id: UUID, viewer: Viewer, blocks: Iterable[Json]) -> list[Attachment]:
-    route, place = ("shared-file", viewer.share) if viewer.share else ("file", str(conversation_id))
     return [
         Attachment(
             source["name"] or _("Image"),
             source.get("uploaded_size") or source["size"],
-            reverse(route, args=[place, source["hash"]], query={"name": source["name"]}),
+            viewer.url("file", source["hash"], within=conversation_id, name=source["name"]),
             source["media_type"].startswith("image/"),
             note(source),
         )

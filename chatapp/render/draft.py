@@ -93,7 +93,7 @@ class Draft:
             return [self._html[index] for index in segment.indexes]
         calls = [self._calls[index] for index in segment.indexes if index in self._calls]
         is_alone = len(segment.indexes) == 1
-        axis = None if is_alone else timing.axis_of(calls)
+        axis = timing.axis_of(calls, len(segment.indexes))
         for index in segment.indexes:
             if index in self._rows and (index, is_alone) not in self._row_html:
                 self._row_html[index, is_alone] = trace.render_row(self._rows[index], self.viewer, axis)

@@ -8,7 +8,7 @@ from django.db.models import Q
 
 from chatapp.claude.blocks import text_block
 from chatapp.models import Branch, Message, Run, ToolCall
-from chatapp.render import answers, turns
+from chatapp.render import receipts, turns
 from chatapp.render.trace import CLIP
 from chatapp.render.versions import Versions, versions_of
 from chatapp.render.viewer import Viewer
@@ -76,9 +76,9 @@ def of(
     for message in reversed(messages):
         if message.kind == Message.Kind.LATE and message.pk in wanted:
             wanted.add(shown_in[message.parent_id or 0])
-    responses = answers.among(messages)
+    responses = receipts.among(messages)
     # Results stop showing as sent if their request turns out to have failed.
-    wanted |= {asker for asker, each in responses.items() if each.pk in wanted and answers.is_empty(each)}
+    wanted |= {asker for asker, each in responses.items() if each.pk in wanted and receipts.is_empty(each)}
     ended = turns.among(messages)[: -1 if is_running else None]
     # A turn's earlier steps are folded together, so they are rendered together.
     for turn in ended:
@@ -92,7 +92,7 @@ def of(
     for before, message in pairwise(messages):
         if before.kind in (Message.Kind.USER, Message.Kind.LATE) and message.pk in entries:
             entries[message.pk].opens_answer = True
-    never_begun = answers.never_begun([each for asker, each in responses.items() if asker in entries])
+    never_begun = receipts.never_begun([each for asker, each in responses.items() if asker in entries])
     for asker, response in responses.items():
         if asker in entries and response.pk not in never_begun:
             entries[asker].answered_by = response.pk
@@ -100,11 +100,8 @@ def of(
         if message.notice and (entry := entries.get(message.shown_in)):
             entry.ended_runs.append(Run(**message.notice))
     for run in runs:
-        if (
-            run.reason
-            and run.state not in Run.UNFINISHED
-            and (entry := entries.get(shown_in[run.head_id or 0]))
-        ):
+        has_notice = run.reason and run.state not in Run.UNFINISHED
+        if has_notice and (entry := entries.get(shown_in[run.head_id or 0])):
             entry.ended_runs.append(run)
     _add_calls(entries, messages)
     _add_late_results(branch, entries)

@@ -40,7 +40,7 @@ def render(
     if ran and not context["unfinished"] and not is_writing:
         context["wall_time"] = trace.duration(timing.length(timing.merged(ran)))
         context["tool_time"] = trace.duration(timing.length(ran))
-    axis = timing.axis_of(calls) if len(rendered_rows) > 1 else None
+    axis = timing.axis_of(calls, len(rendered_rows))
     if axis and ((until := timing.ahead_until(calls)) or is_writing):
         context["bar"] = axis.bar(axis.origin, until or axis.origin)
         context["overlap"] = trace.duration(until - axis.origin) if until else ""

@@ -145,7 +145,7 @@ def _group(entry: Entry, indexes: list[int], viewer: Viewer) -> str:
         for index in indexes
     ]
     calls = [row.call for row in rows if row.call]
-    axis = timing.axis_of(calls) if len(rows) > 1 else None
+    axis = timing.axis_of(calls, len(rows))
     return groups.render(
         links.group_id(message.pk, indexes[0]),
         [trace.render_row(row, viewer, axis) for row in rows],

@@ -3,10 +3,8 @@
 from collections.abc import Iterable, Sequence
 
 from django.template.loader import render_to_string
-from django.urls import reverse
 from django.utils.translation import gettext as _
 
-from chatapp.claude import media
 from chatapp.claude.blocks import Json
 from chatapp.models import ToolCall
 from chatapp.render import attachments, links, trace
@@ -54,19 +52,15 @@ def kind_of(media_type: str) -> str:
 
 
 def _cards(call: ToolCall, viewer: Viewer) -> list[str]:
-    route, link = ("shared-output", [viewer.share]) if viewer.share else ("output", [])
     marks = {"call": call, "hue": trace.hue(call.message_id, call.index)}
     marks["anchor"] = links.row_id(call.message_id, call.index)
     cards = []
     for block in filter(attachments.is_attachment, call.images):
-        (source,), (image,) = (
-            media.sources_in([block]),
-            attachments.describe(call.conversation_id, viewer, [block]),
-        )
+        source, (image,) = block["source"], attachments.describe(call.conversation_id, viewer, [block])
         if image.is_image and not any(source == output.get("picture") for output in call.outputs):
             cards.append(_html("image", _picture(source, image.url) | marks))
     for number, output in enumerate(call.outputs):
-        address = reverse(route, args=[*link, call.pk, number, "rows"]).removesuffix("rows/")
+        address = viewer.url("output", call.pk, number, "rows").removesuffix("rows/")
         cards.append(card(output, address, f"output-{call.pk}-{number}", **marks))
     return cards
 

@@ -36,8 +36,9 @@ def times(start: float, end: float) -> dict[str, str]:
     return {"start": f"{start * 1000:.0f}", "end": f"{end * 1000:.0f}"}
 
 
-def axis_of(calls: Sequence[ToolCall]) -> Axis | None:
-    if not (ran := intervals(calls)):
+def axis_of(calls: Sequence[ToolCall], rows: int) -> Axis | None:
+    """`rows` also counts calls that are still being written. A lone one has no bar to be compared with."""
+    if rows < 2 or not (ran := intervals(calls)):
         return None
     origin = min(ran)[0]
     return Axis(merged([*ran, (origin, max(origin, ahead_until(calls)))]))

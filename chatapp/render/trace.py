@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from django.template.loader import render_to_string
-from django.urls import reverse
 from django.utils.formats import number_format
 from django.utils.translation import gettext as _
 
@@ -124,8 +123,7 @@ def stored_row(
     def value(field: str, text: str, size: int) -> Value:
         if size <= CLIP:
             return Value(pretty(text), size)
-        route, link = ("shared-value", [viewer.share]) if viewer.share else ("call-value", [])
-        return Value(text[:CLIP], size, True, reverse(route, args=[*link, call.pk, field]))
+        return Value(text[:CLIP], size, True, viewer.url("call-value", call.pk, field))
 
     return Row(
         links.row_id(call.message_id, call.index),
@@ -143,16 +141,10 @@ def stored_row(
 
 def render_late(holder_id: int, calls: Sequence[ToolCall], viewer: Viewer) -> str:
     """The final results of background calls, at the place where Claude got them."""
-    rows = [
-        stored_row(
-            {"id": call.tool_use_id, "name": call.name, "input": {}},
-            call,
-            viewer,
-            False,
-            {call.pk: holder_id},
-        )
-        for call in calls
-    ]
+    rows = []
+    for call in calls:
+        block = {"id": call.tool_use_id, "name": call.name, "input": {}}
+        rows.append(stored_row(block, call, viewer, is_in_history=False, late_in={call.pk: holder_id}))
     return render_to_string("trace/late.html", {"rows": rows, "viewer": viewer}).strip()
 
 
@@ -176,7 +168,6 @@ def duration(seconds: float) -> str:
 
 
 def render_row(row: Row, viewer: Viewer, axis: timing.Axis | None = None) -> str:
-    """A lone call has no `axis`, as its bar would be compared with nothing."""
     context: dict[str, object] = {"row": row, "call": row.call, "viewer": viewer}
     if row.call and not row.call.waits_for and (ran := timing.interval(row.call)):
         context["bar"] = axis.bar(*ran) if axis else timing.times(*ran)

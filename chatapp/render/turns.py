@@ -3,20 +3,21 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from itertools import groupby, pairwise
 
 from django.db.models import Q, QuerySet
 
-from chatapp.claude.blocks import CALLS, text_of
+from chatapp.claude.blocks import CALLS, call_ids, text_of
 from chatapp.conversations.retries import LONGEST_RETRY_SECONDS
 from chatapp.models import Message, ModelCall, Rating, ToolCall
+from chatapp.models.model_calls import SUMMED
 from chatapp.render import timing, trace
 
 # Words before a call that are no longer than this only announce it, as in "I'll look that up."
 LONGEST_NARRATION = 280
 
 _SHOWN = ("leaf", "run__started_at", "model", "failure", "started_at", "ended_at")
-_USAGE = ("input_tokens", "cached_tokens", "output_tokens", "cost", "is_estimated")
 
 
 @dataclass
@@ -46,6 +47,10 @@ class Turn:
         return any(map(_has_calls, self.messages))
 
     @property
+    def has_words(self) -> bool:
+        return any(each.text.strip() for each in self.messages if each.kind in Message.OF_CLAUDE)
+
+    @property
     def answer(self) -> str:
         """Claude's words as Markdown, without those that only announce a call."""
         said = [text for each in self.messages if each.kind in Message.OF_CLAUDE for text in _texts(each)]
@@ -60,7 +65,7 @@ class Turn:
             return []
         return list(filter(_has_calls, self.messages))[:-1]
 
-    @property
+    @cached_property
     def elapsed(self) -> str:
         """From its first request to its last word, less the time until a person chose Retry or Run again."""
         seconds = 0.0
@@ -118,7 +123,7 @@ def model_calls_of(message_ids: Iterable[object]) -> QuerySet[ModelCall]:
 def add_model_calls(turns: list[Turn]) -> None:
     if not (turn_of := {message.pk: turn for turn in turns for message in turn.messages}):
         return
-    calls = model_calls_of(list(turn_of)).filter(leaf__in=list(turn_of)).only(*_SHOWN, *_USAGE)
+    calls = model_calls_of(list(turn_of)).filter(leaf__in=list(turn_of)).only(*_SHOWN, *SUMMED)
     for call in calls.select_related("run").order_by("pk"):
         turn_of[call.leaf_id].model_calls.append(call)
 
@@ -143,7 +148,7 @@ def _texts(message: Message) -> Iterator[tuple[str, bool]]:
 
 
 def _has_calls(message: Message) -> bool:
-    return any(block["type"] in CALLS for block in message.blocks)
+    return bool(call_ids(message.blocks))
 
 
 def _start(call: ModelCall, before: ModelCall | None) -> datetime:

@@ -1,11 +1,18 @@
 """Who a transcript is rendered for, and what they may see of it."""
 
 from dataclasses import dataclass
+from uuid import UUID
 
 from django.contrib.auth.models import AnonymousUser, User
+from django.urls import reverse
 
 from chatapp.claude.blocks import CALLS, Json, text_block
 from chatapp.models import Conversation, Share, ToolCall
+
+_NEVER_HIDDEN = (
+    *("pk", "conversation_id", "message_id", "index", "tool_use_id", "name", "state"),
+    *("by_server", "origin", "background_at", "is_cancellable", "outputs"),
+)
 
 
 @dataclass(frozen=True)
@@ -20,6 +27,11 @@ class Viewer:
     def inspects(self) -> bool:
         return self.sees_details and not self.share
 
+    def url(self, route: str, *args: object, within: UUID | None = None, **query: str) -> str:
+        """A share's reader has routes of their own, on which its token stands for the conversation `within`."""
+        place = [self.share or within] if self.share or within else []
+        return reverse(f"shared-{route}" if self.share else route, args=[*place, *args], query=query)
+
     def block(self, block: Json) -> Json:
         """What this viewer may see of a response's block. A blank text block is never shown."""
         if self.sees_details:
@@ -29,24 +41,10 @@ class Viewer:
         return text_block(block["text"] if block["type"] == "text" else "")
 
     def call(self, call: ToolCall) -> ToolCall:
-        """Likewise of an execution. The copy has only what is named here, so a new field starts hidden."""
+        """Likewise of an execution. The copy has only the fields that are never hidden, so a new field starts hidden."""
         if self.sees_details or call.is_question:  # A question and its answer are the user's own.
             return call
-        names = (
-            "pk",
-            "conversation_id",
-            "message_id",
-            "index",
-            "tool_use_id",
-            "name",
-            "state",
-            "by_server",
-            "origin",
-            "background_at",
-            "is_cancellable",
-            "outputs",
-        )
-        shown = ToolCall(**{name: getattr(call, name) for name in names})
+        shown = ToolCall(**{name: getattr(call, name) for name in _NEVER_HIDDEN})
         shown.head = ""
         shown.need = call.need if self.can_act else {"kind": call.waits_for}
         if self.can_act and call.waits_for == "approval":

@@ -35,11 +35,9 @@ class Span:
 
     @property
     def duration(self) -> str:
-        return (
-            trace.duration((self.end - self.start).total_seconds())
-            if self.start and self.end and self.kind != "late"
-            else ""
-        )
+        if not (self.start and self.end) or self.kind == "late":
+            return ""
+        return trace.duration((self.end - self.start).total_seconds())
 
 
 @dataclass(frozen=True)
@@ -66,10 +64,8 @@ def waterfall(
         if span.start:
             until = span.end or (span.start if run.ended_at else end)  # After a crash, the end is unknown.
             width = max(percent(span.start, until), 0.8)
-            span.x, span.width = (
-                f"{min(percent(run.started_at, span.start), 100 - width):.1f}",
-                f"{width:.1f}",
-            )
+            span.x = f"{min(percent(run.started_at, span.start), 100 - width):.1f}"
+            span.width = f"{width:.1f}"
             span.waiting_width = f"{percent(span.start, span.first_token):.1f}" if span.first_token else ""
     return Waterfall(run, question, spans, trace.duration(length), Total.of(model_calls))
 
@@ -94,14 +90,7 @@ def _model_spans(calls: list[ModelCall], run: Run) -> Iterator[Span]:
             call.first_token_at,
         )
         if call.failure and following:
-            yield Span(
-                "pause",
-                _("Retry"),
-                call.error,
-                call.ended_at,
-                following.started_at,
-                link,
-            )
+            yield Span("pause", _("Retry"), call.error, call.ended_at, following.started_at, link)
 
 
 def _row_of(call: ModelCall) -> str:

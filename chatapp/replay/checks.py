@@ -40,10 +40,8 @@ def save(branch: Branch) -> Check:
 
 def prepare(user: User, assistant: Assistant | None, saved: Json, draft: Json) -> Trial:
     """A trial that hasn't started, with its likely cost. `saved` and `draft` are the form's values."""
-    trial, setup = (
-        Trial(user=user, assistant=assistant, saved=saved, draft=draft),
-        today.Setup.of_draft(draft),
-    )
+    trial = Trial(user=user, assistant=assistant, saved=saved, draft=draft)
+    setup = today.Setup.of_draft(draft)
     if setup.model == demo.MODEL:
         raise Unfit(_(_SCRIPTED))
     rows: list[TrialTurn] = []

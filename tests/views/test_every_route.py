@@ -19,7 +19,7 @@ from tools.results import returned
 
 # These serve anyone who has the address. The ones with a token get a wrong one here.
 PUBLIC = {"healthz", "set_language", "account_login", "account_logout", "account_signup", "account_inactive"}
-BY_TOKEN = {"setup", "invitation", "password-reset", "shared", "shared-value", "shared-file"}
+BY_TOKEN = {"setup", "invitation", "password-reset", "shared", "shared-call-value", "shared-file"}
 BY_TOKEN |= {"openid_connect_login", "openid_connect_callback", "shared-output", "shared-present", "diagram"}
 # These show each user their own things.
 PERSONAL = {"new-conversation", "conversation-list", "search", "import", "account"}

@@ -1,5 +1,6 @@
 """One version of a turn, with all that its viewer may see of it."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -9,7 +10,7 @@ from django.utils import timezone
 from chatapp.claude import demo
 from chatapp.claude.blocks import Json
 from chatapp.models import Conversation, Message, ModelCall, ToolCall
-from chatapp.render import entries
+from chatapp.render import entries, turns
 from chatapp.render.entries import Entry
 from chatapp.render.present.clock import Clock
 from chatapp.render.viewer import Viewer
@@ -99,17 +100,8 @@ def _without_content(result: Json) -> Json:
 
 
 def _requests(messages: list[Message]) -> dict[int, list[ModelCall]]:
-    calls = ModelCall.objects.only(*_OF_REQUEST).order_by("pk")
-    failed = list(calls.filter(leaf__in=messages, response__state=Message.State.DISCARDED))
-    # Other versions' attempts hang from the same question, but belong to other runs.
-    return {
-        own.response_id: [
-            *(
-                each
-                for each in failed
-                if (each.run_id, each.leaf_id) == (own.run_id, own.leaf_id) and each != own
-            ),
-            own,
-        ]
-        for own in calls.filter(response__in=messages)
-    }
+    own = {each.pk for each in messages}
+    attempts: dict[tuple[int, int], list[ModelCall]] = defaultdict(list)
+    for call in turns.model_calls_of(own).only(*_OF_REQUEST).order_by("pk"):
+        attempts[call.run_id, call.leaf_id].append(call)
+    return {calls[-1].response_id: calls for calls in attempts.values() if calls[-1].response_id in own}

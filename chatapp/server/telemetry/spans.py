@@ -104,10 +104,8 @@ def _tool(call: ToolCall, ending: RunEnding) -> Span:
     }
     start = call.started_at or call.ended_at or ending.ended_at
     end = call.ended_at if call.ended_at and call.seconds is not None else start
-    key, error_type = (
-        f"{call.conversation_id}/tool/{call.pk}",
-        call.state if call.state in call.FAILED else "",
-    )
+    key = f"{call.conversation_id}/tool/{call.pk}"
+    error_type = call.state if call.state in call.FAILED else ""
     return Span(key, f"execute_tool {call.name}", start, end, attributes, error_type)
 
 

@@ -1,4 +1,4 @@
-"""Which response answered a message's results. Results count as sent only if the API took that request."""
+"""Whether Claude has got a message's results. They count as sent only if the API took that request."""
 
 from itertools import pairwise
 
