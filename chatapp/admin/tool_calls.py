@@ -8,7 +8,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import URLPattern, path
 from django.utils.translation import gettext_lazy as _
 
-from chatapp.admin import spreadsheet
+from chatapp.admin import calls_csv
 from chatapp.admin.base import (
     CallsAdmin,
     conversation_ids,
@@ -80,7 +80,7 @@ class ToolCallAdmin(CallsAdmin):
             calls = self.get_changelist_instance(request).queryset
         except IncorrectLookupParameters as error:
             raise BadRequest from error
-        return spreadsheet.respond(calls)
+        return calls_csv.respond(calls)
 
     def render_change_form(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         AccessRecord.record(request, kwargs["obj"].conversation)

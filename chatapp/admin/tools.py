@@ -15,9 +15,9 @@ from django.utils.http import urlencode
 from django.utils.text import format_lazy
 from django.utils.translation import gettext_lazy as _
 
-from chatapp.admin import tried
+from chatapp.admin import try_it_results
 from chatapp.admin.base import LogAdmin, ModelAdmin, admin_page, preformatted
-from chatapp.admin.try_it import InputForm
+from chatapp.admin.try_it_form import InputForm
 from chatapp.claude.blocks import indented
 from chatapp.models import CatalogTool, McpServer
 from chatapp.server import runtime
@@ -121,7 +121,7 @@ class CatalogToolAdmin(ModelAdmin):
     def tried_view(self, request: HttpRequest, ticket: str, number: int, part: str) -> HttpResponse:
         if not self.has_change_permission(request):
             raise PermissionDenied
-        return tried.respond(request, ticket, number, part)
+        return try_it_results.respond(request, ticket, number, part)
 
     def try_view(self, request: HttpRequest, pk: int) -> HttpResponse:
         if not self.has_change_permission(request):
@@ -132,14 +132,16 @@ class CatalogToolAdmin(ModelAdmin):
         tool = permissions.as_tool(row, runtime.running.mcp.connections) if runtime.running else None
         if tool is None or runtime.running is None:
             raise Http404
-        report = tried.report(request, request.GET.get("result", "")) if request.method == "GET" else {}
+        report = (
+            try_it_results.report(request, request.GET.get("result", "")) if request.method == "GET" else {}
+        )
         typed = request.POST if request.method == "POST" else report.get("typed")
         form = InputForm(tool.definition["input_schema"], typed)
         if request.method == "POST" and form.is_valid():
             self.log_change(request, row, "Ran it with Try it.")
             zone: Any = timezone.get_current_timezone()
             outcome = runtime.running.try_tool(tool, form.input(), ToolContext(request.user, zone, "try_it"))
-            ticket = tried.keep(request, {field.html_name: field.data for field in form}, outcome)
+            ticket = try_it_results.keep(request, {field.html_name: field.data for field in form}, outcome)
             return redirect(f"{request.path}?{urlencode({'result': ticket})}")  # So a reload runs nothing.
         context = {"title": _("Try %s") % row.name, "tool": tool, "form": form, **report}
         return admin_page(request, "admin/try_it.html", context)

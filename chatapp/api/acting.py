@@ -5,7 +5,7 @@ from uuid import UUID
 from ninja.errors import HttpError
 
 from chatapp.api.schemas import Choices, Decision, NewMessage
-from chatapp.api.turns import Turn
+from chatapp.api.turns import TurnPath
 from chatapp.conversations import lifecycle
 from chatapp.conversations.refusals import Refused
 from chatapp.live import calls, frames
@@ -19,15 +19,15 @@ def own(sender: Sender) -> Conversation:
     return Conversation.objects.get(pk=sender.conversation_id, owner=sender.user)
 
 
-def sent(sender: Sender, client_id: UUID) -> Turn | None:
+def sent(sender: Sender, client_id: UUID) -> TurnPath | None:
     """The turn of a message that is stored already. The conversation may be new."""
     if not Conversation.with_hidden.filter(pk=sender.conversation_id).exists():
         return None
     found = own(sender).messages.filter(client_id=client_id).values_list("pk", flat=True).first()
-    return Turn(sender.conversation_id, [found]) if found else None
+    return TurnPath(sender.conversation_id, [found]) if found else None
 
 
-def send(sender: Sender, message: NewMessage) -> Turn:
+def send(sender: Sender, message: NewMessage) -> TurnPath:
     # A repeat gets its answer even if its assistant is no longer offered.
     while not (turn := sent(sender, message.id)):
         frames.Send(type="send", **message.for_frame()).perform(sender)
@@ -52,9 +52,9 @@ def check(call: ToolCall, decision: Decision) -> None:
         raise Refused("The answer is empty.", "answer")
 
 
-def decide(sender: Sender, tool_use_id: str, decision: Decision) -> Turn:
+def decide(sender: Sender, tool_use_id: str, decision: Decision) -> TurnPath:
     call = call_named(sender, tool_use_id)
-    turn = Turn.holding(call.result_messages.order_by("pk").first() or call.message)
+    turn = TurnPath.holding(call.result_messages.order_by("pk").first() or call.message)
     if _is_repeat(call, decision):
         return turn
     check(call, decision)
@@ -79,21 +79,21 @@ def _is_repeat(call: ToolCall, decision: Decision) -> bool:
     return decision.number < asks.number or bool(decision.approve and call.decided_at)
 
 
-def latest(sender: Sender, is_whole_run: bool = False) -> Turn:
+def latest(sender: Sender, is_whole_run: bool = False) -> TurnPath:
     conversation = own(sender)
     run = lifecycle.unfinished_run(conversation)
     if not (last := run.head if run else conversation.leaf):
         raise Conversation.DoesNotExist  # It has only uploads so far.
-    return Turn.holding(last, is_whole_run)
+    return TurnPath.holding(last, is_whole_run)
 
 
-def stop(sender: Sender) -> Turn:
+def stop(sender: Sender) -> TurnPath:
     turn = latest(sender, is_whole_run=True)
     frames.Stop(type="stop").perform(sender)
     return turn
 
 
-def go_on(sender: Sender, choices: Choices) -> Turn:
+def go_on(sender: Sender, choices: Choices) -> TurnPath:
     """What isn't chosen anew stays as the run had it, so that Retry switches no tool back on."""
     turn, conversation = latest(sender), own(sender)
     run = lifecycle.run_at_leaf(conversation)

@@ -20,7 +20,7 @@ from pydantic.alias_generators import to_snake
 from chatapp.api import acting, ag_ui_events, ag_ui_messages, files
 from chatapp.api.following import on
 from chatapp.api.schemas import Choices, Decision, NewMessage
-from chatapp.api.turns import Turn
+from chatapp.api.turns import TurnPath
 from chatapp.conversations.refusals import Refused
 from chatapp.db import lanes
 from chatapp.live.frames import Sender
@@ -56,7 +56,7 @@ async def respond(token: ApiToken, request: core.RunAgentInput) -> StreamingHttp
     )
 
 
-async def _send(sender: Sender, id_: UUID, message: core.UserMessage, choices: Choices) -> Turn | None:
+async def _send(sender: Sender, id_: UUID, message: core.UserMessage, choices: Choices) -> TurnPath | None:
     if message.id.startswith(ag_ui_messages.IMPORTED):
         return None
     if known := await lanes.render(acting.sent, sender, id_):  # Its files needn't be converted again.
@@ -71,7 +71,7 @@ async def _send(sender: Sender, id_: UUID, message: core.UserMessage, choices: C
         raise
 
 
-def _latest(sender: Sender) -> Turn:
+def _latest(sender: Sender) -> TurnPath:
     if not Conversation.objects.filter(pk=sender.conversation_id).exists():
         raise Refused("A new thread needs a message whose role is user.", "messages")
     return acting.latest(sender)
@@ -100,7 +100,7 @@ def _parsed(model: type[M], value: object, field: str) -> M:
         raise Refused(fault["msg"], ".".join([field, *map(str, fault["loc"][:1])])) from None
 
 
-def _resume(sender: Sender, entries: list[core.ResumeEntry]) -> Turn:
+def _resume(sender: Sender, entries: list[core.ResumeEntry]) -> TurnPath:
     """All of the decisions are stored, or none."""
     decisions = [_numbered(each.interrupt_id, _decision(each)) for each in entries]
     try:

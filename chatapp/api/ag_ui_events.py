@@ -10,7 +10,7 @@ from ag_ui.core import Message
 from ag_ui.encoder import EventEncoder
 
 from chatapp.api import ag_ui_endings, ag_ui_messages, errors, following
-from chatapp.api.turns import Progress, Turn
+from chatapp.api.turns import Progress, TurnPath
 from chatapp.live import tab
 from chatapp.models import ApiToken, Run
 from chatapp.render import entries
@@ -35,7 +35,7 @@ class Stream:
         self._sent: dict[str, int] = {}  # By message: how much of its text the client has.
         self._open: dict[str, Message] = {}
 
-    async def encoded(self, token: ApiToken, turn: Turn) -> AsyncIterator[str]:
+    async def encoded(self, token: ApiToken, turn: TurnPath) -> AsyncIterator[str]:
         encode, request = EventEncoder().encode, self._request
         yield encode(core.RunStartedEvent(thread_id=request.thread_id, run_id=request.run_id))
         speak_at = time.monotonic() + tab.HEARTBEAT_SECONDS

@@ -10,7 +10,7 @@ from ninja.errors import AuthenticationError
 
 from chatapp.api import turns
 from chatapp.api.schemas import Answer
-from chatapp.api.turns import Progress, Turn
+from chatapp.api.turns import Progress, TurnPath
 from chatapp.db import lanes
 from chatapp.db.transactions import snapshot
 from chatapp.live import feed
@@ -30,7 +30,9 @@ async def on(lane: lanes.Lane, work: Callable[[], T]) -> T:
 class Following(Generic[T]):
     """`read` runs in a snapshot, and takes from the turn's progress whatever its caller needs."""
 
-    def __init__(self, follower: Follower, waiter: Waiter, turn: Turn, read: Callable[[Progress], T]) -> None:
+    def __init__(
+        self, follower: Follower, waiter: Waiter, turn: TurnPath, read: Callable[[Progress], T]
+    ) -> None:
         self.follower, self.waiter, self._turn, self._read = follower, waiter, turn, read
         self._changes = -1
 
@@ -60,13 +62,15 @@ class Following(Generic[T]):
 
 
 @contextlib.asynccontextmanager
-async def follow(token: ApiToken, turn: Turn, read: Callable[[Progress], T]) -> AsyncIterator[Following[T]]:
+async def follow(
+    token: ApiToken, turn: TurnPath, read: Callable[[Progress], T]
+) -> AsyncIterator[Following[T]]:
     waiter = Waiter(turn.conversation_id, Login(token.user_id, token_id=token.pk))
     with runtime.current().hub.waiting(waiter) as follower:
         yield Following(follower, waiter, turn, read)
 
 
-async def answer(token: ApiToken, turn: Turn, seconds: float | None) -> Answer:
+async def answer(token: ApiToken, turn: TurnPath, seconds: float | None) -> Answer:
     """Once the turn has ended or needs a person, or as it stands after `seconds`."""
     clock = asyncio.get_running_loop().time
     until = None if seconds is None else clock() + seconds

@@ -16,7 +16,7 @@ from chatapp.render.viewer import Viewer, owner_of
 
 
 @dataclass(frozen=True)
-class Turn:
+class TurnPath:
     """A user's message, and as much of the way down from it as is known. Regenerate may add other ways."""
 
     conversation_id: UUID
@@ -24,7 +24,7 @@ class Turn:
     is_whole_run: bool = False  # It also waits for the background calls of earlier turns.
 
     @classmethod
-    def holding(cls, message: Message, is_whole_run: bool = False) -> "Turn":
+    def holding(cls, message: Message, is_whole_run: bool = False) -> "TurnPath":
         above = message.conversation.branch(message.pk).messages(from_depth=message.depth)
         return cls(message.conversation_id, list(above.values_list("pk", flat=True)), is_whole_run)
 
@@ -73,7 +73,7 @@ def calls_of(entry: Entry) -> list[calls.Call]:
     return [calls.describe(entry.calls[index]) for index in sorted(entry.calls)]
 
 
-def progress(turn: Turn) -> Progress:
+def progress(turn: TurnPath) -> Progress:
     """Call it in a snapshot. Raises Conversation.DoesNotExist if that was deleted."""
     conversation = Conversation.objects.get(pk=turn.conversation_id)
     first, viewer = conversation.messages.defer("blocks").get(pk=turn.path[0]), owner_of(conversation)
@@ -98,13 +98,13 @@ def progress(turn: Turn) -> Progress:
     )
 
 
-def _works_on(run: Run, turn: Turn, own: list[Message]) -> bool:
+def _works_on(run: Run, turn: TurnPath, own: list[Message]) -> bool:
     if run.head_id == own[-1].pk and (turn.is_whole_run or not run.sleeps_as):
         return True
     return ToolCall.objects.filter(pk__in=run.open_calls, message__in=own).exists()
 
 
-def _own_messages(turn: Turn, first: Message, runs: dict[int | None, Run]) -> list[Message]:
+def _own_messages(turn: TurnPath, first: Message, runs: dict[int | None, Run]) -> list[Message]:
     """The messages down to the user's next, and what Claude says to the late results of their calls."""
     below = first.conversation.messages.filter(depth__gt=first.depth, state__in=Message.IN_TREE)
     children: dict[int | None, list[Message]] = defaultdict(list)
@@ -124,7 +124,7 @@ def _own_messages(turn: Turn, first: Message, runs: dict[int | None, Run]) -> li
     return own
 
 
-def _next(turn: Turn, children: list[Message], run_here: Run | None) -> Message | None:
+def _next(turn: TurnPath, children: list[Message], run_here: Run | None) -> Message | None:
     """Along the known path, and then by the first version made since, until the run's end or its head."""
     known = [each for each in children if each.pk in turn.path]
     since = [each for each in children if each.pk > turn.path[-1] or each.kind == Message.Kind.USER]

@@ -5,14 +5,23 @@ from contextlib import asynccontextmanager, contextmanager
 from typing import Any
 
 from asgiref.sync import ThreadSensitiveContext, sync_to_async
+from django.conf import settings
 from django.db import DEFAULT_DB_ALIAS, connections
 from django.utils.module_loading import import_string
+
+from tools.execution import Executor
 
 # By name, because PostgreSQL's driver is loaded only where it is used.
 _CONNECTIONS = {
     "sqlite": "chatapp.db.tool_sqlite.ToolConnection",
     "postgresql": "chatapp.db.tool_postgresql.ToolConnection",
 }
+
+
+def executor() -> Executor:
+    """One whose tools have the server's limits, and reach the database this way."""
+    limits = settings.LIMITS
+    return Executor(limits.tool_timeout, limits.max_stored_result_bytes, on_a_thread, on_a_loop)
 
 
 @contextmanager

@@ -28,7 +28,7 @@ class Viewer:
         return self.sees_details and not self.share
 
     def url(self, route: str, *args: object, within: UUID | None = None, **query: str) -> str:
-        """A share's reader has routes of their own, on which its token stands for the conversation `within`."""
+        """A share has routes of its own, on which its token stands for the conversation `within`."""
         place = [self.share or within] if self.share or within else []
         return reverse(f"shared-{route}" if self.share else route, args=[*place, *args], query=query)
 
@@ -41,7 +41,7 @@ class Viewer:
         return text_block(block["text"] if block["type"] == "text" else "")
 
     def call(self, call: ToolCall) -> ToolCall:
-        """Likewise of an execution. The copy has only the fields that are never hidden, so a new field starts hidden."""
+        """Likewise of an execution. The copy has only `_NEVER_HIDDEN`, so a new field starts hidden."""
         if self.sees_details or call.is_question:  # A question and its answer are the user's own.
             return call
         shown = ToolCall(**{name: getattr(call, name) for name in _NEVER_HIDDEN})

@@ -14,7 +14,7 @@ from chatapp.claude.stream import Response
 from chatapp.conversations import inheriting, planning, retries, spending
 from chatapp.models import ModelCall, files
 from chatapp.replay.comparison import Side
-from chatapp.replay.recording import Turn
+from chatapp.replay.recording import RecordedTurn
 from chatapp.toolbox.options import provider
 from chatapp.toolbox.permissions import Toolbox
 
@@ -40,7 +40,7 @@ class Payer:
 class Asker:
     api: ModelApi
     payer: Payer
-    turn: Turn
+    turn: RecordedTurn
     box: Toolbox
     side: Side  # It names the model, and is told what each request used.
 

@@ -12,7 +12,7 @@ from chatapp.conversations.attached import Stored
 from chatapp.models import CatalogTool, ToolCall
 from chatapp.replay import today
 from chatapp.replay.comparison import Comparison, Side, Verdict
-from chatapp.replay.recording import Turn
+from chatapp.replay.recording import RecordedTurn
 from chatapp.toolbox.options import known_time_zone
 from chatapp.toolbox.permissions import Servers
 from tools import ToolContext
@@ -20,7 +20,9 @@ from tools.definition import Tool
 from tools.execution import Executor
 
 
-def tool_for(turn: Turn, call: ToolCall, skip: Collection[str], servers: Servers) -> Tool | Comparison:
+def tool_for(
+    turn: RecordedTurn, call: ToolCall, skip: Collection[str], servers: Servers
+) -> Tool | Comparison:
     """The tool, only if it may run for this call. Otherwise the verdict."""
     found = Comparison(_subject(call))
     if call.name in skip:
@@ -39,7 +41,7 @@ def tool_for(turn: Turn, call: ToolCall, skip: Collection[str], servers: Servers
     return tool
 
 
-async def rerun(turn: Turn, call: ToolCall, tool: Tool, executor: Executor) -> Comparison:
+async def rerun(turn: RecordedTurn, call: ToolCall, tool: Tool, executor: Executor) -> Comparison:
     zone = ZoneInfo(known_time_zone(turn.options.time_zone))
     attached = [_Recorded(turn, source) for source in turn.attached]
     context = ToolContext(turn.owner, zone, call.tool_use_id, files=attached)
@@ -74,7 +76,7 @@ def _result(call: ToolCall) -> str:
 
 
 class _Recorded(Stored):
-    def __init__(self, turn: Turn, source: Json) -> None:
+    def __init__(self, turn: RecordedTurn, source: Json) -> None:
         super().__init__(uuid4(), source)
         self._turn = turn
 

@@ -69,12 +69,12 @@ def prepare(user: User, assistant: Assistant | None, saved: Json, draft: Json) -
     return trial
 
 
-def _begin(turn: recording.Turn) -> Comparison:
+def _begin(turn: recording.RecordedTurn) -> Comparison:
     found = turns.begin(turn)
     return found.ending(Verdict.SKIPPED, _SCRIPTED) if turn.is_demo else found
 
 
-def _likely_usage(turn: recording.Turn, setup: today.Setup) -> Iterator[usage.Usage]:
+def _likely_usage(turn: recording.RecordedTurn, setup: today.Setup) -> Iterator[usage.Usage]:
     """As if each response came again, to the new prompt and with nothing cached."""
     prompt = today.toolbox(turn, setup).prompt()
     counts = []

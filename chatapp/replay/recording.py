@@ -18,7 +18,7 @@ _NO_RESULT = "Error: The recording ends before this call's result."
 
 
 @dataclass(frozen=True)
-class Turn:
+class RecordedTurn:
     number: int  # From 1.
     history: list[HistoryMessage]  # It ends with the user's message.
     replies: list[HistoryMessage]  # Claude's responses and their results.
@@ -76,7 +76,7 @@ class Turn:
 
 
 @snapshot()
-def of_branch(branch: Branch, with_executions: bool = False) -> list[Turn]:
+def of_branch(branch: Branch, with_executions: bool = False) -> list[RecordedTurn]:
     conversation, messages = branch.conversation, branch.messages()
     requests = ModelCall.objects.filter(response__in=messages).prefetch_related("prompt", "run")
     executions = ToolCall.objects.filter(result_messages__in=messages.filter(kind=Message.Kind.RESULTS))
@@ -91,7 +91,7 @@ def of_branch(branch: Branch, with_executions: bool = False) -> list[Turn]:
     )
 
 
-def of_bundle(bundle: Bundle) -> list[Turn]:
+def of_bundle(bundle: Bundle) -> list[RecordedTurn]:
     messages, contents = bundle.branch(), {file.hash: file.data for file in bundle.files}
     kept = {id(message) for message in messages}  # Unsaved rows can't be hashed.
 
@@ -116,7 +116,7 @@ def _turns(
     owner: User | None,
     is_imported: bool,
     read_file: Callable[[str], bytes],
-) -> list[Turn]:
+) -> list[RecordedTurn]:
     """`requests` and `executions` come with the depth of their response."""
     whole = [
         HistoryMessage(each.depth, each.role, each.sent_blocks, each.kind == Message.Kind.LATE)
@@ -125,7 +125,7 @@ def _turns(
     ]
     starts = [each.depth for each in messages if each.kind == Message.Kind.USER]
     return [
-        Turn(
+        RecordedTurn(
             number,
             whole[: start + 1],
             whole[start + 1 : end],

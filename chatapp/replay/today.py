@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from chatapp.claude.blocks import Json
 from chatapp.models import Assistant, CatalogTool
-from chatapp.replay.recording import Turn
+from chatapp.replay.recording import RecordedTurn
 from chatapp.toolbox import permissions, system_prompt
 from chatapp.toolbox.options import Options, default_model
 
@@ -41,7 +41,7 @@ class _Unsaved(Options):
         return self.draft
 
 
-def assistant_of(turn: Turn) -> Assistant | None:
+def assistant_of(turn: RecordedTurn) -> Assistant | None:
     """The one that answered it, unless that is the built-in one or isn't here."""
     found = Assistant.objects.filter(pk=turn.options.assistant or 0).first()
     if found and turn.is_imported:  # The id counts only if that assistant has had the recorded prompt.
@@ -52,7 +52,7 @@ def assistant_of(turn: Turn) -> Assistant | None:
     return found
 
 
-def setup_for(turn: Turn) -> Setup:
+def setup_for(turn: RecordedTurn) -> Setup:
     """An assistant that isn't here, as in CI, keeps its recorded prompt and choice of tools."""
     if assistant := assistant_of(turn):
         return Setup.of(assistant)
@@ -65,7 +65,7 @@ def setup_for(turn: Turn) -> Setup:
 
 
 def toolbox(
-    turn: Turn, setup: Setup, servers: permissions.Servers = permissions.NO_SERVERS
+    turn: RecordedTurn, setup: Setup, servers: permissions.Servers = permissions.NO_SERVERS
 ) -> permissions.Toolbox:
     """What the user chose stays as recorded: the tools that they turned off, and their own instructions.
 
@@ -80,6 +80,6 @@ def toolbox(
     return replace(box, system=box.system + personal, server_tools={})
 
 
-def _recorded_system(turn: Turn) -> str:
+def _recorded_system(turn: RecordedTurn) -> str:
     """The assistant's own part."""
     return system_prompt.taken_apart(turn.model_calls[-1].prompt.system)[0]

@@ -56,9 +56,9 @@ async def run(trial_id: int, api: ModelApi) -> None:
 async def _replay_all(trial_id: int, api: ModelApi) -> None:
     trial = await lanes.render(Trial.objects.get, pk=trial_id)
     setup = await lanes.render(today.Setup.of_draft, trial.draft)
-    loaded: dict[int, list[recording.Turn]] = {}  # By leaf, and one at a time.
+    loaded: dict[int, list[recording.RecordedTurn]] = {}  # By leaf, and one at a time.
 
-    def load_next() -> tuple[TrialTurn, recording.Turn, Toolbox] | None:
+    def load_next() -> tuple[TrialTurn, recording.RecordedTurn, Toolbox] | None:
         nonlocal loaded
         row = _waiting(trial_id).select_related("conversation").order_by("pk").first()
         if row is None:

@@ -11,19 +11,19 @@ from chatapp.claude.client import ModelApi
 from chatapp.claude.failures import Failure
 from chatapp.replay.asking import Asker, Halted, Payer
 from chatapp.replay.comparison import Comparison, Side, Verdict
-from chatapp.replay.recording import Turn
+from chatapp.replay.recording import RecordedTurn
 from chatapp.toolbox.permissions import Toolbox
 
 _ENDINGS = ("tool_use", "end_turn", "stop_sequence")
 
 
-def _why_skipped(turn: Turn) -> str:
+def _why_skipped(turn: RecordedTurn) -> str:
     if turn.uses_server_tools:
         return gettext_noop("It used a tool that Anthropic runs, which can't be given a recorded result.")
     return "" if turn.is_answered or turn.calls() else gettext_noop("It has no recorded answer.")
 
 
-def begin(turn: Turn) -> Comparison:
+def begin(turn: RecordedTurn) -> Comparison:
     """With the recorded side only, and skipped if the turn can't be replayed."""
     names = [source["name"] for source in turn.attached]
     said = _said([each for each in turn.replies if each.role == "assistant"])
@@ -33,7 +33,7 @@ def begin(turn: Turn) -> Comparison:
 
 
 async def replay(
-    turn: Turn, box: Toolbox, model: str, api: ModelApi, payer: Payer, skip: Collection[str] = ()
+    turn: RecordedTurn, box: Toolbox, model: str, api: ModelApi, payer: Payer, skip: Collection[str] = ()
 ) -> Comparison:
     """Calls of the tools in `skip` match by name alone, and needn't be made."""
     found = begin(turn)
@@ -84,7 +84,7 @@ async def _play(asker: Asker, found: Comparison, skip: Collection[str]) -> Compa
     return found.ending(Verdict.DIFFERENT, reason) if reason else found
 
 
-def _other_ending(turn: Turn, stop: str, found: Comparison) -> str:
+def _other_ending(turn: RecordedTurn, stop: str, found: Comparison) -> str:
     was_refused = any(call.stop_reason in history.REFUSALS for call in turn.model_calls[-1:])
     if stop in history.REFUSALS:
         return "" if was_refused else gettext_noop("Claude declined to answer.")

@@ -40,7 +40,7 @@ class Piece(NamedTuple):
     parts: list[str]
 
 
-class News(TypedDict, total=False):
+class Packet(TypedDict, total=False):
     """What one node sends to the others."""
 
     sender: str
@@ -105,14 +105,14 @@ class Cluster:
             await asyncio.sleep(TICK_SECONDS)
             must_ask = self._follow_tabs() or time.monotonic() - asked_at > ASK_SECONDS
             if must_ask or self._outbox:
-                news = News(sender=channel, events=list(self._outbox))
+                packet = Packet(sender=channel, events=list(self._outbox))
                 self._outbox.clear()
                 if must_ask:
-                    news["wants"] = [(id_, _counts(each.response)) for id_, each in self._mirrors.items()]
+                    packet["wants"] = [(id_, _counts(each.response)) for id_, each in self._mirrors.items()]
                     asked_at = time.monotonic()
-                await layer.group_send(_GROUP, {"json": json.dumps(news)})
+                await layer.group_send(_GROUP, {"json": json.dumps(packet)})
             for node, pieces in self._growth().items():
-                await layer.send(node, {"json": json.dumps(News(sender=channel, pieces=pieces))})
+                await layer.send(node, {"json": json.dumps(Packet(sender=channel, pieces=pieces))})
 
     def _follow_tabs(self) -> bool:
         """Keep a mirror for just the streams that tabs wait for. Returns whether there is a new one."""
@@ -142,15 +142,17 @@ class Cluster:
     async def _listen(self, layer: Any, channel: str) -> None:
         while True:
             async with asyncio.timeout(SILENCE_SECONDS):
-                news: News = json.loads((await layer.receive(channel))["json"])
-            if news["sender"] == channel:
+                packet: Packet = json.loads((await layer.receive(channel))["json"])
+            if packet["sender"] == channel:
                 continue
-            for kind, conversation_id in news.get("events", ()):
+            for kind, conversation_id in packet.get("events", ()):
                 self._relay(_RELAYED[kind](UUID(conversation_id)))
             self._lent |= {
-                (id_, news["sender"]): counts for id_, counts in news.get("wants", ()) if id_ in self._ours
+                (id_, packet["sender"]): counts
+                for id_, counts in packet.get("wants", ())
+                if id_ in self._ours
             }
-            for piece in news.get("pieces", ()):
+            for piece in packet.get("pieces", ()):
                 self._extend_mirror(*piece)
 
     def _extend_mirror(self, id_: int, index: int, fields: Json, start: int, parts: list[str]) -> None:

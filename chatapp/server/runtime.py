@@ -10,11 +10,9 @@ from typing import Any
 
 from django.conf import settings
 from django.db import Error, connections
-from django.utils import translation
 
 from chatapp.claude.blocks import Json
-from chatapp.claude.client import MODEL_CACHE_SECONDS, Claude, ModelApi
-from chatapp.claude.demo import Demo
+from chatapp.claude.client import MODEL_CACHE_SECONDS, Claude
 from chatapp.conversations import deletion, unsent
 from chatapp.db import events, lanes, tool_access
 from chatapp.live.hub import Hub
@@ -27,7 +25,6 @@ from chatapp.toolbox import options
 from chatapp.toolbox.servers import McpServers
 from tools import ToolContext
 from tools.definition import Tool
-from tools.execution import Executor
 from tools.results import Outcome
 
 logger = logging.getLogger(__name__)
@@ -42,13 +39,7 @@ Chore = Callable[[], Coroutine[Any, Any, None]]
 class Runtime:
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
-        limits = settings.LIMITS
-        self._executor = Executor(
-            limits.tool_timeout,
-            limits.max_stored_result_bytes,
-            tool_access.on_a_thread,
-            tool_access.on_a_loop,
-        )
+        self._executor = tool_access.executor()
         self.hub = Hub()
         events.subscribe(self.hub.hear)
         self.start()
@@ -101,10 +92,7 @@ class Runtime:
 
     async def _drive(self, lease: Lease) -> None:
         async with contextlib.aclosing(ToolPool(lease, self._executor, self.mcp.connections)) as tools:
-            await loop.drive(lease, self._api_for, tools)
-
-    def _api_for(self, chosen: options.Options) -> ModelApi:
-        return Demo(partial(translated, chosen.language)) if chosen.is_demo else self._claude
+            await loop.drive(lease, partial(options.api_for, claude=self._claude), tools)
 
     async def _keep_running(self, name: str, chore: Chore) -> None:
         while True:
@@ -138,11 +126,6 @@ async def _sweep(work: Callable[[], None], seconds: float) -> None:
     while True:
         await asyncio.to_thread(on_its_own_thread)
         await asyncio.sleep(seconds)
-
-
-def translated(language: str, text: str) -> str:
-    with translation.override(language):
-        return translation.gettext(text)
 
 
 running: Runtime | None = None  # None in a process that serves nothing, such as a command's.

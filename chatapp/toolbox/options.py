@@ -6,6 +6,7 @@ from zoneinfo import available_timezones
 
 from django.conf import settings
 from django.core.cache import cache as shared_cache
+from django.utils import translation
 
 from chatapp.claude import capabilities, client, demo
 from chatapp.claude.providers import PROVIDERS, Provider
@@ -42,6 +43,11 @@ def provider() -> Provider:
 
 def has_credentials() -> bool:
     return client.has_credentials(provider())
+
+
+def api_for(chosen: Options, claude: client.Claude) -> client.ModelApi:
+    """Claude, or else the demo in the sender's language."""
+    return demo.Demo(translation.override(chosen.language)(translation.gettext)) if chosen.is_demo else claude
 
 
 def default_model(assistant: Assistant) -> str:

@@ -30,5 +30,5 @@ def test_only_calls_that_overlapped_count(calls, count):
 
 def test_idle_time_takes_no_room():
     calls = [ran(0, 1), ran(0, 3), ran(25, 1)]
-    bars = [timing.axis_of(calls).bar(*each) for each in timing.intervals(calls)]
+    bars = [timing.axis_of(calls, len(calls)).bar(*each) for each in timing.intervals(calls)]
     assert [(bar["x"], bar["width"]) for bar in bars] == [("0.0", "25.0"), ("0.0", "75.0"), ("75.0", "25.0")]

@@ -8,7 +8,7 @@ from datetime import timedelta
 import pytest
 from django.core.files.storage import default_storage
 
-from chatapp.admin import tried
+from chatapp.admin import try_it_results
 from chatapp.conversations import deletion, outputs, tables, unsent
 from chatapp.models import Assistant, CatalogTool, Conversation, Share, ToolCall, files
 from tests.support.background import async_api  # noqa: F401
@@ -182,7 +182,7 @@ def test_the_admin_shows_them_in_a_conversation_and_in_try_it(api, tab, boss, mo
             "image/png"
         ] * 2
         assert cells(boss.get(page.select_one("[data-table]")["data-table"], {"sort": 1}).text)[0][1] == "31"
-    monkeypatch.setattr(tried, "KEPT_FOR", timedelta())
+    monkeypatch.setattr(try_it_results, "KEPT_FOR", timedelta())
     boss.post(try_it)
     place = Conversation.with_hidden.exclude(erase_at=None).earliest("erase_at").pk
     assert files.has_any(place)

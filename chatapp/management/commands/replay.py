@@ -8,11 +8,10 @@ from pathlib import Path
 from typing import Any
 from uuid import UUID
 
-from django.conf import settings
 from django.core.management import CommandError
 
 from chatapp.claude import demo
-from chatapp.claude.client import Claude, ModelApi, SetupError
+from chatapp.claude.client import Claude, SetupError
 from chatapp.claude.failures import Failure
 from chatapp.cli import Differs
 from chatapp.db import tool_access
@@ -20,17 +19,15 @@ from chatapp.exchange.bundle import Unreadable
 from chatapp.exchange.importing import read_file
 from chatapp.management.base import DataCommand, printable
 from chatapp.models import Assistant, Conversation
-from chatapp.replay import calls, catalogue, recording, report, today, turns
+from chatapp.replay import calls, own_tools, recording, report, today, turns
 from chatapp.replay.asking import Payer
 from chatapp.replay.comparison import Comparison, Side, Verdict
-from chatapp.replay.recording import Turn
-from chatapp.server.runtime import translated
+from chatapp.replay.recording import RecordedTurn
 from chatapp.toolbox import catalog, options
 from tools.definition import DefinitionError, Tool
-from tools.execution import Executor
 from tools.text import shorten
 
-Placed = list[tuple[str, Turn]]  # Each turn, after the words that say where it is.
+Placed = list[tuple[str, RecordedTurn]]  # Each turn, after the words that say where it is.
 
 
 class Command(DataCommand, Payer):
@@ -70,28 +67,26 @@ class Command(DataCommand, Payer):
         self.conclude(tools_only)
 
     async def compare(self, placed: Placed, setups: list[today.Setup] | None) -> None:
-        async with catalogue.connected() as tools:
+        async with own_tools.connected() as tools:
             self.down = [name for name, health in tools.health.items() if health.tools is None]
             for name in self.down:
                 self.stderr.write(printable(f"The MCP server {name} is down: {tools.health[name].error}"))
             await (self.rerun_calls(placed, tools) if setups is None else self.replay(placed, setups, tools))
 
-    async def replay(self, placed: Placed, setups: list[today.Setup], tools: catalogue.Catalogue) -> None:
+    async def replay(self, placed: Placed, setups: list[today.Setup], tools: own_tools.OwnTools) -> None:
         claude = Claude(options.provider())
         try:
             for (place, turn), setup in zip(placed, setups, strict=True):
                 self.announce(len(placed), f"{place}, with {setup.name}", turns.begin(turn).subject)
                 box = await tools.consult(partial(today.toolbox, turn, setup))
-                script = demo.Demo(partial(translated, turn.options.language))
-                api: ModelApi = script if setup.model == demo.MODEL else claude
+                api = options.api_for(replace(turn.options, model=setup.model), claude)
                 found = await turns.replay(turn, box, setup.model, api, self, self.skip)
                 self.show(found, report.of_turn(found))
         finally:
             await claude.close()
 
-    async def rerun_calls(self, placed: Placed, tools: catalogue.Catalogue) -> None:
-        limits = settings.LIMITS.tool_timeout, settings.LIMITS.max_stored_result_bytes
-        executor = Executor(*limits, tool_access.on_a_thread, tool_access.on_a_loop)
+    async def rerun_calls(self, placed: Placed, tools: own_tools.OwnTools) -> None:
+        executor = tool_access.executor()
         recorded = [(place, turn, call) for place, turn in placed for call in turn.executions]
         for place, turn, call in recorded:
             self.announce(len(recorded), place, f"{call.name} {call.input}")
@@ -154,7 +149,7 @@ def _as_id(source: str) -> UUID | None:
         return None
 
 
-def _setup(turn: Turn, name: str | None, model: str | None) -> today.Setup:
+def _setup(turn: RecordedTurn, name: str | None, model: str | None) -> today.Setup:
     setup = today.setup_for(turn)
     if name:
         known = {each.name: each for each in (Assistant(name="Default"), *Assistant.objects.all())}

@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 
 @dataclass
-class Catalogue:
+class OwnTools:
     servers: dict[str, "Connection"] = field(default_factory=dict)
     health: dict[str, "Health"] = field(default_factory=dict)
 
@@ -42,9 +42,9 @@ class Catalogue:
 
 
 @asynccontextmanager
-async def connected() -> AsyncIterator[Catalogue]:
+async def connected() -> AsyncIterator[OwnTools]:
     """Once each MCP server has listed its tools, or has failed to."""
-    found = Catalogue()
+    found = OwnTools()
     catalog.installed_tools()  # Importing them may take long, so not in a transaction.
     found.servers = {
         config.name: servers.connection_to(config, found.note, lambda *_: asyncio.sleep(0))
