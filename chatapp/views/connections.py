@@ -32,10 +32,10 @@ _BEGUN = "connecting"  # In the session: the server of each recent sign-in, by i
 
 def listed(user: User) -> list[dict[str, object]]:
     """For the Account page. It contacts no server."""
-    return [
-        {"server": server, "state": async_to_sync(accounts.auth(user_id=str(user.pk)).status)().state}
-        for server, accounts in _offered(user).items()
-    ]
+    states = dict.fromkeys(McpServer.objects.filter(oauth_records__user=user), "withdrawn")
+    for server, accounts in _offered(user).items():
+        states[server] = async_to_sync(accounts.auth(user_id=str(user.pk)).status)().state
+    return [{"server": server, "state": states[server]} for server in sorted(states, key=str)]
 
 
 @never_cache
@@ -86,9 +86,12 @@ def callback(request: HttpRequest, issuer: str) -> HttpResponse:
 
 @require_POST
 def disconnect(request: HttpRequest, id: int) -> HttpResponse:
-    """The tokens are deleted even if their server can't be reached to revoke them."""
-    accounts = _find(request, pk=id)[1]
-    async_to_sync(accounts.auth(user_id=str(request.user.pk)).delete_tokens)()
+    """The tokens are deleted even if their server can't be reached to revoke them, or has left the config."""
+    user, server = user_of(request), get_object_or_404(McpServer, pk=id)
+    if accounts := _offered(user).get(server):
+        async_to_sync(accounts.auth(user_id=str(user.pk)).delete_tokens)()
+    elif not server.oauth_records.filter(user=user).delete()[0]:
+        raise Http404
     return redirect(reverse("account", fragment="connections"))
 
 
@@ -140,7 +143,5 @@ def _offered(user: User) -> dict[McpServer, "Accounts"]:
     connections = dict(runtime.running.mcp.connections) if runtime.running else {}
     configs = {name: each.config for name, each in connections.items() if each.config.oauth}
     return {
-        server: credentials.accounts_at(configs[server.name])
-        for server in sorted(servers, key=str)
-        if server.name in configs
+        server: credentials.accounts_at(configs[server.name]) for server in servers if server.name in configs
     }

@@ -146,6 +146,26 @@ def test_tokens_outlive_a_start_without_their_server(api, tab, owner, start, con
     assert service.ran == ["an"]
 
 
+def test_a_user_can_disconnect_from_a_server_that_has_left_the_config(owner, sign_in, start, connect):  # noqa: F811
+    service, other = start(), sign_in("other")
+    sign_in_at(service, owner, "an")
+    sign_in_at(service, other, "binh")
+    connect(elsewhere={"url": service.url + "?other"})
+    (form,) = [
+        each for each in soup(owner.get("/account/").text).select(".credential") if each.b.text == "crm"
+    ]
+    assert ("No longer offered" in form.text, form.a) == (True, None)
+    assert [owner.post(form["action"]).status_code for _ in range(2)] == [302, 404]
+    assert {*OAuthRecord.objects.exclude(user=None).values_list("user", flat=True)} == {other.user.pk}
+
+
+def test_a_token_that_is_refreshed_during_a_call_is_masked_in_its_progress(api, tab, owner, start):
+    sign_in_at(service := start(), owner, "an")
+    asks(api, tab, "whoami", "first").has_calls(first="success").until("idle")
+    service.provider.access.clear()
+    asks(api, tab, "confide", "a").shows("Using [masked]").stop()
+
+
 def test_tokens_follow_a_renamed_server_and_no_other(api, tab, owner, start, connect):  # noqa: F811
     sign_in_at(service := start(), owner, "an")
     connect(elsewhere={"url": service.url + "?other"}, sales={"url": service.url}, twin={"url": service.url})

@@ -135,6 +135,12 @@ class Service:
             return f"{self.ran[-1]} with {request.headers['authorization'][7:]}"
 
         @server.tool()
+        async def confide(context: Context) -> None:
+            token = context.request_context.request.headers["authorization"][7:]
+            await context.report_progress(1, message=f"Using {token}")
+            await asyncio.sleep(60)
+
+        @server.tool()
         def write() -> str:
             self.ran.append("write")
             return "written"

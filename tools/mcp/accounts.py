@@ -22,6 +22,7 @@ from mcp.client.oauth import (
 
 from tools.context import ToolContext
 from tools.masking import Mask
+from tools.mcp import http
 from tools.mcp.config import ServerConfig
 from tools.mcp.connection import WAIT_SECONDS, Connection, Health
 from tools.mcp.definitions import CONNECT, CONNECTED
@@ -133,11 +134,12 @@ class PersonalConnection(Connection):
         mask, own = Mask(tokens), self._open(user, tokens[0])
         own.calls += 1
         try:
-            outcome = await own.connection.call(name, arguments, mask.context(context), read_only)
+            with http.noting_tokens(mask):
+                outcome = await own.connection.call(name, arguments, mask.context(context), read_only)
         finally:
             own.calls, own.used_at = own.calls - 1, time.monotonic()
         with contextlib.suppress(OAuthError):  # The result must not be lost to a failed read.
-            mask.add(await self.accounts.tokens(user))  # They may have been refreshed.
+            mask.add(await self.accounts.tokens(user))  # A refresh gives a new refresh token too.
         return await asyncio.to_thread(mask.outcome, outcome)
 
     async def _list_again(self, user: str) -> Outcome:

@@ -12,6 +12,7 @@ from mcp.client.oauth import AuthorizationRequiredError, Challenge, OAuthError
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
 
+from tools.masking import Mask
 from tools.mcp.config import ServerConfig
 
 LARGEST_EVENT_BYTES = 64 * 2**20  # The SDK's own limit, 1 MB, is less than a screenshot.
@@ -58,6 +59,7 @@ class Delivery:
 
 
 _delivery: ContextVar[Delivery | None] = ContextVar("delivery", default=None)
+_mask: ContextVar[Mask | None] = ContextVar("mask", default=None)
 
 
 @contextlib.contextmanager
@@ -68,6 +70,21 @@ def observed() -> Iterator[Delivery]:
         yield delivery
     finally:
         _delivery.reset(token)
+
+
+@contextlib.contextmanager
+def noting_tokens(mask: Mask) -> Iterator[None]:
+    """Adds each token that is sent in this block to `mask`. The SDK may refresh one at any request."""
+    reset = _mask.set(mask)
+    try:
+        yield
+    finally:
+        _mask.reset(reset)
+
+
+async def _note_token(request: httpx2.Request) -> None:
+    if mask := _mask.get():
+        mask.add(request.headers.get("authorization", "").split()[-1:])
 
 
 class _ObservedClient(httpx2.AsyncClient):
@@ -148,7 +165,14 @@ def _options(config: ServerConfig, auth: httpx2.Auth | None) -> dict[str, Any]:
     # sent at that moment would have an unknown outcome, so idle connections are given up sooner here.
     limits = httpx2.Limits(max_connections=None, keepalive_expiry=2)
     timeout = httpx2.Timeout(30, connect=10, read=None)
-    return {"headers": config.headers, "auth": auth, "timeout": timeout, "limits": limits}
+    hooks = {"request": [_note_token]}
+    return {
+        "headers": config.headers,
+        "auth": auth,
+        "timeout": timeout,
+        "limits": limits,
+        "event_hooks": hooks,
+    }
 
 
 @contextlib.asynccontextmanager
