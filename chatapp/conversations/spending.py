@@ -13,6 +13,7 @@ from django.utils import timezone
 
 from chatapp.claude import demo, usage
 from chatapp.claude.stream import Response
+from chatapp.db.changes import changing
 from chatapp.models import Allowance, Conversation, DeletedModelCall, ModelCall, Spending
 from chatapp.models.model_calls import SUMMED
 from chatapp.toolbox.options import provider
@@ -67,12 +68,17 @@ def charge_dropped(call: ModelCall, response: Response, tokens_about: Callable[[
         return
     measure(call, response, tokens_about)
     figures = {"ended_at": timezone.now(), **{name: getattr(call, name) for name in SUMMED}}
-    same = {"started_at": call.started_at, "model": call.model, "ended_at": None}
     # A row that has an end was paid for: the last write did commit, and only its answer was lost.
-    is_unpaid = ModelCall.objects.filter(**same).exists()
-    # In this order, since the eraser may be moving the row from the first table to the second.
-    ModelCall.objects.filter(**same, conversation__erase_at__isnull=False).update(**figures)
-    is_unpaid |= bool(DeletedModelCall.objects.filter(**same).update(**figures))
+    same = {"started_at": call.started_at, "model": call.model, "ended_at": None}
+    try:
+        with changing(call.conversation_id) as conversation:
+            if is_unpaid := bool(ModelCall.objects.filter(**same).update(**figures)):
+                conversation.add_usage(call)
+                conversation.render_anew()
+    except Conversation.DoesNotExist:
+        # In this order, since the eraser may be moving the row from the first table to the second.
+        is_unpaid = bool(ModelCall.objects.filter(**same).update(**figures))
+        is_unpaid |= bool(DeletedModelCall.objects.filter(**same).update(**figures))
     if is_unpaid and (owner := User.objects.filter(pk=call.owner_id or 0).first()):
         add_to_today(owner.pk, call)
 

@@ -9,11 +9,12 @@ import pytest
 from django.apps import apps
 from django.contrib.auth.models import Permission
 from django.db import connection, transaction
+from django.db.models import F
 from django.utils import timezone
 
 from chatapp import migrations
 from chatapp.conversations import deletion
-from chatapp.models import Assistant, Message, ModelCall, Rating, Spending, ToolCall
+from chatapp.models import Assistant, Conversation, Message, ModelCall, Rating, Run, Spending, ToolCall
 from tests.support.files import imported
 from tests.support.replies import Gate, call, reply, text
 from tests.support.tab import eventually, soup
@@ -136,6 +137,17 @@ def test_a_response_that_is_deleted_as_it_streams_is_paid_for(api, tab, boss, is
     assert eventually(Spending.objects.first).dollars == Decimal("0.012")
     deletion.sweep()
     assert texts(boss, ".totals b")[4] == "$0.012 (estimated)"
+
+
+def test_a_response_that_is_taken_over_as_it_streams_counts_wherever_cost_shows(api, tab, boss):
+    api.will(reply(text("word" * 1000, Gate()), usage={"input_tokens": 1000, "output_tokens": 1}))
+    api.will(reply("Again", usage={"input_tokens": 500, "output_tokens": 100}))
+    tab.send().shows("word")
+    Run.objects.update(epoch=F("epoch") + 1, lease_until=None)
+    tab.shows("Again").until("idle")
+    assert Spending.objects.get().dollars == Decimal("0.014")
+    assert texts(boss, ".totals b")[4] == "$0.014 (estimated)"
+    assert Decimal(Conversation.objects.get().usage["dollars"]) == Decimal("0.014")
 
 
 def test_a_request_that_is_deleted_before_its_response_begins_is_not_called_free(api, tab, boss):
