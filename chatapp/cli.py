@@ -6,6 +6,7 @@ import gc
 import os
 import sys
 import traceback
+from importlib.metadata import version
 
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
@@ -28,7 +29,9 @@ def manage() -> None:
         from chatapp.server.reloader import Reloader
 
         sys.exit(Reloader(_run_command).run())
-    if sys.argv[1:2] == ["replay"]:
+    if sys.argv[1:] in (["--version"], ["version"]):  # Django would give its own.
+        print(version("tooltrail"))
+    elif sys.argv[1:2] == ["replay"]:
         _run_replay()
     else:
         _run_command()
@@ -60,7 +63,12 @@ def _run_command() -> None:
         _load_settings()  # Django would report a bad setting as an unknown command.
     except ImproperlyConfigured as error:
         sys.exit(str(error))
-    execute_from_command_line(sys.argv)
+    try:
+        execute_from_command_line(sys.argv)
+        sys.stdout.flush()
+    except BrokenPipeError:  # Whoever read our output has left, as `head` does.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes it again at the exit.
+        sys.exit(1)
 
 
 def _load_settings() -> None:

@@ -1,7 +1,10 @@
 """The `tooltrail` command, as a process."""
 
+import os
 import socket
 import stat
+import subprocess
+from pathlib import Path
 
 import httpx2
 import pytest
@@ -35,6 +38,19 @@ def test_a_second_server_on_the_same_data_is_refused(process):
     second = process.start().run("serve", "--port", "0")
     assert second.returncode == 1
     assert "Another Tooltrail server" in second.stderr
+
+
+def test_the_version_is_our_own_and_heads_the_changelog(process):
+    ours = process.run("--version").stdout.strip()
+    assert Path("CHANGELOG.md").read_text().split("\n## ")[1].split()[0] == ours
+
+
+def test_output_that_nobody_reads_leaves_no_traceback(process):
+    reading, writing = os.pipe()
+    os.close(reading)
+    ended = process.run("tools", capture_output=False, stdout=writing, stderr=subprocess.PIPE)
+    os.close(writing)
+    assert (ended.returncode, ended.stderr) == (1, "")
 
 
 def test_a_port_in_use_is_an_error(process):

@@ -5,9 +5,11 @@ from typing import Any
 
 import filelock
 from django.conf import settings
-from django.core.management import BaseCommand, call_command
+from django.contrib.auth.models import User
+from django.core.management import BaseCommand, CommandError, call_command
 from django.db import OperationalError
 
+from chatapp import usernames
 from chatapp.db.transactions import on_postgresql
 from chatapp.models.storage import NotStored
 
@@ -26,6 +28,13 @@ def migrate() -> None:
 def printable(value: object) -> str:
     """Text from a file or a user, without the control characters that a terminal would obey."""
     return "".join(each if each.isprintable() else repr(each)[1:-1] for each in str(value))
+
+
+def user_named(name: str) -> User:
+    """In any case, as on the login page."""
+    if found := User.objects.filter(username=usernames.stored_spelling(printable(name))).first():
+        return found
+    raise CommandError(f'There is no user named "{printable(name)}".')
 
 
 class DataCommand(BaseCommand):

@@ -26,7 +26,7 @@ def test_the_command_and_the_docs_curl_with_no_key(process):
         missing("curl isn't installed.")
     process.environment["ANTHROPIC_API_KEY"] = ""
     process.start().create_admin()
-    assert "no user named nobody" in process.run("token", "nobody").stderr
+    assert 'no user named "nobody"' in process.run("token", "nobody").stderr
     token = process.run("token", "Admin").stdout.split()[-1]
     command = re.match(r"# API\n\n```sh\n(.*?)```", (ROOT / "docs/api.md").read_text(), re.S)[1]
     command = command.replace("http://127.0.0.1:8000", process.url)

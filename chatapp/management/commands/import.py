@@ -2,12 +2,11 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from django.contrib.auth.models import User
 from django.core.management import CommandError
 
 from chatapp.exchange.bundle import Unreadable
 from chatapp.exchange.importing import import_file
-from chatapp.management.base import DataCommand, printable
+from chatapp.management.base import DataCommand, printable, user_named
 
 
 class Command(DataCommand):
@@ -21,9 +20,7 @@ class Command(DataCommand):
         parser.add_argument("--user", required=True, help="The name of the user who will own it.")
 
     def handle(self, *args: Any, file: Path, user: str, **options: Any) -> None:
-        owner = User.objects.filter(username=user).first()
-        if owner is None:
-            raise CommandError(f'There is no user named "{user}".')
+        owner = user_named(user)
         try:
             with file.open("rb") as opened:
                 bundles = import_file(opened, owner)

@@ -1,5 +1,6 @@
 from daphne.management.commands import runserver
 
+from chatapp.management.base import migrate
 from chatapp.server.daphne import Server
 
 
@@ -7,3 +8,7 @@ class Command(runserver.Command):  # type: ignore[misc]
     """Django's development server, with its reloader, and with sockets and runs."""
 
     server_cls = Server
+
+    def check_migrations(self) -> None:
+        """Django would only warn of them, and our server needs its tables to start."""
+        migrate()

@@ -1,11 +1,9 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from django.contrib.auth.models import User
 from django.core.management import CommandError
 
-from chatapp import usernames
-from chatapp.management.base import DataCommand, printable
+from chatapp.management.base import DataCommand, printable, user_named
 from chatapp.models import ApiToken
 
 
@@ -17,9 +15,7 @@ class Command(DataCommand):
         parser.add_argument("--name", default="", help="What it is for, as shown under Account.")
 
     def handle(self, *args: Any, user: str, name: str, **options: Any) -> None:
-        found = User.objects.filter(username=usernames.stored_spelling(printable(user))).first()
-        if found is None:
-            raise CommandError(f"There is no user named {printable(user)}.")
+        found = user_named(user)
         if not found.is_active:
             raise CommandError(f"{found} is deactivated, so a token wouldn't work.")
         if len(name := printable(name)) > 100:
