@@ -47,6 +47,7 @@ urlpatterns = [
     path("s/<slug:token>/", sharing.shared, name="shared"),
     path("s/<slug:token>/present/", sharing.present, name="shared-present"),
     path("s/<slug:token>/calls/<number:id>/<slug:field>/", sharing.call_value, name="shared-call-value"),
+    path("s/<slug:token>/answers/<number:last>/", sharing.answer, name="shared-answer"),
     path("s/<slug:token>/files/<slug:hash>/", sharing.file, name="shared-file"),
     path(
         "s/<slug:token>/calls/<number:id>/outputs/<number:number>/<slug:part>/",

@@ -13,7 +13,7 @@ from django.urls import URLPattern, path
 from django.utils.translation import gettext as _
 
 from chatapp.admin.assistant_form import AssistantForm, as_json, difference, is_served
-from chatapp.admin.base import ModelAdmin, admin_page
+from chatapp.admin.base import ChoosingAdmin, admin_page
 from chatapp.admin.checks import may_check
 from chatapp.claude.blocks import Json
 from chatapp.models import Assistant, Check, Conversation, EarlierPrompt, Trial
@@ -22,10 +22,9 @@ from chatapp.replay import checks
 
 
 @admin.register(Assistant)
-class AssistantAdmin(ModelAdmin):
+class AssistantAdmin(ChoosingAdmin):
     form = AssistantForm
     list_display = ("name", "is_active", "is_default", "model", "effort", "shows_details")
-    filter_horizontal = ("tools",)
 
     def get_urls(self) -> list[URLPattern]:
         view = self.admin_site.admin_view(self.prompts_view)

@@ -7,6 +7,7 @@ from uuid import UUID
 
 from django.contrib import admin, messages
 from django.contrib.admin.utils import build_q_object_from_lookup_parameters
+from django.contrib.admin.widgets import FilteredSelectMultiple
 from django.core.exceptions import FieldError
 from django.db.models import F, QuerySet
 from django.http import HttpRequest, HttpResponse
@@ -26,6 +27,13 @@ if TYPE_CHECKING:
     ModelAdmin = admin.ModelAdmin[Any]
 else:
     ModelAdmin = admin.ModelAdmin
+
+
+class ChoosingAdmin(ModelAdmin):
+    def formfield_for_manytomany(self, db_field: Any, request: Any, **kwargs: Any) -> Any:
+        """`filter_horizontal` would put the field's label in its buttons: "Choose all only these tools"."""
+        widget = FilteredSelectMultiple(db_field.related_model._meta.verbose_name_plural, is_stacked=False)
+        return super().formfield_for_manytomany(db_field, request, widget=widget, **kwargs)
 
 
 class LogAdmin(ModelAdmin):

@@ -16,7 +16,7 @@ from django.utils.text import format_lazy
 from django.utils.translation import gettext_lazy as _
 
 from chatapp.admin import try_it_results
-from chatapp.admin.base import LogAdmin, ModelAdmin, admin_page, preformatted
+from chatapp.admin.base import ChoosingAdmin, LogAdmin, ModelAdmin, admin_page, preformatted
 from chatapp.admin.try_it_form import InputForm
 from chatapp.claude.blocks import indented
 from chatapp.models import CatalogTool, McpServer
@@ -71,7 +71,7 @@ def _setting(policy: str) -> Any:
 
 
 @admin.register(CatalogTool)
-class CatalogToolAdmin(ModelAdmin):
+class CatalogToolAdmin(ChoosingAdmin):
     form = PolicyForm
     list_display = ("name", "where", "health", "default_policy", "policy", "for_everyone", "try_it")
     list_editable = ("policy",)
@@ -79,7 +79,6 @@ class CatalogToolAdmin(ModelAdmin):
     list_filter = ("source", "server")
     list_select_related = ("server",)
     search_fields = ("name",)
-    filter_horizontal = ("groups",)
     fields = (
         "where",
         "health",

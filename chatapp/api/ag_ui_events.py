@@ -96,7 +96,7 @@ class Stream:
         self._earlier = now.history[: ours.index(now.own[0].id)] if now.own else now.history
         kept = now.own[:1]
         if self._is_resumed:  # The client has seen the turn up to its interrupts.
-            asked = {each.interrupt_id for each in request.resume or []}
+            asked = {each.interrupt_id.partition("#")[0] for each in request.resume or []}
             last = max(
                 (i for i, each in enumerate(now.own) if asked & ag_ui_messages.call_ids(each)), default=0
             )

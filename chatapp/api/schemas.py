@@ -1,10 +1,10 @@
 """What goes in and out of the JSON API. /api/openapi.json is made from these."""
 
 from datetime import datetime
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 from uuid import UUID
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema, field_validator, model_validator
 
 from chatapp.claude.blocks import Json
 from chatapp.conversations.refusals import Refused
@@ -68,7 +68,7 @@ class Decision(BaseModel):
 
 
 class Answer(BaseModel):
-    state: Run.State
+    state: Annotated[Run.State, WithJsonSchema({"type": "string", "enum": Run.State.values})]
     text: str = Field(description="Claude's whole reply so far, as Markdown.")
     calls: list[Call]
     reason: str = Field(description="A code, if the run ended in an unusual way.")

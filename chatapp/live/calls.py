@@ -1,9 +1,9 @@
 """A tool call as a program is told of it: by the JSON API, by AG-UI and by the socket."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from django.urls import reverse
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, WithJsonSchema
 
 from chatapp.claude.blocks import Json, parse_input
 from chatapp.models import Run, ToolCall
@@ -29,7 +29,7 @@ class Output(BaseModel):
 class Call(BaseModel):
     id: str = Field(description="Its toolUseId.")
     name: str
-    state: ToolCall.State
+    state: Annotated[ToolCall.State, WithJsonSchema({"type": "string", "enum": ToolCall.State.values})]
     input: Json | None = Field(description="Null if the assistant hides it, or Claude wrote no valid one.")
     result: str | None = Field(description="Null until it has ended, or if the assistant hides it.")
     outputs: list[Output] = Field(description="The files and tables that it has handed to the user.")

@@ -70,10 +70,12 @@ def render(entry: Entry, viewer: Viewer) -> list[str]:
     if entry.is_left_out or entry.results_are_left_out:
         parts.append(part("left_out", entry=entry))
     parts += [part("notice", run=run, words=notices.explain(run)) for run in entry.ended_runs]
-    if (turn := entry.ends) and not viewer.share:
+    if turn := entry.ends:
         calls = [(call, Total.of([call])) for call in turn.model_calls]
         total = Total.of(turn.model_calls)
-        parts.append(part("turn", turn=turn, message=message, calls=calls, total=total, viewer=viewer))
+        address = viewer.url("answer", turn.last_id, within=message.conversation_id)
+        context = {"turn": turn, "message": message, "calls": calls, "total": total, "address": address}
+        parts.append(part("turn", viewer=viewer, **context))
         parts += [part("rating", rating=turn.rating)] if viewer.in_admin and turn.rating else []
     return parts
 

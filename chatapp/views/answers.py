@@ -6,7 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.views.decorators.http import require_safe
 
-from chatapp.models import Conversation
+from chatapp.models import Conversation, Message
 from chatapp.render.turns import Turn
 from chatapp.views import access
 from chatapp.views.responses import plain_text
@@ -16,6 +16,8 @@ from chatapp.views.responses import plain_text
 def markdown(request: HttpRequest, id: UUID, last: int) -> HttpResponse:
     conversation = get_object_or_404(Conversation, pk=id)
     access.viewer(request, conversation)
-    message = get_object_or_404(conversation.messages, pk=last)
-    turn = Turn(conversation.branch(message.pk).to_show(from_depth=message.depth))
-    return plain_text(turn.answer)
+    return as_markdown(get_object_or_404(conversation.messages, pk=last))
+
+
+def as_markdown(last: Message) -> HttpResponse:
+    return plain_text(Turn(last.conversation.branch(last.pk).to_show(from_depth=last.depth)).answer)

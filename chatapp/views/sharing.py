@@ -21,7 +21,7 @@ from chatapp.models import Conversation, Message, Share, ToolCall
 from chatapp.render import entries, transcript
 from chatapp.render.addresses import public_url
 from chatapp.render.viewer import Viewer, reader_of
-from chatapp.views import files
+from chatapp.views import answers, files
 from chatapp.views.access import own_conversation
 from chatapp.views.present import stage_asked_for
 from chatapp.views.responses import plain_text
@@ -90,6 +90,11 @@ def present(request: HttpRequest, share: Share, viewer: Viewer) -> HttpResponse:
     stage = stage_asked_for(request, share.branch, viewer)
     context = {"stage": stage, "title": share.title, "back": share.get_absolute_url()}
     return render(request, "present/page.html", context)
+
+
+@_through_link
+def answer(request: HttpRequest, share: Share, viewer: Viewer, last: int) -> HttpResponse:
+    return answers.as_markdown(get_object_or_404(share.branch.messages(), pk=last))
 
 
 @_through_link

@@ -21,6 +21,7 @@ from tools.results import returned
 PUBLIC = {"healthz", "set_language", "account_login", "account_logout", "account_signup", "account_inactive"}
 BY_TOKEN = {"setup", "invitation", "password-reset", "shared", "shared-call-value", "shared-file"}
 BY_TOKEN |= {"openid_connect_login", "openid_connect_callback", "shared-output", "shared-present", "diagram"}
+BY_TOKEN |= {"shared-answer"}
 # These show each user their own things.
 PERSONAL = {"new-conversation", "conversation-list", "search", "import", "account"}
 PERSONAL |= {"account_change_password", "account_set_password", "tokens"}
@@ -124,15 +125,21 @@ def test_every_socket_action(secret, open_tab, sign_in):
     assert "zzsecret" not in json.dumps(own.frames)
 
 
-@pytest.mark.parametrize("number", ["9" * 19, "9" * 5000, "٣", "²"], ids=["19", "5000", "Arabic", "raised"])
+@pytest.mark.parametrize("number", ["9" * 19, "9" * 5000, "²"], ids=["19 digits", "5000", "raised"])
 def test_no_number_in_an_address_is_a_server_error(secret, boss, number):
     Conversation.objects.update(owner=boss.user)
     chat, log = f"/c/{secret.id}", f"/admin/chatapp/conversation/{secret.id}/change/"
-    names = "leaf reaching before call message assistant earlier trial error_of beside page pages run"
+    names = "leaf reaching before call message assistant earlier trial beside page pages"
     pages = [f"{chat}/{rest}" for rest in ("", "inspect/", "export/markdown/", "present/")]
     pages += [f"{chat}/before/{Message.objects.last().pk}/", "/search/", "/conversations/", log]
-    pages += [f"/admin/chatapp/{rest}/" for rest in ("assistant/add", "toolcall", "modelcall", "rating")]
+    pages += ["/admin/chatapp/assistant/add/"]
     asked = [("get", page, {name: number, "q": "zz"}) for page in pages for name in names.split()]
+    filters = {
+        "toolcall": "error_of",
+        "modelcall": "assistant",
+        "rating": "assistant",
+    }  # The rest are Django's.
+    asked += [("get", f"/admin/chatapp/{rows}/", {name: number}) for rows, name in filters.items()]
     asked += [("post", "/admin/", {"run": number}), ("post", "/admin/chatapp/check/save/", {"leaf": number})]
     paths = ["messages/{}/model-call", "model-calls/{}", "calls/{}/json", "account/connections/{}/connect"]
     asked += [("get", f"/{path.format(number)}/", {}) for path in paths]

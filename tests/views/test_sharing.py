@@ -40,6 +40,17 @@ def test_a_link_shows_its_branch_as_it_stood_and_nothing_else(api, tab, owner, c
     assert [client.get(url).status_code for url in others] == [404, 404]
 
 
+def test_a_link_copies_its_own_answers_and_no_later_one(api, tab, owner, client):
+    api.will(reply("**First**"), reply("Second"))
+    link = share(owner, tab.ask().id, public="on")
+    later = tab.ask().page.select("[data-action=regenerate]")[-1]["data-message"]
+    assert (
+        client.get(soup(client.get(link).text).select_one(".turn [data-copy]")["data-copy"]).text
+        == "**First**"
+    )
+    assert client.get(f"{link}answers/{later}/").status_code == 404
+
+
 @pytest.mark.parametrize("reader", ["client", "boss"])
 def test_a_link_reveals_no_more_than_its_owner_sees(api, tab, owner, request, reader):
     api.will(reply(call("echo", value="classified")))
