@@ -1,7 +1,7 @@
 // Attaching files by button, paste and drop. Each is uploaded at once, and the message carries its ticket.
 
 import { choices } from "./choices.js";
-import { all, one } from "./dom.js";
+import { all, csrfToken, make, one } from "./dom.js";
 
 /** @typedef {{name: string, ticket: string, note?: string}} Attached */
 
@@ -81,7 +81,7 @@ async function upload(file) {
     "POST",
     `${list.dataset.url}?${new URLSearchParams({ name: file.name, model: choices().model })}`,
   );
-  request.setRequestHeader("X-CSRFToken", one("[name=csrfmiddlewaretoken]").getAttribute("value") ?? "");
+  request.setRequestHeader("X-CSRFToken", csrfToken());
   request.setRequestHeader("Content-Type", "application/octet-stream");
   request.responseType = "json";
   await new Promise((resolve) => {
@@ -103,9 +103,9 @@ async function upload(file) {
 /** @param {string} name @param {() => void} [cancel] */
 function addChip(name, cancel) {
   const chip = list.appendChild(document.createElement("li"));
-  const remove = Object.assign(document.createElement("button"), { type: "button", className: "link" });
+  const remove = make("button", "link", "✕");
+  remove.type = "button";
   remove.ariaLabel = `${list.dataset.remove} ${name}`;
-  remove.append("✕");
   remove.addEventListener("click", () => {
     chip.remove();
     cancel?.();
@@ -114,15 +114,14 @@ function addChip(name, cancel) {
     one("#message").focus();
   });
   chip.dataset.name = name;
-  chip.append(Object.assign(document.createElement("span"), { textContent: name }), remove);
+  chip.append(make("span", "", name), remove);
   return chip;
 }
 
 /** Has the server delete a removed file. If this fails, its sweep does. @param {string} ticket */
 function discard(ticket) {
   if (isUploading()) return; // That upload may be of the same file.
-  const csrfmiddlewaretoken = one("[name=csrfmiddlewaretoken]").getAttribute("value") ?? "";
-  const form = new URLSearchParams({ csrfmiddlewaretoken, ticket });
+  const form = new URLSearchParams({ csrfmiddlewaretoken: csrfToken(), ticket });
   for (const each of ready()) form.append("kept", each.ticket);
   navigator.sendBeacon(`${list.dataset.url}discard/`, form);
 }
@@ -130,7 +129,7 @@ function discard(ticket) {
 /** The note says how the file was read, such as its encoding. @param {HTMLElement} chip @param {Attached} attached */
 function markReady(chip, { ticket, note = "" }) {
   Object.assign(chip.dataset, { ticket, note });
-  if (note) chip.lastChild?.before(Object.assign(document.createElement("small"), { textContent: note }));
+  if (note) chip.lastChild?.before(make("small", "", note));
 }
 
 function remember() {

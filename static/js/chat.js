@@ -7,7 +7,7 @@ import { announce } from "./announcer.js";
 import { choices, reloadChoices } from "./choices.js";
 import { enableComposer, giveBack, noteWaitingCalls, showProblem } from "./composer.js";
 import { enableDecisions } from "./decisions.js";
-import { all, onClick, one } from "./dom.js";
+import { all, isTouchScreen, onClick, one } from "./dom.js";
 import { moveTo } from "./drafts.js";
 import { enableEditor } from "./editor.js";
 import * as outbox from "./outbox.js";
@@ -130,8 +130,10 @@ function update(frame) {
   const focused = document.activeElement;
   keepingScroll(() => {
     keepingSelection(() => patch(log, frame));
-    if (frame.state) outbox.show(conversation);
-    if (frame.state) noteWaitingCalls();
+    if (frame.state) {
+      outbox.show(conversation);
+      noteWaitingCalls();
+    }
     if (frame.revision) document.querySelector("#welcome")?.remove();
   });
   if (!frame.state) return; // An update without a state only adds to the streaming reply.
@@ -158,7 +160,7 @@ function update(frame) {
   const isLost =
     (focused instanceof HTMLButtonElement || focused instanceof HTMLInputElement) &&
     !focused.checkVisibility({ visibilityProperty: true });
-  if (isLost && !matchMedia("(pointer: coarse)").matches) one("#message").focus();
+  if (isLost && !isTouchScreen()) one("#message").focus();
   announce();
   afterUpdate(Boolean(frame.whole));
 }

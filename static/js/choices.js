@@ -1,7 +1,7 @@
 // The composer's choices: assistant, model, tools and parallel calls. `chosen` is the one record of them:
 // the controls show it, frames carry it, and it is kept with the draft.
 
-import { all, fetchText, onClick, one, parse } from "./dom.js";
+import { all, fetchHtml, onClick, one } from "./dom.js";
 import * as drafts from "./drafts.js";
 import { filterTools, listed, showCounts, showHealth } from "./tool-list.js";
 
@@ -47,7 +47,8 @@ form.addEventListener("keydown", (event) => {
   if (event.key === "Enter" && event.target instanceof HTMLInputElement) event.preventDefault();
 });
 onClick("[popovertarget=tool-list]", async () => {
-  if (form.querySelector("#tool-list small")) showHealth(parse((await fetchPage()) ?? ""));
+  const page = form.querySelector("#tool-list small") && (await fetchPage());
+  if (page) showHealth(page);
 });
 
 /** @param {{value: string}[]} boxes @param {boolean} isOn */
@@ -57,7 +58,7 @@ function turn(boxes, isOn) {
 }
 
 function fetchPage() {
-  return fetchText(`${location.pathname}?assistant=${chosen.assistant}`).catch(() => null);
+  return fetchHtml(`${location.pathname}?assistant=${chosen.assistant}`);
 }
 
 /** The fields that go with every frame that starts a run. */
@@ -69,12 +70,12 @@ export function choices() {
 export async function reloadChoices() {
   if (chosen.assistant === null) return;
   const load = ++loads;
-  const html = await fetchPage();
+  const page = await fetchPage();
   if (load !== loads) return;
-  if (html === null) {
+  if (!page) {
     chosen.assistant = offeredFor;
   } else {
-    const [page, hadFocus] = [parse(html), document.activeElement === select("assistant")];
+    const hadFocus = document.activeElement === select("assistant");
     one("#choices").replaceWith(one("#choices", page));
     if (chosen.assistant !== offeredFor)
       document.querySelector("#welcome:not([hidden])")?.replaceWith(page.querySelector("#welcome") ?? "");

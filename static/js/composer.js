@@ -1,7 +1,7 @@
 // The text box: sending, and never losing what was typed.
 
 import * as attachments from "./attachments.js";
-import { all, one } from "./dom.js";
+import { all, isTouchScreen, one } from "./dom.js";
 import * as drafts from "./drafts.js";
 
 const form = /** @type {HTMLFormElement} */ (one("#composer"));
@@ -19,7 +19,7 @@ export function enableComposer(send) {
   box.addEventListener("keydown", (event) => {
     if (event.key !== "Enter" || event.shiftKey || event.isComposing || event.keyCode === COMPOSING) return;
     // A touch keyboard has no Shift+Enter, so there Enter makes a new line.
-    if (matchMedia("(pointer: coarse)").matches && !(event.ctrlKey || event.metaKey)) return;
+    if (isTouchScreen() && !(event.ctrlKey || event.metaKey)) return;
     event.preventDefault();
     form.requestSubmit();
   });

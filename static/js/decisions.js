@@ -1,7 +1,7 @@
 // Deciding about a call that waits: approving, correcting, denying, answering, and entering a secret.
 
 import { showProblem } from "./composer.js";
-import { all, onClick, one } from "./dom.js";
+import { all, csrfToken, onClick, one } from "./dom.js";
 import { pauseActions } from "./requests.js";
 
 const FIELDS = ":is(.approval, .choices, .need) :is(input, textarea, select:not([multiple]))";
@@ -53,8 +53,7 @@ export function enableDecisions(request) {
 
 /** By POST, so that no frame of the socket holds a secret. @param {HTMLFormElement} form */
 async function storeSecrets(form) {
-  const token = one("[name=csrfmiddlewaretoken]").getAttribute("value") ?? "";
-  const headers = { Accept: "text/plain", "X-CSRFToken": token };
+  const headers = { Accept: "text/plain", "X-CSRFToken": csrfToken() };
   const options = { method: "POST", body: new FormData(form), headers };
   const response = await fetch(form.action, { ...options, redirect: "error" }).catch(() => null);
   if (response?.ok) forget(form);

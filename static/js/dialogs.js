@@ -1,6 +1,6 @@
 // Rename, delete and search.
 
-import { fetchText, onClick, one, parse } from "./dom.js";
+import { fetchHtml, onClick, one } from "./dom.js";
 
 const search = /** @type {HTMLDialogElement} */ (one("#search"));
 const query = /** @type {HTMLInputElement} */ (one("[name=q]", search));
@@ -34,8 +34,8 @@ search.addEventListener("submit", (event) => {
 /** @param {string} url */
 async function show(url) {
   latest = url;
-  const html = await fetchText(url).catch(() => null);
+  const page = await fetchHtml(url);
   if (url !== latest) return;
-  if (html === null) one(".hits", search).textContent = search.dataset.failed ?? "";
-  else one(".hits", search).replaceWith(one(".hits", parse(html)));
+  if (page) one(".hits", search).replaceWith(one(".hits", page));
+  else one(".hits", search).textContent = search.dataset.failed ?? "";
 }

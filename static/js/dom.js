@@ -1,4 +1,4 @@
-// Small helpers for finding and making elements.
+// Small helpers for finding, making and fetching elements.
 
 /**
  * @template {Element} [T=HTMLElement]
@@ -23,6 +23,19 @@ export function all(selector, root = document) {
 }
 
 /**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {string} className
+ * @param {...(string | Node)} content
+ */
+export function make(tag, className, ...content) {
+  const element = document.createElement(tag);
+  if (className) element.className = className;
+  element.append(...content);
+  return element;
+}
+
+/**
  * Handle clicks on whatever matches, now or later.
  * @param {string} selector
  * @param {(element: HTMLElement, event: MouseEvent) => unknown} handle
@@ -32,6 +45,19 @@ export function onClick(selector, handle) {
     const element = event.target instanceof Element && event.target.closest(selector);
     if (element instanceof HTMLElement) handle(element, event);
   });
+}
+
+/** Whether a click on a link asks for a new tab or window. @param {MouseEvent} event */
+export function opensElsewhere(event) {
+  return event.metaKey || event.ctrlKey || event.shiftKey;
+}
+
+export function isTouchScreen() {
+  return matchMedia("(pointer: coarse)").matches;
+}
+
+export function csrfToken() {
+  return one("[name=csrfmiddlewaretoken]").getAttribute("value") ?? "";
 }
 
 /** @param {string} html Only ever HTML that our server rendered. */
@@ -46,4 +72,9 @@ export async function fetchText(url) {
   const response = await fetch(url, { redirect: "error" });
   if (!response.ok) throw new Error(`${url} answered ${response.status}`);
   return response.text();
+}
+
+/** @param {string} url @returns {Promise<DocumentFragment | null>} Null if it can't be fetched. */
+export function fetchHtml(url) {
+  return fetchText(url).then(parse, () => null);
 }

@@ -1,7 +1,7 @@
 // Messages that the server hasn't acknowledged. They are kept in localStorage, and sent again at each
 // connection. Each has an id, and the server ignores an id that it has seen.
 
-import { one } from "./dom.js";
+import { make, one } from "./dom.js";
 
 /** @typedef {{frame: {type: string, id: string, text: string}, attached: import("./attachments.js").Attached[], conversation: string, isNew: boolean, at: number}} Letter */
 
@@ -30,16 +30,10 @@ export function take(id) {
 /** @param {string} conversation */
 export function show(conversation) {
   const unsent = one("#unsent");
+  const { label = "" } = unsent.dataset;
   const mine = letters().filter((letter) => letter.conversation === conversation);
   unsent.replaceChildren(
-    ...mine.map(({ frame }) => {
-      const bubble = Object.assign(document.createElement("div"), { className: "said pending" });
-      bubble.append(
-        frame.text,
-        Object.assign(document.createElement("small"), { textContent: unsent.dataset.label }),
-      );
-      return bubble;
-    }),
+    ...mine.map(({ frame }) => make("div", "said pending", frame.text, make("small", "", label))),
   );
 }
 

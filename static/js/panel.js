@@ -1,6 +1,6 @@
 // The Inspect panel. It shows the content of any link marked data-panel, beside the transcript.
 
-import { fetchText, onClick, one, parse } from "./dom.js";
+import { fetchHtml, onClick, one, opensElsewhere } from "./dom.js";
 import { morph } from "./morph.js";
 import { showValues } from "./values.js";
 
@@ -11,7 +11,7 @@ let timer = 0;
 let opener = null;
 
 onClick("a[data-panel]", async (link, event) => {
-  if (event.metaKey || event.ctrlKey || event.shiftKey) return;
+  if (opensElsewhere(event)) return;
   event.preventDefault();
   if (!panel.contains(link)) opener = link;
   address = link.getAttribute("href") ?? "";
@@ -37,10 +37,10 @@ export function refreshPanel() {
 
 async function load() {
   const wanted = address;
-  const html = await fetchText(wanted).catch(() => null);
+  const page = await fetchHtml(wanted);
   if (wanted !== address) return;
-  if (html === null) one(".inspect", panel).textContent = panel.dataset.failed ?? "";
-  else morph(one(".inspect", panel), one(".inspect", parse(html)));
+  if (page) morph(one(".inspect", panel), one(".inspect", page));
+  else one(".inspect", panel).textContent = panel.dataset.failed ?? "";
   showValues(panel);
 }
 

@@ -1,6 +1,6 @@
 // Taking the reader to a linked place, on whichever branch, and keeping their place between versions.
 
-import { all, onClick, one } from "./dom.js";
+import { all, onClick, one, opensElsewhere } from "./dom.js";
 import { loadEarlier, watchEarlier } from "./earlier.js";
 import { stopFollowing } from "./scroll.js";
 
@@ -22,7 +22,7 @@ export function enablePlaces(switchTo) {
   addEventListener("connected", () => follow(isFirst), { once: true });
   addEventListener("popstate", () => follow(isFirstVisit())); // A new fragment fires this too.
   onClick('a[href*="#"]', (link, event) => {
-    if (!(link instanceof HTMLAnchorElement) || event.metaKey || event.ctrlKey || event.shiftKey) return;
+    if (!(link instanceof HTMLAnchorElement) || opensElsewhere(event)) return;
     if (link.origin !== location.origin || link.pathname !== location.pathname) return;
     if (!/^#(m|call-|late-)\d/.test(link.hash)) return;
     event.preventDefault(); // A new query would load the page again.

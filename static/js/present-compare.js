@@ -1,6 +1,6 @@
 // Choosing a second version, asking for a new one, and following a turn that is still running.
 
-import { all, fetchText, onClick, one, parse } from "./dom.js";
+import { all, fetchHtml, onClick, one } from "./dom.js";
 
 const MILLISECONDS = new Map([
   ["running", 500],
@@ -62,11 +62,11 @@ function showBeside(version, showsEnd) {
 async function refresh(showsEnd = false) {
   clearTimeout(timer);
   const load = ++loads;
-  const html = await fetchText(location.href).catch(() => null);
+  const page = await fetchHtml(location.href);
   if (load !== loads) return;
-  complain(html === null ? undefined : "");
-  if (html !== null) {
-    replaceRegions(parse(html));
+  complain(page ? "" : undefined);
+  if (page) {
+    replaceRegions(page);
     onRefresh(showsEnd);
   }
   follow();

@@ -1,6 +1,6 @@
 // The list of conversations, with its marks for chats that run or need the user. The tab's title has them too.
 
-import { all, fetchText, onClick, one, parse } from "./dom.js";
+import { all, fetchHtml, fetchText, onClick, one, parse } from "./dom.js";
 import { morphChildren } from "./morph.js";
 
 /** No socket tells of other chats, so the list is fetched again: often while one of them runs. */
@@ -38,11 +38,11 @@ one("#sidebar").addEventListener("toggle", showCurrent); // On a phone it is clo
 export async function refreshSidebar() {
   const query = new URLSearchParams({ pages, open: one("#chat").dataset.conversation ?? "" });
   const load = ++loads;
-  const html = await fetchText(`${list.dataset.url}?${query}`).catch(() => null);
+  const fresh = await fetchHtml(`${list.dataset.url}?${query}`);
   if (load !== loads) return;
   // The order stays while the reader is in the list, or the link under their focus would become another.
   isStale = list.contains(document.activeElement);
-  if (html !== null && !isStale) morphChildren(list, [...parse(html).childNodes]);
+  if (fresh && !isStale) morphChildren(list, [...fresh.childNodes]);
   markCurrent();
   showMarks();
 }

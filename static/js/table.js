@@ -1,6 +1,6 @@
 // Sorting and paging a tool's table. The server does both. This module loads at the first press.
 
-import { fetchText, one, parse } from "./dom.js";
+import { fetchHtml, one } from "./dom.js";
 import { morph } from "./morph.js";
 
 /** The address that each table was last asked for, by its id. @type {Map<string, string>} */
@@ -14,7 +14,7 @@ export async function showRows(button) {
   asked.set(pressed.id, url);
   pressed.ariaBusy = "true";
   one(".output-problem", pressed).hidden = true;
-  const page = await fetchText(url).then(parse, () => null);
+  const page = await fetchHtml(url);
   const card = document.getElementById(pressed.id); // An update may have replaced it meanwhile.
   if (!card || asked.get(card.id) !== url) return;
   card.ariaBusy = null;

@@ -1,6 +1,8 @@
 // JSON text as a tree of elements. It is read token by token, because JSON.parse would round long numbers,
 // reorder numeric keys and drop repeated ones.
 
+import { make } from "./dom.js";
+
 /** @typedef {{key: string, text: string, start: number, end: number, children?: Value[]}} Value */
 
 const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|[{}[\]]|[^\s,:{}[\]]+/g;
@@ -80,16 +82,9 @@ function branch({ key, text, start, end, children = [] }, source, room) {
   const glimpse = make("span", "glimpse", source.slice(start + 1, Math.min(end - 1, start + 300)));
   const list = make("div", "children");
   const summary = make("summary", "", make("bdi", "key", key || '""'), " ", size, " ", glimpse);
-  const details = /** @type {HTMLDetailsElement} */ (make("details", "", summary, list));
+  const details = make("details", "", summary, list);
   details.ontoggle = () => list.firstChild || addChildren(list, children, source);
   details.open = children.length <= Math.min(FEW, room.lines);
   if (details.open) addChildren(list, children, source, room);
   return details;
-}
-
-/** @param {string} tag @param {string} className @param {...(string | Node)} content */
-function make(tag, className, ...content) {
-  const element = Object.assign(document.createElement(tag), { className });
-  element.append(...content);
-  return element;
 }
