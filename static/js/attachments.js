@@ -2,6 +2,7 @@
 
 import { choices } from "./choices.js";
 import { all, csrfToken, make, one } from "./dom.js";
+import { shownProblem, showProblem } from "./problem.js";
 
 /** @typedef {{name: string, ticket: string, note?: string}} Attached */
 
@@ -10,17 +11,7 @@ const picker = /** @type {HTMLInputElement} */ (one("#composer [type=file]"));
 const { conversation, user } = one("#chat").dataset;
 const KEY = `attachments:${user}:${conversation}`;
 
-/** @param {(message?: string) => void} showProblem */
-export function enableAttachments(showProblem) {
-  /** @param {Iterable<File>} files */
-  function attach(files) {
-    showProblem();
-    for (const file of files) {
-      upload(file).catch((reason) =>
-        showProblem(`${one("#problem").textContent} ${file.name}: ${reason}`.trim()),
-      );
-    }
-  }
+export function enableAttachments() {
   restore(JSON.parse(sessionStorage.getItem(KEY) ?? "[]"));
   one("#attach").addEventListener("click", () => picker.click());
   picker.addEventListener("change", () => {
@@ -66,6 +57,14 @@ export function clear() {
 export function restore(attached) {
   for (const each of attached) markReady(addChip(each.name), each);
   remember();
+}
+
+/** @param {Iterable<File>} files */
+function attach(files) {
+  showProblem();
+  for (const file of files) {
+    upload(file).catch((reason) => showProblem(`${shownProblem()} ${file.name}: ${reason}`.trim()));
+  }
 }
 
 /** Rejects with the reason, in words. @param {File} file */

@@ -2,10 +2,11 @@
 
 import "./dialogs.js";
 import "./once.js";
+import "./search.js";
 import "./shortcuts.js";
 import { announce } from "./announcer.js";
 import { choices, reloadChoices } from "./choices.js";
-import { enableComposer, giveBack, noteWaitingCalls, showProblem } from "./composer.js";
+import { enableComposer, giveBack, noteWaitingCalls } from "./composer.js";
 import { enableDecisions } from "./decisions.js";
 import { all, isTouchScreen, onClick, one } from "./dom.js";
 import { moveTo } from "./drafts.js";
@@ -14,6 +15,7 @@ import * as outbox from "./outbox.js";
 import { refreshPanel } from "./panel.js";
 import { patch } from "./patch.js";
 import { afterUpdate, enablePlaces } from "./places.js";
+import { OFFLINE, shownProblem, showProblem } from "./problem.js";
 import { enableRatings } from "./ratings.js";
 import { leaveLink, pauseActions, requestOnce } from "./requests.js";
 import { takeReturned } from "./returned.js";
@@ -41,7 +43,7 @@ const socket = new Socket({
   onStatus(online) {
     one("#offline").hidden = online;
     if (!online) return;
-    if (one("#problem").textContent === one("#problem").dataset.offline) showProblem();
+    if (shownProblem() === OFFLINE) showProblem();
     for (const letter of outbox.letters())
       if (letter.conversation === conversation) socket.send(letter.frame);
   },
@@ -70,7 +72,11 @@ function request(frame) {
   return requestOnce(socket, frame);
 }
 
-/** With no answer, the message may be this tab's, and two copies are better than none. @param {string} returned */
+/**
+ * Ask for a message that Stop returned. If the connection is lost before the answer, this tab takes the
+ * message anyway, because two copies are better than none.
+ * @param {string} returned
+ */
 async function claim(returned) {
   return (await socket.request({ type: "take_back", id: outbox.newId(), returned }))?.type !== "error";
 }

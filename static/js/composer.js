@@ -3,17 +3,17 @@
 import * as attachments from "./attachments.js";
 import { all, isTouchScreen, one } from "./dom.js";
 import * as drafts from "./drafts.js";
+import { showProblem } from "./problem.js";
 
 const form = /** @type {HTMLFormElement} */ (one("#composer"));
 const box = /** @type {HTMLTextAreaElement} */ (one("textarea", form));
-const problem = one("#problem");
 // The keyCode of an Enter that confirms an input method's text. Safari has cleared isComposing by then.
 const COMPOSING = 229;
 
 /** @param {(text: string, attached: attachments.Attached[]) => void} send */
 export function enableComposer(send) {
   box.readOnly = false; // The box is read-only until this script can handle Enter.
-  attachments.enableAttachments(showProblem);
+  attachments.enableAttachments();
   write(box.value || (drafts.read("draft") ?? ""));
   box.addEventListener("input", () => write(box.value));
   box.addEventListener("keydown", (event) => {
@@ -48,12 +48,6 @@ export function noteWaitingCalls() {
   one("#will-answer").hidden = !rows.some((row) => row.querySelector(".choices"));
   one("#will-decline").hidden = !rows.some((row) => row.querySelector(".need"));
   return rows.flatMap((row) => row.querySelector("[data-call]")?.getAttribute("data-call") ?? []);
-}
-
-/** @param {string} [message] Without one, the banner is hidden. */
-export function showProblem(message) {
-  problem.textContent = message ?? "";
-  problem.hidden = !message;
 }
 
 /** @param {string} text */

@@ -1,7 +1,7 @@
 // Deciding about a call that waits: approving, correcting, denying, answering, and entering a secret.
 
-import { showProblem } from "./composer.js";
 import { all, csrfToken, onClick, one } from "./dom.js";
+import { OFFLINE, showProblem } from "./problem.js";
 import { pauseActions } from "./requests.js";
 
 const FIELDS = ":is(.approval, .choices, .need) :is(input, textarea, select:not([multiple]))";
@@ -58,7 +58,7 @@ async function storeSecrets(form) {
   const response = await fetch(form.action, { ...options, redirect: "error" }).catch(() => null);
   if (response?.ok) forget(form);
   if (response?.ok || response?.status === 400) showProblem(await response.text());
-  else showProblem(one("#problem").dataset.offline);
+  else showProblem(OFFLINE);
 }
 
 /** The answer to a server's question, by field. @param {HTMLFormElement} form */

@@ -6,6 +6,8 @@ import { stopFollowing } from "./scroll.js";
 
 /** What to do when the branch that was asked for arrives. @type {(() => unknown) | null} */
 let onBranch = null;
+/** What to do once the socket has brought the page up to date. @type {(() => unknown) | null} */
+let onFirstUpdate = null;
 
 /** @param {(message: string) => unknown} switchTo Shows the branch that holds a message. */
 export function enablePlaces(switchTo) {
@@ -19,7 +21,7 @@ export function enablePlaces(switchTo) {
     if (location.hash) (await import("./seek.js")).seek(maySwitch ? go : null);
   }
   const isFirst = isFirstVisit();
-  addEventListener("connected", () => follow(isFirst), { once: true });
+  onFirstUpdate = () => follow(isFirst);
   addEventListener("popstate", () => follow(isFirstVisit())); // A new fragment fires this too.
   onClick('a[href*="#"]', (link, event) => {
     if (!(link instanceof HTMLAnchorElement) || opensElsewhere(event)) return;
@@ -36,7 +38,8 @@ export function enablePlaces(switchTo) {
 
 /** @param {boolean} isWhole */
 export function afterUpdate(isWhole) {
-  dispatchEvent(new Event("connected"));
+  onFirstUpdate?.();
+  onFirstUpdate = null;
   watchEarlier();
   if (isWhole) onBranch?.();
   onBranch = null;
@@ -49,7 +52,9 @@ function isFirstVisit() {
   return true;
 }
 
-/** The other version's arrows come to lie where these are. @param {HTMLElement} arrow */
+/** When the other version arrives, scroll so that its arrows are where the pressed ones were.
+ * @param {HTMLElement} arrow
+ */
 function keepPlace(arrow) {
   const [arrows, item] = [arrow.closest(".versions"), arrow.closest(".item")];
   if (!arrows || !item) return;

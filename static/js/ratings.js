@@ -1,7 +1,7 @@
 // The thumbs under an answer, and their comment.
 
-import { showProblem } from "./composer.js";
 import { onClick, one } from "./dom.js";
+import { showProblem } from "./problem.js";
 import { pauseActions } from "./requests.js";
 
 /** @param {(frame: object) => Promise<string>} request Gives why the server refused the frame, or "". */

@@ -1,12 +1,16 @@
 // Asking the server to do something, once for each time that a person meant it.
 
 import { choices, reloadChoices } from "./choices.js";
-import { one } from "./dom.js";
 import { newId } from "./outbox.js";
+import { OFFLINE } from "./problem.js";
 
 const DOUBLE_CLICK_MS = 600;
 
-/** By frame. One that leads to another page stays until that has loaded. @type {Map<string, Promise<string>>} */
+/**
+ * The answers still awaited, by frame, so that a repeated frame isn't sent. If an answer leads to another
+ * page, its entry stays until that page has loaded.
+ * @type {Map<string, Promise<string>>}
+ */
 const underWay = new Map();
 let timer = 0;
 
@@ -38,7 +42,7 @@ async function ask(socket, frame, done) {
   if (answer?.url) location.assign(answer.url);
   else done();
   if (answer?.message) reloadChoices(); // The cause may be an assistant or a model that was withdrawn.
-  return answer ? (answer.message ?? "") : (one("#problem").dataset.offline ?? "");
+  return answer ? (answer.message ?? "") : OFFLINE;
 }
 
 /** Once the reader goes on, a reload must not return to the place that a link once led to. */
