@@ -1,6 +1,7 @@
 // The dialog in which a message, a call's input or its result is edited.
 
 import { fetchText, onClick, one } from "./dom.js";
+import { OFFLINE, showProblem } from "./problem.js";
 
 const dialog = /** @type {HTMLDialogElement} */ (one("#editor"));
 const box = /** @type {HTMLTextAreaElement} */ (one("textarea", dialog));
@@ -12,10 +13,13 @@ export function enableEditor(request) {
   let frame = {};
   onClick("[data-edit]", async (button) => {
     const { edit: type, message, call, from } = button.dataset;
-    frame = { type, message, call };
-    box.value = from
-      ? await fetchText(from)
+    const text = from
+      ? await fetchText(from).catch(() => null)
       : (button.closest(".user")?.querySelector(".said")?.textContent ?? "");
+    showProblem(text === null ? OFFLINE : "");
+    if (text === null) return;
+    frame = { type, message, call };
+    box.value = text;
     one("h2", dialog).textContent = dialog.dataset[`${type}Title`] ?? "";
     one("label", dialog).hidden = type !== "replace";
     isError.checked = false;

@@ -1,7 +1,8 @@
 // The list of conversations, with its marks for chats that run or need the user. The tab's title has them too.
 
-import { all, fetchHtml, fetchText, onClick, one, parse } from "./dom.js";
+import { all, fetchHtml, onClick, one } from "./dom.js";
 import { morphChildren } from "./morph.js";
+import { OFFLINE, showProblem } from "./problem.js";
 
 /** No socket tells of other chats, so the list is fetched again: often while one of them runs. */
 const [SOON_MS, LATER_MS] = [3000, 60_000];
@@ -12,7 +13,9 @@ let pages = "1";
 let [timer, loads, isStale] = [0, 0, false];
 
 onClick("[data-page]", async (button) => {
-  const older = parse(await fetchText(`${list.dataset.url}?page=${button.dataset.page}`));
+  const older = await fetchHtml(`${list.dataset.url}?page=${button.dataset.page}`);
+  showProblem(older ? "" : OFFLINE);
+  if (!older) return;
   const heading = older.querySelector("h2");
   if (heading?.textContent === all("h2", list).at(-1)?.textContent) heading?.remove();
   button.replaceWith(older);

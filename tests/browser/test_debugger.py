@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -80,6 +81,18 @@ def test_edit_a_calls_input_then_replace_a_result(traced, api):
     button(editor, "Save and go on").click()
     expect(log(traced).locator(".changed")).to_contain_text(["Input edited", "Result written"])
     expect(row(traced, "b")).to_have_attribute("data-state", "success")
+
+
+def test_edit_input_says_so_if_the_input_cant_be_fetched(traced):
+    row(traced, "a").locator("summary").click()
+    edit, editor = button(row(traced, "a"), "Edit input"), traced.locator("#editor")
+    traced.route("**/calls/**", lambda route: route.abort(), times=1)
+    edit.click()
+    expect(traced.get_by_role("alert")).to_contain_text("That needs a connection")
+    expect(editor).to_be_hidden()
+    edit.click()
+    expect(editor.locator("textarea")).to_have_value(re.compile('"value": ?1'))
+    expect(traced.locator("#problem")).to_be_hidden()
 
 
 def test_export_and_import(traced, tmp_path):

@@ -113,6 +113,17 @@ def test_the_sidebar_stays_hidden_until_it_is_asked_for(page):
     expect(button(page, "Conversations")).to_be_hidden()
 
 
+def test_show_older_says_so_if_the_list_cant_be_fetched(page):
+    older = '<button type="button" data-page="999">Show older</button>'
+    page.locator("#conversations").evaluate("(list, html) => { list.innerHTML = html }", older)
+    page.route("**/conversations/?page=999", lambda route: route.abort(), times=1)
+    button(page, "Show older").click()
+    expect(page.get_by_role("alert")).to_contain_text("That needs a connection")
+    button(page, "Show older").click()
+    expect(button(page, "Show older")).to_have_count(0)
+    expect(page.locator("#problem")).to_be_hidden()
+
+
 def test_the_sidebar_and_the_title_mark_chats_that_run_or_need_you(visitor, process, api):
     process.start().create_admin()
     visitor.add_cookies([{"name": "sessionid", "value": process.session, "url": process.url}])
