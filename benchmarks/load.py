@@ -2,8 +2,6 @@
 
 import asyncio
 import gc
-import io
-import json
 import re
 import statistics
 import time
@@ -96,10 +94,7 @@ async def growth(server: Tooltrail, kind: str) -> tuple[float, float, float]:
             log = [
                 {"role": ("user", "assistant")[n % 2], "content": "word " * 100} for n in range(200 * scale)
             ]
-            page = await server.submit(
-                f"{server.url}/import/", {"file": io.BytesIO(json.dumps(log).encode())}
-            )
-            conversation, prompt = page.url.path.split("/")[2], "words 1 0"
+            conversation, prompt = await server.import_json(log), "words 1 0"
         before, peak = server.cpu_seconds(), at_rest
         asking = asyncio.create_task(server.ask(prompt, conversation))
         while not asking.done():

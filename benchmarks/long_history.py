@@ -1,6 +1,5 @@
 """What one more typical turn costs in a long conversation, and in a shorter one."""
 
-import io
 import json
 import re
 import uuid
@@ -31,10 +30,8 @@ async def further_turns(server: Tooltrail, model: Model) -> list[Cost]:
     async with AsyncExitStack() as stack:
         tabs = {}
         for length in LENGTHS:
-            file = io.BytesIO(json.dumps(_repeated(export, length)).encode())
-            page = await server.submit(f"{server.url}/import/", {"file": file})
-            assert page.url.path.startswith("/c/"), f"The import of {length} turns was refused or repaired"
-            tabs[length] = await stack.enter_async_context(await server.connect(page.url.path.split("/")[2]))
+            conversation = await server.import_json(_repeated(export, length))
+            tabs[length] = await stack.enter_async_context(await server.connect(conversation))
         for played in range(1 + SAMPLES):
             for length, tab in tabs.items():
                 prompt = question()

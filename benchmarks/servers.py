@@ -2,6 +2,7 @@
 
 import asyncio
 import copy
+import io
 import json
 import os
 import re
@@ -151,6 +152,12 @@ class Tooltrail(Server):
         )
         await answer.read()
         return answer
+
+    async def import_json(self, content: object) -> str:
+        """Import a log or an export, and return the new conversation's id."""
+        page = await self.submit(f"{self.url}/import/", {"file": io.BytesIO(json.dumps(content).encode())})
+        assert page.url.path.startswith("/c/"), "The import was refused or repaired"
+        return page.url.path.split("/")[2]
 
     async def connect(self, conversation: str = "") -> Socket:
         url = f"{self.url}/ws/c/{conversation or uuid.uuid4()}/?since=0"
