@@ -5,7 +5,6 @@ import copy
 import io
 import json
 import os
-import re
 import shutil
 import socket
 import subprocess
@@ -15,12 +14,12 @@ import time
 import uuid
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any, Self
 
 import aiohttp
 import psutil
+from bs4 import BeautifulSoup
 
 HERE = Path(__file__).resolve().parent
 CHAINLIT = ["chainlit==2.12.0", "anthropic[aiohttp]==2.25.0"]
@@ -130,9 +129,8 @@ class Tooltrail(Server):
     @asynccontextmanager
     async def another_user(self) -> AsyncIterator[Self]:
         """A client of the same server, signed in as someone whom the admin has invited."""
-        expiry = {"expires_at_0": str(datetime.now(UTC).date() + timedelta(days=7)), "expires_at_1": "00:00"}
-        answer = await self.submit(f"{self.url}/admin/chatapp/invitation/add/", expiry)
-        link = re.findall(r'class="secret-link">(.+?)<', await answer.text())[0]
+        answer = await self.submit(f"{self.url}/admin/chatapp/invitation/add/", {})
+        link = BeautifulSoup(await answer.text(), "html.parser").select(".secret-link")[0].text
         other = copy.copy(self)
         async with _session() as other.http:
             await other._join(link, "other")
@@ -144,12 +142,11 @@ class Tooltrail(Server):
         self.cookies = {cookie.key: cookie.value for cookie in self.http.cookie_jar}
 
     async def submit(self, url: str, fields: dict[str, Any]) -> aiohttp.ClientResponse:
-        """Fill in the form at `url`, and return the page that it leads to."""
+        """Fill in the form at `url`, and return the page that it leads to. Other fields keep their values."""
         async with self.http.get(url) as page:
-            token = re.findall(r'csrfmiddlewaretoken" value="(\w+)', await page.text())[0]
-        answer = await self.http.post(
-            url, data={**fields, "csrfmiddlewaretoken": token}, raise_for_status=True
-        )
+            form = BeautifulSoup(await page.text(), "html.parser").select("main form")[0]
+        given = {each["name"]: each["value"] for each in form.select("input[value]:not([type=submit])")}
+        answer = await self.http.post(url, data={**given, **fields}, raise_for_status=True)
         await answer.read()
         return answer
 
