@@ -1,7 +1,8 @@
 // Attaching files by button, paste and drop. Each is uploaded at once, and the message carries its ticket.
 
 import { choices } from "./choices.js";
-import { all, one } from "./dom.js";
+import { all, csrfToken, make, one } from "./dom.js";
+import { shownProblem, showProblem } from "./problem.js";
 
 /** @typedef {{name: string, ticket: string, note?: string}} Attached */
 
@@ -10,17 +11,7 @@ const picker = /** @type {HTMLInputElement} */ (one("#composer [type=file]"));
 const { conversation, user } = one("#chat").dataset;
 const KEY = `attachments:${user}:${conversation}`;
 
-/** @param {(message?: string) => void} showProblem */
-export function enableAttachments(showProblem) {
-  /** @param {Iterable<File>} files */
-  function attach(files) {
-    showProblem();
-    for (const file of files) {
-      upload(file).catch((reason) =>
-        showProblem(`${one("#problem").textContent} ${file.name}: ${reason}`.trim()),
-      );
-    }
-  }
+export function enableAttachments() {
   restore(JSON.parse(sessionStorage.getItem(KEY) ?? "[]"));
   one("#attach").addEventListener("click", () => picker.click());
   picker.addEventListener("change", () => {
@@ -68,6 +59,14 @@ export function restore(attached) {
   remember();
 }
 
+/** @param {Iterable<File>} files */
+function attach(files) {
+  showProblem();
+  for (const file of files) {
+    upload(file).catch((reason) => showProblem(`${shownProblem()} ${file.name}: ${reason}`.trim()));
+  }
+}
+
 /** Rejects with the reason, in words. @param {File} file */
 async function upload(file) {
   if (list.children.length >= Number(list.dataset.most)) throw list.dataset.tooMany;
@@ -81,7 +80,7 @@ async function upload(file) {
     "POST",
     `${list.dataset.url}?${new URLSearchParams({ name: file.name, model: choices().model })}`,
   );
-  request.setRequestHeader("X-CSRFToken", one("[name=csrfmiddlewaretoken]").getAttribute("value") ?? "");
+  request.setRequestHeader("X-CSRFToken", csrfToken());
   request.setRequestHeader("Content-Type", "application/octet-stream");
   request.responseType = "json";
   await new Promise((resolve) => {
@@ -103,9 +102,9 @@ async function upload(file) {
 /** @param {string} name @param {() => void} [cancel] */
 function addChip(name, cancel) {
   const chip = list.appendChild(document.createElement("li"));
-  const remove = Object.assign(document.createElement("button"), { type: "button", className: "link" });
+  const remove = make("button", "link", "✕");
+  remove.type = "button";
   remove.ariaLabel = `${list.dataset.remove} ${name}`;
-  remove.append("✕");
   remove.addEventListener("click", () => {
     chip.remove();
     cancel?.();
@@ -114,15 +113,14 @@ function addChip(name, cancel) {
     one("#message").focus();
   });
   chip.dataset.name = name;
-  chip.append(Object.assign(document.createElement("span"), { textContent: name }), remove);
+  chip.append(make("span", "", name), remove);
   return chip;
 }
 
 /** Has the server delete a removed file. If this fails, its sweep does. @param {string} ticket */
 function discard(ticket) {
   if (isUploading()) return; // That upload may be of the same file.
-  const csrfmiddlewaretoken = one("[name=csrfmiddlewaretoken]").getAttribute("value") ?? "";
-  const form = new URLSearchParams({ csrfmiddlewaretoken, ticket });
+  const form = new URLSearchParams({ csrfmiddlewaretoken: csrfToken(), ticket });
   for (const each of ready()) form.append("kept", each.ticket);
   navigator.sendBeacon(`${list.dataset.url}discard/`, form);
 }
@@ -130,7 +128,7 @@ function discard(ticket) {
 /** The note says how the file was read, such as its encoding. @param {HTMLElement} chip @param {Attached} attached */
 function markReady(chip, { ticket, note = "" }) {
   Object.assign(chip.dataset, { ticket, note });
-  if (note) chip.lastChild?.before(Object.assign(document.createElement("small"), { textContent: note }));
+  if (note) chip.lastChild?.before(make("small", "", note));
 }
 
 function remember() {

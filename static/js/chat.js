@@ -2,18 +2,20 @@
 
 import "./dialogs.js";
 import "./once.js";
+import "./search.js";
 import "./shortcuts.js";
 import { announce } from "./announcer.js";
 import { choices, reloadChoices } from "./choices.js";
-import { enableComposer, giveBack, noteWaitingCalls, showProblem } from "./composer.js";
+import { enableComposer, giveBack, noteWaitingCalls } from "./composer.js";
 import { enableDecisions } from "./decisions.js";
-import { all, onClick, one } from "./dom.js";
+import { all, isTouchScreen, onClick, one } from "./dom.js";
 import { moveTo } from "./drafts.js";
 import { enableEditor } from "./editor.js";
 import * as outbox from "./outbox.js";
 import { refreshPanel } from "./panel.js";
 import { patch } from "./patch.js";
 import { afterUpdate, enablePlaces } from "./places.js";
+import { OFFLINE, shownProblem, showProblem } from "./problem.js";
 import { enableRatings } from "./ratings.js";
 import { leaveLink, pauseActions, requestOnce } from "./requests.js";
 import { takeReturned } from "./returned.js";
@@ -41,7 +43,7 @@ const socket = new Socket({
   onStatus(online) {
     one("#offline").hidden = online;
     if (!online) return;
-    if (one("#problem").textContent === one("#problem").dataset.offline) showProblem();
+    if (shownProblem() === OFFLINE) showProblem();
     for (const letter of outbox.letters())
       if (letter.conversation === conversation) socket.send(letter.frame);
   },
@@ -70,7 +72,11 @@ function request(frame) {
   return requestOnce(socket, frame);
 }
 
-/** With no answer, the message may be this tab's, and two copies are better than none. @param {string} returned */
+/**
+ * Ask for a message that Stop returned. If the connection is lost before the answer, this tab takes the
+ * message anyway, because two copies are better than none.
+ * @param {string} returned
+ */
 async function claim(returned) {
   return (await socket.request({ type: "take_back", id: outbox.newId(), returned }))?.type !== "error";
 }
@@ -130,8 +136,10 @@ function update(frame) {
   const focused = document.activeElement;
   keepingScroll(() => {
     keepingSelection(() => patch(log, frame));
-    if (frame.state) outbox.show(conversation);
-    if (frame.state) noteWaitingCalls();
+    if (frame.state) {
+      outbox.show(conversation);
+      noteWaitingCalls();
+    }
     if (frame.revision) document.querySelector("#welcome")?.remove();
   });
   if (!frame.state) return; // An update without a state only adds to the streaming reply.
@@ -158,7 +166,7 @@ function update(frame) {
   const isLost =
     (focused instanceof HTMLButtonElement || focused instanceof HTMLInputElement) &&
     !focused.checkVisibility({ visibilityProperty: true });
-  if (isLost && !matchMedia("(pointer: coarse)").matches) one("#message").focus();
+  if (isLost && !isTouchScreen()) one("#message").focus();
   announce();
   afterUpdate(Boolean(frame.whole));
 }

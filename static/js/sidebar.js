@@ -1,7 +1,8 @@
 // The list of conversations, with its marks for chats that run or need the user. The tab's title has them too.
 
-import { all, fetchText, onClick, one, parse } from "./dom.js";
+import { all, fetchHtml, onClick, one } from "./dom.js";
 import { morphChildren } from "./morph.js";
+import { OFFLINE, showProblem } from "./problem.js";
 
 /** No socket tells of other chats, so the list is fetched again: often while one of them runs. */
 const [SOON_MS, LATER_MS] = [3000, 60_000];
@@ -12,7 +13,9 @@ let pages = "1";
 let [timer, loads, isStale] = [0, 0, false];
 
 onClick("[data-page]", async (button) => {
-  const older = parse(await fetchText(`${list.dataset.url}?page=${button.dataset.page}`));
+  const older = await fetchHtml(`${list.dataset.url}?page=${button.dataset.page}`);
+  showProblem(older ? "" : OFFLINE);
+  if (!older) return;
   const heading = older.querySelector("h2");
   if (heading?.textContent === all("h2", list).at(-1)?.textContent) heading?.remove();
   button.replaceWith(older);
@@ -38,11 +41,11 @@ one("#sidebar").addEventListener("toggle", showCurrent); // On a phone it is clo
 export async function refreshSidebar() {
   const query = new URLSearchParams({ pages, open: one("#chat").dataset.conversation ?? "" });
   const load = ++loads;
-  const html = await fetchText(`${list.dataset.url}?${query}`).catch(() => null);
+  const fresh = await fetchHtml(`${list.dataset.url}?${query}`);
   if (load !== loads) return;
   // The order stays while the reader is in the list, or the link under their focus would become another.
   isStale = list.contains(document.activeElement);
-  if (html !== null && !isStale) morphChildren(list, [...parse(html).childNodes]);
+  if (fresh && !isStale) morphChildren(list, [...fresh.childNodes]);
   markCurrent();
   showMarks();
 }
