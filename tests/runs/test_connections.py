@@ -2,6 +2,7 @@
 
 import io
 import json
+from unittest import mock
 
 import httpx2
 import pytest
@@ -119,6 +120,16 @@ def test_approval_step_up_refresh_revocation_and_disconnect(api, tab, owner, sta
     assert service.provider.refresh == {}
     asks(api, tab, "whoami", "d").until("waiting").click("Deny").until("idle").has_calls(d="denied")
     assert service.ran == ["write", "an", "an"]
+
+
+def test_parallel_calls_redeem_a_refresh_token_once(api, tab, owner, start):
+    """Many providers take a second use for theft, and revoke everything."""
+    sign_in_at(service := start(), owner, "an")
+    service.provider.access.clear()
+    service.provider.load_refresh_token = mock.AsyncMock(wraps=service.provider.load_refresh_token)
+    api.will(reply(*(call("crm__whoami") for _ in range(8))))
+    tab.ask()
+    assert (service.ran, service.provider.load_refresh_token.call_count) == (["an"] * 8, 1)
 
 
 def test_a_lost_key_and_a_new_url_mean_connecting_again(api, tab, owner, start, settings):
