@@ -2,7 +2,7 @@
 
 from uuid import UUID
 
-from chatapp.conversations import background, endings, lifecycle, recovery, responses, results
+from chatapp.conversations import background, endings, lifecycle, responses, results
 from chatapp.db.changes import changing
 from chatapp.models import Message, Reason, Run, ToolCall
 from chatapp.toolbox import permissions
@@ -35,7 +35,7 @@ def recover(run: Run, has_crashed: bool) -> None:
         tools = permissions.for_run(run).tools
         for call in filter(background.is_executing, results.load(answers.results.all())):
             call.crashes += has_crashed
-            if call.crashes >= recovery.MAX_CALL_CRASHES:
+            if call.crashes >= MAX_CALL_CRASHES:
                 results.record(call, endings.GIVEN_UP)
             elif call.read_only and call.name in tools and tools[call.name].read_only:
                 call.state, call.started_at, call.progress = ToolCall.State.QUEUED, None, ""

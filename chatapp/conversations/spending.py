@@ -76,9 +76,9 @@ def charge_dropped(call: ModelCall, response: Response, tokens_about: Callable[[
                 conversation.add_usage(call)
                 conversation.render_anew()
     except Conversation.DoesNotExist:
-        # In this order, since the eraser may be moving the row from the first table to the second.
         is_unpaid = bool(ModelCall.objects.filter(**same).update(**figures))
-        is_unpaid |= bool(DeletedModelCall.objects.filter(**same).update(**figures))
+    # Last, since the eraser may be moving the row here. A tab may have begun a new chat under the same id.
+    is_unpaid |= bool(DeletedModelCall.objects.filter(**same).update(**figures))
     if is_unpaid and (owner := User.objects.filter(pk=call.owner_id or 0).first()):
         add_to_today(owner.pk, call)
 

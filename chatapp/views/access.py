@@ -46,5 +46,5 @@ def inspect(request: HttpRequest, conversation: Conversation) -> str:
 
 
 def leaf_asked_for(request: HttpRequest, conversation: Conversation) -> int | None:
-    leaf = number_in(request.GET.get("leaf"))
-    return get_object_or_404(conversation.messages, pk=leaf).pk if leaf is not None else None
+    leaf = request.GET.get("leaf")
+    return get_object_or_404(conversation.messages, pk=number_in(leaf) or 0).pk if leaf else None

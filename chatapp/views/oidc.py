@@ -105,7 +105,9 @@ class Connection(views.OpenIDConnectOAuth2Adapter):  # type: ignore[misc]
         if self.openid_config.get("userinfo_endpoint"):
             with _step("userinfo"):
                 found["userinfo"] = self._userinfo(token.token)
-        return self.get_provider().sociallogin_from_response(request, cleaned(found))
+        with _step("claims"):
+            found = cleaned(found)
+        return self.get_provider().sociallogin_from_response(request, found)
 
     def _userinfo(self, access_token: str) -> Json:
         with get_adapter().get_requests_session() as session:

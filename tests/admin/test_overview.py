@@ -125,14 +125,16 @@ def test_each_count_is_that_of_the_list_it_links_to(troubled, boss, deletes):
     assert {counts[link["href"]] for link in page.select("#dearest td a")} == {2}
 
 
-@pytest.mark.parametrize("is_erased_first", [False, True])
-def test_a_response_that_is_deleted_as_it_streams_is_paid_for(api, tab, boss, is_erased_first):
+@pytest.mark.parametrize("meanwhile", ["hidden", "erased", "begun anew"])
+def test_a_response_that_is_deleted_as_it_streams_is_paid_for(api, tab, boss, owner, meanwhile):
     api.will(reply(text("word" * 1000, gate := Gate()), usage={"input_tokens": 1000, "output_tokens": 1}))
     tab.send().shows("word").close()
     with transaction.atomic():  # The run hears of it only at the end.
         deletion.hide(tab.id)
-        if is_erased_first:
+        if meanwhile != "hidden":
             deletion._erase_rows(tab.id)
+        if meanwhile == "begun anew":
+            Conversation.objects.create(pk=tab.id, owner=owner.user)
     assert gate.abandoned.wait(15)
     assert eventually(Spending.objects.first).dollars == Decimal("0.012")
     deletion.sweep()

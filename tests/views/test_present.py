@@ -110,6 +110,13 @@ def test_a_retry_belongs_only_to_its_own_version(api, tab, owner):
     assert not presented(owner, tab.id, beside=0).page.select(".span.failed")
 
 
+def test_an_attempt_that_was_logged_late_still_comes_first(api, tab, owner):
+    api.will(Refusal(529), reply("At last."))
+    before = presented(owner, tab.ask().id).steps
+    ModelCall.objects.exclude(failure="").update(id=F("id") + 100)
+    assert presented(owner, tab.id).steps == before
+
+
 def test_a_running_turn_and_a_stopped_one(api, tab, owner):
     api.will(reply(call("fetch", "a")))
     running = presented(owner, tab.send().has_calls(a="running").id)

@@ -102,6 +102,8 @@ def _without_content(result: Json) -> Json:
 def _requests(messages: list[Message]) -> dict[int, list[ModelCall]]:
     own = {each.pk for each in messages}
     attempts: dict[tuple[int, int], list[ModelCall]] = defaultdict(list)
-    for call in turns.model_calls_of(own).only(*_OF_REQUEST).order_by("pk"):
+    found = turns.model_calls_of(own).only(*_OF_REQUEST)
+    # A stalled former owner can log its attempt after the one that counts.
+    for call in sorted(found, key=lambda each: (each.response_id in own, each.pk)):
         attempts[call.run_id, call.leaf_id].append(call)
     return {calls[-1].response_id: calls for calls in attempts.values() if calls[-1].response_id in own}
