@@ -15,11 +15,14 @@ from hypothesis import settings as hypothesis_settings
 from servestatic.middleware import ServeStaticMiddleware
 
 from chatapp.conversations import retries
+from chatapp.environment import ROOT
 from chatapp.live import feed, hub
+from chatapp.toolbox import catalog
 from tests.support.api import MessagesServer
 from tests.support.servers import PASSWORD, ServerProcess, ThreadServer
 from tests.support.tab import Tab
 from tests.support.tools import Marks
+from tools.python.loading import load_tools
 
 # No shrinking: against a real server it takes many minutes, and the examples are small anyway.
 hypothesis_settings.register_profile(
@@ -108,6 +111,28 @@ def server(thread_server, api, transactional_db, marks, monkeypatch, caplog):
     yield thread_server
     thread_server.halt()
     assert [r.getMessage() for r in caplog.get_records("call") if r.levelno >= logging.ERROR] == []
+
+
+@pytest.fixture
+def add_tools(server, monkeypatch):
+    """Restarts the server with one more module of tools."""
+
+    def add_tools(module):
+        tools = catalog.installed_tools() | load_tools([module], ROOT)
+        monkeypatch.setattr(catalog, "installed_tools", lambda: tools)
+        server.crash()
+
+    return add_tools
+
+
+@pytest.fixture
+def output_tools(add_tools):
+    add_tools("tests.support.output_tools")
+
+
+@pytest.fixture
+def secret_tools(add_tools):
+    add_tools("tests.support.secret_tools")
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from chatapp.exchange import writing
 from chatapp.exchange.bundle import Unreadable
 from chatapp.render import markdown
 from tests.support.files import encoded, imported
-from tests.support.outputs import cells, downloads, output_tools  # noqa: F401
+from tests.support.outputs import cells, downloads
 from tests.support.replies import call, reply
 from tests.support.tab import soup
 

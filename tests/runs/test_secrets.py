@@ -7,7 +7,6 @@ import pytest
 
 from chatapp.exchange import backups
 from chatapp.models import Assistant, CatalogTool, Secret, ToolCall
-from chatapp.toolbox import catalog
 from tests.support.replies import Gate, call, reply, text
 from tests.support.secret_tools import crm_report
 from tests.support.tab import eventually
@@ -15,16 +14,7 @@ from tools import ToolContext
 from tools.masking import LogFormatter
 
 VALUE = 'abc123456789012!"zztail/é'
-
-
-@pytest.fixture(autouse=True)
-def secret_tools(server, settings):
-    settings.TOOLTRAIL_TOOLS = [*settings.TOOLTRAIL_TOOLS, "tests.support.secret_tools"]
-    catalog.installed_tools.cache_clear()
-    server.crash()
-    eventually(CatalogTool.objects.filter(name="crm_fail").exists)
-    yield
-    catalog.installed_tools.cache_clear()
+pytestmark = pytest.mark.usefixtures("secret_tools")
 
 
 def enter(client, value=VALUE, name="CRM_TOKEN"):

@@ -1,7 +1,7 @@
 """Tools that hand over tables and files."""
 
 from tests.support.files import picture
-from tests.support.tools import _block
+from tests.support.tools import block
 from tools import File, Image, Table, ToolContext, tool
 
 CARRIERS = [
@@ -35,4 +35,4 @@ def report():
 @tool(background=True)
 def slow_export(context: ToolContext):
     """Return a file once released."""
-    return File(_block(context), name="slow.txt")
+    return File(block(context), name="slow.txt")

@@ -3,19 +3,7 @@
 import csv
 import io
 
-import pytest
-
-from chatapp.environment import ROOT
-from chatapp.toolbox import catalog
 from tests.support.tab import soup
-from tools.python.loading import load_tools
-
-
-@pytest.fixture
-def output_tools(server, monkeypatch):
-    tools = catalog.installed_tools() | load_tools(["tests.support.output_tools"], ROOT)
-    monkeypatch.setattr(catalog, "installed_tools", lambda: tools)
-    server.crash()
 
 
 def downloads(page):

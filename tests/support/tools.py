@@ -43,7 +43,7 @@ class Marks:
         return self.count(id_) and not self.count(f"{id_}.go")
 
 
-def _block(context):
+def block(context):
     marks = Marks()
     marks.note(context.tool_use_id)
     deadline = time.monotonic() + 60
@@ -73,19 +73,19 @@ def fail(message: str):
 @tool(read_only=True)
 def read(context: ToolContext, key: str = ""):
     """Block until released."""
-    return _block(context)
+    return block(context)
 
 
 @tool
 def write(context: ToolContext):
     """Block until released, as a side effect."""
-    return _block(context)
+    return block(context)
 
 
 @tool(timeout=0.05)
 def slow_write(context: ToolContext):
     """Time out."""
-    return _block(context)
+    return block(context)
 
 
 @tool
@@ -149,14 +149,14 @@ def kill_server(after: str = ""):
 @tool
 async def freeze(context: ToolContext):
     """Block its event loop until released."""
-    return _block(context)
+    return block(context)
 
 
 @tool(background=True)
 def build(context: ToolContext, progress: str = ""):
     """Block until released, as a slow side effect."""
     context.progress(progress)
-    return _block(context)
+    return block(context)
 
 
 @tool(background=True, read_only=True)

@@ -14,7 +14,7 @@ from chatapp.models import Assistant, CatalogTool, Conversation, Share, ToolCall
 from tests.support.background import async_api  # noqa: F401
 from tests.support.files import picture
 from tests.support.output_tools import WORKBOOK
-from tests.support.outputs import cells, csv_rows, downloads, output_tools  # noqa: F401
+from tests.support.outputs import cells, csv_rows, downloads
 from tests.support.replies import Gate, call, reply, text
 from tests.support.tab import soup
 from tools import File
