@@ -14,11 +14,12 @@ from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 from servestatic.middleware import ServeStaticMiddleware
 
-from chatapp.conversations import retries
+from chatapp.conversations import background, retries
 from chatapp.environment import ROOT
 from chatapp.live import feed, hub
 from chatapp.toolbox import catalog
 from tests.support.api import MessagesServer
+from tests.support.replies import call, reply, thinking
 from tests.support.servers import PASSWORD, ServerProcess, ThreadServer
 from tests.support.tab import Tab
 from tests.support.tools import Marks
@@ -179,6 +180,24 @@ def open_tab(server, owner):
 @pytest.fixture
 def tab(open_tab):
     return open_tab()
+
+
+@pytest.fixture
+def async_api(api, monkeypatch):
+    """The model takes async tools, and a call goes to the background almost at once."""
+    monkeypatch.setattr(background, "GRACE_SECONDS", 0.05)
+    api.offer_async_tools()
+    api.default = lambda body: reply(thinking("Hm"), "OK.")
+    return api
+
+
+@pytest.fixture
+def asleep(async_api, tab):
+    """A tab whose call `a` runs in the background, after Claude has ended its turn."""
+    async_api.will(
+        reply(thinking("Hm"), call("build", "a", progress="3 of 9")), reply(thinking("Hm"), "Started.")
+    )
+    return tab.send().shows("Started.").shows("You can go on chatting")
 
 
 @pytest.fixture

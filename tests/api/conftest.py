@@ -1,11 +1,15 @@
+import json
+import shutil
+import subprocess
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
 import pytest
 
+from chatapp.environment import ROOT
 from chatapp.models import ApiToken
-from tests.support.background import async_api  # noqa: F401
+from tests.support.servers import missing
 
 
 class Program(httpx2.Client):
@@ -44,3 +48,39 @@ def meanwhile():
     pool = ThreadPoolExecutor(30)
     yield pool.submit
     pool.shutdown(wait=False)
+
+
+class Agent:
+    def __init__(self, process):
+        self.process, self.events = process, []
+
+    def start(self, content=None, id="m1", **parameters):
+        message = {"message": {"id": id, "content": content}} if content else {}
+        print(json.dumps(message | parameters), file=self.process.stdin, flush=True)
+        self.events = []
+        return self
+
+    def until(self, kind):
+        for event in map(json.loads, self.process.stdout):
+            self.events.append(event)
+            assert not event.get("error"), event
+            if event["type"] == kind:
+                return event
+            assert event["type"] != "outcome", self.events
+        raise AssertionError("The client ended")
+
+    def run(self, *arguments, **parameters):
+        return self.start(*arguments, **parameters).until("outcome")
+
+    def all(self, kind, field):
+        return [each[field] for each in self.events if each["type"] == kind]
+
+
+@pytest.fixture
+def agent(bot):
+    if not (shutil.which("node") and (ROOT / "node_modules/@ag-ui/client").exists()):
+        missing("The real AG-UI client needs Node and `npm install`.")
+    command = ["node", ROOT / "tests/api/agent.mjs", f"{bot.url}/api/ag-ui", bot.token, "thread 1"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        yield Agent(process)
+        process.kill()

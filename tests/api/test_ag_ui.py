@@ -2,52 +2,12 @@
 
 import base64
 import json
-import shutil
-import subprocess
 
 import pytest
 
-from chatapp.environment import ROOT
 from chatapp.live import tab
 from chatapp.models import ApiToken, Assistant, Conversation
 from tests.support.replies import DROP, Gate, Refusal, call, reply, search, text, thinking
-from tests.support.servers import missing
-
-
-class Agent:
-    def __init__(self, process):
-        self.process, self.events = process, []
-
-    def start(self, content=None, id="m1", **parameters):
-        message = {"message": {"id": id, "content": content}} if content else {}
-        print(json.dumps(message | parameters), file=self.process.stdin, flush=True)
-        self.events = []
-        return self
-
-    def until(self, kind):
-        for event in map(json.loads, self.process.stdout):
-            self.events.append(event)
-            assert not event.get("error"), event
-            if event["type"] == kind:
-                return event
-            assert event["type"] != "outcome", self.events
-        raise AssertionError("The client ended")
-
-    def run(self, *arguments, **parameters):
-        return self.start(*arguments, **parameters).until("outcome")
-
-    def all(self, kind, field):
-        return [each[field] for each in self.events if each["type"] == kind]
-
-
-@pytest.fixture
-def agent(bot):
-    if not (shutil.which("node") and (ROOT / "node_modules/@ag-ui/client").exists()):
-        missing("The real AG-UI client needs Node and `npm install`.")
-    command = ["node", ROOT / "tests/api/agent.mjs", f"{bot.url}/api/ag-ui", bot.token, "thread 1"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
-        yield Agent(process)
-        process.kill()
 
 
 def said(outcome):

@@ -3,7 +3,6 @@
 import json
 
 from chatapp.models import CatalogTool
-from tests.api.test_ag_ui import agent  # noqa: F401
 from tests.runs.test_connections import connect, sign_in_at, start  # noqa: F401
 from tests.support.replies import call, reply
 

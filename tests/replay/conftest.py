@@ -9,7 +9,6 @@ from chatapp.cli import Differs
 from chatapp.exchange import native
 from chatapp.models import Conversation
 from chatapp.toolbox import catalog
-from tests.support.background import asleep, async_api  # noqa: F401
 
 
 @pytest.fixture

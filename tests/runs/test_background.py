@@ -8,7 +8,6 @@ import pytest
 from chatapp.conversations import background
 from chatapp.models import Assistant, CatalogTool, Run, ToolCall
 from chatapp.render import transcript
-from tests.support.background import statuses
 from tests.support.replies import Gate, Refusal, call, reply, text
 from tests.support.tab import eventually, open_socket, soup
 
@@ -17,7 +16,7 @@ pytestmark = pytest.mark.usefixtures("async_api")
 
 def test_the_user_chats_on_and_the_late_result_wakes_claude(api, asleep, marks, open_tab, owner):
     tab = asleep.shows("Running in the background · 3 of 9")
-    assert (statuses(api), api.tools["wait"]["type"]) == ([("a", "running")], "wait_20261101")
+    assert (api.statuses, api.tools["wait"]["type"]) == ([("a", "running")], "wait_20261101")
     api.will(reply("Meanwhile."), reply("It is built."))
     tab.send("And this?").shows("Meanwhile.").shows("You can go on chatting")
     assert open_tab(tab.id).shown == tab.shown
@@ -40,7 +39,7 @@ def test_a_call_that_ends_within_the_grace_gets_an_ordinary_result(api, tab, mar
     marks.release("a")
     api.will(reply(call("build", "a")))
     tab.ask()
-    assert (statuses(api), len(api.raw)) == ([("a", None)], 2)
+    assert (api.statuses, len(api.raw)) == ([("a", None)], 2)
 
 
 def test_a_result_that_comes_while_claude_writes_goes_with_the_next_results(api, tab, marks):
@@ -52,7 +51,7 @@ def test_a_result_that_comes_while_claude_writes_goes_with_the_next_results(api,
     tab.has_calls(a="error")
     gate.open()
     tab.until("idle")
-    assert statuses(api) == [("a", "running"), ("b", None), ("a", "failed")]
+    assert api.statuses == [("a", "running"), ("b", None), ("a", "failed")]
 
 
 @pytest.mark.parametrize(
@@ -98,7 +97,7 @@ def test_stop_gives_it_a_final_result(api, asleep, is_waiting):
         api.will(reply(call("wait", "w")))
         asleep.send("Wait for it").has_calls(w="running")
     asleep.stop().has_calls(a="cancelled").shows("Stopped.").ask("Next")
-    assert statuses(api)[-1] == ("a", "failed")
+    assert api.statuses[-1] == ("a", "failed")
     assert not ToolCall.objects.filter(state__in=["running", "interrupted"])
 
 
@@ -118,7 +117,7 @@ def test_a_new_owner_ends_it_and_repeats_nothing(api, asleep, server, marks, mon
     if asks:
         asleep.click("Approve")
     asleep.until("idle")
-    assert (statuses(api)[-1], marks.count("a")) == (("a", "failed"), 1)
+    assert (api.statuses[-1], marks.count("a")) == (("a", "failed"), 1)
 
 
 def test_it_goes_on_beside_an_approval(api, asleep, marks, server):
@@ -128,7 +127,7 @@ def test_it_goes_on_beside_an_approval(api, asleep, marks, server):
     asleep.has_calls(a="success", p="awaiting_approval")
     eventually(lambda: not server.busy_conversations)
     asleep.click("Approve").until("idle")
-    assert statuses(api) == [("a", "running"), ("p", None), ("a", "completed")]
+    assert api.statuses == [("a", "running"), ("p", None), ("a", "completed")]
 
 
 def test_it_outlives_a_failed_request_which_can_be_retried(api, asleep, marks, open_tab):
@@ -176,7 +175,7 @@ def test_a_branch_that_forks_before_the_late_result_gets_it_too(api, asleep, mar
         **{"text": "New"} if action == "edit" else {},
     )
     asleep.until("idle")
-    assert [status for id_, status in statuses(api) if id_ == "a"] == ["running", "completed"]
+    assert [status for id_, status in api.statuses if id_ == "a"] == ["running", "completed"]
     assert (marks.count("a"), open_tab(asleep.id).shown) == (1, asleep.shown)
 
 
@@ -199,7 +198,7 @@ def test_open_calls_take_no_room_from_others_and_have_a_limit_of_their_own(api, 
 def test_it_can_be_cancelled_before_claude_has_its_running_result(api, tab):
     api.will(reply(call("build", "a"), call("wait", "w"), call("wait", "v", timeout_seconds="500")))
     tab.send().has_calls(w="running").click("Cancel").until("idle")
-    assert statuses(api) == [("a", None), ("w", None), ("v", None)]
+    assert api.statuses == [("a", None), ("w", None), ("v", None)]
 
 
 def test_a_page_opens_as_far_back_as_the_oldest_open_call(asleep, open_tab, marks, monkeypatch):

@@ -6,7 +6,6 @@ from chatapp.exchange import native
 from chatapp.exchange.bundle import Unreadable
 from chatapp.models import CatalogTool, Conversation, ModelCall
 from tests.support import rules
-from tests.support.background import statuses
 from tests.support.files import imported
 from tests.support.replies import Refusal, call, reply
 
@@ -19,7 +18,7 @@ def test_a_model_without_support_gets_no_wait_tool_and_the_call_is_awaited(api, 
     tab.send().has_calls(a="running", b="success")
     marks.release("a")
     tab.until("idle")
-    assert (statuses(api), "wait" in api.tools, len(api.raw)) == ([("a", None), ("b", None)], False, 2)
+    assert (api.statuses, "wait" in api.tools, len(api.raw)) == ([("a", None), ("b", None)], False, 2)
 
 
 def test_the_wait_tool_is_declared_only_beside_a_background_tool(async_api, tab):
@@ -33,13 +32,13 @@ def test_another_model_or_a_removed_tool_folds_it(api, asleep, marks, settings, 
     settings.TOOLTRAIL_MODELS = [OLD]
     if is_open:
         asleep.send("Meanwhile", **change).shows("OK.")
-        assert statuses(api) == [("a", None)]
+        assert api.statuses == [("a", None)]
     marks.release("a")
     asleep.until("idle").ask("Next", **change)
-    assert (statuses(api), api.results["a"]["content"]) == ([("a", None)], "result of a")
+    assert (api.statuses, api.results["a"]["content"]) == ([("a", None)], "result of a")
     api.will(reply(call("build", "b")))
     asleep.send("Back again").shows("You can go on chatting")
-    assert statuses(api) == [("a", None), ("b", "running")]
+    assert api.statuses == [("a", None), ("b", "running")]
     calls = ModelCall.objects.order_by("pk")
     assert [owner.get(f"/model-calls/{each.pk}/request.json").content for each in calls] == api.raw
 
@@ -50,7 +49,7 @@ def test_another_model_or_a_removed_tool_folds_it(api, asleep, marks, settings, 
 def test_an_unknown_refusal_folds_it_and_asks_once_more(api, async_api, tab, marks, words):
     api.will(reply(call("build", "a")), Refusal(400, message=words))
     tab.send().shows("OK.")
-    assert (statuses(api), "wait" in api.tools) == ([("a", None)], False)
+    assert (api.statuses, "wait" in api.tools) == ([("a", None)], False)
     marks.release("a")
     tab.until("idle").ask("Next")
     assert (api.results["a"]["content"], "wait" in api.tools) == ("result of a", False)
@@ -107,7 +106,7 @@ def test_every_export_has_the_late_result(api, asleep, marks, owner, open_tab):
 def test_a_copy_made_while_it_ran_ends_it_and_repeats_nothing(api, asleep, marks, owner, open_tab):
     copy = imported(owner, owner.get(f"/c/{asleep.id}/export/tooltrail/").content).conversation
     open_tab(copy.pk).has_calls(a="interrupted").ask("Next")
-    assert (statuses(api), marks.count("a")) == ([("a", "running"), ("a", "failed")], 1)
+    assert (api.statuses, marks.count("a")) == ([("a", "running"), ("a", "failed")], 1)
     assert Conversation.objects.get(pk=asleep.id).runs.get().state == "running"
 
 

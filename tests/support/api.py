@@ -134,6 +134,12 @@ class MessagesServer:
         blocks = [block for message in self.messages for block in message["content"]]
         return {block["tool_use_id"]: block for block in blocks if block["type"] == "tool_result"}
 
+    @property
+    def statuses(self):
+        """The id and the status of each of the latest request's tool results, in order."""
+        blocks = [block for message in self.messages for block in message["content"]]
+        return [(each["tool_use_id"], each.get("status")) for each in blocks if each["type"] == "tool_result"]
+
     def routes(self):
         return [
             web.post("/v1/messages", self._messages),

@@ -11,7 +11,6 @@ from django.core.files.storage import default_storage
 from chatapp.admin import try_it_results
 from chatapp.conversations import deletion, outputs, tables, unsent
 from chatapp.models import Assistant, CatalogTool, Conversation, Share, ToolCall, files
-from tests.support.background import async_api  # noqa: F401
 from tests.support.files import picture
 from tests.support.output_tools import WORKBOOK
 from tests.support.outputs import cells, csv_rows, downloads

@@ -7,7 +7,6 @@ from django.db.models import F
 
 from chatapp.environment import ROOT
 from chatapp.models import Assistant, CatalogTool, Message, ModelCall, Share, ToolCall
-from tests.support.background import asleep, async_api  # noqa: F401
 from tests.support.files import attach, imported, picture
 from tests.support.present import Presented, presented
 from tests.support.replies import Gate, Refusal, call, raw_call, reply, text, thinking, whole
@@ -135,7 +134,7 @@ def test_results_whose_request_failed_are_not_said_to_have_gone_back(api, tab, o
     assert ("no answer" in results, "out of credit" in ending) == (True, True)
 
 
-def test_a_background_call_and_its_late_result(api, asleep, owner, marks):  # noqa: F811
+def test_a_background_call_and_its_late_result(api, asleep, owner, marks):
     assert "goes on in the background" in presented(owner, asleep.id).steps[2]
     marks.release("a")
     shown = presented(owner, asleep.until("idle").id)
@@ -143,7 +142,7 @@ def test_a_background_call_and_its_late_result(api, asleep, owner, marks):  # no
     assert (shown.all(".status"), len(shown.page.select("[data-call]"))) == (["running ·", "completed ·"], 4)
 
 
-def test_a_late_result_may_come_in_a_later_turn(api, asleep, owner, marks):  # noqa: F811
+def test_a_late_result_may_come_in_a_later_turn(api, asleep, owner, marks):
     api.will(reply("Meanwhile."))
     asleep.send("And this?").shows("Meanwhile.")
     marks.release("a")

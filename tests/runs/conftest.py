@@ -1,1 +1,0 @@
-from tests.support.background import asleep, async_api  # noqa: F401
