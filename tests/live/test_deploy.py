@@ -8,8 +8,8 @@ import httpx2
 import pytest
 
 from chatapp.environment import ROOT
-from tests.support.nginx import NameServer, nginx, serving
-from tests.support.services import free_port
+from tests.support.nginx import NameServer, nginx
+from tests.support.services import free_port, serving
 from tests.support.tab import eventually
 
 

@@ -6,12 +6,9 @@ import pytest
 
 from chatapp.render import bounds, highlighting, markdown
 from chatapp.render.growing import LONGEST_UNCUT, GrowingMarkdown
+from tests.support.markdown import page
 from tests.support.replies import pieces
 from tests.support.tab import soup
-
-
-def page(text):
-    return soup("".join(markdown.render(text)))
 
 
 @pytest.mark.parametrize("before", ["", "Text\n\n", "Text\r\r", "\ufeff"])

@@ -4,11 +4,8 @@ from hypothesis import strategies as st
 
 from chatapp.render import markdown, mathml
 from chatapp.render.growing import GrowingMarkdown
+from tests.support.markdown import page
 from tests.support.tab import soup
-
-
-def page(text):
-    return soup("".join(markdown.render(text)))
 
 
 @pytest.mark.parametrize("shape", ["So {}.", "**{}**", "- {}", "设{}为", "|a|b|\n|-|-|\n|{}|c|"])

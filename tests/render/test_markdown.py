@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from chatapp.live import edits
 from chatapp.render import markdown
 from chatapp.render.growing import GrowingMarkdown
+from tests.support.markdown import page
 from tests.support.replies import pieces
 from tests.support.tab import apply, soup
 
@@ -39,10 +40,6 @@ LONG = {
     "paragraph": lambda n: "".join(f"line {i} " for i in range(n)),
     "paragraphs": lambda n: "".join(f"line {i}\n\n" for i in range(n)),
 }
-
-
-def page(text):
-    return soup("".join(markdown.render(text)))
 
 
 @pytest.mark.parametrize(

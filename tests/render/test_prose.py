@@ -4,12 +4,9 @@ import pytest
 
 from chatapp.render import markdown
 from chatapp.render.growing import GrowingMarkdown
+from tests.support.markdown import page
 from tests.support.replies import pieces
 from tests.support.tab import soup
-
-
-def page(text):
-    return soup("".join(markdown.render(text)))
 
 
 def streamed(text, size):

@@ -176,7 +176,7 @@ def test_a_tool_that_the_api_refuses_is_withheld_and_the_request_made_again(api,
     assert "echo" in api.tools
 
 
-def test_an_error_that_every_tool_gets_withholds_none(api, tab, settings, server):
+def test_an_error_that_every_tool_gets_withholds_none(api, tab, server):
     CatalogTool.objects.exclude(name__in=["echo", "fail", "get_weather"]).update(policy="off")
     api.default = lambda body: Refusal(400, message="tools.0.type: Field required")
     tab.ask().shows("a tool's definition")

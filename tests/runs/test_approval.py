@@ -16,7 +16,7 @@ def test_a_call_waits_with_its_whole_input_shown_while_its_siblings_run(api, tab
     eventually(lambda: not server.busy_conversations)
 
 
-def test_two_tabs_that_both_approve_run_it_once(api, tab, open_tab, owner, marks):
+def test_two_tabs_that_both_approve_run_it_once(api, tab, open_tab, marks):
     api.will(reply(call("pay", "a")))
     tab.send().until("waiting")
     pk = ToolCall.objects.get().pk
@@ -42,7 +42,7 @@ def test_identical_calls_are_decided_apart(api, tab, marks):
     assert "Denied by owner" in tab.row("a").text
 
 
-def test_a_message_instead_denies_it_and_is_the_reason(api, tab, marks):
+def test_a_message_instead_denies_it_and_is_the_reason(api, tab):
     api.will(reply(call("pay", "a")))
     tab.send().until("waiting").ask("Wrong account").has_calls(a="denied")
     assert len(api.requests) == 2
@@ -55,7 +55,7 @@ def test_nobody_is_asked_about_a_call_that_cant_run(api, tab):
     tab.ask().has_calls(a="error")
 
 
-def test_a_call_of_another_conversation_cant_be_approved(api, tab, open_tab, sign_in, marks):
+def test_a_call_of_another_conversation_cant_be_approved(api, tab, open_tab, sign_in):
     api.will(reply(call("pay", "a")), reply(call("pay", "b")))
     tab.send().until("waiting")
     other = open_tab(client=sign_in("other")).send().until("waiting")

@@ -13,17 +13,13 @@ from tests.support.replies import call, reply
 LONG = "".join(f"{number},thé à la menthe\n" for number in range(20_000))
 
 
-def is_offered(api):
-    return "read_attachment" in [tool["name"] for tool in api.requests[-1].get("tools", [])]
-
-
 def sent(api):
     return [block["source"]["data"] for block in api.messages[0]["content"] if "source" in block]
 
 
 def test_only_a_text_past_400_000_characters_is_cut(api, tab, owner):
     tab.ask(attachments=attach(owner, tab, ("é" * 400_000).encode()))
-    assert (sent(api), is_offered(api)) == (["é" * 400_000], False)
+    assert (sent(api), "read_attachment" in api.tools) == (["é" * 400_000], False)
     assert media.prepare(b"e" * 400_001).details["excerpt"] == 20_000
 
 
@@ -52,21 +48,21 @@ def test_the_tool_comes_with_the_branch_whatever_the_assistant_unless_it_is_off(
     assistant = Assistant.objects.create(name="Narrow", has_all_tools=False).pk
     assert "read_attachment" not in owner.get("/").text
     first = tab.ask(assistant=assistant).page.select_one("[data-edit=edit]")["data-message"]
-    assert not is_offered(api)
+    assert "read_attachment" not in api.tools
     api.will(reply(call("read_attachment", "on", file="file")))
     tab.ask(attachments=attach(owner, tab, LONG.encode()), assistant=assistant).has_calls(on="success")
-    assert is_offered(api)
+    assert "read_attachment" in api.tools
     CatalogTool.objects.filter(name="read_attachment").update(policy="off")
     api.will(reply(call("read_attachment", "off", file="file")))
     tab.ask(assistant=assistant).has_calls(off="error")
-    assert not is_offered(api)
+    assert "read_attachment" not in api.tools
     CatalogTool.objects.filter(name="read_attachment").update(policy="")
     tab.do("edit", message=first, text="Another branch").until("idle")
-    assert not is_offered(api)
+    assert "read_attachment" not in api.tools
 
 
 def test_a_long_text_that_was_stored_whole_is_still_sent_whole(api, tab, owner):
     upload(owner, tab.id, b"Makes the conversation")
     files.keep(tab.id, old := media.Media(LONG.encode(), media.TEXT, details={"encoding": "utf_8"}))
     tab.ask(attachments=[uploads.ticket(tab.id, old.block("old.csv"))])
-    assert (sent(api), is_offered(api)) == ([LONG], False)
+    assert (sent(api), "read_attachment" in api.tools) == ([LONG], False)

@@ -10,10 +10,6 @@ from tests.support.tab import eventually, soup
 TOOLS = "/admin/chatapp/catalogtool/"
 
 
-def offered(api):
-    return [tool["name"] for tool in api.requests[-1].get("tools", [])]
-
-
 def set_policy(admin, name, **fields):
     pk = CatalogTool.objects.get(name=name).pk
     return admin.post(f"{TOOLS}{pk}/change/", {"for_everyone": "on", **fields})
@@ -30,7 +26,7 @@ def test_a_policy_is_enforced_when_the_call_runs(api, tab, boss, marks):
     set_policy(boss, "echo", policy="off")
     tab.click("Approve").until("idle").has_calls(ask="error")
     assert marks.count("off") == 0
-    assert "write" not in offered(api)
+    assert "write" not in api.tools
 
 
 def test_a_tool_for_a_group_is_for_nobody_else_even_once_the_group_is_gone(api, tab, boss, owner):
@@ -45,7 +41,8 @@ def test_a_tool_for_a_group_is_for_nobody_else_even_once_the_group_is_gone(api, 
 
 
 def test_server_tools_are_off_until_an_admin_turns_them_on(api, tab, boss):
-    assert "web_search" not in (tab.ask() and offered(api))
+    tab.ask()
+    assert "web_search" not in api.tools
     assert "wait to ask" in set_policy(boss, "web_search", policy="ask").text
     set_policy(boss, "web_search", policy="allow")
     citation = {"type": "web_search_result_location", "url": "https://a.example/x", "title": "A <b>page"}
@@ -94,7 +91,7 @@ def test_an_assistant_sets_the_prompt_model_effort_tools_and_starters(api, tab, 
     starters = soup(owner.get(f"/?assistant={pk}").text).select("[data-prompt]:not([data-demo])")
     assert [each.text for each in starters] == ["One", "Two"]
     body = tab.ask(assistant=pk).ask() and api.requests[-1]
-    assert (api.system, body["model"], offered(api)) == ("Be brief.", "claude-opus-5-6", ["calculator"])
+    assert (api.system, body["model"], list(api.tools)) == ("Be brief.", "claude-opus-5-6", ["calculator"])
     assert body["output_config"] == {"effort": "max"}
     Assistant.objects.update(is_active=False)
     assert "no longer offered" in tab.act("send", text="Hi", assistant=pk)["message"]

@@ -39,7 +39,7 @@ def test_own_words_count_once_and_approval_is_no_answer(api, tab):
     assert (api.results["q"]["content"], len(api.raw)) == ("Xanh lá", 2)
 
 
-def test_an_answer_approves_nothing(api, tab, marks):
+def test_an_answer_approves_nothing(api, tab):
     api.will(reply(call("pay", "a")))
     tab.send().until("waiting").do("answer", call=ToolCall.objects.get().pk, text="Paid")
     assert ToolCall.objects.get().state == "awaiting_approval"

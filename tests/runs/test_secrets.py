@@ -56,7 +56,7 @@ def test_an_early_call_asks_while_claude_writes_and_run_again_asks_anew(api, tab
     tab.until("idle").has_calls(a="error")
 
 
-def test_each_user_has_their_own(api, tab, owner, open_tab, sign_in):
+def test_each_user_has_their_own(api, owner, open_tab, sign_in):
     enter(owner)
     api.will(reply(call("crm_fail", "a")))
     theirs = open_tab(client=sign_in("other")).send().until("waiting")

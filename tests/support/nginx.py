@@ -6,7 +6,6 @@ import socketserver
 import ssl
 import struct
 import subprocess
-import threading
 
 from chatapp.environment import ROOT
 from tests.support.servers import missing
@@ -41,16 +40,6 @@ def nginx(folder, port, replacements, preamble="", dns_port=None):
             yield ssl.create_default_context(cafile=folder / "fullchain.pem")
         finally:
             process.terminate()
-
-
-@contextlib.contextmanager
-def serving(server):
-    with server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        try:
-            yield server
-        finally:
-            server.shutdown()
 
 
 class NameServer(socketserver.UDPServer):

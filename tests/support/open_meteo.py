@@ -2,10 +2,10 @@
 
 import contextlib
 import json
-import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
+from tests.support import services
 from tools.builtin import weather
 
 # Each place with its names by language. Like Open-Meteo, a search sees only the language asked for.
@@ -46,9 +46,7 @@ class OpenMeteo(BaseHTTPRequestHandler):
 
 @contextlib.contextmanager
 def serving(monkeypatch):
-    with HTTPServer(("127.0.0.1", 0), OpenMeteo) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    with services.serving(HTTPServer(("127.0.0.1", 0), OpenMeteo)) as server:
         monkeypatch.setattr(weather, "GEOCODING_URL", f"http://127.0.0.1:{server.server_port}/search")
         monkeypatch.setattr(weather, "FORECAST_URL", f"http://127.0.0.1:{server.server_port}/forecast")
         yield server
-        server.shutdown()

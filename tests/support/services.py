@@ -1,11 +1,13 @@
-"""Throwaway PostgreSQL and Redis servers, on free loopback ports."""
+"""Throwaway servers, PostgreSQL and Redis among them, on free loopback ports."""
 
+import contextlib
 import itertools
 import os
 import shutil
 import socket
 import subprocess
 import tempfile
+import threading
 import time
 from pathlib import Path
 
@@ -36,6 +38,16 @@ def wait_for_port(port):
                 return
         time.sleep(0.02)
     raise TimeoutError(f"Nothing listens on port {port}")
+
+
+@contextlib.contextmanager
+def serving(server):
+    with server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
 
 
 class PostgreSQL:
