@@ -1,3 +1,4 @@
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 
@@ -46,3 +47,25 @@ def markup(page):
             return [node.tagName, attributes, [...node.childNodes].map(describe).filter(Boolean)];
         }"""
     )
+
+
+def violations(page, selector=None):
+    """What axe finds. Axe().run() would load it again for each run, and send back every rule that passed."""
+    if not page.evaluate("'axe' in window"):
+        page.evaluate(Axe().axe_script)
+    found = page.evaluate(
+        """async (selector) => {
+            const options = { resultTypes: ["violations"], preload: false };
+            return (await axe.run(selector ?? document, options)).violations;
+        }""",
+        selector,
+    )
+    return [(each["id"], node["html"][:150]) for each in found for node in each["nodes"][:3]]
+
+
+def violations_light_or_dark(page):
+    found = []
+    for scheme in "light", "dark":
+        page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
+        found += [(page.url, scheme, *each) for each in violations(page)]
+    return found

@@ -1,10 +1,8 @@
 import re
 
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from tests.browser.helpers import ask, button, log, row
-from tests.browser.test_every_day import AXE_VIOLATIONS
+from tests.browser.helpers import ask, button, log, row, violations_light_or_dark
 from tests.support.replies import call, reply
 
 
@@ -43,9 +41,5 @@ def test_axe_finds_nothing_in_the_admin_light_or_dark(page, api, site):
     found = []
     for url in [*lists, *(f"{site.url}/admin/{path}" for path in paths)]:
         assert page.goto(url).ok, url
-        page.evaluate(Axe().axe_script)
-        for scheme in "light", "dark":
-            page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
-            for each in page.evaluate(AXE_VIOLATIONS):
-                found.append((url, scheme, each["id"], [node["html"][:150] for node in each["nodes"][:3]]))
+        found += violations_light_or_dark(page)
     assert found == []

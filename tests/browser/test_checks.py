@@ -1,15 +1,10 @@
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from tests.browser.helpers import ask, button
+from tests.browser.helpers import ask, button, violations
 from tests.support.replies import Gate, call, reply
 
 
 def test_a_conversation_becomes_a_check_and_a_new_prompt_is_tried_on_it(page, api, site):
-    def violations():
-        found = Axe().run(page, context=".checks").response["violations"]
-        return [(node["html"], node["failureSummary"]) for each in found for node in each["nodes"]]
-
     page.goto(f"{site.url}/admin/chatapp/assistant/add/")
     page.fill("[name=name]", "Sums")
     page.fill("[name=system]", "You do sums.\nUse the calculator.")
@@ -33,12 +28,12 @@ def test_a_conversation_becomes_a_check_and_a_new_prompt_is_tried_on_it(page, ap
     api.will(reply(gate := Gate(), "Let me see.", call("calculator", expression="42*0.5")))
     button(page, "Start the trial").dblclick()
     expect(page.locator("output")).to_have_text("1 / 2")
-    assert violations() == []
+    assert violations(page, ".checks") == []
     gate.open()
     expect(page.get_by_text("different: 1")).to_be_visible()
-    assert (violations(), len(api.raw)) == ([], 7)
+    assert (violations(page, ".checks"), len(api.raw)) == ([], 7)
     page.emulate_media(color_scheme="dark")
-    assert violations() == []
+    assert violations(page, ".checks") == []
 
     button(page, "Save the assistant").click()
     page.goto(form)

@@ -2,11 +2,9 @@ import json
 import sys
 from pathlib import Path
 
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from tests.browser.helpers import ask, box, button, row
-from tests.browser.test_every_day import AXE_VIOLATIONS
+from tests.browser.helpers import ask, box, button, row, violations
 from tests.support.replies import call, reply
 from tests.support.tab import eventually
 
@@ -61,8 +59,7 @@ def test_hundreds_of_tools_are_filtered_and_switched_by_server(visitor, process,
     expect(page.locator("[name=tool]:visible")).to_have_count(11)
     button(page, "All").click()
     expect(page.locator("[data-server=crm] .count")).to_have_text("11/200")
-    page.evaluate(Axe().axe_script)
-    assert page.evaluate(AXE_VIOLATIONS) == []
+    assert violations(page) == []
     page.get_by_label("Filter tools").fill("wiki")
     button(page, "None").click()
     page.get_by_label("Filter tools").fill("nothing such")

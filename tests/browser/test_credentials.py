@@ -1,10 +1,9 @@
 import json
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from tests.browser.helpers import button, row, say, until
+from tests.browser.helpers import button, row, say, until, violations
 from tests.support.mcp_accounts import Service
 from tests.support.replies import call, reply
 
@@ -26,10 +25,6 @@ def page(visitor, process, api):
     assert "zztail" not in process.log.read_text()
     for each in services.values():
         each.close()
-
-
-def violations(page):
-    return [(each["id"], each["nodes"][0]["html"]) for each in Axe().run(page).response["violations"]]
 
 
 def test_a_user_connects_enters_a_secret_and_answers_a_server(page, api, process):

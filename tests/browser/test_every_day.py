@@ -1,17 +1,10 @@
 import json
 
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from tests.browser.helpers import ask, box, button, log, row, said, say, until
+from tests.browser.helpers import ask, box, button, log, row, said, say, until, violations_light_or_dark
 from tests.support.files import picture
 from tests.support.replies import Gate, Refusal, call, reply, text, thinking
-
-# Axe().run() would load axe again for each run, and send back every rule that passed.
-AXE_VIOLATIONS = """async (context) => {
-    const results = await axe.run(context ?? document, { resultTypes: ["violations"], preload: false });
-    return results.violations;
-}"""
 
 
 def link(page, name):
@@ -144,14 +137,7 @@ def test_axe_finds_no_violation_on_any_page_light_or_dark(page, api, site):
     found = []
 
     def check():
-        if not page.evaluate("'axe' in window"):
-            page.evaluate(Axe().axe_script)
-        for scheme in "light", "dark":
-            page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
-            for each in page.evaluate(AXE_VIOLATIONS):
-                found.append(
-                    (page.url, scheme, each["id"], [node["html"][:120] for node in each["nodes"][:2]])
-                )
+        found.extend(violations_light_or_dark(page))
 
     check()
     answer = (

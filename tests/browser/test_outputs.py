@@ -1,10 +1,9 @@
 from pathlib import Path
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from tests.browser.helpers import ask, button, say, until
+from tests.browser.helpers import ask, button, say, until, violations
 from tests.support.output_tools import WORKBOOK
 from tests.support.replies import Gate, call, reply, text
 from tests.support.servers import ServerProcess
@@ -55,6 +54,5 @@ def test_files_download_under_their_names_and_axe_finds_nothing(page, api):
     for scheme, width in ("light", 1200), ("dark", 390):
         page.set_viewport_size({"width": width, "height": 800})
         page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
-        results = Axe().run(page, ".output", {"resultTypes": ["violations"], "preload": False})
-        assert results.violations_count == 0, results.generate_report()
+        assert violations(page, ".output") == []
         assert page.locator("#scroller").evaluate("each => each.scrollWidth <= each.clientWidth")

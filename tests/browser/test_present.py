@@ -3,11 +3,10 @@
 import re
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from chatapp.claude import demo_scripts
-from tests.browser.helpers import button, log
+from tests.browser.helpers import button, log, violations
 from tests.support.replies import Gate, call, reply, text
 
 COMPARE = "Compare: one call at a time"
@@ -178,18 +177,14 @@ def test_thirty_long_calls_fit_the_screen_and_100_kb(page, present):
 
 
 def test_axe_finds_nothing(page, present):
-    def violations():
-        found = Axe().run(page).response["violations"]
-        return [(each["id"], each["nodes"][0]["html"]) for each in found]
-
     page.emulate_media(reduced_motion="reduce")
     present(reply("Both.", call("fail", message="No"), call("echo", value=1)))
     button(page, COMPARE).click()
-    assert violations() == []
+    assert violations(page) == []
     button(page, "Answer again").click()
     until_idle(page)
     page.locator("summary").nth(2).click()
     for scheme, width in ("light", 1280), ("dark", 390):
         page.emulate_media(color_scheme=scheme)
         page.set_viewport_size({"width": width, "height": 720})
-        assert violations() == []
+        assert violations(page) == []
