@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from chatapp.models import CatalogTool
 from tests.support.tab import soup
 
@@ -30,3 +32,15 @@ def test_one_action_sets_many_policies(server, boss):
     assert "wait to ask. (web_search)" in page
     assert act("set_default")[1] == [""] * 3
     assert CatalogTool.objects.exclude(policy="").count() == 0
+
+
+@pytest.mark.parametrize("shown", ["", "allow"])
+def test_a_stale_tools_list_saves_only_the_rows_that_were_changed(server, boss, shown):
+    CatalogTool.objects.update(policy=shown)
+    form = soup(boss.get(LIST).text).select_one("#changelist-form")
+    data = {each["name"]: each.get("value", "") for each in form.select("input[type=hidden]")}
+    data |= {each["name"]: shown for each in form.select("select[name$=policy]")}
+    first, second = CatalogTool.objects.all()[:2]
+    CatalogTool.objects.filter(pk=first.pk).update(policy="off")
+    assert boss.post(LIST, {**data, "form-1-policy": "off", "_save": "Save"}).status_code == 302
+    assert list(CatalogTool.objects.filter(policy="off")) == [first, second]

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from chatapp.models import CatalogTool, ToolCall
-from chatapp.toolbox import catalog
+from chatapp.toolbox import catalog, credentials
 from tests.support.files import upload
 from tests.support.replies import call, reply
 from tests.support.tab import eventually
@@ -91,3 +91,12 @@ def test_a_damaged_input_is_an_error(api, tab, replay):
     ToolCall.objects.update(input="{")
     done = replay(tab.id, "--tools-only")
     assert (done.status, "input is damaged" in done.text) == (2, True)
+
+
+def test_a_call_gets_its_owners_secret_or_is_skipped(api, tab, owner, replay, change_tool):
+    api.will(reply(call("echo", value=1)))
+    tab.ask()
+    change_tool("echo", secrets=("KEY",), function=lambda _, context: f"With {context.secret('KEY')}")
+    assert "It needs its user's secret." in replay(tab.id, "--tools-only").text
+    credentials.keep_secret(owner.user, "KEY", "zzsecret")
+    assert "With [masked]" in replay(tab.id, "--tools-only").text

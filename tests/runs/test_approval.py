@@ -109,3 +109,10 @@ def test_a_correction_at_the_end_of_a_long_input_reaches_claude(api, tab):
     assert '"l1\nl2\\\\n\\u2028"' in tab.send().until("waiting").row("a").select("dd")[1].text
     tab.do("approve", call=ToolCall.objects.get().pk, corrections={"to": '["right"]'}).until("idle")
     assert api.results["a"]["content"][-1]["text"].endswith('input: "to": ["right"]]')
+
+
+def test_a_message_decides_only_the_calls_that_it_names(api, tab):
+    api.will(reply(call("pay", "seen"), call("pay", "unseen"), call("ask_user", "asked", question="Which?")))
+    tab.send().until("waiting").send("No", decides=[ToolCall.objects.get(tool_use_id="seen").pk])
+    tab.has_calls(seen="denied", unseen="awaiting_approval", asked="awaiting_approval").until("waiting")
+    tab.send("A program names none").has_calls(unseen="denied", asked="success").until("idle")

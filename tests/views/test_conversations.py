@@ -8,6 +8,7 @@ from django.utils.timezone import now
 
 from chatapp.conversations.titles import title_from
 from chatapp.models import Assistant, Conversation
+from chatapp.views import sidebar as sidebar_view
 from tests.support.files import imported
 from tests.support.replies import Gate, call, reply, text
 from tests.support.tab import soup
@@ -123,3 +124,30 @@ def test_a_long_conversation_opens_with_the_same_work_and_loads_the_rest(owner):
     earlier = soup(owner.get(page.select_one("[data-earlier]")["data-earlier"]).text)
     shown = [each.text for part in (earlier, page) for each in part.select(".said, .item > p:not(.earlier)")]
     assert shown == [f"Message {n}" for n in range(1960, 2000)]
+
+
+def chats(owner, count):
+    """Newest first."""
+    return [imported(owner, [{"role": "user", "content": f"N{n}"}]).conversation for n in range(count)][::-1]
+
+
+def test_a_title_is_found_by_its_words_in_any_order(owner):
+    owner.post(f"/c/{chats(owner, 1)[0].pk}/rename/", {"title": "Kế hoạch quý ba"})
+    found = [soup(owner.get("/search/", {"q": q}).text).select(".hits a") for q in ("ba ke hoa", "ke nam")]
+    assert list(map(len, found)) == [1, 0]
+
+
+def test_the_sidebar_holds_the_open_conversation(owner, monkeypatch):
+    def listed(url, **query):
+        page = soup(owner.get(url, query).text)
+        return [
+            each.text.strip() for each in (page.find(id="conversations") or page).select("a, [data-page]")
+        ]
+
+    monkeypatch.setattr(sidebar_view, "PER_PAGE", 2)
+    monkeypatch.setattr(sidebar_view, "FURTHEST", 4)
+    *_, third, _, fifth = chats(owner, 5)
+    assert listed(third.get_absolute_url()) == ["N4", "N3", "N2", "N1", "Show older"]
+    assert listed(fifth.get_absolute_url()) == ["N0", "N4", "N3", "Show older"]
+    assert listed("/conversations/", pages=3, open=fifth.pk) == ["N4", "N3", "N2", "N1", "N0"]
+    assert listed("/conversations/", pages="x", open="x") == ["N4", "N3", "Show older"]

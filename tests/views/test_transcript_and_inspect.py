@@ -1,11 +1,9 @@
-"""The transcript, Inspect, search and the sidebar say what happened, and link to the execution they name."""
+"""The transcript and Inspect say what happened, and link to the execution they name."""
 
 import json
 
 from chatapp.conversations import endings
 from chatapp.models import Conversation, ToolCall
-from chatapp.views import sidebar
-from tests.support.files import imported
 from tests.support.replies import call, reply
 from tests.support.tab import soup
 
@@ -52,30 +50,3 @@ def test_a_summary_says_what_it_is(tab, open_tab):
     assert not fresh.page.select(".versions")
     assert open_tab(fresh.id).shown == fresh.shown
     fresh.click("Show how it was written").shows("Summarize this shortened transcript")
-
-
-def chats(owner, count):
-    """Newest first."""
-    return [imported(owner, [{"role": "user", "content": f"N{n}"}]).conversation for n in range(count)][::-1]
-
-
-def test_a_title_is_found_by_its_words_in_any_order(owner):
-    owner.post(f"/c/{chats(owner, 1)[0].pk}/rename/", {"title": "Kế hoạch quý ba"})
-    found = [soup(owner.get("/search/", {"q": q}).text).select(".hits a") for q in ("ba ke hoa", "ke nam")]
-    assert list(map(len, found)) == [1, 0]
-
-
-def test_the_sidebar_holds_the_open_conversation(owner, monkeypatch):
-    def listed(url, **query):
-        page = soup(owner.get(url, query).text)
-        return [
-            each.text.strip() for each in (page.find(id="conversations") or page).select("a, [data-page]")
-        ]
-
-    monkeypatch.setattr(sidebar, "PER_PAGE", 2)
-    monkeypatch.setattr(sidebar, "FURTHEST", 4)
-    *_, third, _, fifth = chats(owner, 5)
-    assert listed(third.get_absolute_url()) == ["N4", "N3", "N2", "N1", "Show older"]
-    assert listed(fifth.get_absolute_url()) == ["N0", "N4", "N3", "Show older"]
-    assert listed("/conversations/", pages=3, open=fifth.pk) == ["N4", "N3", "N2", "N1", "N0"]
-    assert listed("/conversations/", pages="x", open="x") == ["N4", "N3", "Show older"]
