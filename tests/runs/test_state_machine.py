@@ -12,7 +12,7 @@ from django.db import OperationalError, connection
 from chatapp.claude import capabilities
 from chatapp.conversations import background, planning
 from chatapp.db import lanes
-from chatapp.models import CatalogTool, Conversation, Message, Run, ToolCall
+from chatapp.models import CatalogTool, Conversation, Message, Run, Secret, ToolCall
 from chatapp.render import transcript
 from chatapp.render.viewer import owner_of
 from chatapp.runs import lease, model_step
@@ -22,12 +22,25 @@ from tests.support.files import imported
 from tests.support.replies import DROP, Gate, Refusal, call, error_event, raw_call, reply, text, thinking
 from tests.support.tab import eventually
 
-NAMES = ["read", "read", "write", "fetch", "pay", "pay", "fail", "missing", "build", "build", "crawl", "wait"]
+NAMES = [
+    *("read", "read", "write", "fetch", "pay", "pay", "fail", "missing", "build", "build", "crawl", "wait"),
+    *("ask_user", "ask_user", "ask_user", "build", "crm_read", "crm_read", "crm_pay", "crm_build"),
+]
+INPUTS = {"echo": {"value": 1}, "ask_user": {"question": "Which?", "choices": ["Red", "Blue"]}}
+READ_ONLY = "echo", "read", "crawl", "crm_read"
+SECRET = "zzsecret"
 ENDINGS = ["whole"] * 5 + ["error", "drop", "close", "max_tokens", "refusal", "400", "529"]
+# By what a call waits for: what the user does next, in turn.
+REACTIONS = {
+    "approval": ["approve", "deny", "approve", "message", "answer"],
+    "answer": ["answer", "crash", "message", "approve", "deny", "stop", "import"],
+    "secret": ["enter", "crash", "message", "approve", "enter", "deny", "stop", "import"],
+}
 ROOM = 3
 MUST_BE_SEEN = {
     *("late result", "folded", "cancel", "early success", "early cancelled"),
-    *("edit", "regenerate", "rerun", "switch", "import", "crash", "approve", "deny"),
+    *("edit", "regenerate", "rerun", "switch", "import", "crash", "secret removed"),
+    *(f"{need}: {reaction}" for need in REACTIONS for reaction in REACTIONS[need]),
     *("success", "error", "denied", "cancelled", "interrupted", "awaiting_approval"),
 }
 _ids = (f"call{number}" for number in itertools.count())
@@ -57,6 +70,7 @@ def faults(monkeypatch):
     return SimpleNamespace(fail_after=lambda statements: countdown.__setitem__(0, statements))
 
 
+@pytest.mark.usefixtures("secret_tools")
 def test_the_guarantees_hold_whatever_happens(
     api, server, open_tab, owner, marks, limit, faults, caplog, monkeypatch
 ):
@@ -66,12 +80,14 @@ def test_the_guarantees_hold_whatever_happens(
     api.offer_async_tools()
     rng = random.Random(1)
     seen, ways_back = Counter(), itertools.cycle(["edit", "regenerate", "rerun", "switch"])
+    reactions = {need: itertools.cycle(each) for need, each in REACTIONS.items()}
 
     class Chat:
         """Every response stops at a gate, after its first call, until a step lets it go on."""
 
         def __init__(self):
             CatalogTool.objects.update(policy="")
+            Secret.objects.all().delete()
             api.default = self.respond
             self.tab, self.gate, self.plan, self.said = open_tab(), None, ([], "whole"), []
             self.run_again = set()
@@ -81,7 +97,7 @@ def test_the_guarantees_hold_whatever_happens(
             if ending.isdigit():
                 return Refusal(int(ending))
             self.gate = Gate()
-            calls = [call(name, next(_ids), **{"value": 1} if name == "echo" else {}) for name in tools]
+            calls = [call(name, next(_ids), **INPUTS.get(name, {})) for name in tools]
             blocks = [thinking("Hm"), *calls[:1], text("Some **te", self.gate, "xt**"), *calls[1:]]
             if ending == "max_tokens":
                 blocks.append(raw_call("write", "{", closed=False))
@@ -121,17 +137,22 @@ def test_the_guarantees_hold_whatever_happens(
                 run.open_message("results") and is_held and (len(executing) == ROOM or "queued" not in states)
             )
 
-        def begin(self, tools, verdict, is_quick):
+        def begin(self, tools, reacts, is_quick):
             """Start among calls, where most can go wrong."""
             self.send(["echo"] * is_quick + tools, "whole", at_once=True)
             eventually(self.is_settled)
-            if verdict and self.calls("awaiting_approval"):
-                self.decide(verdict)
+            if reacts and self.calls("awaiting_approval"):
+                self.react()
 
         def send(self, tools, ending, at_once, off=()):
             self.plan = tools, ending
             self.said.append(next(_ids))
+            waiting = list(self.calls("awaiting_approval"))
             self.tab.send(self.said[-1], tools_off=off)
+            for each in waiting:
+                each.refresh_from_db()
+                assert each.state == ("success" if each.is_question else "denied")
+                assert self.said[-1] in each.result
             eventually(self.is_settled)
             if at_once and self.is_streaming():
                 self.gate.open()
@@ -144,9 +165,40 @@ def test_the_guarantees_hold_whatever_happens(
             elif self.gate:
                 self.gate.open()
 
-        def decide(self, verdict):
-            self.tab.do(verdict, call=self.calls("awaiting_approval").first().pk)
-            seen[verdict] += 1
+        def react(self):
+            waiting = self.calls("awaiting_approval").first()
+            reaction = next(reactions[waiting.waits_for])
+            print(waiting.name, "waits for", waiting.waits_for, "and gets", reaction)
+            seen[f"{waiting.waits_for}: {reaction}"] += 1
+            {
+                "enter": self.enter_the_secret,
+                "message": partial(self.send, [], "whole", at_once=False),
+                "stop": partial(self.press, "stop"),
+                "crash": self.crash,
+                "import": self.go_on_in_an_imported_copy,
+            }.get(reaction, partial(self.decide, waiting, reaction))()
+
+        def decide(self, waiting, verdict):
+            """A verdict that doesn't fit, such as approval of a question, leaves the call waiting."""
+            need, words = waiting.waits_for, next(_ids)
+            self.tab.do(verdict, call=waiting.pk, text=words)
+            waiting.refresh_from_db()
+            if verdict == "deny":
+                assert waiting.state == "denied"
+            elif (need, verdict) == ("answer", "answer"):
+                assert (waiting.state, waiting.result) == ("success", words)
+            elif (need, verdict) == ("approval", "approve"):
+                assert waiting.waits_for != "approval"
+            else:
+                assert waiting.waits_for == need
+
+        def enter_the_secret(self):
+            assert owner.post("/account/secrets/", {"secret-CRM_TOKEN": SECRET}).status_code == 302
+
+        def remove_the_secret(self):
+            owner.post("/account/secrets/remove/", {"name": "CRM_TOKEN"})
+            assert not Secret.objects.exists()
+            seen["secret removed"] += 1
 
         def cancel(self):
             self.tab.do("cancel", call=self.calls("running").exclude(background_at=None).first().pk)
@@ -168,12 +220,18 @@ def test_the_guarantees_hold_whatever_happens(
             self.tab.connect()
 
         def crash(self):
+            waiting = list(self.calls("awaiting_approval"))
             server.halt()
             self.gate = None
             epochs = set(Run.objects.exclude(lease_until=None).values_list("pk", "epoch"))
             server.resume()
             eventually(lambda: not epochs & set(Run.objects.values_list("pk", "epoch")))
             seen["crash"] += len(epochs)
+            eventually(self.is_settled)
+            if Run.objects.filter(conversation=self.tab.id, ended_at=None):  # Or else it was given up.
+                # A call that started early goes with its response, which is asked for again.
+                kept = {each for each in waiting if each.message.state == "done"}
+                assert kept <= set(self.calls("awaiting_approval"))
 
         def go_back(self, tools, pick):
             action = next(ways_back)
@@ -221,24 +279,25 @@ def test_the_guarantees_hold_whatever_happens(
             yield self.have_a_write_fail_later, rng.randrange(60)
             yield (
                 self.change_tools,
-                rng.choice(["read", "write", "pay", "build"]),
+                rng.choice(["read", "write", "pay", "build", "ask_user", "crm_read", "crm_build"]),
                 rng.choice(["off", "ask", ""]),
             )
             yield (rng.choice([self.reconnect, self.go_on_in_an_imported_copy]),)
             if self.is_streaming() or self.calls("running"):
                 yield from [(self.let_something_finish, *plan, flag)] * 3
             if self.calls("awaiting_approval"):
-                yield from [(self.decide, rng.choice(["approve", "deny"]))] * 2
+                yield from [(self.react,)] * 5
+            yield (self.remove_the_secret if Secret.objects.exists() else self.enter_the_secret,)
             if self.calls("running").exclude(background_at=None):
-                yield from [(self.cancel,), (self.send, *plan, flag, rng.choice([[], ["build"]]))]
+                yield from [(self.cancel,), (self.send, *plan, flag, rng.choice([[], ["build"]]))] * 2
             if self.is_streaming():
                 yield (self.miss_the_end_of_a_response,)
             if self.tab.state != "idle":
                 yield (self.crash,)
 
         def play(self):
-            tools, verdict = rng.choices(NAMES, k=rng.randint(1, 3)), rng.choice([None, "approve", "deny"])
-            step = self.begin, tools, verdict, rng.random() < 0.5
+            tools = rng.choices(NAMES, k=rng.randint(1, 3))
+            step = self.begin, tools, rng.random() < 0.6, rng.random() < 0.5
             for _ in range(11):
                 print(step[0].__name__, *step[1:])  # A failure shows these.
                 step[0](*step[1:])
@@ -253,6 +312,7 @@ def test_the_guarantees_hold_whatever_happens(
             if conversation:
                 self.check_history(conversation)
                 self.check_side_effects()
+                self.check_secret()
                 self.check_tabs(conversation)
 
         def check_history(self, conversation):
@@ -286,11 +346,17 @@ def test_the_guarantees_hold_whatever_happens(
             for each in self.calls(*ToolCall.State):
                 seen[each.state] += 1
                 seen[f"early {each.state}"] += bool(each.ahead_until)
-                assert each.ahead_until is None or each.name in ("echo", "read", "crawl")
-                assert each.name in ("read", "crawl") or marks.count(each.tool_use_id) <= 1
+                assert each.ahead_until is None or each.name in READ_ONLY
+                assert each.name in READ_ONLY or marks.count(each.tool_use_id) <= 1
                 is_refused = each.decided_at is None or each.state == "denied"
-                if each.name == "pay" and is_refused and each.tool_use_id not in self.run_again:
+                if each.name in ("pay", "crm_pay") and is_refused and each.tool_use_id not in self.run_again:
                     assert marks.count(each.tool_use_id) == 0
+
+        def check_secret(self):
+            if Secret.objects.exists():
+                assert "secret" not in {each.waits_for for each in self.calls("awaiting_approval")}
+            assert SECRET not in self.tab.html
+            assert not self.calls(*ToolCall.State).filter(result__contains=SECRET)
 
         def check_tabs(self, conversation):
             fresh = open_tab(self.tab.id)

@@ -3,6 +3,7 @@
 import logging
 from urllib.parse import quote
 
+from tests.support.tools import block
 from tools import File, Table, ToolContext, tool
 
 
@@ -20,3 +21,21 @@ def crm_report(context: ToolContext) -> list:
 async def crm_fail(context: ToolContext) -> str:
     """Quote the secret in an error."""
     raise ValueError(f"Bad token={context.secret('CRM_TOKEN')}")
+
+
+@tool(secrets=["CRM_TOKEN"], read_only=True)
+def crm_read(context: ToolContext) -> list:
+    """Block until released."""
+    return [block(context), context.secret("CRM_TOKEN")]
+
+
+@tool(secrets=["CRM_TOKEN"], needs_approval=True)
+def crm_pay(context: ToolContext) -> list:
+    """Block until released, as a side effect, once approved."""
+    return [block(context), context.secret("CRM_TOKEN")]
+
+
+@tool(secrets=["CRM_TOKEN"], background=True)
+def crm_build(context: ToolContext) -> list:
+    """Block until released, as a slow side effect."""
+    return [block(context), context.secret("CRM_TOKEN")]
