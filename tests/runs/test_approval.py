@@ -16,7 +16,7 @@ def test_a_call_waits_with_its_whole_input_shown_while_its_siblings_run(api, tab
     eventually(lambda: not server.busy_conversations)
 
 
-def test_two_tabs_that_both_approve_run_it_once(api, tab, open_tab, owner, marks):
+def test_two_tabs_that_both_approve_run_it_once(api, tab, open_tab, marks):
     api.will(reply(call("pay", "a")))
     tab.send().until("waiting")
     pk = ToolCall.objects.get().pk
@@ -42,7 +42,7 @@ def test_identical_calls_are_decided_apart(api, tab, marks):
     assert "Denied by owner" in tab.row("a").text
 
 
-def test_a_message_instead_denies_it_and_is_the_reason(api, tab, marks):
+def test_a_message_instead_denies_it_and_is_the_reason(api, tab):
     api.will(reply(call("pay", "a")))
     tab.send().until("waiting").ask("Wrong account").has_calls(a="denied")
     assert len(api.requests) == 2
@@ -55,7 +55,7 @@ def test_nobody_is_asked_about_a_call_that_cant_run(api, tab):
     tab.ask().has_calls(a="error")
 
 
-def test_a_call_of_another_conversation_cant_be_approved(api, tab, open_tab, sign_in, marks):
+def test_a_call_of_another_conversation_cant_be_approved(api, tab, open_tab, sign_in):
     api.will(reply(call("pay", "a")), reply(call("pay", "b")))
     tab.send().until("waiting")
     other = open_tab(client=sign_in("other")).send().until("waiting")
@@ -109,3 +109,10 @@ def test_a_correction_at_the_end_of_a_long_input_reaches_claude(api, tab):
     assert '"l1\nl2\\\\n\\u2028"' in tab.send().until("waiting").row("a").select("dd")[1].text
     tab.do("approve", call=ToolCall.objects.get().pk, corrections={"to": '["right"]'}).until("idle")
     assert api.results["a"]["content"][-1]["text"].endswith('input: "to": ["right"]]')
+
+
+def test_a_message_decides_only_the_calls_that_it_names(api, tab):
+    api.will(reply(call("pay", "seen"), call("pay", "unseen"), call("ask_user", "asked", question="Which?")))
+    tab.send().until("waiting").send("No", decides=[ToolCall.objects.get(tool_use_id="seen").pk])
+    tab.has_calls(seen="denied", unseen="awaiting_approval", asked="awaiting_approval").until("waiting")
+    tab.send("A program names none").has_calls(unseen="denied", asked="success").until("idle")

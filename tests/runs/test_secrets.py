@@ -7,7 +7,6 @@ import pytest
 
 from chatapp.exchange import backups
 from chatapp.models import Assistant, CatalogTool, Secret, ToolCall
-from chatapp.toolbox import catalog
 from tests.support.replies import Gate, call, reply, text
 from tests.support.secret_tools import crm_report
 from tests.support.tab import eventually
@@ -15,16 +14,7 @@ from tools import ToolContext
 from tools.masking import LogFormatter
 
 VALUE = 'abc123456789012!"zztail/é'
-
-
-@pytest.fixture(autouse=True)
-def secret_tools(server, settings):
-    settings.TOOLTRAIL_TOOLS = [*settings.TOOLTRAIL_TOOLS, "tests.support.secret_tools"]
-    catalog.installed_tools.cache_clear()
-    server.crash()
-    eventually(CatalogTool.objects.filter(name="crm_fail").exists)
-    yield
-    catalog.installed_tools.cache_clear()
+pytestmark = pytest.mark.usefixtures("secret_tools")
 
 
 def enter(client, value=VALUE, name="CRM_TOKEN"):
@@ -66,7 +56,7 @@ def test_an_early_call_asks_while_claude_writes_and_run_again_asks_anew(api, tab
     tab.until("idle").has_calls(a="error")
 
 
-def test_each_user_has_their_own(api, tab, owner, open_tab, sign_in):
+def test_each_user_has_their_own(api, owner, open_tab, sign_in):
     enter(owner)
     api.will(reply(call("crm_fail", "a")))
     theirs = open_tab(client=sign_in("other")).send().until("waiting")
