@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import cached_property
 from itertools import groupby, pairwise
 
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from chatapp.claude.blocks import CALLS, call_ids, text_of
 from chatapp.conversations.retries import LONGEST_RETRY_SECONDS
@@ -112,12 +112,12 @@ def among(messages: list[Message]) -> list[Turn]:
 def model_calls_of(message_ids: Iterable[object]) -> QuerySet[ModelCall]:
     """The requests that wrote these messages, and the attempts at them that were discarded.
 
-    All versions of an answer follow one message, so only its run tells which version an attempt was for.
+    All versions of an answer follow one message, so an attempt is ours only if its run went on our way.
     """
     wrote = Q(response__in=message_ids)
-    of_our_runs = Q(run__in=ModelCall.objects.filter(wrote).values("run")) | Q(run__head__in=message_ids)
+    later = ModelCall.objects.filter(wrote, run=OuterRef("run"), response__depth__gt=OuterRef("leaf__depth"))
     attempts = Q(leaf__in=message_ids, response__state=Message.State.DISCARDED)
-    return ModelCall.objects.filter(wrote | (attempts & of_our_runs))
+    return ModelCall.objects.filter(wrote | (attempts & (Q(run__head__in=message_ids) | Exists(later))))
 
 
 def add_model_calls(turns: list[Turn]) -> None:

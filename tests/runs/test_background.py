@@ -6,7 +6,7 @@ import uuid
 import pytest
 
 from chatapp.conversations import background
-from chatapp.models import Assistant, CatalogTool, Run, ToolCall
+from chatapp.models import Assistant, CatalogTool, Message, Run, ToolCall
 from chatapp.render import transcript
 from tests.support.replies import Gate, Refusal, call, reply, text
 from tests.support.tab import eventually, open_socket, soup
@@ -256,3 +256,11 @@ def test_a_running_result_tells_of_a_corrected_input(api, tab):
         "running",
         True,
     )
+
+
+def test_a_new_version_counts_no_attempt_of_the_run_that_also_wrote_the_turn_before(api, asleep, open_tab):
+    api.will(Refusal(529), reply("Old"), reply(text("New", gate := Gate())))
+    asleep.send("And?").shows("Old").stop()
+    asleep.do("regenerate", message=Message.objects.filter(kind="user").last().pk).shows("New")
+    gate.open()
+    assert asleep.until("idle").shown == open_tab(asleep.id).shown
