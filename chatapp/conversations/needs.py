@@ -1,6 +1,7 @@
 """Calls that have begun, and then wait for their user: for a secret, a connection, or a server's question."""
 
 from collections.abc import Collection
+from contextlib import suppress
 
 from django.contrib.auth.models import User
 
@@ -8,6 +9,7 @@ from chatapp.claude.blocks import Json
 from chatapp.conversations import lifecycle, results
 from chatapp.db.changes import changing
 from chatapp.models import Conversation, Run, ToolCall
+from chatapp.toolbox import credentials
 from tools.mcp.definitions import CONNECTED, stand_in
 from tools.needs import Need
 
@@ -23,6 +25,16 @@ def wait_for(call: ToolCall, need: Need) -> ToolCall:
     if "live" not in need:
         call.started_at = None
     return call
+
+
+def pass_if_entered(run: Run, call: ToolCall) -> None:
+    """The user may have entered its secrets since the call looked for them. The caller saves it."""
+    if call.waits_for == "secret" and _has_secrets(call, credentials.secrets_of(run.conversation.owner)):
+        call.state = ToolCall.State.QUEUED
+
+
+def _has_secrets(call: ToolCall, entered: Collection[str]) -> bool:
+    return set(call.need["names"]) <= set(entered)
 
 
 def respond(run: Run, call: ToolCall, response: Json, said: str) -> None:
@@ -48,15 +60,17 @@ def resume_calls(user: User, secrets: Collection[str] = (), server: str = "") ->
 
     def is_met(call: ToolCall) -> bool:
         if call.waits_for == "secret":
-            return set(call.need["names"]) <= set(secrets)
+            return _has_secrets(call, secrets)
         return call.waits_for == "connection" and call.need["server"] == server
 
-    waiting = ToolCall.objects.filter(state=ToolCall.State.AWAITING_APPROVAL)
-    own = waiting.filter(conversation__in=Conversation.objects.filter(owner=user))
-    for conversation_id in {call.conversation_id for call in own if is_met(call)}:
-        with changing(conversation_id) as conversation:
-            if run := lifecycle.unfinished_run(conversation):
-                for call in filter(is_met, waiting.filter(run=run)):
+    own = ToolCall.objects.filter(conversation__in=Conversation.objects.filter(owner=user))
+    unfinished = own.filter(state__in=ToolCall.UNFINISHED)
+    # A running call may be about to wait. Taking its conversation's lock settles which came first.
+    for conversation_id in {c.conversation_id for c in unfinished if is_met(c) or c.state == c.State.RUNNING}:
+        with suppress(Conversation.DoesNotExist), changing(conversation_id) as conversation:
+            run = lifecycle.unfinished_run(conversation)
+            if run and (met := list(filter(is_met, unfinished.filter(run=run)))):
+                for call in met:
                     if server and call.name == stand_in(server).definition["name"]:
                         results.record(call, CONNECTED)
                     else:

@@ -69,6 +69,7 @@ def store(run: Run, news: News, calls: list[ToolCall]) -> None:
             call.started_at, call.progress = report.started_at, report.progress
         if report and report.outcome and (need := report.outcome.need):
             changed.append(needs.wait_for(call, need))
+            needs.pass_if_entered(run, call)
             if need["kind"] == "connection":
                 catalog.note_accounts(need["server"])
         elif report and report.outcome:

@@ -5,8 +5,10 @@ from zipfile import ZipFile
 
 import pytest
 
+from chatapp.db import lanes
 from chatapp.exchange import backups
 from chatapp.models import Assistant, CatalogTool, Secret, ToolCall
+from chatapp.toolbox import credentials
 from tests.support.replies import Gate, call, reply, text
 from tests.support.secret_tools import crm_report
 from tests.support.tab import eventually
@@ -54,6 +56,19 @@ def test_an_early_call_asks_while_claude_writes_and_run_again_asks_anew(api, tab
     tab.click("Run again").until("waiting")
     enter(owner)
     tab.until("idle").has_calls(a="error")
+
+
+def test_one_that_is_entered_just_after_the_call_looked_is_not_asked_for(api, tab, owner, monkeypatch):
+    async def too_early(user):
+        monkeypatch.setattr(credentials, "load_secrets", load_secrets)
+        await lanes.write(credentials.keep_secret, user, "CRM_TOKEN", VALUE)
+        return {}
+
+    load_secrets = credentials.load_secrets
+    monkeypatch.setattr(credentials, "load_secrets", too_early)
+    api.will(reply(call("crm_fail", "a")))
+    tab.ask()
+    assert api.results["a"]["content"] == "Error: Bad token=[masked]"
 
 
 def test_each_user_has_their_own(api, owner, open_tab, sign_in):
