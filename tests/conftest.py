@@ -17,11 +17,15 @@ from servestatic.middleware import ServeStaticMiddleware
 from chatapp.conversations import background, retries
 from chatapp.environment import ROOT
 from chatapp.live import feed, hub
+from chatapp.models import CatalogTool
 from chatapp.toolbox import catalog
+from chatapp.toolbox import servers as mcp_servers
 from tests.support.api import MessagesServer
+from tests.support.mcp_accounts import Service
+from tests.support.mcp_setup import state_of, write_config
 from tests.support.replies import call, reply, thinking
 from tests.support.servers import PASSWORD, ServerProcess, ThreadServer
-from tests.support.tab import Tab
+from tests.support.tab import Tab, eventually
 from tests.support.tools import Marks
 from tools.python.loading import load_tools
 
@@ -220,3 +224,32 @@ def process(tmp_path, api):
 def english():
     yield
     translation.deactivate()  # A request in another language leaves it active on this thread.
+
+
+@pytest.fixture
+def connect(server, settings, tmp_path, monkeypatch):
+    monkeypatch.setattr(mcp_servers, "FIRST_CONTACT_SECONDS", 0)
+
+    def connect(allow=True, **servers):
+        settings.TOOLTRAIL_MCP_CONFIG = write_config(tmp_path, servers)
+        server.crash()
+        eventually(lambda: state_of(next(iter(servers))) == "connected", 25)
+        if allow:
+            CatalogTool.objects.filter(source="mcp").update(policy="allow")
+
+    return connect
+
+
+@pytest.fixture
+def start(connect):
+    """Starts an MCP server at which users have accounts, as "crm"."""
+    services = []
+
+    def start(entry=None, **options):
+        services.append(service := Service(**options))
+        connect(crm={"url": service.url, **(entry(service) if entry else {})})
+        return service
+
+    yield start
+    for service in services:
+        service.close()

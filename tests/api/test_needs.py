@@ -3,10 +3,8 @@
 import json
 
 from chatapp.models import CatalogTool
-from tests.runs.test_connections import connect, sign_in_at, start  # noqa: F401
+from tests.support.mcp_setup import sign_in_at
 from tests.support.replies import call, reply
-
-# ruff: noqa: F811
 
 
 def asked(response):

@@ -10,40 +10,10 @@ from mcp.shared.auth import OAuthClientInformationFull
 
 from chatapp.exchange.importing import import_file
 from chatapp.models import Assistant, CatalogTool, Listing, McpServer, OAuthRecord, Prompt, Run, ToolCall
-from tests.runs.test_mcp import connect  # noqa: F401
 from tests.support.mcp_accounts import Service
+from tests.support.mcp_setup import HOST, callback_for, sign_in_at
 from tests.support.replies import call, reply
 from tests.support.tab import eventually, soup
-
-HOST = {"host": "127.0.0.1"}
-
-
-@pytest.fixture
-def start(connect):  # noqa: F811
-    services = []
-
-    def start(entry=None, **options):
-        services.append(service := Service(**options))
-        connect(crm={"url": service.url, **(entry(service) if entry else {})})
-        return service
-
-    yield start
-    for service in services:
-        service.close()
-
-
-def callback_for(client, link=None):
-    link = link or f"/account/connections/{McpServer.objects.get().pk}/connect/"
-    page = client.get(link, headers=HOST)
-    assert page.status_code == 200, page.text
-    return httpx2.get(soup(page.text).select_one("a[rel=noreferrer]")["href"]).headers["location"]
-
-
-def sign_in_at(service, client, person, link=None):
-    service.provider.person = person
-    response = client.get(callback_for(client, link), headers=HOST)
-    CatalogTool.objects.filter(source="mcp").update(policy="allow")
-    return response
 
 
 def card_link(tab):
@@ -144,7 +114,7 @@ def test_a_lost_key_and_a_new_url_mean_connecting_again(api, tab, owner, start, 
 
 
 @pytest.mark.parametrize("meanwhile", [None, {"disabled": True}, {"oauth": False}])
-def test_tokens_outlive_a_start_without_their_server(api, tab, owner, start, connect, meanwhile):  # noqa: F811
+def test_tokens_outlive_a_start_without_their_server(api, tab, owner, start, connect, meanwhile):
     sign_in_at(service := start(), owner, "an")
     entry = {"crm": {"url": service.url, **meanwhile}} if meanwhile else {}
     connect(other={"url": service.url + "?other"}, **entry)
@@ -157,7 +127,7 @@ def test_tokens_outlive_a_start_without_their_server(api, tab, owner, start, con
     assert service.ran == ["an"]
 
 
-def test_a_user_can_disconnect_from_a_server_that_has_left_the_config(owner, sign_in, start, connect):  # noqa: F811
+def test_a_user_can_disconnect_from_a_server_that_has_left_the_config(owner, sign_in, start, connect):
     service, other = start(), sign_in("other")
     sign_in_at(service, owner, "an")
     sign_in_at(service, other, "binh")
@@ -177,7 +147,7 @@ def test_a_token_that_is_refreshed_during_a_call_is_masked_in_its_progress(api, 
     asks(api, tab, "confide", "a").shows("Using [masked]").stop()
 
 
-def test_tokens_follow_a_renamed_server_and_no_other(api, tab, owner, start, connect):  # noqa: F811
+def test_tokens_follow_a_renamed_server_and_no_other(api, tab, owner, start, connect):
     sign_in_at(service := start(), owner, "an")
     connect(elsewhere={"url": service.url + "?other"}, sales={"url": service.url}, twin={"url": service.url})
     api.will(reply(*(call(f"{name}__connect_account", name) for name in ("elsewhere", "sales", "twin"))))
@@ -276,7 +246,7 @@ def test_an_assistant_with_one_of_a_servers_tools_can_ask_to_connect(api, tab, s
     assert list(api.tools) == ["crm__connect_account"]
 
 
-def test_a_bad_entry_disables_only_itself_and_disconnects_nobody(owner, start, connect):  # noqa: F811
+def test_a_bad_entry_disables_only_itself_and_disconnects_nobody(owner, start, connect):
     sign_in_at(start(), owner, "an")
     good = Service(guards="nothing")
     bad = {

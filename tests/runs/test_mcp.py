@@ -10,6 +10,7 @@ import pytest
 
 from chatapp.models import CatalogTool, McpServer
 from chatapp.toolbox import servers as mcp_servers
+from tests.support.mcp_setup import state_of, write_config
 from tests.support.replies import call, reply
 from tests.support.services import free_port
 from tests.support.tab import eventually, soup
@@ -28,34 +29,11 @@ def ours(marks):
     }
 
 
-def write_config(folder, servers):
-    (folder / "mcp.json").write_text(json.dumps({"mcpServers": servers}))
-    return folder / "mcp.json"
-
-
-def state_of(name):
-    return McpServer.objects.filter(name=name).values_list("state", flat=True).first()
-
-
 def is_alive(pid):
     with contextlib.suppress(FileNotFoundError, ProcessLookupError):
         os.kill(pid, 0)
         return not Path("/proc").exists() or ") Z" not in Path(f"/proc/{pid}/stat").read_text()
     return False
-
-
-@pytest.fixture
-def connect(server, settings, tmp_path, monkeypatch):
-    monkeypatch.setattr(mcp_servers, "FIRST_CONTACT_SECONDS", 0)
-
-    def connect(allow=True, **servers):
-        settings.TOOLTRAIL_MCP_CONFIG = write_config(tmp_path, servers)
-        server.crash()
-        eventually(lambda: state_of(next(iter(servers))) == "connected", 25)
-        if allow:
-            CatalogTool.objects.filter(source="mcp").update(policy="allow")
-
-    return connect
 
 
 def test_mcp_server_time_asks_first_and_then_answers(api, tab, connect):
