@@ -17,7 +17,7 @@ from servestatic.middleware import ServeStaticMiddleware
 from chatapp.conversations import background, retries
 from chatapp.environment import ROOT
 from chatapp.live import feed, hub
-from chatapp.models import CatalogTool
+from chatapp.models import CatalogTool, Conversation
 from chatapp.toolbox import catalog
 from chatapp.toolbox import servers as mcp_servers
 from tests.support.api import MessagesServer
@@ -172,8 +172,11 @@ def boss(sign_in):
 def open_tab(server, owner):
     tabs = []
 
+    def stored_revision(id_):
+        return Conversation.objects.filter(pk=id_).values_list("revision", flat=True).first() or 0
+
     def open_tab(conversation=None, client=owner):
-        tabs.append(Tab(server.url, client.session.session_key, conversation))
+        tabs.append(Tab(server.url, client.session.session_key, conversation, stored_revision))
         return tabs[-1]
 
     yield open_tab

@@ -28,6 +28,7 @@ def test_maths_and_diagrams_are_drawn_and_a_wrong_one_shows_its_source(page, api
         expect(good.locator("pre")).to_be_hidden()
         expect(good.get_by_text("can't be drawn")).to_be_hidden()
         button(log(page).locator(".formula"), "Copy").click()
+        expect(button(log(page).locator(".formula"), "Copied")).to_be_visible()
         assert page.evaluate("navigator.clipboard.readText()") == DRAWN.split("\n")[0]
         page.reload()
 

@@ -61,7 +61,8 @@ def apply(parts, edit):
 
 
 class Tab:
-    def __init__(self, url, session, conversation=None):
+    def __init__(self, url, session, conversation=None, stored_revision=lambda id_: 0):
+        self._stored_revision = stored_revision
         self.url, self.session, self.id = url, session, conversation or uuid.uuid4()
         self.items, self.revision, self.state = {}, 0, None
         self.frames, self.bytes, self._answers = [], 0, {}
@@ -88,7 +89,8 @@ class Tab:
 
     def do(self, type, **fields):
         """Act, and wait until the tab shows that something was stored."""
-        revision = self.revision
+        # The tab may not have heard yet of an earlier change, whose update must not pass for this one's.
+        revision = max(self.revision, self._stored_revision(self.id))
         answer = self.act(type, **fields)
         assert answer["type"] == "ack", answer
         eventually(lambda: self.revision > revision)
