@@ -190,11 +190,11 @@ def private_file(file: Path) -> Path:
     return file
 
 
-def kept_secret(file: Path) -> str:
-    """The random secret in `file`, made on first use."""
+def kept_secret(file: Path, first: str = "") -> str:
+    """The secret in `file`. On first use it becomes `first`, or else a random one."""
     with filelock.FileLock(file.parent / "secrets.lock", mode=0o600):
         if not private_file(file).read_text():
-            file.write_text(secrets.token_urlsafe(48))
+            file.write_text(first or secrets.token_urlsafe(48))
         return file.read_text().strip()
 
 

@@ -2,6 +2,7 @@
 
 It names the migrations that its rows fit, so that a later Tooltrail can restore it and then migrate it.
 It holds the default database alone: any other is the author's, and is neither read nor written.
+It holds nothing with which its reader could sign in, make an account, or forge a link to reset a password.
 """
 
 import base64
@@ -29,10 +30,16 @@ from chatapp import environment
 from chatapp.conversations import recovery
 from chatapp.db.tool_routing import lives_elsewhere
 from chatapp.db.transactions import snapshot
+from chatapp.exchange import thread_key
 from chatapp.models import Run
 
 MANIFEST = "tooltrail-backup.json"
 BATCH = 200
+
+# Earlier backups have rows for these tables, which are not restored either.
+_TABLES_OF_LOGINS = {"django_session", "socialaccount_socialtoken"}
+# A restored row gets the field's default: for an invitation, a link that nobody has.
+_SECRET_COLUMNS = {("chatapp_invitation", "token")}
 
 
 class CantRestore(Exception):
@@ -46,18 +53,15 @@ def write(path: Path) -> list[str]:
     models = _tables(loader.project_state(migrations).apps)
     with ZipFile(path, "w", ZIP_DEFLATED) as archive:
         with snapshot():
-            for model in models:
-                columns = [
-                    field.attname for field in model._meta.local_concrete_fields if not field.generated
-                ]
-                rows = model._base_manager.using(DEFAULT_DB_ALIAS).order_by("pk").values(*columns)
+            for model in _without_logins(models):
+                rows = model._base_manager.using(DEFAULT_DB_ALIAS).order_by("pk").values(*_columns(model))
                 with archive.open(_file_of(model), "w", force_zip64=True) as file:
                     for row in rows.iterator(BATCH):
                         file.write(json.dumps(row, default=_as_text).encode() + b"\n")
         for name in _stored_files():
             with contextlib.suppress(FileNotFoundError), default_storage.open(name) as stored:
                 archive.writestr(f"files/{name}", stored.read())
-        archive.writestr(MANIFEST, json.dumps({"migrations": migrations, "secret_key": settings.SECRET_KEY}))
+        archive.writestr(MANIFEST, json.dumps({"migrations": migrations, "thread_key": thread_key.current()}))
     return _left_out(models)
 
 
@@ -72,7 +76,7 @@ def restore(path: Path) -> None:
         held = {name for name in archive.namelist() if name.startswith("tables/")}
         if homeless := sorted(held - {_file_of(model) for model in models}):
             raise CantRestore(f'These settings keep its table {Path(homeless[0]).stem} out of "default".')
-        models = [model for model in models if _file_of(model) in held]
+        models = [model for model in _without_logins(models) if _file_of(model) in held]
         with transaction.atomic(), connection.cursor() as cursor:
             for statement in connection.ops.sql_flush(no_style(), [model._meta.db_table for model in models]):
                 cursor.execute(statement)
@@ -86,7 +90,9 @@ def restore(path: Path) -> None:
             for name in archive.namelist():
                 if name.startswith("files/"):
                     default_storage.save(name.removeprefix("files/"), ContentFile(archive.read(name)))
-        environment.private_file(settings.TOOLTRAIL_HOME / "secret-key").write_text(manifest["secret_key"])
+        # An earlier backup has the secret key. Its readers know that, so this server keeps its own.
+        key = manifest.get("thread_key") or thread_key.derived_from(manifest["secret_key"])
+        environment.private_file(settings.TOOLTRAIL_HOME / thread_key.FILE).write_text(key)
 
 
 def stop_restored_runs() -> None:
@@ -119,6 +125,18 @@ def _tables(registry: Any) -> list[Any]:
         model
         for model in registry.get_models(include_auto_created=True)
         if model._meta.can_migrate(connection) and _is_routed_here(model._meta.auto_created or model)
+    ]
+
+
+def _without_logins(models: list[Any]) -> list[Any]:
+    return [model for model in models if model._meta.db_table not in _TABLES_OF_LOGINS]
+
+
+def _columns(model: Any) -> list[str]:
+    return [
+        field.attname
+        for field in model._meta.local_concrete_fields
+        if not field.generated and (model._meta.db_table, field.attname) not in _SECRET_COLUMNS
     ]
 
 

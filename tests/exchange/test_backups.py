@@ -3,7 +3,7 @@ import pytest
 
 from tests.support.replies import call, reply, thinking
 from tests.support.rules import unmarked
-from tests.support.servers import ServerProcess, missing
+from tests.support.servers import PASSWORD, ServerProcess, missing
 from tests.support.services import PostgreSQL, find
 
 
@@ -21,6 +21,14 @@ def elsewhere(request, api, tmp_path_factory):
         server.close()
 
 
+def sign_in(server):
+    with httpx2.Client(base_url=server.url, timeout=30) as web:
+        web.get("/accounts/login/")
+        form = {"login": "admin", "password": PASSWORD, "csrfmiddlewaretoken": web.cookies["csrftoken"]}
+        web.post("/accounts/login/", data=form)
+        server.session = web.cookies["sessionid"]
+
+
 def test_a_running_server_is_backed_up_and_restored_on_either_database(api, process, elsewhere):
     api.will(reply(thinking("Hm"), call("draw"), call("echo", value="Đường"), call("report")))
     for server in process, elsewhere:
@@ -34,11 +42,12 @@ def test_a_running_server_is_backed_up_and_restored_on_either_database(api, proc
     restored = elsewhere.run("restore", file)
     assert restored.returncode == 0, restored.stderr
     assert "has users" in elsewhere.run("restore", file).stderr
-    elsewhere.session = process.session  # Even the login comes along.
     elsewhere.start()
+    assert httpx2.get(elsewhere.url, cookies=cookies).status_code == 302
+    sign_in(elsewhere)
 
     def get(server, path):
-        return httpx2.get(server.url + path, cookies={"sessionid": process.session}).text
+        return httpx2.get(server.url + path, cookies={"sessionid": server.session}).text
 
     path = f"/c/{tab.id}/export/tooltrail/"
     assert get(elsewhere, path) == get(process, path)
@@ -54,9 +63,7 @@ def test_a_restored_backup_runs_no_call_and_returns_waiting_messages(api, proces
     tab.send().has_calls(reading="running", writing="running").send("And then this")
     assert process.run("backup", file).returncode == 0
     assert elsewhere.run("restore", file).returncode == 0
-    elsewhere.session = process.session
-    restored = (
-        elsewhere.start().tab(tab.id).until("idle").has_calls(reading="interrupted", writing="interrupted")
-    )
+    sign_in(elsewhere.start())
+    restored = elsewhere.tab(tab.id).until("idle").has_calls(reading="interrupted", writing="interrupted")
     restored.ask("Again").shows("OK.")
     assert (len(api.raw), b"And then this" in api.raw[-1], elsewhere.marks.count("reading")) == (2, False, 0)

@@ -9,7 +9,7 @@ from chatapp.management.base import DataCommand
 
 
 class Command(DataCommand):
-    help = "Write the database, the files and the secret key to a new zip file. The server may be running."
+    help = "Write the database and the files to a new zip file. The server may be running."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("file", type=Path)
