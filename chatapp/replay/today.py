@@ -18,11 +18,13 @@ class Setup:
     system: str = ""
     effort: str = ""
     tools: frozenset[str] | None = None  # None stands for all.
+    is_built_in: bool = False
 
     @classmethod
     def of(cls, assistant: Assistant) -> "Setup":
         names = None if assistant.has_all_tools else frozenset(tool.name for tool in assistant.tools.all())
-        return cls(assistant.name, default_model(assistant), assistant.system, assistant.effort, names)
+        model, is_built_in = default_model(assistant), assistant.pk is None
+        return cls(assistant.name, model, assistant.system, assistant.effort, names, is_built_in)
 
     @classmethod
     def of_draft(cls, draft: Json) -> "Setup":
@@ -74,7 +76,10 @@ def toolbox(
     off = turn.options.tools_off
     if setup.tools is not None:
         off = [*off, *CatalogTool.objects.exclude(name__in=setup.tools).values_list("name", flat=True)]
-    options = _Unsaved(setup.model, tools_off=off, draft=Assistant(system=setup.system, effort=setup.effort))
+    draft = Assistant(system=setup.system, effort=setup.effort)
+    if not setup.is_built_in:
+        draft.pk = 0  # With no id it would be taken for the built-in one, which lacks some tools.
+    options = _Unsaved(setup.model, tools_off=off, draft=draft)
     box = permissions.for_options(options, turn.owner.pk if turn.owner else 0, turn.attached, servers)
     personal = system_prompt.taken_apart(turn.model_calls[-1].prompt.system)[1] if turn.model_calls else ""
     return replace(box, system=box.system + personal, server_tools={})
