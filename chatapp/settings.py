@@ -24,8 +24,9 @@ LIMITS = env.limits()
 TRACES = env.traces()
 
 DEBUG = False
+# No backup holds either key.
 SECRET_KEY = env.kept_secret(TOOLTRAIL_HOME / "secret-key")
-CREDENTIALS_KEY = env.kept_secret(TOOLTRAIL_HOME / "credentials-key")  # No backup holds this one.
+CREDENTIALS_KEY = env.kept_secret(TOOLTRAIL_HOME / "credentials-key")
 ROOT_URLCONF = "chatapp.urls"
 ASGI_APPLICATION = "chatapp.asgi.application"
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
@@ -125,6 +126,7 @@ AUTH_PASSWORD_VALIDATORS = [
 ACCOUNT_ADAPTER = "chatapp.views.accounts.AccountAdapter"
 ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_SESSION_REMEMBER = True
+ACCOUNT_RATE_LIMITS = {"login": None, "login_failed": "5/300s/key"}  # chatapp.failed_logins limits addresses.
 ALLAUTH_TRUSTED_PROXY_COUNT = env.number("TOOLTRAIL_PROXIES", 0, least=0)
 SOCIALACCOUNT_ADAPTER = "chatapp.views.sso.SocialAdapter"
 _oidc_apps = []

@@ -8,7 +8,7 @@ from django import forms
 from django.conf import settings
 from django.contrib.auth import login
 from django.contrib.auth.decorators import login_not_required
-from django.contrib.auth.forms import UserCreationForm
+from django.contrib.auth.forms import SetPasswordForm, UserCreationForm
 from django.contrib.auth.models import User
 from django.contrib.auth.views import PasswordResetConfirmView
 from django.db import transaction
@@ -18,7 +18,7 @@ from django.urls import reverse
 from django.utils.crypto import constant_time_compare
 from django.utils.translation import gettext as _
 
-from chatapp import environment, usernames
+from chatapp import environment, failed_logins, revocation, usernames
 from chatapp.conversations import spending
 from chatapp.models import Invitation, Profile
 from chatapp.render.usage import count, money
@@ -29,7 +29,16 @@ from chatapp.views.sso import may_leave_for_provider
 
 BACKEND = settings.AUTHENTICATION_BACKENDS[0]
 
+
+class ResetForm(SetPasswordForm):  # type: ignore[type-arg]
+    def save(self, commit: bool = True) -> Any:
+        user = super().save(commit)
+        revocation.end_tokens(user)
+        return user
+
+
 reset_password = PasswordResetConfirmView.as_view(
+    form_class=ResetForm,
     template_name="account/reset.html",
     post_reset_login=True,
     post_reset_login_backend=BACKEND,
@@ -46,6 +55,10 @@ class InstructionsField(forms.CharField):
         """A browser counts a line break as one character, but sends it as two."""
         return (super().to_python(value) or "").replace("\r\n", "\n")
 
+    def widget_attrs(self, widget: forms.Widget) -> dict[str, Any]:
+        """With a `maxlength`, the browser would cut a paste without a word."""
+        return {}
+
 
 class ProfileForm(forms.ModelForm):  # type: ignore[type-arg]
     class Meta:
@@ -60,7 +73,17 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
         return False
 
     def authenticate(self, request: HttpRequest, *, username: str, password: str, **others: str) -> Any:
-        return super().authenticate(request, username=usernames.stored_spelling(username), password=password)
+        address = self.get_client_ip(request)
+        self._refuse_if_blocked(address)
+        user = super().authenticate(request, username=usernames.stored_spelling(username), password=password)
+        self._refuse_if_blocked(address)  # Of many guesses made at once, those past the limit get no answer.
+        if user is None:
+            failed_logins.record(address)
+        return user
+
+    def _refuse_if_blocked(self, address: str) -> None:
+        if failed_logins.is_blocked(address):
+            raise self.validation_error("too_many_login_attempts")
 
     def pre_authenticate(self, request: HttpRequest, *, username: str, **others: str) -> None:
         """Count the failed logins of every spelling of a name together."""

@@ -57,6 +57,14 @@ def _title(conversation: Conversation) -> str:
     return title_from(root.text.strip() or root.searchable_text)
 
 
+def link_for(request: HttpRequest, token: str) -> Share | None:
+    """None if the reader must sign in first."""
+    share = get_object_or_404(Share, token=token, conversation__owner__is_active=True)
+    if share.is_public or request.user.is_authenticated:
+        return share
+    return None
+
+
 def _through_link(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
     """Give `view` the link, and its reader as a viewer."""
 
@@ -65,8 +73,8 @@ def _through_link(view: Callable[..., HttpResponse]) -> Callable[..., HttpRespon
     @wraps(view)
     def checked(request: HttpRequest, token: str, **arguments: Any) -> HttpResponse:
         with snapshot():
-            share = get_object_or_404(Share, token=token, conversation__owner__is_active=True)
-            if not (share.is_public or request.user.is_authenticated):
+            share = link_for(request, token)
+            if share is None:
                 return redirect_to_login(request.get_full_path())
             response = view(request, share, reader_of(share, request.user), **arguments)
         response["X-Robots-Tag"] = "noindex"

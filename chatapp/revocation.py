@@ -1,0 +1,39 @@
+"""Ending a user's sessions and API tokens for good."""
+
+from typing import Any
+
+from django.conf import settings
+from django.contrib.auth import SESSION_KEY
+from django.contrib.sessions.models import Session
+from django.db.models.signals import pre_save
+from django.dispatch import receiver
+from django.utils import timezone
+
+from chatapp.models import ApiToken
+
+
+def end_tokens(user: Any) -> None:
+    """For a password that is reset: whoever stole the old one may have made tokens with it.
+
+    Django itself ends the sessions that began under another password.
+    """
+    ApiToken.objects.filter(user=user).delete()
+
+
+@receiver(pre_save, sender=settings.AUTH_USER_MODEL)
+def end_all_on_deactivation(sender: Any, instance: Any, raw: bool, update_fields: Any, **kwargs: Any) -> None:
+    """Also on reactivation, since `update()` and earlier versions deactivate a user without coming here."""
+    if raw or (update_fields and "is_active" not in update_fields):
+        return
+    stored = sender._default_manager.filter(pk=instance.pk).first()
+    if stored and stored.is_active != instance.is_active:
+        end_tokens(instance)
+        _end_sessions(instance)
+
+
+def _end_sessions(user: Any) -> None:
+    """A session names its user only inside its signed data."""
+    live = Session.objects.filter(expire_date__gt=timezone.now())
+    own = [each for each in live.iterator() if each.get_decoded().get(SESSION_KEY) == str(user.pk)]
+    for session in own:
+        session.delete()
