@@ -8,6 +8,7 @@ from django import forms
 from django.conf import settings
 from django.utils.translation import gettext as _
 
+from chatapp.admin.conflicts import ConflictForm
 from chatapp.claude import demo
 from chatapp.claude.blocks import Json
 from chatapp.claude.client import Claude, SetupError
@@ -15,7 +16,7 @@ from chatapp.models import Assistant, CatalogTool
 from chatapp.toolbox import options, system_prompt
 
 
-class AssistantForm(forms.ModelForm):  # type: ignore[type-arg]
+class AssistantForm(ConflictForm):
     # The admin makes a subclass for each request, and sets these on it.
     offered: Json = {}  # Values to show in place of the saved ones.
     lacks_model = False
@@ -23,6 +24,8 @@ class AssistantForm(forms.ModelForm):  # type: ignore[type-arg]
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
+        if self.offered:
+            self.based_on = {**self.initial, **self.based_on}
         self.initial = {**self.initial, **self.offered}
 
     def clean_model(self) -> str:
@@ -36,6 +39,8 @@ class AssistantForm(forms.ModelForm):  # type: ignore[type-arg]
     def clean(self) -> None:
         super().clean()
         if self.cleaned_data.get("tools"):
+            if self.cleaned_data.get("has_all_tools") and "has_all_tools" in self.changed_data:
+                self.add_error("has_all_tools", _("Remove the chosen tools too, or untick this."))
             self.cleaned_data["has_all_tools"] = False
         if self.refusal:
             raise forms.ValidationError(self.refusal)

@@ -15,6 +15,7 @@ from django.utils.translation import gettext as _
 from chatapp.admin.assistant_form import AssistantForm, as_json, difference, is_served
 from chatapp.admin.base import ChoosingAdmin, admin_page
 from chatapp.admin.checks import may_check
+from chatapp.admin.conflicts import EditableAdmin
 from chatapp.claude.blocks import Json
 from chatapp.models import Assistant, Check, Conversation, EarlierPrompt, Trial
 from chatapp.render.addresses import number_in
@@ -22,7 +23,7 @@ from chatapp.replay import checks
 
 
 @admin.register(Assistant)
-class AssistantAdmin(ChoosingAdmin):
+class AssistantAdmin(ChoosingAdmin, EditableAdmin):
     form = AssistantForm
     list_display = ("name", "is_active", "is_default", "model", "effort", "shows_details")
 
@@ -64,7 +65,8 @@ class AssistantAdmin(ChoosingAdmin):
         form: Any = super().get_form(request, obj, change, **kwargs)
         form.lacks_model = getattr(request, "is_model_served", True) is False
         form.refusal = getattr(request, "why_untried", "")
-        form.offered = _offered(request, obj) if request.method == "GET" else {}
+        if request.method == "GET":
+            form.offered, form.based_on = _offered(request, obj)
         return form
 
     def render_change_form(
@@ -102,11 +104,12 @@ class AssistantAdmin(ChoosingAdmin):
         return admin_page(request, "admin/chatapp/assistant/prompts.html", context)
 
 
-def _offered(request: HttpRequest, assistant: Assistant | None) -> Json:
-    """The values of `?earlier=` or `?trial=`, for the form to start from."""
+def _offered(request: HttpRequest, assistant: Assistant | None) -> tuple[Json, Json]:
+    """The values of `?earlier=` or `?trial=`, for the form to start from, and what was stored at a trial."""
     if earlier := number_in(request.GET.get("earlier")):
         found = get_object_or_404(EarlierPrompt, pk=earlier, assistant=assistant)
-        return model_to_dict(found, EarlierPrompt.FIELDS)
+        return model_to_dict(found, EarlierPrompt.FIELDS), {}
     if (trial := number_in(request.GET.get("trial"))) and may_check(request):
-        return dict(get_object_or_404(Trial, pk=trial, assistant=assistant).draft)
-    return {}
+        tried = get_object_or_404(Trial, pk=trial, assistant=assistant)
+        return tried.draft, tried.saved
+    return {}, {}

@@ -17,6 +17,7 @@ from django.utils.translation import gettext_lazy as _
 
 from chatapp.admin import try_it_results
 from chatapp.admin.base import ChoosingAdmin, LogAdmin, ModelAdmin, admin_page, preformatted
+from chatapp.admin.conflicts import ConflictForm, EditableAdmin
 from chatapp.admin.try_it_form import InputForm
 from chatapp.claude.blocks import indented
 from chatapp.models import CatalogTool, McpServer
@@ -28,16 +29,13 @@ from tools.definition import as_offered
 _CANT_ASK = _("Anthropic runs this tool within a response, so it can't wait to ask.")
 
 
-class PolicyForm(forms.ModelForm):  # type: ignore[type-arg]
+class PolicyForm(ConflictForm):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        if "policy" in self.fields:  # A change is then one from what the page showed, not what is stored.
-            self.fields["policy"].show_hidden_initial = True
+        if "policy" in self.fields:
             self.fields["policy"].widget.attrs["aria-label"] = f"{_('policy')}: {self.instance.name}"
 
     def clean_policy(self) -> str:
-        if "policy" not in self.changed_data:  # Another admin may have set it since this page was opened.
-            return str(self.instance.policy)
         if (
             self.cleaned_data["policy"] == CatalogTool.Policy.ASK
             and self.instance.source == CatalogTool.Source.ANTHROPIC
@@ -47,7 +45,10 @@ class PolicyForm(forms.ModelForm):  # type: ignore[type-arg]
 
     def clean(self) -> None:
         super().clean()
-        if self.cleaned_data.get("groups"):  # Stored, so that deleting the last group doesn't open it to all.
+        if self.cleaned_data.get("groups"):
+            if self.cleaned_data.get("for_everyone") and "for_everyone" in self.changed_data:
+                self.add_error("for_everyone", _("Remove the chosen groups too, or untick this."))
+            # Stored, so that deleting the last group doesn't open it to all.
             self.cleaned_data["for_everyone"] = False
 
 
@@ -71,7 +72,7 @@ def _setting(policy: str) -> Any:
 
 
 @admin.register(CatalogTool)
-class CatalogToolAdmin(ChoosingAdmin):
+class CatalogToolAdmin(ChoosingAdmin, EditableAdmin):
     form = PolicyForm
     list_display = ("name", "where", "health", "default_policy", "policy", "for_everyone", "try_it")
     list_editable = ("policy",)
@@ -91,9 +92,6 @@ class CatalogToolAdmin(ChoosingAdmin):
         "schema",
         "try_it",
     )
-
-    def get_changelist_form(self, request: HttpRequest, **kwargs: Any) -> Any:
-        return super().get_changelist_form(request, form=PolicyForm, **kwargs)
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
         in_code = [] if obj and obj.source == CatalogTool.Source.MCP else ["read_only", "background"]

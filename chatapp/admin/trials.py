@@ -87,6 +87,7 @@ class TrialAdmin(ChecksAdmin):
         if not may_check(request):
             return {}
         form = self.admin_site.get_model_admin(Assistant).get_form(request, fields=list(trial.draft))
+        form.based_on = trial.saved  # type: ignore[attr-defined]
         view, args = ("change", [trial.assistant_id]) if trial.assistant_id else ("add", [])
         now = as_json(model_to_dict(trial.assistant)) if trial.assistant else trial.saved
         return {

@@ -2,11 +2,12 @@ import importlib
 from typing import Any
 
 from allauth.account.models import EmailAddress
-from allauth.socialaccount.models import SocialApp, SocialToken
+from allauth.socialaccount import admin as social_admin
+from allauth.socialaccount.models import SocialAccount, SocialApp, SocialToken
 from django.contrib import admin
 from django.contrib.auth import admin as auth_admin
-from django.contrib.auth.forms import AdminUserCreationForm, UserChangeForm
-from django.contrib.auth.models import User
+from django.contrib.auth.forms import AdminPasswordChangeForm, AdminUserCreationForm, UserChangeForm
+from django.contrib.auth.models import Group, User
 from django.contrib.auth.tokens import default_token_generator
 from django.db import transaction
 from django.db.models import QuerySet
@@ -15,26 +16,39 @@ from django.urls import reverse
 from django.utils.http import urlsafe_base64_encode
 from django.utils.translation import gettext_lazy as _
 
+from chatapp import revocation
 from chatapp.admin.base import show_link
+from chatapp.admin.conflicts import ConflictForm, EditableAdmin
 from chatapp.conversations import deletion
 from chatapp.models import Allowance, ApiToken, Conversation
 from chatapp.usernames import DistinctUsername
 
-importlib.import_module("allauth.socialaccount.admin")
 importlib.import_module("allauth.account.admin")
 # allauth's own pages would offer a second, confusing way to set up what the environment does.
-for model in User, EmailAddress, SocialApp, SocialToken:
-    admin.site.unregister(model)
+admin.site.unregister([EmailAddress, SocialApp, SocialToken])
+admin.site.unregister([User, Group, SocialAccount])  # They are registered anew below.
+
+
+@admin.register(Group)
+class GroupAdmin(EditableAdmin, auth_admin.GroupAdmin):
+    pass
+
+
+@admin.register(SocialAccount)
+class SocialAccountAdmin(EditableAdmin, social_admin.SocialAccountAdmin):  # type: ignore[misc]
+    pass
 
 
 class AllowanceInline(admin.StackedInline):  # type: ignore[type-arg]
     model = Allowance
+    form = ConflictForm
 
 
 class TokenInline(admin.TabularInline):  # type: ignore[type-arg]
     """Whoever may change a user may revoke their tokens. Nobody makes or reads one here."""
 
     model = ApiToken
+    form = ConflictForm
     fields = readonly_fields = ("created_at", "used_at")
     max_num = 0
 
@@ -51,14 +65,24 @@ class AddUserForm(DistinctUsername, AdminUserCreationForm):  # type: ignore[type
     pass
 
 
-class ChangeUserForm(DistinctUsername, UserChangeForm):  # type: ignore[type-arg]
+class ChangeUserForm(DistinctUsername, ConflictForm, UserChangeForm):  # type: ignore[type-arg]
     pass
 
 
+class ResetForm(AdminPasswordChangeForm):
+    def save(self, commit: bool = True) -> Any:
+        user = super().save(commit)
+        revocation.end_tokens(user)
+        return user
+
+
 @admin.register(User)
-class UserAdmin(auth_admin.UserAdmin):  # type: ignore[type-arg]
+class UserAdmin(EditableAdmin, auth_admin.UserAdmin):  # type: ignore[type-arg]
     add_form = AddUserForm
     form = ChangeUserForm
+    change_password_form = ResetForm
+    list_display = ("username", "email", "first_name", "last_name", "is_active", "is_staff")
+    readonly_fields = ("last_login",)  # Or each sign-in would be a conflict.
     actions = ("make_reset_link",)
 
     def get_inlines(self, request: HttpRequest, obj: User | None) -> Any:

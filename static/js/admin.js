@@ -1,7 +1,11 @@
 // The admin's entry point. It names those of Django's own fields that have no name for screen readers.
 
+import "./admin-back.js";
 import "./once.js";
 import { all } from "./dom.js";
+
+// A browser would cut a paste at the limit without a word. The server refuses it, and names the limit.
+for (const field of all("[maxlength]")) field.removeAttribute("maxlength");
 
 // Django builds its two-column choosers at this event.
 addEventListener("load", () => {
