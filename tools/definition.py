@@ -49,7 +49,7 @@ class Tool:
 
     def arguments(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """Claude's input under the tool's own names. It runs none of the tool's code. Raises InvalidInput."""
-        return inputs.arguments(self.definition["input_schema"], given, self.checks_patterns)
+        return inputs.arguments(self.definition["input_schema"], given, self.checks_patterns, self.is_remote)
 
     def call(self, given: Mapping[str, Any], context: ToolContext) -> object:
         return self.function(self.arguments(given), context)

@@ -1,5 +1,5 @@
 import enum
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Literal
 
@@ -125,6 +125,19 @@ def plain(date_format):
         (unresolved, {}, "Missing"),
         (yielding, {}, "not yield"),
         (plain, {"timeout": 0}, "timeout"),
+        (plain, {"timeout": True}, "timeout"),
+        (plain, {"timeout": "60"}, "timeout"),
+        (plain, {"needs_approval": lambda amount: amount > 500}, "needs_approval must be True or False"),
+        (plain, {"needs_approval": None}, "needs_approval must be True or False"),
+        (plain, {"read_only": "false"}, "read_only must be True or False, but its type is str"),
+        (plain, {"background": 600}, "background must be True or False"),
+        (plain, {"schema": Stop}, "its schema must be a ToolParam"),
+        (plain, {"secrets": "CRM_TOKEN"}, "its secrets must be a list"),
+        (
+            plain,
+            {"schema": {**SCHEMA, "allowed_callers": ["direct", "code_execution_20260120"]}},
+            "allowed_callers",
+        ),
         (plain, {"schema": {**SCHEMA, "name": "a.b"}}, 'name "a.b"'),
         (plain, {"schema": SCHEMA["input_schema"]}, '"properties" is not a key'),
         (plain, {"schema": {"input_schema": {"type": "array"}}}, '"type": "object"'),
@@ -137,3 +150,43 @@ def plain(date_format):
 def test_a_bad_definition_names_the_tool_and_the_fault(function, options, fault):
     with pytest.raises(DefinitionError, match=f'Tool "{function.__name__}".*{fault}'):
         tool_of(tool(**options)(function))
+
+
+def test_an_option_without_its_name_is_refused():
+    with pytest.raises(TypeError, match="takes options by name"):
+        tool("lookup")
+
+
+def test_direct_calls_may_be_allowed_explicitly():
+    schema = {**SCHEMA, "allowed_callers": ["direct"]}
+    assert tool_of(tool(schema=schema)(plain)).definition == schema
+
+
+@dataclass
+class Window:
+    days: int = 7
+    tags: list[str] = field(default_factory=list)
+
+
+@tool
+def find(words: str, tag: str = None, size: Size = Size.SMALL, most: int | None = 5, within: Window = None):  # noqa: RUF013
+    """Find notes."""
+    return [tag, size, most, within]
+
+
+def test_null_means_the_default_unless_the_parameter_takes_none():
+    given = {"words": "rent", "tag": None, "size": None, "most": None, "within": {"days": None, "tags": None}}
+    assert tool_of(find).call(given, ToolContext()) == [None, Size.SMALL, None, Window(7, [])]
+    by_hand = tool_of(tool(schema=SCHEMA)(lambda date_format="%H": date_format))
+    assert by_hand.call({"date_format": None}, ToolContext()) == "%H"
+    with pytest.raises(InvalidInput, match="words: None is not of type 'string'"):
+        tool_of(find).call({"words": None}, ToolContext())
+
+
+def test_null_for_an_mcp_tool_is_dropped_only_where_a_default_is_stated():
+    properties = {"assignee": {"type": "string"}, "page": {"type": "integer", "default": 1}}
+    definition = {"input_schema": {"type": "object", "properties": properties}}
+    remote = replace(tool_of(find), definition=definition, is_remote=True)
+    assert remote.arguments({"page": None}) == {}
+    with pytest.raises(InvalidInput, match="assignee: None"):
+        remote.arguments({"assignee": None})

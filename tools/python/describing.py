@@ -25,6 +25,8 @@ _DEFINITION_KEYS = {
 
 def describe(name: str, function: Callable[..., Any], mark: Mark) -> Tool:
     """`function` is what a call runs: the marked function, with every decorator above it."""
+    if faults := _option_faults(mark):
+        raise DefinitionError(f'Tool "{name}": {"; ".join(faults)}.')
     model = None
     try:
         # A decorator without functools.wraps says nothing of what it wraps.
@@ -90,12 +92,32 @@ def _unless_bound(bound_names: set[str], given: dict[str, Any]) -> dict[str, Any
     return given
 
 
+def _option_faults(mark: Mark) -> list[str]:
+    """A function or a string would count as true, whatever its author meant by it."""
+    faults = []
+    for option in "read_only", "needs_approval", "background":
+        value = getattr(mark, option)
+        if not isinstance(value, bool):
+            faults.append(f"{option} must be True or False, but its type is {type(value).__name__}")
+    is_number = isinstance(mark.timeout, int | float) and not isinstance(mark.timeout, bool)
+    if mark.timeout is not None and not (is_number and mark.timeout > 0):
+        faults.append("its timeout must be a positive number of seconds")
+    if not isinstance(mark.schema, Mapping | None):
+        faults.append("its schema must be a ToolParam: a dict with an input_schema")
+    names = mark.secrets if isinstance(mark.secrets, list | tuple) else [None]
+    if not all(isinstance(name, str) and NAME.fullmatch(name) for name in names):
+        faults.append('its secrets must be a list of names, such as ["CRM_TOKEN"]')
+    return faults
+
+
 def _definition_faults(definition: dict[str, Any], mark: Mark) -> list[str]:
     faults = [f'"{key}" is not a key of a ToolParam' for key in definition if key not in _DEFINITION_KEYS]
     if not (isinstance(definition["name"], str) and NAME.fullmatch(definition["name"])):
         faults.append(f'its name "{definition["name"]}" must be 1 to 128 of a-z, A-Z, 0-9, _ and -')
     if not (isinstance(definition["description"], str) and definition["description"].strip()):
         faults.append("it needs a docstring that tells Claude what it does")
+    if definition.get("allowed_callers") not in (None, ["direct"]):
+        faults.append('remove "allowed_callers", since Tooltrail can\'t answer calls from code execution')
     return faults + drafts.faults(definition["input_schema"], check_patterns=mark.schema is not None)
 
 
@@ -124,11 +146,6 @@ def _function_faults(signature: Signature, mark: Mark) -> list[str]:
             faults.append(f'"{p.name}" can\'t be passed as a keyword argument')
         elif p.kind is p.VAR_KEYWORD and mark.schema is None:
             faults.append(f'"**{p.name}" needs a hand-written schema=')
-    if mark.timeout is not None and not (isinstance(mark.timeout, int | float) and mark.timeout > 0):
-        faults.append("its timeout must be a positive number of seconds")
-    names = mark.secrets if isinstance(mark.secrets, list | tuple) else [None]
-    if not all(isinstance(name, str) and NAME.fullmatch(name) for name in names):
-        faults.append('its secrets must be a list of names, such as ["CRM_TOKEN"]')
-    elif names and not signature.context_names:
+    if mark.secrets and not signature.context_names:
         faults.append("it needs a ToolContext parameter to read its secrets")
     return faults

@@ -61,6 +61,8 @@ def tool(
         schema: A hand-written ToolParam, used instead of the signature and docstring.
         secrets: Names of values that each user enters once. The tool reads one with `context.secret`.
     """
+    if function is not None and not (callable(function) or isinstance(function, classmethod)):
+        raise TypeError(f"@tool takes options by name, as in @tool(read_only=True), and not {function!r}.")
 
     def decorate(function: F) -> F:
         if inspect.ismethod(function) or inspect.isbuiltin(function) or mark_of(function):
