@@ -25,7 +25,7 @@ def read(file, data, encoding="utf-8"):
         {"mcpServers": {"shelf": ENTRY, "off": ENTRY}, "disabledMcpServers": ["off"]},
         {"context_servers": {"shelf": {"source": "custom", **ENTRY}}},
         {"editor.fontSize": 14, "mcp": {"servers": {"shelf": ENTRY}}},
-        {"mcpServers": {}, "projects": {"/no/such/folder": {"mcpServers": {"shelf": ENTRY}}, "/x": {}}},
+        {"mcpServers": {"shelf": ENTRY}, "projects": {"/other": {"mcpServers": {"bank": ENTRY}}, "/x": {}}},
     ],
 )
 def test_servers_are_found_in_each_layout(tmp_path, data):
@@ -45,10 +45,17 @@ def test_comments_and_trailing_commas_are_read_but_not_inside_strings(tmp_path, 
     assert (server.name, server.args) == ("kệ", ["http://a/*b*/", '",]', "C:\\"])
 
 
-def test_each_claude_code_project_has_its_own_folder_and_names(tmp_path):
-    (tmp_path / "shop").mkdir()
+def test_of_claude_codes_projects_only_the_working_folders_starts(tmp_path, monkeypatch):
+    (tmp_path / "shop/inner").mkdir(parents=True)
+    monkeypatch.chdir(tmp_path / "shop")
     servers = {"same": ENTRY, "db": {"command": "two"}, "off": ENTRY}
     projects = {str(tmp_path / "shop"): {"mcpServers": servers, "disabledMcpServers": ["off"]}}
+    others = {
+        str(path): {"mcpServers": {"bank": ENTRY}}
+        for path in (tmp_path, tmp_path / "shop/inner", "", "C:/shop")
+    }
+    assert read(tmp_path / "c.json", {"projects": others}) == []
+    projects |= others
     found = read(tmp_path / "c.json", {"projects": projects, "mcpServers": {"same": ENTRY, "db": ENTRY}})
     assert [(each.name, each.cwd) for each in found] == [
         ("same", tmp_path),

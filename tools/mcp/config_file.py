@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Any
 
 from tools.definition import DefinitionError
@@ -40,8 +40,8 @@ def sections(file: Path) -> list[Section]:
         data.get("context_servers"),
     ]
     found = [Section(_enabled(each, data), workspace, inputs) for each in places if isinstance(each, dict)]
-    found += _projects(as_object(data.get("projects")), workspace)
-    if found:
+    found += _working_project(as_object(data.get("projects")))
+    if found or any(map(_is_project, as_object(data.get("projects")).values())):
         return found
     if bare := {name: entry for name, entry in data.items() if _is_entry(entry)}:
         return [Section(bare, workspace, inputs)]
@@ -65,12 +65,16 @@ def _blank(found: re.Match[str]) -> str:
     return found[1] or re.sub(r"[^\n]", " ", found[0])
 
 
-def _projects(projects: dict[str, Any], fallback: Path) -> Iterator[Section]:
-    """Claude Code keeps each project's servers under the project's path, which may be another machine's."""
+def _working_project(projects: dict[str, Any]) -> Iterator[Section]:
+    """Claude Code's file has every project's servers, and their keys aren't meant for this one's users."""
+    here = Path.cwd().resolve()
     for path, project in projects.items():
-        if isinstance(servers := as_object(project).get("mcpServers"), dict):
-            workspace = Path(path) if Path(path).is_dir() else fallback
-            yield Section(_enabled(servers, project), workspace, {}, PureWindowsPath(path).name)
+        if _is_project(project) and Path(path).is_absolute() and Path(path).resolve() == here:
+            yield Section(_enabled(project["mcpServers"], project), here, {}, here.name)
+
+
+def _is_project(value: Any) -> bool:
+    return isinstance(as_object(value).get("mcpServers"), dict)
 
 
 def _enabled(servers: dict[str, Any], owner: dict[str, Any]) -> dict[str, Any]:
