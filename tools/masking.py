@@ -15,6 +15,8 @@ from tools.results import Outcome
 from tools.tables import Number, Table, cells_in
 from tools.text import MASK
 
+SHORTEST_SECRET = 8  # A shorter value, such as "2026" or "true", occurs by chance, and masking it garbles.
+
 _recent: deque[str] = deque(maxlen=5_000)  # For the log, whose lines name no call.
 
 

@@ -10,6 +10,7 @@ from django.utils import timezone
 from chatapp.db import lanes
 from chatapp.models import McpServer, OAuthRecord, Secret
 from chatapp.toolbox.addresses import address_of
+from tools.masking import SHORTEST_SECRET
 
 if TYPE_CHECKING:
     from mcp.client.oauth import StoreKey
@@ -19,8 +20,9 @@ if TYPE_CHECKING:
 
 
 def secrets_of(user: User) -> dict[str, str]:
-    """One that can't be decrypted counts as missing, so the user is asked for it again."""
-    return {row.name: value for row in Secret.objects.filter(user=user) if (value := row.value) is not None}
+    """The user is asked again for one that can't be decrypted, or that is too short to be masked."""
+    values = {row.name: row.value or "" for row in Secret.objects.filter(user=user)}
+    return {name: value for name, value in values.items() if len(value) >= SHORTEST_SECRET}
 
 
 async def load_secrets(user: Any) -> dict[str, str]:

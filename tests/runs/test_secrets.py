@@ -123,3 +123,11 @@ def test_an_authors_test_passes_its_own():
     assert crm_report(ToolContext(secrets={"CRM_TOKEN": "test"}))[0]["length"] == 4
     with pytest.raises(LookupError, match="not declared"):
         crm_report(ToolContext())
+
+
+def test_a_short_value_that_was_stored_earlier_is_asked_for_again(api, tab, owner):
+    credentials.keep_secret(owner.user, "CRM_TOKEN", "2026")
+    api.will(reply(call("crm_fail", "a")))
+    tab.send().until("waiting").shows("CRM_TOKEN")
+    enter(owner)
+    tab.until("idle").has_calls(a="error")

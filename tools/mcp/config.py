@@ -11,6 +11,7 @@ from dotenv import dotenv_values
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 
 from tools.json_values import as_object
+from tools.masking import SHORTEST_SECRET
 from tools.mcp.config_file import ADDRESS_KEYS, Section, sections
 from tools.mcp.variables import Variables
 from tools.text import MASK, mask_secrets
@@ -18,8 +19,6 @@ from tools.text import MASK, mask_secrets
 _SECRET_ARGUMENT = re.compile(
     r"(?:^|\0)-[\w-]*(?:key|token|secret|password|header|auth)[=\0]([^\0]+)", re.IGNORECASE
 )
-# Masking a shorter value, such as "true" or "debug", would garble every message.
-_SHORTEST_SECRET = 8
 
 
 class OAuth(BaseModel):
@@ -77,7 +76,7 @@ class ServerConfig:
             *(line for value in values for line in value.splitlines()),  # Stderr is masked line by line.
         ]
         for secret in sorted(secrets, key=len, reverse=True):
-            text = text.replace(secret, MASK) if len(secret) >= _SHORTEST_SECRET else text
+            text = text.replace(secret, MASK) if len(secret) >= SHORTEST_SECRET else text
         return mask_secrets(text)
 
 
