@@ -15,7 +15,7 @@ from chatapp.models import CatalogTool, Listing, McpServer, OAuthRecord
 from chatapp.toolbox import options
 from tools.definition import Tool
 from tools.mcp import config
-from tools.mcp.definitions import CONNECT
+from tools.mcp.definitions import CONNECT, FOR_APPS_ONLY, FOR_TASKS_ONLY
 from tools.python.loading import BUILTIN, load_tools
 
 if TYPE_CHECKING:
@@ -119,17 +119,30 @@ def record_listing(user_id: int, name: str, health: "Health") -> None:
         return
     one_node_at_a_time()
     server = McpServer.objects.get(name=name)
-    tools = {tool.definition["name"]: tool for tool in health.tools if not tool.problem}
-    definitions = {local_name: tool.definition for local_name, tool in tools.items()}
+    if not server.oauth_records.filter(user=user_id).exists():
+        return  # The user has disconnected, and a session that was still open has listed once more.
+    definitions = {tool.definition["name"]: tool.definition for tool in health.tools if not tool.problem}
     fields = {"definitions": definitions, "instructions": health.instructions}
     Listing.objects.update_or_create(user_id=user_id, server=server, defaults=fields)
+    # Any other problem quotes the schema, which may be private.
+    shown = [tool for tool in health.tools if tool.problem in ("", FOR_APPS_ONLY, FOR_TASKS_ONLY)]
+    tools = {tool.definition["name"]: tool for tool in shown}
     rows = CatalogTool.objects.in_bulk(list(tools), field_name="name")
     for local_name, tool in tools.items():
         if local_name not in rows or not rows[local_name].is_present:
             blank = {"name": local_name, "description": "", "input_schema": {"type": "object"}}
             own = {"server": server, "origin": tool.remote_name, "is_personal": True}
             _describe(rows, local_name, CatalogTool.Source.MCP, blank, CatalogTool.Policy.ASK, **own)
+        if rows[local_name].is_personal:
+            rows[local_name].problem = tool.problem
     _save(rows)
+
+
+@transaction.atomic
+def forget_listing(user_id: int, server: McpServer) -> None:
+    """Call it once the user's tokens are gone, so that `record_listing` can't bring it back."""
+    one_node_at_a_time()
+    server.listings.filter(user=user_id).delete()
 
 
 def one_node_at_a_time() -> None:

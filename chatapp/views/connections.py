@@ -92,6 +92,7 @@ def disconnect(request: HttpRequest, id: int) -> HttpResponse:
         async_to_sync(accounts.auth(user_id=str(user.pk)).delete_tokens)()
     elif not server.oauth_records.filter(user=user).delete()[0]:
         raise Http404
+    catalog.forget_listing(user.pk, server)
     return redirect(reverse("account", fragment="connections"))
 
 

@@ -10,10 +10,13 @@ from mcp.shared.auth import OAuthClientInformationFull
 
 from chatapp.exchange.importing import import_file
 from chatapp.models import Assistant, CatalogTool, Listing, McpServer, OAuthRecord, Prompt, Run, ToolCall
+from chatapp.toolbox import catalog
 from tests.support.mcp_accounts import Service
 from tests.support.mcp_setup import HOST, callback_for, sign_in_at
 from tests.support.replies import call, reply
 from tests.support.tab import eventually, soup
+from tools.mcp.connection import Health
+from tools.mcp.definitions import FOR_APPS_ONLY, describe
 
 
 def card_link(tab):
@@ -304,3 +307,30 @@ def test_a_connected_user_keeps_the_tools_of_a_server_that_hides_them_later(api,
     eventually(CatalogTool.objects.filter(name="crm__connect_account").exists)
     asks(api, tab, "connect_account", "a").has_calls(a="success").until("idle")
     asks(api, tab, "whoami", "b").has_calls(b="success").until("idle")
+
+
+@pytest.mark.parametrize("guards", ["all", "calls"])
+def test_disconnecting_drops_what_the_server_listed_for_that_user(api, tab, owner, sign_in, start, guards):
+    service, other = start(guards=guards), sign_in("other")
+    eventually(lambda: "Not connected" in owner.get("/account/").text)
+    sign_in_at(service, owner, "an")
+    sign_in_at(service, other, "binh")
+    asks(api, tab, "whoami", "a").has_calls(a="success").until("idle")
+    assert b"<an>" in api.raw[-1]
+    owner.post(f"/account/connections/{McpServer.objects.get().pk}/disconnect/")
+    late = Health("connected", tools=[describe("crm", "whoami", "For <an>.", {"type": "object"})])
+    catalog.record_listing(owner.user.pk, "crm", late)  # As from a session that was still open.
+    tab.ask()
+    assert b"<an>" not in api.raw[-1]
+    assert ("crm__connect_account" in api.tools) == (guards == "all")
+    assert [each.user for each in Listing.objects.all()] == [other.user]
+
+
+def test_a_personal_tool_that_is_withheld_shows_why_until_it_changes(api, tab, owner, start):
+    sign_in_at(start(), owner, "an")
+    for problem in FOR_APPS_ONLY, "":
+        tool = describe("crm", "refresh", "For <an>.", {"type": "object"}, withheld=problem)
+        catalog.record_listing(owner.user.pk, "crm", Health("connected", tools=[tool]))
+        tab.ask()
+        assert CatalogTool.objects.get(name="crm__refresh").problem == problem
+        assert ("crm__refresh" in api.tools) == (not problem)

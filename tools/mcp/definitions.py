@@ -8,12 +8,17 @@ from functools import lru_cache
 from typing import Any
 
 from tools.definition import NAME
+from tools.json_values import as_object
 from tools.results import Outcome
 from tools.schema import drafts, offering
 from tools.text import clean
 
 CONNECT = "(connect)"  # The remote name of our own tool, which stands in for those that need an account.
 CONNECTED = Outcome("success", "The user has connected their account. That server's tools are now offered.")
+FOR_APPS_ONLY = (
+    'its server keeps it for its own app, and not for a model (_meta.ui.visibility has no "model")'
+)
+FOR_TASKS_ONLY = 'it runs only as an MCP task (taskSupport is "required"), and Tooltrail starts none'
 
 
 @dataclass(frozen=True)
@@ -23,10 +28,22 @@ class RemoteTool:
     problem: str  # Why it can't be offered, if it can't.
 
 
-def describe(server: str, name: str, description: str | None, schema: dict[str, Any]) -> RemoteTool:
+def describe(
+    server: str, name: str, description: str | None, schema: dict[str, Any], withheld: str = ""
+) -> RemoteTool:
     converted, problem = _converted(clean(json.dumps(schema, ensure_ascii=False)))
     definition = {"name": local_name(server, name), "description": clean(description or name)}
-    return RemoteTool(clean(name), {**definition, "input_schema": converted}, problem)
+    return RemoteTool(clean(name), {**definition, "input_schema": converted}, withheld or problem)
+
+
+def why_withheld(listed: dict[str, Any]) -> str:
+    """`listed` is an item of the server's answer to `tools/list`."""
+    visibility = as_object(as_object(listed.get("_meta")).get("ui")).get("visibility")
+    if isinstance(visibility, list) and "model" not in visibility:
+        return FOR_APPS_ONLY
+    if as_object(listed.get("execution")).get("taskSupport") == "required":
+        return FOR_TASKS_ONLY
+    return ""
 
 
 def stand_in(server: str) -> RemoteTool:

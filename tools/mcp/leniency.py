@@ -7,6 +7,7 @@ from mcp.types import ContentBlock
 from pydantic import TypeAdapter, ValidationError
 
 from tools.json_values import as_object
+from tools.mcp.definitions import why_withheld
 
 _BLOCK: TypeAdapter[ContentBlock] = TypeAdapter(ContentBlock)
 
@@ -26,7 +27,7 @@ async def repair(message: Any, call_next: Any) -> Any:
 
 
 def _tool(tool: dict[str, Any]) -> dict[str, Any]:
-    """The server's own schema goes in `_meta`, for `describe` to judge."""
+    """The server's own schema goes in `_meta` for `describe`, with any reason to withhold the tool."""
     schema = as_object(tool.get("inputSchema"))
     # The SDK reads the properties to learn which arguments also travel as HTTP headers.
     properties = {name: as_object(each) for name, each in as_object(schema.get("properties")).items()}
@@ -34,7 +35,7 @@ def _tool(tool: dict[str, Any]) -> dict[str, Any]:
         "name": tool["name"],
         "description": str(tool.get("description") or ""),
         "inputSchema": {"type": "object", "properties": properties},
-        "_meta": {"schema": schema},
+        "_meta": {"schema": schema, "withheld": why_withheld(tool)},
     }
 
 

@@ -28,5 +28,5 @@ async def list_tools(client: mcp.Client, server: str) -> list[RemoteTool]:
             raise ValueError(f"Its list of tools has more than {MOST_PAGES} pages.")
         cursors.append(page.next_cursor)
     return await asyncio.to_thread(
-        lambda: [describe(server, t.name, t.description, (t.meta or {})["schema"]) for t in tools.values()]
+        lambda: [describe(server, t.name, t.description, **t.meta or {}) for t in tools.values()]
     )
