@@ -72,6 +72,7 @@ PROVIDERS = {
         explains_cache_misses=True,
         searches_tools=True,
         takes_bytes=True,
+        max_request_bytes=128_000_000,
     ),
     "bedrock": Provider(
         "AsyncAnthropicBedrock",

@@ -79,7 +79,7 @@ def check(body, signed, async_tools=False):
     )
     text = json.dumps(body, ensure_ascii=False)
     require(not re.search("[\ud800-\udfff]", text), "The request body is not valid JSON: lone surrogate")
-    require(len(text.encode()) <= 32_000_000, "Request exceeds the maximum size")
+    require(len(text.encode()) <= 128_000_000, "Request exceeds the maximum size")
     check_diagnostics(body.get("diagnostics") or {})
     check_model(body.get("model", ""), body)
     check_tools(body.get("tools", []))
@@ -122,6 +122,7 @@ def check_cloud(path, body, size):
     require("diagnostics" not in body, "diagnostics: Extra inputs are not permitted")
     require("cache_control" not in body, "cache_control: Extra inputs are not permitted")
     check_model(path, body)
+    require(size <= 32_000_000, "Request exceeds the maximum size")
     if path.startswith("/bedrock"):
         require(size <= 20_000_000, "Input is too long.")
     if path.startswith("/bedrock/") and re.search(r"claude-(3|\w+-4-([0-6]|20))", path):
