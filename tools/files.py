@@ -58,6 +58,10 @@ class File(ForTheUser):
         return f"<File {self.name}, {len(self.data):,} bytes>"
 
 
+class EmbeddedFile(File):
+    """One that an MCP server returned for Claude to read, and whose content isn't in the result's text."""
+
+
 def hash_of(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 

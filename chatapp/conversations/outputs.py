@@ -13,13 +13,14 @@ from chatapp.claude.blocks import Json
 from chatapp.conversations import deletion, tables, unsent
 from chatapp.models import files
 from tools import File, Table
+from tools.files import EmbeddedFile
 from tools.results import Outcome
 
 
 @dataclass(frozen=True)
 class Kept:
     outcome: Outcome
-    images: tuple[Json, ...] = ()  # Blocks that go to Claude with the result's text.
+    images: tuple[Json, ...] = ()  # Pictures and PDFs, which go to Claude with a successful result's text.
     outputs: tuple[Json, ...] = ()  # What is shown to the user.
 
 
@@ -37,6 +38,8 @@ def keep(conversation_id: UUID, outcome: Outcome) -> Kept:
     for done, output in enumerate(outcome.outputs):
         left = room - sum(len(note) + 1 for note in keeper.notes)
         keeper.add(output, left // (len(outcome.outputs) - done))
+    if keeper.images and outcome.state != "success":  # The API refuses anything but text in an error.
+        keeper.notes.append("[Pictures or PDFs came with this error. They are kept, but you can't see them.]")
     deletion.drop_files_if_erased(conversation_id)
     # A text that may be cut goes last, so that Claude still learns what the user was given.
     texts = [*keeper.notes, outcome.text] if is_long and outcome.outputs else [outcome.text, *keeper.notes]
@@ -91,8 +94,22 @@ class _Keeper:
         )
         may_be_picture = file.media_type.startswith(("image/", "application/octet-stream"))
         picture = self.add_image(file.data, f"The picture in {name}", file.name) if may_be_picture else None
+        if isinstance(file, EmbeddedFile) and not picture:
+            self._add_document(file, name)
         details = {"name": file.name, "media_type": file.media_type, "size": len(file.data)}
         self.outputs.append({"type": "file", "hash": stored, **details, "picture": picture})
+
+    def _add_document(self, file: File, label: str) -> None:
+        if b"%PDF-" not in file.data[:1024]:
+            self.notes.append(f"[You don't get the content of {label}: it is no picture, PDF or UTF-8 text.]")
+            return
+        try:
+            document = media.prepare(file.data)
+        except media.Unusable as error:
+            self.notes.append(f"[You don't get the content of {label}: {error.reason}.]")
+        else:
+            self._store(document)
+            self.images.append(document.block(file.name))
 
     def _store(self, file: media.Media) -> str:
         files.keep(self._conversation_id, file)

@@ -16,6 +16,9 @@ from chatapp.toolbox.options import provider
 from tools.results import Outcome
 from tools.text import shorten
 
+# Nobody chose to attach a tool's PDF, so it must fit any model, and not fill the context for good.
+MOST_PAGES_FOR_TOOLS = 100
+_PDF_LEFT_OUT = "[You don't get the content of {}: this conversation's files would be too long with it.]"
 _CHANGING = [each.name for each in ToolCall._meta.concrete_fields if not each.primary_key]
 
 
@@ -89,7 +92,10 @@ def _drop_images_that_dont_fit(branch: Branch, calls: list[ToolCall]) -> None:
     sources = [source for message in branch.messages() for source in media.sources_in(message.sent_blocks)]
     for call in calls:
         for index, block in enumerate(call.images):
-            if media.excess([*sources, block["source"]], provider()):
+            with_it = [*sources, block["source"]]
+            if block["type"] == "document" and media.excess(with_it, provider(), MOST_PAGES_FOR_TOOLS):
+                call.images[index] = text_block(_PDF_LEFT_OUT.format(to_json(block["title"])))
+            elif media.excess(with_it, provider()):
                 call.images[index] = text_block("[An image is left out: a request can't hold more files.]")
             else:
                 sources.append(block["source"])

@@ -1,54 +1,105 @@
-"""From an MCP tool's result to the text and images that Claude gets, and the files that the user gets."""
+"""From an MCP tool's result to what Claude gets, and the files that the user gets."""
 
 import base64
 import contextlib
 import json
+import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 from urllib.parse import unquote
 
 from mcp.types import CallToolResult, ResourceLink
 
-from tools.files import File, suffix_for
-from tools.results import Image, Outcome, failed, returned
+from tools.files import UNKNOWN_TYPE, EmbeddedFile, File, suffix_for
+from tools.results import MOST_OUTPUTS, Image, Outcome, failed, returned
+
+# Any other kind of image, such as SVG or an icon, is a file.
+_PICTURE = re.compile(r"(?!image/)|image/.*(png|jpe?g|gif|webp|hei[cf]|avif|bmp|tiff)", re.IGNORECASE)
+_SHORTEST_REPEAT = 16  # Less Base64 than this could be an ordinary word.
 
 
 def outcome(result: CallToolResult, mask: Callable[[str], str]) -> Outcome:
-    parts = [part for content in result.content for part in _parts(content)]
+    """`mask` hides the server's configured values, which only an error is likely to quote."""
+    parts = [part for content in result.content for part in _parts(content, mask if result.is_error else str)]
     texts = [part for part in parts if isinstance(part, str) and part.strip()]
-    if result.structured_content is not None and not _repeats(texts, result.structured_content):
-        texts.append(json.dumps(result.structured_content, ensure_ascii=False))
+    structured = result.structured_content
+    if structured is not None and not _repeats(texts, structured) and not _is_the_content(result):
+        texts.append(json.dumps(structured, ensure_ascii=False))
+    images = [part for part in parts if isinstance(part, Image)]
+    files = [part for part in parts if isinstance(part, File)]
+    if len(files) > MOST_OUTPUTS:
+        texts.append(f"[Of {len(files):,} files, only the first {MOST_OUTPUTS} are kept as files.]")
+        del files[MOST_OUTPUTS:]
+    text = _without_base64("\n".join(texts), result)
     if result.is_error:
-        return failed(mask("\n".join(texts) or "The tool failed, and didn't say why."))
-    others = [part for part in parts if not isinstance(part, str)]
-    return returned([*texts, *others] if others else "\n".join(texts))
+        ended = failed(mask(text or "The tool failed, and didn't say why."))
+    elif text or not (images or files):
+        ended = returned(text)
+    else:
+        ended = Outcome("success", "")
+    return replace(ended, images=tuple(images), outputs=tuple(files))
 
 
-def _parts(content: Any) -> list[str | Image | File]:
+def _parts(content: Any, mask: Callable[[str], str]) -> list[str | Image | File]:
     if isinstance(content, ResourceLink):
         fields = {"name", "title", "uri", "description", "mime_type", "size"}
         link = content.model_dump(mode="json", include=fields, by_alias=True, exclude_none=True)
         return [f"[resource_link {json.dumps(link, ensure_ascii=False)}]"]
-    item = content.resource if content.type == "resource" else content
-    if hasattr(item, "text"):
-        return [str(item.text)]
-    encoded, media_type = getattr(item, "data", None) or getattr(item, "blob", ""), item.mime_type or ""
-    uri = str(getattr(item, "uri", ""))
+    if content.type == "text":
+        return [content.text]
+    item = getattr(content, "resource", content)
+    uri, media_type = str(getattr(item, "uri", "")), item.mime_type or ""
     label = " ".join(filter(None, [content.type, uri, media_type]))
+    if media_type == UNKNOWN_TYPE:  # The file's name may say more.
+        media_type = ""
+    text, data = getattr(item, "text", None), b""
+    if text is None:
+        try:
+            data = base64.b64decode(_base64_in(content))
+        except ValueError:
+            return [f"[{label}: its content can't be decoded]"]
+        if content.type == "image" and _PICTURE.match(media_type):
+            return [Image(data)]
+        text = _text_in(data)
     try:
-        data = base64.b64decode(encoded.rpartition(",")[2])  # Some servers send a data: URL.
-    except ValueError:
-        return [f"[{label}: its content can't be decoded]"]
-    if content.type == "image":
-        return [Image(data)]
-    try:
-        file = File(data, _name(uri, content.type, media_type), media_type)
+        if text is None:
+            return [EmbeddedFile(data, _name(uri, content.type, media_type), media_type)]
+        return [text, File(mask(text), _name(uri, content.type, media_type or "text/plain"), media_type)]
     except ValueError as error:
-        return [f"[{label}: its content is not passed on. {error}]"]
-    if file.media_type.startswith("text/") or file.media_type == "application/json":
+        return [text or "", f"[{label}: the file is not passed on. {error}]"]
+
+
+def _base64_in(content: Any) -> str:
+    item = getattr(content, "resource", content)
+    encoded: str = getattr(item, "data", None) or getattr(item, "blob", "")
+    return encoded.rpartition(",")[2]  # Some servers send a data: URL.
+
+
+def _text_in(data: bytes) -> str | None:
+    """It goes by the bytes, since many servers state no type."""
+    if b"\0" not in data and b"%PDF-" not in data[:1024]:
         with contextlib.suppress(UnicodeDecodeError):
-            return [data.decode(), file]
-    return [file]
+            return data.decode()
+    return None
+
+
+def _without_base64(text: str, result: CallToolResult) -> str:
+    """A server may repeat a block's content among other values, where Claude would pay for it as text."""
+    for content in result.content:
+        encoded = json.dumps(_base64_in(content))[1:-1]
+        if len(encoded) >= _SHORTEST_REPEAT:
+            text = text.replace(encoded, f"[Base64 of the {content.type} that comes with this result]")
+    return text
+
+
+def _is_the_content(result: CallToolResult) -> bool:
+    """Whether the structured content is only the blocks again, bare or under one key."""
+    blocks = [each.model_dump(mode="json", by_alias=True, exclude_none=True) for each in result.content]
+    structured = result.structured_content
+    if isinstance(structured, dict) and len(structured) == 1:
+        (structured,) = structured.values()
+    return bool(blocks) and structured in (blocks, blocks[0])
 
 
 def _name(uri: str, kind: str, media_type: str) -> str:
