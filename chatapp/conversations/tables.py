@@ -14,6 +14,7 @@ from operator import itemgetter
 from uuid import UUID
 
 from chatapp.claude.blocks import Json
+from chatapp.conversations import amounts
 from chatapp.models import files
 from tools import Table
 from tools.pacing import paced
@@ -96,24 +97,28 @@ def rows(
 @lru_cache(maxsize=16)
 def _offsets(conversation_id: UUID, hash: str, column: int, descends: bool) -> Sequence[int]:
     """Where each row starts in the file, in order. Equal rows keep their order, and empty cells come last."""
-    runs: list[list[tuple[tuple[bool, Decimal | str], int]]] = [[]]
-    empty, offset, by_key = array("L"), 0, itemgetter(0)
+    texts, offsets, empty, offset = [], array("L"), array("L"), 0
     for line in paced(io.BytesIO(files.read(conversation_id, hash))):
-        if text := text_of(cells_in(line, column + 1)[column]).strip():
-            if len(runs[-1]) == _SORTED_AT_ONCE:
-                runs.append([])
-            runs[-1].append((_sort_key(text), offset))
+        cell = cells_in(line, column + 1)[column]
+        if text := text_of(cell).strip():
+            texts.append(cell if isinstance(cell, Number) else text)
+            offsets.append(offset)
         else:
             empty.append(offset)
         offset += len(line)
+    mark, by_key = amounts.decimal_mark(paced(texts)), itemgetter(0)
+    keyed = [(_sort_key(text, mark), offset) for text, offset in paced(zip(texts, offsets, strict=True))]
+    runs = [keyed[start : start + _SORTED_AT_ONCE] for start in range(0, len(keyed), _SORTED_AT_ONCE)]
     for run in paced(runs):
         run.sort(key=by_key, reverse=descends)
     merged = heapq.merge(*runs, key=by_key, reverse=descends)
     return array("L", (offset for _key, offset in paced(merged))) + empty
 
 
-def _sort_key(text: str) -> tuple[bool, Decimal | str]:
+def _sort_key(text: str, decimal_mark: str) -> tuple[bool, Decimal | str]:
     """Numbers, those held as text too, come before words. Words sort without case or accents."""
+    if not isinstance(text, Number) and (amount := amounts.value_of(text, decimal_mark)) is not None:
+        return False, amount
     if len(text) < 5_000 and NUMBER.fullmatch(text):
         return False, Decimal(text)
     if text in ("Infinity", "-Infinity"):

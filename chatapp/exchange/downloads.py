@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from uuid import UUID
 
+from django.core.exceptions import BadRequest
 from django.http import Http404, HttpRequest, HttpResponse
 from django.utils.http import content_disposition_header
 
@@ -13,6 +14,11 @@ from chatapp.models import files
 from chatapp.render import outputs
 from chatapp.render.paging import Paging
 from tools.files import UNKNOWN_TYPE, safe_name
+
+_TABLE_FORMATS = {
+    "csv": (spreadsheets.as_csv, "text/csv; charset=utf-8"),
+    "xlsx": (spreadsheets.as_xlsx, "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"),
+}
 
 
 def respond(
@@ -27,11 +33,7 @@ def respond(
             case "file", "picture" if picture := output["picture"]:
                 return as_file(files.read(conversation_id, picture["hash"]), picture["media_type"])
             case "table", "download":
-                rows = tables.rows(conversation_id, output, Paging.asked(request.GET, output).order)
-                data = spreadsheets.table((column["name"] for column in output["columns"]), rows)
-                return as_file(
-                    data, "text/csv; charset=utf-8", f"{output['title'].replace('/', '_') or 'table'}.csv"
-                )
+                return _table_file(request, conversation_id, output)
             case "table", "rows":
                 paging = Paging.asked(request.GET, output)
                 rows = tables.rows(conversation_id, output, paging.order, paging.start, paging.stop)
@@ -42,6 +44,16 @@ def respond(
     except FileNotFoundError:
         raise Http404 from None
     raise Http404
+
+
+def _table_file(request: HttpRequest, conversation_id: UUID, table: Json) -> HttpResponse:
+    suffix = request.GET.get("format", "csv")
+    if suffix not in _TABLE_FORMATS:
+        raise BadRequest("format must be csv or xlsx.")
+    write, media_type = _TABLE_FORMATS[suffix]
+    rows = tables.rows(conversation_id, table, Paging.asked(request.GET, table).order)
+    data = write([column["name"] for column in table["columns"]], rows)
+    return as_file(data, media_type, f"{table['title'].replace('/', '_') or 'table'}.{suffix}")
 
 
 def as_file(data: bytes, media_type: str, name: str = "", opens: bool = False) -> HttpResponse:

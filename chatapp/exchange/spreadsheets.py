@@ -1,10 +1,16 @@
-"""CSV that a spreadsheet opens without running or changing anything in it."""
+"""CSV and XLSX files that hold values as they are, and in which a spreadsheet runs nothing."""
 
+import contextlib
 import csv
 import io
+import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from datetime import date, datetime
+from itertools import chain, islice
+from typing import Any
 
+from chatapp.conversations import amounts
 from chatapp.conversations.tables import NUMBER
 from tools.tables import Cell, Number, text_of
 
@@ -12,54 +18,101 @@ BOM = "\ufeff"  # Without it, Excel misreads UTF-8.
 LONGEST_CELL = 32_000  # Excel takes 32,767 characters, and spills the rest into new cells.
 EXACT_DIGITS = 15
 _FORMULA_SIGNS = tuple("=+-@＝＋－＠")
-_GROUPED = re.compile(r"-\d{1,3}(,\d{3}){1,4}(\.\d+)?", re.ASCII)  # A negative amount, such as -1,234.50.
+_DASHES_OR_PHONE = re.compile(r"-+|[=+@]|\+[0-9 ]+")
 # An Excel that expects semicolons starts a new cell after one, and after a line break even within quotes.
-_INNER_FORMULA = re.compile(r"[;\r\n](?=\"?(?:[=@]|[-+]\S))")
-# Text that Excel would take for a number or a date, and show as something else.
-_MISREAD = re.compile(
-    r"""
-      -?0\d+(\.\d*)?                  # 007
-    | \d{12,}                         # An id, shown as 1.23457E+11
-    | \d+e\d+                         # A code, such as 12E3
-    | \d\d?[-/]\d\d?                  # A range or a score
-    | (jan|feb|mar|march|apr|may|jun|jul|aug|sep|sept|oct|nov|dec)-?\d\d?
-    """,
-    re.ASCII | re.IGNORECASE | re.VERBOSE,
-)
+_INNER_FORMULA = re.compile(r"[;\r\n](?=\"?(?:[=@]|[-+]\S))(?![-+]+[0-9.,% ]*(?:[;\r\n]|$))")
+_DATE = re.compile(r"(?!0|1[0-8])\d{4}-\d\d-\d\d( \d\d:\d\d:\d\d(\.\d{1,6})?)?", re.ASCII)  # From 1900.
+# What XML can't hold is written as _x001B_, and so is an underscore that would be read as such an escape.
+_NEEDS_ESCAPE = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
 
 def as_text(value: object) -> str:
-    """A cell that is never a formula. One that is too long is cut, and says so."""
-    text = "" if value is None else str(value)
-    if len(text) > LONGEST_CELL // 2 and len(data := text.encode("utf-16-le")) > 2 * LONGEST_CELL:
-        text = data[: 2 * LONGEST_CELL].decode("utf-16-le", "ignore") + "… [truncated]"  # In Excel's units.
-    is_formula = text.lstrip().startswith(_FORMULA_SIGNS) or text.startswith(("\t", "\r", "\n"))
-    text = _INNER_FORMULA.sub(r"\g<0>'", text)
-    return f"'{text}" if is_formula else text
+    """A cell of a CSV file. An apostrophe goes before a formula, and before nothing else."""
+    text = _INNER_FORMULA.sub(r"\g<0>'", _fitted("" if value is None else str(value)))
+    return f"'{text}" if _is_formula(text.strip()) else text
 
 
-def table(columns: Iterable[str], rows: Iterable[list[Cell]]) -> bytes:
+def as_csv(columns: Sequence[str], rows: Iterable[list[Cell]]) -> bytes:
     file = io.TextIOWrapper(data := io.BytesIO(), "utf-8-sig", newline="")
     writer = csv.writer(file)
-    writer.writerow(map(_cell, columns))
-    writer.writerows(map(_cell, row) for row in rows)
+    writer.writerow(map(as_text, columns))
+    for row in rows:
+        writer.writerow([cell if type(cell) is Number else as_text(text_of(cell)) for cell in row])
     file.flush()
     return data.getvalue()
 
 
-def _cell(cell: Cell) -> str:
-    """An apostrophe goes before whatever must stay text."""
-    if type(cell) is Number and len(cell) <= EXACT_DIGITS:  # Most cells are settled here, or just below.
+def as_xlsx(columns: Sequence[str], rows: Iterable[list[Cell]]) -> bytes:
+    from openpyxl import Workbook  # Here, because loading it would slow the start of every command.
+    from openpyxl.cell import WriteOnlyCell
+    from openpyxl.styles import Font
+    from openpyxl.utils import get_column_letter
+
+    book = Workbook(write_only=True)
+    sheet = book.create_sheet()
+
+    def typed(cell: Cell) -> Any:
+        value = _typed(cell)
+        if isinstance(value, str) and value.startswith(("=", "#")):  # It would be a formula, or an error.
+            written = WriteOnlyCell(sheet, value)
+            written.data_type = "s"
+            return written
+        if isinstance(value, int) and abs(value) >= 10**11:  # It would be shown as 1.23457E+11.
+            written = WriteOnlyCell(sheet, value)
+            written.number_format = "0"
+            return written
+        return value
+
+    rows = iter(rows)
+    first = list(islice(rows, 100))
+    for number, cells in enumerate(zip(columns, *first, strict=True), 1):  # In a narrow one a date is ####.
+        widest = max(len(text_of(cell)) for cell in cells)
+        sheet.column_dimensions[get_column_letter(number)].width = min(max(widest + 2, 12), 60)
+    sheet.freeze_panes = "A2"
+    headings = [WriteOnlyCell(sheet, _escaped(name)) for name in columns]
+    for heading in headings:
+        heading.data_type, heading.font = "s", Font(name="Calibri", size=11, bold=True)
+    sheet.append(headings)
+    for row in chain(first, rows):
+        sheet.append([typed(cell) for cell in row])
+    book.save(data := io.BytesIO())
+    return data.getvalue()
+
+
+def _is_formula(text: str) -> bool:
+    if not text.startswith(_FORMULA_SIGNS):
+        return False
+    return not (
+        _DASHES_OR_PHONE.fullmatch(text) or NUMBER.fullmatch(text) or amounts.value_of(text) is not None
+    )
+
+
+def _fitted(text: str) -> str:
+    """A cell that is too long is cut, and says so."""
+    if len(text) > LONGEST_CELL // 2 and len(data := text.encode("utf-16-le")) > 2 * LONGEST_CELL:
+        return data[: 2 * LONGEST_CELL].decode("utf-16-le", "ignore") + "… [truncated]"  # In Excel's units.
+    return text
+
+
+def _escaped(text: str) -> str:
+    return _fitted(_NEEDS_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", text))
+
+
+def _typed(cell: Cell) -> str | float | date | None:
+    """A table stores a date as its ISO text, so such text is taken for one."""
+    if not isinstance(cell, str):
         return cell
-    text = text_of(cell)
-    if 12 < len(text) < 5_000 and text[0].isalpha() and not _INNER_FORMULA.search(text):
-        return text
-    if len(text) > 5_000:
-        return as_text(text)
-    if not isinstance(cell, Number) and _MISREAD.fullmatch(text.strip()):
-        return f"'{text}"
-    if _GROUPED.fullmatch(text):
-        return text
-    if not NUMBER.fullmatch(text) or text.startswith("+"):
-        return as_text(text)
-    return f"'{text}" if len(text.lstrip("-").partition(".")[0]) > EXACT_DIGITS else text
+    if isinstance(cell, Number):
+        return _number(cell)
+    if found := _DATE.fullmatch(cell):
+        with contextlib.suppress(ValueError):
+            return datetime.fromisoformat(cell) if found[1] else date.fromisoformat(cell)
+    return _escaped(cell)
+
+
+def _number(text: str) -> str | float:
+    """A spreadsheet keeps 15 digits. That does for an average, but it would change a long id."""
+    whole = text.partition(".")[0]
+    if len(whole.removeprefix("-")) > EXACT_DIGITS or not math.isfinite(float(text)):
+        return _fitted(text)
+    return int(text) if text.removeprefix("-").isdigit() else float(text)

@@ -7,7 +7,8 @@ from tests.support.tab import soup
 
 
 def downloads(page):
-    return [link["href"] for link in page.select(".output .save, .output-controls a")]
+    """Each file's address, and that of each table's CSV."""
+    return [link["href"] for link in page.select(".output .save, .output-controls a:first-of-type")]
 
 
 def cells(html):

@@ -1,12 +1,14 @@
 """Tables and files, from a tool to the page and to Claude."""
 
 import errno
+import io
 import json
 import uuid
 from datetime import timedelta
 
 import pytest
 from django.core.files.storage import default_storage
+from openpyxl import load_workbook
 
 from chatapp.admin import try_it_results
 from chatapp.conversations import deletion, outputs, tables, unsent
@@ -64,9 +66,20 @@ def test_durations_sort_by_length(api, tab, owner):
     assert cells(page) == [["-0:01:00"], ["9:59:59.5"], ["10:00:00"]]
 
 
-def test_the_csv_keeps_text_as_text_and_numbers_as_numbers(api, tab, owner):
-    same = [-5, "-0.25", "-1,234.50", 1e-07, 123456789012345, 0, "0.5", 'Hà "Nội",\r\nVN', "<b>"]
-    guarded = ["=1+1", " @x", "+84123", "-2+3", "007", "123456789012", 2**63, "12E3", "3-1", "SEPT2"]
+def test_money_sorts_by_value_on_the_page_and_in_both_downloads(api, tab, owner):
+    api.will(reply(call("late_orders", rows=["€1,450.00", "€820.00", "€12,000.00", "n/a", "€64.25"])))
+    page = owner.get(tab.ask().page.select_one("[data-table]")["data-table"], {"sort": 0}).text
+    as_csv, as_xlsx = (owner.get(link["href"]) for link in soup(page).select(".output-controls a"))
+    rows = [list(row) for row in load_workbook(io.BytesIO(as_xlsx.content)).active.values]
+    assert cells(page) == [["€64.25"], ["€820.00"], ["€1,450.00"], ["€12,000.00"], ["n/a"]]
+    assert rows == csv_rows(as_csv) == [["value"], *cells(page)]
+    assert as_xlsx["Content-Disposition"].endswith('.xlsx"')
+    assert owner.get(downloads(soup(page))[0] + "&format=ods").status_code == 400
+
+
+def test_the_csv_has_values_as_they_are_and_defuses_formulas(api, tab, owner):
+    same = [-5, "-0.25", "-1,234.50", 1e-07, 2**63, "007", "1/2", "-", 'Hà "Nội",\r\nVN', "<b>"]
+    guarded = ["=1+1", " @x", "-2+3"]
     api.will(reply(call("late_orders", rows=[{"=a": each} for each in [*same, *guarded, "x" * 40_000]])))
     card = tab.ask().page.select_one("[data-table]")
     head, *found, long = (cell for (cell,) in csv_rows(owner.get(downloads(card)[0])))
