@@ -21,7 +21,8 @@ from chatapp.conversations import amounts
 )
 def test_a_column_of_amounts_is_read_by_value(ascending):
     mark = amounts.decimal_mark(ascending)
-    assert sorted(ascending[::-1], key=lambda text: amounts.value_of(text, mark)) == ascending
+    values = [amounts.value_of(text, mark) for text in ascending]
+    assert values == sorted(set(values))
 
 
 @pytest.mark.parametrize(
