@@ -10,7 +10,7 @@ from chatapp.claude import async_calls, media
 from chatapp.claude.blocks import Json, parse_input, result_block, text_block, text_of, to_json
 from chatapp.conversations import endings
 from chatapp.db.changes import stamp
-from chatapp.models import Branch, Message, Run, SearchEntry, ToolCall
+from chatapp.models import Branch, Message, Run, SearchEntry, ToolCall, search
 from chatapp.models.tool_calls import ToolCallQuerySet
 from chatapp.toolbox.options import provider
 from tools.results import Outcome
@@ -19,6 +19,7 @@ from tools.text import shorten
 # Nobody chose to attach a tool's PDF, so it must fit any model, and not fill the context for good.
 MOST_PAGES_FOR_TOOLS = 100
 _PDF_LEFT_OUT = "[You don't get the content of {}: this conversation's files would be too long with it.]"
+SLOW_TO_INDEX = 100_000  # Characters of a result.
 _CHANGING = [each.name for each in ToolCall._meta.concrete_fields if not each.primary_key]
 
 
@@ -41,6 +42,11 @@ def save(calls: Sequence[ToolCall]) -> None:
             SearchEntry.objects.bulk_create(entries)
     for call in calls:
         stamp(call.message_id)
+
+
+def words_of(outcome: Outcome) -> str:
+    """Megabytes take seconds, so a long result's words are found before the transaction that saves them."""
+    return search.words_of(search.unescaped(_within_storage_limit(outcome.text)))
 
 
 def record(call: ToolCall, outcome: Outcome, ended_at: datetime | None = None) -> None:

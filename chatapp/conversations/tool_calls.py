@@ -47,6 +47,7 @@ class Report:
     outcome: Outcome | None = None  # None while it runs.
     images: tuple[Json, ...] = ()
     outputs: tuple[Json, ...] = ()
+    result_words: str | None = None
     ended_at: datetime | None = None
     question: Need | None = None  # What its server is asking now, over the open request.
 
@@ -74,6 +75,7 @@ def store(run: Run, news: News, calls: list[ToolCall]) -> None:
                 catalog.note_accounts(need["server"])
         elif report and report.outcome:
             call.images, call.outputs = list(report.images), list(report.outputs)
+            call.result_words = report.result_words
             changed.append(results.end(call, report.outcome, report.ended_at))
         elif call.pk in news.running and (run.stop_requested or call.cancel_requested):
             changed.append(results.end(call, endings.cancelled(news.running[call.pk], run.stop_requested)))

@@ -89,6 +89,7 @@ class ToolCall(models.Model):
 
     objects = ToolCallQuerySet.as_manager()
     head: str
+    result_words: str | None = None  # For the search index, if they were worked out beforehand.
 
     class Meta:
         verbose_name = _("tool call")

@@ -13,7 +13,7 @@ from zoneinfo import ZoneInfo
 from django.utils import timezone
 
 from chatapp.claude.blocks import Json
-from chatapp.conversations import needs, outputs
+from chatapp.conversations import needs, outputs, results
 from chatapp.conversations.attached import BranchFiles
 from chatapp.conversations.steps import Step
 from chatapp.conversations.tool_calls import News, Report, Start
@@ -139,6 +139,9 @@ class _Execution:
         if outcome.images or outcome.outputs:
             kept = await asyncio.to_thread(outputs.keep, claim.conversation_id, outcome)
             report = replace(report, outcome=kept.outcome, images=kept.images, outputs=kept.outputs)
+            outcome = kept.outcome
+        if len(outcome.text) > results.SLOW_TO_INDEX:
+            report = replace(report, result_words=await asyncio.to_thread(results.words_of, outcome))
         state = f"needs the user's {outcome.need['kind']}" if outcome.need else outcome.state
         logger.info("run=%s toolUseId=%s tool=%s %s", claim.run_id, start.tool_use_id, start.tool.name, state)
         return report

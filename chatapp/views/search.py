@@ -5,7 +5,6 @@ from uuid import UUID
 
 from django.contrib.auth.models import User
 from django.db.models import Q
-from django.db.models.functions import Left
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
@@ -49,12 +48,8 @@ def _entries(user: User, terms: list[str], before: int | None) -> list[SearchEnt
         found = found.filter(Q(call=None) | ~Q(conversation__in=hiding))
     if before:
         found = found.filter(pk__lt=before)
-    found = found.select_related("conversation", "message", "call").defer(
-        "words", "call__result", "call__traceback"
-    )
-    return list(
-        found.annotate(result=Left("call__result", search.LONGEST_INDEXED // 2)).order_by("-pk")[: PAGE + 1]
-    )
+    found = found.select_related("conversation", "message", "call")
+    return list(found.defer("words", "call__result", "call__traceback").order_by("-pk")[: PAGE + 1])
 
 
 def _by_title(user: User, terms: list[str], listed: set[UUID]) -> list[Hit]:
@@ -66,21 +61,20 @@ def _by_title(user: User, terms: list[str], listed: set[UUID]) -> list[Hit]:
 def _hit(entry: SearchEntry, terms: list[str]) -> Hit:
     find = " ".join(terms)
     if call := entry.call:
-        text = search.text_of_call(call, entry.result).removeprefix(call.name)  # type: ignore[attr-defined]
+        text = search.text_of_call(call, call.result).removeprefix(call.name)
+        del call.result  # It can have megabytes, so only one is held at a time.
         return Hit(entry.conversation, links.to_call(call, find), call.name, snippet(text, terms))
     link = links.to_message(entry.message_id, find)
     return Hit(entry.conversation, link, "", snippet(entry.message.searchable_text, terms))
 
 
 def snippet(text: str, terms: list[str]) -> list[tuple[str, bool]]:
-    def is_match(word: str) -> bool:
-        return any(each in terms or each.startswith(terms[-1]) for each in search.fold(word))
-
-    first = next((word.start() for word in search.WORD.finditer(text) if is_match(word[0])), 0)
+    matches = search.first_matches(text, terms)
+    first = matches[0][0] if matches else 0
     start, end = max(0, first - BEFORE), min(len(text), first + AFTER)
     pieces, done = [("…" if start else "", False)], start
-    for word in search.WORD.finditer(text, first, end):
-        if is_match(word[0]):
-            pieces += [(text[done : word.start()], False), (word[0], True)]
-            done = word.end()
+    for match_start, match_end in matches:
+        if match_start < end:
+            pieces += [(text[done:match_start], False), (text[match_start : min(match_end, end)], True)]
+            done = match_end
     return [*pieces, (text[done:end] + ("…" if end < len(text) else ""), False)]

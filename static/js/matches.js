@@ -6,9 +6,13 @@ import { choose, loadWhole } from "./values.js";
 /** @typedef {{range: Range, term: string, at: number}} Match `at` counts characters from the place's start. */
 
 // These follow chatapp/models/search.py. In JSON, an accent may be an escape.
-const LONGEST_INDEXED = 200_000;
-const WORD =
-  /[\u3040-\u30ff\u3400-\u9fff]|(?:\\u[\da-fA-F]{4}|(?![\u3040-\u30ff\u3400-\u9fff])[\p{L}\p{N}\p{M}])+/gu;
+const IDEOGRAPHS = String.raw`\u3040-\u30ff\u3400-\u9fff\u{20000}-\u{3ffff}`;
+const UNSPACED = String.raw`\u0e01-\u0e3a\u0e40-\u0e4e\u0e81-\u0ece\u0edc-\u0edf\u1000-\u103f\u1050-\u108f\u1780-\u17d3\u1950-\u19c9\u1a20-\u1a7f\u1b00-\u1b4c\ua980-\ua9c0`;
+const RUN = new RegExp(`^[${UNSPACED}]+$`, "u");
+const WORD = new RegExp(
+  String.raw`[${IDEOGRAPHS}]|(?:\\u[\da-fA-F]{4}|(?![${IDEOGRAPHS}${UNSPACED}])[\p{L}\p{N}\p{M}])+`,
+  "gu",
+);
 /** @type {Record<string, string>} */
 const STROKED = { đ: "d", ð: "d", ø: "o", ł: "l", ı: "i", æ: "ae", œ: "oe", ß: "ss", ς: "σ" };
 const NEAR = 160;
@@ -43,24 +47,44 @@ function textsIn(root) {
 function find(texts, terms) {
   /** @type {Match[]} */
   const matches = [];
-  const last = terms[terms.length - 1];
+  /** @type {Map<string, number>} */
+  const counts = new Map();
   let passed = 0;
   for (const text of texts) {
-    let searched = text.data.slice(0, LONGEST_INDEXED);
-    if (/^[{["]/.test(searched)) searched = searched.replace(/\\[\\bfnrt]/g, "  ");
-    for (const { 0: word, index } of searched.matchAll(WORD)) {
-      const folded = fold(word);
-      const term = terms.includes(folded) ? folded : folded.startsWith(last) && last;
+    const searched = /^[{["]/.test(text.data) ? text.data.replace(/\\[\\bfnrt]/g, "  ") : text.data;
+    for (const { term, start, end } of [...wordsIn(searched, terms), ...runsIn(searched, terms)]) {
       // A common word mustn't use up the room before a rare one is reached.
-      if (!term || (matches.length >= MOST_MATCHES && matches.at(-1)?.term === term)) continue;
+      const count = (counts.get(term) ?? 0) + 1;
+      counts.set(term, count);
+      if (count > MOST_MATCHES) continue;
       const range = new Range();
-      range.setStart(text, index);
-      range.setEnd(text, index + word.length);
-      matches.push({ range, term, at: passed + index });
+      range.setStart(text, start);
+      range.setEnd(text, end);
+      matches.push({ range, term, at: passed + start });
     }
     passed += text.length;
   }
-  return matches;
+  return matches.sort((a, b) => a.at - b.at);
+}
+
+/** @param {string} text @param {string[]} terms */
+function* wordsIn(text, terms) {
+  const last = terms[terms.length - 1];
+  for (const { 0: word, index } of text.matchAll(WORD)) {
+    const folded = /^\w+$/.test(word) ? word.toLowerCase() : fold(word);
+    const term = terms.includes(folded) ? folded : folded.startsWith(last) && last;
+    if (term) yield { term, start: index, end: index + word.length };
+  }
+}
+
+/** In a script without spaces, a term may stand anywhere. @param {string} text @param {string[]} terms */
+function* runsIn(text, terms) {
+  for (const term of terms.filter((each) => RUN.test(each))) {
+    const pattern = new RegExp([...term].join("[\\u200b-\\u200d\\u2060]*"), "g");
+    for (const { 0: found, index } of text.matchAll(pattern)) {
+      yield { term, start: index, end: index + found.length };
+    }
+  }
 }
 
 /** @param {string} word */

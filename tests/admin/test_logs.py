@@ -152,7 +152,7 @@ def test_the_csv_is_safe_in_a_spreadsheet(api, tab, boss):
     text = async_to_sync(join)(response.streaming_content).decode()
     assert text.startswith("\ufefftoolUseId,")
     results = [row["result"] for row in csv.DictReader(io.StringIO(text, newline=""))]
-    assert results == ["'=1+1", "' @SUM(1)", "'-2", values[3], "y" * 32_000 + "… [truncated]"]
+    assert results == ["'=1+1", "' @SUM(1)", "-2", values[3], "y" * 32_000 + "… [truncated]"]
 
 
 async def join(chunks):

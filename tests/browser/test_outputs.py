@@ -1,6 +1,8 @@
+import io
 from pathlib import Path
 
 import pytest
+from openpyxl import load_workbook
 from playwright.sync_api import expect
 
 from tests.browser.helpers import ask, button, say, until, violations
@@ -35,6 +37,10 @@ def test_a_table_is_sorted_and_paged_by_keyboard_while_the_reply_goes_on(page, a
         card.get_by_role("link", name="CSV").click()
     assert started.value.suggested_filename == "Late orders by carrier.csv"
     assert Path(started.value.path()).read_text("utf-8-sig").splitlines()[1] == "Northline,412,4.6"
+    with page.expect_download() as started:
+        card.get_by_role("link", name="XLSX").click()
+    sheet = load_workbook(io.BytesIO(Path(started.value.path()).read_bytes())).active
+    assert [cell.value for cell in sheet[2]] == ["Northline", 412, 4.6]
     button(card, "Show all").click()
     expect(card.locator("tbody tr")).to_have_count(25)
     page.route("**/rows/*", lambda route: route.abort())
