@@ -2,10 +2,13 @@
 
 import io
 import json
+from importlib import import_module
 from unittest import mock
 
 import httpx2
 import pytest
+from django.apps import apps
+from django.db import connection
 from mcp.shared.auth import OAuthClientInformationFull
 
 from chatapp.exchange.importing import import_file
@@ -334,3 +337,14 @@ def test_a_personal_tool_that_is_withheld_shows_why_until_it_changes(api, tab, o
         tab.ask()
         assert CatalogTool.objects.get(name="crm__refresh").problem == problem
         assert ("crm__refresh" in api.tools) == (not problem)
+
+
+def test_the_upgrade_drops_the_listings_of_those_who_disconnected_earlier(owner, sign_in):
+    crm, wiki = (McpServer.objects.create(name=name) for name in ("crm", "wiki"))
+    OAuthRecord.objects.create(key="tokens", user=owner.user, server=crm)
+    kept = Listing.objects.create(user=owner.user, server=crm)
+    Listing.objects.create(user=owner.user, server=wiki)
+    Listing.objects.create(user=sign_in("other").user, server=crm)
+    with connection.schema_editor() as editor:
+        import_module("chatapp.migrations.0021_disconnected_listings").drop_listings(apps, editor)
+    assert list(Listing.objects.all()) == [kept]
