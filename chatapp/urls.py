@@ -56,6 +56,7 @@ urlpatterns = [
     ),
     path("c/<uuid:id>/files/", files.upload, name="upload"),
     path("c/<uuid:id>/files/discard/", files.discard, name="discard-upload"),
+    path("c/<uuid:id>/files/reread/", files.reread, name="reread-upload"),
     path("c/<uuid:id>/files/<slug:hash>/", files.download, name="file"),
     path("c/<uuid:id>/export/<slug:format>/", exchange.export, name="export"),
     path("diagrams/<str:token>.svg", diagrams.picture, name="diagram"),

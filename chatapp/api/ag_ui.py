@@ -1,6 +1,7 @@
 """An AG-UI request: what it asks us to do. The server owns the history, so only what is new in it counts."""
 
 import base64
+import hmac
 import mimetypes
 import re
 import uuid
@@ -12,7 +13,6 @@ from django.conf import settings
 from django.contrib.auth.models import User
 from django.db import transaction
 from django.http import StreamingHttpResponse
-from django.utils.crypto import salted_hmac
 from ninja.errors import HttpError
 from pydantic import BaseModel, ValidationError
 from pydantic.alias_generators import to_snake
@@ -23,6 +23,7 @@ from chatapp.api.schemas import Choices, Decision, NewMessage
 from chatapp.api.turns import TurnPath
 from chatapp.conversations.refusals import Refused
 from chatapp.db import lanes
+from chatapp.exchange import thread_key
 from chatapp.live.frames import Sender
 from chatapp.models import ApiToken, Conversation
 from tools.json_values import as_object
@@ -81,7 +82,7 @@ def _conversation_id(user: User, thread_id: str) -> UUID:
     """Two users' "thread-1" are two conversations, and neither user can work out the other's address."""
     if not thread_id:
         raise Refused("It is empty.", "threadId")
-    own = salted_hmac("AG-UI threads", str(user.pk)).digest()
+    own = hmac.digest(bytes.fromhex(thread_key.current()), str(user.pk).encode(), "sha1")
     return _as_uuid(thread_id, UUID(bytes=own[:16]))
 
 
@@ -152,6 +153,7 @@ def _attach(
         data = base64.b64decode("".join(part.source.value.split()), validate=True)
     except ValueError:
         raise Refused("Its value must be base64.", field) from None
-    name = as_object(part.metadata).get("filename")
+    metadata = as_object(part.metadata)
+    name = metadata.get("filename")
     name = name or f"{part.type}{mimetypes.guess_extension(part.source.mime_type) or ''}"
-    return files.attach(sender, data, str(name), model, field).ticket
+    return files.attach(sender, data, str(name), model, field, str(metadata.get("encoding") or "")).ticket

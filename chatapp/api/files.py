@@ -10,6 +10,7 @@ from django.http import Http404, HttpRequest, HttpResponseBase
 from ninja.errors import HttpError
 
 from chatapp.api import acting, schemas
+from chatapp.claude import charsets
 from chatapp.conversations import uploads
 from chatapp.conversations.refusals import Refused
 from chatapp.exchange import downloads
@@ -33,20 +34,24 @@ async def on_own_thread(work: Callable[[], T]) -> T:
         return await sync_to_async(then_disconnect)()
 
 
-def upload(request: HttpRequest, sender: Sender, name: str, model: str) -> schemas.Upload:
+def upload(request: HttpRequest, sender: Sender, name: str, model: str, encoding: str) -> schemas.Upload:
     if request.content_type == "multipart/form-data":  # It would pass for a text file.
         raise Refused("Send the file itself and not a form, as with curl --data-binary.", "body")
-    return attach(sender, request.read(settings.LIMITS.max_attachment_bytes + 1), name, model, "body")
+    data = request.read(settings.LIMITS.max_attachment_bytes + 1)
+    return attach(sender, data, name, model, "body", encoding, request.headers.get("Accept-Language", ""))
 
 
-def attach(sender: Sender, data: bytes, name: str, model: str, field: str) -> schemas.Upload:
+def attach(
+    sender: Sender, data: bytes, name: str, model: str, field: str, encoding: str = "", language: str = ""
+) -> schemas.Upload:
     if len(data) > settings.LIMITS.max_attachment_bytes:
         raise HttpError(413, uploads.too_large())
     try:
-        block = uploads.keep(sender.user, sender.conversation_id, data, name, model)
+        block = uploads.keep(sender.user, sender.conversation_id, data, name, model, encoding, language)
     except uploads.Unusable as error:
         raise Refused(str(error), field) from None
-    return schemas.Upload(**attachments.chip(sender.conversation_id, block))
+    read_in = charsets.NAMES.get(block["source"].get("encoding", ""))
+    return schemas.Upload(**attachments.chip(sender.conversation_id, block), encoding=read_in)
 
 
 def download(request: HttpRequest, sender: Sender, tool_use_id: str, number: int) -> HttpResponseBase:

@@ -30,7 +30,7 @@ class Request(HttpRequest):
 
 
 def _gives(schema: object) -> dict[Any, Any]:
-    return {200: schema, frozenset({400, 401, 404, 409, 413, 422, 429, 503}): schemas.Problem}
+    return {200: schema, frozenset({400, 401, 404, 409, 410, 413, 422, 429, 503}): schemas.Problem}
 
 
 def _sender(request: Request, conversation: UUID) -> Sender:
@@ -103,10 +103,15 @@ async def list_assistants(request: Request) -> list[schemas.Offered]:
     url_name="upload",
     openapi_extra={"requestBody": {"required": True, **_BYTES}},
 )
-async def upload(request: Request, conversation: UUID, name: str, model: str = "") -> schemas.Upload:
-    """The file is the whole body. Put its ticket in a message's `attachments`."""
+async def upload(
+    request: Request, conversation: UUID, name: str, model: str = "", encoding: str = ""
+) -> schemas.Upload:
+    """The file is the whole body. Put its ticket in a message's `attachments`.
+
+    For text, `encoding` takes the place of the detector's guess. It is a name that browsers know.
+    """
     return await files.on_own_thread(
-        lambda: files.upload(request, _sender(request, conversation), name, model)
+        lambda: files.upload(request, _sender(request, conversation), name, model, encoding)
     )
 
 

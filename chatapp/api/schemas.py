@@ -111,6 +111,7 @@ class Upload(BaseModel):
     ticket: str
     name: str
     note: str = Field(description="How the file was read, if not as it is.")
+    encoding: str | None = Field(description="The one that a text file was read in.")
 
 
 class Problem(BaseModel):

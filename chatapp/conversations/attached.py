@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 from uuid import UUID
 
-from chatapp.claude import media
+from chatapp.claude import charsets, media
 from chatapp.claude.blocks import Json
 from chatapp.db import tool_access
 from chatapp.models import Branch, Conversation, files
@@ -58,7 +58,7 @@ class Stored(Attachment):
         if self._source["media_type"] != media.TEXT:
             raise ValueError(f"{self.name} is not text, but {self.media_type}.")
         data = self._form(self._source.get("text_hash") or self._source["hash"])
-        return media.text_for_claude(data, self._source.get("encoding"))
+        return charsets.decoded(data, self._source.get("encoding"))
 
     def _form(self, hash: str) -> bytes:
         try:

@@ -10,7 +10,7 @@ from django.utils.formats import number_format
 from django.utils.translation import gettext as _
 
 from chatapp.claude import media
-from chatapp.claude.blocks import Json
+from chatapp.claude.blocks import Json, to_json
 from chatapp.conversations import unsent
 from chatapp.models import Conversation, Message, files
 from chatapp.toolbox.options import model_named, provider
@@ -22,16 +22,26 @@ class Unusable(Exception):
     """Claude can't take the file. The message tells the user why."""
 
 
-def keep(user: User, conversation_id: UUID, data: bytes, name: str, model_id: str) -> Json:
+def keep(
+    user: User,
+    conversation_id: UUID,
+    data: bytes,
+    name: str,
+    model_id: str,
+    encoding: str = "",
+    language: str = "",
+) -> Json:
     """Store an upload, and return its block. Raises Conversation.DoesNotExist for another user's."""
     if Conversation.objects.filter(pk=conversation_id).exclude(owner=user).exists():
         raise Conversation.DoesNotExist
     connection.close()  # A conversion can take long, and other pages can use it meanwhile.
     try:
-        file = media.prepare(data)
+        file = media.prepare(data, encoding, language)
     except media.Unusable as error:
         raise Unusable(explain(error.reason)) from None
     block = file.block(file_name(name))
+    if block["type"] == "image" and block["source"]["name"]:
+        block["source"]["caption"] = _caption(block["source"])
     Conversation.with_hidden.get_or_create(pk=conversation_id, defaults={"owner": user})
     conversation = Conversation.objects.get(pk=conversation_id, owner=user)
     if reason := why_not(conversation, [block], model_id or settings.TOOLTRAIL_MODEL):
@@ -40,6 +50,12 @@ def keep(user: User, conversation_id: UUID, data: bytes, name: str, model_id: st
     for hash in media.hashes_in([block]):
         unsent.note_upload(conversation_id, hash)
     return block
+
+
+def _caption(source: Json) -> str:
+    """It is stored with the message, so that a request is rebuilt alike whatever changes here."""
+    cut = ", of which this is only the first frame" if source.get("first_frame_only") else ""
+    return f"[Attached image {to_json(source['name'])}{cut}]"
 
 
 def file_name(given: str) -> str:
@@ -92,8 +108,11 @@ def explain(reason: str) -> str:
         "empty": _("It is empty."),
         "unknown_type": _("Claude takes images, PDFs, text, DOCX, XLSX and PPTX, and this is none of them."),
         "unknown_encoding": _(
-            "Its text is in an encoding that Tooltrail doesn't read. "
-            "Save it as UTF-8 (in Excel, “CSV UTF-8”)."
+            "Tooltrail knows no encoding of that name. Use one that browsers know, such as windows-1250."
+        ),
+        "nul_bytes": _(
+            "Its text holds NUL bytes, as padding or because it is UTF-16 with no byte order mark or UTF-32. "
+            "Remove them, or save it as UTF-8 (in Excel, “CSV UTF-8”)."
         ),
         "office_file": _(
             "It is an office file of an older or another kind. Save it as DOCX, XLSX, PPTX or PDF."

@@ -6,7 +6,7 @@ from uuid import UUID
 
 from pydantic import AfterValidator, AwareDatetime, Base64Bytes, BaseModel, ConfigDict, Field, TypeAdapter
 
-from chatapp.claude import media
+from chatapp.claude import charsets
 from chatapp.claude.blocks import CALLS, Json
 from chatapp.exchange.output_records import Outputs
 from chatapp.models import Message, Run, ToolCall
@@ -25,7 +25,7 @@ class StoredSource(BaseModel, strict=True):
     name: str
     size: Count
     pages: Count
-    encoding: Annotated[str, Field(pattern=f"^({'|'.join(media.ENCODINGS)})$")] | None = None
+    encoding: Annotated[str, Field(pattern=f"^({'|'.join(charsets.NAMES)})$")] | None = None
     uploaded_size: Count = 0
     width: Count = 0
     height: Count = 0
@@ -34,6 +34,11 @@ class StoredSource(BaseModel, strict=True):
     text_hash: Hash | None = None
     excerpt_hash: Hash | None = None
     excerpt: Count = 0
+    sample: Annotated[str, Field(pattern="^([0-9a-f]{2}){0,200}$")] = ""
+    unreadable: Count = 0
+    hidden: list[Literal["text", "sheets", "cells", "slides"]] = []
+    missed: Count = 0
+    caption: Annotated[str, Field(pattern=r"\w")] | None = None
 
 
 def _checked_block(block: Json) -> Json:
@@ -73,6 +78,7 @@ class OptionsRecord(BaseModel, extra="forbid"):
     parallel: bool = True
     summarize: bool = False
     returns_to: int | None = None
+    is_model_chosen: bool = False
 
 
 class NoticeRecord(BaseModel, extra="forbid"):
@@ -85,6 +91,7 @@ class NoticeRecord(BaseModel, extra="forbid"):
 class OmissionsRecord(BaseModel, extra="forbid"):
     thinking: list[tuple[Count, Count]] = []
     refused: list[Count] = []
+    declined: list[Count] = []
     server_calls_before: Count = 0
     suspects: list[Count] = []
     folded_before: Count = 0

@@ -8,7 +8,7 @@ from uuid import UUID
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 
-from chatapp.claude import media
+from chatapp.claude import charsets, media
 from chatapp.claude.blocks import Json, text_block
 from chatapp.models.branch import Branch
 
@@ -65,14 +65,24 @@ def read(conversation_id: UUID, hash: str) -> bytes:
 
 def inline(conversation_id: UUID, blocks: list[Json]) -> list[Json]:
     """The blocks as the API takes them, with each stored file's content in place."""
-    return [inlined(block, partial(read, conversation_id)) for block in blocks]
+    return inlined(blocks, partial(read, conversation_id))
 
 
-def inlined(block: Json, content_of: Callable[[str], bytes]) -> Json:
+def inlined(blocks: list[Json], content_of: Callable[[str], bytes]) -> list[Json]:
+    """An image block has no title, so an attached image follows its caption."""
+    whole = []
+    for block in blocks:
+        if block["type"] == "image" and block["source"].get("caption"):
+            whole.append(text_block(block["source"]["caption"]))
+        whole.append(_with_content(block, content_of))
+    return whole
+
+
+def _with_content(block: Json, content_of: Callable[[str], bytes]) -> Json:
     if not any(media.sources_in([block])):
         return block
     if block["type"] == "tool_result":
-        return {**block, "content": [inlined(each, content_of) for each in block["content"]]}
+        return {**block, "content": inlined(block["content"], content_of)}
     source = block["source"]
     made_for_claude = source.get("excerpt_hash") or source.get("text_hash")
     try:
@@ -82,7 +92,7 @@ def inlined(block: Json, content_of: Callable[[str], bytes]) -> Json:
     except FileNotFoundError:  # The conversation must go on without it.
         return text_block(f"[The file {source['name']} is missing from the server's storage.]")
     if source["media_type"] == media.TEXT:
-        text = media.text_for_claude(data, None if made_for_claude else source.get("encoding"))
+        text = charsets.decoded(data, None if made_for_claude else source.get("encoding"))
         return {**block, "source": {"type": "text", "media_type": media.TEXT, "data": text}}
     encoded = base64.b64encode(data).decode()
     return {**block, "source": {"type": "base64", "media_type": source["media_type"], "data": encoded}}

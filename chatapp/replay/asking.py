@@ -62,7 +62,7 @@ class Asker:
 
         def encode() -> tuple[request.Encoded, int]:
             sent = history.build(branch, omissions)
-            whole = [each.holding([self._with_files(block) for block in each.blocks]) for each in sent]
+            whole = [each.holding(self._with_files(each.blocks)) for each in sent]
             marks = {"cache_marks": request.cache_marks(sent)}
             body = request.body(parameters | marks, prompt.system, prompt.tools, whole)
             return provider().encode(body), planning.tokens_about(prompt.system, prompt.tools, sent)
@@ -80,14 +80,14 @@ class Asker:
             await asyncio.sleep(seconds)
             retry += 1
 
-    def _with_files(self, block: Json) -> Json:
+    def _with_files(self, blocks: list[Json]) -> list[Json]:
         def read(hash: str) -> bytes:
             try:
                 return self.turn.read_file(hash)
             except OSError:  # A chat goes on without the file, but a comparison would mean nothing.
                 raise Halted(gettext_noop("A file of this conversation is missing or damaged.")) from None
 
-        return files.inlined(block, read)
+        return files.inlined(blocks, read)
 
     async def _read(self, encoded: request.Encoded, response: Response, tokens_about: int) -> Failure | None:
         call = ModelCall(model=self.side.model)

@@ -7,6 +7,7 @@ from django.conf import settings
 from django.core.signing import BadSignature
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404
+from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST, require_safe
 from PIL import Image
 
@@ -23,12 +24,34 @@ _SUFFIXES = {"JPEG": "jpg", "PNG": "png", "GIF": "gif", "WEBP": "webp", "PDF": "
 @require_POST
 def upload(request: HttpRequest, id: UUID) -> HttpResponse:
     """The file is the request's whole body. What Claude can't take is refused here, with the reason."""
-    limit, user = settings.LIMITS.max_attachment_bytes, access.user_of(request)
+    limit = settings.LIMITS.max_attachment_bytes
     data = request.read(limit + 1)
     if len(data) > limit:
         return JsonResponse({"error": uploads.too_large()}, status=413)
+    return _keep(request, id, data, request.GET.get("name", ""))
+
+
+@require_POST
+def reread(request: HttpRequest, id: UUID) -> HttpResponse:
+    """The composer picked another encoding for `ticket`, and gets a new ticket in its place."""
+    conversation = access.own_conversation(request, id)
     try:
-        block = uploads.keep(user, id, data, request.GET.get("name", ""), request.GET.get("model", ""))
+        source = uploads.redeem(id, request.POST.get("ticket", ""))["source"]
+    except BadSignature:
+        raise Http404 from None
+    try:
+        data = files.read(conversation.pk, source["hash"])
+    except FileNotFoundError:
+        expired = _("The upload of %s has expired. Attach it again.") % source["name"]
+        return JsonResponse({"error": expired}, status=400)
+    return _keep(request, id, data, source["name"])
+
+
+def _keep(request: HttpRequest, id: UUID, data: bytes, name: str) -> HttpResponse:
+    model, encoding = request.GET.get("model", ""), request.GET.get("encoding", "")
+    language = request.headers.get("Accept-Language", "")
+    try:
+        block = uploads.keep(access.user_of(request), id, data, name, model, encoding, language)
     except Conversation.DoesNotExist:
         raise Http404 from None
     except uploads.Unusable as error:

@@ -4,7 +4,8 @@ import { choices } from "./choices.js";
 import { all, csrfToken, make, one } from "./dom.js";
 import { shownProblem, showProblem } from "./problem.js";
 
-/** @typedef {{name: string, ticket: string, note?: string}} Attached */
+/** @typedef {{encoding: string, sample: string}} Reading */
+/** @typedef {{name: string, ticket: string, note?: string, readings?: Reading[]}} Attached */
 
 const list = one("#attachments");
 const picker = /** @type {HTMLInputElement} */ (one("#composer [type=file]"));
@@ -45,6 +46,7 @@ export function ready() {
     name: dataset.name ?? "",
     ticket: dataset.ticket ?? "",
     note: dataset.note ?? "",
+    readings: JSON.parse(dataset.readings ?? "[]"),
   }));
 }
 
@@ -126,9 +128,39 @@ function discard(ticket) {
 }
 
 /** The note says how the file was read, such as its encoding. @param {HTMLElement} chip @param {Attached} attached */
-function markReady(chip, { ticket, note = "" }) {
-  Object.assign(chip.dataset, { ticket, note });
+function markReady(chip, { name, ticket, note = "", readings = [] }) {
+  Object.assign(chip.dataset, { ticket, note, readings: JSON.stringify(readings) });
+  for (const old of all("small, select", chip)) old.remove();
   if (note) chip.lastChild?.before(make("small", "", note));
+  if (!readings.length) return;
+  const menu = make("select", "", new Option(list.dataset.wrongLetters, ""));
+  menu.ariaLabel = `${list.dataset.encodingOf} ${name}`;
+  for (const { encoding, sample } of readings) menu.add(new Option(`${encoding} · ${sample}`, encoding));
+  menu.addEventListener("change", () => reread(chip, menu));
+  chip.lastChild?.before(menu);
+}
+
+/** @param {HTMLElement} chip @param {HTMLSelectElement} menu */
+async function reread(chip, menu) {
+  showProblem();
+  const progress = chip.insertBefore(document.createElement("progress"), chip.lastChild);
+  progress.ariaLabel = chip.dataset.name ?? "";
+  menu.disabled = true;
+  const query = new URLSearchParams({ encoding: menu.value, model: choices().model });
+  const body = new URLSearchParams({ csrfmiddlewaretoken: csrfToken(), ticket: chip.dataset.ticket ?? "" });
+  const answer = await fetch(`${list.dataset.url}reread/?${query}`, { method: "POST", body })
+    .then((response) => response.json())
+    .catch(() => null);
+  progress.remove();
+  if (!chip.isConnected) return;
+  if (answer?.ticket) {
+    markReady(chip, answer);
+    remember();
+  } else {
+    Object.assign(menu, { disabled: false, value: "" });
+    showProblem(`${chip.dataset.name}: ${answer?.error ?? list.dataset.failed}`);
+  }
+  chip.querySelector("select")?.focus();
 }
 
 function remember() {

@@ -32,6 +32,7 @@ OWNED = dict.fromkeys(
     ["conversation", "earlier", "rename", "pin", "delete", "share", "upload", "file"], Conversation
 )
 OWNED |= {"discard-upload": Conversation, "present": Conversation, "present-compare": Conversation}
+OWNED |= {"reread-upload": Conversation}
 OWNED |= {"export": Conversation, "inspect": Conversation, "answer": Conversation, "turn-shapes": Message}
 OWNED |= {"model-call-of": Message, "output": ToolCall, "call-holder": ToolCall}
 OWNED |= {"model-call": ModelCall, "request-body": ModelCall, "call-shapes": ToolCall, "call-value": ToolCall}

@@ -4,6 +4,7 @@ import base64
 import io
 import json
 import struct
+import tarfile
 import uuid
 
 import pytest
@@ -22,6 +23,14 @@ FRENCH = "produit;prix\r\nthé à la menthe;4 €\r\n"
 VIETNAMESE = "món;giá\r\nPhở bò Hà Nội;50\r\nCà phê sữa đá;30\r\n"
 # Windows-1258 has no single byte for most toned vowels.
 WINDOWS_1258 = "món;giá\r\nPhơ\u0309 bo\u0300 Hà Nô\u0323i;50\r\nCà phê sư\u0303a đá;30\r\n".encode("cp1258")
+
+
+def tarred(data):
+    entry = tarfile.TarInfo("report.pdf")
+    entry.size = len(data)
+    with tarfile.open(fileobj=(file := io.BytesIO()), mode="w") as archive:
+        archive.addfile(entry, io.BytesIO(data))
+    return file.getvalue()
 
 
 def frames(kind, **options):
@@ -45,32 +54,11 @@ def test_a_csv_is_read_labelled_and_comes_back_as_uploaded(api, tab, owner, data
     chip = upload(owner, tab.id, data, "menu.csv")
     link = tab.ask(attachments=[chip["ticket"]]).page.select_one("a.file")
     assert api.messages[0]["content"][0]["source"]["data"] == text
-    assert chip["note"] == encoding
+    assert chip["note"].partition(" · ")[0] == encoding
     assert link.small.text == f"{len(data)}\xa0bytes · {encoding}"
     assert owner.get(link["href"]).content == data
     copy = imported(owner, owner.get(f"/c/{tab.id}/export/tooltrail/").content).conversation
     assert copy.model_calls.get().rebuild() == api.requests[0]
-
-
-@pytest.mark.parametrize(
-    ("text", "encoding"),
-    [
-        ("✓ ok", "utf_8"),
-        ("→ ±½ § ☃", "utf_8"),
-        ("città;perché\r\nForlì;così però\r\n", "cp1252"),
-        ("Name;Straße\r\nMüller;Köln\r\n", "cp1252"),
-        ("a,b\r\n" * 5000 + "café,1\r\n", "cp1252"),
-        ('# coding: cp1252\nname = "café"\n', "utf-8"),
-        ("def f(x: int) -> None:\n    return {x: [1]}\n" * 200 + "# One dash — here\n", "utf-8"),
-        ("id,都市\n1,大阪\n", "utf-8"),
-        ("id\tcity\r\n1\tHà Nội\r\n", "utf-16-le"),
-        (FRENCH, "utf-32"),
-    ],
-    ids=lambda value: ascii(value)[:20],
-)
-def test_text_is_not_mistaken_for_another_encoding(text, encoding):
-    file = media.prepare(text.encode(encoding))
-    assert media.text_for_claude(file.data, file.details["encoding"]) == text
 
 
 def test_a_text_file_stored_with_no_encoding_is_sent_as_it_always_was(api, tab, owner):
@@ -95,14 +83,17 @@ def test_a_returned_file_keeps_its_note(api, tab, owner):
     api.will([Gate()])
     tab.send().send(attachments=attach(owner, tab, FRENCH.encode("cp1252"))).stop()
     (chip,) = json.loads(tab.page.select_one("[data-returned]")["data-attachments"])
-    assert chip["note"] == "Windows-1252"
+    assert (chip["note"], len(chip["readings"])) == ("Windows-1252 · “thé à €”", 32)
 
 
 @pytest.mark.parametrize(
     ("data", "advice"),
     [
-        ("no,city\n2,東京\n".encode("shift_jis"), "Save it as UTF-8"),
-        ("имя;город\nИван;Москва\n".encode("cp1251"), "Save it as UTF-8"),
+        (b"part,count\r\nHinge\0\0\0,4\r\n", "holds NUL bytes"),
+        ("id\tcity\r\n".encode("utf-16-le"), "UTF-16 with no byte order mark"),
+        (FRENCH.encode("utf-32"), "or UTF-32"),
+        (b"Warning: headers already sent\n" + pdf(password="x"), "needs a password"),
+        (tarred(pdf()), "Unpack it"),
         (zipped("[Content_Types].xml", "xl/workbook.bin"), "Save it as DOCX, XLSX, PPTX or PDF"),
         (zipped("mimetype", "content.xml"), "Save it as DOCX, XLSX, PPTX or PDF"),
         (zipped("word/list.txt"), "Unpack it"),
@@ -164,6 +155,45 @@ def test_a_downloads_name_fits_its_content(tab, owner, data, name, downloaded):
     tab.ask(attachments=[upload(owner, tab.id, data, name)["ticket"]])
     disposition = owner.get(tab.page.select_one(".attached a")["href"])["Content-Disposition"]
     assert disposition.rstrip('"').endswith(downloaded)
+
+
+@pytest.mark.parametrize(
+    "before", [b"\xef\xbb\xbf\r\n", b"<b>Notice</b>: Undefined index\n" * 50, bytes(128)]
+)
+def test_a_pdf_is_read_from_its_header_on(before):
+    file = media.prepare(before + pdf(2))
+    assert (file.media_type, file.pages, file.data) == (media.PDF, 2, pdf(2))
+
+
+@pytest.mark.slow
+def test_two_large_pdfs_go_in_one_message(api, tab, owner):
+    contents = [pdf(pages, padding=11_000_000) for pages in (1, 2)]
+    assert tab.ask(attachments=attach(owner, tab, *contents)).text.endswith("OK.")
+    sent = [base64.b64decode(block["source"]["data"]) for block in api.messages[0]["content"][:2]]
+    assert sent == contents
+
+
+def test_claude_is_told_each_photos_name(api, tab, owner):
+    files = {'the "before".png': picture(), "sau khi sửa.gif": frames("GIF")}
+    tab.ask(
+        "Compare", attachments=[upload(owner, tab.id, data, name)["ticket"] for name, data in files.items()]
+    )
+    assert [block.get("text", block["type"]) for block in api.messages[0]["content"]] == [
+        '[Attached image "the \\"before\\".png"]',
+        "image",
+        '[Attached image "sau khi sửa.gif", of which this is only the first frame]',
+        "image",
+        "Compare",
+    ]
+    assert "Attached image" not in tab.text
+    copy = imported(owner, owner.get(f"/c/{tab.id}/export/tooltrail/").content).conversation
+    assert copy.model_calls.get().rebuild() == api.requests[0]
+
+
+def test_a_photo_stored_with_no_caption_is_sent_as_it_always_was(api, tab, owner):
+    attach(owner, tab, picture())
+    tab.ask("", attachments=[uploads.ticket(tab.id, media.prepare(picture()).block("old.png"))])
+    assert [block["type"] for block in api.messages[0]["content"]] == ["image"]
 
 
 def test_files_must_fit_the_providers_own_limit(tab, owner, settings, monkeypatch):

@@ -19,14 +19,14 @@ SVG = b'<svg xmlns="http://www.w3.org/2000/svg"><script>alert(1)</script></svg>'
 
 def test_each_kind_is_sent_as_the_apis_own_block(api, tab, owner):
     tab.ask("", attachments=attach(owner, tab, picture(), pdf(), "Hà Nội\r\n".encode("utf-16")))
-    sources = [(block["type"], *block["source"].values()) for block in api.messages[0]["content"]]
+    sources = [(block["type"], *block["source"].values()) for block in api.messages[0]["content"][1:]]
     assert sources == [
         ("image", "base64", "image/png", base64.b64encode(picture()).decode()),
         ("document", "base64", "application/pdf", base64.b64encode(pdf()).decode()),
         ("document", "text", "text/plain", "Hà Nội\r\n"),
     ]
     tab.do("edit", message=tab.page.select_one("[data-edit]")["data-message"], text="Look").until("idle")
-    assert len(api.messages[0]["content"]) == 4
+    assert len(api.messages[0]["content"]) == 5
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "HEIF"])

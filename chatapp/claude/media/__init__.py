@@ -1,13 +1,12 @@
 """Making a file into something that the API takes, or saying why it can't be."""
 
-from chatapp.claude.media.documents import ENCODINGS, prepare, text, text_for_claude
+from chatapp.claude.media.documents import prepare, text
 from chatapp.claude.media.excerpts import READER
 from chatapp.claude.media.images import IMAGE_TYPES, image
 from chatapp.claude.media.stored import PDF, TEXT, Media, Unusable, excess, hashes_in, most_bytes, sources_in
 from tools.files import hash_of, id_of
 
 __all__ = [
-    "ENCODINGS",
     "IMAGE_TYPES",
     "PDF",
     "READER",
@@ -23,5 +22,4 @@ __all__ = [
     "prepare",
     "sources_in",
     "text",
-    "text_for_claude",
 ]

@@ -1,25 +1,16 @@
 """Telling what an uploaded file is, and reading PDFs and text."""
 
 import io
-import unicodedata
+import re
 import zipfile
 from dataclasses import replace
 
-from charset_normalizer import from_bytes
-
+from chatapp.claude import charsets
+from chatapp.claude.blocks import Json
 from chatapp.claude.media import excerpts, images, office
 from chatapp.claude.media.stored import MOST_PAGES, PDF, TEXT, Media, Unusable
 from tools.files import hash_of
 
-# Python's name for each encoding that is read, and the name that people know it by.
-ENCODINGS = {
-    "utf_8": "UTF-8",
-    "utf_16": "UTF-16",
-    "utf_16_le": "UTF-16",
-    "utf_32": "UTF-32",
-    "cp1252": "Windows-1252",
-    "cp1258": "Windows-1258",
-}
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 _ARCHIVES = (b"PK\x03\x04", b"PK\x05\x06", b"\x1f\x8b", b"7z\xbc\xaf", b"Rar!\x1a")
 _OFFICE_FOLDERS = {"word/": "docx", "xl/": "xlsx", "ppt/": "pptx"}
@@ -27,22 +18,27 @@ _OFFICE_INDEX = "[Content_Types].xml"
 # Excel's binary workbook, OpenDocument, and Pages, Numbers and Keynote.
 _OTHER_OFFICE_PARTS = {"xl/workbook.bin", "content.xml", "Index/Document.iwa"}
 _ENCRYPTED_OFFICE = "EncryptedPackage".encode("utf-16-le")  # A stream in the old container.
+_BEFORE_PDF = 4096  # Servers and mail programs put headers or warnings there, which PDF readers skip.
+_CONTROLS = re.compile("[\x01-\x08\x0e-\x19]")  # Common in binary files, and rare in text.
 
 
-def prepare(data: bytes) -> Media:
-    """Go by what the file holds, never by its name or its claimed type."""
-    if (bare := data.removeprefix(b"\xef\xbb\xbf").lstrip()).startswith(b"%PDF-"):
-        return _with_original(_pdf(bare), data, PDF)
+def prepare(data: bytes, encoding: str = "", language: str = "") -> Media:
+    """Go by what the file holds, never by its name or its claimed type.
+
+    Text is read in `encoding` if one is named. Otherwise `language`, an Accept-Language header, is a hint.
+    """
     if data.startswith(_OLD_OFFICE):
         raise Unusable("encrypted_office" if _ENCRYPTED_OFFICE in data else "office_file")
     if data.startswith(_ARCHIVES):
         return excerpts.fitted(*office.converted(data, _office_kind(data)))
+    if data.startswith(b"ustar\0", 257) or data.startswith(b"ustar  \0", 257):
+        raise Unusable("archive")
+    if pdf := _pdf_in(data):
+        return _with_original(pdf, data, PDF)
     try:
         file = images.image(data)
     except Unusable as error:  # Text can start as an image does: "BMI,age" has a bitmap's mark.
-        if error.reason != "not_an_image":
-            return _text(data, otherwise=error.reason)
-        return _text(data, otherwise="unknown_type" if b"\0" in data else "unknown_encoding")
+        return _text(data, encoding, language, as_image=error.reason)
     if file.details.get("first_frame_only") and data.startswith((b"II", b"MM")):
         raise Unusable("tiff_with_pages")
     return _with_original(file, data, images.type_of(data))
@@ -62,39 +58,42 @@ def text(content: str) -> Media:
     return Media(content.encode(), TEXT)
 
 
-def text_for_claude(data: bytes, encoding: str | None) -> str:
-    """A stored text file's content. Stored requests are rebuilt with this, so its answers must not change."""
-    if encoding is None:
-        return data.decode(errors="replace")
-    content = data.decode(encoding, errors="replace").removeprefix("\ufeff")
-    # Windows-1258 writes a tone mark as a character of its own, and keyboards and databases don't.
-    return unicodedata.normalize("NFC", content) if encoding == "cp1258" else content
-
-
-def _encoding_of(data: bytes) -> str | None:
-    # Valid UTF-8 is never guessed at: the library takes a short "✓ ok" for something else.
-    if b"\0" not in data and data.decode(errors="ignore").encode() == data:
-        return "utf_8"
-    match = from_bytes(
-        data,
-        # Without cp932, short Shift JIS passes for Windows-1252. It is listed in order to be refused.
-        cp_isolation=[*ENCODINGS, "cp932"],
-        preemptive_behaviour=False,  # A declaration such as <meta charset> outlives saving in another.
-        language_threshold=1.1,  # No guessing from letter counts, which takes Italian for Windows-1258.
-    ).best()
-    return match.encoding if match else None
-
-
-def _text(data: bytes, otherwise: str) -> Media:
-    if (encoding := _encoding_of(data)) not in ENCODINGS:
-        raise Unusable(otherwise)
-    content = text_for_claude(data, encoding)
+def _text(data: bytes, named: str, language: str, as_image: str) -> Media:
+    """`as_image` is why it is no image."""
+    try:
+        encoding = charsets.encoding_of(data, named, language)
+    except LookupError:
+        raise Unusable("unknown_encoding") from None
+    content = charsets.decoded(data, encoding)
     if "\0" in content:
-        raise Unusable(otherwise)
+        if as_image != "not_an_image":
+            raise Unusable(as_image)
+        raise Unusable("unknown_type" if _CONTROLS.search(content) else "nul_bytes")
     if not content.strip():
         raise Unusable("empty")
-    details = {"encoding": encoding, "size": len(content.encode()), "uploaded_size": len(data)}
+    details: Json = {"encoding": encoding, "size": len(content.encode()), "uploaded_size": len(data)}
+    if sample := charsets.doubtful_words(data, encoding):
+        details["sample"] = sample.hex()
+    if unreadable := content.count("\ufffd"):
+        details["unreadable"] = unreadable
     return excerpts.fitted(Media(data, TEXT, details=details), content)
+
+
+def _pdf_in(data: bytes) -> Media | None:
+    start = data.find(b"%PDF-", 0, _BEFORE_PDF)
+    if start < 0:
+        return None
+    if not data[:start].removeprefix(b"\xef\xbb\xbf").strip():
+        return _pdf(data[start:])
+    # A text about PDFs may quote both marks.
+    if b"%%EOF" not in data[-100:]:
+        return None
+    try:
+        return _pdf(data[start:])
+    except Unusable as error:
+        if error.reason == "damaged_pdf" and b"\0" not in data:
+            return None
+        raise
 
 
 def _pdf(data: bytes) -> Media:
@@ -124,7 +123,7 @@ def _pdf(data: bytes) -> Media:
 def _office_kind(data: bytes) -> str:
     """Any other archive is refused."""
     try:
-        names = zipfile.ZipFile(io.BytesIO(data)).namelist()
+        names = [name.replace("\\", "/") for name in zipfile.ZipFile(io.BytesIO(data)).namelist()]
     except (zipfile.BadZipFile, ValueError, NotImplementedError):
         is_office = any(name.encode() in data[:2000] for name in (_OFFICE_INDEX, "_rels/", "docProps/"))
         raise Unusable("damaged_office" if is_office else "archive") from None

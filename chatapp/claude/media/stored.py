@@ -34,8 +34,10 @@ class Media:
     media_type: str
     pages: int = 0
     # More keys for the block's source. Text has `encoding`, `size` in UTF-8 as Claude gets it, and
-    # `uploaded_size`. An image with several frames has `first_frame_only`. A file that was converted has
-    # `uploaded_type`, an Office file `leaves_out`, and a long text `excerpt`, the characters sent.
+    # `uploaded_size`. It may have `sample`, the bytes of its doubtful words in hex, and a count of
+    # `unreadable` characters. An image with several frames has `first_frame_only`. A file that was converted
+    # has `uploaded_type`. An Office file has `leaves_out`, the kinds of `hidden` parts, and a count of
+    # `missed` passages. A long text has `excerpt`, the characters sent.
     details: Json = field(default_factory=dict)
     other_forms: tuple[bytes, ...] = ()  # Stored too. `details` has their hashes.
 
