@@ -1,7 +1,7 @@
 # Uses the uv on PATH, or else installs one into .uv/.
 UV := $(or $(shell command -v uv),.uv/bin/uv)
 
-.PHONY: run example test test-live test-live-locally conformance lint messages bench
+.PHONY: run example test test-all test-live test-live-locally conformance lint messages bench
 
 # MCP servers often start with uvx. The folder goes last, so that its python and pip hide no others.
 # --no-dev leaves alone what `make test` installed, because `uv run` never removes a package.
@@ -17,6 +17,9 @@ example: $(UV)
 	$(UV) run --no-dev tooltrail serve --reload $(ARGS)
 
 test: $(UV)
+	$(UV) run pytest -m "not slow" $(ARGS)
+
+test-all: $(UV)
 	$(UV) run pytest $(ARGS)
 
 # Needs an API key, and spends a few cents of it.
