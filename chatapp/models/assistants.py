@@ -12,7 +12,7 @@ class Assistant(models.Model):
     name = models.CharField(_("name"), max_length=100, unique=True)
     is_active = models.BooleanField(_("offered to users"), default=True)
     is_default = models.BooleanField(
-        _("default"), default=False, help_text=_("It replaces the built-in default, which has every tool.")
+        _("default"), default=False, help_text=_("It replaces the built-in default.")
     )
     system = models.TextField(
         _("system prompt"), blank=True, help_text=_("Leave it blank for the built-in one.")

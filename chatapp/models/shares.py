@@ -6,6 +6,7 @@ from django.utils import timezone
 
 from chatapp.models.branch import Branch
 from chatapp.models.conversations import Conversation, Message
+from chatapp.models.fields import JSONTextField
 from chatapp.models.people import new_token
 
 
@@ -15,6 +16,7 @@ class Share(models.Model):
     token = models.CharField(max_length=64, unique=True, default=new_token)
     conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="shares")
     leaf = models.ForeignKey(Message, models.CASCADE, related_name="+")
+    compared = JSONTextField(default=list)  # Ids of the messages that Present plays beside the branch.
     title = models.CharField(max_length=200)
     is_public = models.BooleanField(default=False)
     created_at = models.DateTimeField(default=timezone.now)

@@ -1,5 +1,6 @@
 """Present: a turn on a projector."""
 
+from collections.abc import Sequence
 from uuid import UUID
 
 from django import forms
@@ -68,7 +69,9 @@ def compare(request: HttpRequest, id: UUID) -> HttpResponse:
     return HttpResponse(status=204)
 
 
-def stage_asked_for(request: HttpRequest, branch: Branch, viewer: Viewer) -> Stage:
+def stage_asked_for(
+    request: HttpRequest, branch: Branch, viewer: Viewer, compared: Sequence[int] = ()
+) -> Stage:
     query = StageQuery(request.GET)
     if not query.is_valid():
         raise Http404
@@ -77,7 +80,7 @@ def stage_asked_for(request: HttpRequest, branch: Branch, viewer: Viewer) -> Sta
     discarded = branch.conversation.messages.filter(pk=message_id, state=Message.State.DISCARDED)
     if not viewer.share:
         message_id = discarded.values_list("parent", flat=True).first() or message_id
-    if (found := stage.build(branch, viewer, message_id, query.cleaned_data["beside"])) is None:
+    if (found := stage.build(branch, viewer, message_id, query.cleaned_data["beside"], compared)) is None:
         raise Http404
     return found
 

@@ -20,6 +20,7 @@ from chatapp.exchange import downloads
 from chatapp.models import Conversation, Message, Share, ToolCall
 from chatapp.render import entries, transcript
 from chatapp.render.addresses import public_url
+from chatapp.render.present import compared
 from chatapp.render.viewer import Viewer, reader_of
 from chatapp.views import answers, files
 from chatapp.views.access import own_conversation
@@ -34,8 +35,12 @@ def links(request: HttpRequest, id: UUID) -> HttpResponse:
             if "revoke" in request.POST:
                 conversation.shares.filter(token=request.POST["revoke"]).delete()
             elif conversation.leaf and not lifecycle.unfinished_run(conversation):
-                fields = {"leaf": conversation.leaf, "is_public": request.POST.get("public") == "on"}
-                conversation.shares.create(title=_title(conversation), **fields)
+                conversation.shares.create(
+                    title=_title(conversation),
+                    leaf=conversation.leaf,
+                    compared=compared.messages_beside(conversation.branch()),
+                    is_public=request.POST.get("public") == "on",
+                )
         return redirect(request.path)
     shares = [
         (share, public_url(request, share.get_absolute_url()))
@@ -44,6 +49,7 @@ def links(request: HttpRequest, id: UUID) -> HttpResponse:
     context = {
         "conversation": conversation,
         "shares": shares,
+        "has_comparisons": bool(compared.messages_beside(conversation.branch())),
         "is_running": lifecycle.unfinished_run(conversation),
     }
     return render(request, "chat/links.html", context)
@@ -95,7 +101,7 @@ def shared(request: HttpRequest, share: Share, viewer: Viewer) -> HttpResponse:
 
 @_through_link
 def present(request: HttpRequest, share: Share, viewer: Viewer) -> HttpResponse:
-    stage = stage_asked_for(request, share.branch, viewer)
+    stage = stage_asked_for(request, share.branch, viewer, share.compared)
     context = {"stage": stage, "title": share.title, "back": share.get_absolute_url()}
     return render(request, "present/page.html", context)
 

@@ -6,6 +6,7 @@ from django.utils.translation import gettext as _
 
 from chatapp.models import ToolCall
 from chatapp.render import trace
+from chatapp.render.present import differences
 from chatapp.render.present.ids import CallId
 from chatapp.render.present.recording import Recording, Span
 
@@ -26,6 +27,7 @@ class Lane:
     state: str = ""
     note: str = ""  # How long it took, or how it ended.
     remark: str = ""  # Why it has no bar.
+    difference: str = ""  # What tells it from other calls of its tool.
 
     @property
     def end(self) -> float:
@@ -39,10 +41,11 @@ def of(recording: Recording) -> list[Lane]:
         for each in requests
     ]
     model = Lane(_("Demo model") if recording.is_demo else "Claude", bars)
-    return [model, *(_lane(recording, call) for call in recording.calls)]
+    calls = zip(recording.calls, differences.of(recording.calls), strict=True)
+    return [model, *(_lane(recording, call, difference) for call, difference in calls)]
 
 
-def _lane(recording: Recording, call: ToolCall) -> Lane:
+def _lane(recording: Recording, call: ToolCall, difference: str) -> Lane:
     bars = []
     is_waiting = call.state == ToolCall.State.AWAITING_APPROVAL
     if recording.is_timed and call.created_at and (call.decided_at or is_waiting):
@@ -54,7 +57,7 @@ def _lane(recording: Recording, call: ToolCall) -> Lane:
         note = trace.duration(call.seconds)
     remark = _("run by Anthropic") if call.by_server else str(call.get_origin_display())
     id_ = CallId(call.tool_use_id, call.message_id, call.index)
-    return Lane(call.name, bars, id_, call.state, note, "" if bars else remark)
+    return Lane(call.name, bars, id_, call.state, note, "" if bars else remark, difference)
 
 
 def _bar(recording: Recording, kind: str, span: Span) -> Bar:

@@ -1,22 +1,27 @@
 """A conversation's tree of messages without their content: its turns, and the versions of each."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 from chatapp.models import Branch, Message, ToolCall
 from chatapp.render.viewer import Viewer
 
 
 class Outline:
-    """A version of a turn is named by its last message. A share link's outline has only its own branch."""
+    """A version of a turn is named by its last message.
 
-    def __init__(self, branch: Branch, viewer: Viewer) -> None:
+    A share link's outline has only its own branch, and the messages that were `compared` with that.
+    """
+
+    def __init__(self, branch: Branch, viewer: Viewer, compared: Sequence[int] = ()) -> None:
         self._conversation = branch.conversation
-        in_tree = branch.conversation.messages.filter(state__in=Message.IN_TREE)
-        rows = (branch.messages() if viewer.share else in_tree).order_by("pk")
+        rows = branch.conversation.messages.filter(state__in=Message.IN_TREE)
+        if viewer.share:
+            rows = branch.messages() | rows.filter(pk__in=compared)
         self._parents: dict[int, int | None] = {}
         self._children: dict[int | None, list[int]] = defaultdict(list)
         self._openings: set[int] = set()
-        for pk, parent, kind in rows.values_list("pk", "parent", "kind"):
+        for pk, parent, kind in rows.order_by("pk").values_list("pk", "parent", "kind"):
             self._parents[pk] = parent
             self._children[parent].append(pk)
             if kind in Message.OPENS_TURN or parent is None:

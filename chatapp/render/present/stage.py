@@ -1,6 +1,6 @@
 """All that the Present page shows: a version of a turn, perhaps a second one, and where else one can go."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from django.db.models import Q
@@ -60,9 +60,11 @@ class Stage:
         return self.turns[self.turn_number] if self.turn_number < len(self.turns) else None
 
 
-def build(branch: Branch, viewer: Viewer, message_id: int | None, other_id: int | None) -> Stage | None:
+def build(
+    branch: Branch, viewer: Viewer, message_id: int | None, other_id: int | None, compared: Sequence[int] = ()
+) -> Stage | None:
     """The turn that holds a message, beside the version that holds another. None if there is no such turn."""
-    conversation, outline = branch.conversation, Outline(branch, viewer)
+    conversation, outline = branch.conversation, Outline(branch, viewer, compared)
     message_id = message_id or outline.default_version()
     if message_id is None or message_id not in outline:
         return None
