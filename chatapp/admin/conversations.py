@@ -81,6 +81,9 @@ class ConversationAdmin(LogAdmin):
             conversation.refresh_from_db()
             context["branch"] = conversation.branch(_leaf_asked_for(request, conversation))
             context["transcript"] = transcript.still(context["branch"], ADMIN)
+        # A rating's link shows the later turns too, but another assistant may have answered those.
+        rated = conversation.ratings.filter(message=number_in(request.GET.get("message")) or 0).first()
+        context["check_leaf_id"] = rated.message_id if rated else context["branch"].leaf_id
         context["export_formats"] = FORMATS
         return super().render_change_form(request, context, *args, **kwargs)
 
