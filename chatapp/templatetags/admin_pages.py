@@ -1,19 +1,39 @@
+from dataclasses import dataclass
 from typing import Any
 
 from django import template
+from django.utils.translation import gettext_lazy as _
 
 register = template.Library()
 
-_FIRST = (
-    *("Overview", "Conversation", "ToolCall", "ModelCall", "Rating"),
-    *("Assistant", "Check", "Trial", "CatalogTool", "McpServer"),
-    *("User", "Group", "Invitation"),
+Page = dict[str, Any]
+
+_GROUPS = (
+    (_("Logs"), ("Overview", "Conversation", "ToolCall", "ModelCall", "Rating", "AccessRecord")),
+    (_("Set-up"), ("Assistant", "Check", "Trial", "CatalogTool", "McpServer")),
+    (_("People"), ("User", "Group", "Invitation", "SocialAccount")),
 )
 
 
-@register.filter
-def pages(apps: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """The lists that an admin may open, the most used first."""
-    found = [model for app in apps for model in app["models"] if model["admin_url"]]
-    places = {name: place for place, name in enumerate(_FIRST)}
-    return sorted(found, key=lambda model: places.get(model["object_name"], len(places)))
+@dataclass
+class Group:
+    heading: object
+    pages: list[Page]
+    is_open: bool = False
+
+
+@register.simple_tag(takes_context=True)
+def page_groups(context: template.Context, apps: list[dict[str, Any]]) -> list[Group]:
+    """The lists that an admin may open, under headings. Those of an author's own apps come last."""
+    pages = [page for app in apps for page in app["models"] if page["admin_url"]]
+    groups = []
+    for heading, names in _GROUPS:
+        own = [page for name in names for page in pages if page["object_name"] == name]
+        pages = [page for page in pages if page not in own]
+        groups.append(Group(heading, own))
+    groups = [group for group in [*groups, Group(_("Other"), pages)] if group.pages]
+    path = context["request"].path
+    current = [group for group in groups if any(page["admin_url"] in path for page in group.pages)]
+    for group in current or groups[:1]:
+        group.is_open = True
+    return groups
