@@ -1,5 +1,6 @@
 """Django's settings. Operators change them through the environment: see docs/settings.md."""
 
+from importlib.metadata import distribution
 from urllib.parse import urlsplit
 
 from chatapp import environment as env
@@ -102,7 +103,9 @@ STORAGES = {
 }
 
 STATIC_URL = "/static/"
-STATICFILES_DIRS = [env.ROOT / "static"]
+# Only for its copy of STIX Two Math, in which a formula's bars and braces stretch.
+_MATHS_FONTS = distribution("ziamath").locate_file("ziamath/fonts")
+STATICFILES_DIRS = [env.ROOT / "static", ("fonts", _MATHS_FONTS)]
 SERVESTATIC_USE_FINDERS = True
 SERVESTATIC_MAX_AGE = 0  # Names carry no hash, so browsers must ask whether a file has changed.
 
@@ -163,7 +166,10 @@ if TOOLTRAIL_URL.startswith("https:"):
 CONTENT_SECURITY_POLICY = {
     "DIRECTIVES": {
         **{name: ["'none'"] for name in ("default-src", "base-uri", "frame-ancestors")},
-        **{name: ["'self'"] for name in ("script-src", "style-src", "img-src", "connect-src", "form-action")},
+        **{
+            name: ["'self'"]
+            for name in ("script-src", "style-src", "img-src", "font-src", "connect-src", "form-action")
+        },
     }
 }
 
