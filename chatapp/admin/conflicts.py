@@ -10,7 +10,6 @@ from collections import defaultdict
 from typing import TYPE_CHECKING, Any
 
 from django import forms
-from django.contrib import admin
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.utils.functional import cached_property
@@ -109,10 +108,10 @@ class ConflictForm(ModelForm):
             return
         self.cleaned_data.pop("DELETE", None)  # A formset overlooks the errors of a row that is to go.
         words = _(
-            "Conflict: somebody changed this after you opened the page, so nothing was saved. "
-            "What you entered is kept. Check the marked fields, and save again."
+            "Conflict: somebody changed these fields after you opened the page: %s. "
+            "Nothing was saved, and what you entered is kept. Check them, and save again."
         )
-        self.add_error(None, words)
+        self.add_error(None, words % ", ".join(f"“{field.label}”" for field in conflicts))
         for field in conflicts:
             if field.is_edited:
                 words = _("Saving again replaces their value with yours. Theirs is: %s")
@@ -159,9 +158,7 @@ class EditableAdmin(ModelAdmin):
         return self.model._default_manager.select_for_update(no_key=True).order_by("pk")
 
 
-def _match_stored_rows(
-    request: HttpRequest, parent: Any, inline: admin.options.InlineModelAdmin, prefix: str, data: QueryDict
-) -> None:
+def _match_stored_rows(request: HttpRequest, parent: Any, inline: Any, prefix: str, data: QueryDict) -> None:
     """Django refuses for good a page whose inline has since gained or lost a row. So renumber its forms."""
     link = inline.get_formset(request, parent).fk
     id_name = inline.model._meta.pk.name

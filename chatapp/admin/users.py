@@ -69,7 +69,7 @@ class ChangeUserForm(DistinctUsername, ConflictForm, UserChangeForm):  # type: i
     pass
 
 
-class ResetForm(AdminPasswordChangeForm):
+class ResetForm(AdminPasswordChangeForm):  # type: ignore[type-arg]
     def save(self, commit: bool = True) -> Any:
         user = super().save(commit)
         revocation.end_tokens(user)

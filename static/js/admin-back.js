@@ -5,8 +5,10 @@ import { all } from "./dom.js";
 
 const fingerprints = /** @type {HTMLInputElement[]} */ (all("input[type=hidden][name$='-seen']"));
 
-// Browsers have restored the fields just after this event.
-addEventListener("pageshow", () => fingerprints.length && setTimeout(restore));
+// A page with errors answers a post, and comes back by being posted again. Giving it a state would stop that.
+if (fingerprints.length && !document.querySelector(".errornote")) {
+  addEventListener("pageshow", () => setTimeout(restore)); // By then the browser has restored the fields.
+}
 
 function restore() {
   const first = history.state?.seen ?? {};
@@ -24,5 +26,6 @@ function isEdited(field) {
     return [...field.options].some((option) => option.selected !== option.defaultSelected);
   }
   const input = /** @type {HTMLInputElement} */ (field);
-  return input.type === "checkbox" ? input.checked !== input.defaultChecked : input.value !== input.defaultValue;
+  if (input.type === "checkbox") return input.checked !== input.defaultChecked;
+  return input.value !== input.defaultValue;
 }
