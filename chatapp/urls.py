@@ -59,7 +59,12 @@ urlpatterns = [
     path("c/<uuid:id>/files/reread/", files.reread, name="reread-upload"),
     path("c/<uuid:id>/files/<slug:hash>/", files.download, name="file"),
     path("c/<uuid:id>/export/<slug:format>/", exchange.export, name="export"),
-    path("diagrams/<str:token>.svg", diagrams.picture, name="diagram"),
+    path("c/<uuid:id>/diagrams/<number:message>/<slug:hash>.svg", diagrams.picture, name="diagram"),
+    path(
+        "s/<slug:token>/diagrams/<number:message>/<slug:hash>.svg",
+        diagrams.shared_picture,
+        name="shared-diagram",
+    ),
     path("import/", exchange.import_, name="import"),
     path("c/<uuid:id>/inspect/", inspect.runs, name="inspect"),
     path("c/<uuid:id>/present/", present.page, name="present"),

@@ -5,6 +5,7 @@ its path, and imports nothing of Tooltrail's.
 """
 
 import os
+import re
 import sys
 from xml.etree import ElementTree
 
@@ -18,11 +19,37 @@ _THEMES = (
     ":root{background:#fff}"
     "@media (prefers-color-scheme:dark){:root{filter:invert(.87) hue-rotate(180deg);background:none}}"
 )
+# The marks around a flowchart's labels, the longer ones first.
+_SHAPES = ["([ ])", "[[ ]]", "[( )]", "(( ))", "{{ }}", "[/ /]", "[ ]", "{ }", "( )", "| |"]
+_TEXT = r'(?:[^"()\n]|\([^"()\n]*\))+?'  # It may hold pairs of parentheses.
+
+
+def _label_pattern(shape: str) -> str:
+    opening, closing = map(re.escape, shape.split())
+    return f"({opening})({_TEXT})({closing})"
+
+
+_LABEL = re.compile("|".join(['"[^"]*"', *map(_label_pattern, _SHAPES)]))
+
+
+def _svg(source: str) -> str:
+    """Mermaid takes brackets in a label only between quotes, which Claude often leaves out."""
+    try:
+        return mmdr.render(source).svg()
+    except ValueError:
+        return mmdr.render(_LABEL.sub(_quoted, source)).svg()
+
+
+def _quoted(label: re.Match[str]) -> str:
+    if label[0].startswith('"'):
+        return label[0]
+    opening, text, closing = filter(None, label.groups())
+    return f'{opening}"{text}"{closing}'
 
 
 def draw(source: str) -> bytes:
     ElementTree.register_namespace("", _SVG)
-    root = ElementTree.fromstring(mmdr.render(source).svg())
+    root = ElementTree.fromstring(_svg(source))
     width, height = map(float, root.attrib["viewBox"].split()[2:])
     if not (0 < width <= LARGEST_SIDE and 0 < height <= LARGEST_SIDE):
         raise ValueError("The diagram is too large to show.")

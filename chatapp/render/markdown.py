@@ -58,8 +58,9 @@ class Block:
     markup: str
 
 
-def render(text: str) -> list[str]:
-    return [finish(block) for block in parse(text)]
+def render(text: str, address_of: diagrams.AddressOf | None = None) -> list[str]:
+    """Without `address_of`, a diagram shows as code."""
+    return [finish(block, address_of=address_of) for block in parse(text)]
 
 
 def parse(text: str) -> list[Block]:
@@ -87,7 +88,7 @@ def parse(text: str) -> list[Block]:
     return blocks
 
 
-def finish(block: Block, is_whole: bool = True) -> str:
+def finish(block: Block, is_whole: bool = True, address_of: diagrams.AddressOf | None = None) -> str:
     """Until a block is whole, its code isn't coloured, and its columns have widths that no row changes."""
     markup = _POSITION.sub("", block.markup).replace("<sub>", "~").replace("</sub>", "~")
     if '"' in markup:  # Each of these has an attribute, and plain prose has none.
@@ -101,7 +102,7 @@ def finish(block: Block, is_whole: bool = True) -> str:
         markup = markup.replace("<table>", f'<div class="{kind}" tabindex="0"><table>')
     markup = inlines.with_formulas_and_notes(markup)
     if block.tag != "p":
-        markup = _CODE.sub(lambda code: _code(code[1] or "", code[2], is_whole), markup)
+        markup = _CODE.sub(lambda code: _code(code[1] or "", code[2], is_whole, address_of), markup)
     return markup.replace(">", ' dir="rtl">', 1) if is_right_to_left else markup
 
 
@@ -138,10 +139,10 @@ def _readable(address: str) -> str:
     return html.escape(unquote(html.unescape(address)))
 
 
-def _code(language: str, escaped: str, is_whole: bool) -> str:
+def _code(language: str, escaped: str, is_whole: bool, address_of: diagrams.AddressOf | None) -> str:
     language = html.unescape(language)
-    if is_whole and language.lower() == "mermaid":
-        return diagrams.figure(escaped)
+    if address_of and language.lower() == "mermaid":
+        return diagrams.figure(html.unescape(escaped), address_of)
     if is_whole and language:
         escaped = highlighted(language, escaped)
     return format_html(

@@ -11,6 +11,7 @@ from chatapp.claude.blocks import CALLS, THINKING, Json, indented, text_of
 from chatapp.models import Message
 from chatapp.render import (
     attachments,
+    diagrams,
     groups,
     links,
     markdown,
@@ -121,7 +122,7 @@ def _segment(entry: Entry, segment: Segment, viewer: Viewer) -> list[str]:
     blocks = [message.blocks[index] for index in segment.indexes]
     match segment.kind:
         case "text":
-            parts = markdown.render(text_of(blocks)) + _sources(blocks)
+            parts = markdown.render(text_of(blocks), _diagram_addresses(message, viewer)) + _sources(blocks)
             return _folded(parts, entry) if turns.is_narration(message) else parts
         case "thinking":
             return _folded([thinking(message.pk, first, blocks[0], blocks[0].get("thinking", ""))], entry)
@@ -129,6 +130,30 @@ def _segment(entry: Entry, segment: Segment, viewer: Viewer) -> list[str]:
             handed_over = outputs.render(entry.handing_over(segment.indexes), viewer)
             return _folded([_group(entry, segment.indexes, viewer)], entry) + handed_over
     return [unknown(message.pk, first, blocks[0])]
+
+
+def _diagram_addresses(message: Message, viewer: Viewer) -> diagrams.AddressOf | None:
+    """A picture is drawn from the stored message, so one that still streams has none."""
+    if message.state != Message.State.DONE:
+        return None
+    return lambda source: viewer.url(
+        "diagram", message.pk, diagrams.hash_of(source), within=message.conversation_id
+    )
+
+
+def diagram_sources(message: Message, viewer: Viewer) -> dict[str, str]:
+    """By hash, those that `render` asks a picture for."""
+    sources = {}
+
+    def note(source: str) -> str:
+        sources[diagrams.hash_of(source)] = source
+        return ""
+
+    blocks = [viewer.block(block) for block in message.blocks]
+    for segment in segments(blocks, lambda index: not blocks[index]["text"].strip()):
+        if segment.kind == "text":
+            markdown.render(text_of([blocks[index] for index in segment.indexes]), note)
+    return sources
 
 
 def _folded(parts: list[str], entry: Entry) -> list[str]:

@@ -1,37 +1,63 @@
-"""A diagram's picture."""
+"""A diagram's picture, for whoever may read its message."""
 
 import asyncio
 import contextlib
 from concurrent.futures import ThreadPoolExecutor
 from subprocess import TimeoutExpired
+from uuid import UUID
 from weakref import WeakValueDictionary
 
 from asgiref.sync import sync_to_async
 from django.contrib.auth.decorators import login_not_required
-from django.core.signing import BadSignature
 from django.db import connections
+from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
 from django.views.decorators.http import require_safe
 
-from chatapp.render import diagrams
+from chatapp.models import Conversation, Message
+from chatapp.render import diagrams, messages
+from chatapp.render.viewer import Viewer, reader_of
+from chatapp.views import access, sharing
 
 # Each user draws on one thread at a time, as do all strangers together, so nobody can take them all.
 _threads = ThreadPoolExecutor(3, "diagram")
 _turns: WeakValueDictionary[int | None, asyncio.Lock] = WeakValueDictionary()
-_HEADERS = {
-    # A browser runs and fetches nothing for an <img>. This holds when the picture is opened on its own.
-    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; sandbox",
-    "Cache-Control": "private, max-age=86400",
-}
+# A browser runs and fetches nothing for an <img>. This holds when the picture is opened on its own.
+_HEADERS = {"Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; sandbox"}
+
+
+@require_safe
+async def picture(request: HttpRequest, id: UUID, message: int, hash: str) -> HttpResponse:
+    @sync_to_async
+    def find() -> str:
+        conversation = get_object_or_404(Conversation, pk=id)
+        return _source(conversation.messages.all(), access.viewer(request, conversation), message, hash)
+
+    return await _drawn(request, await find())
 
 
 @login_not_required
 @require_safe
-async def picture(request: HttpRequest, token: str) -> HttpResponse:
-    try:
-        source = diagrams.source_in(token)
-    except BadSignature:
-        raise Http404 from None
+async def shared_picture(request: HttpRequest, token: str, message: int, hash: str) -> HttpResponse:
+    @sync_to_async
+    def find() -> str:
+        share = sharing.link_for(request, token)
+        if share is None:
+            raise Http404
+        return _source(share.branch.messages(), reader_of(share, request.user), message, hash)
+
+    return await _drawn(request, await find())
+
+
+def _source(readable: QuerySet[Message], viewer: Viewer, message_id: int, hash: str) -> str:
+    sources = messages.diagram_sources(get_object_or_404(readable, pk=message_id), viewer)
+    if hash not in sources:
+        raise Http404
+    return sources[hash]
+
+
+async def _drawn(request: HttpRequest, source: str) -> HttpResponse:
     async with _turns.setdefault(await _reader_id(request), asyncio.Lock()):
         with contextlib.suppress(TimeoutExpired):
             if svg := await asyncio.get_running_loop().run_in_executor(_threads, diagrams.draw, source):

@@ -1,6 +1,6 @@
 // Formulas and diagrams: their styles load with the first one, and a failed picture gives way to its source.
 
-import { all, one } from "./dom.js";
+import { all, onClick, one } from "./dom.js";
 
 const styles = document.createElement("link");
 Object.assign(styles, { rel: "stylesheet", href: new URL("../css/drawn.css", import.meta.url) });
@@ -10,6 +10,9 @@ addEventListener("error", ({ target }) => target instanceof HTMLImageElement && 
 for (const image of document.images)
   if (image.currentSrc && image.complete && !image.naturalWidth) fail(image);
 prepareDrawn(document);
+onClick("[data-enlarge]", (button) => {
+  button.ariaPressed = String(button.ariaPressed !== "true");
+});
 
 /** @param {ParentNode} root */
 export function prepareDrawn(root) {
