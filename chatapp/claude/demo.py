@@ -40,7 +40,9 @@ def _reply(messages: list[Json], is_parallel: bool, _: Translate) -> list[Json]:
     last_response = max((n for n, each in enumerate(messages) if each["role"] == "assistant"), default=-1)
     late = [block for each in messages[last_response + 1 :] for block in each["content"] if _is_late(block)]
     told = [
-        line for result in late for line in answer(_, _("The background call has ended: {}.") + " ", result)
+        line
+        for result in late
+        for line in answer(_, _("The background call has ended, after {}.") + " ", result)
     ]
     if not any(said[last_response + 1 :]):
         return told

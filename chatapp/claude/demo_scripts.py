@@ -65,9 +65,9 @@ def _two_sums(_: Translate) -> Script:
 
 
 def _corrected(_: Translate) -> Script:
-    (first,) = yield [_call("get_current_datetime", date_format="")]
+    yield [_call("get_current_datetime", date_format="")]
     (date,) = yield [
-        text_block(_("The tool said {}. I'll try again with a format.").format(_quote(first))),
+        text_block(_("The tool refused an empty format. I'll try again with a real one.")),
         _call("get_current_datetime", date_format="%Y-%m-%d"),
     ]
     yield answer(_, _("Today is {}."), date)
@@ -103,7 +103,7 @@ def _background(_: Translate) -> Script:
     if is_running(report):
         yield [text_block(_("It goes on in the background. Write to me meanwhile, or cancel it."))]
     else:
-        yield answer(_, "{}.", report)
+        yield answer(_, _("The report took {}."), report)
 
 
 def _question(_: Translate) -> Script:
@@ -114,12 +114,13 @@ def _question(_: Translate) -> Script:
 
 
 def _table_and_file(_: Translate) -> Script:
-    (loan,) = yield [_call("plan_loan", amount=12_000, yearly_percent=6, months=24)]
+    words = {"title": _("Loan payments"), "columns": [_("Month"), _("Payment"), _("Interest"), _("Balance")]}
+    (loan,) = yield [_call("plan_loan", amount=12_000, yearly_percent=6, months=24, **words)]
     if loan["is_error"]:
         yield answer(_, "{}", loan)
         return
     summary = {**loan, "content": text_of(loan["content"]).splitlines()[0]}
-    yield answer(_, _("The tool worked it out: {}. Sort the table, or download the workbook."), summary)
+    yield answer(_, _("The interest comes to {}. Sort the table, or download the workbook."), summary)
 
 
 def anything_else(_: Translate) -> Script:
@@ -131,9 +132,16 @@ def anything_else(_: Translate) -> Script:
 
 
 def answer(_: Translate, sentence: str, *results: Json) -> list[Json]:
-    if errors := [_quote(result) for result in results if is_error(result)]:
+    errors = [_quote(_translated(_, result)) for result in results if is_error(result)]
+    if errors:
         return [text_block(_("That didn't go through: {}").format(", ".join(errors)))]
     return [text_block(sentence.format(*map(_quote, results)))]
+
+
+def _translated(_: Translate, error: Json) -> Json:
+    """The sentences that Tooltrail writes for a denied or cancelled call each have a translation."""
+    sentences = re.split(r"(?<=[.:]) ", text_of(error["content"]).removeprefix("Error: "))
+    return {"content": " ".join(_(each) for each in sentences if each)}
 
 
 def _quote(result: Json) -> str:

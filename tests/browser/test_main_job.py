@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser.helpers import ask, box, button, log, markup, row, said, say, until
@@ -27,7 +28,7 @@ def test_from_the_first_start_to_a_demo_and_the_admin(visitor, process):
     id_ = page.locator(".call").first.get_attribute("data-tool-use-id")
     page.goto(f"{process.url}/admin/chatapp/toolcall/?q={id_}")
     page.locator(".field-place a").click()
-    expect(row(page, id_).locator(".result")).to_contain_text("Waited 2.")
+    expect(row(page, id_).locator(".result")).to_contain_text(re.compile(r"2\.\d s"))
     expect(row(page, id_).locator(".result")).to_be_visible()
 
 
@@ -38,6 +39,7 @@ def test_with_a_key_claude_leads_and_the_demo_is_one_click_away(page, api):
     assert api.requests == []
 
 
+@pytest.mark.quick
 def test_an_open_row_pairs_its_sides_and_stays_open(page, api, site):
     first = reply(thinking("Hm"), "Two.", call("read", "open_a"), call("read", "open_b"))
     api.will(first, reply(text(*pieces("| a |\n|---|\n| 1 |\n\n```python\nx = 1\n```\n", 3))))

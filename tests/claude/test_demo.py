@@ -72,9 +72,7 @@ def test_one_result_feeds_the_next_call(play):
     assert answer == f"{1440 - hours * 60 - minutes} minutes are left until midnight."
 
 
-@pytest.mark.parametrize(
-    ("button", "words"), [("Approve", "(signed by owner)"), ("Deny", "didn't go through")]
-)
+@pytest.mark.parametrize(("button", "words"), [("Approve", "ready. — owner"), ("Deny", "didn't go through")])
 def test_the_approval_starter_follows_the_decision(play, button, words):
     tab = play(APPROVAL).until("waiting").click(button).until("idle")
     assert words in eventually(lambda: last_paragraph(tab))
@@ -88,13 +86,13 @@ def test_the_background_starter_lets_another_one_run_meanwhile(play, monkeypatch
     monkeypatch.setattr(background, "GRACE_SECONDS", 0)
     tab = play(BACKGROUND).shows("Write to me meanwhile")
     play(SUMS).shows("0.1 + 0.2 is 0.3").click("Cancel")
-    assert "That didn't go through: Error: The user pressed Cancel" in last_paragraph(tab)
+    assert "That didn't go through: The user pressed Cancel" in last_paragraph(tab)
 
 
 def test_the_background_starter_tells_of_its_late_result(play, monkeypatch):
     monkeypatch.setattr(background, "GRACE_SECONDS", 0)
     monkeypatch.setattr(demo_scripts, "REPORT_SECONDS", 0.5)
-    assert last_paragraph(play(BACKGROUND)).strip() == f"The background call has ended: {results()[0]}."
+    assert last_paragraph(play(BACKGROUND)).strip() == f"The background call has ended, after {results()[0]}."
 
 
 def test_the_question_starter_uses_the_answer(play):
@@ -109,4 +107,4 @@ def test_the_table_starter_hands_over_the_same_payments_as_a_table_and_a_workboo
     download = owner.get(tab.page.select_one("a[aria-label='Download loan-payments.xlsx']")["href"])
     _, *rows = openpyxl.load_workbook(io.BytesIO(download.getvalue())).active.values
     assert (len(rows), rows[0], rows[-1][3]) == (24, (1, 531.85, 60, 11528.15), 0)
-    assert f"out: {sum(row[2] for row in rows):.2f} of interest in 24 months. Sort" in last_paragraph(tab)
+    assert f"comes to {sum(row[2] for row in rows):.2f}. Sort" in last_paragraph(tab)

@@ -1,4 +1,7 @@
-"""Tools that only the scripted demo model is offered."""
+"""Tools that only the scripted demo model is offered.
+
+Their results hold no words of their own, so that an answer in any language can quote them.
+"""
 
 import asyncio
 import io
@@ -18,7 +21,7 @@ async def pause(seconds: Annotated[float, Field(ge=0, le=10)], context: ToolCont
     Args:
         seconds: How long to wait.
     """
-    return f"Waited {await _spend(seconds, context):.1f} s"
+    return f"{await _spend(seconds, context):.1f} s"
 
 
 @tool(background=True)
@@ -29,7 +32,7 @@ async def build_report(seconds: Annotated[float, Field(ge=0, le=60)], context: T
     Args:
         seconds: How long to take.
     """
-    return f"Report built in {await _spend(seconds, context):.1f} s"
+    return f"{await _spend(seconds, context):.1f} s"
 
 
 async def _spend(seconds: float, context: ToolContext) -> float:
@@ -49,7 +52,7 @@ def stamp_note(text: str, context: ToolContext) -> str:
     Args:
         text: The note.
     """
-    return f"{text} (signed by {context.user})"
+    return f"{text} — {context.user}"
 
 
 @tool(read_only=True)
@@ -57,6 +60,8 @@ def plan_loan(
     amount: Annotated[int, Field(ge=100, le=10**9)],
     yearly_percent: Annotated[float, Field(ge=0.01, le=100)],
     months: Annotated[int, Field(ge=1, le=600)],
+    title: str,
+    columns: tuple[str, str, str, str],
 ) -> list[str | Table | File]:
     """Work out a loan's monthly payments. It returns the total interest, and the user gets the payments as a
     table and as a workbook.
@@ -65,12 +70,14 @@ def plan_loan(
         amount: How much is borrowed.
         yearly_percent: The interest rate.
         months: How many payments there are.
+        title: The table's, in the user's language.
+        columns: The headings for the month, the payment, its interest and the balance.
     """
     from openpyxl import Workbook  # Slow to import, and every start loads this module.
 
     rate, balance = Decimal(str(yearly_percent)) / 1200, Decimal(amount)
     usual = round(balance * rate / (1 - (1 + rate) ** -months), 2)
-    columns, rows = ("Month", "Payment", "Interest", "Balance"), []
+    rows = []
     for month in range(1, months + 1):
         interest = round(balance * rate, 2)
         payment = balance + interest if month == months else min(usual, balance + interest)
@@ -81,7 +88,7 @@ def plan_loan(
         workbook.active.append(row)
     workbook.save(saved)
     return [
-        f"{sum(row[2] for row in rows):,} of interest in {months} months",
-        Table([dict(zip(columns, row, strict=True)) for row in rows], title="Loan payments"),
+        f"{sum(row[2] for row in rows):,}",
+        Table([dict(zip(columns, row, strict=True)) for row in rows], title=title),
         File(saved, name="loan-payments.xlsx"),
     ]
