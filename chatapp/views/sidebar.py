@@ -1,9 +1,11 @@
 """The list of a user's conversations."""
 
-from datetime import datetime
+from dataclasses import dataclass
+from datetime import timedelta
+from uuid import UUID
 
 from django.core.paginator import Paginator
-from django.db.models import OuterRef, QuerySet, Subquery
+from django.db.models import F, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
@@ -18,6 +20,15 @@ from chatapp.views.accounts import meter_of
 PER_PAGE = 40
 # The list reaches down to the open conversation, if that is among this many. Otherwise it is put on top.
 FURTHEST = 5 * PER_PAGE
+STUCK = (Run.State.FAILED, Run.State.PAUSED)
+# Nobody has to retry a run, so one that is stuck keeps its mark, but is counted only for this long.
+NEWS_FOR = timedelta(days=1)
+
+
+@dataclass(frozen=True)
+class Mark:
+    state: str
+    needs_user: bool  # If so, it is counted in the tab's title, and is listed however old it is.
 
 
 @require_safe
@@ -25,7 +36,8 @@ def conversation_list(request: HttpRequest) -> HttpResponse:
     """One `?page=`, or else the list from its start: its first `?pages=`, and the one that is `?open=`."""
     if "page" in request.GET:
         page = Paginator(_mine(request), PER_PAGE).get_page(request.GET["page"])
-        older = {"listed": _listed(list(page)), "next_page": page.has_next() and page.next_page_number()}
+        listed = _listed(list(page), _marks(request))
+        older = {"listed": listed, "next_page": page.has_next() and page.next_page_number()}
         return render(request, "chat/list.html", older)
     pages = request.GET.get("pages", "")
     count = max(1, int(pages)) if pages.isdecimal() and len(pages) < 5 else 1
@@ -33,8 +45,9 @@ def conversation_list(request: HttpRequest) -> HttpResponse:
 
 
 def context(request: HttpRequest, open_id: str, pages: int = 1) -> dict[str, object]:
-    mine, on_top = _mine(request), []
+    mine, marks = _mine(request), _marks(request)
     found = list(mine[: pages * PER_PAGE + 1])
+    open_further = []
     if len(found) > pages * PER_PAGE and open_id and all(str(each.pk) != open_id for each in found[:-1]):
         ids = list(mine.values_list("pk", flat=True))
         position = next((n for n, pk in enumerate(ids) if str(pk) == open_id), None)
@@ -42,29 +55,50 @@ def context(request: HttpRequest, open_id: str, pages: int = 1) -> dict[str, obj
             pages = position // PER_PAGE + 1
             found = list(mine[: pages * PER_PAGE + 1])
         elif position is not None:
-            on_top = [{"heading": _("Open now"), "conversation": each} for each in mine.filter(pk=open_id)]
+            open_further = list(mine.filter(pk=open_id))
+    shown = found[: pages * PER_PAGE]
+    needing = {pk for pk, mark in marks.items() if mark.needs_user}
+    needing_further = list(mine.filter(pk__in=needing - {each.pk for each in shown + open_further}))
     return {
-        "listed": on_top + _listed(found[: pages * PER_PAGE]),
+        "listed": [
+            *_listed(open_further, marks, _("Open now")),
+            *_listed(needing_further, marks, _("Needs you")),
+            *_listed(shown, marks),
+        ],
         "next_page": len(found) > pages * PER_PAGE and pages + 1,
         **meter_of(user_of(request)),
     }
 
 
 def _mine(request: HttpRequest) -> QuerySet[Conversation]:
-    unfinished = Run.objects.filter(conversation=OuterRef("pk"), state__in=Run.UNFINISHED)
-    mine = user_of(request).conversations.exclude(leaf=None).order_by("-is_pinned", "-updated_at")
-    return mine.annotate(run_state=Subquery(unfinished.values("state")))
+    return user_of(request).conversations.exclude(leaf=None).order_by("-is_pinned", "-updated_at")
 
 
-def _listed(conversations: list[Conversation]) -> list[dict[str, object]]:
+def _marks(request: HttpRequest) -> dict[UUID, Mark]:
+    """For the conversations whose last run is unfinished, or can go on only if the user says so."""
+    is_stuck = Q(state__in=STUCK, head=F("conversation__leaf"))
+    runs = Run.objects.filter(Q(state__in=Run.UNFINISHED) | is_stuck, conversation__owner=user_of(request))
+    marks = {}
+    for run in runs.only("conversation", "state", "sleeps_as", "ended_at").order_by("pk"):
+        state = run.sleeps_as if run.sleeps_as in STUCK else run.state
+        is_news = run.ended_at is None or run.ended_at > timezone.now() - NEWS_FOR
+        marks[run.conversation_id] = Mark(state, needs_user=state != Run.State.RUNNING and is_news)
+    return marks
+
+
+def _listed(
+    conversations: list[Conversation], marks: dict[UUID, Mark], heading: str = ""
+) -> list[dict[str, object]]:
     return [
-        {"heading": _("Pinned") if each.is_pinned else _heading(each.updated_at), "conversation": each}
+        {"heading": heading or _heading(each), "conversation": each, "mark": marks.get(each.pk)}
         for each in conversations
     ]
 
 
-def _heading(moment: datetime) -> str:
-    day = timezone.localdate(moment)
+def _heading(conversation: Conversation) -> str:
+    if conversation.is_pinned:
+        return _("Pinned")
+    day = timezone.localdate(conversation.updated_at)
     age = (timezone.localdate() - day).days
     if age < 2:
         return _("Yesterday") if age == 1 else _("Today")

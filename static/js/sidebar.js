@@ -10,6 +10,8 @@ const WIDE = matchMedia("(width >= 48rem)");
 const list = one("#conversations");
 /** How many pages the reader has asked for. A refresh keeps them. */
 let pages = "1";
+/** The links as last fetched. The list itself can lag behind them. */
+let links = all("a", list);
 let [timer, loads, isStale] = [0, 0, false];
 
 onClick("[data-page]", async (button) => {
@@ -45,6 +47,7 @@ export async function refreshSidebar() {
   if (load !== loads) return;
   // The order stays while the reader is in the list, or the link under their focus would become another.
   isStale = list.contains(document.activeElement);
+  if (fresh) links = all("a", fresh).map((link) => /** @type {HTMLElement} */ (link.cloneNode()));
   if (fresh && !isStale) morphChildren(list, [...fresh.childNodes]);
   markCurrent();
   showMarks();
@@ -52,14 +55,16 @@ export async function refreshSidebar() {
 
 /** Put the marks in the tab's title: "(2)" if two chats need the user, or "●" while this one runs. */
 export function showMarks() {
-  const [state, others] = [one("#log").dataset.runState, all("a:not([aria-current])", list)];
-  const waiting =
-    others.filter((link) => link.dataset.run === "waiting").length + Number(state === "waiting");
-  const marks = `${waiting ? `(${waiting}) ` : ""}${state === "running" ? "● " : ""}`;
+  const state = one("#log").dataset.runState;
+  const others = links.filter((link) => link.getAttribute("href") !== location.pathname);
+  const needsUser =
+    state === "waiting" || document.querySelector("#status :is([data-action=retry], [data-action=continue])");
+  const count = others.filter((link) => "needsUser" in link.dataset).length + (needsUser ? 1 : 0);
+  const marks = `${count ? `(${count}) ` : ""}${state === "running" ? "● " : ""}`;
   document.title = `${marks}${one("#about").hidden ? "" : `${one("#title").textContent} · `}Tooltrail`;
   clearTimeout(timer);
   const isBusy = others.some((link) => link.dataset.run === "running");
-  timer = setTimeout(() => (isBusy || !document.hidden) && refreshSidebar(), isBusy ? SOON_MS : LATER_MS);
+  timer = setTimeout(refreshSidebar, isBusy ? SOON_MS : LATER_MS);
 }
 
 /** @param {boolean} isHidden */
