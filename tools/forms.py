@@ -7,7 +7,7 @@ from typing import Any
 from jsonschema import Draft202012Validator, FormatChecker
 
 from tools.json_values import as_list, as_object, objects_in, parsed_if_json
-from tools.schema.inputs import InvalidInput
+from tools.schema.inputs import Fault, InvalidInput
 
 _CHECKED = ("minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems", "format")
 _TYPES = ("string", "number", "integer", "boolean", "array")
@@ -50,7 +50,9 @@ class FormField:
         rules = {"type": self.type} | {key: self.schema[key] for key in _CHECKED if key in self.schema}
         with contextlib.suppress(TypeError):  # A malformed rule is left to its server.
             for fault in Draft202012Validator(rules, format_checker=FormatChecker()).iter_errors(given):
-                raise InvalidInput([([self.label], fault.message)])
+                raise InvalidInput(
+                    [Fault([self.label], fault.message, str(fault.validator), fault.validator_value)]
+                )
         return given
 
     def _one(self, given: Any) -> Any:
@@ -58,7 +60,8 @@ class FormField:
             found = [value for value, _ in options if str(value) == str(given)]
             found += [value for value, label in options if label == given]
             if not found:
-                raise InvalidInput([([self.label], f"choose from {', '.join(name for _, name in options)}")])
+                labels = [label for _, label in options]
+                raise InvalidInput([Fault([self.label], f"choose from {', '.join(labels)}", "enum", labels)])
             return found[0]
         if isinstance(given, str) and self.type == "boolean":
             return _BOOLEANS.get(given.strip().lower(), given)
@@ -81,7 +84,8 @@ def content(question: dict[str, Any], text: str) -> dict[str, Any]:
     if len(fields) == 1 and not (isinstance(given, dict) and given.keys() <= {fields[0].name}):
         given = {fields[0].name: text}
     if fields and not isinstance(given, dict):
-        raise InvalidInput([([], f"answer with a JSON object of {', '.join(each.name for each in fields)}")])
+        names = [each.name for each in fields]
+        raise InvalidInput([Fault([], f"answer with a JSON object of {', '.join(names)}", "required", names)])
     values = {}
     for field in fields:
         if given.get(field.name) not in (None, ""):
@@ -89,5 +93,5 @@ def content(question: dict[str, Any], text: str) -> dict[str, Any]:
         elif field.schema.get("default") is not None:
             values[field.name] = field.schema["default"]
         elif field.is_required:
-            raise InvalidInput([([field.label], "it is required")])
+            raise InvalidInput([Fault([], f"{field.label} is required", "required", [field.name])])
     return values

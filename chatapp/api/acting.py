@@ -7,11 +7,11 @@ from ninja.errors import HttpError
 from chatapp.api.schemas import Choices, Decision, NewMessage
 from chatapp.api.turns import TurnPath
 from chatapp.conversations import lifecycle
-from chatapp.conversations.refusals import Refused
+from chatapp.conversations.refusals import Refused, check_not_deleted
 from chatapp.live import calls, frames
 from chatapp.live.frames import Sender
-from chatapp.models import Assistant, Conversation, ToolCall
-from chatapp.toolbox.options import Options, models_for
+from chatapp.models import Conversation, ToolCall
+from chatapp.toolbox.options import Options
 
 
 def own(sender: Sender) -> Conversation:
@@ -20,7 +20,8 @@ def own(sender: Sender) -> Conversation:
 
 
 def sent(sender: Sender, client_id: UUID) -> TurnPath | None:
-    """The turn of a message that is stored already. The conversation may be new."""
+    """The turn of a message that is stored already. The conversation may be new, but not deleted."""
+    check_not_deleted(sender.conversation_id)
     if not Conversation.with_hidden.filter(pk=sender.conversation_id).exists():
         return None
     found = own(sender).messages.filter(client_id=client_id).values_list("pk", flat=True).first()
@@ -99,10 +100,6 @@ def go_on(sender: Sender, choices: Choices) -> TurnPath:
     run = lifecycle.run_at_leaf(conversation)
     if run and run.can_go_on:
         options, kept = Options.of(run), {"time_zone", "tools_off", "parallel"}
-        # An admin may have replaced the model, because it is why the run failed.
-        offered = {id_: models_for(each) for id_, each in Assistant.offered().items()}
-        if choices.assistant is None and options.model in offered.get(options.assistant or 0, ()):
-            kept.add("model")
         before = {name: getattr(options, name) for name in kept - choices.model_fields_set}
         frames.GoOn(type="retry", **choices.for_frame() | before).perform(sender)
     return turn

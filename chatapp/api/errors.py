@@ -7,7 +7,7 @@ from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 
 from chatapp.api.schemas import Problem
-from chatapp.conversations.refusals import OverLimit, Refused
+from chatapp.conversations.refusals import Deleted, OverLimit, Refused
 from chatapp.models import Conversation, Message
 from chatapp.models.storage import NotStored
 from tools.text import clean, shorten
@@ -38,6 +38,8 @@ def explain(error: Exception | type[Exception]) -> tuple[int, str, str]:
         case ValidationError():
             faults = [(_field(each["loc"]), each["msg"]) for each in error.errors]
             return 422, shorten("; ".join(f"{name}: {words}" for name, words in faults), 1000), faults[0][0]
+        case Deleted():
+            return 410, str(error), ""
         case OverLimit():
             return 429, str(error), ""
         case Refused():

@@ -1,6 +1,9 @@
-"""Going back to an earlier point. Each of these adds a branch, and leaves the original as it is."""
+"""Going back to an earlier point. Each of these adds a branch, and leaves the original as it is.
 
-from collections.abc import Iterator
+`told_of` has the calls with side effects that the person has been told of. See `side_effects`.
+"""
+
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from uuid import UUID
@@ -11,7 +14,7 @@ from django.utils.translation import gettext as _
 
 from chatapp.claude import demo
 from chatapp.claude.blocks import parse_input, to_json
-from chatapp.conversations import actions, background, lifecycle, limits, results
+from chatapp.conversations import actions, background, lifecycle, limits, results, side_effects
 from chatapp.conversations.refusals import Refused, changing_own
 from chatapp.models import Conversation, Message, Reason, Run, ToolCall
 from chatapp.toolbox.options import Options
@@ -19,25 +22,35 @@ from tools.results import Outcome, returned
 
 
 def edit(
-    user: User, conversation_id: UUID, message_id: int, client_id: UUID, text: str, options: Options
+    user: User,
+    conversation_id: UUID,
+    message_id: int,
+    client_id: UUID,
+    text: str,
+    options: Options,
+    told_of: Collection[int],
 ) -> None:
     with _idle(user, conversation_id) as conversation:
         original = _on_branch(conversation, message_id)
         if original.kind != Message.Kind.USER:
             raise Refused(_("Only your own messages can be edited."))
         if not conversation.messages.filter(client_id=client_id).exists():
+            side_effects.check_told(conversation, original, told_of)
             conversation.switch_to(original.parent)
             attached = [block for block in original.sent_blocks if block["type"] != "text"]
             _take_open_calls(actions.enqueue(conversation, client_id, text, attached, options))
 
 
-def regenerate(user: User, conversation_id: UUID, message_id: int, options: Options) -> None:
+def regenerate(
+    user: User, conversation_id: UUID, message_id: int, options: Options, told_of: Collection[int]
+) -> None:
     """Answer again the user's message that opens this message's turn."""
     with _idle(user, conversation_id) as conversation:
         last = _on_branch(conversation, message_id)
         turn = list(conversation.branch(last.pk).messages(from_depth=last.depth))
         if turn[0].kind != Message.Kind.USER or not turn[0].sent_blocks:
             raise Refused(_("There is no message of yours here to answer."))
+        side_effects.check_told(conversation, turn[0], told_of)
         answer_again(conversation, turn, options)
 
 
@@ -59,10 +72,15 @@ def switch(user: User, conversation_id: UUID, message_id: int) -> None:
 
 
 def rerun(
-    user: User, conversation_id: UUID, call_id: int, edited_input: str | None, options: Options
+    user: User,
+    conversation_id: UUID,
+    call_id: int,
+    edited_input: str | None,
+    options: Options,
+    told_of: Collection[int],
 ) -> None:
     with _idle(user, conversation_id) as conversation:
-        call = _fork(conversation, call_id, options)
+        call = _fork(conversation, call_id, options, told_of)
         try:
             given = to_json(
                 parse_input(limits.checked_length(call.input if edited_input is None else edited_input))
@@ -75,10 +93,16 @@ def rerun(
 
 
 def replace_result(
-    user: User, conversation_id: UUID, call_id: int, text: str, is_error: bool, options: Options
+    user: User,
+    conversation_id: UUID,
+    call_id: int,
+    text: str,
+    is_error: bool,
+    options: Options,
+    told_of: Collection[int],
 ) -> None:
     with _idle(user, conversation_id) as conversation:
-        call = _fork(conversation, call_id, options)
+        call = _fork(conversation, call_id, options, told_of)
         call.origin = ToolCall.Origin.REPLACED
         try:
             parse_input(call.input)
@@ -104,7 +128,7 @@ def _on_branch(conversation: Conversation, message_id: int) -> Message:
     return message
 
 
-def _fork(conversation: Conversation, call_id: int, options: Options) -> ToolCall:
+def _fork(conversation: Conversation, call_id: int, options: Options, told_of: Collection[int]) -> ToolCall:
     """Open new results that share every execution but this one, for which a new one is queued."""
     answered = conversation.branch().messages().filter(results=call_id).first()
     if answered is None or conversation.hides_details():
@@ -112,6 +136,7 @@ def _fork(conversation: Conversation, call_id: int, options: Options) -> ToolCal
     old = answered.results.only("message", "index", "tool_use_id", "name", "input", "is_async").get(
         pk=call_id
     )
+    side_effects.check_told(conversation, old.message, told_of)
     conversation.switch_to(old.message)
     run = _begin(conversation, options, was_demo=old.message.model == demo.MODEL)
     same = {

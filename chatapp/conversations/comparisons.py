@@ -8,28 +8,19 @@ from django.contrib.auth.models import User
 from django.db.models import Q
 from django.utils.translation import gettext as _
 
-from chatapp.claude import demo, tool_search
-from chatapp.claude.async_calls import WAIT
+from chatapp.claude import demo
 from chatapp.conversations import branches, lifecycle, limits
 from chatapp.conversations.refusals import Refused, changing_own
+from chatapp.conversations.side_effects import among
 from chatapp.models import Assistant, Conversation, Message, ModelCall, Run, ToolCall
 from chatapp.toolbox.options import Options, default_model, has_credentials, models_for
 
 _IS_COMPARISON = Q(options__regex=r'"returns_to": ?[0-9]')  # Of a Run.
 
-_CHANGES_NOTHING = (
-    Q(read_only=True)
-    | Q(is_question=True)
-    | Q(is_async=True, name=WAIT)
-    | Q(by_server=True, name__in=["web_search", "web_fetch", tool_search.NAME])
-)
-# A call from an imported log has no run and no start, but it did run.
-_NEVER_RAN = Q(run__isnull=False, by_server=False, started_at=None)
-
 
 def side_effects(turn: Sequence[Message]) -> list[str]:
     """The tools that ran in this turn and are not known to be read-only."""
-    calls = ToolCall.objects.filter(message__in=turn).exclude(_CHANGES_NOTHING).exclude(_NEVER_RAN)
+    calls = among(ToolCall.objects.filter(message__in=turn))
     return sorted(set(calls.values_list("name", flat=True)))
 
 

@@ -7,10 +7,11 @@ from uuid import UUID
 
 from django.contrib.auth.models import User
 from django.utils import timezone
+from django.utils.text import normalize_newlines
 from django.utils.translation import gettext as _
 
-from chatapp.claude.blocks import Json, parse_input, to_json
-from chatapp.conversations import endings, lifecycle, needs, results
+from chatapp.claude.blocks import parse_input, short_id, to_json
+from chatapp.conversations import endings, lifecycle, needs, results, unfit_input
 from chatapp.conversations.limits import checked_length
 from chatapp.conversations.refusals import Refused, changing_own
 from chatapp.models import Run, ToolCall
@@ -21,13 +22,32 @@ from tools.schema.inputs import InvalidInput
 from tools.text import shorten
 
 
-def approve(user: User, conversation_id: UUID, call_id: int, corrections: Mapping[str, str]) -> None:
-    """`corrections` has the text that the user wrote for some of the input's fields."""
+def approve(user: User, conversation_id: UUID, call_id: int) -> None:
+    """Run the call with its stored input."""
     with _waiting(user, conversation_id, call_id) as found:
         if found and found[1].waits_for == "approval":
-            run, call = found
-            if corrections:
-                _correct(run, call, corrections)
+            _settle(*found, user, None)
+
+
+def approve_shown(user: User, conversation_id: UUID, cards: Mapping[int, Mapping[str, str]]) -> None:
+    """Run each call with the input that its card showed, or else run none.
+
+    `cards` has, by call, the text of every field of the input. The user may have corrected some.
+    """
+    with changing_own(user, conversation_id) as conversation:
+        run = lifecycle.unfinished_run(conversation)
+        calls = conversation.tool_calls.filter(pk__in=cards).order_by("pk")
+        if len(calls) < len(cards):
+            raise Refused(_("That call is not this conversation's. Reload the page."))
+        for call in calls:
+            try:
+                if run is None or call.waits_for != "approval":
+                    raise Refused(_("It no longer waits for approval."))
+                _take_input(run, call, cards[call.pk])
+            except Refused as refusal:
+                words = _("Nothing was approved. %(tool)s %(id)s: %(why)s")
+                named = {"tool": call.name, "id": short_id(call.tool_use_id), "why": refusal}
+                raise Refused(words % named) from None
             _settle(run, call, user, None)
 
 
@@ -81,7 +101,7 @@ def _answer_server(run: Run, call: ToolCall, text: str) -> None:
     try:
         content = forms.content(question, text)
     except InvalidInput as error:
-        raise Refused(str(error)) from None
+        raise Refused(unfit_input.explain(error)) from None
     response = {"action": "accept"} if "url" in question else {"action": "accept", "content": content}
     said = ", ".join(f"{name}: {v if isinstance(v, str) else to_json(v)}" for name, v in content.items())
     needs.respond(run, call, response, said or "✓")
@@ -95,27 +115,28 @@ def _waiting(user: User, conversation_id: UUID, call_id: int) -> Iterator[tuple[
         yield (run, call) if run and call else None
 
 
-def _correct(run: Run, call: ToolCall, corrections: Mapping[str, str]) -> None:
-    given = json.loads(call.input)
-    corrected = given | {
-        name: _value(given, name, checked_length(text)) for name, text in corrections.items()
-    }
+def _take_input(run: Run, call: ToolCall, texts: Mapping[str, str]) -> None:
+    stored = parse_input(call.input)
+    if texts.keys() != stored.keys():
+        raise Refused(_("Its card doesn't show its input. Reload the page."))
+    shown = {name: _value(name, value, texts[name]) for name, value in stored.items()}
+    if to_json(shown) == to_json(stored):
+        return
+    call.input, call.origin = to_json(shown), ToolCall.Origin.EDITED
+    tool = permissions.for_run(run).tools.get(call.name)
     try:
-        if tool := permissions.for_run(run).tools.get(call.name):
-            tool.arguments(corrected)
+        if tool:
+            tool.arguments(shown)
     except InvalidInput as error:
-        raise Refused(str(error)) from None
-    if to_json(corrected) != to_json(given):
-        call.input, call.origin = to_json(corrected), ToolCall.Origin.EDITED
+        raise Refused(unfit_input.explain(error)) from None
 
 
-def _value(given: Json, name: str, text: str) -> object:
+def _value(name: str, stored: object, text: str) -> object:
     """A field that Claude wrote as a string is edited as plain text, and any other as JSON."""
-    if name not in given:
-        raise Refused(_("The input has no field “%s”.") % name[:100])
+    if isinstance(stored, str):
+        is_untouched = text == normalize_newlines(stored)  # A browser's box has only one kind of line break.
+        return stored if is_untouched else checked_length(text)
     try:
-        if isinstance(given[name], str):
-            return text
         return parse_input(to_json({name: json.loads(text)}))[name]
     except (ValueError, RecursionError):
         raise Refused(_('“%s” must be JSON, such as 12, true, null or ["a", "b"].') % name) from None

@@ -25,6 +25,7 @@ from chatapp.db.batches import batches, short_transaction
 from chatapp.db.changes import changing
 from chatapp.models import (
     Conversation,
+    DeletedConversation,
     Erasure,
     Message,
     ModelCall,
@@ -50,6 +51,7 @@ def hide(conversation_id: UUID) -> bool:
             lifecycle.wake(conversation)  # Its run's owner finds the run ended, and drops it.
             conversation.shares.all().delete()
             conversation.erase_at = timezone.now()
+            DeletedConversation.objects.get_or_create(pk=conversation_id)
         return True
     return False
 
@@ -74,7 +76,7 @@ def scrub() -> None:
     with contextlib.suppress(filelock.Timeout), lock:
         if owed := dict(Erasure.objects.values_list("pk", "conversation_id")):
             for conversation_id in owed.values():
-                # A tab that was still open may have begun a new conversation under the same id.
+                # One that held only uploads is swept with no trace, so its tab may have begun it anew.
                 if not Conversation.with_hidden.filter(pk=conversation_id).exists():
                     delete_folder(conversation_id)
             # A prompt may hold personal instructions. If a request has just begun to use one, it stays.
@@ -112,7 +114,7 @@ def _scrub_if_quick() -> None:
 
 
 def _erase_rows(conversation_id: UUID) -> None:
-    # Another caller may have erased it already, and a tab may have begun a new one under the same id.
+    # Another caller may have erased it already.
     hidden = Conversation.with_hidden.filter(pk=conversation_id, erase_at__isnull=False)
     ours = {"conversation__in": hidden}
     _delete_in_batches(SearchEntry.objects.filter(**ours), Length("words"))

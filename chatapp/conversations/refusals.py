@@ -8,7 +8,7 @@ from django.contrib.auth.models import User
 from django.utils.translation import gettext as _
 
 from chatapp.db.changes import changing
-from chatapp.models import Conversation
+from chatapp.models import Conversation, DeletedConversation
 
 
 class Refused(Exception):
@@ -24,6 +24,15 @@ class OverLimit(Refused):
     """The same would be taken later."""
 
 
+class Deleted(Refused):
+    """Its conversation was deleted, and no other can have that id."""
+
+
+def check_not_deleted(conversation_id: UUID) -> None:
+    if DeletedConversation.objects.filter(pk=conversation_id).exists():
+        raise Deleted(_("This conversation was deleted. Start a new one."))
+
+
 @contextmanager
 def changing_own(user: User, conversation_id: UUID, may_be_new: bool = False) -> Iterator[Conversation]:
     def create() -> None:
@@ -36,6 +45,8 @@ def changing_own(user: User, conversation_id: UUID, may_be_new: bool = False) ->
         with changing(conversation_id, first=create) as conversation:
             if conversation.owner_id != user.pk:
                 raise Conversation.DoesNotExist
+            if may_be_new and conversation.leaf_id is None:
+                check_not_deleted(conversation_id)
             conversation.owner = user
             yield conversation
     except Conversation.DoesNotExist:

@@ -18,6 +18,7 @@ from pydantic import ValidationError
 
 from chatapp.claude.blocks import cleaned, to_json
 from chatapp.conversations.refusals import Refused
+from chatapp.conversations.side_effects import MayRepeat
 from chatapp.db import lanes
 from chatapp.live import frames
 from chatapp.live.hub import Hub
@@ -95,8 +96,9 @@ class ConversationConsumer(AsyncWebsocketConsumer):
             try:
                 if not still_valid([self.login]):
                     raise Refused(_("You are signed out."))
-                url = frame.perform(self.sender)
-                return {"type": "ack", "id": id_, "url": url} if url else {"type": "ack", "id": id_}
+                return {"type": "ack", "id": id_, **(frame.perform(self.sender) or {})}
+            except MayRepeat as refusal:
+                return {"type": "error", "id": id_, "message": str(refusal), "already_ran": refusal.call_ids}
             except Refused as refusal:
                 return {"type": "error", "id": id_, "message": clean(str(refusal))}
             except Conversation.DoesNotExist:  # It was deleted a moment ago.

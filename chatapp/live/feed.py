@@ -22,7 +22,7 @@ from chatapp.live import edits
 from chatapp.live.follower import Follower, replies, waiting
 from chatapp.live.outgoing import Done, Update, Waiting
 from chatapp.live.tab import BROKEN, GONE, Tab
-from chatapp.models import AssistantUse, Conversation
+from chatapp.models import AssistantUse, Conversation, DeletedConversation
 from chatapp.render import links, transcript
 from chatapp.render.draft import Draft
 from chatapp.render.viewer import owner_of
@@ -102,8 +102,10 @@ class Feed:
     @snapshot()
     def _load(self, tabs: list[Tab]) -> _Loaded:
         conversation = next(iter(_CONVERSATION(id=self.follower.conversation_id)), None)
-        if conversation is None:  # A tab at revision 0 only waits for its first message.
-            return _Loaded("", {0: transcript.Transcript()}, {})
+        if conversation is None:
+            if DeletedConversation.objects.filter(pk=self.follower.conversation_id).exists():
+                return _Loaded("", {}, {})
+            return _Loaded("", {0: transcript.Transcript()}, {})  # The tab waits for its first message.
         if conversation.owner_id != self._user_id:
             return _Loaded("", {}, {})
         began_at, viewer = time.thread_time(), owner_of(conversation)

@@ -14,8 +14,16 @@ from pydantic import BaseModel, Field, TypeAdapter
 from chatapp.claude import demo
 from chatapp.conversations import actions, branches, comparisons, decisions, ratings, uploads
 from chatapp.conversations.refusals import Refused
+from chatapp.live.outgoing import Ack
 from chatapp.models import Assistant
-from chatapp.toolbox.options import Options, default_model, has_credentials, known_time_zone, models_for
+from chatapp.toolbox.options import (
+    Options,
+    default_model,
+    has_credentials,
+    known_time_zone,
+    model_kept,
+    models_for,
+)
 
 RowId = Annotated[int, Field(ge=1, lt=2**63)]
 
@@ -30,8 +38,8 @@ class Sender:
 class Frame(BaseModel):
     id: UUID | None = None  # Repeated in the ack or the error.
 
-    def perform(self, sender: Sender) -> str | None:
-        """Runs on the database's thread. May return an address for the page to go to."""
+    def perform(self, sender: Sender) -> Ack | None:
+        """Runs on the database's thread. May return more fields for the ack."""
         raise NotImplementedError
 
 
@@ -41,19 +49,24 @@ class Choices(BaseModel):
     demo: bool = False
     time_zone: str | None = None
     assistant: int | None = None  # 0 is the built-in one. None is the conversation's last, or the default.
-    model: str = ""
+    model: str | None = None  # Blank is the assistant's. None is the one last chosen here, or else that too.
     tools_off: list[Annotated[str, Field(max_length=128)]] = Field(default=[], max_length=5_000)
     parallel: bool = True
 
 
 class StartsRun(Frame, Choices):
     def options(self, sender: Sender) -> Options:
-        assistant = self._assistant(sender)
+        last = None
+        if self.assistant is None or self.model is None:
+            last = comparisons.last_chosen(sender.conversation_id)
+        assistant = self._assistant(last)
         default = default_model(assistant)
-        if self.model not in ("", default) and self.model not in models_for(assistant):
+        chosen = model_kept(last, assistant) if self.model is None else self.model
+        if chosen not in ("", default) and chosen not in models_for(assistant):
             raise Refused(_("That model is not offered. Choose another."), "model")
         return Options(
-            model=demo.MODEL if self.demo or not has_credentials() else self.model or default,
+            model=demo.MODEL if self.demo or not has_credentials() else chosen or default,
+            is_model_chosen=bool(chosen),
             time_zone=known_time_zone(self.time_zone or sender.time_zone),
             language=get_language() or settings.LANGUAGE_CODE,
             assistant=assistant.pk,
@@ -61,15 +74,18 @@ class StartsRun(Frame, Choices):
             parallel=self.parallel,
         )
 
-    def _assistant(self, sender: Sender) -> Assistant:
+    def _assistant(self, last: Options | None) -> Assistant:
         offered = Assistant.offered()
         if self.assistant is None:
-            last = comparisons.last_chosen(sender.conversation_id) if len(offered) > 1 else None
             default = next(iter(offered.values()))
             return offered.get(last.assistant or 0, default) if last else default
         if self.assistant not in offered:
             raise Refused(_("That assistant is no longer offered. Choose another."), "assistant")
         return offered[self.assistant]
+
+
+class Branches(StartsRun):
+    told_of: list[RowId] = []  # From the error that named the side effects which it may repeat.
 
 
 class Send(StartsRun):
@@ -79,7 +95,7 @@ class Send(StartsRun):
     attachments: list[str] = []  # Tickets, from uploads.
     decides: list[RowId] | None = None  # The waiting calls that the sender saw. None is all that wait.
 
-    def perform(self, sender: Sender) -> None:
+    def perform(self, sender: Sender) -> Ack | None:
         try:
             attached = [uploads.redeem(sender.conversation_id, ticket) for ticket in self.attachments]
         except BadSignature:
@@ -87,16 +103,19 @@ class Send(StartsRun):
             raise Refused(message, "attachments") from None
         options = self.options(sender)
         actions.send(sender.user, sender.conversation_id, self.id, self.text, options, attached, self.decides)
+        if self.model == "" and not options.is_demo:
+            return {"model": options.model}
+        return None
 
 
 class Summarize(StartsRun):
     type: Literal["summarize"]
 
-    def perform(self, sender: Sender) -> str:
+    def perform(self, sender: Sender) -> Ack:
         if not has_credentials():
             raise Refused(_("The scripted demo model can't write a summary."))
         new = actions.summarize(sender.user, sender.conversation_id, self.options(sender))
-        return new.get_absolute_url()
+        return {"url": new.get_absolute_url()}
 
 
 class Stop(Frame):
@@ -124,10 +143,17 @@ class GoOn(StartsRun):
 class Approve(Frame):
     type: Literal["approve"]
     call: RowId
-    corrections: dict[str, str] = {}
 
     def perform(self, sender: Sender) -> None:
-        decisions.approve(sender.user, sender.conversation_id, self.call, self.corrections)
+        decisions.approve(sender.user, sender.conversation_id, self.call)
+
+
+class ApproveShown(Frame):
+    type: Literal["approve_shown"]
+    cards: dict[RowId, dict[str, str]] = Field(max_length=1_000)
+
+    def perform(self, sender: Sender) -> None:
+        decisions.approve_shown(sender.user, sender.conversation_id, self.cards)
 
 
 class Reply(Frame):
@@ -158,7 +184,7 @@ class Rate(Frame):
         ratings.rate(sender.user, sender.conversation_id, self.message, self.is_good, self.text)
 
 
-class Edit(StartsRun):
+class Edit(Branches):
     type: Literal["edit"]
     id: UUID
     message: RowId
@@ -166,16 +192,24 @@ class Edit(StartsRun):
 
     def perform(self, sender: Sender) -> None:
         branches.edit(
-            sender.user, sender.conversation_id, self.message, self.id, self.text, self.options(sender)
+            sender.user,
+            sender.conversation_id,
+            self.message,
+            self.id,
+            self.text,
+            self.options(sender),
+            self.told_of,
         )
 
 
-class Regenerate(StartsRun):
+class Regenerate(Branches):
     type: Literal["regenerate"]
     message: RowId
 
     def perform(self, sender: Sender) -> None:
-        branches.regenerate(sender.user, sender.conversation_id, self.message, self.options(sender))
+        branches.regenerate(
+            sender.user, sender.conversation_id, self.message, self.options(sender), self.told_of
+        )
 
 
 class Switch(Frame):
@@ -186,16 +220,18 @@ class Switch(Frame):
         branches.switch(sender.user, sender.conversation_id, self.message)
 
 
-class Rerun(StartsRun):
+class Rerun(Branches):
     type: Literal["rerun"]
     call: RowId
     text: str | None = None  # Edited input.
 
     def perform(self, sender: Sender) -> None:
-        branches.rerun(sender.user, sender.conversation_id, self.call, self.text, self.options(sender))
+        branches.rerun(
+            sender.user, sender.conversation_id, self.call, self.text, self.options(sender), self.told_of
+        )
 
 
-class Replace(StartsRun):
+class Replace(Branches):
     type: Literal["replace"]
     call: RowId
     text: str
@@ -204,10 +240,11 @@ class Replace(StartsRun):
     def perform(self, sender: Sender) -> None:
         options = self.options(sender)
         branches.replace_result(
-            sender.user, sender.conversation_id, self.call, self.text, self.is_error, options
+            sender.user, sender.conversation_id, self.call, self.text, self.is_error, options, self.told_of
         )
 
 
 Branching = Edit | Regenerate | Switch | Rerun | Replace
-AnyFrame = Send | Summarize | Stop | TakeBack | GoOn | Approve | Reply | Cancel | Rate | Branching
+Deciding = Approve | ApproveShown | Reply
+AnyFrame = Send | Summarize | Stop | TakeBack | GoOn | Cancel | Rate | Deciding | Branching
 FRAMES: TypeAdapter[AnyFrame] = TypeAdapter(Annotated[AnyFrame, Field(discriminator="type")])

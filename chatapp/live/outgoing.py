@@ -5,13 +5,20 @@ from typing import Literal, NotRequired, Required, TypedDict
 from chatapp.claude.blocks import Json
 
 
-class Answer(TypedDict):
+class Ack(TypedDict, total=False):
+    """What an ack may tell the page."""
+
+    url: str  # Of the conversation that a summary has started.
+    model: str  # The assistant's, which answers a message that chose none.
+
+
+class Answer(Ack):
     """To a client's frame, under that frame's id."""
 
     type: Literal["ack", "error"]
     id: NotRequired[str | None]
     message: NotRequired[str]
-    url: NotRequired[str]  # Of the conversation that a summary has started.
+    already_ran: NotRequired[list[int]]  # The calls that `message` lists. Send them back as `told_of`.
     passing: NotRequired[bool]  # An error that answers no frame, and may go away by itself.
 
 

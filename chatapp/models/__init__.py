@@ -7,7 +7,7 @@ from chatapp.models.branch import Branch
 from chatapp.models.checks import Check, Trial, TrialTurn
 from chatapp.models.conversations import Conversation, Message
 from chatapp.models.credentials import Listing, OAuthRecord, Secret
-from chatapp.models.deleted import DeletedModelCall, DeletedRating, DeletedToolCall
+from chatapp.models.deleted import DeletedConversation, DeletedModelCall, DeletedRating, DeletedToolCall
 from chatapp.models.erasures import Erasure
 from chatapp.models.model_calls import ModelCall, Prompt
 from chatapp.models.ratings import Rating
@@ -30,6 +30,7 @@ __all__ = [
     "CatalogTool",
     "Check",
     "Conversation",
+    "DeletedConversation",
     "DeletedModelCall",
     "DeletedRating",
     "DeletedToolCall",

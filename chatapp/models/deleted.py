@@ -25,6 +25,12 @@ class Deleted(models.Model):
         return f"{self._meta.verbose_name} {self.pk}"
 
 
+class DeletedConversation(Deleted):
+    """Only its id, so that a repeated request or a stale tab can't bring it back."""
+
+    id = models.UUIDField(primary_key=True)
+
+
 class DeletedToolCall(Deleted):
     name = models.CharField(max_length=128)
     state = models.CharField(max_length=20)

@@ -24,6 +24,7 @@ class Options:
     summarize: bool = False  # Its answer is a summary, from which the conversation starts afresh.
     # Set for Present's comparison: the leaf that is shown again when it ends, or 0 to stay.
     returns_to: int | None = None
+    is_model_chosen: bool = False  # Otherwise later runs follow their assistant's model.
 
     @classmethod
     def of(cls, run: Run) -> "Options":
@@ -52,6 +53,18 @@ def api_for(chosen: Options, claude: client.Claude) -> client.ModelApi:
 
 def default_model(assistant: Assistant) -> str:
     return assistant.model or settings.TOOLTRAIL_MODEL
+
+
+def model_kept(last: Options | None, assistant: Assistant) -> str:
+    """The model that the user chose for a conversation's last run, if it still applies. Otherwise blank."""
+    if (
+        last
+        and last.is_model_chosen
+        and last.assistant == assistant.pk
+        and last.model in models_for(assistant)
+    ):
+        return last.model
+    return ""
 
 
 def models_for(assistant: Assistant) -> dict[str, capabilities.Model]:

@@ -11,7 +11,7 @@ from django.views.decorators.http import require_safe
 from chatapp.conversations import uploads
 from chatapp.db.transactions import snapshot
 from chatapp.exchange.exporting import FORMATS
-from chatapp.models import Conversation
+from chatapp.models import Conversation, DeletedConversation
 from chatapp.render import transcript
 from chatapp.render.addresses import number_in
 from chatapp.render.viewer import owner_of
@@ -31,6 +31,11 @@ def new_conversation(request: HttpRequest) -> HttpResponse:
 @require_safe
 @snapshot()
 def conversation(request: HttpRequest, id: UUID) -> HttpResponse:
+    if DeletedConversation.objects.filter(pk=id).exists():
+        # The page's socket is closed as gone. The page then carries any draft to a new chat.
+        page = _page(request, Conversation(pk=id), transcript.Transcript())
+        page.status_code = 404
+        return page
     found = own_conversation(request, id)
     return _page(request, found, transcript.render(found, owner_of(found)))
 

@@ -29,7 +29,8 @@ def choices(request: HttpRequest, conversation: Conversation) -> dict[str, objec
     assistant = offered.get(wanted, default)
     has_key = options.has_credentials()
     models = options.models_for(assistant)
-    model = last.model if assistant.pk == last.assistant and last.model in models else next(iter(models))
+    chosen_model = options.model_kept(last, assistant)
+    model = chosen_model or options.default_model(assistant)
     rows = permissions.permitted(assistant, user_of(request).pk, model) if has_key else []
     servers = {row.name: row.server for row in rows if row.server}
     names = [row.name for row in rows] if has_key else list(catalog.demo_tools())
@@ -39,7 +40,7 @@ def choices(request: HttpRequest, conversation: Conversation) -> dict[str, objec
         "assistant": assistant,
         "withdrawn": None if wanted in offered else wanted,
         "models": models.values(),
-        "chosen_model": model,
+        "chosen_model": chosen_model,
         "tool_groups": _by_server(names, servers),
         "tools_are_many": len(names) > FEW_TOOLS,
         "off": set(last.tools_off),

@@ -4,6 +4,7 @@ from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
+from django.utils.text import normalize_newlines
 from django.utils.translation import gettext as _
 from django.views.decorators.debug import sensitive_post_parameters, sensitive_variables
 from django.views.decorators.http import require_POST
@@ -13,8 +14,9 @@ from chatapp.models import Secret
 from chatapp.toolbox import catalog, credentials, permissions
 from chatapp.views.access import user_of
 from chatapp.views.responses import explain, plain_text
+from tools.masking import SHORTEST_SECRET
 
-SHORTEST, LONGEST = 4, 10_000  # Masking a shorter one would garble results.
+LONGEST = 10_000
 
 
 def listed(user: User) -> list[dict[str, object]]:
@@ -32,7 +34,11 @@ def listed(user: User) -> list[dict[str, object]]:
 def save(request: HttpRequest) -> HttpResponse:
     """The Account page posts a form. A call's card posts by script, and is answered in plain text."""
     user = user_of(request)
-    given = {key[7:]: request.POST.get(key, "").strip() for key in request.POST if key.startswith("secret-")}
+    given = {  # A browser sends each line break as two characters.
+        key.removeprefix("secret-"): normalize_newlines(request.POST.get(key, "")).strip()
+        for key in request.POST
+        if key.startswith("secret-")
+    }
     problem = _problem(given, _wanted(user))
     if not problem:
         for name, value in given.items():
@@ -56,9 +62,9 @@ def _problem(given: dict[str, str], wanted: dict[str, list[str]]) -> str:
     if not given or not given.keys() <= wanted.keys():
         return _("None of your tools asks for that secret.")
     for name, value in given.items():
-        if not SHORTEST <= len(value) <= LONGEST:
+        if not SHORTEST_SECRET <= len(value) <= LONGEST:
             words = _("%(name)s must have from %(least)d to %(most)d characters.")
-            return words % {"name": name, "least": SHORTEST, "most": LONGEST}
+            return words % {"name": name, "least": SHORTEST_SECRET, "most": LONGEST}
     return ""
 
 

@@ -5,11 +5,11 @@ import "./once.js";
 import "./search.js";
 import "./shortcuts.js";
 import { announce } from "./announcer.js";
-import { choices, reloadChoices } from "./choices.js";
+import { choices, noteAnsweredBy, reloadChoices } from "./choices.js";
 import { enableComposer, giveBack, noteWaitingCalls } from "./composer.js";
 import { enableDecisions } from "./decisions.js";
 import { all, isTouchScreen, onClick, one } from "./dom.js";
-import { moveTo } from "./drafts.js";
+import { comesFromDeleted, leaveDeleted, moveTo } from "./drafts.js";
 import { enableEditor } from "./editor.js";
 import * as outbox from "./outbox.js";
 import { refreshPanel } from "./panel.js";
@@ -33,6 +33,7 @@ const orphan = isNew() && outbox.letters().find((letter) => letter.isNew);
 const conversation = one("#chat").dataset.conversation ?? "";
 if (orphan && orphan.conversation !== conversation) location.replace(`/?id=${orphan.conversation}`);
 let problemIsPassing = false;
+let isDeleting = false;
 
 // biome-ignore lint/suspicious/noDocumentCookie: the Cookie Store API needs HTTPS
 document.cookie = `time_zone=${encodeURIComponent(choices().time_zone)}; path=/; max-age=31536000; samesite=lax`;
@@ -47,7 +48,19 @@ const socket = new Socket({
     for (const letter of outbox.letters())
       if (letter.conversation === conversation) socket.send(letter.frame);
   },
+  onGone() {
+    if (isDeleting) return; // The form's own answer leads on.
+    const unsent = outbox.letters().filter((letter) => letter.conversation === conversation);
+    leaveDeleted(unsent.map((letter) => outbox.take(letter.frame.id)?.frame.text ?? ""));
+  },
 });
+one("#delete").addEventListener("submit", () => {
+  isDeleting = true;
+});
+addEventListener("pageshow", () => {
+  isDeleting = false;
+});
+if (comesFromDeleted()) showProblem(one("#chat").dataset.deleted);
 
 enableTrace();
 enableComposer(send);
@@ -58,11 +71,7 @@ onClick("[data-action]", async ({ dataset }) => {
   if (dataset.action !== "switch") pauseActions();
   showProblem(await request({ type: dataset.action, call: dataset.call, message: dataset.message }));
 });
-enableDecisions(async (frame) => {
-  const problem = await request(frame);
-  showProblem(problem);
-  return !problem;
-});
+enableDecisions(request);
 enableEditor(request);
 enableRatings(request);
 enablePlaces(async (message) => showProblem(await request({ type: "switch", message })));
@@ -113,8 +122,8 @@ function onFrame(frame) {
   }
 }
 
-/** @param {{type: string, id?: string, message?: string, passing?: boolean}} frame */
-function answered({ type, id, message, passing }) {
+/** @param {{type: string, id?: string, message?: string, passing?: boolean, model?: string}} frame */
+function answered({ type, id, message, passing, model }) {
   const letter = outbox.take(id ?? "");
   if (type === "error") {
     showProblem(message);
@@ -127,6 +136,7 @@ function answered({ type, id, message, passing }) {
     outbox.show(conversation);
   } else if (id) {
     if (isNew()) moveTo(`/c/${conversation}/`);
+    if (model) noteAnsweredBy(model);
     refreshSidebar();
   }
 }

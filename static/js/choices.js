@@ -10,7 +10,8 @@ let offeredFor = shownAssistant(); // The assistant whose models and tools the c
 let loads = 0;
 const chosen = {
   assistant: offeredFor,
-  model: select("model")?.value ?? "",
+  /** Blank until the user picks one, so that the chat follows its assistant's. */
+  model: one("#choices").dataset.model ?? "",
   /** With those that this assistant lacks, so that they are still off for the next. @type {string[]} */
   tools_off: JSON.parse(one("#choices").dataset.toolsOff ?? "[]"),
   parallel: parallel().hasAttribute("checked"),
@@ -66,6 +67,11 @@ export function choices() {
   return { ...chosen, time_zone: Intl.DateTimeFormat().resolvedOptions().timeZone };
 }
 
+/** An admin may have given the assistant another model since this page loaded. @param {string} model */
+export function noteAnsweredBy(model) {
+  if (!chosen.model && select("model")?.value !== model) reloadChoices();
+}
+
 /** Fetch the chosen assistant's models, tools and starters. If that fails, the last assistant stays. */
 export async function reloadChoices() {
   if (chosen.assistant === null) return;
@@ -98,9 +104,10 @@ function show() {
     const isWithdrawn = assistant.selectedOptions[0]?.disabled ?? true;
     one("#withdrawn").hidden = !isWithdrawn;
     model.hidden = !isLoaded || isWithdrawn;
-    if (isLoaded && [...model.options].some((each) => each.value === chosen.model))
-      model.value = chosen.model;
-    else if (isLoaded) chosen.model = model.value;
+    if (isLoaded) {
+      if (![...model.options].some((each) => each.value === chosen.model)) chosen.model = "";
+      model.value = chosen.model || model.options[0].value;
+    }
   }
   /** @type {HTMLInputElement[]} */
   const tools = all("[name=tool]", form);

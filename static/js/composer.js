@@ -1,14 +1,13 @@
 // The text box: sending, and never losing what was typed.
 
+import "./enter.js";
 import * as attachments from "./attachments.js";
-import { all, isTouchScreen, one } from "./dom.js";
+import { all, one } from "./dom.js";
 import * as drafts from "./drafts.js";
 import { showProblem } from "./problem.js";
 
 const form = /** @type {HTMLFormElement} */ (one("#composer"));
 const box = /** @type {HTMLTextAreaElement} */ (one("textarea", form));
-// The keyCode of an Enter that confirms an input method's text. Safari has cleared isComposing by then.
-const COMPOSING = 229;
 
 /** @param {(text: string, attached: attachments.Attached[]) => void} send */
 export function enableComposer(send) {
@@ -16,13 +15,6 @@ export function enableComposer(send) {
   attachments.enableAttachments();
   write(box.value || (drafts.read("draft") ?? ""));
   box.addEventListener("input", () => write(box.value));
-  box.addEventListener("keydown", (event) => {
-    if (event.key !== "Enter" || event.shiftKey || event.isComposing || event.keyCode === COMPOSING) return;
-    // A touch keyboard has no Shift+Enter, so there Enter makes a new line.
-    if (isTouchScreen() && !(event.ctrlKey || event.metaKey)) return;
-    event.preventDefault();
-    form.requestSubmit();
-  });
   form.addEventListener("submit", (event) => {
     event.preventDefault();
     if (attachments.isUploading()) return showProblem(one("#attachments").dataset.busy);

@@ -3,60 +3,88 @@
 import { all, csrfToken, onClick, one } from "./dom.js";
 import { OFFLINE, showProblem } from "./problem.js";
 import { pauseActions } from "./requests.js";
+import * as typed from "./typed.js";
 
-const FIELDS = ":is(.approval, .choices, .need) :is(input, textarea, select:not([multiple]))";
-/** What the user has typed, by call and field. @type {Map<string, string>} */
-const typed = new Map();
+/** @typedef {HTMLInputElement | HTMLTextAreaElement} Field */
 
-/** @param {(frame: object) => Promise<boolean>} request Gives whether the server took the frame. */
+const CARD = ":is(.approval, .choices, .need)";
+const FIELD = `${CARD} :is(input, textarea, select:not([multiple]))`;
+
+/** @param {import("./requests.js").Request} request */
 export function enableDecisions(request) {
-  /** @param {HTMLElement} approval */
-  const approve = (approval) =>
-    request({ type: "approve", call: approval.dataset.call, corrections: corrections(approval) });
+  /** @param {HTMLElement[]} cards @param {object} frame */
+  async function decide(cards, frame) {
+    const keys = cards.flatMap(keysIn); // An update may take the cards away before the answer comes.
+    const refusal = await request(frame);
+    showProblem(refusal);
+    if (refusal === "") keys.forEach(typed.forget);
+  }
 
-  onClick("[data-decide]", async (button) => {
+  onClick("[data-decide]", (button) => {
     pauseActions(); // The next call's buttons move up, perhaps under the second click of a double click.
     const { decide: type, call, text } = button.dataset;
-    const approval = /** @type {HTMLElement} */ (button.closest(".approval"));
-    if (type === "approve-all") {
-      for (const each of all(".approval", button.closest(".group") ?? button))
-        if (!(await approve(each))) return;
-    } else if (type === "approve") {
-      approve(approval);
+    const card = /** @type {HTMLElement} */ (button.closest(CARD) ?? button.closest(".group"));
+    if (type === "approve" || type === "approve-all") {
+      const cards = type === "approve" ? [card] : all(".approval", card);
+      const inputs = cards.map((each) => [each.dataset.call, shownInput(each)]);
+      decide(cards, { type: "approve_shown", cards: Object.fromEntries(inputs) });
     } else {
-      request({ type, call, text: text ?? input(approval).value });
+      decide([card], { type, call, text: text ?? ownWords(card) });
     }
   });
   document.addEventListener("submit", (event) => {
     const form = event.target;
-    if (!(form instanceof HTMLFormElement && form.matches(".choices, .need"))) return;
+    if (!(form instanceof HTMLFormElement && form.matches(CARD))) return;
     event.preventDefault();
     const { call, needs } = form.dataset;
-    if (needs === "secret") return void storeSecrets(form);
-    const text = needs ? JSON.stringify(values(form)) : input(form).value;
-    request({ type: "answer", call, text }).then((isTaken) => isTaken && forget(form));
+    if (needs === "secret") storeSecrets(form);
+    else
+      decide([form], { type: "answer", call, text: needs ? JSON.stringify(values(form)) : ownWords(form) });
   });
-  keepTypedText();
-  // What is approved is what is shown, so closing the corrections undoes them.
-  document.addEventListener(
-    "toggle",
-    ({ target }) => {
-      if (target instanceof HTMLDetailsElement && target.matches(".correct") && !target.open)
-        for (const box of boxes(target)) {
-          box.value = box.defaultValue;
-          typed.delete(keyOf(box));
-        }
-    },
-    true,
-  );
+  one("#log").addEventListener("input", ({ target }) => {
+    const field = /** @type {Field} */ (target);
+    if (!field.matches(FIELD)) return;
+    typed.keep(keyOf(field), field.value, field.matches(".secret"));
+    showTyped(field.closest("[data-tool-use-id]") ?? field);
+  });
+  showTyped(document);
+}
+
+/** Put what was typed into the cards, such as those of new markup. @param {ParentNode} root */
+export function showTyped(root) {
+  for (const field of /** @type {Field[]} */ (all(FIELD, root))) {
+    const text = typed.read(keyOf(field));
+    if (text !== null && field.value !== text) field.value = text;
+  }
+  for (const card of all(".approval", root)) {
+    const [written, corrected] = [all("dd:not(.corrected)", card), all("dd.corrected", card)];
+    boxes(card).forEach((box, index) => {
+      const isCorrected = textOf(box) !== box.defaultValue;
+      written[index].hidden = isCorrected;
+      corrected[index].hidden = !isCorrected;
+      corrected[index].textContent = isCorrected ? textOf(box) || '""' : "";
+    });
+  }
+}
+
+/** The text of each field, from the boxes if they are in view, or else as the list has it. @param {HTMLElement} card */
+function shownInput(card) {
+  const isOpen = card.querySelector(".correct[open]") !== null;
+  return Object.fromEntries(boxes(card).map((box) => [box.name, isOpen ? box.value : textOf(box)]));
+}
+
+/** @param {HTMLTextAreaElement} box */
+function textOf(box) {
+  return typed.read(keyOf(box)) ?? box.defaultValue;
 }
 
 /** By POST, so that no frame of the socket holds a secret. @param {HTMLFormElement} form */
 async function storeSecrets(form) {
+  const keys = keysIn(form);
   const headers = { Accept: "text/plain", "X-CSRFToken": csrfToken() };
   const options = { method: "POST", body: new FormData(form), headers };
   const response = await fetch(form.action, { ...options, redirect: "error" }).catch(() => null);
-  if (response?.ok) forget(form);
+  if (response?.ok) keys.forEach(typed.forget);
   if (response?.ok || response?.status === 400) showProblem(await response.text());
   else showProblem(OFFLINE);
 }
@@ -64,7 +92,7 @@ async function storeSecrets(form) {
 /** The answer to a server's question, by field. @param {HTMLFormElement} form */
 function values(form) {
   /** @type {(HTMLInputElement | HTMLSelectElement)[]} */
-  const fields = all("input, select", form);
+  const fields = all("input, textarea, select", form);
   const data = new FormData(form);
   return Object.fromEntries(
     fields.map(({ name, multiple, value }) => [
@@ -74,46 +102,23 @@ function values(form) {
   );
 }
 
-/** The call's next question may have a field of the same name. @param {HTMLFormElement} form */
-function forget(form) {
-  for (const key of typed.keys()) if (key.startsWith(`${form.dataset.call} `)) typed.delete(key);
-  form.reset();
+/** @param {HTMLElement} card */
+function keysIn(card) {
+  return /** @type {Field[]} */ (all(FIELD, card)).map(keyOf);
 }
 
-/** An update can build a call's fields anew. Without its corrections, Approve would run the first input. */
-function keepTypedText() {
-  const log = one("#log");
-  log.addEventListener("input", ({ target }) => {
-    const field = /** @type {HTMLInputElement} */ (target);
-    if (field.matches(FIELDS)) typed.set(keyOf(field), field.value);
-  });
-  new MutationObserver(() => {
-    /** @type {HTMLInputElement[]} */
-    const fields = typed.size ? all(FIELDS, log) : [];
-    for (const field of fields) {
-      const text = typed.get(keyOf(field));
-      if (text !== undefined && field.value !== text) field.value = text;
-    }
-  }).observe(log, { childList: true, subtree: true });
-}
-
-/** @param {HTMLInputElement | HTMLTextAreaElement} field */
+/** A card has another id for each execution of its call, and for each of a server's questions. @param {Field} field */
 function keyOf(field) {
-  return `${field.closest("[data-call]")?.getAttribute("data-call")} ${field.tagName} ${field.name}`;
+  const toolUseId = field.closest("[data-tool-use-id]")?.getAttribute("data-tool-use-id");
+  return JSON.stringify([toolUseId, field.closest(CARD)?.id, field.className, field.name]);
 }
 
-/** @param {HTMLElement} approval */
-function corrections(approval) {
-  const changed = boxes(approval).filter((box) => box.value !== box.defaultValue.replace(/\r\n?/g, "\n"));
-  return Object.fromEntries(changed.map((box) => [box.name, box.value]));
+/** @param {HTMLElement} card @returns {HTMLTextAreaElement[]} */
+function boxes(card) {
+  return all(".correct textarea", card);
 }
 
-/** @param {HTMLElement} within @returns {HTMLTextAreaElement[]} */
-function boxes(within) {
-  return all("textarea", within);
-}
-
-/** @param {HTMLElement} within @returns {HTMLInputElement} */
-function input(within) {
-  return one("input", within);
+/** The reason for a denial, or the answer to a question. @param {HTMLElement} card */
+function ownWords(card) {
+  return /** @type {Field} */ (one(".grows", card)).value;
 }

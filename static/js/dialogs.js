@@ -6,4 +6,4 @@ onClick("[data-dialog]", (button) => {
   /** @type {HTMLInputElement} */ (one("#rename [name=title]")).value = one("#title").textContent ?? "";
   /** @type {HTMLDialogElement} */ (one(`#${button.dataset.dialog}`)).showModal();
 });
-onClick("[data-close]", (button) => button.closest("dialog")?.close());
+onClick("[data-close]", (button) => button.closest("dialog")?.close("cancelled"));

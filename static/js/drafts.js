@@ -26,6 +26,23 @@ export function moveTo(path) {
   history.replaceState(null, "", path);
 }
 
+/** Carry what was never sent to the page of a new chat. @param {string[]} unsent */
+export function leaveDeleted(unsent) {
+  const texts = [...unsent, read("draft")];
+  sessionStorage.removeItem(key("draft", location.pathname));
+  texts.push(sessionStorage.getItem(key("draft", "/")));
+  sessionStorage.setItem(key("draft", "/"), texts.filter(Boolean).join("\n\n"));
+  sessionStorage.setItem("deleted", "yes");
+  location.replace("/");
+}
+
+/** True once, on the page that `leaveDeleted` led to. */
+export function comesFromDeleted() {
+  const isSo = sessionStorage.getItem("deleted") !== null;
+  sessionStorage.removeItem("deleted");
+  return isSo;
+}
+
 /** @param {Part} part @param {string} path */
 function key(part, path) {
   return `${part}:${user}:${path}`;

@@ -1,5 +1,6 @@
 // Applying the server's updates to the transcript. chatapp/live/edits.py is the other half.
 
+import { showTyped } from "./decisions.js";
 import { all, parse } from "./dom.js";
 import { morph, morphChildren } from "./morph.js";
 import { keepReaderState } from "./trace.js";
@@ -60,6 +61,7 @@ function apply(item, parts, { at, insert, remove, head = 0, html = "", tail = 0 
 function build(html) {
   const fragment = parse(html);
   keepReaderState(fragment, open);
+  showTyped(fragment);
   return /** @type {ChildNode} */ (fragment.firstChild);
 }
 

@@ -7,7 +7,7 @@ const banner = one("#problem");
 /** The words for an action that didn't reach the server. */
 export const OFFLINE = banner.dataset.offline ?? "";
 
-/** @param {string} [message] Without one, the banner is hidden. */
+/** @param {string | null} [message] Without one, the banner is hidden. */
 export function showProblem(message) {
   banner.textContent = message ?? "";
   banner.hidden = !message;

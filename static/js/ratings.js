@@ -3,8 +3,9 @@
 import { onClick, one } from "./dom.js";
 import { showProblem } from "./problem.js";
 import { pauseActions } from "./requests.js";
+import * as typed from "./typed.js";
 
-/** @param {(frame: object) => Promise<string>} request Gives why the server refused the frame, or "". */
+/** @param {import("./requests.js").Request} request */
 export function enableRatings(request) {
   const dialog = /** @type {HTMLDialogElement} */ (one("#comment"));
   const [box, error] = [
@@ -24,12 +25,13 @@ export function enableRatings(request) {
     const thumbs = /** @type {HTMLElement} */ (button.parentElement);
     const isGood = one("[data-rate=good]", thumbs).ariaPressed === "true";
     commented = { type: "rate", message: thumbs.dataset.message, is_good: isGood };
-    [box.value, error.textContent] = [button.dataset.comment ?? "", ""];
-    dialog.showModal();
+    error.textContent = "";
+    const key = `${location.pathname} comment ${thumbs.dataset.message}`;
+    typed.showDialog(dialog, key, button.dataset.comment ?? "");
   });
   dialog.addEventListener("submit", async (event) => {
     event.preventDefault();
     error.textContent = await request({ ...commented, text: box.value });
-    if (!error.textContent) dialog.close();
+    if (!error.textContent) dialog.close("saved");
   });
 }

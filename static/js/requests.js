@@ -1,15 +1,19 @@
 // Asking the server to do something, once for each time that a person meant it.
 
 import { choices, reloadChoices } from "./choices.js";
+import { make, one } from "./dom.js";
 import { newId } from "./outbox.js";
 import { OFFLINE } from "./problem.js";
+
+/** @typedef {(frame: object) => Promise<Refusal>} Request */
+/** @typedef {string | null} Refusal Why the server refused a frame, or "". Null if the user thought better of it. */
 
 const DOUBLE_CLICK_MS = 600;
 
 /**
  * The answers still awaited, by frame, so that a repeated frame isn't sent. If an answer leads to another
  * page, its entry stays until that page has loaded.
- * @type {Map<string, Promise<string>>}
+ * @type {Map<string, Promise<Refusal>>}
  */
 const underWay = new Map();
 let timer = 0;
@@ -19,7 +23,7 @@ addEventListener("pageshow", () => underWay.clear());
 /**
  * @param {import("./socket.js").Socket} socket
  * @param {object} frame
- * @returns {Promise<string>} Why the server refused the frame, or "".
+ * @returns {Promise<Refusal>}
  */
 export function requestOnce(socket, frame) {
   const key = JSON.stringify(frame);
@@ -37,12 +41,30 @@ export function pauseActions() {
 
 /** @param {import("./socket.js").Socket} socket @param {object} frame @param {() => void} done */
 async function ask(socket, frame, done) {
-  const answer = await socket.request({ ...frame, id: newId(), ...choices() });
+  let answer = await socket.request({ ...frame, id: newId(), ...choices() });
+  while (answer?.already_ran) {
+    if (!(await mayRepeat(answer.message))) {
+      done();
+      return null;
+    }
+    answer = await socket.request({ ...frame, id: newId(), ...choices(), told_of: answer.already_ran });
+  }
   if (answer?.type === "ack" && !("type" in frame && frame.type === "switch")) leaveLink();
   if (answer?.url) location.assign(answer.url);
   else done();
   if (answer?.message) reloadChoices(); // The cause may be an assistant or a model that was withdrawn.
   return answer ? (answer.message ?? "") : OFFLINE;
+}
+
+/** Ask before a new branch that could repeat side effects. @param {string} calls One on each line. */
+function mayRepeat(calls) {
+  const dialog = /** @type {HTMLDialogElement} */ (one("#repeat"));
+  one("ul", dialog).replaceChildren(...calls.split("\n").map((call) => make("li", "", call)));
+  dialog.returnValue = "";
+  dialog.showModal();
+  return new Promise((resolve) => {
+    dialog.onclose = () => resolve(dialog.returnValue === "yes");
+  });
 }
 
 /** Once the reader goes on, a reload must not return to the place that a link once led to. */

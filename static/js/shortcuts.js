@@ -11,6 +11,7 @@ addEventListener("keydown", (event) => {
     if (event.repeat || document.querySelector("dialog[open], :popover-open")) return;
     if (!one("#panel").hidden) return one("#panel .close").click();
     if (event.target instanceof Element && event.target.matches("#log :is(input, textarea)")) return;
+    if (document.querySelector("#log [data-action=cancel]")) return; // Stop would end that background job too.
     if (!one("#stop").hidden) one("#stop").click();
   } else if (withModifier && (event.shiftKey ? key === "o" : key === "k")) {
     event.preventDefault();

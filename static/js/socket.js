@@ -17,7 +17,7 @@ export class Socket {
   /** @type {Map<string, (answer: any) => void>} */
   #waiting = new Map();
 
-  /** @param {{path: () => string, onFrame: (frame: any) => void, onStatus: (online: boolean) => void}} handlers */
+  /** @param {{path: () => string, onFrame: (frame: any) => void, onStatus: (online: boolean) => void, onGone: () => void}} handlers */
   constructor(handlers) {
     this.#handlers = handlers;
     addEventListener("online", () => this.reconnect());
@@ -51,7 +51,7 @@ export class Socket {
       // The server never read that frame's id. Left unanswered, it would be sent again at each reconnection.
       if (code === TOO_LARGE) this.#receive({ type: "error", id: this.#longest.id, message: reason });
       if (code === SIGNED_OUT) location.reload();
-      else if (code === GONE) location.assign("/");
+      else if (code === GONE) this.#handlers.onGone();
       else this.#lose();
     };
     this.#socket = socket;

@@ -38,6 +38,26 @@ def ask(page, text="Hello"):
     until(page, "idle")
 
 
+def second_tab(page):
+    other = page.context.new_page()
+    other.goto(page.url)
+    return other
+
+
+def away_and_back(page):
+    page.goto(page.evaluate("location.origin"))
+    page.go_back()
+
+
+def ways_to_return(page):
+    """Yields after each, so that a loop checks the page as it is, after Back, and after a reload."""
+    yield
+    away_and_back(page)
+    yield
+    page.reload()
+    yield
+
+
 def markup(page):
     """The transcript, less the order of attributes, which patching doesn't keep."""
     return log(page).evaluate(

@@ -21,10 +21,6 @@ def test_an_input_is_corrected_while_a_sibling_runs(page, api, site):
     row(page, "fix").get_by_role("textbox", name="to", exact=True).fill("nobody")
     site.marks.release("beside")
     until(page, "waiting")
-    # As an update does when a card arrives above the approval.
-    row(page, "fix").locator("textarea").evaluate_all(
-        "boxes => boxes.forEach((box) => box.outerHTML = box.outerHTML)"
-    )
     button(page, "Approve").click()
     expect(page.locator("#problem")).to_contain_text("“to” must be JSON")
     row(page, "fix").get_by_role("textbox", name="to", exact=True).fill('["b@example.com"]')

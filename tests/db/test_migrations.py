@@ -2,7 +2,11 @@
 
 import sqlite3
 from contextlib import closing
+from importlib import import_module
 
+from django.apps import apps
+
+from chatapp.models import Assistant, Conversation, Run
 from tests.support.servers import ServerProcess
 
 
@@ -19,3 +23,15 @@ def test_a_used_invitation_stays_used(tmp_path, api):
         assert database.execute("SELECT token FROM chatapp_invitation WHERE uses < places").fetchall() == [
             ("open",)
         ]
+
+
+def test_an_earlier_run_counts_as_chosen_only_with_a_model_that_its_assistant_never_had(owner, settings):
+    desk = Assistant.objects.create(name="Desk", model="now")
+    desk.earlier_prompts.create(model="before")
+    conversation = Conversation.objects.create(owner=owner.user)
+    ran = [(desk.pk, "now"), (desk.pk, "before"), (desk.pk, "other"), (None, settings.TOOLTRAIL_MODEL)]
+    for assistant, model in [*ran, (None, "now"), (None, "demo")]:
+        conversation.runs.create(state="done", options={"assistant": assistant, "model": model})
+    import_module("chatapp.migrations.0023_deleted_ids_and_chosen_models").mark_chosen_models(apps, None)
+    chosen = [run.options for run in Run.objects.order_by("pk") if run.options.get("is_model_chosen")]
+    assert [(each["assistant"], each["model"]) for each in chosen] == [(desk.pk, "other"), (None, "now")]

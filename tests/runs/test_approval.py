@@ -71,8 +71,13 @@ def mail(api, tab, **given):
 
 def test_the_input_shows_as_fields_and_can_be_corrected_which_claude_is_told(api, tab, open_tab):
     pk = mail(api, tab, copies=1)
-    assert [each.text for each in tab.row("a").select("dt, dd")][2:] == ["body", "Hi,\nbye", "copies", "1"]
-    tab.do("approve", call=pk, corrections={"body": "12\n3", "copies": "2"}).until("idle")
+    assert [each.text for each in tab.row("a").select("dt, dd:not([hidden])")][2:] == [
+        "body",
+        "Hi,\nbye",
+        "copies",
+        "1",
+    ]
+    tab.do("approve_shown", cards=tab.cards(pk, body="12\n3", copies="2")).until("idle")
     ran, note = (block["text"] for block in api.results["a"]["content"])
     assert json.loads(ran) == {"to": ["an@example.com"], "body": "12\n3", "copies": 2}
     assert note.startswith("[A person edited this call's input to")
@@ -84,19 +89,46 @@ def test_the_input_shows_as_fields_and_can_be_corrected_which_claude_is_told(api
     ("corrections", "words"),
     [
         ({"to": "someone"}, "must be JSON"),
-        ({"to": "[1]"}, "to"),
-        ({"cc": "x"}, "no field"),
+        ({"to": "[1]"}, 'send_mail …a: “to.0” must be of the type "string".'),
+        ({"cc": "x"}, "doesn't show its input"),
         ({"to": "NaN"}, "JSON"),
         ({"to": '[], "cc": 5'}, "JSON"),
     ],
 )
 def test_a_correction_that_cant_run_is_refused_and_the_call_still_waits(api, tab, corrections, words):
-    assert words in tab.act("approve", call=mail(api, tab), corrections=corrections)["message"]
+    cards = tab.cards(mail(api, tab), **corrections)
+    assert words in tab.act("approve_shown", cards=cards)["message"]
     assert ToolCall.objects.values_list("state", "origin", "decided_by").get() == (
         "awaiting_approval",
         "",
         "",
     )
+
+
+def test_an_untouched_card_runs_the_stored_input_exactly(api, tab):
+    pk = mail(api, tab, body="one\r\ntwo\rthree", copies=10**30)
+    tab.do("approve_shown", cards=tab.cards(pk, body="one\ntwo\nthree")).until("idle")
+    ran = json.loads(api.results["a"]["content"])
+    assert (ran["body"], ran["copies"], ToolCall.objects.get().origin) == ("one\r\ntwo\rthree", 10**30, "")
+
+
+def test_a_card_that_lacks_a_field_or_is_another_users_runs_nothing(api, tab, open_tab, sign_in):
+    pk = mail(api, tab)
+    assert "doesn't show its input" in tab.act("approve_shown", cards={pk: {"body": "Hi"}})["message"]
+    other = open_tab(client=sign_in("other")).ask()
+    assert "not this conversation's" in other.act("approve_shown", cards=tab.cards(pk))["message"]
+    assert ToolCall.objects.get().state == "awaiting_approval"
+
+
+def test_cards_are_approved_all_or_none(api, tab):
+    api.will(reply(call("pay", "first", to="A"), call("pay", "second", to="B")))
+    tab.send().until("waiting")
+    first, second = ToolCall.objects.order_by("pk")
+    cards = tab.cards(first.pk) | tab.cards(second.pk)
+    tab.do("deny", call=second.pk)
+    refusal = tab.act("approve_shown", cards=cards)["message"]
+    assert refusal == "Nothing was approved. pay …cond: It no longer waits for approval."
+    assert ToolCall.objects.get(pk=first.pk).state == "awaiting_approval"
 
 
 def test_a_denial_takes_a_reason_to_claude(api, tab):
@@ -106,8 +138,8 @@ def test_a_denial_takes_a_reason_to_claude(api, tab):
 
 def test_a_correction_at_the_end_of_a_long_input_reaches_claude(api, tab):
     api.will(reply(call("send_mail", "a", body="x" * 11_000, to=["l1\nl2\\n\u2028"])))
-    assert '"l1\nl2\\\\n\\u2028"' in tab.send().until("waiting").row("a").select("dd")[1].text
-    tab.do("approve", call=ToolCall.objects.get().pk, corrections={"to": '["right"]'}).until("idle")
+    assert '"l1\nl2\\\\n\\u2028"' in tab.send().until("waiting").row("a").select("dd:not([hidden])")[1].text
+    tab.do("approve_shown", cards=tab.cards(ToolCall.objects.get().pk, to='["right"]')).until("idle")
     assert api.results["a"]["content"][-1]["text"].endswith('input: "to": ["right"]]')
 
 

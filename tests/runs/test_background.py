@@ -250,7 +250,7 @@ def test_a_program_is_told_when_the_run_falls_asleep(api, server, owner, marks):
 def test_a_running_result_tells_of_a_corrected_input(api, tab):
     CatalogTool.objects.filter(name="build").update(policy="ask")
     api.will(reply(call("build", "a", progress="old")))
-    tab.send().until("waiting").do("approve", call=ToolCall.objects.get().pk, corrections={"progress": "new"})
+    tab.send().until("waiting").do("approve_shown", cards={ToolCall.objects.get().pk: {"progress": "new"}})
     tab.shows("OK.")
     assert (api.results["a"]["status"], '{"progress":"new"}' in api.results["a"]["content"]) == (
         "running",

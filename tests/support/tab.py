@@ -92,6 +92,8 @@ class Tab:
         # The tab may not have heard yet of an earlier change, whose update must not pass for this one's.
         revision = max(self.revision, self._stored_revision(self.id))
         answer = self.act(type, **fields)
+        if "already_ran" in answer:  # As a person who presses "Go on anyway".
+            answer = self.act(type, **fields, told_of=answer["already_ran"])
         assert answer["type"] == "ack", answer
         eventually(lambda: self.revision > revision)
         return self
@@ -112,7 +114,14 @@ class Tab:
             ]
         )[-1]
         data = {key[5:]: value for key, value in button.attrs.items() if key.startswith("data-")}
+        if data.get("decide") == "approve":
+            return self.do("approve_shown", cards=self.cards(data["call"]))
         return self.do(data.pop("action", None) or data.pop("decide"), **data)
+
+    def cards(self, call, **corrections):
+        """What the page sends to approve one call."""
+        boxes = self.page.select(f'.approval[data-call="{call}"] .correct textarea')
+        return {call: {box["name"]: box.text.removeprefix("\n") for box in boxes} | corrections}
 
     def until(self, state):
         eventually(lambda: self.state == state)

@@ -13,6 +13,7 @@ from chatapp.conversations import outputs
 from chatapp.conversations.refusals import Refused
 from chatapp.live import frames
 from chatapp.models import Conversation, Message, ModelCall, Share, ToolCall
+from chatapp.render import diagrams
 from tests.support.replies import call, reply
 from tools import File
 from tools.results import returned
@@ -20,8 +21,8 @@ from tools.results import returned
 # These serve anyone who has the address. The ones with a token get a wrong one here.
 PUBLIC = {"healthz", "set_language", "account_login", "account_logout", "account_signup", "account_inactive"}
 BY_TOKEN = {"setup", "invitation", "password-reset", "shared", "shared-call-value", "shared-file"}
-BY_TOKEN |= {"openid_connect_login", "openid_connect_callback", "shared-output", "shared-present", "diagram"}
-BY_TOKEN |= {"shared-answer"}
+BY_TOKEN |= {"openid_connect_login", "openid_connect_callback", "shared-output", "shared-present"}
+BY_TOKEN |= {"shared-answer", "shared-diagram"}
 # These show each user their own things.
 PERSONAL = {"new-conversation", "conversation-list", "search", "import", "account"}
 PERSONAL |= {"account_change_password", "account_set_password", "tokens"}
@@ -32,15 +33,18 @@ OWNED = dict.fromkeys(
     ["conversation", "earlier", "rename", "pin", "delete", "share", "upload", "file"], Conversation
 )
 OWNED |= {"discard-upload": Conversation, "present": Conversation, "present-compare": Conversation}
-OWNED |= {"reread-upload": Conversation}
+OWNED |= {"reread-upload": Conversation, "diagram": Conversation}
 OWNED |= {"export": Conversation, "inspect": Conversation, "answer": Conversation, "turn-shapes": Message}
 OWNED |= {"model-call-of": Message, "output": ToolCall, "call-holder": ToolCall}
 OWNED |= {"model-call": ModelCall, "request-body": ModelCall, "call-shapes": ToolCall, "call-value": ToolCall}
+DIAGRAM = "flowchart LR\nzzsecret --> B\n"
 
 
 @pytest.fixture
 def secret(api, tab, owner):
-    api.will(reply(call("draw"), call("echo", value="zzsecret")), reply(call("pay")))
+    api.will(
+        reply(f"```mermaid\n{DIAGRAM}```", call("draw"), call("echo", value="zzsecret")), reply(call("pay"))
+    )
     tab.send("zzsecret").until("waiting")
     Share.objects.create(conversation_id=tab.id, leaf=Message.objects.first())
     kept = outputs.keep(tab.id, returned(File("zzsecret<", name="a.txt")))
@@ -66,8 +70,13 @@ def test_every_url(secret, owner, client, sign_in):
     for name, route in routes.items():
         values["id"] = OWNED.get(name, ToolCall).objects.first().pk
         values["id"] = drawn.message_id if name == "model-call-of" else values["id"]
+        given = (
+            values | {"message": drawn.message_id, "hash": diagrams.hash_of(DIAGRAM)}
+            if "diagram" in name
+            else values
+        )
         url = reverse(
-            name, kwargs={key: values[key] for key in route.pattern.converters}, query={"q": "zzsecret "}
+            name, kwargs={key: given[key] for key in route.pattern.converters}, query={"q": "zzsecret "}
         )
         for method in "get", "post":
             stranger = getattr(client, method)(url)
@@ -105,6 +114,7 @@ def test_every_socket_action(secret, open_tab, sign_in):
     other = sign_in("other")
     own = open_tab(client=other).ask()
     fields = {"text": "{}", "message": Message.objects.first().pk, "returned": str(uuid.uuid4())}
+    fields["cards"] = {ToolCall.objects.get(name="pay").pk: {}}
 
     def theirs():
         return list(Conversation.objects.filter(pk=secret.id).values()), list(
