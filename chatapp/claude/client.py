@@ -9,6 +9,7 @@ from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
 from functools import cache
 from typing import Any, Protocol, TypeVar
+from urllib.parse import quote
 
 import httpx2
 
@@ -52,11 +53,17 @@ def _sdk(provider: Provider, **options: Any) -> Any:
     try:
         if provider.needs:
             importlib.import_module(provider.needs)
-        return getattr(anthropic, provider.client)(**options)
+        client = getattr(anthropic, provider.client)(**options)
     except ImportError as error:
         raise SetupError(f'This provider needs Tooltrail\'s "{provider.extra}" extra: {error}') from error
     except (anthropic.AnthropicError, ValueError) as error:
         raise SetupError(str(error)) from error
+    # The SDK reads the variable only for credentials other than a key, and those don't take the header.
+    workspace = os.environ.get("ANTHROPIC_WORKSPACE_ID", "").strip()
+    if workspace and provider.has_workspaces and not client.credentials:
+        # An id needs no quoting. Anything else must still make a header, for the API to say what is wrong.
+        return client.with_options(default_headers={"anthropic-workspace-id": quote(workspace)})
+    return client
 
 
 @cache

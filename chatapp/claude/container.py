@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 
 from chatapp.claude import media
 from chatapp.claude.blocks import HistoryMessage, Json, blocks_of, text_block
-from chatapp.claude.failures import PASSING, Cause, Failure
+from chatapp.claude.failures import Cause, Failure
 from chatapp.claude.stream import Response
 
 TOOL = "code_execution"
@@ -75,7 +75,7 @@ class Container:
 
     def may_have_caused(self, failure: Failure) -> bool:
         """The API is reported to answer for a lost container with a plain 500."""
-        is_named = failure.cause not in PASSING and re.search(r"container|\bfile", failure.detail, re.I)
+        is_named = not failure.may_pass and re.search(r"container|\bfile", failure.detail, re.I)
         return bool(
             (self.id or self.file_ids) and (is_named or failure.cause in (Cause.SERVER, Cause.UNKNOWN_MODEL))
         )

@@ -20,6 +20,9 @@ class Cause(StrEnum):
     CUT_OFF = "cut_off"
     CREDENTIALS = "credentials"
     PERMISSION = "permission"
+    WORKSPACE = "workspace"  # The key is tied to none, and the request names none that it may use.
+    WEB_SEARCH_OFF = "web_search_off"  # For the whole organization.
+    WEB_FETCH_OFF = "web_fetch_off"
     BILLING = "billing"
     UNKNOWN_MODEL = "unknown_model"
     TOO_LONG = "too_long"
@@ -29,7 +32,7 @@ class Cause(StrEnum):
     REFUSED = "refused"  # A message was, or the API's words don't tell.
 
 
-PASSING = (Cause.RATE_LIMIT, Cause.OVERLOADED, Cause.SERVER, Cause.CONNECTION, Cause.SILENCE, Cause.CUT_OFF)
+_PASSING = (Cause.RATE_LIMIT, Cause.OVERLOADED, Cause.SERVER, Cause.CONNECTION, Cause.SILENCE, Cause.CUT_OFF)
 
 # An error inside a stream comes with status 200, so only its type tells what it is.
 _STATUS_OF_TYPE = {
@@ -59,6 +62,16 @@ _CAUSE_OF_CODE = {
     r"spend_limit|billing|not_billable": Cause.BILLING,
     r"document_text_limit|too_large_after_decoding|json_values_limit": Cause.TOO_LONG,
     r"inference_geo|available_tools_limit": Cause.SETUP,
+    r"search_disabled": Cause.WEB_SEARCH_OFF,
+    r"fetch_disabled": Cause.WEB_FETCH_OFF,
+}
+# These come with a 400, a 403 or a 404, whose usual advice would mislead.
+_IS_OFF = r"(?=.*(not enabled|disabled|turned off|disallowed))"
+_CAUSE_IN_ACCOUNT = {
+    r"anthropic-workspace-id|scoped to a workspace|valid workspace id": Cause.WORKSPACE,
+    r"^workspace \S+ not found": Cause.WORKSPACE,
+    rf"^{_IS_OFF}.*web.search": Cause.WEB_SEARCH_OFF,
+    rf"^{_IS_OFF}.*(web|url).fetch": Cause.WEB_FETCH_OFF,
 }
 # The API gives status 400 and one type for many things, so only here do its words decide.
 _PATH = re.compile(r"\b(messages|tools)\.(\d+)")
@@ -82,14 +95,19 @@ class Failure(Exception):
         retry_after: float = 0,
         request_id: str = "",
         index: int | None = None,
+        should_retry: bool | None = None,
     ) -> None:
-        """`index` is that of the tool or the message which the API named, in the request's list."""
+        """`index` is that of the tool or the message which the API named, in the request's list.
+
+        `should_retry` is the API's own word on that, if it gave one.
+        """
         super().__init__(cause)
         self.cause = cause
         self.detail = shorten(clean(mask_secrets(detail)), 1000)
         self.retry_after = retry_after
         self.request_id = request_id
         self.index = index
+        self.may_pass = cause in _PASSING if should_retry is None else should_retry
 
 
 def from_error(status: int, body: object, headers: Mapping[str, str]) -> Failure:
@@ -101,11 +119,18 @@ def from_error(status: int, body: object, headers: Mapping[str, str]) -> Failure
     if status == 200:
         status = _STATUS_OF_TYPE.get(str(error.get("type")), 500)
     cause, index = _CAUSE_OF_STATUS.get(status, Cause.SERVER if status >= 500 else Cause.SETUP), None
+    path = _PATH.search(f"{details.get('paths', '')} {message}")
+    may_quote_a_user = path and path[1] == "messages"
     if status == 400:
-        cause, index = _bad_request(message, _PATH.search(f"{details.get('paths', '')} {message}"))
+        cause, index = _bad_request(message, path)
+    if status in (400, 403, 404) and not may_quote_a_user:
+        cause = _first_match(_CAUSE_IN_ACCOUNT, message) or cause
     if status < 500:
         cause = _first_match(_CAUSE_OF_CODE, str(details.get("error_code"))) or cause
-    return Failure(cause, message, _retry_after(headers), headers.get("request-id", ""), index)
+    if cause in _CAUSE_IN_ACCOUNT.values():
+        index = None
+    should_retry = {"true": True, "false": False}.get(headers.get("x-should-retry", ""))
+    return Failure(cause, message, _retry_after(headers), headers.get("request-id", ""), index, should_retry)
 
 
 def _bad_request(message: str, path: re.Match[str] | None) -> tuple[Cause, int | None]:

@@ -9,7 +9,13 @@ from chatapp.claude.request import Encoded, marked
 # These versions are called directly by the model, and work on every model that has the tool.
 SERVER_TOOLS: dict[str, Json] = {
     "web_search": {"type": "web_search_20250305", "name": "web_search"},
-    "web_fetch": {"type": "web_fetch_20250910", "name": "web_fetch"},
+    "web_fetch": {
+        "type": "web_fetch_20250910",
+        "name": "web_fetch",
+        "max_uses": 10,  # In one response. The API's default is no limit.
+        # A tool's result can echo a URL that Claude made up, with the conversation's data in it.
+        "url_sources": {"client_tool_results": {"type": "none"}},
+    },
     "code_execution": {"type": "code_execution_20250825", "name": "code_execution"},
 }
 
@@ -26,6 +32,7 @@ class Provider:
     reads_any_server_call: bool = False  # In a history. The others refuse calls of tools that they lack.
     finds_credentials_late: bool = True  # Only at its first request, so until then they are taken on trust.
     has_models_api: bool = False
+    has_workspaces: bool = False  # A key may need a header that names one.
     caches_by_itself: bool = False  # Takes top-level cache_control. The others need a marker on a block.
     explains_cache_misses: bool = False  # Takes `diagnostics`.
     searches_tools: bool = False
@@ -68,6 +75,7 @@ PROVIDERS = {
         reads_any_server_call=True,
         finds_credentials_late=False,
         has_models_api=True,
+        has_workspaces=True,
         caches_by_itself=True,
         explains_cache_misses=True,
         searches_tools=True,

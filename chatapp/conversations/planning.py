@@ -9,7 +9,7 @@ from chatapp.claude import async_calls, capabilities, media, request, tool_searc
 from chatapp.claude.blocks import HistoryMessage, Json, blocks_of, call_ids, to_json
 from chatapp.claude.container import TOOL as CODE_EXECUTION
 from chatapp.claude.container import Container, key_of
-from chatapp.claude.failures import PASSING, Cause, Failure
+from chatapp.claude.failures import Cause, Failure
 from chatapp.claude.history import Omissions
 from chatapp.claude.stream import Response
 from chatapp.conversations import inheriting
@@ -63,7 +63,7 @@ class Plan:
         if (
             old
             and not response.has_begun
-            and (not failure or failure.cause in PASSING or old.may_have_caused(failure))
+            and (not failure or failure.may_pass or old.may_have_caused(failure))
         ):
             return old
         return self.container

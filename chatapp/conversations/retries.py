@@ -7,7 +7,7 @@ from django.conf import settings
 from django.utils import timezone
 
 from chatapp.claude import diagnostics, suspects, tool_search
-from chatapp.claude.failures import PASSING, Cause, Failure
+from chatapp.claude.failures import Cause, Failure
 from chatapp.claude.stream import Response
 from chatapp.conversations import (
     inheriting,
@@ -26,7 +26,7 @@ LONGEST_RETRY_SECONDS = 120
 
 def seconds_before(retry: int, failure: Failure) -> float | None:
     """The wait before a retry, counted from 0. None if waiting won't help, or was tried often enough."""
-    if failure.cause not in PASSING or retry >= settings.LIMITS.max_retries:
+    if not failure.may_pass or retry >= settings.LIMITS.max_retries:
         return None
     backoff: float = min(FIRST_RETRY_SECONDS * 2**retry, 30)
     return max(failure.retry_after, backoff * random.uniform(0.75, 1))

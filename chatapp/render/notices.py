@@ -10,6 +10,11 @@ OFFERS_SUMMARY = (Reason.REFUSED, Reason.TOO_LONG, Reason.MODEL_CONTEXT_WINDOW_E
 
 def explain(run: Run) -> str:
     limits = settings.LIMITS
+    tool_is_off = _(
+        "The API account's organization has turned %s off, so every request that offers it is refused. "
+        "Untick it in the list of tools, and retry. An admin can set its policy to off, "
+        "or turn it on in the Claude Console."
+    )
     words: dict[str, str] = {
         Reason.RATE_LIMIT: _("The API's rate limit was reached."),
         Reason.OVERLOADED: _("The API is overloaded."),
@@ -22,6 +27,12 @@ def explain(run: Run) -> str:
             "and restart Tooltrail."
         ),
         Reason.PERMISSION: _("The API key may not be used for this. Check its permissions in the console."),
+        Reason.WORKSPACE: _(
+            "The API needs to know which workspace the key acts in. Set ANTHROPIC_WORKSPACE_ID to the id of "
+            "one that it may use (wrkspc_…, in the Claude Console's settings), and restart Tooltrail."
+        ),
+        Reason.WEB_SEARCH_OFF: tool_is_off % "web_search",
+        Reason.WEB_FETCH_OFF: tool_is_off % "web_fetch",
         Reason.BILLING: _(
             "The API account is out of credit, or at its spending limit. Add credit, then retry."
         ),
@@ -52,7 +63,7 @@ def explain(run: Run) -> str:
         % limits.max_steps,
         Reason.MAX_TOKENS: _(
             "The response was cut off at its length limit (max_tokens, set by TOOLTRAIL_MAX_TOKENS). "
-            "No call in it was run. You can ask Claude to go on."
+            "You can ask Claude to go on."
         ),
         Reason.MODEL_CONTEXT_WINDOW_EXCEEDED: _(
             "The response was cut off, because the context window is full."

@@ -20,6 +20,7 @@ def use(server, api, settings, monkeypatch):
         "ANTHROPIC_VERTEX_BASE_URL": f"{api.url}/vertex",
         "ANTHROPIC_VERTEX_PROJECT_ID": "project",
         "CLOUD_ML_REGION": "global",
+        "ANTHROPIC_WORKSPACE_ID": "wrkspc_01Ours",  # Which no cloud may be sent.
     }
     for name, value in environment.items():
         monkeypatch.setenv(name, value)

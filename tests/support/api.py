@@ -16,7 +16,7 @@ from tests.support import rules
 from tests.support.cache import diagnose
 from tests.support.files_api import Workspace
 from tests.support.offline import KEY
-from tests.support.replies import DROP, Gate, Refusal, reply
+from tests.support.replies import BAD_WORKSPACE, DECLINED, DROP, NO_WORKSPACE, Gate, Refusal, declining, reply
 
 
 def _sse(event):
@@ -73,6 +73,8 @@ class MessagesServer:
         self.diagnosed = {}  # The bodies that asked for diagnostics, by their responses' ids.
         self.models = {}
         self.workspace = Workspace()
+        self.workspace_id = None  # If it is set, the key is tied to no workspace, and may use this one.
+        self.turned_off = []  # Anthropic's tools that the organization doesn't allow.
         self.cache = None  # A PromptCache, to report input tokens as the API would.
 
     def will(self, *replies):
@@ -151,12 +153,25 @@ class MessagesServer:
         ]
 
     async def _start(self):
-        app = web.Application(client_max_size=2**27)
+        app = web.Application(client_max_size=2**27, middlewares=[self._in_workspace])
         app.add_routes(self.routes())
         runner = web.AppRunner(app, handler_cancellation=True, access_log=None)
         await runner.setup()
         await web.TCPSite(runner, "127.0.0.1", 0).start()
         return f"http://127.0.0.1:{runner.addresses[0][1]}"
+
+    @web.middleware
+    async def _in_workspace(self, request, handler):
+        named = request.headers.get("anthropic-workspace-id")
+        if "cloud" in request.match_info and named is not None:
+            return self._invalid("Only the Claude API takes the header anthropic-workspace-id")
+        if named is None and self.workspace_id and "cloud" not in request.match_info:
+            return self._refuse(Refusal(400, message=NO_WORKSPACE))
+        if named is not None and not re.fullmatch(r"wrkspc_\w+", named):
+            return self._refuse(Refusal(400, message=BAD_WORKSPACE))
+        if named not in (None, self.workspace_id):
+            return self._refuse(Refusal(404, message=f"Workspace `{named}` not found."))
+        return await handler(request)
 
     async def _files(self, request):
         return await (self.workspace.upload if request.method == "POST" else self.workspace.get)(request)
@@ -198,7 +213,14 @@ class MessagesServer:
             return self._invalid(error)
         if refusal := self.workspace.refuses(body):
             return self._refuse(refusal)
-        script = self.script.popleft() if self.script else self.default
+        for tool in body.get("tools", []):
+            if tool["name"] in self.turned_off:
+                words = f"{tool['name'].replace('_', ' ')} is not enabled for this organization"
+                return self._refuse(Refusal(400, message=words))
+        if DECLINED.encode() in self.raw[-1]:
+            script = declining()
+        else:
+            script = self.script.popleft() if self.script else self.default
         script = script(body) if callable(script) else script
         if isinstance(script, Refusal):
             return self._refuse(script)

@@ -40,6 +40,15 @@ ERRORS = {
     502: ("api_error", "Bad Gateway"),
     529: ("overloaded_error", "Overloaded"),
 }
+NO_WORKSPACE = (
+    "anthropic-workspace-id is required when authenticating with an identity-linked API key; "
+    "send the id of the workspace this request acts in."
+)
+BAD_WORKSPACE = "anthropic-workspace-id header must be a valid workspace ID."
+# Anthropic's documented test string. Claude declines every request that holds it.
+DECLINED = (
+    "ANTHROPIC_MAGIC_STRING_TRIGGER_REFUSAL_1FAEFB6177B4672DEE07F9D3AFC62588CCD2631EDCF22E8CCC1FB35B501C9C86"
+)
 
 
 @dataclass
@@ -121,6 +130,12 @@ def reply(*blocks, stop=None, ends=True, usage=None, details=None):
     stop = stop or ("tool_use" if any(start["type"] == "tool_use" for start in starts) else "end_turn")
     delta = {"type": "message_delta", "delta": {"stop_reason": stop, "stop_details": details}, "usage": usage}
     return events + ([delta, {"type": "message_stop"}] if ends else [])
+
+
+def declining(*blocks, **details):
+    explanation = "This request was declined because it could enable cyber harm."
+    usual = {"type": "refusal", "category": "cyber", "explanation": explanation}
+    return reply(*blocks, stop="refusal", details=usual | details)
 
 
 def error_event(kind="overloaded_error"):

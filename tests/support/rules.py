@@ -158,6 +158,17 @@ def check_tools(tools):
             raise Invalid(f"{place}.input_schema{fault}")
         if tool.get("type", "").startswith("wait"):
             check_wait_tool(f"tools.{index}", tool)
+        if tool.get("type", "").startswith("web_fetch"):
+            check_web_fetch(f"tools.{index}.{tool['type']}", tool)
+
+
+def check_web_fetch(place, tool):
+    known = {"type", "name", "max_uses", "url_sources", "allowed_domains", "blocked_domains", "citations"}
+    for key in tool:
+        require(key in known, f"{place}.{key}: Extra inputs are not permitted")
+    for key in tool.get("url_sources", {}):
+        is_known = key in ("user_input", "client_tool_results", "server_tool_results")
+        require(is_known, f"{place}.url_sources.{key}: Extra inputs are not permitted")
 
 
 def check_wait_tool(place, tool):
