@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Container, Iterable
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
 from tools.text import clean
@@ -27,6 +27,7 @@ class HistoryMessage(NamedTuple):
     is_late: bool = False  # It holds the final results of background calls.
     id: int = 0
     model: str = ""  # Which one wrote it, if it is a response that was made here.
+    is_summary: bool = False  # Of an earlier conversation. Claude wrote it, though it has the user's role.
 
     def holding(self, blocks: list[Json]) -> "HistoryMessage":
         return self if blocks is self.blocks else HistoryMessage(self.depth, self.role, blocks, *self[3:])
@@ -68,6 +69,20 @@ def text_of(content: str | Iterable[Json]) -> str:
 
 def is_blank(block: Json) -> bool:
     return block["type"] == "text" and not block["text"].strip()
+
+
+def with_blanks_joined(blocks: list[Json]) -> list[Json]:
+    """The API refuses a blank block, so one that parts two texts gives its white space to the first.
+
+    It stays in the list, empty, so that each block keeps its index.
+    """
+    joined = list(blocks)
+    for is_text, indexes in groupby(range(len(blocks)), lambda index: blocks[index]["type"] == "text"):
+        worded = [index for index in indexes if is_text and not is_blank(blocks[index])]
+        for first, following in pairwise(worded):
+            joined[first] = {**blocks[first], "text": text_of(blocks[first:following])}
+            joined[first + 1 : following] = [{**blank, "text": ""} for blank in blocks[first + 1 : following]]
+    return joined
 
 
 def usable_id(wanted: object, taken: Container[str]) -> str:

@@ -9,7 +9,17 @@ from contextlib import aclosing
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from chatapp.claude.blocks import CALLS, THINKING, Json, cleaned, parse_input, to_json, usable_id
+from chatapp.claude.blocks import (
+    CALLS,
+    SERVER_CALLS,
+    THINKING,
+    Json,
+    cleaned,
+    parse_input,
+    to_json,
+    usable_id,
+    with_blanks_joined,
+)
 from chatapp.claude.failures import Cause, Failure
 from tools.text import clean
 
@@ -26,6 +36,11 @@ class StreamedBlock:
     @property
     def type(self) -> str:
         return str(self.fields["type"])
+
+    @property
+    def is_by_server(self) -> bool:
+        """Whether it is a call of one of Anthropic's tools, or the result of one."""
+        return self.type in SERVER_CALLS or "tool_use_id" in self.fields
 
     @property
     def text(self) -> str:
@@ -56,6 +71,7 @@ class Response:
         self.blocks: list[StreamedBlock] = []
         self.model = ""
         self.usage: Json = {}
+        self.first_usage: Json = {}  # Before any server tool had Claude called again.
         self.stop_reason = ""
         self.details: Json = {}  # stop_details, and whatever else the stream said about the whole.
         self.complete = False
@@ -78,7 +94,8 @@ class Response:
                 self._by_index[event["index"]].closed = True
             case "message_start":
                 self.model = clean(event["message"].get("model") or "")
-                self.usage.update(_given(event["message"].get("usage")))
+                self.first_usage = _given(event["message"].get("usage"))
+                self.usage.update(self.first_usage)
                 self.details.update(_given({key: event["message"].get(key) for key in ("id", "diagnostics")}))
             case "message_delta":
                 self.details.update(_given(event["delta"]))
@@ -89,9 +106,9 @@ class Response:
             case "accepted":
                 self.request_id = event["request_id"][:200]
 
-    def name_at(self, index: int) -> str | None:
-        """The tool that the block with this index in the stream calls, if it does."""
-        return self._by_index[index].fields.get("name")
+    def block_at(self, index: int) -> StreamedBlock:
+        """By its index in the stream."""
+        return self._by_index[index]
 
     def content(self) -> Content:
         blocks, bad_inputs = [], {}
@@ -111,7 +128,7 @@ class Response:
                         bad_inputs[index] = BadInput(text, str(error))
             blocks.append(block)
         unfinished = frozenset(index for index, block in enumerate(self.blocks) if not block.closed)
-        return Content(blocks, unfinished, bad_inputs)
+        return Content(with_blanks_joined(blocks), unfinished, bad_inputs)
 
     def _start(self, index: int, fields: Json) -> None:
         self.first_token_at = self.first_token_at or datetime.now(UTC)

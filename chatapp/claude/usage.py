@@ -6,10 +6,14 @@ from decimal import Decimal
 
 import genai_prices
 
-from chatapp.claude.blocks import Json
+from chatapp.claude.blocks import Json, to_json
+from chatapp.claude.server_results import encoded_pdf
+from chatapp.claude.stream import Response
 from tools.json_values import as_object, objects_in
 
 US_ONLY_FACTOR = Decimal("1.1")
+CONTEXT = "context_tokens"  # Where the details of a model call keep `context_after`.
+_CHARACTERS_PER_RESULT_TOKEN = 3
 
 
 @dataclass(frozen=True)
@@ -35,9 +39,35 @@ def measure(reported: Json, model: str, at: datetime, provider: str = "anthropic
     )
 
 
+def context_after(response: Response) -> int | None:
+    """The tokens in Claude's context at its end. None if its usage says that, as it usually does.
+
+    After each server call Claude is called again, and the usage is the sum of all those prompts.
+    """
+    if iterations := objects_in(response.usage.get("iterations")):
+        return _prompt(iterations[-1]) + _count(iterations[-1], "output_tokens")
+    results = [block.fields for block in response.blocks if "tool_use_id" in block.fields]
+    if not results:
+        return None
+    first = _prompt(response.first_usage)
+    prompt = first + len(to_json(results)) // _CHARACTERS_PER_RESULT_TOKEN
+    # A PDF is far longer as base64 than as tokens, but no prompt exceeds the sum that it is a part of.
+    later = _prompt(response.usage) - first
+    if later > 0:
+        prompt = min(prompt, later)
+    else:  # The stream was cut before the sum came.
+        prompt -= sum(len(encoded_pdf(each)) for each in results) // _CHARACTERS_PER_RESULT_TOKEN
+    return prompt + _count(response.usage, "output_tokens")
+
+
+def _prompt(reported: Json) -> int:
+    cached = sum(_count(reported, f"cache_{kind}_input_tokens") for kind in ("read", "creation"))
+    return _count(reported, "input_tokens") + cached
+
+
 def _priced(reported: Json, model: str, at: datetime, provider: str) -> Usage:
     read, written = (_count(reported, f"cache_{kind}_input_tokens") for kind in ("read", "creation"))
-    prompt, output = _count(reported, "input_tokens") + read + written, _count(reported, "output_tokens")
+    prompt, output = _prompt(reported), _count(reported, "output_tokens")
     extras = {
         "cache_write_1h_tokens": _count(reported.get("cache_creation"), "ephemeral_1h_input_tokens"),
         "web_searches": _count(reported.get("server_tool_use"), "web_search_requests"),

@@ -8,7 +8,7 @@ from django.conf import settings
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 
-from chatapp.claude import diagnostics, history, tool_search
+from chatapp.claude import diagnostics, history, tool_search, usage
 from chatapp.claude.failures import Failure
 from chatapp.claude.stream import Content, Response
 from chatapp.conversations import (
@@ -30,6 +30,7 @@ from chatapp.conversations.steps import Request, Step
 from chatapp.conversations.tool_calls import News
 from chatapp.models import Message, ModelCall, Prompt, Reason, Run, ToolCall
 from chatapp.toolbox.options import Options
+from tools.json_values import as_object
 
 logger = logging.getLogger(__name__)
 
@@ -70,7 +71,10 @@ def show_omissions(run: Run) -> None:
 def go_on(run: Run, news: News, so_far: Content | None = None) -> Step:
     """While the response streams. If the step `leaves`, the user has pressed Stop."""
     assert run.head is not None
-    calls = results.load(run.head.tool_calls.all()) + background.load(run)
+    stored = results.load(run.head.tool_calls.all())
+    if so_far:
+        responses.store_server_calls(run, run.head, so_far, stored)
+    calls = [call for call in stored if not call.by_server] + background.load(run)
     tool_calls.store(run, news, calls)
     starts = tool_calls.start_early(run, news, so_far, calls) if so_far and not run.stop_requested else []
     return Step(starts=starts, running=steps.running_among(calls), leaves=run.stop_requested)
@@ -84,7 +88,7 @@ def finish(
     failure: Failure | None,
     made: Mapping[str, Kept] = {},
 ) -> Step:
-    """`made` has what became of the files of each call of code execution, by its id."""
+    """`made` has what became of the files of each server call, by its id."""
     message = run.open_message(Message.Kind.ASSISTANT)
     assert message is not None
     # An early start saves the blocks so far, so a response with no call among those had none.
@@ -127,6 +131,8 @@ def _log(
     fetched = {id_ for id_, each in made.items() if not each.outcome.text}
     call.container = asdict(plan.container_after(response, failure).after(response, fetched))
     if response.has_begun:  # A refused request is free.
+        if context := usage.context_after(response):
+            call.details = {**call.details, usage.CONTEXT: context}
         spending.charge(run.conversation, call, response, plan.tokens_about)
         if plan.drops_diagnostics:
             diagnostics.paused.add(plan.model)
@@ -164,8 +170,8 @@ def _follow_stop_reason(run: Run, message: Message, response: Response) -> None:
         case "max_tokens" | "model_context_window_exceeded":
             lifecycle.end_turn(run, Run.State.DONE, Reason(response.stop_reason))
         case reason if reason in history.REFUSALS:
-            details = response.details.get("stop_details") or {}
-            words = [str(value) for key, value in details.items() if value and key != "type"]
-            lifecycle.end_turn(run, Run.State.FAILED, Reason(reason), ": ".join(words))
+            # The other fields are codes, which Inspect shows.
+            explanation = as_object(response.details.get("stop_details")).get("explanation")
+            lifecycle.end_turn(run, Run.State.FAILED, Reason(reason), str(explanation or ""))
         case reason:
             lifecycle.end_turn(run, Run.State.DONE, Reason.UNKNOWN_STOP, reason)

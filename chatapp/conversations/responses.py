@@ -1,17 +1,17 @@
 """Storing a model's response: its blocks, and a ToolCall for each call in it."""
 
-import json
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from django.utils import timezone
 
-from chatapp.claude import container, history, tool_search
+from chatapp.claude import container, history
 from chatapp.claude.blocks import CALLS, SERVER_CALLS, Json, to_json
+from chatapp.claude.server_results import server_outcome
 from chatapp.claude.stream import BadInput, Content
 from chatapp.conversations import endings, results
 from chatapp.models import Message, ModelCall, Run, SearchEntry, ToolCall
-from tools.results import Outcome, failed
+from tools.results import failed
 from tools.text import shorten
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ def close(
 ) -> list[ToolCall]:
     """Finish the open assistant message. Returns the calls that need an answer, the queued ones unsaved.
 
-    `early` are its calls that started while it streamed. `made` has the files of code execution, by call.
+    `early` are its calls that started while it streamed. `made` has the files of server calls, by id.
     """
     end_early_calls(early, are_used=stop_reason == "tool_use" and not run.stop_requested)
     started = {call.index: call for call in early}
@@ -49,8 +49,29 @@ def close(
     return to_answer
 
 
+def store_server_calls(run: Run, message: Message, so_far: Content, stored: list[ToolCall]) -> None:
+    """While the response streams: Anthropic's calls that have begun, and their results so far.
+
+    `stored` are the calls that the message already has.
+    """
+    known = {call.index for call in stored}
+    whole = {index: block for index, block in enumerate(so_far.blocks) if index not in so_far.unfinished}
+    new = [index for index, block in whole.items() if block["type"] in SERVER_CALLS and index not in known]
+    if new:
+        message.blocks = so_far.blocks
+        message.save(update_fields=["blocks", "revision"])  # No execution is ever without its block.
+    for index in new:
+        _add_call(run, message, index, so_far.bad_inputs.get(index), stop_reason="")
+    if run.has_server_calls:
+        answers = {block["tool_use_id"]: block for block in whole.values() if "tool_use_id" in block}
+        for call in run.tool_calls.filter(by_server=True, state=ToolCall.State.RUNNING):
+            if call.tool_use_id in answers:
+                results.record(call, server_outcome(answers[call.tool_use_id]))
+
+
 def end_early_calls(calls: list[ToolCall], are_used: bool) -> None:
     """The response that asked for these has ended, and their head start with it."""
+    calls = [call for call in calls if not call.by_server]
     for call in calls:
         call.ahead_until = timezone.now()
     if calls and are_used:
@@ -96,9 +117,9 @@ def call_for(run: Run, message: Message, index: int) -> ToolCall:
 def _add_call(run: Run, message: Message, index: int, bad: BadInput | None, stop_reason: str) -> ToolCall:
     call = call_for(run, message, index)
     call.input = bad.text if bad else call.input
-    if index in message.withheld:
+    if index in message.withheld and (bad or not call.by_server):
         results.record(call, endings.RESPONSE_CUT)
-    elif call.by_server:
+    elif call.by_server:  # Once its block is whole it runs, whatever becomes of the response.
         call.state, run.has_server_calls = ToolCall.State.RUNNING, True
         call.save()
     elif stop_reason != "tool_use":
@@ -112,32 +133,16 @@ def _add_call(run: Run, message: Message, index: int, bad: BadInput | None, stop
 
 
 def _record_server_result(run: Run, block: Json, made: "Kept | None") -> None:
-    """After pause_turn, the call is in an earlier message than its result."""
+    """It may have been recorded as it came, but then without its files."""
+    # After pause_turn, the call is in an earlier message than its result.
     call = run.tool_calls.filter(by_server=True, tool_use_id=block["tool_use_id"]).last()
-    if call:
-        outcome, problem = server_outcome(block), ""
-        if container.files_made(block):
-            problem = (
-                made.outcome.text if made else "The response was cut short before its files were fetched."
-            )
-            call.outputs = list(made.outputs) if made else []
-        results.record(call, failed(f"{problem}\n{outcome.text}") if problem else outcome, timezone.now())
-
-
-def server_outcome(block: Json) -> Outcome:
-    content = block.get("content")
-    if isinstance(content, dict) and "error_code" in content:
-        return failed(str(content["error_code"]))
-    if block["type"] == tool_search.RESULT:
-        return Outcome("success", to_json({"found": tool_search.found_by(block)}))
-    text = json.dumps(_without_ciphertext(content), ensure_ascii=False)
-    return Outcome("error" if block.get("is_error") else "success", text)
-
-
-def _without_ciphertext(value: object) -> object:
-    """Only Anthropic can read those fields. They stay in the block, and out of the trace."""
-    if isinstance(value, list):
-        return [_without_ciphertext(item) for item in value]
-    if isinstance(value, dict):
-        return {k: _without_ciphertext(v) for k, v in value.items() if not k.startswith("encrypted_")}
-    return value
+    if call is None:
+        return
+    outcome, problem = server_outcome(block), ""
+    if made:
+        call.outputs, problem = list(made.outputs), made.outcome.text
+    elif container.files_made(block):
+        problem = "The response was cut short before its files were fetched."
+    if call.is_finished:
+        SearchEntry.objects.filter(call=call).delete()
+    results.record(call, failed(f"{problem}\n{outcome.text}") if problem else outcome, call.ended_at)

@@ -5,8 +5,18 @@ from dataclasses import dataclass, field
 
 from django.utils.translation import gettext as _
 
-from chatapp.claude.blocks import CALLS, SERVER_CALLS, Json, is_blank, text_of, to_json, usable_id
-from chatapp.conversations import endings, responses, results
+from chatapp.claude.blocks import (
+    CALLS,
+    SERVER_CALLS,
+    Json,
+    is_blank,
+    text_of,
+    to_json,
+    usable_id,
+    with_blanks_joined,
+)
+from chatapp.claude.server_results import server_outcome
+from chatapp.conversations import endings, results
 from chatapp.exchange.bundle import Bundle
 from chatapp.exchange.logs import Said
 from chatapp.models import Message, ToolCall
@@ -44,7 +54,7 @@ def build(bundle: Bundle, log: list[Said], leaf: int | None) -> None:
         if not blocks or said.role == "system":
             prompts[position] = waiting + blocks
             continue
-        blocks += waiting
+        blocks = with_blanks_joined(blocks + waiting)
         kind = Message.Kind.ASSISTANT if said.role == "assistant" else Message.Kind.USER
         message = Message(kind=kind, blocks=blocks, created_at=None)
         for index, block in enumerate(blocks):
@@ -175,7 +185,7 @@ def _add_calls(bundle: Bundle, said: Said, message: Message, calls: dict[int, _C
                 bundle, said, _("The call %s had no result, and now has an error that says so."), block["id"]
             )
         elif by_server:
-            results.set_outcome(row, responses.server_outcome(call.result))
+            results.set_outcome(row, server_outcome(call.result))
         else:
             row.images = [each for each in call.result["content"] if is_attachment(each)]
             results.set_outcome(row, _outcome(call.result))

@@ -17,7 +17,7 @@ from chatapp.render import timing, trace
 # Words before a call that are no longer than this only announce it, as in "I'll look that up."
 LONGEST_NARRATION = 280
 
-_SHOWN = ("leaf", "run__started_at", "model", "failure", "started_at", "ended_at")
+_SHOWN = ("leaf", "run__started_at", "model", "failure", "details", "started_at", "ended_at")
 
 
 @dataclass

@@ -9,6 +9,7 @@ from django.db.models import Count, Q, Sum
 from django.utils.formats import number_format
 from django.utils.translation import gettext as _
 
+from chatapp.claude.usage import CONTEXT
 from chatapp.models import Conversation, ModelCall
 from chatapp.toolbox.options import model_named
 
@@ -80,7 +81,10 @@ def context_after(calls: list[ModelCall]) -> str:
     """How much of its model's context the last of these requests filled, with its response."""
     if not (call := next((each for each in reversed(calls) if each.input_tokens), None)):
         return ""
-    percent = (call.input_tokens + call.output_tokens) * 100 // model_named(call.model).context_tokens
+    tokens = call.details.get(CONTEXT)
+    if not isinstance(tokens, int):  # An import's details may hold anything.
+        tokens = call.input_tokens + call.output_tokens
+    percent = tokens * 100 // model_named(call.model).context_tokens
     return _("Context %s%%") % (min(percent, 100) or "<1")
 
 

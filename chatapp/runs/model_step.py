@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Coroutine
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
 from functools import partial
 from typing import Any, TypeVar
@@ -27,6 +27,7 @@ from chatapp.runs.tool_pool import ToolPool
 T = TypeVar("T")
 
 CHECKPOINT_SECONDS = 5
+FETCH_AFTER_STOP_SECONDS = 10
 # A response ends right after its last block. Starting that call early would only cost a transaction.
 LAST_BLOCK_SECONDS = 0.03
 
@@ -44,23 +45,29 @@ async def call_model(lease: Lease, api: ModelApi, tools: ToolPool, request: Requ
     response = stream.Response(plan.taken_ids)
     streamed = events.Streamed(claim.conversation_id, request.response_id, response)
     events.publish(streamed)
-    may_start = asyncio.Event()  # Set when the block of a call that can start early closes.
+    closed = asyncio.Event()  # Set by a call that can start early, a server call, or the latter's result.
     made: dict[str, Kept] = {}
 
     def on_event(event: Json) -> None:
         events.publish(streamed)
-        if event["type"] == "content_block_stop" and response.name_at(event["index"]) in plan.early_tools:
-            may_start.set()
+        if event["type"] == "content_block_stop":
+            block = response.block_at(event["index"])
+            if block.is_by_server or block.fields.get("name") in plan.early_tools:
+                closed.set()
 
     async def read_and_fetch() -> Failure | None:
         arriving = api.stream(plan.request, settings.LIMITS.stream_timeout)
-        if not (failure := await stream.read(arriving, response, on_event)):
-            await container_files.fetch(api, claim.conversation_id, response, made)
+        failure = await stream.read(arriving, response, on_event)
+        await container_files.fetch(api, claim.conversation_id, response, made)
         return failure
 
     try:
         async with _task(read_and_fetch()) as reading:
-            await _follow(lease, tools, reading, streamed, may_start)
+            await _follow(lease, tools, reading, streamed, closed)
+        if reading.cancelled():  # By Stop. The files that were finished are still the user's.
+            with suppress(TimeoutError):
+                fetching = container_files.fetch(api, claim.conversation_id, response, made)
+                await asyncio.wait_for(fetching, FETCH_AFTER_STOP_SECONDS)
         failure = None if reading.cancelled() else reading.result()
         return await tools.write(model_calls.finish, plan, response, failure, made)
     except LeaseLost:
@@ -98,19 +105,19 @@ async def _follow(
     tools: ToolPool,
     reading: asyncio.Task[Any],
     streamed: events.Streamed,
-    may_start: asyncio.Event,
+    closed: asyncio.Event,
 ) -> None:
     """Until the stream ends, or the user presses Stop."""
     checkpoint_at = timezone.now() + timedelta(seconds=CHECKPOINT_SECONDS)
     while not reading.done():
-        async with _task(may_start.wait()) as closing:
+        async with _task(closed.wait()) as closing:
             has_news = await tools.wait([reading, closing], until=checkpoint_at)
-        if may_start.is_set():
+        if closed.is_set():
             await asyncio.wait([reading], timeout=LAST_BLOCK_SECONDS)
         if reading.done():
             return
-        so_far = streamed.response.content() if may_start.is_set() else None
-        may_start.clear()
+        so_far = streamed.response.content() if closed.is_set() else None
+        closed.clear()
         if (has_news or so_far) and (await tools.write(model_calls.go_on, so_far)).leaves:
             return
         if timezone.now() >= checkpoint_at and not reading.done():

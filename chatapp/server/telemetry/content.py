@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from chatapp.claude.blocks import CALLS, HistoryMessage, Json, to_json
-from chatapp.conversations.responses import server_outcome
+from chatapp.claude.server_results import server_outcome
 from chatapp.models import Conversation, Message, ModelCall, RunEnding, ToolCall
 from chatapp.server.telemetry.recorder import Span
 
