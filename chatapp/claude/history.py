@@ -19,6 +19,8 @@ from chatapp.claude.stream import Content
 
 REFUSALS = ("refusal", "schema_enforcement_failed")
 LEFT_OUT = "[Left out here, because the API refused a request that held it.]"
+_DECLINED = "[A message is left out here, because its turn ended in a refusal.]"
+_DECLINED_CALL = "[This call's input and result are left out, because its turn ended in a refusal.]"
 
 # Compatible servers and imported logs add keys of their own to these types, and the API refuses them.
 _REQUIRED_KEYS = {
@@ -35,6 +37,7 @@ class Omissions:
 
     thinking: list[list[int]] = field(default_factory=list)  # Inclusive ranges of depths.
     refused: list[int] = field(default_factory=list)  # Depths of messages that the API refused.
+    declined: list[int] = field(default_factory=list)  # Depths in the turns that Claude declined to answer.
     server_calls_before: int = 0  # A depth. They were made through a provider that has such tools.
     suspects: list[int] = field(default_factory=list)  # Depths left out of one request, as a probe.
     folded_before: int = 0  # A depth. Background calls that began above it go as ordinary pairs.
@@ -52,6 +55,13 @@ class Omissions:
     def without_messages(self, depths: Sequence[int], leaf: int) -> "Omissions":
         # Later thinking is signed over what is now changed.
         return replace(self.without_thinking(min(depths), leaf), refused=sorted({*self.refused, *depths}))
+
+    def without_declined_turn(self, asked: Sequence[HistoryMessage], leaf: int) -> "Omissions":
+        """`asked` is the branch as it was when Claude declined. It would go on declining what holds that."""
+        depths = _last_turn(asked)
+        if not depths:
+            return self
+        return replace(self.without_thinking(min(depths), leaf), declined=sorted({*self.declined, *depths}))
 
     def with_suspects_refused(self, leaf: int) -> "Omissions":
         return replace(self.without_messages(self.suspects, leaf), suspects=[]) if self.suspects else self
@@ -78,6 +88,22 @@ class Omissions:
         return any(first <= depth <= last for first, last in self.thinking)
 
 
+def _last_turn(branch: Sequence[HistoryMessage]) -> list[int]:
+    """The depths of its messages, and of any just before it that went unanswered too."""
+    turn: list[HistoryMessage] = []
+    has_opening = False
+    for message in reversed([each for each in branch if each.blocks and not each.is_summary]):
+        kinds = {block["type"] for block in message.blocks}
+        if message.role == "assistant":
+            ends_a_turn = "tool_use" not in kinds and turn and turn[-1].role == "user"
+            if has_opening or ends_a_turn:
+                break
+        elif "tool_result" not in kinds:
+            has_opening = True
+        turn.append(message)
+    return [message.depth for message in turn]
+
+
 def withheld(content: Content, stop_reason: str) -> list[int]:
     """Which blocks of a response are only shown, and never sent back. No stop reason means it was cut."""
     kept = [] if stop_reason in REFUSALS else _sendable(content, stop_reason)
@@ -100,7 +126,7 @@ def _sendable(content: Content, stop_reason: str) -> list[int]:
 def build(branch: Sequence[HistoryMessage], omissions: Omissions) -> list[HistoryMessage]:
     """The messages of a request. Messages of one role stay apart, so that a history only ever grows."""
     omissions = omissions.with_suspects_refused(branch[-1].depth if branch else 0)
-    omits = omissions.thinking or omissions.refused or omissions.drops_server_calls
+    omits = omissions.thinking or omissions.refused or omissions.declined or omissions.drops_server_calls
     messages = [each.holding(_after_omissions(each, omissions)) for each in branch] if omits else branch
     blocks = blocks_of(messages)
     asked = call_ids(blocks)
@@ -140,6 +166,8 @@ def _after_omissions(message: HistoryMessage, omissions: Omissions) -> list[Json
     if message.depth in omissions.refused:
         results = [block for block in message.blocks if block["type"] == "tool_result"]
         return [_left_out(result) for result in results] or [text_block(LEFT_OUT)]
+    if message.depth in omissions.declined:
+        return _declined(message)
     blocks = tool_search.without(message.blocks, omissions.lost_tools)
     if message.depth < omissions.server_calls_before:  # Their results go with them, for want of a call.
         blocks = [
@@ -150,6 +178,16 @@ def _after_omissions(message: HistoryMessage, omissions: Omissions) -> list[Json
     if omissions.hides_thinking(message.depth):
         blocks = [block for block in blocks if block["type"] not in THINKING]
     return blocks
+
+
+def _declined(message: HistoryMessage) -> list[Json]:
+    """Calls stay, emptied, so that Claude knows what has already been done, and doesn't do it twice."""
+    if message.role == "assistant":
+        return [{**block, "input": {}} for block in message.blocks if block["type"] == "tool_use"]
+    results = [
+        {**block, "content": _DECLINED_CALL} for block in message.blocks if block["type"] == "tool_result"
+    ]
+    return results or [text_block(_DECLINED)]
 
 
 def _left_out(result: Json) -> Json:

@@ -41,10 +41,10 @@ def omissions(
     if previous is None:
         found = _for_provider(branch, Omissions(lost_tools=lost_tools))
         return found.with_calls_folded(branch, async_tools, sent=0)
-    found = _inherited(branch[-1], draft.prompt, previous)
+    found = _inherited(branch, draft.prompt, previous)
     found = replace(found, suspects=_suspects(branch, previous) if is_retry else [], lost_tools=lost_tools)
     found = replace(_for_provider(branch, found), async_refused_by=async_refused_by(previous, is_retry))
-    sent = next((each.depth for each in reversed(branch) if each.id == previous.leaf_id), 0)
+    sent = _depth_of_leaf(branch, previous)
     found = found.with_calls_folded(branch, async_tools, sent)
     was_paused = any(each.id == previous.leaf_id and each.role == "assistant" for each in branch[:-1])
     if was_paused and Omissions(**previous.omissions).drops_server_calls:  # See history.for_request.
@@ -88,8 +88,8 @@ def async_refused_by(previous: ModelCall, is_retry: bool) -> str:
     return "" if is_disproved else str(previous.omissions.get("async_refused_by", ""))
 
 
-def _inherited(leaf: HistoryMessage, prompt: Prompt, previous: ModelCall) -> Omissions:
-    omissions = Omissions(**previous.omissions)
+def _inherited(branch: list[HistoryMessage], prompt: Prompt, previous: ModelCall) -> Omissions:
+    omissions, leaf = Omissions(**previous.omissions), branch[-1]
     if previous.prompt_id != prompt.hash:  # Thinking is signed over the prompt and the tools.
         omissions = omissions.without_thinking(0, leaf.depth)
     if previous.failure == Cause.SIGNATURE:
@@ -97,7 +97,14 @@ def _inherited(leaf: HistoryMessage, prompt: Prompt, previous: ModelCall) -> Omi
     has_moved_on = previous.leaf_id != leaf.id  # Retry, by contrast, sends the same again.
     if previous.failure == Cause.REFUSED and previous.blamed_depth is not None and has_moved_on:
         omissions = omissions.without_messages([previous.blamed_depth], leaf.depth)
+    if previous.stop_reason == "refusal" and has_moved_on:
+        asked = branch[: _depth_of_leaf(branch, previous) + 1]
+        omissions = omissions.without_declined_turn(asked, leaf.depth)
     return omissions
+
+
+def _depth_of_leaf(branch: list[HistoryMessage], previous: ModelCall) -> int:
+    return next((each.depth for each in reversed(branch) if each.id == previous.leaf_id), 0)
 
 
 def _suspects(branch: list[HistoryMessage], previous: ModelCall) -> list[int]:

@@ -108,6 +108,7 @@ def plan(
     sent = draft.history(whole)
     parameters["cache_marks"] = request.cache_marks(sent)
     encoded = provider().encode(draft.body(sent))
+    before = Omissions(**previous.omissions) if previous else Omissions()
     return Plan(
         model.id,
         prompt.system,
@@ -115,7 +116,7 @@ def plan(
         prompt.hash,
         parameters,
         omissions,
-        leaves_more_out=omissions.refused != (previous.omissions.get("refused", []) if previous else []),
+        leaves_more_out=(omissions.refused, omissions.declined) != (before.refused, before.declined),
         request=encoded,
         body_hash=encoded.digest,
         branch=whole,

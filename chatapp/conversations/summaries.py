@@ -7,7 +7,7 @@ fresh branch, so that later requests carry the summary alone.
 from django.utils.translation import gettext as _
 
 from chatapp.claude.blocks import Json, text_block, text_of, to_json
-from chatapp.models import Message, Run
+from chatapp.models import Message, ModelCall, Run
 from tools.text import shorten
 
 # About 40,000 tokens, which every Claude model takes.
@@ -15,7 +15,11 @@ LONGEST_TRANSCRIPT = 150_000
 
 
 def request_for(branch: list[Message], with_calls: bool) -> str:
-    blocks = [(message.role, block) for message in branch for block in message.sent_blocks]
+    last = ModelCall.objects.filter(response__in=branch).order_by("pk").last()
+    declined = last.omissions.get("declined", []) if last else []  # Claude would decline the summary too.
+    blocks = [
+        (each.role, block) for each in branch if each.depth not in declined for block in each.sent_blocks
+    ]
     told = [(role, block) for role, block in blocks if with_calls or block["type"] == "text"]
     transcript = "\n\n".join(line for role, block in told if (line := _line(role, block)))
     whole = sum(len(to_json(block)) for _role, block in blocks)

@@ -73,7 +73,7 @@ class Branch:
                 indexes = set(json.loads(withheld))
                 blocks = [block for index, block in enumerate(blocks) if index not in indexes]
             role = "assistant" if kind == "assistant" else "user"
-            history.append(HistoryMessage(depth, role, blocks, kind == "late", pk, model))
+            history.append(HistoryMessage(depth, role, blocks, kind == "late", pk, model, kind == "summary"))
         return history
 
     def to_show(self, from_depth: int = 0) -> list["Message"]:

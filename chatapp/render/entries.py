@@ -7,6 +7,7 @@ from itertools import pairwise
 from django.db.models import Q
 
 from chatapp.claude.blocks import text_block
+from chatapp.claude.history import Omissions
 from chatapp.models import Branch, Message, Run, ToolCall
 from chatapp.render import receipts, turns
 from chatapp.render.trace import CLIP
@@ -31,6 +32,7 @@ class Entry:
     fold: turns.Fold | None = None  # The line that it is folded into.
     is_left_out: bool = False  # The API refused it, so later requests hold a note in its place.
     results_are_left_out: bool = False
+    is_declined: bool = False  # It is left out because Claude declined its turn.
     still_open: Container[int] = ()  # Background calls whose late results are yet to come.
 
     def handing_over(self, indexes: Iterable[int]) -> list[ToolCall]:
@@ -112,15 +114,15 @@ def of(
     return shown
 
 
-def _refused_depths(branch: Branch) -> list[int]:
+def _omissions(branch: Branch) -> Omissions:
     """From the branch's newest request, which may lie far below the messages that are being shown."""
-    calls = branch.conversation.model_calls.exclude(omissions__contains='"refused":[]')
+    calls = branch.conversation.model_calls.filter(omissions__regex=r'"(refused|declined)":\[[0-9]')
     if not calls.exists():
-        return []
+        return Omissions()
     on_branch = branch.messages().values("pk")
     ours = Q(response__in=on_branch) | Q(leaf__in=on_branch, response__state=Message.State.DISCARDED)
     newest = calls.filter(ours).order_by("pk").last()
-    return list(newest.omissions.get("refused", [])) if newest else []
+    return Omissions(**newest.omissions) if newest else Omissions()
 
 
 def _restricted(entry: Entry, viewer: Viewer) -> Entry:
@@ -169,10 +171,12 @@ def _add_late_results(branch: Branch, entries: dict[int, Entry]) -> None:
 
 
 def _add_branching(branch: Branch, entries: dict[int, Entry], messages: list[Message]) -> None:
-    versions, refused = versions_of(branch.conversation, messages), _refused_depths(branch)
+    versions, omissions = versions_of(branch.conversation, messages), _omissions(branch)
+    refused = {*omissions.refused, *omissions.declined}
     for message in messages:
         if entry := entries.get(message.pk):
             entry.versions, entry.is_left_out = versions.get(message.pk), message.depth in refused
+            entry.is_declined = message.depth in omissions.declined
         elif entry := entries.get(message.shown_in):
             entry.result_versions = versions.get(message.pk)
             entry.results_are_left_out = message.depth in refused

@@ -56,7 +56,8 @@ def render(conversation: Conversation, viewer: Viewer, since: int = 0) -> Transc
         transcript.context = usage.context_after(calls)
     elif ended and ended[-1].last_id == turns.among(on_branch)[-2 if run else -1].last_id:
         transcript.context = usage.context_after(ended[-1].model_calls) or None
-    transcript.items[STATUS] = _status(run or next(reversed(at_leaf), None), viewer) + _waiting(found, viewer)
+    status = _status(run or next(reversed(at_leaf), None), on_branch, viewer)
+    transcript.items[STATUS] = status + _waiting(found, viewer)
     transcript.usage = Total.of_all_in(conversation)
     return transcript
 
@@ -96,8 +97,8 @@ def _add(transcript: Transcript, found: list[entries.Entry]) -> None:
             transcript.streaming = entry
 
 
-def _status(run: Run | None, viewer: Viewer) -> list[str]:
-    """`run` is the one that is at the leaf, or ended there."""
+def _status(run: Run | None, on_branch: list[Message], viewer: Viewer) -> list[str]:
+    """`run` is the one that is at the leaf, or ended there. `on_branch` holds at least the last turn."""
     if run and run.sleeps_as:
         offers = [messages.part("offers", run=run)] if viewer.can_act and run.can_go_on else []
         return [*offers, messages.part("asleep", count=len(run.open_calls))]
@@ -108,7 +109,10 @@ def _status(run: Run | None, viewer: Viewer) -> list[str]:
         context = {"run": run, "words": words, "retry_at": retry_at, "retries": settings.LIMITS.max_retries}
         return [messages.part("working", **context)]
     if run and run.ended_at and viewer.can_act and (run.can_go_on or run.reason in notices.OFFERS_SUMMARY):
-        return [messages.part("offers", run=run, summary=run.reason in notices.OFFERS_SUMMARY)]
+        opening = turns.among(on_branch)[-1].messages[0]
+        return [
+            messages.part("offers", run=run, opening=opening, summary=run.reason in notices.OFFERS_SUMMARY)
+        ]
     return []
 
 
