@@ -31,8 +31,10 @@ def local_server(pytestconfig, tmp_path_factory):
     server = api.MessagesServer()
     server.cache = cache.PromptCache()
     server.offer_async_tools()
+    server.workspace_id = "wrkspc_01Local"  # So every check needs the header.
     variables = offline.clean_environment(tmp_path_factory.mktemp("home"))
-    with mock.patch.dict(os.environ, {**variables, "ANTHROPIC_BASE_URL": server.url}, clear=True):
+    variables |= {"ANTHROPIC_BASE_URL": server.url, "ANTHROPIC_WORKSPACE_ID": server.workspace_id}
+    with mock.patch.dict(os.environ, variables, clear=True):
         yield server
 
 

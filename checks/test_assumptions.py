@@ -1,7 +1,9 @@
 """What Tooltrail assumes of the Claude API and of Open-Meteo. See "Live checks" in docs/architecture.md."""
 
+import asyncio
 import base64
 import io
+import os
 import secrets
 from dataclasses import replace
 
@@ -10,9 +12,11 @@ from PIL import Image
 
 from chatapp.claude import tool_search
 from chatapp.claude.blocks import result_block, text_block, text_of
+from chatapp.claude.client import Claude
 from chatapp.claude.failures import Cause, Failure
+from chatapp.claude.providers import SERVER_TOOLS
 from chatapp.claude.stream import Content
-from tests.support.replies import call, search, thinking
+from tests.support.replies import DECLINED, call, search, thinking
 from tools.builtin.weather import get_weather
 from tools.definition import as_offered
 from tools.mcp.definitions import describe
@@ -86,6 +90,62 @@ def test_a_blank_block_is_refused_and_can_be_dropped(new_chat):
     with pytest.raises(Failure) as refused:
         kept.say("Goodbye.")
     assert refused.value.cause == Cause.REFUSED
+
+
+def test_a_message_after_a_refusal_is_answered_only_without_the_declined_turn(new_chat):
+    chat = new_chat(tools=[STOCK])
+    chat.say("How much tea is in stock?", locally=[call("stock", item="tea")])
+    answer(chat)
+    assert chat.say(DECLINED).stop_reason == "refusal", "Claude no longer declines the test string"
+    assert chat.say("What is 2+2?").stop_reason == "refusal"
+    chat.omissions = chat.omissions.without_declined_turn(chat.turns, len(chat.turns))
+    chat.say("What is 3+4? Answer with one digit.", locally=["7"])
+    assert "7" in text_of(chat.last("text"))
+
+
+def test_a_declined_turn_can_keep_its_calls_emptied(thought):
+    answer(thought)
+    thought.omissions = thought.omissions.without_declined_turn(thought.turns[:-1], len(thought.turns))
+    del thought.turns[-1]
+    assert thought.say("Say hello, and call no tool.").stop_reason == "end_turn"
+
+
+@pytest.fixture
+def in_workspace(new_chat):
+    chat = new_chat()
+    if not (chat.provider.has_workspaces and os.environ.get("ANTHROPIC_WORKSPACE_ID")):
+        pytest.skip("It needs ANTHROPIC_WORKSPACE_ID, and a key that is tied to no workspace.")
+    return chat
+
+
+def test_the_workspace_header_opens_messages_models_and_files(in_workspace):
+    async def models_and_file_id():
+        claude = Claude(in_workspace.provider)
+        try:
+            files = await claude.files()
+            return await claude.models(), await files.upload("check.txt", b"A check.", "text/plain")
+        finally:
+            await claude.close()
+
+    assert in_workspace.say("Hello.").stop_reason == "end_turn"
+    models, file_id = asyncio.run(models_and_file_id())
+    assert models
+    assert file_id.startswith("file_")
+
+
+@pytest.mark.parametrize("named", ["", "Default"])
+def test_a_missing_or_wrong_workspace_is_known_for_that(in_workspace, monkeypatch, named):
+    monkeypatch.setenv("ANTHROPIC_WORKSPACE_ID", named)
+    with pytest.raises(Failure) as refused:
+        in_workspace.say("Hello.")
+    assert refused.value.cause == Cause.WORKSPACE
+
+
+def test_web_fetch_is_accepted_with_its_limits(new_chat):
+    chat = new_chat(tools=[SERVER_TOOLS["web_fetch"]])
+    if "web_fetch" not in chat.provider.server_tools:
+        pytest.skip("This provider has no web fetch.")
+    assert chat.say("Hello.").stop_reason == "end_turn"
 
 
 def test_the_cache_serves_a_new_conversation_and_a_turn_of_many_blocks(new_chat):

@@ -1,5 +1,7 @@
 """What Tooltrail assumes of async tools. The histories are written out, so that each has a known shape."""
 
+import os
+
 import anthropic
 import pytest
 
@@ -44,7 +46,9 @@ def capabilities(new_chat):
     chat = new_chat()
     if not chat.provider.has_models_api:
         pytest.skip("This provider has no Models API, so Tooltrail uses no async tools on it.")
-    with anthropic.Anthropic() as client:
+    workspace = os.environ.get("ANTHROPIC_WORKSPACE_ID")
+    headers = {"anthropic-workspace-id": workspace} if workspace else {}
+    with anthropic.Anthropic(default_headers=headers) as client:
         return client.models.retrieve(chat.model).to_dict().get("capabilities") or {}
 
 
