@@ -54,11 +54,13 @@ class Asker:
         omissions = inheriting.omissions(
             opening, None, ModelCall(prompt=prompt), async_tools=(), is_retry=False
         )
-        refused = [
-            depth for call in self.turn.model_calls[-1:] for depth in call.omissions.get("refused", [])
-        ]
-        refused = [depth for depth in refused if depth <= opening[-1].depth]
-        omissions = replace(omissions.without_thinking(0, opening[-1].depth), refused=refused)
+        depth = opening[-1].depth
+        recorded = self.turn.model_calls[-1].omissions if self.turn.model_calls else {}
+        omissions = replace(
+            omissions.without_thinking(0, depth),
+            refused=[each for each in recorded.get("refused", []) if each <= depth],
+            declined=[each for each in recorded.get("declined", []) if each <= depth],
+        )
 
         def encode() -> tuple[request.Encoded, int]:
             sent = history.build(branch, omissions)
