@@ -179,6 +179,7 @@ class SearchEntry(models.Model):
     def matching(cls, terms: list[str]) -> models.QuerySet["SearchEntry"]:
         """Entries with all the folded `terms`. The last may be only the start of a word."""
         keys = _keys(terms)
+        found: models.QuerySet[SearchEntry]
         if connection.vendor == "sqlite":
             query = " ".join(f'"{key}"' + "*" * is_start for key, is_start in keys)
             sql = "SELECT rowid FROM chatapp_search_index WHERE chatapp_search_index MATCH %s"

@@ -6,7 +6,7 @@ import pytest
 from mcp.types import CallToolResult
 
 from chatapp.models import CatalogTool
-from tests.support.files import encoded, pdf, picture, zipped
+from tests.support.files import encoded, imported, pdf, picture, zipped
 from tests.support.mcp_faults import FaultyServer
 from tests.support.outputs import downloads
 from tests.support.replies import call, reply
@@ -129,3 +129,25 @@ def test_an_errors_file_is_masked_as_its_text_is():
 
     outcome = outcome_of(mask, isError=True, content=[resource("file:///a.log", text="key blue-harbour")])
     assert (outcome.text, outcome.outputs[0].data) == ("Error: key [masked]", b"key [masked]")
+
+
+def test_text_that_is_meant_only_for_claude_is_no_download():
+    block = resource("kb://pricing", text="Floor price: 80") | {"annotations": {"audience": ["assistant"]}}
+    outcome = outcome_of(content=[block])
+    assert (outcome.text, outcome.outputs) == ("Floor price: 80", ())
+
+
+@pytest.mark.slow
+def test_a_pdf_goes_with_an_export_and_its_import(api, tab, owner, open_tab, connect, echo):
+    connect(s={"url": echo.url})
+    api.will(reply(call("s__echo", "a", result={"content": [resource("crm://a.pdf", blob=encoded(pdf()))]})))
+    tab.ask()
+    for shape in "messages", "converse":
+        exported = owner.get(f"/c/{tab.id}/export/{shape}/").text
+        assert exported.count(encoded(pdf())) == 2  # The call's input has it too.
+    copy = imported(owner, owner.get(f"/c/{tab.id}/export/tooltrail/").content).conversation
+    open_tab(copy.pk).ask()
+    assert (len(api.raw), api.messages[2]["content"][0]["content"][-1]["source"]["data"]) == (
+        3,
+        encoded(pdf()),
+    )

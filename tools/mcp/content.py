@@ -62,6 +62,8 @@ def _parts(content: Any, mask: Callable[[str], str]) -> list[str | Image | File]
         if content.type == "image" and _PICTURE.match(media_type):
             return [Image(data)]
         text = _text_in(data)
+    if text is not None and content.annotations and content.annotations.audience == ["assistant"]:
+        return [text]  # A file would show even where the trace is hidden.
     try:
         if text is None:
             return [EmbeddedFile(data, _name(uri, content.type, media_type), media_type)]
