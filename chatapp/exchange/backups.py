@@ -77,8 +77,9 @@ def restore(path: Path) -> None:
         if homeless := sorted(held - {_file_of(model) for model in models}):
             raise CantRestore(f'These settings keep its table {Path(homeless[0]).stem} out of "default".')
         models = [model for model in _without_logins(models) if _file_of(model) in held]
+        tables = [*_TABLES_OF_LOGINS, *(model._meta.db_table for model in models)]
         with transaction.atomic(), connection.cursor() as cursor:
-            for statement in connection.ops.sql_flush(no_style(), [model._meta.db_table for model in models]):
+            for statement in connection.ops.sql_flush(no_style(), tables):
                 cursor.execute(statement)
             for model in models:
                 with archive.open(_file_of(model)) as file:
