@@ -45,7 +45,7 @@ def second_tab(page):
 
 
 def away_and_back(page):
-    page.goto(page.evaluate("location.origin"))
+    page.goto(page.evaluate("location.origin") + "/?another-chat")
     page.go_back()
 
 

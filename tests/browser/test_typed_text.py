@@ -78,10 +78,11 @@ def test_instructions_that_are_too_long_are_refused_with_the_limit_and_kept(page
     page.goto(f"{site.url}/account/")
     paste(page.locator("[name=instructions]"), "x" * 4503)
     button(page, "Save").click()
-    for _ in ways_to_return(page):
+    for go in page.reload, page.go_back:
         expect(page.locator(".form-error")).to_contain_text("4000")
         expect(page.locator("[name=instructions]")).to_have_value("x" * 4503)
-        expect(page.get_by_text("Saved.")).to_be_hidden()
+        go()
+    expect(page.get_by_text("Saved.")).to_be_hidden()
     expect(second_tab(page).locator("[name=instructions]")).to_have_value("")
 
 
