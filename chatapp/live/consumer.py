@@ -23,7 +23,7 @@ from chatapp.db import lanes
 from chatapp.live import frames
 from chatapp.live.hub import Hub
 from chatapp.live.logins import Login, still_valid, token_for
-from chatapp.live.outgoing import Answer, Outgoing
+from chatapp.live.outgoing import Ack, AckFields, Answer, Outgoing
 from chatapp.live.tab import BROKEN, Tab
 from chatapp.models import Conversation
 from chatapp.render.addresses import number_in
@@ -96,7 +96,7 @@ class ConversationConsumer(AsyncWebsocketConsumer):
             try:
                 if not still_valid([self.login]):
                     raise Refused(_("You are signed out."))
-                return {"type": "ack", "id": id_, **(frame.perform(self.sender) or {})}
+                return Ack(type="ack", id=id_, **(frame.perform(self.sender) or AckFields()))
             except MayRepeat as refusal:
                 return {"type": "error", "id": id_, "message": str(refusal), "already_ran": refusal.call_ids}
             except Refused as refusal:

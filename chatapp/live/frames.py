@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field, TypeAdapter
 from chatapp.claude import demo
 from chatapp.conversations import actions, branches, comparisons, decisions, ratings, uploads
 from chatapp.conversations.refusals import Refused
-from chatapp.live.outgoing import Ack
+from chatapp.live.outgoing import AckFields
 from chatapp.models import Assistant
 from chatapp.toolbox.options import (
     Options,
@@ -38,7 +38,7 @@ class Sender:
 class Frame(BaseModel):
     id: UUID | None = None  # Repeated in the ack or the error.
 
-    def perform(self, sender: Sender) -> Ack | None:
+    def perform(self, sender: Sender) -> AckFields | None:
         """Runs on the database's thread. May return more fields for the ack."""
         raise NotImplementedError
 
@@ -95,7 +95,7 @@ class Send(StartsRun):
     attachments: list[str] = []  # Tickets, from uploads.
     decides: list[RowId] | None = None  # The waiting calls that the sender saw. None is all that wait.
 
-    def perform(self, sender: Sender) -> Ack | None:
+    def perform(self, sender: Sender) -> AckFields | None:
         try:
             attached = [uploads.redeem(sender.conversation_id, ticket) for ticket in self.attachments]
         except BadSignature:
@@ -111,7 +111,7 @@ class Send(StartsRun):
 class Summarize(StartsRun):
     type: Literal["summarize"]
 
-    def perform(self, sender: Sender) -> Ack:
+    def perform(self, sender: Sender) -> AckFields:
         if not has_credentials():
             raise Refused(_("The scripted demo model can't write a summary."))
         new = actions.summarize(sender.user, sender.conversation_id, self.options(sender))

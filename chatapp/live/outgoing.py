@@ -5,19 +5,26 @@ from typing import Literal, NotRequired, Required, TypedDict
 from chatapp.claude.blocks import Json
 
 
-class Ack(TypedDict, total=False):
+class AckFields(TypedDict, total=False):
     """What an ack may tell the page."""
 
     url: str  # Of the conversation that a summary has started.
     model: str  # The assistant's, which answers a message that chose none.
 
 
-class Answer(Ack):
-    """To a client's frame, under that frame's id."""
+class Ack(AckFields):
+    """A client's frame took effect."""
 
-    type: Literal["ack", "error"]
+    type: Literal["ack"]
+    id: str | None
+
+
+class Error(TypedDict):
+    """A client's frame was refused."""
+
+    type: Literal["error"]
     id: NotRequired[str | None]
-    message: NotRequired[str]
+    message: str
     already_ran: NotRequired[list[int]]  # The calls that `message` lists. Send them back as `told_of`.
     passing: NotRequired[bool]  # An error that answers no frame, and may go away by itself.
 
@@ -56,4 +63,5 @@ class Heartbeat(TypedDict):
     type: Literal["heartbeat"]
 
 
+Answer = Ack | Error
 Outgoing = Answer | Update | Done | Waiting | Heartbeat

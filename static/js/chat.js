@@ -173,7 +173,8 @@ function update(frame) {
   one("#stop").hidden = frame.state === "idle";
   // An update can remove the focused button, such as Approve. The focus then moves to the message box, or
   // Tab would start from the top of the page. On a touch screen it doesn't, as that would open the keyboard.
-  const isLost = focused?.matches("button, input, textarea") && !focused.checkVisibility({ visibilityProperty: true });
+  const isLost =
+    focused?.matches("button, input, textarea") && !focused.checkVisibility({ visibilityProperty: true });
   if (isLost && !isTouchScreen()) one("#message").focus();
   announce();
   afterUpdate(Boolean(frame.whole));

@@ -57,6 +57,7 @@ def test_a_correction_stays_on_its_own_card_and_in_view(two_wait, api):
     for _ in ways_to_return(page):
         expect(shown(page, "first")).to_have_text("200")
         expect(shown(page, "second")).to_have_text("999")
+        expect(row(page, "second")).not_to_contain_text("200", use_inner_text=True)
     assert violations(page) == []
     expect(shown(second_tab(page), "second")).to_have_text("200")
     button(row(page, "first"), "Approve").click()
