@@ -2,14 +2,36 @@ from playwright.sync_api import expect
 
 from tests.browser.helpers import ask, log
 
+TEXT = "miasto;liczba\r\nŁowicz;4\r\n"
 
-def test_the_chip_names_the_encoding_before_and_after_sending(page, api):
-    text = "produit;prix\r\nthé à la menthe;4 €\r\n"
-    file = {"name": "menu.csv", "mimeType": "text/csv", "buffer": text.encode("cp1252")}
+
+def attach(page):
+    file = {"name": "miasta.csv", "mimeType": "text/csv", "buffer": TEXT.encode("cp1250")}
     page.locator("#composer [type=file]").set_input_files(file)
-    expect(page.locator("#attachments small")).to_have_text("Windows-1252")
+    note = page.locator("#attachments small")
+    expect(note).to_have_text("Windows-1252 · “£owicz”")  # The browser's language is English.
+    return note, page.get_by_label("Another encoding for miasta.csv")
+
+
+def test_the_chip_shows_how_text_was_read_and_its_user_corrects_that(page, api):
+    page.set_viewport_size({"width": 360, "height": 700})
+    note, menu = attach(page)
     page.reload()
-    expect(page.locator("#attachments small")).to_have_text("Windows-1252")
+    menu.select_option(label="Windows-1250 · “Łowicz”")
+    expect(note).to_have_text("Windows-1250 · “Łowicz”")
+    expect(menu).to_be_focused()
+    page.reload()
+    expect(note).to_have_text("Windows-1250 · “Łowicz”")
+    expect(page.get_by_label("Remove miasta.csv")).to_be_in_viewport(ratio=1)
     ask(page, "Look")
-    expect(log(page).locator("a.file")).to_contain_text("Windows-1252")
-    assert api.messages[0]["content"][0]["source"]["data"] == text
+    expect(log(page).locator("a.file")).to_contain_text("Windows-1250")
+    assert api.messages[0]["content"][0]["source"]["data"] == TEXT
+
+
+def test_a_pick_that_fails_leaves_the_file_as_its_chip_says(page):
+    note, menu = attach(page)
+    page.route("**/reread/**", lambda route: route.abort())
+    menu.select_option("Windows-1250")
+    expect(page.locator("#problem")).to_have_text("miasta.csv: The upload failed.")
+    expect(menu).to_have_value("")
+    expect(note).to_have_text("Windows-1252 · “£owicz”")

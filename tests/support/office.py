@@ -13,6 +13,10 @@ _SCHEMAS = "http://schemas.openxmlformats.org"
 _LINK = f"{_SCHEMAS}/officeDocument/2006/relationships"
 _SLIDES = f'xmlns:p="{_SCHEMAS}/presentationml/2006/main" xmlns:a="{_SCHEMAS}/drawingml/2006/main"'
 _WORD = f'xmlns:w="{_SCHEMAS}/wordprocessingml/2006/main"'
+_OTHERS = (
+    f'xmlns:r="{_LINK}" xmlns:v="urn:schemas-microsoft-com:vml" '
+    f'xmlns:mc="{_SCHEMAS}/markup-compatibility/2006" xmlns:m="{_SCHEMAS}/officeDocument/2006/math"'
+)
 
 
 def parts_of(data):
@@ -25,6 +29,12 @@ def packed(parts):
         for name, content in parts.items():
             archive.writestr(name, content)
     return file.getvalue()
+
+
+def edited(data, part, old, new):
+    parts = parts_of(data)
+    assert old.encode() in parts[part]
+    return packed(parts | {part: parts[part].replace(old.encode(), new.encode())})
 
 
 def _links(**targets):
@@ -44,7 +54,7 @@ def _package(main, media_type):
     return {"[Content_Types].xml": types, "_rels/.rels": _links(officeDocument=main)}
 
 
-def docx(body, footnote="", header="", comment=""):
+def docx(body, footnote="", header="", comment="", styles="", chunk=b""):
     note = f'<w:footnote w:id="2">{paragraph(footnote)}</w:footnote>' if footnote else ""
     body += '<w:p><w:r><w:footnoteReference w:id="2"/></w:r></w:p>' if footnote else ""
     remark = f'<w:comment w:author="An">{paragraph(comment)}</w:comment>'
@@ -53,8 +63,10 @@ def docx(body, footnote="", header="", comment=""):
             **_package("word/document.xml", DOCX),
             "word/header1.xml": f"<w:hdr {_WORD}>{paragraph(header)}</w:hdr>",
             "word/comments.xml": f"<w:comments {_WORD}>{remark}</w:comments>",
-            "word/_rels/document.xml.rels": _links(footnotes="footnotes.xml"),
-            "word/document.xml": f"<w:document {_WORD}><w:body>{body}</w:body></w:document>",
+            "word/_rels/document.xml.rels": _links(footnotes="footnotes.xml", aFChunk="/word/chunk.dat"),
+            "word/chunk.dat": chunk,
+            "word/styles.xml": f"<w:styles {_WORD}>{styles}</w:styles>",
+            "word/document.xml": f"<w:document {_WORD} {_OTHERS}><w:body>{body}</w:body></w:document>",
             "word/footnotes.xml": f"<w:footnotes {_WORD}>{note}</w:footnotes>",
         }
     )

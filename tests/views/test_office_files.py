@@ -1,18 +1,16 @@
 """Word, Excel and PowerPoint attachments."""
 
-import io
 import struct
 import sys
 import uuid
 from datetime import date, datetime, time, timedelta
-from zipfile import ZipFile
 
 import pytest
 from openpyxl.comments import Comment
 from openpyxl.utils.datetime import CALENDAR_MAC_1904
 
 from chatapp.claude.media import office
-from chatapp.claude.office import sheets
+from chatapp.claude.office.__main__ import convert
 from chatapp.models import ModelCall
 from tests.support.files import upload
 from tests.support.office import docx, packed, paragraph, parts_of, pptx, workbook, xlsx
@@ -22,7 +20,9 @@ REPORT = docx(f"{paragraph('Summary')}<w:tbl><w:tr>{CELLS}</w:tr></w:tbl>", foot
 
 
 def as_text(data):
-    return sheets.as_text(ZipFile(io.BytesIO(data)), data)
+    about, text = convert(data, "xlsx")
+    assert not about["missed"]
+    return text
 
 
 def with_cells(xml):
@@ -112,11 +112,6 @@ def test_a_documents_header_and_comments_are_kept_and_its_tracked_changes_are_ma
         "Page header: Draft",
         "Comment by An: Sure?",
     ]
-
-
-def test_claude_is_warned_that_a_superscript_is_flattened():
-    raised = '<w:p><w:r><w:rPr><w:vertAlign w:val="superscript"/></w:rPr><w:t>3</w:t></w:r></w:p>'
-    assert "10³ may read as 103" in office.converted(docx(raised), "docx")[1]
 
 
 def test_a_formula_gives_its_saved_value_or_else_itself():

@@ -9,12 +9,12 @@ from chatapp.claude import charsets
 from chatapp.claude.blocks import Json
 from chatapp.claude.media import excerpts, images, office
 from chatapp.claude.media.stored import MOST_PAGES, PDF, TEXT, Media, Unusable
+from chatapp.claude.office.package import INDEX, part_name
 from tools.files import hash_of
 
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 _ARCHIVES = (b"PK\x03\x04", b"PK\x05\x06", b"\x1f\x8b", b"7z\xbc\xaf", b"Rar!\x1a")
 _OFFICE_FOLDERS = {"word/": "docx", "xl/": "xlsx", "ppt/": "pptx"}
-_OFFICE_INDEX = "[Content_Types].xml"
 # Excel's binary workbook, OpenDocument, and Pages, Numbers and Keynote.
 _OTHER_OFFICE_PARTS = {"xl/workbook.bin", "content.xml", "Index/Document.iwa"}
 _ENCRYPTED_OFFICE = "EncryptedPackage".encode("utf-16-le")  # A stream in the old container.
@@ -123,13 +123,13 @@ def _pdf(data: bytes) -> Media:
 def _office_kind(data: bytes) -> str:
     """Any other archive is refused."""
     try:
-        names = [name.replace("\\", "/") for name in zipfile.ZipFile(io.BytesIO(data)).namelist()]
+        names = [part_name(name) for name in zipfile.ZipFile(io.BytesIO(data)).namelist()]
     except (zipfile.BadZipFile, ValueError, NotImplementedError):
-        is_office = any(name.encode() in data[:2000] for name in (_OFFICE_INDEX, "_rels/", "docProps/"))
+        is_office = any(name.encode() in data[:2000] for name in (INDEX, "_rels/", "docProps/"))
         raise Unusable("damaged_office" if is_office else "archive") from None
     if _OTHER_OFFICE_PARTS.intersection(names):
         raise Unusable("office_file")
     for folder, kind in _OFFICE_FOLDERS.items():
-        if _OFFICE_INDEX in names and any(name.startswith(folder) for name in names):
+        if INDEX in names and any(name.startswith(folder) for name in names):
             return kind
     raise Unusable("archive")

@@ -29,6 +29,7 @@ def converted(data: bytes, kind: str) -> tuple[Media, str]:
         raise Unusable(about["refused"])
     details = {"size": len(text), "uploaded_size": len(data), "uploaded_type": about["media_type"]}
     details |= {"text_hash": hash_of(text), "leaves_out": about["leaves_out"]}
+    details |= {key: about[key] for key in ("hidden", "missed") if about[key]}
     return Media(data, TEXT, details=details, other_forms=(text,)), text.decode()
 
 

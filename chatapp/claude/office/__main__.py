@@ -1,16 +1,22 @@
 """Reads a file from standard input, and writes a line of JSON about it, followed by its text.
 
-The JSON is {"media_type", "leaves_out"}, or {"refused": a code of `Unusable`}.
+The JSON is {"media_type", "leaves_out", "hidden", "missed"}, or {"refused": a code of `Unusable`}.
 """
 
 import contextlib
-import io
 import json
 import os
 import re
 import sys
 import traceback
-from zipfile import ZipFile
+from collections import Counter
+from itertools import chain
+
+import anydoc
+
+from chatapp.claude.office import missed, runs, slides, word
+from chatapp.claude.office.package import INDEX, Package
+from chatapp.claude.office.result import Converted
 
 MOST_MEMORY = 1_500_000_000
 MOST_UNPACKED = 300_000_000
@@ -20,44 +26,70 @@ _NOT_TEXT = {
     "pictures and other media": re.compile(r"(^|/)media/[^/]+$"),
     "charts": re.compile(r"/charts/chart[^/]*\.xml$"),
     "diagrams": re.compile(r"/diagrams/data[^/]*\.xml$"),
-    "embedded files": re.compile(r"/embeddings/[^/]+$|^word/afchunk"),
+    "embedded files": re.compile(r"/embeddings/[^/]+$"),
 }
 
 
-def _convert(data: bytes, kind: str) -> tuple[dict[str, object], str]:
-    archive = ZipFile(io.BytesIO(data))
-    if any(part.flag_bits & 1 for part in archive.infolist()):
+def convert(data: bytes, kind: str) -> tuple[dict[str, object], str]:
+    package = Package(data)
+    if any(part.flag_bits & 1 for part in package.archive.infolist()):
         return {"refused": "encrypted_office"}, ""
-    if sum(part.file_size for part in archive.infolist()) > MOST_UNPACKED:
+    if sum(part.file_size for part in package.archive.infolist()) > MOST_UNPACKED:
         return {"refused": "office_unpacks_too_large"}, ""
     # A converter may pass over a damaged part. This also catches one that is larger than it claims.
-    if archive.testzip():
+    if package.archive.testzip():
         return {"refused": "damaged_office"}, ""
-    text = _text(archive, data, kind)
-    if len(text) > MOST_CHARACTERS:
+    converted, held = _converted(package, kind)
+    if len(converted.text) > MOST_CHARACTERS:
         return {"refused": "office_too_large"}, ""
-    if not text.strip():
+    lacking = missed.missed(held, converted.text)
+    of_graphics = missed.missed(Counter(missed.held_in_graphics(package)), converted.text)
+    if not (slides.LABELS.sub("", converted.text).strip() or lacking or of_graphics):
         return {"refused": "office_without_text"}, ""
-    counts = {name: sum(map(bool, map(path.search, archive.namelist()))) for name, path in _NOT_TEXT.items()}
-    left_out = ", ".join(f"{name} ({count})" for name, count in counts.items() if count)
-    mark = f" Left out, except for any words of theirs below: {left_out}." if left_out else ""
-    about = {"media_type": _media_type(archive), "leaves_out": bool(left_out)}
-    return about, f"[This {kind.upper()} file was converted to text.{mark}]\n\n{text}"
+    left_out = _left_out(package, converted)
+    opening = f"This {kind.upper()} file was converted to text."
+    if left_out:
+        opening += f" Left out, except for any words of theirs below: {left_out}."
+    if lacking:
+        opening += f" Passages that the converter missed ({len(lacking)}) are quoted at the end."
+    if "text" in converted.hidden:
+        converted.caveats.add(f"Text that the file hides from its readers is marked {'…'.join(runs.HIDDEN)}.")
+    parts = [f"[{each}]" for each in (opening, *sorted(converted.caveats))]
+    parts.append(converted.text)
+    if of_graphics:
+        parts.append("\n".join(["[More words of charts and diagrams:]", *of_graphics]))
+    if lacking:
+        parts.append("\n".join(["[In the file, but missing above:]", *map(_quoted, lacking.items())]))
+    about = {"media_type": _media_type(package), "leaves_out": bool(left_out)}
+    about |= {"hidden": sorted(converted.hidden), "missed": len(lacking)}
+    return about, "\n\n".join(filter(None, parts)) + "\n"
 
 
-def _text(archive: ZipFile, data: bytes, kind: str) -> str:
+def _converted(package: Package, kind: str) -> tuple[Converted, Counter[str]]:
+    """With the passages that the file holds, and how often."""
     if kind == "xlsx":
-        from chatapp.claude.office import sheets
+        from chatapp.claude.office import sheets  # Here, because loading openpyxl takes a while.
 
-        return sheets.as_text(archive, data)
-    from chatapp.claude.office import prose
+        return sheets.convert(package), Counter(chain(sheets.held_in_cells(package), missed.held_by(package)))
+    converted = word.convert(package) if kind == "docx" else slides.convert(package)
+    return converted, Counter(missed.held_by(package))
 
-    return prose.as_text(archive, data, "docx" if kind == "docx" else "pptx")
+
+def _left_out(package: Package, converted: Converted) -> str:
+    counts = {name: sum(map(bool, map(path.search, package.names))) for name, path in _NOT_TEXT.items()}
+    counts["embedded files"] += converted.unread
+    counts["symbols"] = converted.text.count(runs.PICTURE)
+    return ", ".join(f"{name} ({count})" for name, count in counts.items() if count)
 
 
-def _media_type(archive: ZipFile) -> str:
+def _quoted(found: tuple[str, str]) -> str:
+    passage, before = found
+    return f"- After “{before[-60:]}”: {passage}" if before else f"- {passage}"
+
+
+def _media_type(package: Package) -> str:
     """Templates, and files with macros, have types of their own."""
-    types = archive.read("[Content_Types].xml").decode(errors="ignore").replace("\0", "")
+    types = package.read(INDEX).decode(errors="ignore").replace("\0", "")
     found: str = _MAIN_TYPE.findall(types)[0]
     return f"{found}.12" if "macroEnabled" in found else found
 
@@ -75,8 +107,8 @@ def _limit_this_process() -> None:
 def _main(kind: str) -> None:
     _limit_this_process()
     try:
-        about, text = _convert(sys.stdin.buffer.read(), kind)
-    except MemoryError:
+        about, text = convert(sys.stdin.buffer.read(), kind)
+    except (MemoryError, anydoc.ResourceLimitError):
         about, text = {"refused": "office_too_large"}, ""
     except ImportError:
         raise

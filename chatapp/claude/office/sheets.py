@@ -14,53 +14,111 @@ from datetime import datetime, time, timedelta
 from functools import cache
 from typing import Any
 from xml.etree.ElementTree import Element, fromstring, iterparse
-from zipfile import ZipFile
 
-from openpyxl.packaging.relationship import get_dependents, get_rels_path
 from openpyxl.reader.excel import ExcelReader
 from openpyxl.styles.numbers import BUILTIN_FORMATS, is_date_format, is_timedelta_format
 from openpyxl.utils import get_column_letter
 from openpyxl.utils.escape import unescape
 from openpyxl.worksheet._reader import FORMULA_TAG, ROW_TAG, WorkSheetParser
 
+from chatapp.claude.office import runs, slides
+from chatapp.claude.office.package import Package, attribute, tag_of
+from chatapp.claude.office.passages import passages, words
+from chatapp.claude.office.result import Converted
+
 _LEGEND = (
     "[Each sheet is CSV, with its row numbers and column letters. Empty rows and columns are skipped. "
     "Numbers are as stored, not as rounded for display. A formula gives its saved value, or itself if it "
-    "has none. Colours and the targets of links are left out.]"
+    "has none. Colours are left out.]"
 )
 # Built-in formats that openpyxl takes for numbers.
 _EAST_ASIAN_DATES = dict.fromkeys([*range(27, 37), *range(50, 59)], "yyyy-mm-dd")
 _STYLES = "xl/styles.xml"
 _LITERALS = re.compile(r'"[^"]*"|[\\_*].|\[[^]]*]')
 _YES = ("1", "true")
+_STRINGS = re.compile(r"xl/sharedStrings\d*\.xml", re.IGNORECASE)
+_SHEETS = re.compile(r"xl/\w*sheets/[^/]+\.xml")
+_FORMATTED_RUN = re.compile(
+    rb'vertAlign val="su|baseline="-?[1-9]|(val|typeface)="(Symbol|Wingdings|Webdings)'
+)
+_MARGIN = re.compile(r"(?:odd|even|first)(Header|Footer)")
+_MARGIN_CODES = re.compile(r'&(&)|&(?:"[^"]*"|K\w\w[\w+-]\w{3}|\d+|[A-Z])')  # Fonts, places, the page number.
 
 
-def as_text(archive: ZipFile, data: bytes) -> str:
-    """Blank if no sheet holds anything."""
-    reader = ExcelReader(io.BytesIO(data), keep_links=False)
+def convert(package: Package) -> Converted:
+    for name in package.names:
+        if name.startswith("xl/") and name.endswith(".xml") and _FORMATTED_RUN.search(package.read(name)):
+            _rewrite_runs(package.tree(name))
+    reader = ExcelReader(io.BytesIO(package.packed()), keep_links=False)
     reader.read_manifest()
     reader.read_strings()
     reader.read_workbook()
-    formats = _number_formats(archive)
-    sheets = [
-        (
-            f"## Sheet: {sheet.name}{'' if sheet.state in (None, 'visible') else ' (hidden)'}",
-            "\n".join([*_Sheet(reader, formats).lines(part.target), *_notes(archive, part.target)]),
+    converted, formats = Converted(), _number_formats(package)
+    sheets = []
+    for sheet, part in reader.parser.find_sheets():
+        cells = _Sheet(reader, formats)
+        text = "\n".join(
+            [*cells.lines(part.target, package.targets(part.target)), *_notes(package, part.target)]
         )
-        for sheet, part in reader.parser.find_sheets()
-    ]
+        is_hidden = sheet.state not in (None, "visible")
+        sheets.append((f"## Sheet: {sheet.name}{' (hidden)' if is_hidden else ''}", text))
+        if is_hidden and text:
+            converted.hidden.add("sheets")
+        if cells.has_hidden:
+            converted.hidden.add("cells")
     if not sheets:
         raise ValueError("The workbook lists no sheet")
-    if not any(text for _title, text in sheets):
-        return ""
-    return "\n\n".join([_LEGEND, *(f"{title}\n{text or '[No cells]'}" for title, text in sheets)]) + "\n"
+    if any(text for _title, text in sheets):
+        converted.text = "\n\n".join(
+            [_LEGEND, *(f"{title}\n{text or '[No cells]'}" for title, text in sheets)]
+        )
+    return converted
 
 
-def _number_formats(archive: ZipFile) -> dict[int, str]:
+def _rewrite_runs(root: Element) -> None:
+    """A part of a cell can be raised, or in a font of symbols."""
+    slides.rewrite_runs(root)
+    for run in root.iterfind(".//{*}r"):
+        for text in run.iterfind("{*}t"):
+            shown = runs.drawn(text.text or "", attribute(run.find("{*}rPr/{*}rFont"), "val") or "")
+            text.text = runs.shifted(shown, attribute(run.find("{*}rPr/{*}vertAlign"), "val"))
+
+
+def held_in_cells(package: Package) -> Iterator[str]:
+    """For the check, so without openpyxl. Not the numbers whose digits change when they are written out."""
+    strings = []
+    for name in filter(_STRINGS.fullmatch, package.names):
+        strings += ["".join(_strings_in(each)) for each in package.each(name, "si")]
+    formats = _number_formats(package)
+    changed = {str(style) for style, code in formats.items() if _changes_digits(code)}
+    for name in filter(_SHEETS.fullmatch, package.names):
+        for row in package.each(name, "row"):
+            for cell in row:
+                kind, value = cell.get("t", "n"), cell.findtext(cell.tag[:-1] + "v")
+                if kind == "inlineStr":
+                    yield "".join(_strings_in(cell))
+                elif kind == "s" and value:
+                    yield strings[int(value)]
+                elif kind == "str" and value:
+                    yield _plain(value)
+                elif kind == "n" and value and float(value) and cell.get("s", "0") not in changed:
+                    yield str(int(value)) if value.isdecimal() else f"{float(value):.15g}"
+
+
+def _changes_digits(shown_as: str) -> bool:
+    is_padded = len(shown_as) > 1 and not shown_as.strip("0")
+    return is_padded or is_date_format(shown_as) or _is_percentage(shown_as)
+
+
+def _strings_in(element: Element) -> Iterator[str]:
+    return map(_plain, passages(element))
+
+
+def _number_formats(package: Package) -> dict[int, str]:
     """By the number of a cell's style. openpyxl's own reader refuses a file for one odd font or fill."""
-    if _STYLES not in archive.namelist():
+    if _STYLES not in package.names:
         return {}
-    styles, codes = fromstring(archive.read(_STYLES)), BUILTIN_FORMATS | _EAST_ASIAN_DATES
+    styles, codes = fromstring(package.read(_STYLES)), BUILTIN_FORMATS | _EAST_ASIAN_DATES
     for each in styles.iterfind("{*}numFmts/{*}numFmt"):
         codes[int(each.attrib["numFmtId"])] = each.get("formatCode", "")
     used = (int(each.get("numFmtId", 0)) for each in styles.iterfind("{*}cellXfs/{*}xf"))
@@ -76,12 +134,15 @@ class _Sheet:
         # A program that can't calculate saves 0 for each formula, and asks Excel to calculate on opening.
         settings = fromstring(self._archive.read(reader.parser.workbook_part_name)).find("{*}calcPr")
         self._is_uncalculated = settings is not None and settings.get("fullCalcOnLoad") in _YES
+        self.has_hidden = False
         self._shared: dict[str, Element] = {}
         self._units: dict[str, set[int]] = defaultdict(set)  # Formats that say more, and their columns.
 
-    def lines(self, path: str) -> Iterator[str]:
+    def lines(self, path: str, targets: dict[str, str]) -> Iterator[str]:
         rows: list[tuple[int, dict[int, str]]] = []
         ranges: dict[str, list[str]] = defaultdict(list)
+        hidden_columns: list[range] = []
+        margins = []
         for _event, element in iterparse(self._archive.open(path)):
             if element.tag == ROW_TAG:
                 number, cells = self._row(element)
@@ -92,11 +153,24 @@ class _Sheet:
                 element.clear()
             elif element.tag.endswith("}mergeCell"):
                 ranges["Merged cells"].append(element.get("ref", ""))
+            elif element.tag.endswith("}hyperlink") and attribute(element, "id") in targets:
+                address = targets[attribute(element, "id") or ""]
+                ranges["Links"].append(f"{element.get('ref')} {address}")
             elif element.tag.endswith("}col") and element.get("hidden") in _YES:
-                ends = (get_column_letter(int(element.get(end, 1))) for end in ("min", "max"))
-                ranges["Hidden columns"].append(":".join(ends))
+                first, last = int(element.get("min", 1)), int(element.get("max", 1))
+                ranges["Hidden columns"].append(f"{get_column_letter(first)}:{get_column_letter(last)}")
+                hidden_columns.append(range(first, last + 1))
+            elif element.tag.endswith(("Header", "Footer")) and (
+                margin := _MARGIN.fullmatch(tag_of(element))
+            ):
+                shown = _MARGIN_CODES.sub(lambda code: code[1] or " ", element.text or "")
+                if shown.strip():
+                    margins.append(f"Page {margin[1].lower()}: {' '.join(shown.split())}")
+        yield from margins
         if not rows:
             return
+        filled = {column for _number, cells in rows for column in cells}
+        self.has_hidden = "Hidden rows" in ranges or any(map(filled.intersection, hidden_columns))
         for shown_as, columns in self._units.items():
             yield f"[Number format in {', '.join(map(get_column_letter, sorted(columns)))}: {shown_as}]"
         yield _as_csv(rows)
@@ -166,19 +240,15 @@ def _as_csv(rows: list[tuple[int, dict[int, str]]]) -> str:
     return text.getvalue().removesuffix("\n")
 
 
-def _notes(archive: ZipFile, sheet: str) -> Iterator[str]:
+def _notes(package: Package, sheet: str) -> Iterator[str]:
     """The sheet's notes, comments and text boxes."""
-    if get_rels_path(sheet) not in archive.namelist():
-        return
-    for part in get_dependents(archive, get_rels_path(sheet)):
-        if part.Type.endswith(("/comments", "/drawing")) and part.target in archive.namelist():
-            root = fromstring(archive.read(part.target))
-            for note in root.iterfind(".//{*}comment"):
-                yield f"Note on {note.get('ref')}: {_words(note)}"
-            for box in root.iterfind(".//{*}txBody"):
-                if words := "\n".join(map(_words, box.iterfind("{*}p"))).strip():
-                    yield f"Text box: {words}"
-
-
-def _words(element: Element) -> str:
-    return _plain("".join(each.text or "" for each in element.iterfind(".//{*}t")))
+    for name in dict.fromkeys(package.links(sheet).values()):
+        if not name.endswith(".xml") or not re.search("comment|drawing", name, re.IGNORECASE):
+            continue
+        root = package.tree(name)
+        for note in root.iterfind(".//{*}comment"):
+            yield f"Note on {note.get('ref')}: {_plain(words(note))}"
+        for comment in root.iterfind("{*}threadedComment"):
+            yield f"Comment on {comment.get('ref')}: {words(comment)}"
+        for text in filter(None, map(words, root.iterfind(".//{*}txBody"))):
+            yield f"Text box: {text}"

@@ -1,0 +1,223 @@
+"""A Word document as Markdown. What the converter would drop is first rewritten as plain text."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from itertools import groupby
+from xml.etree.ElementTree import Element
+
+import anydoc
+
+from chatapp.claude.office import chunks, runs
+from chatapp.claude.office.package import Package, attribute, like, parents_of, tag_of
+from chatapp.claude.office.passages import words
+from chatapp.claude.office.result import Converted
+
+_TEXT_PARTS = re.compile(r"word/(document|header|footer|footnotes|endnotes|comments)\d*\.xml")
+_MARGINS = re.compile(r"word/(header|footer)\d*\.xml")
+_COMMENTS = re.compile(r"word/comments\d*\.xml")
+_STYLES = "word/styles.xml"
+_REPLACED = {
+    *("ins", "del", "moveFrom", "sdt", "customXml", "smartTag", "footnote", "endnote"),
+    *("altChunk", "pict", "drawing", "object", "ruby"),
+}
+_OFF = ("0", "false", "off")
+_NOT_IN_XML = re.compile("[\0-\x08\x0e-\x1f\ufffe\uffff]")
+# Fields that show their own code, and have no result.
+_SYMBOL_FIELD = re.compile(r'\s*SYMBOL\s+(0x[0-9a-f]{1,4}|\d{1,4})\b(?:.*\\f\s*"([^"]+)")?', re.IGNORECASE)
+_TEXT_FIELD = re.compile(r"\s*(?:(?:MACRO|GOTO)BUTTON\s+\S+|(?=EQ\s))(.*)", re.IGNORECASE)
+
+
+def convert(package: Package) -> Converted:
+    converted = Converted()
+    rewriter = _Rewriter(package, converted)
+    for name in filter(_TEXT_PARTS.fullmatch, package.names):
+        rewriter.rewrite(name)
+    # "reject" is what keeps the file from the library's hosted service.
+    body = anydoc.to_markdown_bytes(package.packed(), "docx", ocr="reject")
+    converted.text = "\n\n".join([body.rstrip(), *_asides(package)]).strip()
+    return converted
+
+
+def _asides(package: Package) -> Iterator[str]:
+    for name in package.names:
+        if margin := _MARGINS.fullmatch(name):
+            if text := words(package.tree(name)):
+                yield f"Page {margin[1]}: {text}"
+        elif _COMMENTS.fullmatch(name):
+            for comment in package.tree(name):
+                author, text = attribute(comment, "author"), words(comment)
+                if text:
+                    yield f"Comment by {author}: {text}" if author else f"Comment: {text}"
+
+
+class _Rewriter:
+    def __init__(self, package: Package, converted: Converted) -> None:
+        self._package, self._converted = package, converted
+        styles = package.tree(_STYLES).findall("{*}style") if _STYLES in package.names else []
+        self._styles = {attribute(style, "styleId"): style for style in styles}
+        self._of_style = cache(self._look_up_style)
+
+    def rewrite(self, name: str) -> None:
+        root = self._package.tree(name)
+        for parent in parents_of(root, _REPLACED):
+            parent[:] = [new for child in parent for new in self._in_place_of(child, name)]
+        for paragraph in root.iterfind(".//{*}p"):
+            self._rewrite_runs(paragraph)
+
+    def _in_place_of(self, element: Element, part: str) -> list[Element]:
+        tag = tag_of(element)
+        if tag in ("ins", "del", "moveFrom"):
+            self._converted.caveats.add("Tracked changes are shown as if accepted.")
+        match tag:
+            case "del" | "moveFrom" if element.find(".//{*}r") is not None:
+                return []
+            case "sdt":  # A content control. The converter drops those around rows and cells.
+                return element.findall("{*}sdtContent/*")
+            case "customXml" | "smartTag":
+                return [child for child in element if not child.tag.endswith("Pr")]
+            case "pict" | "drawing" | "object":  # Spaces keep its description from running into a word.
+                return [like(element, "t", " "), element, like(element, "t", f" {_take_word_art(element)}")]
+            case "ruby":  # The small letters that say how a word is read.
+                word, reading = (
+                    "".join(map(words, element.findall(f"{{*}}{each}"))) for each in ("rubyBase", "rt")
+                )
+                return [like(element, "t", f"{word}({reading})")]
+            case "footnote" | "endnote" if attribute(element, "type") not in (None, "normal"):
+                return []  # The line above the notes, or "continued on the next page".
+            case "altChunk":
+                return self._chunk(element, part)
+        return [element]
+
+    def _chunk(self, element: Element, part: str) -> list[Element]:
+        try:
+            name = self._package.links(part)[attribute(element, "id") or ""]
+            data = self._package.read(name)
+            if data.startswith(b"PK"):
+                text = self._inner_document(Package(data))
+            else:
+                text = chunks.as_text(data, name)
+        except (LookupError, ValueError, anydoc.ConvertError):
+            self._converted.unread += 1
+            return []
+        lines = _NOT_IN_XML.sub("", text).splitlines()
+        return [_paragraph(element, line.strip()) for line in lines if line.strip()]
+
+    def _inner_document(self, package: Package) -> str:
+        """Its words without their layout, since no check would see what a converter dropped of it."""
+        rewriter, names = (
+            _Rewriter(package, self._converted),
+            list(filter(_TEXT_PARTS.fullmatch, package.names)),
+        )
+        for name in names:
+            rewriter.rewrite(name)
+        return "\n".join(words(package.tree(name)) for name in names)
+
+    def _rewrite_runs(self, paragraph: Element) -> None:
+        style = attribute(paragraph.find("{*}pPr/{*}pStyle"), "val")
+        own = list(_runs_of(paragraph))
+        formats = {run: self._format_of(run, style) for run in own}
+        for run in own:
+            for index, child in enumerate(run):
+                text = _text_of(child, formats[run].get("rFonts", ""))
+                if text is not None:
+                    run[index] = like(run, "t", runs.shifted(text, formats[run].get("vertAlign")))
+        _show_fields(own)
+        for is_hidden, group in groupby(own, lambda run: formats[run].get("vanish", "0") not in _OFF):
+            if is_hidden and runs.mark_hidden([text for run in group for text in run.iterfind(".//{*}t")]):
+                self._converted.hidden.add("text")
+
+    def _format_of(self, run: Element, paragraph_style: str | None) -> dict[str, str]:
+        own = _format_in(run.find(f"{run.tag}Pr"))
+        return self._of_style(paragraph_style) | self._of_style(own.get("rStyle")) | own
+
+    def _look_up_style(self, id_: str | None) -> dict[str, str]:
+        found: dict[str, str] = {}
+        seen = set()
+        while id_ and id_ in self._styles and id_ not in seen:
+            seen.add(id_)
+            found = _format_in(self._styles[id_].find("{*}rPr")) | found
+            id_ = attribute(self._styles[id_].find("{*}basedOn"), "val")
+        return found
+
+
+def _format_in(properties: Element | None) -> dict[str, str]:
+    """Only what changes the meaning of a run's text."""
+    found = {}
+    for each in properties if properties is not None else []:
+        tag = tag_of(each)
+        if tag in ("vanish", "vertAlign", "rStyle"):
+            found[tag] = attribute(each, "val") or "1"
+        elif tag == "rFonts" and (font := attribute(each, "ascii") or attribute(each, "asciiTheme")):
+            found[tag] = font
+    return found
+
+
+def _runs_of(parent: Element) -> Iterator[Element]:
+    """Not an equation's, and not those of a text box, which has paragraphs of its own."""
+    for child in parent:
+        if tag_of(child) == "r":
+            yield child
+        elif not tag_of(child).startswith("oMath"):
+            yield from _runs_of(child)
+
+
+def _text_of(element: Element, font: str) -> str | None:
+    match tag_of(element):
+        case "t":
+            return runs.drawn(element.text or "", font)
+        case "sym":
+            return _symbol(int(attribute(element, "char") or "FFFD", 16), attribute(element, "font") or font)
+        case "noBreakHyphen":
+            return "-"
+    return None
+
+
+def _symbol(code: int, font: str) -> str:
+    text = runs.drawn(chr(max(code, 0x20)), font)
+    if "\ud800" <= text < "\uf900":  # Only that font knows what it is.
+        return f"{runs.PICTURE}, {code & 0xFF} in {font}⟧"
+    return text
+
+
+def _show_fields(own: list[Element]) -> None:
+    """Writes out what Word draws from a field's code or settings: a tick, a chosen entry, a symbol."""
+    open_fields: list[tuple[Element, Element, list[str]]] = []
+    for run in own:
+        for child in list(run):
+            kind = attribute(child, "fldCharType")
+            if kind == "begin":
+                open_fields.append((run, child, []))
+            elif open_fields and tag_of(child) == "instrText":
+                open_fields[-1][2].append(child.text or "")
+            elif open_fields and kind == "end":
+                first, start, code = open_fields.pop()
+                if shown := _shown_for(start, "".join(code)):
+                    first.insert(list(first).index(start), like(first, "t", shown))
+
+
+def _shown_for(start: Element, code: str) -> str:
+    box, menu = start.find("{*}ffData/{*}checkBox"), start.find("{*}ffData/{*}ddList")
+    if box is not None:
+        states = [*box.findall("{*}checked"), *box.findall("{*}default")]
+        return "☒" if states and attribute(states[0], "val") not in _OFF else "☐"
+    if menu is not None:
+        chosen = attribute(menu.find("{*}result"), "val") or attribute(menu.find("{*}default"), "val") or "0"
+        entries = {str(index): each for index, each in enumerate(menu.findall("{*}listEntry"))}
+        return attribute(entries.get(chosen), "val") or ""
+    if symbol := _SYMBOL_FIELD.match(code):
+        return _symbol(int(symbol[1], 16 if "x" in symbol[1].lower() else 10), symbol[2] or "")
+    text = _TEXT_FIELD.match(code)
+    return text[1].strip() if text else ""
+
+
+def _take_word_art(picture: Element) -> str:
+    """Its words, like a watermark's, are an attribute of a shape."""
+    return "".join(f"{shape.attrib.pop('string')} " for shape in picture.iterfind(".//{*}textpath[@string]"))
+
+
+def _paragraph(neighbour: Element, text: str) -> Element:
+    paragraph, run = like(neighbour, "p"), like(neighbour, "r")
+    run.append(like(neighbour, "t", text))
+    paragraph.append(run)
+    return paragraph

@@ -1,0 +1,277 @@
+"""An Office file reaches Claude whole, or with a mark of what didn't. What it hides is marked too."""
+
+from collections import Counter
+
+import pytest
+from openpyxl.cell.rich_text import CellRichText, TextBlock
+from openpyxl.cell.text import InlineFont
+from openpyxl.chart import BarChart
+
+from chatapp.claude import media
+from chatapp.claude.office import missed, sheets
+from chatapp.claude.office.__main__ import convert
+from chatapp.exchange.bundle import Unreadable
+from tests.support.files import imported, upload
+from tests.support.office import docx, edited, packed, paragraph, parts_of, pptx, workbook, xlsx
+
+SLIDE = "ppt/slides/slide1.xml"
+RAISED, LOWERED = '<w:vertAlign w:val="superscript"/>', '<w:vertAlign w:val="subscript"/>'
+HIDE = "<w:vanish/>"
+STYLES = (
+    f'<w:style w:styleId="Secret"><w:rPr>{HIDE}</w:rPr></w:style>'
+    '<w:style w:styleId="Answer"><w:basedOn w:val="Secret"/></w:style>'
+)
+
+
+def run(text, properties=""):
+    return f"<w:r><w:rPr>{properties}</w:rPr><w:t>{text}</w:t></w:r>"
+
+
+def line(*runs):
+    return f"<w:p>{''.join(each if each.startswith('<') else run(each) for each in runs)}</w:p>"
+
+
+def symbol(code, font="Symbol"):
+    return f'<w:r><w:sym w:font="{font}" w:char="{code}"/></w:r>'
+
+
+def field(code, settings=""):
+    start = f'<w:fldChar w:fldCharType="begin"><w:ffData>{settings}</w:ffData></w:fldChar>'
+    pieces = start, f"<w:instrText>{code}</w:instrText>", '<w:fldChar w:fldCharType="end"/>'
+    return "".join(f"<w:r>{each}</w:r>" for each in pieces)
+
+
+def control(content):
+    return f"<w:sdt><w:sdtPr/><w:sdtContent>{content}</w:sdtContent></w:sdt>"
+
+
+def cell(text):
+    return f"<w:tc>{paragraph(text)}</w:tc>"
+
+
+def whole(data, kind):
+    about, text = convert(data, kind)
+    assert (about["missed"], about["leaves_out"] and kind != "pptx") == (0, False)
+    return text
+
+
+def slide_with(shapes):
+    return edited(pptx("Plan", "Slowly"), SLIDE, "</p:spTree>", f"{shapes}</p:spTree>")
+
+
+def shape(runs, placeholder="", hidden=0):
+    about = f'<p:nvSpPr><p:cNvPr hidden="{hidden}"/><p:nvPr>{placeholder}</p:nvPr></p:nvSpPr>'
+    return f"<p:sp>{about}<p:txBody><a:p>{runs}</a:p></p:txBody></p:sp>"
+
+
+def drawn(text, properties="<a:rPr/>"):
+    return f"<a:r>{properties}<a:t>{text}</a:t></a:r>"
+
+
+ROW = f"<w:tr>{cell('Taxi')}{control(cell('31'))}</w:tr>"
+SIZES = '<w:listEntry w:val="Small"/><w:listEntry w:val="Large"/>'
+WORD = {
+    "Take 25 µg at ≥ −4°": line("Take 25 ", symbol("F06D"), "g at ", symbol("F0B3"), " ", symbol("2D"), "4°"),
+    "10 kΩ": line("10 k", run("W", '<w:rFonts w:ascii="Symbol"/>')),
+    "✓ Done": line(symbol("F0FC", "Wingdings"), " Done"),
+    "5 ± 1": line("5 ", field('SYMBOL 177 \\f "Symbol" \\s 10'), " 1"),
+    "40 m², 10⁻³, CO₂": line("40 m", run("2", RAISED), ", 10", run("-3", RAISED), ", CO", run("2", LOWERED)),
+    "2^(0.5) on the 1st": line("2", run("0.5", RAISED), " on the 1", run("st", RAISED)),
+    "pages 10-20": line("pages 10", "<w:r><w:noBreakHyphen/></w:r>", "20"),
+    "☒ Yes ☐ No": line(
+        field("FORMCHECKBOX", '<w:checkBox><w:default w:val="1"/></w:checkBox>'),
+        " Yes ",
+        field("FORMCHECKBOX", '<w:checkBox><w:default w:val="1"/><w:checked w:val="0"/></w:checkBox>'),
+        " No",
+    ),
+    "Size: Large": line(
+        "Size: ", field("FORMDROPDOWN", f'<w:ddList><w:result w:val="1"/>{SIZES}</w:ddList>')
+    ),
+    "Size: Small": line("Size: ", field("FORMDROPDOWN", f"<w:ddList>{SIZES}</w:ddList>")),
+    "Sign here": line(field("MACROBUTTON NoMacro Sign here")),
+    "京都(きょうと)へ": line(
+        f"<w:r><w:ruby><w:rt>{run('きょうと')}</w:rt><w:rubyBase>{run('京都')}</w:rubyBase></w:ruby></w:r>",
+        "へ",
+    ),
+    "| Taxi | 31 |": f"<w:tbl>{control(control(ROW))}</w:tbl>",
+    "Sale": line('<w:r><w:pict><v:shape><v:textpath string="Sale"/></v:shape></w:pict></w:r>'),
+    "Once 🙂.": line(
+        "Once ",
+        f'<mc:AlternateContent><mc:Choice Requires="v"/><mc:Fallback>{run("🙂")}</mc:Fallback>'
+        "</mc:AlternateContent>",
+        ".",
+    ),
+    "un**believ**able 2*3": line("un", run("believ", "<w:b/>"), "able 2*3"),
+    "$x+12$": line("<m:oMath><m:r><m:t>x+1</m:t></m:r><m:r><m:t>2</m:t></m:r></m:oMath>"),
+}
+
+
+@pytest.mark.parametrize("text", WORD, ids=ascii)
+def test_word_text_reads_as_it_looks(text):
+    assert text in whole(docx(WORD[text]), "docx")
+
+
+@pytest.mark.parametrize(
+    "chunk",
+    [
+        "<style>p {}</style><h1>Café</h1><p>12\n m<sup>2</sup></p>".encode(),
+        b"MIME-Version: 1.0\nContent-Type: multipart/related; boundary=b\n\n--b\n"
+        b"Content-Type: text/html; charset=windows-1252\nContent-Transfer-Encoding: quoted-printable\n\n"
+        b"<p>Caf=E9</p>12 m=B2\n--b--\n",
+        rb"{\rtf1\ansi\ansicpg1252 Caf\'e9\par 12 m\'b2\par}",
+        docx(paragraph("Café") + line("12 m", run("2", RAISED))),
+    ],
+    ids=["html", "mht", "rtf", "docx"],
+)
+def test_a_file_that_word_merges_in_is_read_in_its_place(chunk):
+    data = docx(f'{paragraph("Before")}<w:altChunk r:id="aFChunk"/>{paragraph("After")}', chunk=chunk)
+    assert whole(data, "docx").endswith("]\n\nBefore\n\nCafé\n\n12 m²\n\nAfter\n")
+
+
+@pytest.mark.parametrize(
+    ("body", "mark"),
+    [
+        ('<w:altChunk r:id="aFChunk"/>', "embedded files (1)"),
+        (line(symbol("F021", "Webdings")), "symbols (1)"),
+    ],
+)
+def test_what_cant_be_text_is_marked(body, mark):
+    about, text = convert(docx(paragraph("Read") + body, chunk=b"\0\1\2"), "docx")
+    assert about["leaves_out"]
+    assert mark in text
+
+
+def test_a_slide_keeps_its_powers_symbols_and_footer():
+    micro = drawn("\uf06dm", '<a:rPr><a:sym typeface="Symbol"/></a:rPr>')
+    shapes = shape(drawn("10") + drawn("6", '<a:rPr baseline="30000"/>') + drawn(" ") + micro)
+    shapes += shape(drawn("Internal"), '<p:ph type="ftr"/>')
+    assert "Plan\n\n10⁶ µm\n\nInternal\n" in whole(slide_with(shapes), "pptx")
+
+
+def test_a_sheet_keeps_its_powers_links_and_footer():
+    raised = TextBlock(InlineFont(vertAlign="superscript"), "3")
+    book = workbook(
+        [CellRichText("10", raised), CellRichText(TextBlock(InlineFont(rFont="Symbol"), "m"), "g")]
+    )
+    book.active["A1"].hyperlink = "https://example.com/a"
+    book.active.oddFooter.left.text = "R&&D only"
+    text = whole(xlsx(book), "xlsx")
+    assert text.endswith("Page footer: R&D only\nrow,A,B\n1,10³,µg\n[Links: A1 https://example.com/a]\n")
+
+
+def test_a_workbooks_chart_gives_its_words():
+    book, chart = workbook([1]), BarChart()
+    chart.title = "Sales fell"
+    book.active.add_chart(chart)
+    about, text = convert(xlsx(book), "xlsx")
+    assert (about["leaves_out"], about["missed"]) == (True, 0)
+    assert text.endswith("[More words of charts and diagrams:]\nSales fell\n")
+
+
+@pytest.mark.slow
+def test_a_zip_with_windows_names_is_read():
+    parts = parts_of(xlsx(workbook(["Huế", 12])))
+    file = media.prepare(packed({name.replace("/", "\\").lower(): each for name, each in parts.items()}))
+    assert file.other_forms[0].decode().endswith("1,Huế,12\n")
+
+
+UNKNOWN = {
+    "docx": docx(f"{paragraph('Due 30')}<w:novel>{paragraph('Pay 30 now')}</w:novel>"),
+    "pptx": slide_with(f"{shape(drawn('Due 30'))}<p:novel>{shape(drawn('Pay 30 now'))}</p:novel>"),
+    "xlsx": packed(
+        parts_of(xlsx(workbook(["Due 30"])))
+        | {"xl/novel.xml": "<notes><note><t>Pay 30 now</t></note></notes>"}
+    ),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", UNKNOWN)
+def test_what_a_converter_drops_is_marked_for_the_user_and_quoted_to_claude(api, tab, owner, kind):
+    chip = upload(owner, tab.id, UNKNOWN[kind])
+    link = tab.ask(attachments=[chip["ticket"]]).page.select_one("a.file")
+    for label in chip["note"], link.text:
+        assert "1 passage couldn't be put in its place" in label
+    sent = api.messages[0]["content"][0]["source"]["data"]
+    assert "Passages that the converter missed (1)" in sent.partition("\n")[0]
+    assert sent.endswith("[In the file, but missing above:]\n- After “Due 30”: Pay 30 now\n")
+
+
+def test_the_check_finds_a_cell_that_the_converter_lost(monkeypatch):
+    monkeypatch.setattr(sheets, "_as_csv", lambda rows: "row,A,B\n1,Rent,")
+    assert convert(xlsx(workbook(["Rent", -812.5])), "xlsx")[1].endswith("- After “Rent”: -812.5\n")
+
+
+@pytest.mark.parametrize(
+    ("held", "text", "lacking"),
+    [
+        (["Give 50 µg"], "Give 50 g", ["Give 50 µg"]),
+        (["≤ 8", "-3"], "8\n3", ["≤ 8", "-3"]),
+        (["84", "Room 84"], "Room 84", ["84"]),
+        (["84", "84"], "84", ["84"]),
+        (["84"], "184 8.4", ["84"]),
+        (["we do not pay", "do we pay", "not"], "do we pay\nnot", ["we do not pay"]),
+        (["See the plan now", "a b"], "1. See [the **pl**an](https://example.com)[^1] now\n| a<br>b |", []),
+    ],
+)
+def test_the_check_goes_by_words_numbers_signs_and_their_order(held, text, lacking):
+    assert list(missed.missed(Counter(held), text)) == lacking
+
+
+@pytest.mark.parametrize(
+    ("body", "text"),
+    [
+        (line("Ask 9.", run("Take ", HIDE), run("7.", HIDE), "Thanks"), "Ask 9.⟦hidden: Take 7.⟧Thanks"),
+        (line("Capital? ", run("Lima", '<w:rStyle w:val="Answer"/>')), "Capital? ⟦hidden: Lima⟧"),
+        (
+            line('<w:pPr><w:pStyle w:val="Secret"/></w:pPr>', "Key", run(" seen", '<w:vanish w:val="0"/>')),
+            "⟦hidden: Key⟧ seen",
+        ),
+    ],
+    ids=["direct", "inherited style", "paragraph style"],
+)
+def test_claude_knows_which_words_are_hidden(body, text):
+    about, converted = convert(docx(body, styles=STYLES), "docx")
+    assert (about["hidden"], about["missed"]) == (["text"], 0)
+    assert converted.endswith(f"\n{text}\n")
+
+
+def book_that_hides(sheet=False, column="Z"):
+    book = workbook(["Price", 9])
+    book.active.column_dimensions[column].hidden = True
+    costs = book.create_sheet("Costs")
+    costs["A1"], costs.sheet_state = 7, "veryHidden" if sheet else "visible"
+    return xlsx(book)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("data", "label", "mark"),
+    [
+        (docx(line("Ask 9", run("Take 7", HIDE))), "hidden text", "⟦hidden: Take 7⟧"),
+        (book_that_hides(sheet=True), "hidden sheets", "## Sheet: Costs (hidden)"),
+        (book_that_hides(column="B"), "hidden rows or columns", "[Hidden columns: B:B]"),
+        (
+            edited(pptx("Plan", ""), SLIDE, "<p:sld ", '<p:sld show="0" '),
+            "hidden slides",
+            "(Slide 1, hidden)",
+        ),
+        (slide_with(shape(drawn("Old price"), hidden=1)), "hidden text", "⟦hidden: Old price⟧"),
+    ],
+    ids=["words", "sheet", "column", "slide", "shape"],
+)
+def test_the_label_says_that_claude_gets_what_is_hidden(api, tab, owner, data, label, mark):
+    chip = upload(owner, tab.id, data)
+    assert chip["note"].endswith(f" · Claude also gets its {label}")
+    tab.ask(attachments=[chip["ticket"]])
+    assert mark in api.messages[0]["content"][0]["source"]["data"]
+    document = owner.get(f"/c/{tab.id}/export/tooltrail/").json()
+    assert label in owner.get(imported(owner, document).conversation.get_absolute_url()).text
+    document["messages"][0]["blocks"][0]["source"]["hidden"] = ["thoughts"]
+    with pytest.raises(Unreadable):
+        imported(owner, document)
+
+
+def test_hiding_nothing_is_not_marked():
+    assert convert(book_that_hides(), "xlsx")[0]["hidden"] == []
+    assert convert(docx(line("Heading", run(" ", HIDE))), "docx")[0]["hidden"] == []
