@@ -9,6 +9,8 @@ import pytest
 from benchmarks.model import Model
 from benchmarks.servers import Tooltrail
 
+pytestmark = pytest.mark.slow
+
 
 async def messages_sent_for_an_invited_user():
     model, log = Model(), [{"role": role, "content": "Hello"} for role in ("user", "assistant")]

@@ -31,6 +31,8 @@ memo.readers.create(name="All")
 DATA_MIGRATION = """
 from django.db import migrations
 
+pytestmark = pytest.mark.slow
+
 def stock(apps, editor):
     apps.get_model("shop", "Product").objects.create(name="Tea")
 

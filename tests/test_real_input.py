@@ -29,6 +29,8 @@ import functools
 import pandas as pd
 from tools import tool
 
+pytestmark = pytest.mark.slow
+
 def closed_years_only(function):
     @functools.wraps(function)
     def checked(**arguments):

@@ -21,6 +21,8 @@ TOOLS = '''
 import os, pathlib, time
 from tools import tool
 
+pytestmark = pytest.mark.slow
+
 @tool(read_only=True)
 def word() -> str:
     """Say the word, once there is one."""

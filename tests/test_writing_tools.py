@@ -15,6 +15,8 @@ from tools import ToolContext
 from tools.execution import Executor
 from tools.python.loading import load_tools
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def folder(tmp_path):

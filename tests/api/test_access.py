@@ -147,6 +147,7 @@ def test_the_socket_takes_a_token_and_says_what_waits(api, bot):
             list(socket)
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_nothing(bot, limit, tmp_path):
     """A schema can't say which tickets or assistants exist, so refusing what fits it is no fault."""
     limit(max_sends_per_minute=10_000, max_runs=100)

@@ -4,12 +4,14 @@ import sqlite3
 from contextlib import closing
 from importlib import import_module
 
+import pytest
 from django.apps import apps
 
 from chatapp.models import Assistant, Conversation, Run
 from tests.support.servers import ServerProcess
 
 
+@pytest.mark.slow
 def test_a_used_invitation_stays_used(tmp_path, api):
     process = ServerProcess(tmp_path, api, DATABASE_URL="")
     assert process.run("migrate", "chatapp", "0003").returncode == 0

@@ -53,6 +53,7 @@ def rich(api, owner, open_tab):
     return tab.ask("<b>Look</b>").click("Run again").until("idle")
 
 
+@pytest.mark.slow
 def test_export_then_import_is_the_identity(api, owner, open_tab, limit):
     limit(max_sends_per_minute=1000, max_retries=0)
 

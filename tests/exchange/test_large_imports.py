@@ -70,6 +70,7 @@ def test_what_a_killed_import_left_is_swept_once_it_cannot_be_under_way(owner, m
     assert (Conversation.with_hidden.count(), SearchEntry.objects.count()) == (0, 0)
 
 
+@pytest.mark.slow
 def test_a_large_upload_is_read_by_another_process_which_reports_in_the_users_language(owner, monkeypatch):
     monkeypatch.delattr(importing, "import_file")
     data = log(70)

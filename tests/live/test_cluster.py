@@ -14,6 +14,8 @@ from tests.support.servers import ServerProcess, missing
 from tests.support.services import PostgreSQL, Redis, find, free_port, wait_for_port
 from tests.support.tab import eventually, open_socket, soup
 
+pytestmark = pytest.mark.slow
+
 TAKEOVER_SECONDS = 15
 
 

@@ -12,6 +12,8 @@ from tests.support.nginx import NameServer, nginx
 from tests.support.services import free_port, serving
 from tests.support.tab import eventually
 
+pytestmark = pytest.mark.slow
+
 
 class Node(BaseHTTPRequestHandler):
     """Answers with its own address and the path that it was asked for."""

@@ -116,6 +116,7 @@ def test_runs_at_once_are_limited_but_waiting_ones_dont_count(api, open_tab, lim
     assert "TOOLTRAIL_MAX_RUNS" in open_tab().act("send", text="Third")["message"]
 
 
+@pytest.mark.slow
 def test_a_reload_joins_mid_word_with_nothing_missing_or_doubled(api, tab, open_tab, owner):
     gate, count = Gate(), " ".join(map(str, range(1, 201)))
     middle = count.index("100") + 2
@@ -165,6 +166,7 @@ def test_a_change_that_no_event_announced_is_noticed(tab):
     eventually(lambda: tab.frames[-1].get("title") == "Changed elsewhere")
 
 
+@pytest.mark.slow
 def test_a_stalled_reader_costs_bounded_memory_and_delays_nobody(api, server, tab, owner):
     raw = socket.socket()
     raw.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
@@ -176,6 +178,7 @@ def test_a_stalled_reader_costs_bounded_memory_and_delays_nobody(api, server, ta
         raw.shutdown(socket.SHUT_RDWR)
 
 
+@pytest.mark.slow
 def test_fifty_chats_stream_at_once_with_reloads(api, process):
     process.environment["TOOLTRAIL_MAX_RUNS"] = "50"
     process.start().create_admin()

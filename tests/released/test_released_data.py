@@ -15,6 +15,8 @@ import pytest
 
 from tests.support.servers import PASSWORD, ServerProcess
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def process(tmp_path, api):

@@ -143,6 +143,7 @@ def test_a_code_block_in_pieces_offers_copy_only_once_it_is_whole():
     assert not soup(growing.render()[0]).select_one("[data-copy]").has_attr("hidden")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", LONG)
 def test_ten_times_the_text_is_about_ten_times_the_parsing(kind, monkeypatch):
     parse, parsed = markdown.parse, []

@@ -37,7 +37,7 @@ def test_another_model_or_a_removed_tool_folds_it(api, asleep, marks, settings, 
     asleep.until("idle").ask("Next", **change)
     assert (api.statuses, api.results["a"]["content"]) == ([("a", None)], "result of a")
     api.will(reply(call("build", "b")))
-    asleep.send("Back again").shows("You can go on chatting")
+    asleep.send("Back again", model="").shows("You can go on chatting")
     assert api.statuses == [("a", None), ("b", "running")]
     calls = ModelCall.objects.order_by("pk")
     assert [owner.get(f"/model-calls/{each.pk}/request.json").content for each in calls] == api.raw

@@ -278,6 +278,7 @@ def test_a_server_reads_its_env_file_and_stops_while_the_collector_hangs(api, pr
     assert "hush" not in process.log.read_text()
 
 
+@pytest.mark.slow
 def test_without_an_endpoint_the_sdk_is_not_imported(process):
     code = """
 import asyncio, sys

@@ -105,6 +105,7 @@ def objects(draw, draft, depth):
     return schema, {name: value for name, (_, value) in fields.items()}
 
 
+@pytest.mark.slow
 @settings(max_examples=120)
 @given(st.sampled_from(list(DRAFTS)).flatmap(lambda d: st.tuples(st.just(d), objects(d, 2))), st.booleans())
 def test_any_schema_is_offered_and_its_arguments_arrive_under_their_own_names(drawn, is_nested):

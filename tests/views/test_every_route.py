@@ -136,6 +136,7 @@ def test_every_socket_action(secret, open_tab, sign_in):
     assert "zzsecret" not in json.dumps(own.frames)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", ["9" * 19, "9" * 5000, "²"], ids=["19 digits", "5000", "raised"])
 def test_no_number_in_an_address_is_a_server_error(secret, boss, number):
     Conversation.objects.update(owner=boss.user)
