@@ -22,6 +22,8 @@ from tests.support.files import imported
 from tests.support.replies import DROP, Gate, Refusal, call, error_event, raw_call, reply, text, thinking
 from tests.support.tab import eventually
 
+pytestmark = pytest.mark.slow
+
 NAMES = [
     *("read", "read", "write", "fetch", "pay", "pay", "fail", "missing", "build", "build", "crawl", "wait"),
     *("ask_user", "ask_user", "ask_user", "build", "crm_read", "crm_read", "crm_pay", "crm_build"),
