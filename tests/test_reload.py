@@ -17,11 +17,11 @@ from tests.support.authors import write
 from tests.support.replies import call, reply
 from tests.support.tab import eventually
 
+pytestmark = pytest.mark.slow
+
 TOOLS = '''
 import os, pathlib, time
 from tools import tool
-
-pytestmark = pytest.mark.slow
 
 @tool(read_only=True)
 def word() -> str:

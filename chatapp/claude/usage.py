@@ -39,6 +39,13 @@ def measure(reported: Json, model: str, at: datetime, provider: str = "anthropic
     )
 
 
+def is_free(response: Response) -> bool:
+    """A refusal before any output is billed only in a few categories."""
+    category = as_object(response.details.get("stop_details")).get("category")
+    is_billed = category in ("bio", "frontier_llm", "reasoning_extraction")
+    return response.stop_reason == "refusal" and not response.blocks and not is_billed
+
+
 def context_after(response: Response) -> int | None:
     """The tokens in Claude's context at its end. None if its usage says that, as it usually does.
 

@@ -94,6 +94,8 @@ def measure(call: ModelCall, response: Response, tokens_about: Callable[[], int]
         used = usage.measure({**response.usage, **estimated}, call.model, call.started_at, provider().prices)
     call.input_tokens, call.cached_tokens = used.input_tokens, used.cached_tokens
     call.output_tokens, call.cost, call.is_estimated = used.output_tokens, used.cost, bool(estimated)
+    if usage.is_free(response):
+        call.cost = Decimal(0)
 
 
 def add_to_today(user_id: int, call: ModelCall) -> None:

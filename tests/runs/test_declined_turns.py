@@ -37,6 +37,13 @@ def test_the_notice_has_words_and_no_codes(api, tab, details, said):
     assert tab.ask().page.select_one(".notice").text == f"Claude declined to answer.{said}"
 
 
+@pytest.mark.parametrize(("category", "is_billed"), [("cyber", False), (None, False), ("bio", True)])
+def test_a_refusal_before_any_output_costs_what_the_api_bills(api, tab, category, is_billed):
+    api.will(declining(category=category))
+    tab.ask()
+    assert (ModelCall.objects.get().cost > 0) == is_billed
+
+
 def test_edit_is_offered_and_retry_sends_the_same(api, tab):
     tab.ask("Fine").ask(DECLINED).click("Retry").until("idle")
     assert api.requests[1]["messages"] == api.requests[2]["messages"]
