@@ -9,6 +9,8 @@ import pytest
 from tests.support.authors import FILES, write
 from tests.support.servers import ServerProcess, migrated_database
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = "mysite/tooltrail_settings.py"
 NOTES = """
 from django.db import models
@@ -30,8 +32,6 @@ memo.readers.create(name="All")
 """
 DATA_MIGRATION = """
 from django.db import migrations
-
-pytestmark = pytest.mark.slow
 
 def stock(apps, editor):
     apps.get_model("shop", "Product").objects.create(name="Tea")

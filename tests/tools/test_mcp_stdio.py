@@ -11,6 +11,8 @@ import pytest
 from tests.support.mcp_client import Connected
 from tools.mcp import connection
 
+pytestmark = pytest.mark.slow
+
 SERVER = str(Path(__file__).parents[1] / "support" / "mcp_faults.py")
 
 
@@ -37,8 +39,6 @@ def test_a_crash_in_a_call_interrupts_it_and_leaves_its_last_words(client):
 def test_a_child_that_exits_at_its_start_shows_why_without_its_secrets(capsys):
     script = r"""
 import os, sys
-
-pytestmark = pytest.mark.slow
 print("noise\n" * 20000 + "\x1b[31mError: bad key\x1b[0m", os.environ["GIVEN"], file=sys.stderr)
 print("    at Module._load (node:internal/modules/cjs/loader:1043:27)\n" * 30, file=sys.stderr)
 sys.exit(3)"""
