@@ -15,6 +15,8 @@ from chatapp.exchange import backups
 from chatapp.models import ApiToken, Invitation
 from tests.support.servers import ServerProcess
 
+pytestmark = pytest.mark.slow
+
 
 def restored(file, folder, api, query):
     server = ServerProcess(folder, api, DATABASE_URL="")
@@ -39,7 +41,6 @@ def test_it_holds_no_live_credential(owner, settings, tmp_path):
     assert [each for each in [*live, "zzclass"] if each in held] == ["zzclass"]
 
 
-@pytest.mark.slow
 def test_invitations_are_restored_with_new_links_and_threads_keep_their_names(
     transactional_db, api, settings, tmp_path
 ):
@@ -50,7 +51,6 @@ def test_invitations_are_restored_with_new_links_and_threads_keep_their_names(
     assert keeps_threads(tmp_path / "new", settings.SECRET_KEY)
 
 
-@pytest.mark.slow
 def test_a_released_backup_brings_back_neither_its_sessions_nor_its_secret_key(api, tmp_path):
     with ZipFile(Path(__file__).parents[1] / "released" / "sqlite.zip") as released:
         file = released.extract("backup.zip", tmp_path)

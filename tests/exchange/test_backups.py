@@ -6,6 +6,8 @@ from tests.support.rules import unmarked
 from tests.support.servers import PASSWORD, ServerProcess, missing
 from tests.support.services import PostgreSQL, find
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(params=["sqlite", "postgresql"])
 def elsewhere(request, api, tmp_path_factory):
