@@ -139,7 +139,7 @@ def _new_message(sender: Sender, id_: UUID, message: core.UserMessage, choices: 
         raise Refused(
             f"A message can have {limit} attachments at most (TOOLTRAIL_MAX_ATTACHMENTS).", "messages"
         )
-    tickets = [_attach(sender, each, choices.model) for each in attached]
+    tickets = [_attach(sender, each, choices.model or "") for each in attached]
     return NewMessage(id=id_, text="\n\n".join(texts), attachments=tickets, **choices.model_dump())
 
 

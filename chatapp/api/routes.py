@@ -121,7 +121,7 @@ async def upload(
     openapi_extra={"responses": {200: {"description": "The file", "content": {"*/*": {}}}}},
 )
 async def download(request: Request, conversation: UUID, call: str, number: int) -> HttpResponseBase:
-    """One of a call's `outputs`, counted from 0. A table comes as CSV."""
+    """One of a call's `outputs`, counted from 0. A table comes as CSV, or as XLSX with `?format=xlsx`."""
     return await files.on_own_thread(
         lambda: files.download(request, _sender(request, conversation), call, number)
     )

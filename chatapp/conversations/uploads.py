@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 
 from chatapp.claude import media
 from chatapp.claude.blocks import Json, to_json
-from chatapp.conversations import unsent
+from chatapp.conversations import refusals, unsent
 from chatapp.models import Conversation, Message, files
 from chatapp.toolbox.options import model_named, provider
 from tools.files import short_name
@@ -31,7 +31,11 @@ def keep(
     encoding: str = "",
     language: str = "",
 ) -> Json:
-    """Store an upload, and return its block. Raises Conversation.DoesNotExist for another user's."""
+    """Store an upload, and return its block.
+
+    Raises Conversation.DoesNotExist for another user's conversation, and `Deleted` for a deleted one.
+    """
+    refusals.check_not_deleted(conversation_id)
     if Conversation.objects.filter(pk=conversation_id).exclude(owner=user).exists():
         raise Conversation.DoesNotExist
     connection.close()  # A conversion can take long, and other pages can use it meanwhile.
@@ -39,6 +43,7 @@ def keep(
         file = media.prepare(data, encoding, language)
     except media.Unusable as error:
         raise Unusable(explain(error.reason)) from None
+    refusals.check_not_deleted(conversation_id)  # Its user may have deleted it meanwhile.
     block = file.block(file_name(name))
     if block["type"] == "image" and block["source"]["name"]:
         block["source"]["caption"] = _caption(block["source"])

@@ -13,6 +13,7 @@ from PIL import Image
 
 from chatapp.claude import media
 from chatapp.conversations import unsent, uploads
+from chatapp.conversations.refusals import Deleted
 from chatapp.exchange import downloads
 from chatapp.models import Conversation, Message, files
 from chatapp.render import attachments
@@ -54,6 +55,8 @@ def _keep(request: HttpRequest, id: UUID, data: bytes, name: str) -> HttpRespons
         block = uploads.keep(access.user_of(request), id, data, name, model, encoding, language)
     except Conversation.DoesNotExist:
         raise Http404 from None
+    except Deleted as error:
+        return JsonResponse({"error": str(error)}, status=410)
     except uploads.Unusable as error:
         return JsonResponse({"error": str(error)}, status=400)
     return JsonResponse(attachments.chip(id, block))

@@ -68,7 +68,8 @@ def _text(data: bytes, named: str, language: str, as_image: str) -> Media:
     if "\0" in content:
         if as_image != "not_an_image":
             raise Unusable(as_image)
-        raise Unusable("unknown_type" if _CONTROLS.search(content) else "nul_bytes")
+        is_text = ("\n" in content or "\r" in content) and not _CONTROLS.search(content)
+        raise Unusable("nul_bytes" if is_text else "unknown_type")
     if not content.strip():
         raise Unusable("empty")
     details: Json = {"encoding": encoding, "size": len(content.encode()), "uploaded_size": len(data)}

@@ -29,7 +29,7 @@ def _pieces(element: Element) -> Iterator[str]:
         yield " "
     elif tag == "oMath":
         terms = " ".join("".join(piece for child in element for piece in _pieces(child)).split(_END)).split()
-        yield f"{_END}{EQUATION}{' '.join(terms)}{_END}" if terms else _END
+        yield f"{_END}{EQUATION}${' '.join(terms)}${_END}" if terms else _END
     elif tag in _TEXT and not len(element):
         yield element.text or ""
     elif tag in _RUNS:

@@ -15,10 +15,11 @@ from chatapp.claude.office.result import Converted
 
 _TEXT_PARTS = re.compile(r"word/(document|header|footer|footnotes|endnotes|comments)\d*\.xml")
 _MARGINS = re.compile(r"word/(header|footer)\d*\.xml")
+_NOTES = re.compile(r"word/(foot|end)notes\.xml")
 _COMMENTS = re.compile(r"word/comments\d*\.xml")
 _STYLES = "word/styles.xml"
 _REPLACED = {
-    *("ins", "del", "moveFrom", "sdt", "customXml", "smartTag", "footnote", "endnote"),
+    *("ins", "del", "moveFrom", "sdt", "customXml", "smartTag"),
     *("altChunk", "pict", "drawing", "object", "ruby"),
 }
 _OFF = ("0", "false", "off")
@@ -44,6 +45,10 @@ def _asides(package: Package) -> Iterator[str]:
         if margin := _MARGINS.fullmatch(name):
             if text := words(package.tree(name)):
                 yield f"Page {margin[1]}: {text}"
+        elif _NOTES.fullmatch(name):
+            for note in package.tree(name):
+                if attribute(note, "type") not in (None, "normal") and words(note):
+                    yield f"Beside the notes: {words(note)}"  # Such as "continued on the next page".
         elif _COMMENTS.fullmatch(name):
             for comment in package.tree(name):
                 author, text = attribute(comment, "author"), words(comment)
@@ -83,8 +88,6 @@ class _Rewriter:
                     "".join(map(words, element.findall(f"{{*}}{each}"))) for each in ("rubyBase", "rt")
                 )
                 return [like(element, "t", f"{word}({reading})")]
-            case "footnote" | "endnote" if attribute(element, "type") not in (None, "normal"):
-                return []  # The line above the notes, or "continued on the next page".
             case "altChunk":
                 return self._chunk(element, part)
         return [element]
