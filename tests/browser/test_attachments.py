@@ -6,10 +6,11 @@ TEXT = "miasto;liczba\r\nŁowicz;4\r\n"
 
 
 def attach(page):
+    page.set_extra_http_headers({"Accept-Language": "en-US,en"})
     file = {"name": "miasta.csv", "mimeType": "text/csv", "buffer": TEXT.encode("cp1250")}
     page.locator("#composer [type=file]").set_input_files(file)
     note = page.locator("#attachments small")
-    expect(note).to_have_text("Windows-1252 · “£owicz”")  # The browser's language is English.
+    expect(note).to_have_text("Windows-1252 · “£owicz”")
     return note, page.get_by_label("Another encoding for miasta.csv")
 
 

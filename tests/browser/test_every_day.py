@@ -75,7 +75,7 @@ def test_files_are_attached_by_button_paste_and_drop(page, api):
     page.reload()
     ask(page, "Look")
     assert [block.get("title", block["type"]) for block in api.messages[0]["content"]] == [
-        *("image", "pasted.txt", "dropped.txt", "text")
+        *("text", "image", "pasted.txt", "dropped.txt", "text")
     ]
     expect(log(page).locator("img")).to_have_js_property("naturalWidth", 60)
     expect(page.locator("#attachments li")).to_have_count(0)

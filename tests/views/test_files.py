@@ -10,6 +10,7 @@ from django.db import OperationalError
 from PIL import Image
 
 from chatapp.claude import media
+from chatapp.conversations import deletion
 from chatapp.models import Conversation
 from tests.support.files import attach, pdf, picture, upload
 from tests.support.replies import Gate
@@ -127,3 +128,9 @@ def test_a_full_database_is_named_too(owner, monkeypatch):
 
     monkeypatch.setattr(Conversation, "save", fill)
     assert "disk is full" in upload(owner, uuid.uuid4(), picture())["error"]
+
+
+def test_an_upload_from_a_stale_tab_doesnt_bring_a_deleted_chat_back(tab, owner):
+    deletion.delete([tab.ask().id])
+    assert "was deleted" in upload(owner, tab.id, b"Words")["error"]
+    assert not Conversation.with_hidden.exists()

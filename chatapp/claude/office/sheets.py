@@ -62,7 +62,7 @@ def convert(package: Package) -> Converted:
         )
         is_hidden = sheet.state not in (None, "visible")
         sheets.append((f"## Sheet: {sheet.name}{' (hidden)' if is_hidden else ''}", text))
-        if is_hidden and text:
+        if is_hidden and (text or package.links(part.target)):  # A chart's words come later.
             converted.hidden.add("sheets")
         if cells.has_hidden:
             converted.hidden.add("cells")
