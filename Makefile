@@ -16,6 +16,8 @@ example: $(UV)
 	TOOLTRAIL_MCP_CONFIG= TOOLTRAIL_URL= TOOLTRAIL_OIDC_URL= \
 	$(UV) run --no-dev tooltrail serve --reload $(ARGS)
 
+# Without bytecode, each of the tests' processes would compile every library again.
+test test-all: export PYTHONDONTWRITEBYTECODE :=
 test: $(UV)
 	$(UV) run pytest -m "not slow" $(ARGS)
 

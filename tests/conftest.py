@@ -43,11 +43,11 @@ hypothesis_settings.load_profile("seeded")
 
 @pytest.hookimpl(tryfirst=True)  # Before `-m` reads the marks.
 def pytest_collection_modifyitems(items):
-    """A test that needs a browser, a server process or an MCP server is slow, and needn't say so."""
+    """A test that needs a browser, a server process, an MCP server or Node is slow, and needn't say so."""
     for item in items:
-        if {"browser", "process", "connect"} & set(item.fixturenames) and not item.get_closest_marker(
-            "quick"
-        ):
+        if {"browser", "process", "connect", "agent"} & set(
+            item.fixturenames
+        ) and not item.get_closest_marker("quick"):
             item.add_marker("slow")
 
 

@@ -36,6 +36,8 @@ class File(ForTheUser):
     `data` is the content: bytes, text (saved as UTF-8), a `Path`, a `BytesIO` or an open file.
     """
 
+    is_in_trace = False  # If so, a hidden trace hides it too.
+
     def __init__(
         self,
         data: bytes | bytearray | memoryview | str | Path | IO[Any],

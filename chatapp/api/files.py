@@ -17,6 +17,7 @@ from chatapp.exchange import downloads
 from chatapp.live.frames import Sender
 from chatapp.models import Message
 from chatapp.render import attachments
+from chatapp.render.viewer import owner_of
 
 T = TypeVar("T")
 
@@ -58,4 +59,5 @@ def download(request: HttpRequest, sender: Sender, tool_use_id: str, number: int
     call = acting.call_named(sender, tool_use_id)
     if number < 0 or call.message.state != Message.State.DONE:  # An early call may still be thrown away.
         raise Http404
-    return downloads.respond(request, call.conversation_id, call.outputs, number, "download")
+    outputs = owner_of(call.conversation).outputs(call)
+    return downloads.respond(request, call.conversation_id, outputs, number, "download")

@@ -2,8 +2,10 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable
 from decimal import Decimal
+from itertools import islice
 
 _SYMBOLS = "".join(each for each in map(chr, range(0x10000)) if unicodedata.category(each) == "Sc")
 # Not any three capitals: ABC123 is a code, and sorts as a word.
@@ -13,13 +15,13 @@ _NAMES = (
 )
 _CURRENCY = rf"[A-Z]{{0,3}}[{_SYMBOLS}]|{_NAMES}"
 _WITHOUT_CENTS = ("₫", "đ", "VND", "VNĐ", "Rp", "IDR")  # So 950.000 ₫ has no fraction.
-_SCALES = {"k": 3, "K": 3, "m": 6, "M": 6, "B": 9, "bn": 9}
+_SCALES = {"k": 3, "K": 3, "m": 6, "M": 6, "B": 9, "bn": 9, "T": 12}
 _AMOUNT = re.compile(
     rf"""
     (?P<sign>[-+−(])?
     (?:(?P<before>{_CURRENCY})\s?(?P<inner_sign>[-+−(])?)?
     (?P<digits>[0-9][0-9.,'’\s]*(?<=[0-9])|[.,][0-9]+)
-    (?P<scale>{"|".join(_SCALES)})?
+    (?:\s?(?P<scale>{"|".join(_SCALES)}))?
     (?:\s?(?:%|(?P<after>{_CURRENCY})))?
     \)?%?
     """,
@@ -29,17 +31,24 @@ _DIGITS = {  # By decimal mark. India groups by two: 1,20,000.
     mark: re.compile(rf"(?:[1-9]\d{{0,2}}(?:{group}\d\d)*(?:{group}\d{{3}})+|\d*)(?:[{mark}]\d+)?")
     for mark, group in ((".", r"[,'’\s]"), (",", r"[.'’\s]"))
 }
+_WHOLE_PRICE = re.compile(rf"\.\d{{3}}\s?(?:{_CURRENCY})|€\s?\d+\.\d{{3}}")  # 1.200 € and €1.200 are 1200.
 _LONGEST = 60
+_CELLS_ASKED = 1_000
 
 
 def decimal_mark(column: Iterable[str]) -> str:
-    """1.200 can be read two ways. The first cell that can be read only one way settles it for the column."""
-    for text in column:
-        if "," in text or text.count(".") > 1:  # Otherwise a point is the likelier mark, and the default.
-            marks = [mark for mark in _DIGITS if _read(text, mark) is not None]
-            if len(marks) == 1:
-                return marks[0]
-    return "."
+    """1.200 can be read two ways. Most of the cells that can be read only one way settle it."""
+    votes: Counter[str] = Counter()
+    default = "."
+    for text in islice((each for each in column if "," in each or "." in each), _CELLS_ASKED):
+        marks = [mark for mark in _DIGITS if _read(text, mark) is not None]
+        if len(marks) == 1:
+            votes[marks[0]] += 1
+        elif marks and _WHOLE_PRICE.search(text):
+            default = ","
+    if votes["."] == votes[","]:
+        return default
+    return votes.most_common(1)[0][0]
 
 
 def value_of(text: str, mark: str = ".") -> Decimal | None:

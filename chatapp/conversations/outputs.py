@@ -44,7 +44,10 @@ def keep(conversation_id: UUID, outcome: Outcome) -> Kept:
     # A text that may be cut goes last, so that Claude still learns what the user was given.
     texts = [*keeper.notes, outcome.text] if is_long and outcome.outputs else [outcome.text, *keeper.notes]
     told = replace(outcome, text="\n".join(filter(None, texts)), images=(), outputs=())
-    return Kept(told, tuple(keeper.images), tuple(keeper.outputs))
+    # Those that a hidden trace hides come last, so that the others have the same numbers for every reader.
+    return Kept(
+        told, tuple(keeper.images), tuple(sorted(keeper.outputs, key=lambda each: "is_in_trace" in each))
+    )
 
 
 class _Keeper:
@@ -97,6 +100,8 @@ class _Keeper:
         if isinstance(file, EmbeddedFile) and not picture:
             self._add_document(file, name)
         details = {"name": file.name, "media_type": file.media_type, "size": len(file.data)}
+        if file.is_in_trace:
+            details["is_in_trace"] = True
         self.outputs.append({"type": "file", "hash": stored, **details, "picture": picture})
 
     def _add_document(self, file: File, label: str) -> None:

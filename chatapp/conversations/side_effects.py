@@ -20,7 +20,8 @@ _CHANGES_NOTHING = (
     | Q(by_server=True, name__in=["web_search", "web_fetch", tool_search.NAME])
 )
 # A call from an imported log has no run and no start, but it did run.
-_NEVER_RAN = Q(run__isnull=False, by_server=False, started_at=None)
+# So did one that lost its start when its server asked a question.
+_NEVER_RAN = Q(run__isnull=False, by_server=False, started_at=None) & ~Q(need__contains='"questions":')
 
 
 class MayRepeat(Refused):

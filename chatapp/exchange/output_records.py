@@ -29,6 +29,7 @@ class _File(BaseModel, strict=True, extra="forbid"):
     media_type: Annotated[str, Field(max_length=200)]
     size: _Count
     picture: _Picture | None
+    is_in_trace: bool = False
 
 
 class _Column(BaseModel, strict=True, extra="forbid"):

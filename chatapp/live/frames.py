@@ -55,6 +55,16 @@ class Choices(BaseModel):
 
 
 class StartsRun(Frame, Choices):
+    def perform(self, sender: Sender) -> AckFields | None:
+        options = self.options(sender)
+        self.start(sender, options)
+        if self.model == "" and not options.is_demo:
+            return {"model": options.model}
+        return None
+
+    def start(self, sender: Sender, options: Options) -> None:
+        raise NotImplementedError
+
     def options(self, sender: Sender) -> Options:
         last = None
         if self.assistant is None or self.model is None:
@@ -95,17 +105,13 @@ class Send(StartsRun):
     attachments: list[str] = []  # Tickets, from uploads.
     decides: list[RowId] | None = None  # The waiting calls that the sender saw. None is all that wait.
 
-    def perform(self, sender: Sender) -> AckFields | None:
+    def start(self, sender: Sender, options: Options) -> None:
         try:
             attached = [uploads.redeem(sender.conversation_id, ticket) for ticket in self.attachments]
         except BadSignature:
             message = _("An attachment isn't this conversation's. Attach it again.")
             raise Refused(message, "attachments") from None
-        options = self.options(sender)
         actions.send(sender.user, sender.conversation_id, self.id, self.text, options, attached, self.decides)
-        if self.model == "" and not options.is_demo:
-            return {"model": options.model}
-        return None
 
 
 class Summarize(StartsRun):
@@ -136,15 +142,18 @@ class TakeBack(Frame):
 class GoOn(StartsRun):
     type: Literal["retry", "continue"]
 
-    def perform(self, sender: Sender) -> None:
-        actions.go_on(sender.user, sender.conversation_id, self.options(sender))
+    def start(self, sender: Sender, options: Options) -> None:
+        actions.go_on(sender.user, sender.conversation_id, options)
 
 
 class Approve(Frame):
     type: Literal["approve"]
     call: RowId
+    corrections: dict[str, str] = {}  # Ignoring these would run an input that a stale page doesn't show.
 
     def perform(self, sender: Sender) -> None:
+        if self.corrections:
+            raise Refused(_("Its card doesn't show its input. Reload the page."))
         decisions.approve(sender.user, sender.conversation_id, self.call)
 
 
@@ -190,15 +199,9 @@ class Edit(Branches):
     message: RowId
     text: str
 
-    def perform(self, sender: Sender) -> None:
+    def start(self, sender: Sender, options: Options) -> None:
         branches.edit(
-            sender.user,
-            sender.conversation_id,
-            self.message,
-            self.id,
-            self.text,
-            self.options(sender),
-            self.told_of,
+            sender.user, sender.conversation_id, self.message, self.id, self.text, options, self.told_of
         )
 
 
@@ -206,10 +209,8 @@ class Regenerate(Branches):
     type: Literal["regenerate"]
     message: RowId
 
-    def perform(self, sender: Sender) -> None:
-        branches.regenerate(
-            sender.user, sender.conversation_id, self.message, self.options(sender), self.told_of
-        )
+    def start(self, sender: Sender, options: Options) -> None:
+        branches.regenerate(sender.user, sender.conversation_id, self.message, options, self.told_of)
 
 
 class Switch(Frame):
@@ -225,10 +226,8 @@ class Rerun(Branches):
     call: RowId
     text: str | None = None  # Edited input.
 
-    def perform(self, sender: Sender) -> None:
-        branches.rerun(
-            sender.user, sender.conversation_id, self.call, self.text, self.options(sender), self.told_of
-        )
+    def start(self, sender: Sender, options: Options) -> None:
+        branches.rerun(sender.user, sender.conversation_id, self.call, self.text, options, self.told_of)
 
 
 class Replace(Branches):
@@ -237,8 +236,7 @@ class Replace(Branches):
     text: str
     is_error: bool = False
 
-    def perform(self, sender: Sender) -> None:
-        options = self.options(sender)
+    def start(self, sender: Sender, options: Options) -> None:
         branches.replace_result(
             sender.user, sender.conversation_id, self.call, self.text, self.is_error, options, self.told_of
         )

@@ -9,7 +9,7 @@ class AckFields(TypedDict, total=False):
     """What an ack may tell the page."""
 
     url: str  # Of the conversation that a summary has started.
-    model: str  # The assistant's, which answers a message that chose none.
+    model: str  # The assistant's, which answers a frame that chose none.
 
 
 class Ack(AckFields):

@@ -21,7 +21,8 @@ _THEMES = (
 )
 # The marks around a flowchart's labels, the longer ones first.
 _SHAPES = ["([ ])", "[[ ]]", "[( )]", "(( ))", "{{ }}", "[/ /]", "[ ]", "{ }", "( )", "| |"]
-_TEXT = r'(?:[^"()\n]|\([^"()\n]*\))+?'  # It may hold pairs of parentheses.
+_PAIRS = r'\((?:[^"()\n]|\([^"()\n]*\))*\)|\[[^"[\]\n]*\]'  # As in f(g(x)) or rows[0].
+_TEXT = rf'(?:[^"()[\]\n]|{_PAIRS})+?'
 
 
 def _label_pattern(shape: str) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from django.template.loader import render_to_string
 
@@ -143,16 +144,22 @@ def _diagram_addresses(message: Message, viewer: Viewer) -> diagrams.AddressOf |
 
 def diagram_sources(message: Message, viewer: Viewer) -> dict[str, str]:
     """By hash, those that `render` asks a picture for."""
+    blocks = [viewer.block(block) for block in message.blocks]
+    found = segments(blocks, lambda index: not blocks[index]["text"].strip())
+    texts = [text_of(blocks[index] for index in each.indexes) for each in found if each.kind == "text"]
+    return _diagrams_in(tuple(texts))
+
+
+@lru_cache(maxsize=8)  # A page asks for each of a message's pictures in turn.
+def _diagrams_in(texts: tuple[str, ...]) -> dict[str, str]:
     sources = {}
 
     def note(source: str) -> str:
         sources[diagrams.hash_of(source)] = source
         return ""
 
-    blocks = [viewer.block(block) for block in message.blocks]
-    for segment in segments(blocks, lambda index: not blocks[index]["text"].strip()):
-        if segment.kind == "text":
-            markdown.render(text_of([blocks[index] for index in segment.indexes]), note)
+    for text in texts:
+        markdown.render(text, note)
     return sources
 
 

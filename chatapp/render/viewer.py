@@ -11,7 +11,7 @@ from chatapp.models import Conversation, Share, ToolCall
 
 _NEVER_HIDDEN = (
     *("pk", "conversation_id", "message_id", "index", "tool_use_id", "name", "state"),
-    *("by_server", "origin", "background_at", "is_cancellable", "outputs"),
+    *("by_server", "origin", "background_at", "is_cancellable"),
 )
 
 
@@ -45,11 +45,15 @@ class Viewer:
         if self.sees_details or call.is_question:  # A question and its answer are the user's own.
             return call
         shown = ToolCall(**{name: getattr(call, name) for name in _NEVER_HIDDEN})
-        shown.head = ""
+        shown.head, shown.outputs = "", self.outputs(call)
         shown.need = call.need if self.can_act else {"kind": call.waits_for}
         if self.can_act and call.waits_for == "approval":
             shown.input = call.input
         return shown
+
+    def outputs(self, call: ToolCall) -> list[Json]:
+        """Tables and files are meant for the user, but for those that only repeat a part of the trace."""
+        return [each for each in call.outputs if self.sees_details or not each.get("is_in_trace")]
 
 
 ADMIN = Viewer(in_admin=True, sees_tracebacks=True)

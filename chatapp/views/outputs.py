@@ -1,4 +1,4 @@
-"""The tables and files that calls have handed to the user. Unlike the trace, no assistant hides them."""
+"""The tables and files that calls have handed to the user."""
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
@@ -14,5 +14,5 @@ def output(request: HttpRequest, id: int, number: int, part: str) -> HttpRespons
     # While its response is open, a call that started early may still be thrown away.
     calls = ToolCall.objects.filter(message__state=Message.State.DONE).only("conversation", "outputs")
     call = get_object_or_404(calls, pk=id)
-    access.viewer(request, call.conversation)
-    return downloads.respond(request, call.conversation_id, call.outputs, number, part)
+    viewer = access.viewer(request, call.conversation)
+    return downloads.respond(request, call.conversation_id, viewer.outputs(call), number, part)

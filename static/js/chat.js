@@ -25,6 +25,7 @@ import { refreshSidebar, showMarks } from "./sidebar.js";
 import { Socket } from "./socket.js";
 import { setServerTime, tick } from "./timers.js";
 import { enableTrace } from "./trace.js";
+import * as typed from "./typed.js";
 
 const log = one("#log");
 // A new chat's first message may still be in the outbox, if its tab closed before the server stored it.
@@ -51,7 +52,10 @@ const socket = new Socket({
   onGone() {
     if (isDeleting) return; // The form's own answer leads on.
     const unsent = outbox.letters().filter((letter) => letter.conversation === conversation);
-    leaveDeleted(unsent.map((letter) => outbox.take(letter.frame.id)?.frame.text ?? ""));
+    leaveDeleted([
+      ...unsent.map((letter) => outbox.take(letter.frame.id)?.frame.text ?? ""),
+      ...typed.takeAll(),
+    ]);
   },
 });
 one("#delete").addEventListener("submit", () => {

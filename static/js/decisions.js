@@ -62,9 +62,15 @@ export function showTyped(root) {
       const isCorrected = textOf(box) !== box.defaultValue;
       written[index].hidden = isCorrected;
       corrected[index].hidden = !isCorrected;
-      corrected[index].textContent = isCorrected ? textOf(box) || '""' : "";
+      corrected[index].textContent = isCorrected ? spelledOut(textOf(box)) : "";
     });
   }
+}
+
+/** As chatapp/render/decisions.py shows Claude's input: with nothing hidden. @param {string} text */
+function spelledOut(text) {
+  const unseen = /(?![\n\t])[\p{Cf}\p{Cc}\p{Zl}\p{Zp}]|[\u{e0100}-\u{e01ef}]/gu;
+  return text.replace(unseen, (each) => `\\u{${each.codePointAt(0)?.toString(16)}}`) || '""';
 }
 
 /** The text of each field, from the boxes if they are in view, or else as the list has it. @param {HTMLElement} card */

@@ -24,7 +24,7 @@ export function enableEditor(request) {
     one("label", dialog).hidden = type !== "replace";
     isError.checked = false;
     problem.textContent = "";
-    typed.showDialog(dialog, `${location.pathname} ${type} ${message ?? call}`, text);
+    typed.showDialog(dialog, `${type} ${message ?? call}`, text);
   });
   dialog.addEventListener("submit", async (event) => {
     event.preventDefault(); // The dialog stays open until the server has stored the text.

@@ -26,7 +26,7 @@ export function enableRatings(request) {
     const isGood = one("[data-rate=good]", thumbs).ariaPressed === "true";
     commented = { type: "rate", message: thumbs.dataset.message, is_good: isGood };
     error.textContent = "";
-    const key = `${location.pathname} comment ${thumbs.dataset.message}`;
+    const key = `comment ${thumbs.dataset.message}`;
     typed.showDialog(dialog, key, button.dataset.comment ?? "");
   });
   dialog.addEventListener("submit", async (event) => {

@@ -1,6 +1,6 @@
 // Asking the server to do something, once for each time that a person meant it.
 
-import { choices, reloadChoices } from "./choices.js";
+import { choices, noteAnsweredBy, reloadChoices } from "./choices.js";
 import { make, one } from "./dom.js";
 import { newId } from "./outbox.js";
 import { OFFLINE } from "./problem.js";
@@ -50,6 +50,7 @@ async function ask(socket, frame, done) {
     answer = await socket.request({ ...frame, id: newId(), ...choices(), told_of: answer.already_ran });
   }
   if (answer?.type === "ack" && !("type" in frame && frame.type === "switch")) leaveLink();
+  if (answer?.model) noteAnsweredBy(answer.model);
   if (answer?.url) location.assign(answer.url);
   else done();
   if (answer?.message) reloadChoices(); // The cause may be an assistant or a model that was withdrawn.

@@ -79,6 +79,13 @@ def test_a_value_that_the_browser_restores_into_a_folded_box_never_runs(two_wait
     assert copies_sent(api) == [200, 200]
 
 
+def test_a_corrected_field_still_spells_out_what_cant_be_seen(two_wait):
+    fold(two_wait, "first")
+    row(two_wait, "first").get_by_label("body").fill("Hi\u202e\U000e0041")
+    fold(two_wait, "first")
+    expect(row(two_wait, "first").locator("dd.corrected:visible")).to_have_text(r"Hi\u{202e}\u{e0041}")
+
+
 def test_approve_all_runs_all_or_none_and_names_the_call_at_fault(two_wait, api):
     page = two_wait
     correct(page, "first", "7")

@@ -115,6 +115,7 @@ def test_an_untouched_card_runs_the_stored_input_exactly(api, tab):
 def test_a_card_that_lacks_a_field_or_is_another_users_runs_nothing(api, tab, open_tab, sign_in):
     pk = mail(api, tab)
     assert "doesn't show its input" in tab.act("approve_shown", cards={pk: {"body": "Hi"}})["message"]
+    assert "Reload" in tab.act("approve", call=pk, corrections={"body": "Other"})["message"]
     other = open_tab(client=sign_in("other")).ask()
     assert "not this conversation's" in other.act("approve_shown", cards=tab.cards(pk))["message"]
     assert ToolCall.objects.get().state == "awaiting_approval"

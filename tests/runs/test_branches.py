@@ -165,7 +165,7 @@ def test_run_again_is_refused_if_its_assistant_has_just_been_deleted(api, tab, o
     tab.ask()
     options = Options("claude-sonnet-5-6", assistant=404)
     with pytest.raises(Refused, match="no longer offered"):
-        branches.rerun(owner.user, tab.id, ToolCall.objects.get().pk, None, options)
+        branches.rerun(owner.user, tab.id, ToolCall.objects.get().pk, None, options, ())
     assert not Message.objects.filter(state="open").exists()
 
 

@@ -1,12 +1,16 @@
 """One run's trouble stays its own."""
 
+import uuid
 from datetime import timedelta
 
 import httpx2
+import pytest
 from django.db import OperationalError
 
 from chatapp.claude import media
 from chatapp.conversations import deletion, ownership, steps, unsent
+from chatapp.conversations.refusals import Refused
+from chatapp.live import frames
 from chatapp.models import Assistant, CatalogTool, Conversation, Erasure, Message, ModelCall, Run
 from chatapp.render import transcript
 from chatapp.runs import lease, supervisor
@@ -116,7 +120,10 @@ def test_tabs_on_one_conversation_share_each_render(api, tab, open_tab, monkeypa
 
 def test_the_server_sweeps_up_deletions_and_old_uploads(server, tab, open_tab, owner, monkeypatch):
     deletion.hide(tab.ask().id)
-    assert "doesn't exist" in open_tab(tab.id).act("send", text="Too late")["message"]
+    with pytest.raises(Refused, match="doesn't exist"):
+        frames.Send(type="send", id=uuid.uuid4(), text="Too late").perform(
+            frames.Sender(owner.user, tab.id, None)
+        )
     other = open_tab()
     ticket = owner.post(f"/c/{other.id}/files/?name=a.txt", b"Words", "text/plain").json()["ticket"]
     monkeypatch.setattr(unsent, "KEPT_FOR", timedelta())

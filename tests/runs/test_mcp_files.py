@@ -5,11 +5,12 @@ import json
 import pytest
 from mcp.types import CallToolResult
 
-from chatapp.models import CatalogTool
+from chatapp.models import Assistant, CatalogTool, Message, Share
 from tests.support.files import encoded, imported, pdf, picture, zipped
 from tests.support.mcp_faults import FaultyServer
 from tests.support.outputs import downloads
 from tests.support.replies import call, reply
+from tests.support.tab import soup
 from tests.test_real_input import real_server
 from tools.mcp import content
 
@@ -131,10 +132,23 @@ def test_an_errors_file_is_masked_as_its_text_is():
     assert (outcome.text, outcome.outputs[0].data) == ("Error: key [masked]", b"key [masked]")
 
 
-def test_text_that_is_meant_only_for_claude_is_no_download():
-    block = resource("kb://pricing", text="Floor price: 80") | {"annotations": {"audience": ["assistant"]}}
-    outcome = outcome_of(content=[block])
-    assert (outcome.text, outcome.outputs) == ("Floor price: 80", ())
+def test_a_hidden_trace_hides_embedded_text_unless_it_is_meant_for_the_user(
+    api, tab, owner, client, connect, echo
+):
+    connect(s={"url": echo.url})
+    desk = Assistant.objects.create(name="Desk", is_default=True)
+    meant = resource("kb://receipt", text="Paid") | {"annotations": {"audience": ["user"]}}
+    api.will(
+        reply(call("s__echo", "a", result={"content": [resource("kb://pricing", text="Floor: 80"), meant]}))
+    )
+    receipt, pricing = downloads(tab.ask().page)
+    assert [owner.get(url).text for url in (receipt, pricing)] == ["Paid", "Floor: 80"]
+    desk.shows_details = False
+    desk.save()
+    link = Share.objects.create(conversation_id=tab.id, leaf=Message.objects.latest("pk"), is_public=True)
+    for reader, page in (owner, f"/c/{tab.id}/"), (client, link.get_absolute_url()):
+        (url,) = downloads(soup(reader.get(page).text))
+        assert (reader.get(url).text, reader.get(url.replace("/0/", "/1/")).status_code) == ("Paid", 404)
 
 
 @pytest.mark.slow

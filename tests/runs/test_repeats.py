@@ -40,6 +40,13 @@ def test_a_denied_or_read_only_call_asks_nothing(api, tab):
     assert tab.act("regenerate", message=Message.objects.earliest("pk").pk)["type"] == "ack"
 
 
+def test_a_call_that_was_stopped_at_its_servers_question_has_run(mailed):
+    ToolCall.objects.filter(name="send_mail").update(
+        started_at=None, need={"kind": "answer", "questions": {}}
+    )
+    assert mailed.act("regenerate", message=Message.objects.earliest("pk").pk)["already_ran"]
+
+
 def test_a_hidden_trace_gives_only_the_name(api, tab):
     Assistant.objects.create(name="Desk", is_default=True, shows_details=False)
     api.will(reply(call("fail", message="private")))

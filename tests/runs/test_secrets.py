@@ -105,7 +105,7 @@ def test_it_is_asked_for_again(api, tab, owner, settings, how):
 
 
 def test_bad_values_are_refused(owner):
-    assert "CRM_TOKEN must have from 4" in enter(owner, " ab ").text
+    assert "CRM_TOKEN must have from 8" in enter(owner, " ab ").text
     assert enter(owner, "x" * 10_001).status_code == enter(owner, name="OTHER").status_code == 400
     assert not Secret.objects.exists()
 

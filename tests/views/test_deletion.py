@@ -116,11 +116,8 @@ def test_an_upload_to_a_conversation_that_is_being_deleted_is_not_found(tab, own
     assert owner.post(f"/c/{tab.id}/files/", b"late", content_type="text/plain").status_code == 404
 
 
-def test_erasing_spares_a_new_conversation_under_a_deleted_ones_id(tab, open_tab):
-    tab.ask("Old").close()
-    deletion.delete([tab.id])
-    open_tab(tab.id).ask("New")
-    deletion.erase([tab.id])  # As a sweep does that had listed the old one.
+def test_erasing_spares_a_conversation_that_is_not_hidden(tab):
+    deletion.erase([tab.ask().id])
     assert Conversation.objects.get().messages.count() == 2
 
 

@@ -33,6 +33,8 @@ def outcome(result: CallToolResult, mask: Callable[[str], str]) -> Outcome:
         del files[MOST_OUTPUTS:]
     text = _without_base64("\n".join(texts), result)
     if result.is_error:
+        for file in files:
+            file.is_in_trace = True
         ended = failed(mask(text or "The tool failed, and didn't say why."))
     elif text or not (images or files):
         ended = returned(text)
@@ -62,14 +64,21 @@ def _parts(content: Any, mask: Callable[[str], str]) -> list[str | Image | File]
         if content.type == "image" and _PICTURE.match(media_type):
             return [Image(data)]
         text = _text_in(data)
-    if text is not None and content.annotations and content.annotations.audience == ["assistant"]:
-        return [text]  # A file would show even where the trace is hidden.
     try:
         if text is None:
             return [EmbeddedFile(data, _name(uri, content.type, media_type), media_type)]
-        return [text, File(mask(text), _name(uri, content.type, media_type or "text/plain"), media_type)]
+        file = File(mask(text), _name(uri, content.type, media_type or "text/plain"), media_type)
+        file.is_in_trace = not _is_for_the_user(content)
+        return [text, file]
     except ValueError as error:
         return [text or "", f"[{label}: the file is not passed on. {error}]"]
+
+
+def _is_for_the_user(content: Any) -> bool:
+    """Servers embed text for Claude to read, and a blob for somebody to keep, unless they say otherwise."""
+    if content.annotations and content.annotations.audience:
+        return "user" in content.annotations.audience
+    return hasattr(getattr(content, "resource", None), "blob")
 
 
 def _base64_in(content: Any) -> str:
