@@ -110,10 +110,10 @@ def test_a_deletion_that_was_cut_short_shows_nothing_and_is_finished_by_the_swee
     assert (Message.objects.count(), on_disk()) == (0, [])
 
 
-def test_an_upload_to_a_conversation_that_is_being_deleted_is_not_found(tab, owner):
+def test_an_upload_to_a_conversation_that_is_being_deleted_is_gone(tab, owner):
     tab.ask().close()
     deletion.hide(tab.id)
-    assert owner.post(f"/c/{tab.id}/files/", b"late", content_type="text/plain").status_code == 404
+    assert owner.post(f"/c/{tab.id}/files/", b"late", content_type="text/plain").status_code == 410
 
 
 def test_erasing_spares_a_conversation_that_is_not_hidden(tab):

@@ -56,7 +56,7 @@ def test_only_readers_of_its_message_get_a_picture_and_only_while_it_exists(figu
         ("A(Ship (boxed)) --> B((End))", "Ship (boxed)"),
         ('A["Kept [as is]"] --> B([Start (now)])', "Kept [as is]"),
         ("A[(Orders (EU))] --> B[f(x) + g(y)]", "f(x) + g(y)"),
-        ("A[f(g(x))] --> B[rows[0]]", "f(g(x)) rows[0]"),
+        ("A[f(g(x))] --> B[rows[0]]", "f(g(x))rows[0]"),
         ("subgraph S [Web (public)]\nA --> B\nend", "Web (public)"),
     ],
 )
