@@ -41,13 +41,22 @@ hypothesis_settings.register_profile(
 hypothesis_settings.load_profile("seeded")
 
 
+# Of the tests that drive a running server, `make test` has those of the engine and of who may see what.
+CORE = (
+    *("runs/test_loop", "runs/test_approval", "runs/test_stop", "runs/test_branches", "runs/test_background"),
+    *("runs/test_lease", "conversations/test_transitions", "live/test_socket", "api/test_turns"),
+    *("views/test_hidden_details", "views/test_sharing"),
+)
+
+
 @pytest.hookimpl(tryfirst=True)  # Before `-m` reads the marks.
 def pytest_collection_modifyitems(items):
-    """A test that needs a browser, a server process, an MCP server or Node is slow, and needn't say so."""
+    """Most slow tests are known by their fixtures, and needn't say so."""
     for item in items:
-        if {"browser", "process", "connect", "agent"} & set(
-            item.fixturenames
-        ) and not item.get_closest_marker("quick"):
+        slow_fixtures = {"browser", "process", "connect", "agent"}
+        if not item.nodeid.startswith(tuple(f"tests/{name}.py" for name in CORE)):
+            slow_fixtures.add("server")
+        if slow_fixtures & set(item.fixturenames) and not item.get_closest_marker("quick"):
             item.add_marker("slow")
 
 
