@@ -120,10 +120,10 @@ def from_error(status: int, body: object, headers: Mapping[str, str]) -> Failure
         status = _STATUS_OF_TYPE.get(str(error.get("type")), 500)
     cause, index = _CAUSE_OF_STATUS.get(status, Cause.SERVER if status >= 500 else Cause.SETUP), None
     path = _PATH.search(f"{details.get('paths', '')} {message}")
-    may_quote_a_user = path and path[1] == "messages"
+    may_quote_others = path and (path[1] == "messages" or f"{path[0]}.custom" in message)
     if status == 400:
         cause, index = _bad_request(message, path)
-    if status in (400, 403, 404) and not may_quote_a_user:
+    if status in (400, 403, 404) and not may_quote_others:
         cause = _first_match(_CAUSE_IN_ACCOUNT, message) or cause
     if status < 500:
         cause = _first_match(_CAUSE_OF_CODE, str(details.get("error_code"))) or cause

@@ -97,10 +97,17 @@ def _inherited(branch: list[HistoryMessage], prompt: Prompt, previous: ModelCall
     has_moved_on = previous.leaf_id != leaf.id  # Retry, by contrast, sends the same again.
     if previous.failure == Cause.REFUSED and previous.blamed_depth is not None and has_moved_on:
         omissions = omissions.without_messages([previous.blamed_depth], leaf.depth)
-    if previous.stop_reason == "refusal" and has_moved_on:
+    if has_moved_on and _was_declined(previous):
         asked = branch[: _depth_of_leaf(branch, previous) + 1]
         omissions = omissions.without_declined_turn(asked, leaf.depth)
     return omissions
+
+
+def _was_declined(previous: ModelCall) -> bool:
+    """A Retry that failed or was stopped says nothing new of a refusal before it."""
+    if previous.stop_reason:
+        return previous.stop_reason == "refusal"
+    return ModelCall.objects.filter(leaf=previous.leaf_id, stop_reason="refusal").exists()
 
 
 def _depth_of_leaf(branch: list[HistoryMessage], previous: ModelCall) -> int:

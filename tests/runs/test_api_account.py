@@ -86,3 +86,11 @@ def test_web_fetch_is_limited_and_takes_no_url_from_a_tools_result(api, tab):
     tab.ask()
     offered = api.tools["web_fetch"]
     assert (offered["max_uses"], offered["url_sources"]) == (10, {"client_tool_results": {"type": "none"}})
+
+
+def test_a_refused_tool_of_our_own_is_not_taken_for_web_search(api, tab):
+    api.will(
+        Refusal(400, message="tools.1.custom.input_schema: web_search_helper is disabled in this schema")
+    )
+    tab.ask().shows("OK.")
+    assert len(api.requests[1]["tools"]) == len(api.requests[0]["tools"]) - 1

@@ -44,6 +44,12 @@ def test_a_refusal_before_any_output_costs_what_the_api_bills(api, tab, category
     assert (ModelCall.objects.get().cost > 0) == is_billed
 
 
+def test_a_retry_that_fails_doesnt_bring_the_declined_turn_back(api, tab):
+    api.will(declining(), Refusal(402))
+    tab.ask("Something harmful").click("Retry").until("idle").ask("What is 2+2?").shows("OK.")
+    assert "harmful" not in str(api.messages)
+
+
 def test_edit_is_offered_and_retry_sends_the_same(api, tab):
     tab.ask("Fine").ask(DECLINED).click("Retry").until("idle")
     assert api.requests[1]["messages"] == api.requests[2]["messages"]

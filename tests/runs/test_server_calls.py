@@ -76,7 +76,7 @@ def test_stop_keeps_finished_results_and_fetches_their_files(api, tab, owner):
     assert "did not get" not in str(api.messages)
 
 
-def test_a_stream_that_breaks_off_loses_no_file(api, tab, owner, limit):
+def test_a_stream_that_breaks_off_for_good_loses_no_file(api, tab, owner, limit):
     limit(max_retries=0)
     api.will(reply(code("a"), ended("a", api.workspace.add("deck.pptx", "", b"slides")), 0.1, DROP))
     tab.ask().has_calls(a="success")
