@@ -165,6 +165,17 @@ def test_a_pdf_is_read_from_its_header_on(before):
     assert (file.media_type, file.pages, file.data) == (media.PDF, 2, pdf(2))
 
 
+@pytest.mark.parametrize("after", [b"<p>Footer</p>\n" * 500, bytes(3000)], ids=["page", "padding"])
+def test_a_pdf_is_taken_out_of_what_a_server_put_around_it(after):
+    file = media.prepare(b"<b>Warning</b>: Undefined index\n" + pdf(2) + after)
+    assert (file.media_type, file.data) == (media.PDF, pdf(2))
+
+
+def test_a_text_that_quotes_a_whole_pdf_stays_text():
+    text = f"A small PDF:\n{pdf().decode('latin-1')}\n{'And so on. ' * 20}"
+    assert media.prepare(text.encode()).media_type == media.TEXT
+
+
 @pytest.mark.slow
 def test_two_large_pdfs_go_in_one_message(api, tab, owner):
     contents = [pdf(pages, padding=11_000_000) for pages in (1, 2)]

@@ -51,6 +51,13 @@ def test_text_is_read_as_its_users_browser_would(text, encoding, language):
     assert read(text.encode(encoding), language=language) == text
 
 
+@pytest.mark.parametrize(
+    ("text", "encoding"), [(POLISH + "Łódź", "utf-8"), ("東京都の天気は晴れです", "cp932")]
+)
+def test_a_file_that_is_cut_inside_a_character_loses_only_that_one(text, encoding):
+    assert read(text.encode(encoding)[:-1]) == text[:-1] + "\ufffd"
+
+
 def test_the_browsers_language_reaches_the_detector(owner):
     url, data = f"/c/{uuid.uuid4()}/files/", PRICES.encode("cp1252")
     chip = owner.post(url, data, "application/octet-stream", headers={"Accept-Language": "en-GB"}).json()

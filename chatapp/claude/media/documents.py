@@ -86,11 +86,13 @@ def _pdf_in(data: bytes) -> Media | None:
         return None
     if not data[:start].removeprefix(b"\xef\xbb\xbf").strip():
         return _pdf(data[start:])
-    # A text about PDFs may quote both marks.
-    if b"%%EOF" not in data[-100:]:
+    body, end, after = data[start:].rpartition(b"%%EOF")
+    is_text = b"\0" not in data and "\ufffd" not in body.decode(errors="replace")
+    # A text about PDFs may quote both marks, or a whole small PDF.
+    if not end or (is_text and len(after) > 100):
         return None
     try:
-        return _pdf(data[start:])
+        return _pdf(body + end + b"\n")
     except Unusable as error:
         if error.reason == "damaged_pdf" and b"\0" not in data:
             return None
