@@ -6,6 +6,8 @@ import pytest
 from openpyxl.cell.rich_text import CellRichText, TextBlock
 from openpyxl.cell.text import InlineFont
 from openpyxl.chart import BarChart
+from openpyxl.comments import Comment
+from openpyxl.styles import Font
 
 from chatapp.claude import media
 from chatapp.claude.office import missed, sheets
@@ -16,7 +18,7 @@ from tests.support.office import docx, edited, packed, paragraph, parts_of, pptx
 
 SLIDE = "ppt/slides/slide1.xml"
 RAISED, LOWERED = '<w:vertAlign w:val="superscript"/>', '<w:vertAlign w:val="subscript"/>'
-HIDE = "<w:vanish/>"
+HIDE, STRIKE = "<w:vanish/>", "<w:strike/>"
 STYLES = (
     f'<w:style w:styleId="Secret"><w:rPr>{HIDE}</w:rPr></w:style>'
     '<w:style w:styleId="Answer"><w:basedOn w:val="Secret"/></w:style>'
@@ -73,10 +75,14 @@ SIZES = '<w:listEntry w:val="Small"/><w:listEntry w:val="Large"/>'
 WORD = {
     "Take 25 µg at ≥ −4°": line("Take 25 ", symbol("F06D"), "g at ", symbol("F0B3"), " ", symbol("2D"), "4°"),
     "10 kΩ": line("10 k", run("W", '<w:rFonts w:ascii="Symbol"/>')),
+    "α 5 µg": line(run("a 5 µ", '<w:rFonts w:ascii="Symbol" w:hAnsi="Arial"/>'), "g"),
+    "5 µg": line(run("5 \uf06dg", '<w:rFonts w:hAnsi="Symbol"/>')),
     "✓ Done": line(symbol("F0FC", "Wingdings"), " Done"),
     "5 ± 1": line("5 ", field('SYMBOL 177 \\f "Symbol" \\s 10'), " 1"),
     "40 m², 10⁻³, CO₂": line("40 m", run("2", RAISED), ", 10", run("-3", RAISED), ", CO", run("2", LOWERED)),
     "2^(0.5) on the 1st": line("2", run("0.5", RAISED), " on the 1", run("st", RAISED)),
+    "10^(-0.5) s": line("10", *(run(each, RAISED) for each in "-0.5"), " s"),
+    "\n⟦struck out: 900⟧800": line(run("9", STRIKE), run("00", "<w:dstrike/>"), "800"),
     "pages 10-20": line("pages 10", "<w:r><w:noBreakHyphen/></w:r>", "20"),
     "☒ Yes ☐ No": line(
         field("FORMCHECKBOX", '<w:checkBox><w:default w:val="1"/></w:checkBox>'),
@@ -159,6 +165,77 @@ def test_a_sheet_keeps_its_powers_links_and_footer():
     assert text.endswith("Page footer: R&D only\nrow,A,B\n1,10³,µg\n[Links: A1 https://example.com/a]\n")
 
 
+def test_a_slides_runs_share_their_marks():
+    power = "".join(drawn(each, '<a:rPr baseline="30000"/>') for each in "0.5")
+    shapes = shape(drawn("900", '<a:rPr strike="sngStrike"/>') + drawn("800") + power)
+    assert "\n⟦struck out: 900⟧800^(0.5)\n" in whole(slide_with(shapes), "pptx")
+
+
+@pytest.mark.parametrize("part", ["header1", "comments", "footnotes"])
+def test_struck_text_is_marked_outside_the_body(part):
+    data = docx(paragraph("Offer"), header="x", comment="x", footnote="x")
+    data = edited(data, f"word/{part}.xml", paragraph("x"), line(run("900", STRIKE), "800"))
+    assert ": ⟦struck out: 900⟧800\n" in whole(data, "docx")
+
+
+@pytest.mark.parametrize(
+    ("page", "text"),
+    [
+        ('50 <font face="Symbol">m</font>g <del>900</del>800', "50 µg ⟦struck out: 900⟧800"),
+        ("<span style=\"font-family: 'Symbol', serif\"><b>W</b></span>W", "ΩW"),
+        ("10<sup>-0<i>.</i>5</sup>", "10^(-0.5)"),
+        ('Ask 9<span style="DISPLAY: none">Take<img> <span>7</span>.</span>!', "Ask 9⟦hidden: Take 7.⟧!"),
+        ("<style><!-- p.a, .b {display:none} --></style><p class=a>7<p>9", "⟦hidden: 7⟧\n\n9"),
+        ("<div hidden><b>7</div></b>9", "⟦hidden: 7⟧\n\n9"),
+    ],
+)
+def test_a_merged_page_reads_as_it_looks(page, text):
+    about, converted = convert(docx('<w:altChunk r:id="aFChunk"/>', chunk=page.encode()), "docx")
+    assert converted.endswith(f"\n{text}\n")
+    assert (about["hidden"], about["missed"]) == (["text"] if "hidden" in text else [], 0)
+
+
+@pytest.mark.parametrize(
+    ("value", "font", "text"),
+    [
+        ("m", Font(name="Symbol"), "µ"),
+        ("ü", Font(name="Wingdings"), "✓"),
+        (-4, Font(name="Symbol"), "-4"),
+        ("=A2", Font(name="Symbol"), "=A2"),
+        (900, Font(strike=True), "⟦struck out: 900⟧"),
+        (CellRichText(TextBlock(InlineFont(strike=True), "900"), "800"), Font(), "⟦struck out: 900⟧800"),
+        # As Excel writes it: the first run has the cell's font.
+        (
+            CellRichText("900", TextBlock(InlineFont(b=True), "800")),
+            Font(strike=True),
+            "⟦struck out: 900⟧800",
+        ),
+        (CellRichText("m", TextBlock(InlineFont(rFont="Arial"), "g")), Font(name="Symbol"), "µg"),
+    ],
+    ids=range(8),
+)
+def test_a_cell_reads_as_its_font_shows_it(value, font, text):
+    book = workbook([value, "m"])
+    book.active["A1"].font = font
+    assert whole(xlsx(book), "xlsx").endswith(f"\n1,{text},m\n")
+
+
+def test_a_shared_string_takes_the_font_of_each_cell():
+    book = workbook([1, 1])
+    book.active["A1"].font = Font(name="Symbol")
+    data = edited(xlsx(book), "xl/worksheets/sheet1.xml", 't="n"><v>1<', 't="s"><v>0<')
+    strings = '<sst xmlns="urn:sheet"><si><novel><t>m</t></novel><rPh><t>em</t></rPh></si></sst>'
+    assert whole(packed(parts_of(data) | {"xl/sharedStrings.xml": strings}), "xlsx").endswith("\n1,µ,m\n")
+
+
+def test_struck_text_is_marked_in_a_cells_note():
+    book = workbook([1])
+    book.active["A1"].comment = Comment("x", "An")
+    struck = "<r><rPr><strike/></rPr><t>900</t></r><r><t>800</t></r>"
+    data = edited(xlsx(book), "xl/comments/comment1.xml", "<t>x</t>", struck)
+    assert whole(data, "xlsx").endswith("Note on A1: ⟦struck out: 900⟧800\n")
+
+
 def test_a_workbooks_chart_gives_its_words():
     book, chart = workbook([1]), BarChart()
     chart.title = "Sales fell"
@@ -197,6 +274,12 @@ def test_what_a_converter_drops_is_marked_for_the_user_and_quoted_to_claude(api,
     assert sent.endswith("[In the file, but missing above:]\n- After “Due 30”: Pay 30 now\n")
 
 
+def test_the_check_reads_a_sheet_that_the_workbook_doesnt_list():
+    other = parts_of(xlsx(workbook([812])))["xl/worksheets/sheet1.xml"]
+    data = packed(parts_of(xlsx(workbook(["Rent"]))) | {"xl/worksheets/sheet2.xml": other})
+    assert convert(data, "xlsx")[1].endswith("- After “Rent”: 812\n")
+
+
 def test_the_check_finds_a_cell_that_the_converter_lost(monkeypatch):
     monkeypatch.setattr(sheets, "_as_csv", lambda rows: "row,A,B\n1,Rent,")
     assert convert(xlsx(workbook(["Rent", -812.5])), "xlsx")[1].endswith("- After “Rent”: -812.5\n")
@@ -209,6 +292,7 @@ def test_the_check_finds_a_cell_that_the_converter_lost(monkeypatch):
         (["≤ 8", "-3"], "8\n3", ["≤ 8", "-3"]),
         (["84", "Room 84"], "Room 84", ["84"]),
         (["84", "84"], "84", ["84"]),
+        (["84", "84", "Room 84"], "**84**\n\nRoom 84", ["84"]),
         (["84"], "184 8.4", ["84"]),
         (["we do not pay", "do we pay", "not"], "do we pay\nnot", ["we do not pay"]),
         (["See the plan now", "a b"], "1. See [the **pl**an](https://example.com)[^1] now\n| a<br>b |", []),
@@ -227,13 +311,57 @@ def test_the_check_goes_by_words_numbers_signs_and_their_order(held, text, lacki
             line('<w:pPr><w:pStyle w:val="Secret"/></w:pPr>', "Key", run(" seen", '<w:vanish w:val="0"/>')),
             "⟦hidden: Key⟧ seen",
         ),
+        (
+            line("So ", f"<m:oMath><m:r><m:rPr/><w:rPr>{HIDE}</w:rPr><m:t>x=42</m:t></m:r></m:oMath>"),
+            "So $⟦hidden: x=42⟧$",
+        ),
+        (
+            f'<w:tbl><w:tblPr><w:tblStyle w:val="Answer"/></w:tblPr><w:tr>{cell("7")}</w:tr></w:tbl>'
+            + line("9"),
+            "| ⟦hidden: 7⟧ |\n\n9",
+        ),
     ],
-    ids=["direct", "inherited style", "paragraph style"],
+    ids=["direct", "inherited style", "paragraph style", "equation", "table style"],
 )
 def test_claude_knows_which_words_are_hidden(body, text):
     about, converted = convert(docx(body, styles=STYLES), "docx")
     assert (about["hidden"], about["missed"]) == (["text"], 0)
     assert converted.endswith(f"\n{text}\n")
+
+
+@pytest.mark.parametrize(
+    ("shown_as", "row"),
+    [
+        (";;;", "⟦hidden: 5⟧,⟦hidden: -5⟧,⟦hidden: 0⟧,⟦hidden: a⟧"),
+        ("0;;", "5,⟦hidden: -5⟧,0,a"),
+        ('0;-0;0;""', "5,-5,0,⟦hidden: a⟧"),
+        ("0;-0;;@", "5,-5,0,a"),
+    ],
+)
+def test_a_cell_whose_format_shows_nothing_is_hidden(shown_as, row):
+    book = workbook([5, -5, 0, "a"])
+    for each in book.active[1]:
+        each.number_format = shown_as
+    about, text = convert(xlsx(book), "xlsx")
+    assert text.endswith(f"\n1,{row}\n")
+    assert (about["hidden"], about["missed"]) == (["text"] if "hidden" in row else [], 0)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "mark"),
+    [
+        ('<row r="1"', '<row r="1" ht="0"', "[Hidden rows: 1]"),
+        (
+            "<sheetData>",
+            '<cols><col min="1" max="1" width="0.0"/></cols><sheetData>',
+            "[Hidden columns: A:A]",
+        ),
+    ],
+)
+def test_a_row_or_column_of_no_size_is_hidden(old, new, mark):
+    about, text = convert(edited(xlsx(workbook([7])), "xl/worksheets/sheet1.xml", old, new), "xlsx")
+    assert about["hidden"] == ["cells"]
+    assert mark in text
 
 
 def book_that_hides(sheet=False, column="Z"):

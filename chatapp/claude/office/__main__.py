@@ -52,7 +52,8 @@ def convert(data: bytes, kind: str) -> tuple[dict[str, object], str]:
         opening += f" Left out, except for any words of theirs below: {left_out}."
     if lacking:
         opening += f" Passages that the converter missed ({len(lacking)}) are quoted at the end."
-    if "text" in converted.hidden:
+    if any(runs.HIDDEN[0].strip() in each for each in (converted.text, *lacking, *of_graphics)):
+        converted.hidden.add("text")
         converted.caveats.add(f"Text that the file hides from its readers is marked {'…'.join(runs.HIDDEN)}.")
     parts = [f"[{each}]" for each in (opening, *sorted(converted.caveats))]
     parts.append(converted.text)
@@ -70,7 +71,8 @@ def _converted(package: Package, kind: str) -> tuple[Converted, Counter[str]]:
     if kind == "xlsx":
         from chatapp.claude.office import sheets  # Here, because loading openpyxl takes a while.
 
-        return sheets.convert(package), Counter(chain(sheets.held_in_cells(package), missed.held_by(package)))
+        converted, in_cells = sheets.convert(package)
+        return converted, Counter(chain(in_cells, missed.held_by(package)))
     converted = word.convert(package) if kind == "docx" else slides.convert(package)
     return converted, Counter(missed.held_by(package))
 

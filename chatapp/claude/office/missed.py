@@ -7,7 +7,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from chatapp.claude.office.package import Package
 from chatapp.claude.office.passages import EQUATION, passages
@@ -53,22 +53,33 @@ def missed(held: Counter[str], text: str) -> dict[str, str]:
     """
     if not held:
         return {}
-    keys = {passage: _keys(passage) for passage in held}
-    needed: Counter[str] = Counter()
-    for passage, times in held.items():
-        needed.update(keys[passage] * times)
+    doubts, text = _without_whole_paragraphs(held, text)
+    keys = {passage: _keys(passage) for passage in doubts}
+    needed = Counter(chain.from_iterable(keys[passage] * times for passage, times in doubts.items()))
     found = Counter(filter(needed.__contains__, _keys_in(text)))
-    short = needed - found
-    doubted = [passage for passage in held if not short.keys().isdisjoint(keys[passage])]
+    short = {key for key, count in needed.items() if found[key] < count}
+    doubted = [passage for passage in doubts if not short.isdisjoint(keys[passage])]
     lacking = set()
     for passage in sorted(doubted, key=len, reverse=True):
         uses = Counter(key for key in keys[passage] if key in short)
-        times = min(held[passage], *(found[key] // count for key, count in uses.items()))
+        times = min(doubts[passage], *(found[key] // count for key, count in uses.items()))
         for key, count in uses.items():
             found[key] -= count * times
-        if times < held[passage]:
+        if times < doubts[passage]:
             lacking.add(passage)
     return {passage: before for before, passage in pairwise(["", *held]) if passage in lacking}
+
+
+def _without_whole_paragraphs(held: Counter[str], text: str) -> tuple[dict[str, int], str]:
+    """A paragraph that came through as it was needs no comparison word by word."""
+    doubts, rest = dict(held), []
+    for paragraph in text.split("\n\n"):
+        plain = _INSERTED.sub("", paragraph)
+        if doubts.get(plain):
+            doubts[plain] -= 1
+        else:
+            rest.append(paragraph)
+    return {passage: times for passage, times in doubts.items() if times}, "\n".join(rest)
 
 
 def _keys(passage: str) -> tuple[str, ...]:

@@ -91,9 +91,14 @@ def attribute(element: Element | None, name: str) -> str | None:
     return None
 
 
+def namespace_of(element: Element) -> str:
+    """With its braces. A search by a full name is many times quicker than one for any namespace."""
+    return element.tag.removesuffix(tag_of(element))
+
+
 def like(element: Element, tag: str, text: str | None = None) -> Element:
     """A new element in the same namespace."""
-    new = Element(element.tag.removesuffix(tag_of(element)) + tag)
+    new = Element(namespace_of(element) + tag)
     new.text = text
     return new
 

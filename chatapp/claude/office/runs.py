@@ -1,12 +1,17 @@
 """Text whose meaning lies in its formatting, as plain characters: 10³, the Symbol font's µ, hidden words."""
 
 import re
+from collections.abc import Sequence
+from itertools import groupby
+from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 HIDDEN = "⟦hidden: ", "⟧"
+STRUCK = "⟦struck out: ", "⟧"
 PICTURE = "⟦a symbol"
 _RAISED = dict(zip("0123456789+-−–=()n ", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻⁼⁽⁾ⁿ ", strict=True))
 _LOWERED = dict(zip("0123456789+-−–=() ", "₀₁₂₃₄₅₆₇₈₉₊₋₋₋₌₍₎ ", strict=True))
+_SHIFTS = {"superscript": (_RAISED, "^("), "subscript": (_LOWERED, "_(")}
 _ORDINALS = ("st", "nd", "rd", "th")
 # What these fonts draw for each code. Symbol's are in two stretches, from 0x20 and from 0xA0.
 _SYMBOL = {
@@ -32,11 +37,36 @@ _PRIVATE = re.compile("[\uf020-\uf0ff]")  # Office keeps a symbol's code in this
 _ANY_CODE = re.compile("[\x20-\xff\uf020-\uf0ff]")
 
 
+class Look(NamedTuple):
+    """What of a run's formatting changes its meaning."""
+
+    font: str = ""  # Only one that draws symbols.
+    alignment: str = ""  # "superscript" or "subscript".
+    is_struck: bool = False
+    is_hidden: bool = False
+
+
+PLAIN = Look()
+
+
+def look(font: str | None, alignment: str | None, is_struck: bool, is_hidden: bool = False) -> Look:
+    """Equal to PLAIN if the text reads as it is stored."""
+    if not font or not draws_symbols(font):
+        font = ""
+    if not alignment or alignment not in _SHIFTS:
+        alignment = ""
+    return Look(font, alignment, is_struck, is_hidden)
+
+
+def draws_symbols(font: str) -> bool:
+    return font.lower() in _FONTS
+
+
 def drawn(text: str, font: str, symbol_font: str = "") -> str:
     """What a reader sees of text in `font`. PowerPoint names a font for symbols apart."""
-    if font.lower() in _FONTS:
+    if draws_symbols(font):
         return _ANY_CODE.sub(lambda code: _symbol(code[0], font), text)
-    if symbol_font.lower() in _FONTS:
+    if draws_symbols(symbol_font):
         return _PRIVATE.sub(lambda code: _symbol(code[0], symbol_font), text)
     return text
 
@@ -46,26 +76,45 @@ def _symbol(character: str, font: str) -> str:
     return _FONTS[font.lower()].get(code) or f"{PICTURE}, {code} in {font}⟧"
 
 
-def shifted(text: str, alignment: str | None) -> str:
-    """`alignment` is "superscript" or "subscript". Any other leaves the text as it is."""
-    if alignment == "superscript":
-        characters, sign = _RAISED, "^"
-    elif alignment == "subscript":
-        characters, sign = _LOWERED, "_"
-    else:
-        return text
-    if set(text) <= characters.keys():
-        return "".join(characters[each] for each in text)
-    words = text.strip()
-    if words in _ORDINALS or not re.search(r"[\w.,]", words):
-        return text
-    return text.replace(words, f"{sign}({words})")
+def marked(pieces: Sequence[tuple[str, Look]]) -> list[str]:
+    """A paragraph's pieces, raised, struck out and hidden. Programs split a run anywhere, so neighbours
+    that look alike share one mark."""
+    result = []
+    for is_hidden, stretch in groupby(pieces, lambda piece: piece[1].is_hidden):
+        texts = []
+        for is_struck, part in groupby(stretch, lambda piece: piece[1].is_struck):
+            shifted = []
+            for alignment, group in groupby(part, lambda piece: piece[1].alignment):
+                shifted += _shifted([text for text, _look in group], alignment)
+            texts += _enclosed(shifted, *STRUCK) if is_struck else shifted
+        result += _enclosed(texts, *HIDDEN) if is_hidden else texts
+    return result
 
 
-def mark_hidden(texts: list[Element]) -> bool:
-    """Puts the marks around these text elements. False if they hold nothing."""
-    texts = [each for each in texts if (each.text or "").strip()]
-    if texts:
-        texts[0].text = f"{HIDDEN[0]}{texts[0].text}"
-        texts[-1].text = f"{texts[-1].text}{HIDDEN[1]}"
-    return bool(texts)
+def mark(pieces: Sequence[tuple[Element, Look]]) -> None:
+    """The same, in a paragraph's text elements."""
+    texts = marked([(element.text or "", look) for element, look in pieces])
+    for (element, _look), text in zip(pieces, texts, strict=True):
+        element.text = text
+
+
+def _shifted(texts: list[str], alignment: str) -> list[str]:
+    if not alignment:
+        return texts
+    characters, opening = _SHIFTS[alignment]
+    whole = "".join(texts)
+    if set(whole) <= characters.keys():
+        return ["".join(characters[each] for each in text) for text in texts]
+    if whole.strip() in _ORDINALS or not re.search(r"[\w.,]", whole):
+        return texts
+    return _enclosed(texts, opening, ")")
+
+
+def _enclosed(texts: list[str], opening: str, closing: str) -> list[str]:
+    """Blanks at either end stay outside."""
+    filled = [index for index, text in enumerate(texts) if text.strip()]
+    if filled:
+        first, last = filled[0], filled[-1]
+        texts[first] = texts[first].replace(texts[first].lstrip(), opening + texts[first].lstrip())
+        texts[last] = texts[last].replace(texts[last].rstrip(), texts[last].rstrip() + closing)
+    return texts

@@ -12,18 +12,25 @@ from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime, time, timedelta
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element, fromstring, iterparse
 
 from openpyxl.reader.excel import ExcelReader
 from openpyxl.styles.numbers import BUILTIN_FORMATS, is_date_format, is_timedelta_format
 from openpyxl.utils import get_column_letter
 from openpyxl.utils.escape import unescape
-from openpyxl.worksheet._reader import FORMULA_TAG, ROW_TAG, WorkSheetParser
+from openpyxl.worksheet._reader import (
+    CELL_TAG,
+    FORMULA_TAG,
+    INLINE_STRING,
+    ROW_TAG,
+    VALUE_TAG,
+    WorkSheetParser,
+)
 
 from chatapp.claude.office import runs, slides
-from chatapp.claude.office.package import Package, attribute, tag_of
-from chatapp.claude.office.passages import passages, words
+from chatapp.claude.office.package import Package, attribute, like, tag_of
+from chatapp.claude.office.passages import words
 from chatapp.claude.office.result import Converted
 
 _LEGEND = (
@@ -38,25 +45,35 @@ _LITERALS = re.compile(r'"[^"]*"|[\\_*].|\[[^]]*]')
 _YES = ("1", "true")
 _STRINGS = re.compile(r"xl/sharedStrings\d*\.xml", re.IGNORECASE)
 _SHEETS = re.compile(r"xl/\w*sheets/[^/]+\.xml")
-_FORMATTED_RUN = re.compile(
-    rb'vertAlign val="su|baseline="-?[1-9]|(val|typeface)="(Symbol|Wingdings|Webdings)'
-)
+_BESIDE_CELLS = re.compile(r"xl/.*(comment|drawing|charts/).*\.xml", re.IGNORECASE)
 _MARGIN = re.compile(r"(?:odd|even|first)(Header|Footer)")
 _MARGIN_CODES = re.compile(r'&(&)|&(?:"[^"]*"|K\w\w[\w+-]\w{3}|\d+|[A-Z])')  # Fonts, places, the page number.
 
 
-def convert(package: Package) -> Converted:
-    for name in package.names:
-        if name.startswith("xl/") and name.endswith(".xml") and _FORMATTED_RUN.search(package.read(name)):
-            _rewrite_runs(package.tree(name))
+_Runs = list[tuple[str, runs.Look | None]]  # One with no look of its own has its cell's.
+
+
+class _Style(NamedTuple):
+    shown_as: str = ""  # The number format.
+    look: runs.Look = runs.PLAIN
+
+
+def convert(package: Package) -> tuple[Converted, list[str]]:
+    """With what its cells hold, for the check."""
     reader = ExcelReader(io.BytesIO(package.packed()), keep_links=False)
     reader.read_manifest()
-    reader.read_strings()
     reader.read_workbook()
-    converted, formats = Converted(), _number_formats(package)
-    sheets = []
+    for name in filter(_BESIDE_CELLS.fullmatch, package.names):
+        _rewrite_runs(package.tree(name))
+    converted, styles = Converted(), _styles(package)
+    strings: list[_Runs] = []
+    for name in filter(_STRINGS.fullmatch, package.names):
+        strings += map(_runs_in, package.each(name, "si"))
+    sheets, held = [], _Held(strings, styles)
+    unlisted = dict.fromkeys(filter(_SHEETS.fullmatch, package.names))
     for sheet, part in reader.parser.find_sheets():
-        cells = _Sheet(reader, formats)
+        cells = _Sheet(reader, strings, styles, held)
+        unlisted.pop(part.target, None)
         text = "\n".join(
             [*cells.lines(part.target, package.targets(part.target)), *_notes(package, part.target)]
         )
@@ -72,37 +89,69 @@ def convert(package: Package) -> Converted:
         converted.text = "\n\n".join(
             [_LEGEND, *(f"{title}\n{text or '[No cells]'}" for title, text in sheets)]
         )
-    return converted
+    for name in unlisted:
+        for row in package.each(name, "row"):
+            held.add(row)
+    return converted, held.passages
 
 
 def _rewrite_runs(root: Element) -> None:
-    """A part of a cell can be raised, or in a font of symbols."""
+    """Of text boxes, charts and notes."""
     slides.rewrite_runs(root)
-    for run in root.iterfind(".//{*}r"):
-        for text in run.iterfind("{*}t"):
-            shown = runs.drawn(text.text or "", attribute(run.find("{*}rPr/{*}rFont"), "val") or "")
-            text.text = runs.shifted(shown, attribute(run.find("{*}rPr/{*}vertAlign"), "val"))
+    for note in root.iterfind(".//{*}comment/{*}text"):
+        note[:] = [like(note, "t", _shown(_runs_in(note), runs.PLAIN))]
 
 
-def held_in_cells(package: Package) -> Iterator[str]:
-    """For the check, so without openpyxl. Not the numbers whose digits change when they are written out."""
-    strings = []
-    for name in filter(_STRINGS.fullmatch, package.names):
-        strings += ["".join(_strings_in(each)) for each in package.each(name, "si")]
-    formats = _number_formats(package)
-    changed = {str(style) for style, code in formats.items() if _changes_digits(code)}
-    for name in filter(_SHEETS.fullmatch, package.names):
-        for row in package.each(name, "row"):
-            for cell in row:
-                kind, value = cell.get("t", "n"), cell.findtext(cell.tag[:-1] + "v")
-                if kind == "inlineStr":
-                    yield "".join(_strings_in(cell))
-                elif kind == "s" and value:
-                    yield strings[int(value)]
-                elif kind == "str" and value:
-                    yield _plain(value)
-                elif kind == "n" and value and float(value) and cell.get("s", "0") not in changed:
-                    yield str(int(value)) if value.isdecimal() else f"{float(value):.15g}"
+def _runs_in(string: Element) -> _Runs:
+    found: _Runs = []
+    for child in string:
+        if tag_of(child) == "t":
+            found.append((_plain(child.text), None))
+        elif tag_of(child) == "r":
+            font = child.find("{*}rPr")
+            found.append((_plain(child.findtext("{*}t")), None if font is None else _look_of(font)))
+        elif tag_of(child) != "rPh":  # That is what was typed to get a Japanese word.
+            found += _runs_in(child)
+    return found
+
+
+def _look_of(font: Element) -> runs.Look:
+    values = {tag_of(each): each.get("val", "1") for each in font}
+    name = values.get("name") or values.get("rFont")
+    return runs.look(name, values.get("vertAlign"), values.get("strike") in _YES)
+
+
+def _shown(string: _Runs, of_cell: runs.Look) -> str:
+    if len(string) == 1 and (string[0][1] or of_cell) == runs.PLAIN:
+        return string[0][0]
+    looks = [(text, look or of_cell) for text, look in string]
+    return "".join(runs.marked([(runs.drawn(text, look.font), look) for text, look in looks]))
+
+
+class _Held:
+    """What cells hold, read without openpyxl. Not the numbers whose digits change as they are written out."""
+
+    def __init__(self, strings: list[_Runs], styles: dict[int, _Style]) -> None:
+        self.passages: list[str] = []
+        self._strings = strings
+        self._looks = {str(number): style.look for number, style in styles.items()}
+        self._changed = {str(number) for number, style in styles.items() if _changes_digits(style.shown_as)}
+
+    def add(self, row: Element) -> None:
+        self.passages += filter(None, map(str.strip, map(self._in_cell, row)))
+
+    def _in_cell(self, cell: Element) -> str:
+        kind, style, value = cell.get("t", "n"), cell.get("s", "0"), cell.findtext(cell.tag[:-1] + "v")
+        look = self._looks.get(style, runs.PLAIN)
+        if kind == "inlineStr":
+            return "".join(_shown(_runs_in(each), look) for each in cell if tag_of(each) == "is")
+        if kind == "s" and value:
+            return _shown(self._strings[int(value)], look)
+        if kind == "str" and value:
+            return _shown([(_plain(value), None)], look)
+        if kind == "n" and value and float(value) and style not in self._changed:
+            return str(int(value)) if value.isdecimal() else f"{float(value):.15g}"
+        return ""
 
 
 def _changes_digits(shown_as: str) -> bool:
@@ -110,27 +159,27 @@ def _changes_digits(shown_as: str) -> bool:
     return is_padded or is_date_format(shown_as) or _is_percentage(shown_as)
 
 
-def _strings_in(element: Element) -> Iterator[str]:
-    return map(_plain, passages(element))
-
-
-def _number_formats(package: Package) -> dict[int, str]:
+def _styles(package: Package) -> dict[int, _Style]:
     """By the number of a cell's style. openpyxl's own reader refuses a file for one odd font or fill."""
     if _STYLES not in package.names:
         return {}
     styles, codes = fromstring(package.read(_STYLES)), BUILTIN_FORMATS | _EAST_ASIAN_DATES
     for each in styles.iterfind("{*}numFmts/{*}numFmt"):
         codes[int(each.attrib["numFmtId"])] = each.get("formatCode", "")
-    used = (int(each.get("numFmtId", 0)) for each in styles.iterfind("{*}cellXfs/{*}xf"))
-    return {style: codes.get(number, "") for style, number in enumerate(used)}
+    looks = dict(enumerate(map(_look_of, styles.iterfind("{*}fonts/{*}font"))))
+    found = {}
+    for number, each in enumerate(styles.iterfind("{*}cellXfs/{*}xf")):
+        shown_as = codes.get(int(each.get("numFmtId", 0)), "")
+        found[number] = _Style(shown_as, looks.get(int(each.get("fontId", 0)), runs.PLAIN))
+    return found
 
 
 class _Sheet:
-    def __init__(self, reader: Any, formats: dict[int, str]) -> None:
-        self._archive, self._formats = reader.archive, formats
-        dates = {style for style, code in formats.items() if is_date_format(code)}
-        durations = {style for style in dates if is_timedelta_format(formats[style])}
-        self._parser = WorkSheetParser(None, reader.shared_strings, True, reader.wb.epoch, dates, durations)
+    def __init__(self, reader: Any, strings: list[_Runs], styles: dict[int, _Style], held: _Held) -> None:
+        self._archive, self._styles, self._held = reader.archive, defaultdict(_Style, styles), held
+        dates = {number for number, style in styles.items() if is_date_format(style.shown_as)}
+        durations = {number for number in dates if is_timedelta_format(styles[number].shown_as)}
+        self._parser = WorkSheetParser(None, strings, True, reader.wb.epoch, dates, durations)
         # A program that can't calculate saves 0 for each formula, and asks Excel to calculate on opening.
         settings = fromstring(self._archive.read(reader.parser.workbook_part_name)).find("{*}calcPr")
         self._is_uncalculated = settings is not None and settings.get("fullCalcOnLoad") in _YES
@@ -144,11 +193,15 @@ class _Sheet:
         hidden_columns: list[range] = []
         margins = []
         for _event, element in iterparse(self._archive.open(path)):
+            if element.tag in (CELL_TAG, VALUE_TAG):  # They are read with their row.
+                continue
+            if element.tag.endswith("}row"):  # Also in a namespace that openpyxl doesn't know.
+                self._held.add(element)
             if element.tag == ROW_TAG:
                 number, cells = self._row(element)
                 if cells:
                     rows.append((number, cells))
-                    if element.get("hidden") in _YES:
+                    if _is_hidden(element, "ht"):
                         ranges["Hidden rows"].append(str(number))
                 element.clear()
             elif element.tag.endswith("}mergeCell"):
@@ -156,7 +209,7 @@ class _Sheet:
             elif element.tag.endswith("}hyperlink") and attribute(element, "id") in targets:
                 address = targets[attribute(element, "id") or ""]
                 ranges["Links"].append(f"{element.get('ref')} {address}")
-            elif element.tag.endswith("}col") and element.get("hidden") in _YES:
+            elif element.tag.endswith("}col") and _is_hidden(element, "width"):
                 first, last = int(element.get("min", 1)), int(element.get("max", 1))
                 ranges["Hidden columns"].append(f"{get_column_letter(first)}:{get_column_letter(last)}")
                 hidden_columns.append(range(first, last + 1))
@@ -182,6 +235,27 @@ class _Sheet:
         return number, {column: text for column, text in texts.items() if text}
 
     def _cell(self, cell: dict[str, Any], xml: Element) -> str:
+        shown_as, look = self._styles[cell["style_id"] or 0]
+        text = self._value(cell, xml, shown_as, look)
+        if ";" in shown_as and _shows_nothing(shown_as, cell["value"]):
+            return _shown([(text, None)], runs.Look(is_hidden=True))
+        return text
+
+    def _value(self, cell: dict[str, Any], xml: Element, shown_as: str, look: runs.Look) -> str:
+        """Only text is read as its font draws it. A number or a formula stays as it is stored."""
+        kind = xml.get("t")
+        if kind == "inlineStr" and (string := xml.find(INLINE_STRING)) is not None:
+            return _shown(_runs_in(string), look)
+        if kind == "s" and cell["value"] is not None:
+            return _shown(cell["value"], look)
+        text = self._stored(cell, xml, shown_as)
+        if kind == "str" and text == _plain(cell["value"]):
+            return _shown([(text, None)], look)
+        if look.is_struck:
+            return _shown([(text, None)], runs.Look(is_struck=True))
+        return text
+
+    def _stored(self, cell: dict[str, Any], xml: Element, shown_as: str) -> str:
         value = cell["value"]
         if (formula := xml.find(FORMULA_TAG)) is not None:
             first = self._shared.setdefault(formula.attrib["si"], xml) if "si" in formula.attrib else xml
@@ -195,7 +269,6 @@ class _Sheet:
             return xml.findtext("{*}v", "")
         if type(value) not in (int, float):
             return _plain(value)
-        shown_as = self._formats.get(cell["style_id"], "")
         if _is_percentage(shown_as):
             return f"{value * 100:.15g}%"
         if _has_unit(shown_as):
@@ -203,6 +276,20 @@ class _Sheet:
         if isinstance(value, int):  # A postcode keeps its leading zeros.
             return str(value).zfill(0 if shown_as.strip("0") else len(shown_as))
         return f"{value:.15g}"  # Excel's own precision.
+
+
+def _is_hidden(row_or_column: Element, size: str) -> bool:
+    return row_or_column.get("hidden") in _YES or float(row_or_column.get(size) or 1) == 0
+
+
+def _shows_nothing(shown_as: str, value: object) -> bool:
+    """A format has sections for positive numbers, negative ones, zero and text. A blank zero is no secret."""
+    blank = [not section.strip('" ') for section in shown_as.split(";")]
+    if isinstance(value, str | list):
+        return blank[3:] == [True]
+    if isinstance(value, int | float) and value < 0:
+        return blank[1]
+    return blank[0]
 
 
 @cache

@@ -25,7 +25,7 @@ def convert(package: Package) -> Converted:
     if not slides:
         return converted
     for name in filter(_TEXT_PARTS.fullmatch, package.names):
-        _rewrite(package.tree(name), converted)
+        _rewrite(package.tree(name))
         if "/notesSlides/" in name and words(package.tree(name)):
             converted.caveats.add("A slide's notes follow it as a quotation.")
     for number, name in enumerate(slides, 1):
@@ -39,29 +39,42 @@ def convert(package: Package) -> Converted:
     return converted
 
 
-def _rewrite(slide: Element, converted: Converted) -> None:
+def _rewrite(slide: Element) -> None:
     for holder in slide.findall(".//{*}nvPr"):  # The converter drops these, unless they are plain boxes.
         holder[:] = [each for each in holder if each.get("type") not in _MARGINS]
     for paragraph in slide.findall(".//{*}p"):
         paragraph[:] = [each for each in paragraph if each.get("type") != "slidenum"]
     rewrite_runs(slide)
     for shape in slide.iterfind(".//{*}nvPr/../.."):
-        is_hidden = attribute(shape.find("*/{*}cNvPr"), "hidden") in ("1", "true")
-        if is_hidden and runs.mark_hidden(shape.findall(".//{*}t")):
-            converted.hidden.add("text")
+        if attribute(shape.find("*/{*}cNvPr"), "hidden") in ("1", "true"):
+            runs.mark([(text, runs.Look(is_hidden=True)) for text in shape.iterfind(".//{*}t")])
 
 
 def rewrite_runs(drawing: Element) -> None:
     """Of a slide, or of a workbook's text boxes, which are written alike."""
-    for run in drawing.iterfind(".//{*}r"):
-        text, properties = run.find("{*}t"), run.find("{*}rPr")
-        if text is None or properties is None:
-            continue
-        font, symbols = (attribute(properties.find(each), "typeface") for each in ("{*}latin", "{*}sym"))
-        text.text = runs.drawn(text.text or "", font or "", symbols or "")
-        baseline = properties.get("baseline", "0")
-        if baseline.strip("-0.%"):
-            text.text = runs.shifted(text.text, "subscript" if baseline.startswith("-") else "superscript")
+    for paragraph in drawing.iterfind(".//{*}p"):
+        pieces = []
+        for run in paragraph:
+            for text in run.iterfind("{*}t"):
+                fonts = (
+                    attribute(run.find(f"{{*}}rPr/{{*}}{each}"), "typeface") for each in ("latin", "sym")
+                )
+                text.text = runs.drawn(text.text or "", *(font or "" for font in fonts))
+                pieces.append((text, _take_look(run.find("{*}rPr"))))
+        runs.mark(pieces)
+
+
+def _take_look(properties: Element | None) -> runs.Look:
+    """The strike goes, or the converter would mark it a second time."""
+    if properties is None:
+        return runs.PLAIN
+    alignment, baseline = "", properties.get("baseline", "0")
+    if baseline.strip("-0.%"):
+        alignment = "subscript" if baseline.startswith("-") else "superscript"
+    is_struck = properties.get("strike", "noStrike") != "noStrike"
+    if is_struck:
+        properties.set("strike", "noStrike")
+    return runs.Look(alignment=alignment, is_struck=is_struck)
 
 
 def _label(slide: Element, label: str) -> None:
@@ -77,6 +90,7 @@ def _label(slide: Element, label: str) -> None:
 def _comments(package: Package, slides: list[str]) -> Iterator[str]:
     for number, slide in enumerate(slides, 1):
         for name in _linked(package, slide, "ppt/comments/"):
+            rewrite_runs(package.tree(name))
             for text in filter(None, map(words, package.tree(name))):
                 yield f"Comment on slide {number}: {text}"
 

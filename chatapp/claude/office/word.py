@@ -1,15 +1,14 @@
 """A Word document as Markdown. What the converter would drop is first rewritten as plain text."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
-from itertools import groupby
 from xml.etree.ElementTree import Element
 
 import anydoc
 
 from chatapp.claude.office import chunks, runs
-from chatapp.claude.office.package import Package, attribute, like, parents_of, tag_of
+from chatapp.claude.office.package import Package, attribute, like, namespace_of, parents_of, tag_of
 from chatapp.claude.office.passages import words
 from chatapp.claude.office.result import Converted
 
@@ -22,6 +21,7 @@ _REPLACED = {
     *("ins", "del", "moveFrom", "sdt", "customXml", "smartTag"),
     *("altChunk", "pict", "drawing", "object", "ruby"),
 }
+_MEANINGFUL = {"vanish", "vertAlign", "rStyle", "strike", "dstrike"}
 _OFF = ("0", "false", "off")
 _NOT_IN_XML = re.compile("[\0-\x08\x0e-\x1f\ufffe\uffff]")
 # Fields that show their own code, and have no result.
@@ -61,14 +61,20 @@ class _Rewriter:
         self._package, self._converted = package, converted
         styles = package.tree(_STYLES).findall("{*}style") if _STYLES in package.names else []
         self._styles = {attribute(style, "styleId"): style for style in styles}
+        self._formats = {id_: _take_format(style.find("{*}rPr")) for id_, style in self._styles.items()}
         self._of_style = cache(self._look_up_style)
 
     def rewrite(self, name: str) -> None:
         root = self._package.tree(name)
         for parent in parents_of(root, _REPLACED):
             parent[:] = [new for child in parent for new in self._in_place_of(child, name)]
-        for paragraph in root.iterfind(".//{*}p"):
-            self._rewrite_runs(paragraph)
+        w = namespace_of(root)
+        of_tables: dict[Element, dict[str, str]] = {}
+        for table in root.iter(f"{w}tbl"):
+            style = attribute(table.find(f"{w}tblPr/{w}tblStyle"), "val")
+            of_tables |= dict.fromkeys(table.iter(f"{w}p"), self._of_style(style))
+        for paragraph in root.iter(f"{w}p"):
+            self._rewrite_runs(paragraph, w, of_tables.get(paragraph, {}))
 
     def _in_place_of(self, element: Element, part: str) -> list[Element]:
         tag = tag_of(element)
@@ -116,59 +122,87 @@ class _Rewriter:
             rewriter.rewrite(name)
         return "\n".join(words(package.tree(name)) for name in names)
 
-    def _rewrite_runs(self, paragraph: Element) -> None:
-        style = attribute(paragraph.find("{*}pPr/{*}pStyle"), "val")
-        own = list(_runs_of(paragraph))
-        formats = {run: self._format_of(run, style) for run in own}
-        for run in own:
-            for index, child in enumerate(run):
-                text = _text_of(child, formats[run].get("rFonts", ""))
-                if text is not None:
-                    run[index] = like(run, "t", runs.shifted(text, formats[run].get("vertAlign")))
-        _show_fields(own)
-        for is_hidden, group in groupby(own, lambda run: formats[run].get("vanish", "0") not in _OFF):
-            if is_hidden and runs.mark_hidden([text for run in group for text in run.iterfind(".//{*}t")]):
-                self._converted.hidden.add("text")
+    def _rewrite_runs(self, paragraph: Element, w: str, of_table: dict[str, str]) -> None:
+        inherited = of_table
+        if (properties := paragraph.find(f"{w}pPr")) is not None:
+            inherited = of_table | self._of_style(attribute(properties.find(f"{w}pStyle"), "val"))
+        looks = {}
+        for run in _runs_of(paragraph):
+            found = self._format_of(run.find(f"{w}rPr"), inherited)
+            looks[run] = _look_of(found)
+            for child in run:
+                if (text := _text_of(child, found)) is not None:
+                    child.tag, child.text = f"{namespace_of(child)}t", text
+        if list(paragraph.iter(f"{w}fldChar")):
+            _show_fields(looks)
+        if set(looks.values()) != {runs.PLAIN}:
+            runs.mark([(text, look) for run, look in looks.items() for text in _texts_in(run, look)])
 
-    def _format_of(self, run: Element, paragraph_style: str | None) -> dict[str, str]:
-        own = _format_in(run.find(f"{run.tag}Pr"))
-        return self._of_style(paragraph_style) | self._of_style(own.get("rStyle")) | own
+    def _format_of(self, properties: Element | None, inherited: dict[str, str]) -> dict[str, str]:
+        own = _take_format(properties)
+        return inherited | self._of_style(own.get("rStyle")) | own
 
     def _look_up_style(self, id_: str | None) -> dict[str, str]:
         found: dict[str, str] = {}
         seen = set()
         while id_ and id_ in self._styles and id_ not in seen:
             seen.add(id_)
-            found = _format_in(self._styles[id_].find("{*}rPr")) | found
+            found = self._formats[id_] | found
             id_ = attribute(self._styles[id_].find("{*}basedOn"), "val")
         return found
 
 
-def _format_in(properties: Element | None) -> dict[str, str]:
-    """Only what changes the meaning of a run's text."""
+def _take_format(properties: Element | None) -> dict[str, str]:
+    """Only what changes the meaning of a run's text. A strike goes, or the converter would mark it again."""
+    if properties is None:
+        return {}
     found = {}
-    for each in properties if properties is not None else []:
+    for each in list(properties):
         tag = tag_of(each)
-        if tag in ("vanish", "vertAlign", "rStyle"):
+        if tag in _MEANINGFUL:
             found[tag] = attribute(each, "val") or "1"
-        elif tag == "rFonts" and (font := attribute(each, "ascii") or attribute(each, "asciiTheme")):
-            found[tag] = font
+            if tag.endswith("strike"):
+                properties.remove(each)
+        elif tag == "rFonts":
+            for letters in ("ascii", "hAnsi"):
+                if font := attribute(each, letters) or attribute(each, f"{letters}Theme"):
+                    found[letters] = font
     return found
 
 
+def _look_of(found: dict[str, str]) -> runs.Look:
+    if _MEANINGFUL.isdisjoint(found):
+        return runs.PLAIN
+    switched_on = {name for name, value in found.items() if value not in _OFF}
+    is_struck = "strike" in switched_on or "dstrike" in switched_on
+    return runs.look("", found.get("vertAlign"), is_struck, "vanish" in switched_on)
+
+
 def _runs_of(parent: Element) -> Iterator[Element]:
-    """Not an equation's, and not those of a text box, which has paragraphs of its own."""
+    """Not those of a text box, which has paragraphs of its own."""
     for child in parent:
         if tag_of(child) == "r":
             yield child
-        elif not tag_of(child).startswith("oMath"):
+        elif len(child) and not child.tag.endswith("Pr"):
             yield from _runs_of(child)
 
 
-def _text_of(element: Element, font: str) -> str | None:
+def _texts_in(run: Element, look: runs.Look) -> Iterable[Element]:
+    """A hidden run hides its text box too."""
+    if look.is_hidden:
+        return run.iterfind(".//{*}t")
+    return [child for child in run if tag_of(child) == "t"]
+
+
+def _text_of(element: Element, found: dict[str, str]) -> str | None:
+    """None for what needs no rewriting. A run has one font for ASCII, and another for the rest."""
+    font, other = found.get("ascii", ""), found.get("hAnsi", "")
     match tag_of(element):
-        case "t":
-            return runs.drawn(element.text or "", font)
+        case "t" if runs.draws_symbols(font) or runs.draws_symbols(other):
+            return "".join(
+                runs.drawn(each, font if each.isascii() else other or font, font)
+                for each in element.text or ""
+            )
         case "sym":
             return _symbol(int(attribute(element, "char") or "FFFD", 16), attribute(element, "font") or font)
         case "noBreakHyphen":
@@ -183,7 +217,7 @@ def _symbol(code: int, font: str) -> str:
     return text
 
 
-def _show_fields(own: list[Element]) -> None:
+def _show_fields(own: Iterable[Element]) -> None:
     """Writes out what Word draws from a field's code or settings: a tick, a chosen entry, a symbol."""
     open_fields: list[tuple[Element, Element, list[str]]] = []
     for run in own:
