@@ -8,7 +8,6 @@ import sys
 import traceback
 from importlib.metadata import version
 
-from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line, handle_default_options
 
@@ -63,6 +62,10 @@ def _run_command() -> None:
         _load_settings()  # Django would report a bad setting as an unknown command.
     except ImproperlyConfigured as error:
         sys.exit(str(error))
+    if sys.argv[1:2] == ["serve"]:
+        from chatapp.toolbox import tool_process
+
+        tool_process.first()
     try:
         execute_from_command_line(sys.argv)
         sys.stdout.flush()
@@ -72,19 +75,10 @@ def _run_command() -> None:
 
 
 def _load_settings() -> None:
-    from chatapp import environment
+    from chatapp import startup
 
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--settings")
     parser.add_argument("--pythonpath")
     handle_default_options(parser.parse_known_args()[0])
-    if not environment.text("DJANGO_SETTINGS_MODULE"):
-        environment.open_home()  # A .env file may name the module.
-    module = environment.text("DJANGO_SETTINGS_MODULE", "chatapp.settings")
-    os.environ["DJANGO_SETTINGS_MODULE"] = module
-    if module == "chatapp.settings":
-        settings.INSTALLED_APPS  # noqa: B018
-    else:
-        from chatapp.management import own_settings
-
-        own_settings.load()
+    startup.load_settings()

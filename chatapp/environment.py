@@ -22,6 +22,7 @@ IS_CHECKOUT = not (PACKAGE / "templates").is_dir()
 ROOT = PACKAGE.parent if IS_CHECKOUT else PACKAGE
 
 _set_by_file_in: dict[str, Path] = {}
+env_files: list[Path] = []  # Those that were looked for.
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Limits:
     max_steps: int = 25
     max_parallel_calls: int = 32
     tool_timeout: int = 60
+    drain_seconds: int = 25
     max_result_chars: int = 100_000
     max_total_result_chars: int = 400_000
     max_stored_result_bytes: int = 10_000_000
@@ -108,7 +110,7 @@ def dollars(name: str) -> Decimal | None:
 
 def limits() -> Limits:
     # A cut result needs room for the marker that says so.
-    least = {"max_retries": 0, "max_result_chars": 500, "max_stored_result_bytes": 500}
+    least = {"max_retries": 0, "drain_seconds": 0, "max_result_chars": 500, "max_stored_result_bytes": 500}
     names = [field.name for field in fields(Limits)]
     return Limits(**{n: number(f"TOOLTRAIL_{n.upper()}", getattr(Limits, n), least.get(n, 1)) for n in names})
 
@@ -173,14 +175,26 @@ def database(home: Path) -> dict[str, Any]:
         config = {}
     if config.get("ENGINE") != "django.db.backends.postgresql" or not config["NAME"]:
         raise ImproperlyConfigured("DATABASE_URL must look like postgresql://user:password@host/name.")
-    # The lanes' threads keep seven. chatapp.db.tool_postgresql divides the rest between pages and tools.
-    pool = {"min_size": 2, "max_size": number("TOOLTRAIL_DATABASE_CONNECTIONS", 20, least=10), "timeout": 5}
+    pool = {"min_size": 2, "max_size": _connections() - tools_pool()["max_size"], "timeout": 5}
     config["OPTIONS"] = {
         "connect_timeout": 5,
         **config.get("OPTIONS", {}),
         "pool": {**pool, "reconnect_timeout": 2},
     }
     return config
+
+
+def tools_pool() -> dict[str, int]:
+    """The tool process's own. The server's lanes keep seven connections, and its pages half of the rest."""
+    return {
+        "min_size": 0,
+        "max_size": (_connections() - 7) // 2,
+        "timeout": 3600,
+    }  # A call has its own timeout.
+
+
+def _connections() -> int:
+    return number("TOOLTRAIL_DATABASE_CONNECTIONS", 20, least=10)
 
 
 def private_file(file: Path) -> Path:
@@ -198,11 +212,20 @@ def kept_secret(file: Path, first: str = "") -> str:
         return file.read_text().strip()
 
 
+def set_by_files() -> dict[str, str]:
+    """By variable, the folder of the `.env` file that set it. A path in its value is relative to that."""
+    return {name: str(folder) for name, folder in _set_by_file_in.items()}
+
+
+def note_set_by_files(folders: dict[str, str]) -> None:
+    _set_by_file_in.update({name: Path(folder) for name, folder in folders.items()})
+
+
 def _read_env_file(folder: Path) -> None:
+    env_files.append(folder / ".env")
     if (folder / ".env").is_dir():  # A virtual environment.
         return
     try:
-        # Opened even if it is missing, because that is how `serve --reload` learns to watch for it.
         with (folder / ".env").open(encoding="utf-8-sig") as file:
             values = dotenv.dotenv_values(stream=file, interpolate=False)
     except FileNotFoundError:

@@ -18,7 +18,7 @@ from chatapp.conversations import background, retries
 from chatapp.environment import ROOT
 from chatapp.live import feed, hub
 from chatapp.models import CatalogTool, Conversation
-from chatapp.toolbox import catalog
+from chatapp.toolbox import catalog, tool_process
 from chatapp.toolbox import servers as mcp_servers
 from tests.support.api import MessagesServer
 from tests.support.mcp_accounts import Service
@@ -26,7 +26,9 @@ from tests.support.mcp_setup import state_of, write_config
 from tests.support.replies import call, reply, thinking
 from tests.support.servers import PASSWORD, ServerProcess, ThreadServer
 from tests.support.tab import Tab, eventually
+from tests.support.tool_thread import ToolThread
 from tests.support.tools import Marks
+from tools.process import child
 from tools.python.loading import load_tools
 
 # No shrinking: against a real server it takes many minutes, and the examples are small anyway.
@@ -119,9 +121,14 @@ def static_files_listed_once():
 @pytest.fixture(scope="session")
 def thread_server(messages_server, django_db_setup, django_db_blocker):
     django_db_blocker.unblock()  # For good: the server's threads also query between tests.
-    server = ThreadServer()
-    server.halt()
-    return server
+    with (
+        mock.patch.multiple(tool_process, first=ToolThread, launch=ToolThread),
+        mock.patch.object(catalog, "adopt"),  # The tools stay those that this process has imported.
+        mock.patch.object(child, "authors_files", return_value=[]),  # It would look at every module.
+    ):
+        server = ThreadServer()
+        server.halt()
+        yield server
 
 
 @pytest.fixture

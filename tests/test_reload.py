@@ -1,20 +1,16 @@
 """`tooltrail serve --reload`."""
 
-import contextlib
 import json
 import os
-import re
 import signal
-import subprocess
-import sys
 
 import psutil
 import pytest
 
-from chatapp.management.reloading import watch_configured_files
-from chatapp.server.watching import Watcher
+from chatapp.management.reloading import servers_in
+from tests.runs.test_tool_process import is_running
 from tests.support.authors import write
-from tests.support.replies import call, reply
+from tests.support.replies import Gate, call, reply, text
 from tests.support.tab import eventually
 
 pytestmark = pytest.mark.slow
@@ -33,30 +29,32 @@ def word() -> str:
 '''
 
 
-def is_running(process):
-    with contextlib.suppress(psutil.NoSuchProcess):
-        return process.status() != psutil.STATUS_ZOMBIE
+SAYS = '''
+from helper import VALUE
+from tools import tool
+
+@tool(read_only=True)
+def say() -> int:
+    """Say the value."""
+    return VALUE
+'''
 
 
 @pytest.fixture
-def start(tmp_path):
-    """The reloader around tests/support/reloaded.py."""
-    log, started = tmp_path / "log", []
+def reloading(process):
+    process.environment["TOOLTRAIL_TOOLS"] = str(process.home / "tools_of_mine/mine.py")
+    process.reloads, process.folder = True, process.home / "tools_of_mine"
+    process.says = lambda words, times=1: eventually(
+        lambda: process.log.read_text().count(words) == times, 60
+    )
+    return process
 
-    def start(files):
-        write(tmp_path, files)
-        with log.open("w") as output:
-            command = [sys.executable, "-m", "tests.support.reloaded"]
-            options = {"stdout": output, "stderr": output, "start_new_session": True}
-            started.append(parent := subprocess.Popen(command, cwd=tmp_path, **options))
-        parent.log = log.read_text
-        parent.says = lambda text, times=1: eventually(lambda: log.read_text().count(text) == times)
-        return parent
 
-    yield start
-    for parent in started:
-        parent.terminate()
-        parent.wait(30)
+def said(api, process):
+    id_ = f"call{len(api.requests)}"
+    api.will(reply(call("say", id_)))
+    process.tab().ask()
+    return api.results[id_]["content"]
 
 
 def test_a_run_goes_on_with_the_new_settings_on_the_same_port(api, process):
@@ -75,51 +73,63 @@ def test_a_run_goes_on_with_the_new_settings_on_the_same_port(api, process):
     assert process.kill(signal.SIGTERM) == 0
 
 
-def test_a_failed_start_is_mended_by_an_edit_or_a_new_module(start, tmp_path):
-    parent = start({"mine.py": "from helper import VALUE"})
-    parent.says("It starts again when")
-    write(tmp_path, {"helper.py": "VALUE = ("})
-    parent.says("It starts again when", times=2)
-    assert "SyntaxError" in parent.log()
-    write(tmp_path, {"helper.py": "VALUE = 1"})
-    parent.says("serving 1")
+def test_a_saved_tool_is_swapped_in_while_a_chat_streams_and_a_broken_one_is_not(api, reloading):
+    folder = reloading.folder
+    write(folder, {"mine.py": SAYS, "helper.py": "VALUE = 1"})
+    reloading.start().create_admin()
+    api.will(reply(text("Once", gate := Gate(), " and for all.")))
+    streaming = reloading.tab().send().shows("Once")
+    assert said(api, reloading) == "1"
+
+    # An atomic save in the same second, of the same size.
+    write(folder, {"data.db": "", "__pycache__/x.pyc": "", "helper.py~": "VALUE = 2"})
+    os.utime(folder / "helper.py~", ns=(0, (folder / "helper.py").stat().st_mtime_ns ^ 1024))
+    (folder / "helper.py~").replace(folder / "helper.py")
+    reloading.says("helper.py changed. Loading the tools again.")
+    reloading.says("The tools are loaded again")
+    assert said(api, reloading) == "2"
+
+    write(folder, {"helper.py": "VALUE = ("})
+    reloading.says("so the old ones stay")
+    assert ("SyntaxError" in reloading.log.read_text(), said(api, reloading)) == (True, "2")
+
+    write(folder, {"helper.py": "VALUE = 3", "mine.py": SAYS.replace("Say the value", "Tell the value")})
+    eventually(lambda: "The tools are loaded again" in reloading.log.read_text().rpartition("stay")[2], 60)
+    assert (said(api, reloading), api.tools["say"]["description"]) == ("3", "Tell the value.")
+    gate.open()
+    assert streaming.until("idle").text == "HelloOnce and for all."
+    assert "Restarting" not in reloading.log.read_text()
 
 
-def test_an_atomic_save_in_the_same_second_counts_and_other_files_dont(start, tmp_path):
-    parent = start({"mine.py": "VALUE = 1"})
-    parent.says("serving 1")
-    write(tmp_path, {"data.db": "", "unused.py": "", "__pycache__/x.pyc": "", "mine.py~": "VALUE = 2"})
-    os.utime(tmp_path / "mine.py~", ns=(0, (tmp_path / "mine.py").stat().st_mtime_ns ^ 1024))
-    (tmp_path / "mine.py~").replace(tmp_path / "mine.py")
-    parent.says("serving 2")
-    assert (parent.log().count("changed"), parent.log().count("mine.py changed")) == (1, 1)
+def test_a_failed_start_is_mended_by_a_new_module_or_an_edit(api, reloading):
+    write(reloading.folder, {"mine.py": SAYS})
+    reloading.launch()
+    reloading.says("It starts again when")
+    write(reloading.folder, {"helper.py": "VALUE = ("})
+    reloading.says("It starts again when", times=2)
+    assert "SyntaxError" in reloading.log.read_text()
+    write(reloading.folder, {"helper.py": "VALUE = 1"})
+    assert said(api, reloading.wait_until_ready().create_admin()) == "1"
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_the_server_drains_and_ends_with_its_parent(start, number):
-    parent = start({"mine.py": "VALUE = 1"})
-    parent.says("serving 1")
-    family = [psutil.Process(parent.pid), *psutil.Process(parent.pid).children(recursive=True)]
-    (os.killpg if number == signal.SIGINT else os.kill)(parent.pid, number)  # Ctrl+C reaches the group.
-    eventually(lambda: not any(map(is_running, family)))
-    assert parent.log() == "serving 1\ndrained\n"
-
-
-def test_a_tools_process_pool_is_not_left_behind(start):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_the_server_drains_and_ends_with_its_parent_and_so_does_a_tools_process_pool(reloading, number):
     pool = "from concurrent.futures import ProcessPoolExecutor\npool = ProcessPoolExecutor(1)\n"
-    parent = start({"mine.py": pool + "import os\nVALUE = pool.submit(os.getpid).result()"})
-    worker = psutil.Process(int(eventually(lambda: re.search(r"serving (\d+)\n", parent.log()))[1]))
-    parent.kill()
-    eventually(lambda: not is_running(worker))
+    write(reloading.folder, {"mine.py": SAYS, "helper.py": pool + "VALUE = pool.submit(int).result()"})
+    parent = psutil.Process(reloading.start().process.pid)
+    family = [parent, *parent.children(recursive=True)]
+    for each in family if number == signal.SIGINT else [parent]:  # Ctrl+C reaches them all.
+        each.send_signal(number)
+    eventually(lambda: not any(map(is_running, family)), 30)
+    assert "Shutting down" in reloading.log.read_text()
+    assert "Traceback" not in reloading.log.read_text()
 
 
-def test_only_the_servers_in_an_mcp_config_count(settings, tmp_path):
-    def changes_with(**content):
-        settings.TOOLTRAIL_MCP_CONFIG.write_text(json.dumps(content))
-        return [file.path for file in files if file.has_changed()]
+def test_only_the_servers_in_an_mcp_config_count(tmp_path):
+    def summary(**content):
+        (tmp_path / ".claude.json").write_text(json.dumps(content))
+        return servers_in(tmp_path / ".claude.json")
 
-    settings.TOOLTRAIL_MCP_CONFIG, files = tmp_path / ".claude.json", []
-    watch_configured_files(Watcher(files.append))
-    assert changes_with(mcpServers={"a": {"command": "a"}})
-    assert not changes_with(mcpServers={"a": {"command": "a"}}, numStartups=2)
-    assert changes_with(mcpServers={"a": {"command": "b"}})
+    first = summary(mcpServers={"a": {"command": "a"}})
+    assert summary(mcpServers={"a": {"command": "a"}}, numStartups=2) == first
+    assert summary(mcpServers={"a": {"command": "b"}}) != first

@@ -13,6 +13,7 @@ from tests.support.replies import call, reply
 from tests.support.servers import missing
 from tools import ToolContext
 from tools.execution import Executor
+from tools.hosting import Host
 from tools.python.loading import load_tools
 
 pytestmark = pytest.mark.slow
@@ -44,7 +45,9 @@ def test_tools_are_tested_with_no_django_and_no_data_folder(folder):
 
 
 def test_parallel_calls_share_one_sqlite_connection(folder):
-    counts = at_once(Executor(30, 1000), load_tools(["notes.py"], folder)["add_note"], 32, text="Hi")
+    counts = at_once(
+        Executor(30, Host(1000).run), load_tools(["notes.py"], folder)["add_note"], 32, text="Hi"
+    )
     assert sorted(map(int, counts)) == list(range(1, 33))
 
 
@@ -57,18 +60,16 @@ def test_parallel_calls_share_one_pool(folder, monkeypatch, request):
     monkeypatch.syspath_prepend(folder)
     tool = load_tools(["warehouse"], folder)["warehouse_size"]
     with sys.modules.pop("warehouse").pool as pool:
-        assert {size[-1] for size in at_once(Executor(30, 1000), tool, 32)} == {"B"}
+        assert {size[-1] for size in at_once(Executor(30, Host(1000).run), tool, 32)} == {"B"}
         assert pool.get_stats()["connections_num"] <= 4
 
 
-def test_parallel_calls_share_one_async_client_on_each_loop(folder, monkeypatch, api):
+def test_parallel_calls_share_one_async_client(folder, monkeypatch, api):
     monkeypatch.setenv("STATUS_URL", api.url)
     monkeypatch.syspath_prepend(folder)
     tool = load_tools(["status"], folder)["service_status"]
-    first, second = Executor(30, 1000), Executor(30, 1000)  # Each has its own loop for tools.
-    for executor in first, first, second:
-        assert at_once(executor, tool, 8, path="/nowhere") == ["404"] * 8
-    assert sys.modules.pop("status").client_for.cache_info().misses == 2
+    del sys.modules["status"]
+    assert at_once(Executor(30, Host(1000).run), tool, 8, path="/nowhere") == ["404"] * 8
 
 
 def test_tools_use_the_authors_app_in_its_own_database(api, process, folder):

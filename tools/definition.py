@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from tools.context import ToolContext
@@ -22,7 +22,7 @@ class DefinitionError(Exception):
 @dataclass(frozen=True)
 class Tool:
     definition: dict[str, Any]  # A ToolParam. Its schema is in draft 2020-12, under the tool's own names.
-    function: Callable[[dict[str, Any], ToolContext], object]  # It may return an awaitable.
+    function: Callable[[dict[str, Any], ToolContext], Any]  # It may return an awaitable.
     is_blocking: bool
     is_remote: bool = False  # Its function is our own, and talks to an MCP server on the server's loop.
     read_only: bool = False
@@ -40,6 +40,11 @@ class Tool:
         return str(self.definition["name"])
 
     @property
+    def address(self) -> tuple[str, str]:
+        """It tells the demo's tool from an author's that has its name."""
+        return self.origin, self.name
+
+    @property
     def may_start_early(self) -> bool:
         """Before Claude has finished the response, which may still fail and be thrown away."""
         return self.read_only and not self.needs_approval
@@ -51,8 +56,16 @@ class Tool:
         """Claude's input under the tool's own names. It runs none of the tool's code. Raises InvalidInput."""
         return inputs.arguments(self.definition["input_schema"], given, self.checks_patterns, self.is_remote)
 
-    def call(self, given: Mapping[str, Any], context: ToolContext) -> object:
+    def call(self, given: Mapping[str, Any], context: ToolContext) -> Any:
         return self.function(self.arguments(given), context)
+
+    def without_function(self) -> "Tool":
+        """As the server knows a Python tool, whose module only the tool process imports."""
+        return replace(self, function=_elsewhere)
+
+
+def _elsewhere(arguments: dict[str, Any], context: ToolContext) -> None:
+    raise RuntimeError("This tool's function is in the tool process.")
 
 
 def as_offered(definition: dict[str, Any]) -> dict[str, Any]:

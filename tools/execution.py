@@ -1,169 +1,187 @@
-"""Running one call of a tool, so that nothing it does can harm another."""
+"""One call of a tool, as its caller sees it: its secrets, its timeout, and a result that comes too late."""
 
 import asyncio
-import contextlib
-import inspect
-import threading
-from collections import Counter
-from collections.abc import Awaitable, Callable, Mapping
-from concurrent.futures import Future
-from contextlib import AbstractAsyncContextManager, AbstractContextManager
-from dataclasses import replace
-from functools import partial
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from tools.context import ToolContext
 from tools.definition import Tool
-from tools.loops import SharedLoop, Unavailable, on_a_new_loop
-from tools.masking import Mask
 from tools.needs import Need
 from tools.results import Outcome, failed, raised, returned
 
 T = TypeVar("T")
 
-# A thread can't be killed, so a tool that hangs keeps one for good. Counting per tool bounds them,
-# and leaves every other tool its own share.
-MAX_THREADS_PER_TOOL = 512
+# How long past its timeout a call may still run. A write that is killed half done is worse than a slow one.
+OVERTIME_SECONDS, READ_ONLY_OVERTIME_SECONDS = 60, 1
+
+
+class Clock:
+    """A call's time limit. It doesn't count a wait for a process or for a person."""
+
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
+        self.is_up = asyncio.Event()
+        self._timer: asyncio.TimerHandle | None = None
+
+    def start(self) -> None:
+        self.pause()
+        self._timer = asyncio.get_running_loop().call_later(self.seconds, self.is_up.set)
+
+    def pause(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+
+
+@dataclass
+class Call:
+    tool: Tool
+    given: Mapping[str, Any]
+    context: ToolContext
+    clock: Clock
+    stopped: asyncio.Event  # Nobody waits for it any more. If it hasn't begun, it must never begin.
+
+
+# It runs a Python tool to its end, and gives None if the call was stopped before it had a result.
+# It is cancelled only when the call is given up for good.
+Runner = Callable[[Call], Awaitable[Outcome | None]]
+
+
+@dataclass(frozen=True)
+class Execution:
+    call: Call
+    ending: asyncio.Task[Outcome | None]  # How the call really ends, however late.
+
+    async def outcome(self) -> Outcome:
+        """What Claude gets: the result, or word that it timed out."""
+        await until(self.call.clock.is_up, self.ending)
+        if self.ending.done() and not self.ending.cancelled():
+            return self.ending.result() or _timed_out(self.call)
+        return _timed_out(self.call)
+
+    def stop(self) -> None:
+        self.call.stopped.set()
 
 
 class Executor:
-    """Runs each blocking call on a daemon thread of its own, and async ones as tools.loops says."""
-
-    def __init__(
-        self,
-        default_timeout: float,
-        longest_result: int,
-        around_blocking: Callable[[], AbstractContextManager[None]] = contextlib.nullcontext,
-        around_async: Callable[[], AbstractAsyncContextManager[None]] = contextlib.nullcontext,
-    ) -> None:
-        self._default_timeout, self._longest_result = default_timeout, longest_result
-        self._around_blocking, self._around_async = around_blocking, around_async
-        self._shared_loop = SharedLoop()
-        self._threads: Counter[str] = Counter()
-        self._tasks: set[asyncio.Task[Outcome]] = set()
+    def __init__(self, default_timeout: float, runner: Runner) -> None:
+        self._default_timeout, self._runner = default_timeout, runner
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self._writes: set[asyncio.Task[Any]] = set()  # Those that a shutdown waits for.
 
     async def run(self, tool: Tool, given: Mapping[str, Any], context: ToolContext) -> Outcome:
         """Never raises, unless it is cancelled."""
-        timeout = tool.seconds_allowed(self._default_timeout)
-        # A task apart, so that a tool which ignores cancellation can't hold up a timeout or Stop.
-        clock = asyncio.timeout(timeout)
-        task = asyncio.create_task(self._with_secrets(tool, given, _pausing(clock, timeout, context)))
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
+        execution = self.start(tool, given, context)
         try:
-            with contextlib.suppress(TimeoutError):
-                async with clock:
-                    await asyncio.wait([task])
-            return task.result() if task.done() else _timed_out(tool, timeout)
+            return await execution.outcome()
         finally:
-            task.cancel()
-            context.ended.set()
+            execution.stop()
 
-    async def _with_secrets(self, tool: Tool, given: Mapping[str, Any], context: ToolContext) -> Outcome:
-        if not tool.secrets:
-            return await self._call(tool, given, context, Mask())
+    def start(self, tool: Tool, given: Mapping[str, Any], context: ToolContext) -> Execution:
+        clock = Clock(tool.seconds_allowed(self._default_timeout))
+        call = Call(tool, given, _pausing(clock, context), clock, asyncio.Event())
+        execution = Execution(call, self._spawn(self._perform(call), is_write=not tool.read_only))
+        self._spawn(_limit(execution), is_write=False)
+        return execution
+
+    def on_late_result(self, execution: Execution, keep: Callable[[Outcome], Awaitable[None]]) -> None:
+        """If a call that was stopped or timed out has side effects, and still ends, keep its result."""
+
+        async def follow() -> None:
+            outcome = await execution.ending
+            if outcome and outcome.state in ("success", "error") and not outcome.need:
+                await keep(outcome)
+
+        if not execution.call.tool.read_only:
+            self._spawn(follow(), is_write=True)
+
+    async def until_writes_end(self) -> None:
+        while self._writes:
+            await asyncio.wait(self._writes)
+
+    async def close(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def _spawn(self, work: Coroutine[Any, Any, T], is_write: bool) -> asyncio.Task[T]:
+        task = asyncio.create_task(work)
+        for kept in [self._tasks, self._writes] if is_write else [self._tasks]:
+            kept.add(task)
+            task.add_done_callback(kept.discard)
+        return task
+
+    async def _perform(self, call: Call) -> Outcome | None:
+        tool = call.tool
         try:
-            tool.arguments(given)  # Nobody should be asked for a secret by a call that can't run.
-            known = await tool.load_secrets(context.user) if tool.load_secrets else context.secrets
+            if tool.secrets:
+                tool.arguments(call.given)  # Nobody should be asked for a secret by a call that can't run.
+                known = (
+                    await tool.load_secrets(call.context.user) if tool.load_secrets else call.context.secrets
+                )
+                missing = [name for name in tool.secrets if name not in known]
+                if missing:
+                    text = f"Error: This call was not run. Enter {', '.join(missing)} under Account first."
+                    return Outcome("error", text, need=Need(kind="secret", names=missing))
+                call.context = replace(call.context, secrets={name: known[name] for name in tool.secrets})
+            return await (_call_server(call) if tool.is_remote else self._runner(call))
         except Exception as error:
             return raised(error)
-        if missing := [name for name in tool.secrets if name not in known]:
-            text = f"Error: This call was not run. Enter {', '.join(missing)} under Account first."
-            return Outcome("error", text, need=Need(kind="secret", names=missing))
-        secrets = {name: known[name] for name in tool.secrets}
-        mask = Mask(secrets.values())
-        own = mask.context(replace(context, secrets=secrets))
-        return await asyncio.to_thread(mask.outcome, await self._call(tool, given, own, mask))
-
-    async def _call(self, tool: Tool, given: Mapping[str, Any], context: ToolContext, mask: Mask) -> Outcome:
-        def call() -> Any:
-            return tool.call(given, context)
-
-        def call_and_encode() -> Any:
-            with self._around_blocking():
-                value = call()  # A plain decorator over an async function returns its coroutine.
-                return value if inspect.isawaitable(value) else returned(value, self._longest_result)
-
-        try:
-            if tool.is_remote:
-                return returned(await call())
-            if not tool.is_blocking:
-                return await self._on_a_loop(tool.name, call, mask)
-            started = await self._on_thread(tool.name, call_and_encode, mask)
-            return (
-                started
-                if isinstance(started, Outcome)
-                else await self._on_a_loop(tool.name, lambda: started, mask)
-            )
-        except BaseException as error:
-            return raised(error, mask)
-
-    async def _on_a_loop(self, name: str, call: Callable[[], Awaitable[object]], mask: Mask) -> Outcome:
-        async def work() -> object:
-            try:
-                async with self._around_async():
-                    return await call()
-            except BaseException as error:
-                return raised(error, mask)
-
-        def encode() -> Outcome:
-            with self._around_blocking():
-                return returned(value, self._longest_result)
-
-        cancelled: Future[None] = Future()
-        try:
-            value = await self._shared_loop.run(name, work)
-        except Unavailable:
-            value = await self._on_thread(name, partial(on_a_new_loop, work, cancelled), mask)
-        finally:
-            cancelled.set_result(None)
-        # Encoding can take long, and a QuerySet refuses to query on an event loop.
-        return await self._on_thread(name, encode, mask)
-
-    async def _on_thread(self, name: str, work: Callable[[], T], mask: Mask) -> T | Outcome:
-        if self._threads[name] >= MAX_THREADS_PER_TOOL:
-            return failed(f"{name} was not run: {MAX_THREADS_PER_TOOL} earlier calls of it haven't returned.")
-        loop = asyncio.get_running_loop()
-        future: asyncio.Future[T | Outcome] = loop.create_future()
-
-        def deliver(result: T | Outcome) -> None:
-            self._threads[name] -= 1
-            if not future.done():
-                future.set_result(result)
-
-        def target() -> None:
-            result: T | Outcome
-            try:
-                result = work()
-            except BaseException as error:  # Even SystemExit: a tool may not end the server.
-                result = raised(error, mask)
-            with contextlib.suppress(RuntimeError):  # The loop closed meanwhile.
-                loop.call_soon_threadsafe(deliver, result)
-
-        threading.Thread(target=target, name=f"tool-{name}", daemon=True).start()
-        self._threads[name] += 1
-        return await future
 
 
-def _pausing(clock: asyncio.Timeout, seconds: float, context: ToolContext) -> ToolContext:
+async def until(event: asyncio.Event, future: "asyncio.Future[Any]") -> None:
+    """Wait until the event is set or the future is done. Cancelling this cancels neither."""
+    waiting = asyncio.create_task(event.wait())
+    try:
+        await asyncio.wait([waiting, future], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        waiting.cancel()
+
+
+async def _limit(execution: Execution) -> None:
+    """Stop a call when its time is up, and give it up if it then still doesn't end."""
+    call = execution.call
+    await until(call.clock.is_up, execution.ending)
+    call.clock.pause()
+    if not execution.ending.done():
+        execution.stop()
+        overtime = READ_ONLY_OVERTIME_SECONDS if call.tool.read_only else OVERTIME_SECONDS
+        await asyncio.wait([execution.ending], timeout=overtime)
+        execution.ending.cancel()
+
+
+async def _call_server(call: Call) -> Outcome | None:
+    """An MCP tool's function is our own, so it runs on the caller's loop."""
+    if call.stopped.is_set():
+        return None
+    call.clock.start()
+    request = asyncio.ensure_future(call.tool.call(call.given, call.context))
+    try:
+        await until(call.stopped, request)
+        return returned(request.result()) if request.done() else None
+    finally:
+        call.context.ended.set()
+        request.cancel()
+
+
+def _pausing(clock: Clock, context: ToolContext) -> ToolContext:
     """The time that a person takes to answer isn't the tool's, whose limit then starts anew."""
-    if (ask := context.on_question) is None:
+    ask = context.on_question
+    if ask is None:
         return context
 
     async def on_question(need: Need) -> dict[str, Any]:
-        with contextlib.suppress(RuntimeError):  # The call has ended.
-            clock.reschedule(None)
+        clock.pause()
         try:
             return await ask(need)
         finally:
-            with contextlib.suppress(RuntimeError):
-                clock.reschedule(asyncio.get_running_loop().time() + seconds)
+            clock.start()
 
     return replace(context, on_question=on_question)
 
 
-def _timed_out(tool: Tool, seconds: float) -> Outcome:
-    message = f"{tool.name} timed out after {seconds:g} s."
-    if tool.read_only:
+def _timed_out(call: Call) -> Outcome:
+    message = f"{call.tool.name} timed out after {call.clock.seconds:g} s."
+    if call.tool.read_only:
         return failed(message)
     return Outcome("interrupted", f"Error: {message} Its outcome is unknown: it may still have taken effect.")

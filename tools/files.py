@@ -59,6 +59,13 @@ class File(ForTheUser):
     def __repr__(self) -> str:
         return f"<File {self.name}, {len(self.data):,} bytes>"
 
+    def plain(self) -> "File":
+        """A copy that is no subclass."""
+        file = File.__new__(File)
+        file.name, file.data, file.media_type = self.name, self.data, self.media_type
+        file.is_in_trace = self.is_in_trace
+        return file
+
 
 class EmbeddedFile(File):
     """One that an MCP server returned for Claude to read, and whose content isn't in the result's text."""

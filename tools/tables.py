@@ -50,6 +50,12 @@ class Table(ForTheUser):
     def __repr__(self) -> str:
         return f"<Table {self.title}>"
 
+    def plain(self) -> "Table":
+        """A copy that is no subclass."""
+        table = Table.__new__(Table)
+        table.title, table._given, table._content = self.title, None, self.read()
+        return table
+
     @property
     def columns(self) -> list[str]:
         return self.read().columns

@@ -23,7 +23,9 @@ def body(parameters: Json, system: str, tools: list[Json], history: Sequence[His
     """Keys come in the SDK's order, so that `to_json` of this is exactly what it sends."""
     fields = {**parameters, "stream": True}
     marks = fields.pop("cache_marks", [])
-    if added := fields.pop("added_blocks", None):  # By depth. They give files to code execution's container.
+    fields.pop("noted_at", None)
+    # Both are by depth. They give files to code execution's container, and tell of results that came late.
+    for added in filter(None, [fields.pop("added_blocks", None), fields.pop("notes", None)]):
         history = [each.holding(each.blocks + added.get(str(each.depth), [])) for each in history]
     messages = [
         {

@@ -5,9 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 from uuid import UUID
 
+from django.core.exceptions import SynchronousOnlyOperation
+from django.db import connections
+
 from chatapp.claude import charsets, media
 from chatapp.claude.blocks import Json
-from chatapp.db import tool_access
 from chatapp.models import Branch, Conversation, files
 from tools.context import Attachment
 from tools.files import type_named_by
@@ -31,14 +33,17 @@ class BranchFiles(Sequence[Attachment]):
 
     def _all(self) -> list[Attachment]:
         if self._found is None:
-            # On a thread, because Django refuses a query on an async tool's event loop.
-            with ThreadPoolExecutor(1, "tool-files") as thread:
-                self._found = thread.submit(self._look_up).result()
+            try:
+                self._found = self._look_up()
+            except SynchronousOnlyOperation:  # Django refuses a query on an async tool's event loop.
+                with ThreadPoolExecutor(1, "tool-files") as thread:
+                    found = thread.submit(self._look_up)
+                    thread.submit(connections.close_all)
+                self._found = found.result()
         return self._found
 
     def _look_up(self) -> list[Attachment]:
-        with tool_access.on_a_thread():
-            sources = files.attached_to(Branch(Conversation(pk=self._conversation_id), self._message_id))
+        sources = files.attached_to(Branch(Conversation(pk=self._conversation_id), self._message_id))
         return [Stored(self._conversation_id, source) for source in sources]
 
 

@@ -28,9 +28,9 @@ class _Say(StrEnum):
     SERVER_STOPPED = gettext_noop("The server stopped while this call was running.")
     COPIED = gettext_noop("This conversation was restored from a copy made before this call ended.")
     MAY_HAVE_RUN = gettext_noop("Its outcome is unknown: it may or may not have taken effect.")
-    GIVEN_UP = gettext_noop(
-        "The server went down twice while this tool was running, so the call was given up."
-    )
+    # These two are written by tools.process.keeper.
+    PROCESS_ENDED = gettext_noop("The process for tools ended while this call was running.")
+    GIVEN_UP = gettext_noop("This call ended the process for tools twice, so it was given up.")
     UNKNOWN = gettext_noop("Its outcome is unknown.")
     DONT_REPEAT = gettext_noop("Don't call the tool again.")
     NOT_IN_LOG = gettext_noop("The imported log has no result for this call.")
@@ -53,11 +53,10 @@ RESPONSE_CUT = _ending("cancelled", _Say.RESPONSE_CUT)
 NOT_USED = _ending("cancelled", _Say.STARTED_EARLY, _Say.NOT_USED)
 SERVER_STOPPED = _ending("interrupted", _Say.SERVER_STOPPED, _Say.MAY_HAVE_RUN)
 COPIED = _ending("interrupted", _Say.COPIED, _Say.MAY_HAVE_RUN)
-GIVEN_UP = _ending("interrupted", _Say.GIVEN_UP, _Say.UNKNOWN, _Say.DONT_REPEAT)
 NOT_IN_LOG = _ending("interrupted", _Say.NOT_IN_LOG, _Say.UNKNOWN)
 LOG_ENDED = _ending("interrupted", _Say.LOG_ENDED, _Say.UNKNOWN)
 
-OF_UNKNOWN_LENGTH = (SERVER_STOPPED, COPIED, GIVEN_UP)
+OF_UNKNOWN_LENGTH = (SERVER_STOPPED, COPIED)
 
 
 def denied(reason: str) -> Outcome:

@@ -12,7 +12,7 @@ from chatapp.claude.container import Container, key_of
 from chatapp.claude.failures import Cause, Failure
 from chatapp.claude.history import Omissions
 from chatapp.claude.stream import Response
-from chatapp.conversations import inheriting
+from chatapp.conversations import inheriting, late_results
 from chatapp.conversations.spending import CHARACTERS_PER_TOKEN
 from chatapp.models import Branch, ModelCall, Prompt
 from chatapp.toolbox import permissions
@@ -106,6 +106,7 @@ def plan(
     omissions = inheriting.omissions(whole, previous, draft, box.tools if is_async else (), is_retry)
     draft.omissions = asdict(omissions)
     sent = draft.history(whole)
+    parameters |= late_results.parameters(branch, sent, previous)
     parameters["cache_marks"] = request.cache_marks(sent)
     encoded = provider().encode(draft.body(sent))
     before = Omissions(**previous.omissions) if previous else Omissions()

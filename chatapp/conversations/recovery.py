@@ -9,15 +9,12 @@ from chatapp.toolbox import permissions
 
 # A run that has been resumed this often probably is what kills the server.
 MAX_CRASHES = 3
-# Fewer than that, so that a tool which kills the server takes no other run with it.
-MAX_CALL_CRASHES = 2
 
 
 def recover(run: Run, has_crashed: bool) -> None:
     """Tidy up after a former owner, so that the loop can go on as if nothing had happened."""
     run.crashes += has_crashed
     for call in filter(background.is_executing, background.load(run)):
-        call.crashes += has_crashed
         results.record(call, endings.SERVER_STOPPED)
     if run.crashes > MAX_CRASHES:
         lifecycle.end(run, Run.State.FAILED, Reason.CRASHES)
@@ -26,18 +23,12 @@ def recover(run: Run, has_crashed: bool) -> None:
     elif run.epoch > 1 and lifecycle.has_lost_assistant(run):
         lifecycle.end(run, Run.State.FAILED, Reason.ASSISTANT_DELETED)
     elif response := run.open_message(Message.Kind.ASSISTANT):
-        early = results.load(response.tool_calls.all())
-        for call in early:
-            call.crashes += has_crashed and not call.is_finished
-        responses.end_early_calls(early, are_used=False)
+        responses.end_early_calls(results.load(response.tool_calls.all()), are_used=False)
         responses.discard(run, response)
     elif answers := run.open_message(Message.Kind.RESULTS):
         tools = permissions.for_run(run).tools
         for call in filter(background.is_executing, results.load(answers.results.all())):
-            call.crashes += has_crashed
-            if call.crashes >= MAX_CALL_CRASHES:
-                results.record(call, endings.GIVEN_UP)
-            elif call.read_only and call.name in tools and tools[call.name].read_only:
+            if call.read_only and call.name in tools and tools[call.name].read_only:
                 call.state, call.started_at, call.progress = ToolCall.State.QUEUED, None, ""
                 call.need = {}
                 call.save()

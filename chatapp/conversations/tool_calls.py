@@ -6,12 +6,11 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from django.conf import settings
-from django.db.models import Max
 from django.utils import timezone
 
 from chatapp.claude.blocks import Json, to_json
 from chatapp.claude.stream import Content
-from chatapp.conversations import background, endings, needs, recovery, responses, results
+from chatapp.conversations import background, endings, needs, responses, results
 from chatapp.models import Run, ToolCall
 from chatapp.toolbox import catalog, permissions
 from chatapp.toolbox.options import Options
@@ -110,8 +109,7 @@ def start(run: Run, news: News, calls: list[ToolCall]) -> list[Start]:
 def start_early(run: Run, news: News, content: Content, calls: list[ToolCall]) -> list[Start]:
     """Start the read-only calls whose blocks have closed, while the response streams. They join `calls`."""
     message, room = run.head, _room(run, news, calls)
-    # After a crash calls wait, so that a tool which kills the server is counted and given up.
-    if message is None or room <= 0 or run.crashes:
+    if message is None or room <= 0:
         return []
     tools = permissions.for_run(run, news.servers).tools
     passed_over = {call.index for call in calls if call.message_id == message.pk}
@@ -155,17 +153,9 @@ def _is_cleared(run: Run, call: ToolCall, tools: dict[str, Tool]) -> bool:
     elif (tool := tools.get(call.name)) is None:
         problem = f'The tool "{call.name}" is unknown, or switched off.'
         results.end(call, failed(f"{problem} You can use: {', '.join(tools)}."))
-    elif run.crashes and _crashes_with(run, call.name) >= recovery.MAX_CALL_CRASHES:
-        results.end(call, failed("This call was not run: the server went down twice while that tool ran."))
     elif tool.asks_user or (tool.needs_approval and call.decided_at is None):
         _ask(call, tool)
     return call.state == ToolCall.State.QUEUED
-
-
-def _crashes_with(run: Run, name: str) -> int:
-    """Claude may ask again for what was interrupted. Calls that went down together count as one crash."""
-    responses = run.tool_calls.filter(name=name).values("message").annotate(most=Max("crashes"))
-    return sum(responses.values_list("most", flat=True))
 
 
 def _ask(call: ToolCall, tool: Tool) -> None:

@@ -20,7 +20,6 @@ def reconnect() -> None:
 
 class Lane:
     def __init__(self, name: str, threads: int) -> None:
-        self.threads = threads
         self._executor = ThreadPoolExecutor(threads, f"db-{name}")
 
     async def __call__(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
@@ -40,5 +39,3 @@ write = Lane("write", 1)  # SQLite has one writer anyway, and a queue is fairer 
 read = Lane("read", 2)
 render = Lane("render", 3)  # Apart from `read`, so that no transcript can keep a run waiting.
 renew = Lane("renew", 1)  # A lease would lapse if its renewal queued behind other work.
-
-THREADS = sum(lane.threads for lane in (write, read, render, renew))  # Each keeps a connection open.

@@ -214,6 +214,7 @@ class ToolCallRecord(Record):
     started_at: AwareDatetime | None
     ended_at: AwareDatetime | None
     background_at: AwareDatetime | None = None
+    ended_late: bool = False
     is_async: bool = False
     is_question: bool = False
     answers: list[Annotated[Json, Field(min_length=1), _fits(AnswerRecord)]] = []

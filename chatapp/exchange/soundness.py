@@ -84,7 +84,8 @@ def _check_references(bundle: Bundle) -> None:
         require(not container.names_a_file(call.images), f"tool_calls.{number}", problem)
     for number, request in enumerate(bundle.model_calls):
         try:
-            records.ADDED_BLOCKS.validate_python(request.parameters.get("added_blocks", {}))
+            for name in "added_blocks", "notes":
+                records.ADDED_BLOCKS.validate_python(request.parameters.get(name, {}))
         except ValidationError as error:
             raise Unreadable(f"model_calls.{number}.parameters", error.errors()[0]["msg"]) from None
 

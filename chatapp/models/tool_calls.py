@@ -66,7 +66,7 @@ class ToolCall(models.Model):
     is_question = models.BooleanField(default=False)  # It waits for the user's answer, which is its result.
     need = JSONTextField(default=dict)  # A tools.needs.Need: what it waits for, or last waited for.
     cancel_requested = models.BooleanField(default=False)
-    crashes = models.IntegerField(default=0)  # How often the server died while this was running.
+    ended_late = models.BooleanField(default=False)  # After Stop or its timeout: Claude first got an error.
     origin = models.CharField(_("changed"), max_length=16, choices=Origin, blank=True)
     decided_by = models.CharField(_("decided by"), max_length=150, blank=True)
     decided_at = models.DateTimeField(_("decided"), null=True)

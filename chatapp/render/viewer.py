@@ -11,7 +11,7 @@ from chatapp.models import Conversation, Share, ToolCall
 
 _NEVER_HIDDEN = (
     *("pk", "conversation_id", "message_id", "index", "tool_use_id", "name", "state"),
-    *("by_server", "origin", "background_at", "is_cancellable"),
+    *("by_server", "origin", "ended_late", "background_at", "is_cancellable"),
 )
 
 

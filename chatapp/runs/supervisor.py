@@ -55,13 +55,14 @@ class Supervisor:
                 wary_until = time.monotonic() + ownership.LEASE_SECONDS
             await asyncio.sleep(SWEEP_SECONDS)
 
-    async def drain(self) -> None:
-        """Let work in hand finish for a moment, then hand the rest over to the next server."""
+    async def drain(self, until_writes_end: Callable[[], Awaitable[None]]) -> None:
+        """Let calls with side effects end, and other work for a moment. Hand the rest to the next server."""
         logger.info("Shutting down, with %d runs to hand over", len(self._leases))
         self._draining = True
         for lease in self._leases.values():
             lease.draining = True
             lease.woken.set()
+        await until_writes_end()
         if self._tasks:
             await asyncio.wait(self._tasks.values(), timeout=DRAIN_SECONDS)
         unfinished = list(self._leases.values())

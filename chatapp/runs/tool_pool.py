@@ -1,6 +1,7 @@
 """The tool calls that one run has going. The pool lasts as long as the lease, so they can outlive a step."""
 
 import asyncio
+import contextlib
 import logging
 import time
 from collections.abc import Callable, Collection
@@ -13,18 +14,18 @@ from zoneinfo import ZoneInfo
 from django.utils import timezone
 
 from chatapp.claude.blocks import Json
-from chatapp.conversations import needs, outputs, results
+from chatapp.conversations import late_results, needs, outputs, results
 from chatapp.conversations.attached import BranchFiles
 from chatapp.conversations.steps import Step
 from chatapp.conversations.tool_calls import News, Report, Start
 from chatapp.db import lanes
 from chatapp.models import Run
-from chatapp.runs.lease import Lease
+from chatapp.runs.lease import Lease, LeaseLost
 from chatapp.toolbox.permissions import Servers
 from tools import ToolContext
 from tools.execution import Executor
 from tools.needs import Need
-from tools.results import raised
+from tools.results import Outcome, raised
 from tools.text import clean, mask_secrets, shorten
 
 logger = logging.getLogger(__name__)
@@ -48,12 +49,13 @@ class ToolPool:
     ) -> Step:
         """Call `transition(run, news, …)` with the news of our calls, and start or cancel as it says."""
         reports = [each.take_news() for each in self._running.values() if each.has_news]
-        for report in reports:
-            if report.outcome:
-                del self._running[report.call_id]
+        ended = [self._running.pop(report.call_id) for report in reports if report.outcome]
         tools = {call_id: each.start.tool for call_id, each in self._running.items()}
         news = News(reports, tools, self._lease.draining, self._servers)
         step = await self._lease.write(transition, news, *args, **kw)
+        for each in ended:
+            if each.has_timed_out:
+                each.keep_late_result()
         for call_id in self._running.keys() - step.running:
             self._cancel(call_id)
         self._running |= {each.call_id: _Execution(each, self._lease, self._executor) for each in step.starts}
@@ -88,8 +90,10 @@ class ToolPool:
         await asyncio.gather(*self._cancelled, return_exceptions=True)
 
     def _cancel(self, call_id: int) -> None:
-        self._cancelled.append(self._running.pop(call_id).task)
-        self._cancelled[-1].cancel()
+        execution = self._running.pop(call_id)
+        execution.stop()
+        execution.keep_late_result()
+        self._cancelled.append(execution.task)
 
 
 class _Execution:
@@ -98,7 +102,30 @@ class _Execution:
         self._reported = Report(start.call_id, timezone.now())
         self._progress, self._quiet_until = "", 0.0
         self._questions: list[tuple[Need, asyncio.Future[Json]]] = []  # The user sees one at a time.
-        self.task = asyncio.create_task(self._run(lease, executor))
+        self._lease, self._executor = lease, executor
+        files = BranchFiles(lease.claim.conversation_id, start.message_id)
+        context = ToolContext(
+            lease.claim.user, ZoneInfo(start.time_zone), start.tool_use_id, self._note, files
+        )
+        context = replace(context, resumed=start.resumed, on_question=self._ask)
+        self._execution = executor.start(start.tool, start.input, context)
+        self.has_timed_out = False
+        self.task = asyncio.create_task(self._run())
+
+    def stop(self) -> None:
+        self._execution.stop()
+        self.task.cancel()
+
+    def keep_late_result(self) -> None:
+        """Call once another ending is stored for it, or its run is no longer ours."""
+
+        async def keep(outcome: Outcome) -> None:
+            report = await self._report(outcome)
+            record = partial(late_results.record, self._lease.claim.conversation_id, report)
+            with contextlib.suppress(LeaseLost):  # The conversation was deleted.
+                await self._lease.with_retries(lanes.write, record)
+
+        self._executor.on_late_result(self._execution, keep)
 
     @property
     def question(self) -> Need | None:
@@ -126,15 +153,16 @@ class _Execution:
             return replace(self._reported, outcome=raised(error))
         return self.task.result()
 
-    async def _run(self, lease: Lease, executor: Executor) -> Report:
-        claim, start = lease.claim, self.start
-        files = BranchFiles(claim.conversation_id, start.message_id)
-        context = ToolContext(claim.user, ZoneInfo(start.time_zone), start.tool_use_id, self._note, files)
-        context = replace(context, resumed=start.resumed, on_question=self._ask)
+    async def _run(self) -> Report:
         try:
-            outcome = await executor.run(start.tool, start.input, context)
+            outcome = await self._execution.outcome()
         finally:
             self.take_response({need["live"]: {"action": "cancel"} for need, _ in self._questions})
+        self.has_timed_out = not self._execution.ending.done()
+        return await self._report(outcome)
+
+    async def _report(self, outcome: Outcome) -> Report:
+        claim, start = self._lease.claim, self.start
         report = replace(self._reported, outcome=outcome, ended_at=timezone.now())
         if outcome.images or outcome.outputs:
             kept = await asyncio.to_thread(outputs.keep, claim.conversation_id, outcome)

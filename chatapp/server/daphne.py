@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import gc
+import signal
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -90,6 +91,9 @@ class Server(daphne.server.Server):  # type: ignore[misc]
         return defer.Deferred.fromFuture(asyncio.ensure_future(self.shut_down()))
 
     async def shut_down(self) -> None:
+        loop = asyncio.get_running_loop()
+        for number in signal.SIGINT, signal.SIGTERM:  # A second signal ends the wait for calls.
+            signal.signal(number, lambda *_: loop.call_soon_threadsafe(self.runtime.hurry.set))
         await self.runtime.stop()
         applications = [
             task for each in self.connections.values() if (task := each.get("application_instance"))

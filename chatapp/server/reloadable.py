@@ -1,33 +1,49 @@
-"""The server's side of `serve --reload`: it reports to its parent, and ends when the parent hangs up."""
+"""The server's side of `serve --reload`: it tells its parent what to watch, and does as the parent says."""
 
 import contextlib
-import multiprocessing
 import os
 import signal
-import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
+from pathlib import Path
 
-from chatapp.server.watching import WatchedFile, Watcher
+from chatapp import environment
+from tools.python.importing import authors_files
 
-STOP_SECONDS = 10  # For the drain, and for MCP servers to end.
-EXIT_SECONDS = 2  # After that, for threads that a tool has left running.
+EXIT_SECONDS = 2  # For threads that the author's settings or apps have left running.
 NO_EDIT_HELPS = 2  # An exit status that ends the parent too. argparse uses it for a bad option.
+
+
+@dataclass(frozen=True)
+class Watch:
+    """The server restarts if this file changes, or a module in this folder. It need not exist."""
+
+    path: Path
+    summarize: Callable[[Path], object] | None = None  # Then only if this function's answer changes too.
+
+
+@dataclass(frozen=True)
+class WatchTools:
+    """The tool process is replaced if a module or a `.env` file in this folder changes."""
+
+    folder: Path
+
+
+@dataclass(frozen=True)
+class Listening:
+    port: int
+
+
+Report = Watch | WatchTools | Listening
 
 
 @dataclass
 class Parent:
     pipe: Connection
     port: int  # The one that the server before this listened on, or 0.
-
-    def __post_init__(self) -> None:
-        self.watcher = Watcher(self.report)
-
-    def report(self, file_or_port: WatchedFile | int) -> None:
-        with contextlib.suppress(OSError):  # It has hung up.
-            self.pipe.send(file_or_port)
+    on_tools_changed: Callable[[], None] | None = None  # None until the server runs.
 
 
 parent: Parent | None = None  # None without --reload.
@@ -37,45 +53,41 @@ def run(serve: Callable[[], None], pipe: Connection, port: int) -> None:
     global parent
     parent = Parent(pipe, port)
     signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl+C reaches the parent too, which then hangs up.
-    _undo_multiprocessing()
-    threading.Thread(target=_stop_on_hangup, args=[pipe], name="reloader", daemon=True).start()
-    parent.watcher.install()
+    threading.Thread(target=_obey, args=[parent], name="reloader", daemon=True).start()
     try:
         serve()
-    except BaseException:
-        parent.watcher.watch_missing_modules()
+    except BaseException as error:
+        cause = error.__context__ or error
+        watch_own_files(cause)
+        watch_tools(authors_files(cause))  # A missing module may be written beside them.
         raise
     finally:
-        _exit_within(EXIT_SECONDS)
-        _end_workers()
+        timer = threading.Timer(EXIT_SECONDS, os._exit, [1])
+        timer.daemon = True
+        timer.start()
 
 
-def _undo_multiprocessing() -> None:
-    """Tools get the usual start method, and `breakpoint()` gets the terminal."""
-    multiprocessing.set_start_method(None, force=True)
-    with contextlib.suppress(OSError):
-        sys.stdin = os.fdopen(0, closefd=False)
+def report(news: Report) -> None:
+    if parent:
+        with contextlib.suppress(OSError):  # It has hung up.
+            parent.pipe.send(news)
 
 
-def _stop_on_hangup(pipe: Connection) -> None:
-    """The pipe also closes if the parent is killed."""
+def watch_own_files(error: BaseException | None = None) -> None:
+    """Those that the server itself has read its code and its settings from."""
+    for file in [*environment.env_files, *authors_files(error)]:
+        report(Watch(file))
+
+
+def watch_tools(files: Iterable[Path]) -> None:
+    for folder in {file.parent for file in files}:
+        report(WatchTools(folder))
+
+
+def _obey(parent: Parent) -> None:
+    """Each message says that the tools have changed. The pipe also closes if the parent is killed."""
     with contextlib.suppress(EOFError, OSError):
-        pipe.recv()
-    _exit_within(STOP_SECONDS)
+        while parent.pipe.recv():
+            if parent.on_tools_changed:
+                parent.on_tools_changed()
     signal.raise_signal(signal.SIGTERM)
-
-
-def _exit_within(seconds: float) -> None:
-    def exit_now() -> None:
-        _end_workers()
-        os._exit(1)
-
-    timer = threading.Timer(seconds, exit_now)
-    timer.daemon = True
-    timer.start()
-
-
-def _end_workers() -> None:
-    """Those of a tool's process pool. multiprocessing would wait for them before the pool is shut down."""
-    for worker in multiprocessing.active_children():
-        worker.kill()

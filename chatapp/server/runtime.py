@@ -14,17 +14,22 @@ from django.db import Error, connections
 from chatapp.claude.blocks import Json
 from chatapp.claude.client import MODEL_CACHE_SECONDS, Claude
 from chatapp.conversations import deletion, unsent
-from chatapp.db import events, lanes, tool_access
+from chatapp.db import events, lanes
 from chatapp.live.hub import Hub
 from chatapp.replay import trials
 from chatapp.runs import loop
 from chatapp.runs.lease import Lease
 from chatapp.runs.supervisor import Supervisor, spawn
 from chatapp.runs.tool_pool import ToolPool
-from chatapp.toolbox import options
+from chatapp.server import reloadable
+from chatapp.toolbox import catalog, options, tool_process
 from chatapp.toolbox.servers import McpServers
 from tools import ToolContext
 from tools.definition import Tool
+from tools.execution import Executor, until
+from tools.process.handle import ToolProcess
+from tools.process.keeper import Keeper
+from tools.process.pipe import Loaded
 from tools.results import Outcome
 
 logger = logging.getLogger(__name__)
@@ -39,19 +44,28 @@ Chore = Callable[[], Coroutine[Any, Any, None]]
 class Runtime:
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
-        self._executor = tool_access.executor()
+        self._unused: ToolProcess | None = tool_process.first()
         self.hub = Hub()
         events.subscribe(self.hub.hear)
         self.start()
 
     def start(self) -> None:
         self.failing: set[str] = set()  # The chores that have failed, and haven't recovered yet.
+        self.is_stopping = False
+        self.hurry = asyncio.Event()  # It ends a shutdown's wait for calls.
+        self.tool_process = Keeper(self._launch_tool_process, self._adopt_tools)
+        self._executor = Executor(settings.LIMITS.tool_timeout, self.tool_process.run)
+        self._known_tools: dict[str, Tool] | None = None
+        self._has_tools = asyncio.Event()
+        if not settings.TOOLTRAIL_TOOLS:  # The server knows the built-in ones itself.
+            self._has_tools.set()
         self.mcp = McpServers()
         self.supervisor = Supervisor(self._drive, may_begin=self.mcp.is_ready)
         self._claude = Claude(options.provider())
         chores: dict[str, Chore] = {
             "leases": self.supervisor.sweep,
-            "tool catalogue": self.mcp.run,
+            "tool process": self.tool_process.keep,
+            "tool catalogue": self._keep_catalogue,
             "list of models": self._list_models,
             "sockets": self.hub.watch,
             "deletions": partial(_sweep, deletion.sweep, 60),
@@ -69,11 +83,14 @@ class Runtime:
         events.subscribe(self.supervisor.hear)
 
     async def stop(self, drain: bool = True) -> None:
-        await (self.supervisor.drain() if drain else self.supervisor.abandon())
+        self.is_stopping = True
+        await (self.supervisor.drain(self._until_writes_end) if drain else self.supervisor.abandon())
+        await self._executor.close()
         events.unsubscribe(self.supervisor.hear)
         for task in self._chores:
             task.cancel()
         await asyncio.wait(self._chores)
+        await self.tool_process.close()
         await self._claude.close()
 
     def try_tool(self, tool: Tool, given: Json, context: ToolContext) -> Outcome:
@@ -89,6 +106,35 @@ class Runtime:
             self._chores.append(spawn(trials.run(trial_id, self._claude)))
 
         self._loop.call_soon_threadsafe(start)
+
+    def renew_tools(self) -> None:
+        """Call from any thread."""
+        self._loop.call_soon_threadsafe(self.tool_process.renew)
+
+    def _launch_tool_process(self) -> ToolProcess:
+        process, self._unused = self._unused or tool_process.launch(), None
+        return process
+
+    async def _adopt_tools(self, loaded: Loaded) -> None:
+        reloadable.watch_tools(loaded.files)
+        if loaded.error:
+            return
+        has_changed = self._known_tools not in (None, loaded.tools)
+        catalog.adopt(loaded.tools)
+        if has_changed:
+            await lanes.write(catalog.record_local_tools, [each.name for each in catalog.mcp_configs()])
+        self._known_tools = loaded.tools
+        self._has_tools.set()
+
+    async def _keep_catalogue(self) -> None:
+        await self._has_tools.wait()
+        await self.mcp.run()
+
+    async def _until_writes_end(self) -> None:
+        ended = asyncio.create_task(self._executor.until_writes_end())
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(until(self.hurry, ended), settings.LIMITS.drain_seconds)
+        ended.cancel()
 
     async def _drive(self, lease: Lease) -> None:
         async with contextlib.aclosing(ToolPool(lease, self._executor, self.mcp.connections)) as tools:

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 _KEPT = "It is disabled, or not in the config. Its users' tokens are kept, in case it comes back."
 
+_adopted: dict[str, Tool] = {}
+
 
 @cache
 def builtin_tools() -> dict[str, Tool]:
@@ -30,8 +32,18 @@ def builtin_tools() -> dict[str, Tool]:
     return tools | {"ask_user": replace(tools["ask_user"], asks_user=True, checks_patterns=True)}
 
 
-@cache
 def installed_tools() -> dict[str, Tool]:
+    """A server has them from its tool process. That process, and a command, import them."""
+    return _adopted or _imported()
+
+
+def adopt(tools: dict[str, Tool]) -> None:
+    global _adopted
+    _adopted = tools
+
+
+@cache
+def _imported() -> dict[str, Tool]:
     return builtin_tools() | load_tools(settings.TOOLTRAIL_TOOLS, settings.TOOLTRAIL_TOOLS_FOLDER)
 
 

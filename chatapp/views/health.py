@@ -9,10 +9,15 @@ from chatapp.views.responses import plain_text
 
 @login_not_required
 def healthz(request: HttpRequest) -> HttpResponse:
+    running = runtime.running
+    if running and running.is_stopping:
+        return plain_text("The server is shutting down.\n", 503)
     try:
         Run.objects.exists()
     except Error:
         return plain_text("The database can't be reached.\n", 503)
-    if failing := sorted(runtime.running.failing if runtime.running else ()):
-        return plain_text(f"A background task has failed: {', '.join(failing)}.\n", 503)
+    if running and running.failing:
+        return plain_text(f"A background task has failed: {', '.join(sorted(running.failing))}.\n", 503)
+    if running and running.tool_process.keeps_failing:
+        return plain_text("The tool process keeps dying, or can't load the tools.\n", 503)
     return plain_text("ok\n")

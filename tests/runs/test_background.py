@@ -103,12 +103,13 @@ def test_stop_gives_it_a_final_result(api, asleep, is_waiting):
 
 @pytest.mark.parametrize("how", ["crash", "shutdown"])
 @pytest.mark.parametrize("asks", [False, True])
-def test_a_new_owner_ends_it_and_repeats_nothing(api, asleep, server, marks, monkeypatch, how, asks):
+def test_a_new_owner_ends_it_and_repeats_nothing(api, asleep, server, marks, monkeypatch, limit, how, asks):
     if asks:
         api.will(reply(call("pay", "p")))
         asleep.send("Pay").until("waiting")
     if how == "shutdown":
         monkeypatch.setattr("chatapp.runs.supervisor.DRAIN_SECONDS", 0.05)
+        limit(drain_seconds=0)
         server.on_loop(server._server.runtime.stop())
         server.resume()
     else:

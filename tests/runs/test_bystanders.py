@@ -17,16 +17,20 @@ from chatapp.runs import lease, supervisor
 from chatapp.server import runtime
 from tests.support.replies import Gate, Refusal, call, reply, text
 from tests.support.tab import eventually, soup
+from tools.process import keeper
 
 
-def test_an_async_tool_that_blocks_stops_no_other_run_and_obeys_stop(api, tab, open_tab, marks, caplog):
+def test_an_async_tool_that_blocks_stops_no_other_run_and_obeys_stop(
+    api, tab, open_tab, marks, caplog, monkeypatch
+):
+    monkeypatch.setattr(keeper, "ANSWER_SECONDS", 0.3)
     api.will(reply(call("freeze", "frozen")), reply(call("fetch", "other")))
     tab.send().has_calls(frozen="running")
     eventually(lambda: marks.count("frozen"))
     marks.release("other")
     open_tab().ask().has_calls(other="success")
     tab.stop().has_calls(frozen="cancelled")
-    assert "tool=freeze blocks its event loop" in caplog.text
+    assert "New calls go to a new tool process" in caplog.text
 
 
 def test_a_retried_write_leaves_another_conversations_rows_alone(api, tab, open_tab, monkeypatch, caplog):

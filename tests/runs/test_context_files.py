@@ -11,7 +11,7 @@ from tests.support.replies import call, reply
 
 
 @pytest.fixture(params=["blocking", "async"])
-def seen(request, monkeypatch):
+def seen(server, request, monkeypatch):
     """The files that each call of `echo` found."""
     seen = []
 
@@ -24,6 +24,7 @@ def seen(request, monkeypatch):
     tools, is_blocking = catalog.installed_tools(), request.param == "blocking"
     function = look if is_blocking else look_on_a_loop
     monkeypatch.setitem(tools, "echo", replace(tools["echo"], function=function, is_blocking=is_blocking))
+    server.crash()
     return seen
 
 

@@ -1,12 +1,13 @@
 """These kill and restart a real server process."""
 
-import json
 import signal
-import uuid
+import time
 
 import httpx2
+import psutil
 import pytest
 
+from chatapp.runs import supervisor
 from tests.support.replies import Gate, call, reply, text, thinking
 from tests.support.tab import eventually
 
@@ -49,37 +50,38 @@ def test_an_approval_waits_through_a_restart(api, process, tab):
     assert process.marks.count("a") == 1
 
 
-def test_a_call_that_kills_the_server_is_given_up_before_anyone_elses_run(api, process, tab):
-    def answer(body):
-        if "Bystander" in str(body):
-            process.marks.note("asked")
-            return reply(text("Fine", gate))
-        return {1: reply(call("kill_server", "a", after="asked")), 3: reply(call("kill_server", "b"))}.get(
-            len(body["messages"]), reply("I give up.")
-        )
-
-    gate, api.default = Gate(), answer
-    bystander = process.tab().send("Bystander").shows("Fine")
-    tab.socket.send(json.dumps({"type": "send", "id": str(uuid.uuid4()), "text": "Hello"}))
-    for _ in range(2):
-        assert process.process.wait(60) == -signal.SIGKILL
-        process.launch()
-    gate.open()
-    process.wait_until_ready().tab(tab.id).shows("I give up.").has_calls(a="interrupted", b="error")
-    assert process.tab(bystander.id).until("idle").text == "BystanderFine"
-    assert process.marks.count("kills") == 2
-
-
-def test_sigterm_drains_briefly_and_hands_the_rest_over(api, process, tab):
-    api.will(reply(call("write", "quick"), call("write", "stuck")))
-    tab.send().has_calls(quick="running", stuck="running")
+def test_a_write_ends_during_a_deploy_and_the_next_server_sends_its_result(api, process, tab):
+    api.will(reply(call("write", "long"), call("read", "safe")))
+    tab.send().has_calls(long="running", safe="running")
+    eventually(lambda: process.marks.count("long"))
+    for each in psutil.Process(process.process.pid).children(recursive=True):
+        each.terminate()  # As systemd does.
     process.process.send_signal(signal.SIGTERM)
     eventually(lambda: "Shutting down" in process.log.read_text())
-    process.marks.release("quick")
+    time.sleep(supervisor.DRAIN_SECONDS + 1)
+    assert httpx2.get(f"{process.url}/healthz").status_code == 503
+    process.marks.release("long")
     assert process.process.wait(30) == 0
     assert "Traceback" not in process.log.read_text()
     assert len(api.requests) == 1
-    process.start().tab(tab.id).until("idle").has_calls(quick="success", stuck="interrupted")
+    process.marks.release("safe")
+    process.start().tab(tab.id).until("idle").has_calls(long="success", safe="success")
+    assert (api.results["long"]["content"], process.marks.count("long")) == ("result of long", 1)
+
+
+@pytest.mark.parametrize(("seconds", "signals"), [("1", 1), ("600", 2)])
+def test_the_wait_ends_at_its_limit_or_at_a_second_signal(api, process, seconds, signals):
+    process.environment["TOOLTRAIL_DRAIN_SECONDS"] = seconds
+    api.will(reply(call("write", "stuck")))
+    tab = process.start().create_admin().tab().send().has_calls(stuck="running")
+    eventually(lambda: process.marks.count("stuck"))
+    for _ in range(signals):
+        process.process.send_signal(signal.SIGTERM)
+        eventually(lambda: "Shutting down" in process.log.read_text())
+    assert process.process.wait(30) == 0
+    assert "Traceback" not in process.log.read_text()
+    process.start().tab(tab.id).until("idle").has_calls(stuck="interrupted")
+    assert process.marks.count("stuck") == 1
 
 
 def test_a_request_stays_exact_after_a_restart_with_other_tools(api, process, tab):

@@ -3,7 +3,6 @@
 import asyncio
 import io
 import os
-import signal
 import threading
 import time
 from pathlib import Path
@@ -134,16 +133,6 @@ def draw(width: int = 4, count: int = 1):
     if width:
         PIL.Image.new("RGB", (width, 40), "teal").save(file, "PNG")
     return ["Drawn", *[Image(file.getvalue())] * count]
-
-
-@tool(read_only=True)
-def kill_server(after: str = ""):
-    """Kill the process that runs it, once the call `after` has started as often as this one."""
-    marks = Marks()
-    marks.note("kills")
-    while after and marks.count(after) < marks.count("kills"):
-        time.sleep(0.01)
-    os.kill(os.getpid(), signal.SIGKILL)
 
 
 @tool

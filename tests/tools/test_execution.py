@@ -8,9 +8,10 @@ from decimal import Decimal
 import pytest
 
 from tests.support.definitions import tool_of
-from tools import ToolContext, execution, loops, tool
+from tools import ToolContext, tool
 from tools.definition import Tool
 from tools.execution import Executor
+from tools.hosting import Host
 
 
 def make(function, name="it", **options):
@@ -19,7 +20,7 @@ def make(function, name="it", **options):
 
 
 def run(function, **options):
-    return asyncio.run(Executor(10, 1000).run(make(function, **options), {}, ToolContext()))
+    return asyncio.run(Executor(10, Host(1000).run).run(make(function, **options), {}, ToolContext()))
 
 
 @dataclass
@@ -127,95 +128,20 @@ def test_an_async_tool_that_ignores_cancellation_still_times_out():
         try:
             await asyncio.Event().wait()
         except asyncio.CancelledError:
-            await asyncio.Event().wait()
+            await asyncio.sleep(5)
 
     assert run(stubborn, timeout=0.01).state == "interrupted"
 
 
-def test_stuck_calls_are_bounded_and_starve_no_other_tool(monkeypatch):
-    monkeypatch.setattr(execution, "MAX_THREADS_PER_TOOL", 40)
-    release = threading.Event()
-    stuck = make(lambda: release.wait(), timeout=0.01)
+def test_a_call_that_is_stopped_before_it_begins_never_begins():
+    begun = []
 
     async def main():
-        executor = Executor(10, 1000)
-        await asyncio.gather(*(executor.run(stuck, {}, ToolContext()) for _ in range(40)))
-        return [await executor.run(t, {}, ToolContext()) for t in (stuck, make(lambda: "ok", "other"))]
+        execution = Executor(10, Host(1000).run).start(make(lambda: begun.append(True)), {}, ToolContext())
+        execution.stop()
+        return await execution.ending
 
-    refused, other = asyncio.run(main())
-    release.set()
-    assert "40 earlier calls" in refused.text
-    assert other.text == "ok"
-
-
-def test_async_tools_share_a_loop_that_isnt_the_servers():
-    used = []
-
-    async def note():
-        used.append(asyncio.get_running_loop())
-
-    async def main():
-        executor = Executor(10, 1000)
-        for name in "one", "another":
-            await executor.run(make(note, name), {}, ToolContext())
-        return asyncio.get_running_loop()
-
-    assert asyncio.run(main()) is not used[0] is used[1]
-
-
-def test_an_async_tool_that_blocks_times_out_is_named_and_holds_up_no_other(monkeypatch, caplog):
-    monkeypatch.setattr(loops, "BLOCKED_SECONDS", 0.1)
-    executor, threads = Executor(10, 1000), []
-
-    async def quick():
-        return "Done"
-
-    async def both():
-        blocks, release = threading.Event(), threading.Event()
-
-        async def in_a_subtask():
-            threads.append(threading.current_thread().name)
-            blocks.set()
-            release.wait()
-
-        async def blocking():
-            await asyncio.create_task(in_a_subtask())
-
-        stuck = asyncio.create_task(executor.run(make(blocking, "stuck", timeout=0.5), {}, ToolContext()))
-        await asyncio.to_thread(blocks.wait)
-        outcomes = [await executor.run(make(quick), {}, ToolContext()), await stuck]
-        release.set()
-        while executor._shared_loop._pinged_at:  # noqa: ASYNC110 (Another thread clears it.)
-            await asyncio.sleep(0.005)
-        return [outcomes[0].text, outcomes[1].state]
-
-    assert [asyncio.run(both()) for _ in range(3)] == [["Done", "interrupted"]] * 3
-    assert caplog.text.count("tool=stuck blocks its event loop") == 2
-    assert threads == ["async-tools", "async-tools", "tool-stuck"]
-
-
-def test_an_async_call_that_timed_out_before_it_began_never_begins(monkeypatch):
-    monkeypatch.setattr(loops, "BLOCKED_SECONDS", 60)
-    blocks, release, begun, executor = threading.Event(), threading.Event(), [], Executor(10, 1000)
-
-    async def blocking():
-        blocks.set()
-        release.wait()
-
-    async def note():
-        begun.append(True)
-
-    async def main():
-        first = asyncio.create_task(executor.run(make(blocking), {}, ToolContext()))
-        await asyncio.to_thread(blocks.wait)
-        assert (await executor.run(make(note, timeout=0.01), {}, ToolContext())).state == "interrupted"
-        await asyncio.sleep(0)  # A cancelled task learns of it on the loop's next pass.
-        release.set()
-        await first
-        await executor.run(make(blocking), {}, ToolContext())
-
-    asyncio.run(main())
-    assert begun == []
+    assert (asyncio.run(main()), begun) == (None, [])
 
 
 def test_a_blocking_tool_learns_that_its_time_is_up():
@@ -227,5 +153,5 @@ def test_a_blocking_tool_learns_that_its_time_is_up():
         seen.put(context.is_cancelled)
 
     slow = Tool({"name": "slow", "input_schema": {"type": "object"}}, work, is_blocking=True, timeout=0.5)
-    assert asyncio.run(Executor(60, 1000).run(slow, {}, ToolContext())).state == "interrupted"
+    assert asyncio.run(Executor(60, Host(1000).run).run(slow, {}, ToolContext())).state == "interrupted"
     assert [seen.get(timeout=15), seen.get(timeout=15)] == [False, True]

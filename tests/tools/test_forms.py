@@ -7,6 +7,7 @@ import pytest
 from tools import ToolContext, forms
 from tools.definition import Tool
 from tools.execution import Executor
+from tools.hosting import Host
 from tools.schema.inputs import InvalidInput
 
 TITLED = [{"const": "s", "title": "Small"}, {"const": "l", "title": "Large"}]
@@ -60,4 +61,6 @@ def test_the_time_that_a_person_takes_is_not_the_tools():
 
     definition = {"name": "ask", "input_schema": {"type": "object"}}
     tool = Tool(definition, lambda _, context: context.on_question({}), is_blocking=False, is_remote=True)
-    assert asyncio.run(Executor(0.3, 100).run(tool, {}, ToolContext(on_question=think))).text == "yes"
+    assert (
+        asyncio.run(Executor(0.3, Host(100).run).run(tool, {}, ToolContext(on_question=think))).text == "yes"
+    )

@@ -22,6 +22,7 @@ from django.utils.translation import gettext_lazy
 from tests.support.definitions import tool_of
 from tools import Image, ToolContext, tool
 from tools.execution import Executor
+from tools.hosting import Host
 from tools.results import returned
 
 SALES = pd.DataFrame(
@@ -111,7 +112,9 @@ def test_what_cant_be_written_is_an_error_that_names_it(value, named):
 
 def run(function):
     schema = {"description": "A test.", "input_schema": {}}
-    return asyncio.run(Executor(10, 1000).run(tool_of(tool(schema=schema)(function)), {}, ToolContext()))
+    return asyncio.run(
+        Executor(10, Host(1000).run).run(tool_of(tool(schema=schema)(function)), {}, ToolContext())
+    )
 
 
 def test_a_queryset_is_whole_even_from_an_async_tool(transactional_db):

@@ -20,6 +20,8 @@ _SECRET_ARGUMENT = re.compile(
     r"(?:^|\0)-[\w-]*(?:key|token|secret|password|header|auth)[=\0]([^\0]+)", re.IGNORECASE
 )
 
+env_files: set[Path] = set()  # Those that entries have named, for `serve --reload`.
+
 
 class OAuth(BaseModel):
     """With no `clientId`, Tooltrail registers itself with the authorization server."""
@@ -131,6 +133,7 @@ def _local(name: str, entry: _Entry, section: Section) -> ServerConfig:
 
 
 def _env_file(file: Path) -> dict[str, str]:
+    env_files.add(file.resolve())
     try:
         with file.open("rb") as content:
             encoding = json.detect_encoding(content.read(4))

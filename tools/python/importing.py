@@ -4,7 +4,10 @@ import importlib
 import importlib.machinery
 import importlib.util
 import logging
+import os
+import site
 import sys
+import sysconfig
 import traceback
 from pathlib import Path
 from types import ModuleType
@@ -100,6 +103,20 @@ def search_last(folder: Path) -> None:
     """Let tool files import their neighbours, but never shadow an installed package."""
     if str(folder) not in sys.path:
         sys.path.append(str(folder))
+
+
+def authors_files(error: BaseException | None = None) -> list[Path]:
+    """The source files that were imported, or that failed with `error`, but for the installed packages'."""
+    names = [getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values())]
+    while error:
+        names += [frame.filename for frame in traceback.extract_tb(error.__traceback__)]
+        names += [error.filename] if isinstance(error, SyntaxError) else []
+        error = error.__cause__
+    folders = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
+    # Windows counts the environment's own folder, which may be the author's, among the sites.
+    libraries = tuple(f"{folder}{os.sep}" for folder in folders if folder != sys.prefix)
+    own = {name for name in names if isinstance(name, str) and not name.startswith(libraries)}
+    return sorted(Path(name).absolute() for name in own if name.endswith(".py"))
 
 
 def line_of(error: BaseException) -> str:

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 from uuid import UUID
 
+from django.conf import settings
 from django.core.management import CommandError
 
 from chatapp.claude import demo
 from chatapp.claude.client import Claude, SetupError
 from chatapp.claude.failures import Failure
 from chatapp.cli import Differs
-from chatapp.db import tool_access
 from chatapp.exchange.bundle import Unreadable
 from chatapp.exchange.importing import read_file
 from chatapp.management.base import DataCommand, printable
@@ -23,8 +23,9 @@ from chatapp.replay import calls, own_tools, recording, report, today, turns
 from chatapp.replay.asking import Payer
 from chatapp.replay.comparison import Comparison, Side, Verdict
 from chatapp.replay.recording import RecordedTurn
-from chatapp.toolbox import catalog, options
+from chatapp.toolbox import catalog, options, tool_process
 from tools.definition import DefinitionError, Tool
+from tools.execution import Executor
 from tools.text import shorten
 
 Placed = list[tuple[str, RecordedTurn]]  # Each turn, after the words that say where it is.
@@ -86,7 +87,7 @@ class Command(DataCommand, Payer):
             await claude.close()
 
     async def rerun_calls(self, placed: Placed, tools: own_tools.OwnTools) -> None:
-        executor = tool_access.executor()
+        executor = Executor(settings.LIMITS.tool_timeout, tool_process.host().run)
         recorded = [(place, turn, call) for place, turn in placed for call in turn.executions]
         for place, turn, call in recorded:
             self.announce(len(recorded), place, f"{call.name} {call.input}")

@@ -11,9 +11,10 @@ from chatapp.asgi import application
 from chatapp.claude.client import SetupError
 from chatapp.management.base import migrate
 from chatapp.management.reloading import watch_configured_files
-from chatapp.server import reloadable
+from chatapp.server import reloadable, runtime
 from chatapp.server.daphne import Server
-from chatapp.toolbox.catalog import installed_tools, mcp_configs, record_local_tools, replacements
+from chatapp.toolbox import tool_process
+from chatapp.toolbox.catalog import adopt, installed_tools, mcp_configs, record_local_tools, replacements
 from chatapp.toolbox.options import has_credentials
 from chatapp.views.accounts import setup_path
 from tools.definition import DefinitionError
@@ -28,7 +29,7 @@ class Command(BaseCommand):
         parser.add_argument("--host", default="127.0.0.1")
         parser.add_argument("--port", type=int, default=8000)
         parser.add_argument(
-            "--reload", action="store_true", help="Restart when a tool's code or a setting changes."
+            "--reload", action="store_true", help="Follow changes to the tools' code and the settings."
         )
 
     def handle(self, *args: Any, host: str, port: int, reload: bool, **options: Any) -> None:
@@ -39,8 +40,10 @@ class Command(BaseCommand):
         if not 0 <= port <= 65535:
             raise CommandError(f"--port must be from 0 to 65535, not {port}.", returncode=cant_listen)
         if parent:
-            watch_configured_files(parent.watcher)
+            watch_configured_files()
             port = port or parent.port
+        if settings.TOOLTRAIL_TOOLS:
+            _adopt_tools()
         try:
             tools, has_key = list(installed_tools()), has_credentials()
             servers = [config.name for config in mcp_configs()]
@@ -55,7 +58,8 @@ class Command(BaseCommand):
 
         def announce(port: int) -> None:
             if parent:
-                parent.report(port)
+                parent.on_tools_changed = runtime.current().renew_tools
+                reloadable.report(reloadable.Listening(port))
             address = settings.TOOLTRAIL_URL or f"http://{'[::1]' if host == '::1' else '127.0.0.1'}:{port}"
             self.stdout.write(f"Data:  {settings.TOOLTRAIL_HOME}\nModel: {model}\nTools: {', '.join(tools)}")
             for replacement in replacements():
@@ -76,6 +80,14 @@ class Command(BaseCommand):
             make_server(host, port, announce).run()
         except CommandError as error:
             raise CommandError(error, returncode=cant_listen) from error
+
+
+def _adopt_tools() -> None:
+    loaded = tool_process.first().loaded.result()
+    reloadable.watch_tools(loaded.files)
+    if loaded.error:
+        raise CommandError(loaded.error)
+    adopt(loaded.tools)
 
 
 def make_server(host: str, port: int, on_listening: Callable[[int], None]) -> Server:

@@ -1,0 +1,71 @@
+"""Starting the tool process, and what it sets up as it starts. This module loads before Django does."""
+
+import gc
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from functools import cache
+from typing import Any
+
+import django
+from asgiref.sync import ThreadSensitiveContext, sync_to_async
+from django.conf import settings
+from django.db import connections
+
+from chatapp import environment, startup
+from tools.hosting import Host
+from tools.process.child import Setup
+from tools.process.handle import ToolProcess
+
+
+@cache
+def first() -> ToolProcess:
+    """`serve` starts it at once, so that it loads while the server does."""
+    return launch()
+
+
+def launch() -> ToolProcess:
+    return ToolProcess(f"{__name__}:set_up", environment.set_by_files())
+
+
+def set_up(set_by_files: dict[str, str]) -> Setup:
+    """In the tool process. It has the server's variables, and is told which of them a file has set."""
+    gc.disable()  # Imports make many objects and almost no garbage.
+    environment.note_set_by_files(set_by_files)
+    startup.load_settings()
+    database: dict[str, Any] = settings.DATABASES["default"]
+    if "pool" in database["OPTIONS"]:
+        database["OPTIONS"]["pool"] |= environment.tools_pool()
+    django.setup()
+    loaded = load()
+    gc.freeze()
+    gc.enable()
+    return loaded
+
+
+def load() -> Setup:
+    from chatapp.toolbox import catalog
+
+    return Setup(catalog.installed_tools(), list(catalog.demo_tools().values()), host())
+
+
+def host() -> Host:
+    return Host(settings.LIMITS.max_stored_result_bytes, on_a_thread, on_a_loop)
+
+
+@contextmanager
+def on_a_thread() -> Iterator[None]:
+    """Around a blocking call, whose thread ends with it."""
+    try:
+        yield
+    finally:
+        connections.close_all()
+
+
+@asynccontextmanager
+async def on_a_loop() -> AsyncIterator[None]:
+    """Around an async call. Its queries get a thread of their own, and so wait for no other call's."""
+    async with ThreadSensitiveContext():
+        try:
+            yield
+        finally:
+            await sync_to_async(connections.close_all)()

@@ -1,0 +1,83 @@
+"""Tools that would harm whatever process they run in."""
+
+import ctypes
+import os
+import re
+import subprocess
+import sys
+import threading
+import time
+
+from django.contrib.auth.models import Group
+from django.db import transaction
+
+from tests.support.tools import Marks, block
+from tools import File, Table, ToolContext, tool
+
+Marks().note("imported")
+if Marks().count("die at start"):
+    threading.Timer(0.2, os._exit, [3]).start()
+
+HARMS = {
+    "lock": lambda: re.match(r"(a+)+$", "a" * 64 + "!"),
+    "exit": lambda: os._exit(7),
+    "segfault": lambda: ctypes.string_at(0),
+    "hang": threading.Event().wait,
+}
+
+
+@tool(read_only=True, timeout=6)
+def harm(how: str, context: ToolContext, after: str = ""):
+    """Do harm, once the call `after` has begun."""
+    marks = Marks()
+    marks.note(context.tool_use_id)
+    while after and not marks.count(after):
+        time.sleep(0.01)
+    HARMS[how]()
+
+
+@tool(timeout=6)
+async def block_the_loop(context: ToolContext):
+    """Block until released."""
+    return block(context)
+
+
+@tool(read_only=True)
+def take_memory(context: ToolContext):
+    """Hold 2 GB until released."""
+    taken = b"x" * 2_000_000_000
+    return [block(context), len(taken)]
+
+
+@tool(read_only=True)
+def pid():
+    """Print, and tell the process's id."""
+    print("Printed by a tool")
+    return os.getpid()
+
+
+@tool
+def start_a_program():
+    """Leave a process running."""
+    return subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"]).pid
+
+
+class Report(File):
+    """The server can't import it."""
+
+
+@tool(read_only=True)
+def large():
+    """Return the largest file and the longest table."""
+    return [Report(b"x" * 50_000_000, name="a.bin"), Table({"n": n} for n in range(500_000))]
+
+
+@tool
+def add_one(context: ToolContext, wait: bool = False):
+    """Read and then write in one transaction, with an order that no second reading would repeat."""
+    with transaction.atomic():
+        list(Group.objects.order_by("?"))
+        group = Group.objects.create(name=context.tool_use_id)
+        if wait:
+            block(context)
+    return group.name

@@ -1,0 +1,143 @@
+"""Inside the tool process: load the tools, and run the calls that the server sends."""
+
+import asyncio
+import contextlib
+import pkgutil
+import socket
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from tools.context import ToolContext
+from tools.definition import DefinitionError, Tool
+from tools.execution import Call, Clock
+from tools.hosting import Host
+from tools.process.pipe import Debugging, Ended, Loaded, Message, Ping, Pipe, Progress, Start, Stop
+from tools.python.importing import authors_files
+from tools.results import Image, Outcome, failed, raised
+
+PROGRESS_SECONDS = 0.05
+CLEAN_UP_SECONDS = 0.5  # For the `finally` blocks of async tools, at the exit.
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What the loader gives."""
+
+    installed: dict[str, Tool]  # The server is told of these.
+    others: list[Tool]  # It knows these already.
+    host: Host
+
+
+def main(server: socket.socket, loader: str, arguments: list[Any]) -> None:
+    pipe = Pipe(server)
+    _report_breakpoints(pipe)
+    try:
+        serve(pipe, lambda: pkgutil.resolve_name(loader)(*arguments))
+    finally:
+        import psutil  # Only now, since every start waits for this module's imports.
+
+        from tools.process.guard import kill
+
+        kill(psutil.Process().children(recursive=True))
+
+
+def serve(pipe: Pipe, load: Callable[[], Setup]) -> None:
+    """Until the server hangs up."""
+    try:
+        setup = load()
+    except BaseException as error:
+        words = str(error) if isinstance(error, DefinitionError) else traceback.format_exc()
+        pipe.send(Loaded({}, words, authors_files(error)))
+        return
+    described = {name: tool.without_function() for name, tool in setup.installed.items()}
+    pipe.send(Loaded(described, "", authors_files()))
+    _Calls(pipe, setup).run()
+
+
+def _report_breakpoints(pipe: Pipe) -> None:
+    def hook(*arguments: Any, **options: Any) -> Any:
+        pipe.send(Debugging())
+        return sys.__breakpointhook__(*arguments, **options)
+
+    sys.breakpointhook = hook
+
+
+class _Calls:
+    def __init__(self, pipe: Pipe, setup: Setup) -> None:
+        self._pipe, self._host = pipe, setup.host
+        self._tools = {tool.address: tool for tool in [*setup.others, *setup.installed.values()]}
+        self._loop = asyncio.new_event_loop()
+        self._running: dict[int, tuple[Call, asyncio.Task[None]]] = {}
+        self._progress: dict[int, str] = {}  # What is yet to be sent.
+        self._is_over = False
+
+    def run(self) -> None:
+        asyncio.set_event_loop(self._loop)
+        threading.Thread(target=self._listen, name="server", daemon=True).start()
+        while not self._is_over:
+            with contextlib.suppress(SystemExit, KeyboardInterrupt):  # From a task that a tool has started.
+                self._loop.run_forever()
+        for call, _task in self._running.values():
+            call.stopped.set()
+        tasks = asyncio.all_tasks(self._loop)
+        for task in tasks:
+            task.cancel()
+        if tasks:
+            self._loop.run_until_complete(asyncio.wait(tasks, timeout=CLEAN_UP_SECONDS))
+        self._loop.close()
+
+    def _listen(self) -> None:
+        try:
+            for message in self._pipe.messages():
+                self._loop.call_soon_threadsafe(self._hear, message)
+        finally:
+            self._loop.call_soon_threadsafe(self._end)
+
+    def _end(self) -> None:
+        self._is_over = True
+        self._loop.stop()
+
+    def _hear(self, message: Message) -> None:
+        match message:
+            case Ping():
+                self._pipe.send(message)
+            case Start(id) if message.tool not in self._tools:
+                self._pipe.send(Ended(id, failed("This call was not run: its tool's code has been removed.")))
+            case Start(id):
+                tool = self._tools[message.tool]
+                context = ToolContext(**message.context, on_progress=lambda text: self._note(id, text))
+                call = Call(tool, message.given, context, Clock(float("inf")), asyncio.Event())
+                self._running[id] = call, asyncio.create_task(self._perform(id, call))
+            case Stop(id) if id in self._running:
+                self._running[id][0].stopped.set()
+
+    async def _perform(self, id: int, call: Call) -> None:
+        try:
+            outcome = await self._host.run(call)
+            self._pipe.send(Ended(id, outcome and _plain(outcome)))
+        except Exception as error:  # Such as no more threads, or no memory for the result.
+            self._pipe.send(Ended(id, raised(error)))
+        finally:
+            call.clock.pause()
+            del self._running[id]
+
+    def _note(self, id: int, text: str) -> None:
+        """From any thread, at any rate."""
+        is_due = id in self._progress
+        self._progress[id] = text[:1000]
+        if not (is_due or self._is_over):
+            self._loop.call_soon_threadsafe(self._loop.call_later, PROGRESS_SECONDS, self._send_progress, id)
+
+    def _send_progress(self, id: int) -> None:
+        if id in self._progress:
+            self._pipe.send(Progress(id, self._progress.pop(id)))
+
+
+def _plain(outcome: Outcome) -> Outcome:
+    """Without the author's subclasses, which the server can't import."""
+    images = tuple(Image(bytes(image.data)) for image in outcome.images)
+    return replace(outcome, images=images, outputs=tuple(output.plain() for output in outcome.outputs))

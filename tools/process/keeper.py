@@ -1,0 +1,172 @@
+"""Keeping a tool process ready for new calls.
+
+There is one remedy for a process that has died, is frozen, has a call that never returns, or runs old code:
+start a new one for new calls, and let the old one finish its calls or be killed.
+"""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Awaitable, Callable
+
+from tools.definition import Tool
+from tools.execution import Call, until
+from tools.process.handle import Died, ToolProcess
+from tools.process.pipe import Loaded
+from tools.results import Outcome, failed
+
+logger = logging.getLogger(__name__)
+
+ANSWER_SECONDS = 1  # A process that takes longer to acknowledge a call counts as frozen.
+LOAD_SECONDS = 120
+STEADY_SECONDS = 10  # One that has lasted this long ends a series of failures.
+FAILURES_TO_REPORT = 3
+FIRST_BACKOFF_SECONDS, LONGEST_BACKOFF_SECONDS = 0.5, 30
+MOST_ALONE = 4  # Processes for calls that are run again. Each takes as much memory as the first.
+
+
+class Keeper:
+    def __init__(
+        self,
+        launch: Callable[[], ToolProcess],
+        on_loaded: Callable[[Loaded], Awaitable[None]],
+    ) -> None:
+        """`on_loaded` hears of each attempt to load the tools, before any call goes to that process."""
+        self._launch, self._on_loaded = launch, on_loaded
+        self._current: ToolProcess | None = None
+        self._alive: set[ToolProcess] = set()
+        self._wants_new = asyncio.Event()
+        self._alone = asyncio.Semaphore(MOST_ALONE)
+        self._failures = 0  # In a row.
+
+    @property
+    def keeps_failing(self) -> bool:
+        return self._failures >= FAILURES_TO_REPORT
+
+    async def keep(self) -> None:
+        """Until cancelled."""
+        while True:
+            self._wants_new.clear()
+            process = self._start()
+            loaded = await _loaded(process)
+            await self._on_loaded(loaded)
+            if loaded.error:
+                process.end()
+                if self._current:
+                    logger.error("The tools can't be loaded, so the old ones stay: %s", loaded.error)
+                else:
+                    logger.error("The tools can't be loaded: %s", loaded.error)
+                    self._failures += 1
+            else:
+                if self._current:
+                    logger.info("The tools are loaded again")
+                    self._current.retire()
+                self._current = process
+            if self._current:
+                await self._while_in_use(self._current)
+            if self._failures:
+                backoff = min(
+                    FIRST_BACKOFF_SECONDS * 2 ** min(self._failures - 1, 10), LONGEST_BACKOFF_SECONDS
+                )
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(self._wants_new.wait(), backoff)
+
+    def renew(self) -> None:
+        """The code has changed. The present process serves until the new one has loaded."""
+        self._wants_new.set()
+
+    async def close(self) -> None:
+        ending = [asyncio.wrap_future(process.ended) for process in self._alive]
+        for process in list(self._alive):
+            process.end()
+        if ending:
+            await asyncio.wait(ending, timeout=5)
+
+    async def run(self, call: Call) -> Outcome | None:
+        """A `tools.execution.Runner`."""
+        process = await self._answering(call)
+        if call.stopped.is_set():
+            return None
+        if process is None:
+            return failed(
+                "This call was not run: the process for tools keeps failing. An admin must see the log."
+            )
+        try:
+            return await process.run(call)
+        except asyncio.CancelledError:
+            self._replace(process, f"a call of {call.tool.name} doesn't end")
+            raise
+        except Died as death:
+            if call.tool.read_only and not call.tool.background:
+                return await self._run_alone(call)
+            return _interrupted(call.tool, death)
+
+    async def _while_in_use(self, process: ToolProcess) -> None:
+        ended = asyncio.wrap_future(process.ended)
+        steady = asyncio.get_running_loop().call_later(STEADY_SECONDS, setattr, self, "_failures", 0)
+        await until(self._wants_new, ended)
+        steady.cancel()
+        if ended.done():
+            logger.error("The tool process ended with %s", ended.result())
+            self._current = None
+            self._wants_new.clear()
+            # A death under a call is that tool's doing, and a backoff would punish everybody else.
+            self._failures += process.died_idle
+
+    async def _answering(self, call: Call) -> ToolProcess | None:
+        while not call.stopped.is_set():
+            process = self._current
+            if process is None:
+                if self.keeps_failing:
+                    return None
+                await asyncio.sleep(0.02)
+            elif not await process.answers_within(ANSWER_SECONDS):
+                self._replace(process, "a tool blocks its event loop, or holds the interpreter lock")
+            elif process is self._current:
+                return process
+        return None
+
+    async def _run_alone(self, call: Call) -> Outcome | None:
+        """Whichever of the calls killed their process, it takes no other with it a second time."""
+        call.clock.pause()
+        async with self._alone:
+            if call.stopped.is_set():
+                return None
+            process = self._start()
+            try:
+                await _loaded(process)
+                return None if call.stopped.is_set() else await process.run(call)
+            except Died as death:
+                words = "This call ended the process for tools twice, so it was given up."
+                return Outcome("interrupted", f"Error: {words} Don't call the tool again. ({death})")
+            finally:
+                process.retire()
+
+    def _replace(self, process: ToolProcess, why: str) -> None:
+        if process is self._current:
+            self._current = None
+            if not process.ended.done():
+                logger.warning("New calls go to a new tool process, because %s", why)
+                self._wants_new.set()
+        process.retire()
+
+    def _start(self) -> ToolProcess:
+        self._alive = {each for each in self._alive if not each.ended.done()}
+        process = self._launch()
+        self._alive.add(process)
+        return process
+
+
+async def _loaded(process: ToolProcess) -> Loaded:
+    try:
+        return await asyncio.wait_for(asyncio.wrap_future(process.loaded), LOAD_SECONDS)
+    except TimeoutError:
+        process.end()
+        return Loaded({}, f"Importing them took over {LOAD_SECONDS} s.", [])
+
+
+def _interrupted(tool: Tool, death: Died) -> Outcome:
+    words = "The process for tools ended while this call was running."
+    if not tool.read_only:
+        words += " Its outcome is unknown: it may or may not have taken effect."
+    return Outcome("interrupted", f"Error: {words} ({death})")
