@@ -18,7 +18,7 @@ from benchmarks.heavy import CALL_STATE, Case, Progress, started_file
 from benchmarks.servers import HERE, Tooltrail
 from tests.support.services import PostgreSQL, find
 
-TARGET_RATIO = 3
+TARGET_RATIO = 2
 PACE_SECONDS = 0.4
 TURNS_ALONE, ENOUGH_TURNS, FEWEST_TURNS = 7, 15, 5
 START_SECONDS = 15  # For a job to get under way.

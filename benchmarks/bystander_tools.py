@@ -1,6 +1,9 @@
 """The tools that Tooltrail is given in the bystander benchmark. A heavy one leaves a file when it starts."""
 
+import ctypes
 import os
+import re
+import threading
 import time
 from pathlib import Path
 
@@ -32,6 +35,51 @@ async def block_loop() -> str:
     _say_started()
     time.sleep(20)  # noqa: ASYNC251
     return "Done"
+
+
+@tool
+def hold_lock() -> bool:
+    """Hold the interpreter lock for good, in a regular expression."""
+    _say_started()
+    return bool(re.match(r"(a+)+$", "a" * 64 + "!"))
+
+
+@tool
+def exit_now() -> None:
+    """End the process."""
+    _say_started()
+    os._exit(1)
+
+
+@tool
+def segfault() -> None:
+    """Crash the process."""
+    _say_started()
+    ctypes.string_at(0)
+
+
+@tool
+def take_memory() -> int:
+    """Hold 2 GB for 30 seconds."""
+    taken = b"x" * 2_000_000_000
+    _say_started()
+    time.sleep(30)
+    return len(taken)
+
+
+@tool
+def never_return() -> None:
+    """Wait for good."""
+    _say_started()
+    threading.Event().wait()
+
+
+@tool
+def spin() -> None:
+    """Compute for good, in Python."""
+    _say_started()
+    while True:
+        pass
 
 
 @tool

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+import time
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack
@@ -99,6 +100,20 @@ async def calls(tool: str, server: Tooltrail, progress: Progress, runs: int = 1,
         progress.under_way.set()
 
 
+async def harm(tool: str, server: Tooltrail, progress: Progress, each: int = 1) -> None:
+    """Under way once a later call has been answered, which is after the swap if the tool causes one."""
+    begun = Progress()
+    async with asyncio.TaskGroup() as group:
+        group.create_task(calls(tool, server, begun, each=each))
+        await begun.under_way.wait()
+        start = time.perf_counter()
+        await asyncio.sleep(0.1)
+        await server.ask("calls:instant 1 0")
+        progress.note = f"the first call after it took {time.perf_counter() - start:.1f} s"
+        progress.under_way.set()
+        await asyncio.Event().wait()
+
+
 async def deep_quotes(server: Tooltrail, progress: Progress) -> None:
     log = [{"role": "user", "content": "Quote."}, {"role": "assistant", "content": ">" * QUOTES + " deepest"}]
     form = aiohttp.FormData()
@@ -140,9 +155,19 @@ async def many_tabs(server: Tooltrail, progress: Progress) -> None:
 
 CASES = {
     "upload": Case("A 1 GB upload", upload),
-    "blocking": Case("An `async def` tool in `time.sleep(20)`", partial(calls, "block_loop")),
+    "blocking": Case("An `async def` tool in `time.sleep(20)`", partial(harm, "block_loop")),
+    "lock": Case("A tool that holds the interpreter lock", partial(harm, "hold_lock")),
+    "exit": Case("A tool that exits", partial(harm, "exit_now")),
+    "segfault": Case("A tool that segfaults", partial(harm, "segfault")),
+    "memory": Case("A tool that takes 2 GB", partial(harm, "take_memory")),
+    "hang": Case("A tool that never returns", partial(harm, "never_return")),
+    "spin": Case("Eight tools that compute in Python for good", partial(harm, "spin", each=8)),
     "import": Case("An 89 MB import", large_import, seconds=45),
-    "atomic": Case("A tool that reads inside `atomic()` for 30 s", partial(calls, "read_in_transaction")),
+    "atomic": Case(
+        "A tool that reads inside `atomic()` for 30 s, on PostgreSQL",
+        partial(calls, "read_in_transaction"),
+        needs_postgresql=True,
+    ),
     "orm": Case(
         "200 two-second ORM tools, on PostgreSQL",
         partial(calls, "read_and_wait", runs=8, each=25),

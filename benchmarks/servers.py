@@ -75,9 +75,13 @@ class Server:
         await self.http.close()
         shutil.rmtree(self.folder)
 
+    def family(self) -> list[psutil.Process]:
+        """With Tooltrail's tool process."""
+        return [self.process, *self.process.children()]
+
     def cpu_seconds(self) -> float:
         # Linux's id for a process's CPU clock, as clock_getcpuclockid(3) gives. psutil counts in 10 ms steps.
-        return time.clock_gettime(~self.process.pid << 3 | 2)
+        return sum(time.clock_gettime(~each.pid << 3 | 2) for each in self.family())
 
     async def settle(self) -> None:
         """Wait until the server is at rest, because it may go on storing after it has answered."""

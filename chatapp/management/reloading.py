@@ -1,4 +1,4 @@
-"""What `serve --reload` watches besides imported modules."""
+"""What `serve --reload` watches besides imported modules. Its parent imports this, and so no model may be."""
 
 import contextlib
 from pathlib import Path
@@ -7,7 +7,6 @@ from django.apps import apps
 from django.conf import settings
 
 from chatapp.server.reloadable import Watch, report, watch_own_files, watch_tools
-from chatapp.toolbox import catalog
 from tools.definition import DefinitionError
 from tools.mcp import config, config_file
 from tools.python.importing import authors_files
@@ -21,7 +20,7 @@ def watch_configured_files() -> None:
     if settings.TOOLTRAIL_MCP_CONFIG:
         report(Watch(settings.TOOLTRAIL_MCP_CONFIG, servers_in))
         with contextlib.suppress(DefinitionError):
-            catalog.mcp_configs()
+            config.read(settings.TOOLTRAIL_MCP_CONFIG)
         for file in config.env_files:
             report(Watch(file))
     own_folders = {file.parent for file in authors_files()}
