@@ -191,6 +191,7 @@ LOGGING = {
     "root": {"handlers": ["console"], "level": "WARNING"},
     "loggers": {
         "chatapp": {"level": "INFO"},
+        "tools.process": {"level": "INFO"},
         "django": {"level": "ERROR"},
         "channels_redis": {"level": "CRITICAL"},
     },
