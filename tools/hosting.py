@@ -23,7 +23,7 @@ class Host:
 
     async def run(self, call: Call) -> Outcome | None:
         """A `tools.execution.Runner`."""
-        if call.stopped.is_set():
+        if call.stopped.is_set() or call.context.is_cancelled:
             return None
         call.clock.start()
         mask = Mask(call.context.secrets.values())
@@ -53,14 +53,16 @@ class Host:
     async def _on_the_loop(
         self, call: Call, begin: Callable[[], Awaitable[object]], mask: Mask
     ) -> Outcome | None:
-        async def work() -> object:
+        values: list[object] = []  # It keeps a result, even if the clean-up after it is cancelled.
+
+        async def work() -> None:
             try:
                 async with self.around_async():
-                    return await begin()
+                    if not call.context.is_cancelled:  # Another tool may have held the loop until after Stop.
+                        values.append(await begin())
             except BaseException as error:  # Even SystemExit: a tool may not end its process by raising.
-                if call.stopped.is_set() and isinstance(error, asyncio.CancelledError):
-                    raise
-                return raised(error, mask)
+                if not (call.stopped.is_set() and isinstance(error, asyncio.CancelledError)):
+                    values.append(raised(error, mask))
 
         task = asyncio.create_task(work())
         await until(call.stopped, task)
@@ -68,11 +70,11 @@ class Host:
             call.context.ended.set()
             task.cancel()
             await asyncio.wait([task])  # It may shield its last steps, and still have a result.
-        if task.cancelled():
+        if not values:
             return None
         # Encoding can take long, and a QuerySet refuses to query on an event loop.
         encoded: Outcome = await self._on_a_thread(
-            call, lambda: returned(task.result(), self.longest_result), mask
+            call, lambda: returned(values[0], self.longest_result), mask
         )
         return encoded
 

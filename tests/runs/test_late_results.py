@@ -56,6 +56,17 @@ def test_it_goes_with_an_export(api, ended_late, owner, open_tab):
     assert len(notes(api.requests[-1])) == 1
 
 
+def test_a_write_that_waited_behind_a_blocked_loop_never_begins_after_stop(api, tab, marks):
+    api.will(reply(call("freeze", "frozen"), call("fetch", "behind")))
+    tab.send().has_calls(frozen="running", behind="running")
+    eventually(lambda: marks.count("frozen"))
+    began = marks.count("behind")
+    tab.stop()
+    marks.release("frozen", "behind")
+    tab.has_calls(frozen="success").ask()
+    assert marks.count("behind") == began
+
+
 def test_a_read_only_call_and_an_async_one_stay_cancelled(api, tab, marks):
     api.will(reply(call("read", "read"), call("fetch", "async"), call("write", "write")))
     tab.send()

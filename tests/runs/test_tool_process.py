@@ -1,7 +1,10 @@
 """Real servers, beside tools that would take their process down."""
 
 import contextlib
+import os
+import pty
 import signal
+import subprocess
 
 import httpx2
 import psutil
@@ -125,6 +128,34 @@ def test_a_replaced_process_finishes_its_calls(api, node):
     patient.has_calls(patient="success")
     blocking.has_calls(loop="success")
     eventually(lambda: not psutil.pid_exists(int(first)))
+
+
+def test_a_tool_can_end_its_own_workers(api, node):
+    assert result_of(api, node, "give_up_on_a_worker") == "Gave up"
+
+
+def test_breakpoint_stops_in_the_tool_at_the_servers_terminal_and_outlasts_its_timeout(api, process):
+    source = "from tools import tool\n@tool(read_only=True, timeout=0.1)\ndef debug():\n"
+    (process.home / "mine.py").write_text(
+        source + "    'Stop.'\n    mine = 6 * 7\n    breakpoint()\n    return 1\n"
+    )
+    process.environment["TOOLTRAIL_TOOLS"] = str(process.home / "mine.py")
+    keyboard, terminal = pty.openpty()
+    with process.log.open("w") as log:
+        command = process.command("serve", "--port", "0")
+        process.process = subprocess.Popen(
+            command, env=process.environment, stdin=terminal, stdout=log, stderr=log
+        )
+    api.will(reply(call("debug", "a")))
+    process.wait_until_ready().create_admin().tab().ask().has_calls(a="error")
+    server = psutil.Process(process.process.pid)
+    eventually(lambda: "The tools are loaded again" in process.log.read_text(), 60)
+    os.write(keyboard, b"p mine\n")
+    eventually(lambda: "42\n(Pdb)" in process.log.read_text())
+    os.write(keyboard, b"c\n")
+    eventually(lambda: len(server.children()) == 2)
+    for each in keyboard, terminal:
+        os.close(each)
 
 
 def test_tools_are_imported_once_and_not_by_the_server_and_can_print(api, node):

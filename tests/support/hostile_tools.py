@@ -1,6 +1,8 @@
 """Tools that would harm whatever process they run in."""
 
 import ctypes
+import enum
+import multiprocessing
 import os
 import re
 import subprocess
@@ -60,6 +62,23 @@ def pid():
 def start_a_program():
     """Leave a process running."""
     return subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"]).pid
+
+
+@tool
+def give_up_on_a_worker():
+    """Leaving the block sends the worker SIGTERM."""
+    with multiprocessing.Pool(1) as pool:
+        pool.apply_async(time.sleep, [600]).wait(0.5)
+    return "Gave up"
+
+
+class Keys(enum.StrEnum):
+    CRM = "CRM_TOKEN"
+
+
+@tool(secrets=[Keys.CRM])
+def with_an_enum(context: ToolContext):
+    """The server can't import its secret's name."""
 
 
 class Report(File):

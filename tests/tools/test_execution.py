@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import queue
 import threading
 from dataclasses import dataclass
@@ -142,6 +143,27 @@ def test_a_call_that_is_stopped_before_it_begins_never_begins():
         return await execution.ending
 
     assert (asyncio.run(main()), begun) == (None, [])
+
+
+def test_a_result_outlasts_a_stop_that_comes_during_the_clean_up():
+    async def main():
+        cleaning = asyncio.Event()
+
+        @contextlib.asynccontextmanager
+        async def around():
+            yield
+            cleaning.set()
+            await asyncio.Event().wait()
+
+        async def pay():
+            return "Paid"
+
+        execution = Executor(10, Host(1000, around_async=around).run).start(make(pay), {}, ToolContext())
+        await cleaning.wait()
+        execution.stop()
+        return await execution.ending
+
+    assert asyncio.run(main()).text == "Paid"
 
 
 def test_a_blocking_tool_learns_that_its_time_is_up():

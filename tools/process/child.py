@@ -59,11 +59,14 @@ def serve(pipe: Pipe, load: Callable[[], Setup]) -> None:
 
 
 def _report_breakpoints(pipe: Pipe) -> None:
-    def hook(*arguments: Any, **options: Any) -> Any:
-        pipe.send(Debugging())
-        return sys.__breakpointhook__(*arguments, **options)
+    """A `sys.breakpointhook` of our own would stop the debugger in itself, and not in the tool."""
 
-    sys.breakpointhook = hook
+    def notice(event: str, arguments: tuple[object, ...]) -> None:
+        if event == "builtins.breakpoint":
+            pipe.send(Debugging())
+
+    if sys.stdin and sys.stdin.isatty():
+        sys.addaudithook(notice)
 
 
 class _Calls:
@@ -71,7 +74,8 @@ class _Calls:
         self._pipe, self._host = pipe, setup.host
         self._tools = {tool.address: tool for tool in [*setup.others, *setup.installed.values()]}
         self._loop = asyncio.new_event_loop()
-        self._running: dict[int, tuple[Call, asyncio.Task[None]]] = {}
+        self._running: dict[int, Call] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
         self._progress: dict[int, str] = {}  # What is yet to be sent.
         self._is_over = False
 
@@ -81,7 +85,7 @@ class _Calls:
         while not self._is_over:
             with contextlib.suppress(SystemExit, KeyboardInterrupt):  # From a task that a tool has started.
                 self._loop.run_forever()
-        for call, _task in self._running.values():
+        for call in self._running.values():
             call.stopped.set()
         tasks = asyncio.all_tasks(self._loop)
         for task in tasks:
@@ -93,7 +97,7 @@ class _Calls:
     def _listen(self) -> None:
         try:
             for message in self._pipe.messages():
-                self._loop.call_soon_threadsafe(self._hear, message)
+                self._hear(message)
         finally:
             self._loop.call_soon_threadsafe(self._end)
 
@@ -102,18 +106,26 @@ class _Calls:
         self._loop.stop()
 
     def _hear(self, message: Message) -> None:
+        """On the listening thread, which hears of Stop even while a tool holds the loop."""
         match message:
             case Ping():
-                self._pipe.send(message)
+                self._loop.call_soon_threadsafe(self._pipe.send, message)
             case Start(id) if message.tool not in self._tools:
                 self._pipe.send(Ended(id, failed("This call was not run: its tool's code has been removed.")))
             case Start(id):
                 tool = self._tools[message.tool]
                 context = ToolContext(**message.context, on_progress=lambda text: self._note(id, text))
-                call = Call(tool, message.given, context, Clock(float("inf")), asyncio.Event())
-                self._running[id] = call, asyncio.create_task(self._perform(id, call))
-            case Stop(id) if id in self._running:
-                self._running[id][0].stopped.set()
+                self._running[id] = Call(tool, message.given, context, Clock(float("inf")), asyncio.Event())
+                self._loop.call_soon_threadsafe(self._begin, id)
+            case Stop(id):
+                if call := self._running.get(id):
+                    call.context.ended.set()
+                    self._loop.call_soon_threadsafe(call.stopped.set)
+
+    def _begin(self, id: int) -> None:
+        task = asyncio.create_task(self._perform(id, self._running[id]))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
 
     async def _perform(self, id: int, call: Call) -> None:
         try:

@@ -33,14 +33,15 @@ class ToolProcess:
 
     def __init__(self, loader: str, *arguments: object) -> None:
         """`loader` is the "module:name" of a function that makes a `child.Setup` from the `arguments`."""
-        self.loaded: Future[Loaded] = _pending()  # It has an error if the process dies first.
+        self.loaded: Future[Loaded] = _pending()  # It has an error if the process ends first.
         self.ended: Future[str] = _pending()  # How it ended.
-        self.is_debugged = False
         self.died_idle = False
         self._is_retired = False
         self._ids = itertools.count()
         self._replies: dict[int, Future[Message]] = {}
         self._calls: dict[int, Call] = {}
+        self._unended: set[int] = set()  # With the calls that were given up.
+        self._debugged: set[int] = set()  # One of them is at a debugger's prompt.
         self._outgoing: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._pipe: Pipe | None = None
         self._start(loader, arguments)
@@ -61,6 +62,7 @@ class ToolProcess:
             name: getattr(context, name) for name in ("user", "timezone", "tool_use_id", "files", "secrets")
         }
         self._calls[id_] = call
+        self._unended.add(id_)
         try:
             reply = self._ask(Start(id_, call.tool.address, call.given, fields))
             call.clock.start()
@@ -87,7 +89,7 @@ class ToolProcess:
             self._pipe.hang_up()
 
     def _end_if_done(self) -> None:
-        if self._is_retired and not self._calls and not self.is_debugged:
+        if self._is_retired and not self._calls and not self._debugged & self._unended:
             self.end()
 
     def _ask(self, message: Ping | Start) -> asyncio.Future[Any]:
@@ -101,7 +103,7 @@ class ToolProcess:
     def _start(self, loader: str, arguments: tuple[object, ...]) -> None:
         """A socket on loopback works alike on every system, and leaves the terminal to `print` and `pdb`."""
         listener, token = socket.create_server(("127.0.0.1", 0)), secrets.token_hex()
-        start = {"port": listener.getsockname()[1], "token": token, "path": sys.path}
+        start = {"port": listener.getsockname()[1], "token": token, "path": list(map(str, sys.path))}
         start |= {"loader": loader, "arguments": arguments}
         environment = {**os.environ, "TOOLTRAIL_TOOL_PROCESS": json.dumps(start)}
         self._process = subprocess.Popen([sys.executable, "-P", "-u", _HERE / "start.py"], env=environment)
@@ -161,10 +163,13 @@ class ToolProcess:
                 if call := self._calls.get(message.id):
                     call.context.progress(message.text)
             case Ping() | Ended():
+                self._unended.discard(message.id)
                 if reply := self._replies.pop(message.id, None):
                     reply.set_result(message)
+                else:
+                    self._end_if_done()
             case Debugging():
-                self.is_debugged = True
+                self._debugged = set(self._unended)
 
     def note_end(self, how: str) -> None:
         self.died_idle = not self._calls

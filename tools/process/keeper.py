@@ -38,6 +38,7 @@ class Keeper:
         self._wants_new = asyncio.Event()
         self._alone = asyncio.Semaphore(MOST_ALONE)
         self._failures = 0  # In a row.
+        self._is_loading = False
 
     @property
     def keeps_failing(self) -> bool:
@@ -47,21 +48,9 @@ class Keeper:
         """Until cancelled."""
         while True:
             self._wants_new.clear()
-            process = self._start()
-            loaded = await _loaded(process)
-            await self._on_loaded(loaded)
-            if loaded.error:
-                process.end()
-                if self._current:
-                    logger.error("The tools can't be loaded, so the old ones stay: %s", loaded.error)
-                else:
-                    logger.error("The tools can't be loaded: %s", loaded.error)
-                    self._failures += 1
-            else:
-                if self._current:
-                    logger.info("The tools are loaded again")
-                    self._current.retire()
-                self._current = process
+            self._is_loading = True
+            await self._load_new()
+            self._is_loading = False
             if self._current:
                 await self._while_in_use(self._current)
             if self._failures:
@@ -94,12 +83,33 @@ class Keeper:
         try:
             return await process.run(call)
         except asyncio.CancelledError:
-            self._replace(process, f"a call of {call.tool.name} doesn't end")
+            # The process may be well otherwise, so it serves until the new one does.
+            if call.clock.is_up.is_set() and process is self._current:
+                self._want_new(f"a call of {call.tool.name} doesn't end")
             raise
         except Died as death:
             if call.tool.read_only and not call.tool.background:
                 return await self._run_alone(call)
             return _interrupted(call.tool, death)
+
+    async def _load_new(self) -> None:
+        process = self._start()
+        try:
+            loaded = await _loaded(process)
+            await self._on_loaded(loaded)
+            if loaded.error and self._current:
+                logger.error("The tools can't be loaded, so the old ones stay: %s", loaded.error)
+            elif loaded.error:
+                logger.error("The tools can't be loaded: %s", loaded.error)
+                self._failures += 1
+            else:
+                if self._current:
+                    logger.info("The tools are loaded again")
+                    self._current.retire()
+                self._current = process
+        finally:
+            if process is not self._current:
+                process.end()
 
     async def _while_in_use(self, process: ToolProcess) -> None:
         ended = asyncio.wrap_future(process.ended)
@@ -121,7 +131,7 @@ class Keeper:
                     return None
                 await asyncio.sleep(0.02)
             elif not await process.answers_within(ANSWER_SECONDS):
-                self._replace(process, "a tool blocks its event loop, or holds the interpreter lock")
+                self._give_up_on(process)
             elif process is self._current:
                 return process
         return None
@@ -134,7 +144,9 @@ class Keeper:
                 return None
             process = self._start()
             try:
-                await _loaded(process)
+                loaded = await _loaded(process)
+                if loaded.error:
+                    return _interrupted(call.tool, Died("and a new one can't load the tools"))
                 return None if call.stopped.is_set() else await process.run(call)
             except Died as death:
                 words = "This call ended the process for tools twice, so it was given up."
@@ -142,13 +154,17 @@ class Keeper:
             finally:
                 process.retire()
 
-    def _replace(self, process: ToolProcess, why: str) -> None:
+    def _give_up_on(self, process: ToolProcess) -> None:
         if process is self._current:
             self._current = None
             if not process.ended.done():
-                logger.warning("New calls go to a new tool process, because %s", why)
-                self._wants_new.set()
+                self._want_new("a tool blocks its event loop, or holds the interpreter lock")
         process.retire()
+
+    def _want_new(self, why: str) -> None:
+        if not self._is_loading:
+            logger.warning("New calls go to a new tool process, because %s", why)
+            self._wants_new.set()
 
     def _start(self) -> ToolProcess:
         self._alive = {each for each in self._alive if not each.ended.done()}

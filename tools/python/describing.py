@@ -61,8 +61,8 @@ def describe(name: str, function: Callable[..., Any], mark: Mark) -> Tool:
         read_only=mark.read_only,
         needs_approval=mark.needs_approval,
         background=mark.background,
-        timeout=mark.timeout,
-        secrets=tuple(dict.fromkeys(mark.secrets)),
+        timeout=mark.timeout and float(mark.timeout),
+        secrets=tuple(dict.fromkeys(map(str.__str__, mark.secrets))),  # Plain, if they are an enum's.
         checks_patterns=model is None,
         origin=signature.namespace.get("__file__", ""),
     )

@@ -2,6 +2,7 @@ from daphne.management.commands import runserver
 
 from chatapp.management.base import migrate
 from chatapp.server.daphne import Server
+from chatapp.toolbox import catalog
 
 
 class Command(runserver.Command):  # type: ignore[misc]
@@ -12,3 +13,4 @@ class Command(runserver.Command):  # type: ignore[misc]
     def check_migrations(self) -> None:
         """Django would only warn of them, and our server needs its tables to start."""
         migrate()
+        catalog.installed_tools()  # Django watches only the modules that this process has imported.
