@@ -9,7 +9,7 @@ import contextlib
 import json
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from typing import Any, NamedTuple, TypedDict
 from uuid import UUID
 
@@ -26,6 +26,7 @@ TICK_SECONDS = 0.025
 ASK_SECONDS = 1
 # A node hears its own broadcasts, so this much silence means that its connection is dead.
 SILENCE_SECONDS = 4
+CLOSE_SECONDS = 1
 _GROUP = "nodes"
 _RELAYED = {kind.__name__: kind for kind in (events.Changed, events.Woken, events.WriteFailed)}
 
@@ -70,16 +71,13 @@ class Cluster:
         while True:
             layer = RedisPubSubChannelLayer(hosts=[self._url], prefix="tooltrail")
             try:
-                async with asyncio.timeout(SILENCE_SECONDS):
-                    channel = await layer.new_channel()
-                    await layer.group_add(_GROUP, channel)
-                async with asyncio.TaskGroup() as tasks:
-                    tasks.create_task(self._listen(layer, channel))
-                    tasks.create_task(self._speak(layer, channel))
-            except* (RedisError, OSError) as errors:
-                logger.warning("Redis can't be reached, so tabs on other nodes lag: %r", errors.exceptions[0])
-            with contextlib.suppress(RedisError, OSError):
-                await asyncio.wait_for(layer.flush(), SILENCE_SECONDS)
+                channel = await _first_of(_join(layer), seconds=SILENCE_SECONDS)
+                await _first_of(self._listen(layer, channel), self._speak(layer, channel))
+            except (RedisError, OSError) as error:
+                logger.warning("Redis can't be reached, so tabs on other nodes lag: %r", error)
+            finally:
+                with contextlib.suppress(RedisError, OSError):
+                    await _first_of(layer.flush(), seconds=CLOSE_SECONDS)
             await asyncio.sleep(1)
 
     def _on_event(self, event: events.Event) -> None:
@@ -165,6 +163,36 @@ class Cluster:
                 for part in parts[len(blocks[index].parts) - start :]:
                     blocks[index].add(part)
                 self._relay(mirror)
+
+
+async def _join(layer: Any) -> str:
+    channel: str = await layer.new_channel()
+    await layer.group_add(_GROUP, channel)
+    return channel
+
+
+async def _first_of(*works: Coroutine[Any, Any, Any], seconds: float | None = None) -> Any:
+    """The result of the first to end. None of them outlives this call.
+
+    All use of Redis goes through here, because its client can lose a cancellation: it sends with
+    `asyncio.wait_for`, which on Python 3.11 ignores one that comes just as the sending ends.
+    """
+    tasks = [asyncio.create_task(work) for work in works]
+    try:
+        done, _pending = await asyncio.wait(tasks, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+        if not done:
+            raise TimeoutError
+        return done.pop().result()
+    finally:
+        ended = asyncio.gather(*tasks, return_exceptions=True)
+        _cancel_until_done(tasks)
+        await ended
+
+
+def _cancel_until_done(tasks: list[asyncio.Task[Any]]) -> None:
+    going = [task for task in tasks if task.cancel()]
+    if going:
+        asyncio.get_running_loop().call_later(TICK_SECONDS, _cancel_until_done, going)
 
 
 def _counts(response: Response) -> list[int]:

@@ -43,7 +43,8 @@ class Socket(WebSocketProtocol):  # type: ignore[misc]
         """A tab that doesn't read holds up its own feed, and nothing else."""
         if not self.writable.is_set():
             try:
-                await asyncio.wait_for(self.writable.wait(), STALL_SECONDS)
+                async with asyncio.timeout(STALL_SECONDS):
+                    await self.writable.wait()
             except TimeoutError:
                 self.dropConnection(abort=True)
 
