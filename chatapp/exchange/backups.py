@@ -28,6 +28,7 @@ from django.utils.duration import duration_string
 
 from chatapp import environment
 from chatapp.conversations import recovery
+from chatapp.db import migrating
 from chatapp.db.tool_routing import lives_elsewhere
 from chatapp.db.transactions import snapshot
 from chatapp.exchange import thread_key
@@ -117,7 +118,8 @@ def _migrate_to(targets: list[tuple[str, str]]) -> list[Any]:
         raise CantRestore("This database has users. Restore into a new data folder or database.")
     if any(is_backwards for _migration, is_backwards in executor.migration_plan(targets)):
         raise CantRestore("This database is newer than the backup. Restore into a new one.")
-    executor.migrate(targets)
+    with migrating.in_transactions(connection) as executor.progress_callback:
+        executor.migrate(targets)
     return _tables(executor.loader.project_state(targets).apps)
 
 

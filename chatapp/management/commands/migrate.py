@@ -1,0 +1,18 @@
+from typing import Any
+
+from django.core.management.commands import migrate
+from django.db import connections
+
+from chatapp.db import migrating
+
+
+class Command(migrate.Command):
+    """Django's, but safe to kill."""
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        with migrating.in_transactions(connections[options["database"]]) as self._on_progress:
+            super().handle(*args, **options)
+
+    def migration_progress_callback(self, action: str, migration: Any = None, fake: bool = False) -> None:
+        self._on_progress(action, migration, fake)
+        super().migration_progress_callback(action, migration, fake)
