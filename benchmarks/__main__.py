@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import AsyncExitStack
 from functools import partial
 
-from benchmarks import baseline, browser, heavy, load, long_history, turns
+from benchmarks import baseline, browser, crowds, heavy, load, long_history, turns
 from benchmarks.bystander import TARGET_RATIO, can_run, measure
 from benchmarks.model import Model
 from benchmarks.servers import Chainlit, Relay, Server, Tooltrail
@@ -166,10 +166,24 @@ async def bystander(model: Model, url: str, cases: Iterable[heavy.Case] = heavy.
     table("A bystander's turn beside", [*columns, f"At most {TARGET_RATIO} ×"], rows)
 
 
+async def crowd(model: Model, url: str, cases: Iterable[heavy.Case] = crowds.CASES.values()) -> None:
+    rows: dict[str, Sequence[object]] = {}
+    for case in cases:
+        found = await crowds.measure(case, url)
+        verdict = found.verdict
+        if verdict == "Met" and found.median_ratio > crowds.TARGET_RATIO:
+            verdict = "**Missed**"
+        ratios = [found.median_ratio, found.worst_ratio]
+        rows[case.title] = [found.alone * 1000, *ratios, len(found.beside), found.note, verdict]
+    columns = ["Alone, ms", "Median, × alone", "Worst, × alone", "Turns", "The last crowd"]
+    table("A bystander's turn beside", [*columns, f"At most {crowds.TARGET_RATIO} ×"], rows)
+
+
 async def main() -> None:
-    in_order = streams, pinned, idle, page, tools, turn, early, history, growth, admin, bystander
+    in_order = streams, pinned, idle, page, tools, turn, early, history, growth, admin, bystander, crowd
     parts = {each.__name__: each for each in in_order}
     cases = {f"bystander:{name}": partial(bystander, cases=[case]) for name, case in heavy.CASES.items()}
+    cases |= {f"crowd:{name}": partial(crowd, cases=[case]) for name, case in crowds.CASES.items()}
     known = parts | cases
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=", ".join(known))

@@ -16,6 +16,7 @@ from django.urls import path, re_path  # noqa: E402
 
 from chatapp.live.consumer import ConversationConsumer  # noqa: E402
 from chatapp.server import runtime  # noqa: E402
+from chatapp.server.crowds import Crowds  # noqa: E402
 
 
 async def conversation_socket(scope: Any, receive: Any, send: Any) -> None:
@@ -31,4 +32,4 @@ sockets: list[Any] = [
     path("ws/c/<uuid:id>/", conversation_socket),  # type: ignore[arg-type]
     re_path("", WebsocketDenier.as_asgi()),  # type: ignore[arg-type]
 ]
-application = ProtocolTypeRouter({"http": http, "websocket": AuthMiddlewareStack(URLRouter(sockets))})
+application = ProtocolTypeRouter({"http": Crowds(http), "websocket": AuthMiddlewareStack(URLRouter(sockets))})

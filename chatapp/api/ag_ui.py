@@ -14,25 +14,56 @@ from django.contrib.auth.models import User
 from django.db import transaction
 from django.http import StreamingHttpResponse
 from ninja.errors import HttpError
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError, field_validator
 from pydantic.alias_generators import to_snake
 
 from chatapp.api import acting, ag_ui_events, ag_ui_messages, files
 from chatapp.api.following import on
 from chatapp.api.schemas import Choices, Decision, NewMessage
 from chatapp.api.turns import TurnPath
-from chatapp.conversations.refusals import Refused
+from chatapp.conversations.refusals import OverLimit, Refused
 from chatapp.db import lanes
 from chatapp.exchange import thread_key
 from chatapp.live.frames import Sender
 from chatapp.models import ApiToken, Conversation
+from chatapp.server import runtime
 from tools.json_values import as_object
 
 M = TypeVar("M", bound=BaseModel)
 
+MOST_VALUES = 100_000  # A client sends the whole history, at about ten for each message.
+MOST_ITEMS = 1_000  # In a list or mapping that is gone through, but for `messages`.
+MOST_STREAMS = 20  # Of one conversation. Each is worked out for its own client.
+
+
+class RunAgentInput(core.RunAgentInput):
+    """A request to run an agent. Only threadId, runId and messages are required."""
+
+    messages: list[core.Message] = Field(fail_fast=True)
+
+    @field_validator("tools", "context", "resume", "forwarded_props", mode="before")
+    @classmethod
+    def _is_short(cls, value: object) -> object:
+        if isinstance(value, list | dict) and len(value) > MOST_ITEMS:
+            raise ValueError(f"it has over {MOST_ITEMS:,} items")
+        return value
+
+    @field_validator("messages", mode="before")
+    @classmethod
+    def _have_short_lists(cls, messages: object) -> object:
+        if isinstance(messages, list):
+            for message in messages:
+                for name, value in as_object(message).items():
+                    if isinstance(value, list) and len(value) > MOST_ITEMS:
+                        raise ValueError(f"a message's {name} has over {MOST_ITEMS:,} items")
+        return messages
+
 
 async def respond(token: ApiToken, request: core.RunAgentInput) -> StreamingHttpResponse:
     sender = Sender(token.user, _conversation_id(token.user, request.thread_id), None)
+    if runtime.current().hub.waiters_on(sender.conversation_id) >= MOST_STREAMS:
+        await lanes.render(acting.own, sender)  # Another user's is a 404.
+        raise OverLimit("Too many requests are waiting for this thread. Try again in a moment.")
     said = {
         _as_uuid(each.id, sender.conversation_id): each for each in request.messages if each.role == "user"
     }

@@ -8,6 +8,8 @@ from ninja.errors import AuthenticationError, HttpError, ValidationError
 
 from chatapp.api.schemas import Problem
 from chatapp.conversations.refusals import Deleted, OverLimit, Refused
+from chatapp.db import full_disk
+from chatapp.live.parsing import TooManyValues
 from chatapp.models import Conversation, Message
 from chatapp.models.storage import NotStored
 from tools.text import clean, shorten
@@ -31,6 +33,8 @@ def explain(error: Exception | type[Exception]) -> tuple[int, str, str]:
     match error:
         case AuthenticationError():
             return 401, "Send a valid token as “Authorization: Bearer <token>”. Make one under Account.", ""
+        case HttpError() if isinstance(error.__cause__, TooManyValues):
+            return 413, f"The body is too large. {error.__cause__}", "body"
         case HttpError() if error.status_code == 400:  # Ninja's, for what the parser raised.
             return 400, f"The body must be a JSON object: {error.__cause__}", "body"
         case HttpError():
@@ -49,6 +53,8 @@ def explain(error: Exception | type[Exception]) -> tuple[int, str, str]:
         case Http404():
             return 404, "There is nothing at this address. See /api/openapi.json.", ""
     logger.error("A request to the API failed", exc_info=error if isinstance(error, Exception) else None)
+    if cause := full_disk.cause_of(error):
+        return 507, f"The server couldn't store it ({cause}). Tell an admin.", ""
     match error:
         case NotStored():
             return 507, f"The server couldn't store it ({error.strerror}). Tell an admin.", ""

@@ -42,15 +42,26 @@ class Following(Generic[T]):
 
     async def load(self) -> T:
         self._changes = self.follower.changes
-        return await on(lanes.render, self._load)
+        self.waiter.revision, found = await on(lanes.render, self._load)
+        return found
+
+    async def load_with_others(self) -> T:
+        """One load serves all who wait for this turn. Their `read` must be the same."""
+        self._changes, loads = self.follower.changes, self.follower.loads
+        turn = tuple(self._turn.path), self._turn.is_whole_run
+        key = turn, self.waiter.login, translation.get_language()
+        if key not in loads:
+            loads[key] = asyncio.create_task(on(lanes.render, self._load))
+        found: T
+        self.waiter.revision, found = await asyncio.shield(loads[key])
+        return found
 
     @snapshot()
-    def _load(self) -> T:
+    def _load(self) -> tuple[int, T]:
         if not still_valid([self.waiter.login]):
             raise AuthenticationError
         progress = turns.progress(self._turn)
-        self.waiter.revision = progress.conversation.revision
-        return self._read(progress)
+        return progress.conversation.revision, self._read(progress)
 
     async def news(self, seconds: float | None) -> None:
         """Wait for some, that long at most."""
@@ -75,14 +86,17 @@ async def answer(token: ApiToken, turn: TurnPath, seconds: float | None) -> Answ
     clock = asyncio.get_running_loop().time
     until = None if seconds is None else clock() + seconds
 
-    def read(progress: Progress) -> Answer | None:
-        return progress.answer() if progress.run.state != Run.State.RUNNING or is_late() else None
-
-    def is_late() -> bool:
-        return until is not None and clock() >= until
-
-    async with follow(token, turn, read) as following:
-        while True:
-            if (following.is_stale or is_late()) and (found := await following.load()):
-                return found
+    async with follow(token, turn, _answer_if_settled) as following:
+        found = await following.load()  # Its own, since another's may be older than what this request did.
+        while not found and (until is None or clock() < until):
             await following.news(None if until is None else until - clock())
+            if following.is_stale:
+                found = await following.load_with_others()
+    if found:
+        return found
+    async with follow(token, turn, Progress.answer) as late:
+        return await late.load()
+
+
+def _answer_if_settled(progress: Progress) -> Answer | None:
+    return None if progress.run.state == Run.State.RUNNING else progress.answer()

@@ -3,7 +3,6 @@
 from typing import Annotated, Any
 from uuid import UUID
 
-from ag_ui.core import RunAgentInput
 from django.http import HttpRequest, HttpResponseBase
 from ninja import Body, Query, Router
 
@@ -134,6 +133,6 @@ async def download(request: Request, conversation: UUID, call: str, number: int)
     by_alias=True,
     openapi_extra={"responses": {200: _EVENTS}},
 )
-async def run_agent(request: Request, body: RunAgentInput) -> HttpResponseBase:
+async def run_agent(request: Request, body: ag_ui.RunAgentInput) -> HttpResponseBase:
     """Stream a turn as AG-UI events. Approvals and questions are interrupts."""
     return await ag_ui.respond(request.auth, body)

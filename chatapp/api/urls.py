@@ -17,9 +17,9 @@ from ninja.operation import Operation
 from ninja.parser import Parser
 from ninja.security import HttpBearer
 
-from chatapp.api import errors, routes
-from chatapp.claude.blocks import Json, cleaned
-from chatapp.live import logins
+from chatapp.api import ag_ui, errors, routes
+from chatapp.claude.blocks import Json
+from chatapp.live import logins, parsing
 from chatapp.models import ApiToken
 
 
@@ -30,7 +30,10 @@ class Token(HttpBearer):
 
 class CleanJson(Parser):
     def parse_body(self, request: HttpRequest) -> Json:
-        if not isinstance(body := cleaned(json.loads(request.body)), dict):
+        is_ag_ui = request.resolver_match and request.resolver_match.url_name == "ag-ui"
+        text = request.body.decode(json.detect_encoding(request.body), "surrogatepass")
+        body = parsing.parse(text, ag_ui.MOST_VALUES if is_ag_ui else parsing.MOST_VALUES)
+        if not isinstance(body, dict):
             raise ValueError("it is another kind of value")
         return body
 

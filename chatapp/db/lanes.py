@@ -7,6 +7,8 @@ from typing import ParamSpec, TypeVar
 
 from django.db import Error, connection
 
+from chatapp.db import full_disk
+
 P = ParamSpec("P")
 T = TypeVar("T")
 
@@ -28,7 +30,8 @@ class Lane:
                 if connection.connection is not None and not connection.is_usable():  # PostgreSQL restarted.
                     reconnect()
                 return function(*args, **kwargs)
-            except Error:
+            except Error as error:
+                full_disk.cause_of(error)  # For /healthz.
                 reconnect()
                 raise
 

@@ -9,16 +9,23 @@ from django.utils.http import content_disposition_header
 
 from chatapp.claude.blocks import Json
 from chatapp.conversations import tables
-from chatapp.exchange import spreadsheets
+from chatapp.exchange import table_process
 from chatapp.models import files
 from chatapp.render import outputs
 from chatapp.render.paging import Paging
+from chatapp.render.shared_work import SharedWork, give_connection_back
 from tools.files import UNKNOWN_TYPE, safe_name
 
-_TABLE_FORMATS = {
-    "csv": (spreadsheets.as_csv, "text/csv; charset=utf-8"),
-    "xlsx": (spreadsheets.as_xlsx, "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"),
+_MEDIA_TYPES = {
+    "csv": "text/csv; charset=utf-8",
+    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
 }
+# A table with more cells or bytes than this is worth the start of a process.
+SMALL_CELLS = {"csv": 20_000, "xlsx": 2_000}
+SMALL_BYTES = 1_000_000
+
+_small_tables = SharedWork(at_once=1, most_waiting=100)
+_large_tables = SharedWork(at_once=2, most_waiting=50)
 
 
 def respond(
@@ -48,12 +55,28 @@ def respond(
 
 def _table_file(request: HttpRequest, conversation_id: UUID, table: Json) -> HttpResponse:
     suffix = request.GET.get("format", "csv")
-    if suffix not in _TABLE_FORMATS:
+    if suffix not in _MEDIA_TYPES:
         raise BadRequest("format must be csv or xlsx.")
-    write, media_type = _TABLE_FORMATS[suffix]
-    rows = tables.rows(conversation_id, table, Paging.asked(request.GET, table).order)
-    data = write([column["name"] for column in table["columns"]], rows)
-    return as_file(data, media_type, f"{table['title'].replace('/', '_') or 'table'}.{suffix}")
+    columns = tuple(column["name"] for column in table["columns"])
+    size = files.size(conversation_id, table["hash"])
+    is_large = table["count"] * len(columns) > SMALL_CELLS[suffix] or size > SMALL_BYTES
+    # Left to the middleware, it would be compressed again for each reader.
+    is_gzipped = is_large and suffix == "csv" and "gzip" in request.headers.get("Accept-Encoding", "")
+    job = table_process.Job(columns, Paging.asked(request.GET, table).order, suffix, is_gzipped)
+
+    def write() -> bytes:
+        stored = files.read(conversation_id, table["hash"])
+        if not is_large:
+            return table_process.write(job, stored)
+        give_connection_back()
+        return table_process.write_in_child(job, stored)
+
+    queue = _large_tables if is_large else _small_tables
+    data = queue.result((conversation_id, table["hash"], job), write)
+    response = as_file(data, _MEDIA_TYPES[suffix], f"{table['title'].replace('/', '_') or 'table'}.{suffix}")
+    if is_gzipped:
+        response["Content-Encoding"], response["Vary"] = "gzip", "Accept-Encoding"
+    return response
 
 
 def as_file(data: bytes, media_type: str, name: str = "", opens: bool = False) -> HttpResponse:

@@ -11,7 +11,7 @@ from itertools import chain, islice
 from typing import Any
 
 from chatapp.conversations import amounts
-from chatapp.conversations.tables import NUMBER
+from chatapp.conversations.table_rows import NUMBER
 from tools.tables import Cell, Number, text_of
 
 BOM = "\ufeff"  # Without it, Excel misreads UTF-8.

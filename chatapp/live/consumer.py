@@ -1,7 +1,6 @@
 """The socket of one tab. Frames that come in become actions, and its feed supplies what goes out."""
 
 import asyncio
-import json
 import logging
 from typing import Any
 from urllib.parse import parse_qs, unquote
@@ -16,16 +15,17 @@ from django.utils import translation
 from django.utils.translation import gettext as _
 from pydantic import ValidationError
 
-from chatapp.claude.blocks import cleaned, to_json
+from chatapp.claude.blocks import to_json
 from chatapp.conversations.refusals import Refused
 from chatapp.conversations.side_effects import MayRepeat
-from chatapp.db import lanes
-from chatapp.live import frames
+from chatapp.db import full_disk, lanes
+from chatapp.live import frames, parsing
 from chatapp.live.hub import Hub
 from chatapp.live.logins import Login, still_valid, token_for
 from chatapp.live.outgoing import Ack, AckFields, Answer, Outgoing
 from chatapp.live.tab import BROKEN, Tab
 from chatapp.models import Conversation
+from chatapp.models.storage import NotStored
 from chatapp.render.addresses import number_in
 from chatapp.runs.supervisor import spawn
 from tools.text import clean, shorten
@@ -86,10 +86,12 @@ class ConversationConsumer(AsyncWebsocketConsumer):
     def answer(self, text: str) -> Answer:
         with translation.override(self.language):
             try:
-                frame = frames.FRAMES.validate_python(cleaned(json.loads(text)))
+                frame = frames.FRAMES.validate_python(parsing.parse(text))
             except ValidationError as error:
                 faults = "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
                 return {"type": "error", "message": _("Malformed frame. %s") % shorten(faults, 500)}
+            except parsing.TooManyValues as error:
+                return {"type": "error", "message": _("Malformed frame. %s") % error}
             except (ValueError, RecursionError):
                 return {"type": "error", "message": _("Malformed frame. It must be JSON text.")}
             id_ = str(frame.id) if frame.id else None
@@ -103,14 +105,13 @@ class ConversationConsumer(AsyncWebsocketConsumer):
                 return {"type": "error", "id": id_, "message": clean(str(refusal))}
             except Conversation.DoesNotExist:  # It was deleted a moment ago.
                 return {"type": "error", "id": id_, "message": _("This conversation doesn't exist.")}
-            except Error:
+            except (Error, NotStored) as error:
                 logger.exception("conversation=%s can't store a %s", self.sender.conversation_id, frame.type)
                 lanes.reconnect()
-                return {
-                    "type": "error",
-                    "id": id_,
-                    "message": _("That wasn't saved: the database refused a write."),
-                }
+                message = _("That wasn't saved: the database refused a write.")
+                if cause := full_disk.cause_of(error) or getattr(error, "strerror", ""):
+                    message = _("The server couldn't store it (%s). Tell an admin.") % cause
+                return {"type": "error", "id": id_, "message": message}
 
     async def send_frame(self, frame: Outgoing) -> None:
         text = to_json(frame)

@@ -1,8 +1,10 @@
 """Following a conversation: knowing when there is news of it. Nothing here knows HTML."""
 
 import asyncio
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any
 from uuid import UUID
 
 from django.db.models import Q, QuerySet
@@ -23,10 +25,13 @@ class Follower:
         self.streamed = streamed  # The response in flight.
         self.changes = self.failed_writes = 0
         self.readers: set[asyncio.Event] = set()  # Each is set whenever there is news.
+        self.loads: dict[Hashable, asyncio.Future[Any]] = {}  # Begun since the last change, for waiters.
 
     def hear(self, event: events.Event, streamed: events.Streamed | None) -> None:
         self.streamed = streamed
-        self.changes += isinstance(event, events.Changed)
+        if isinstance(event, events.Changed):
+            self.changes += 1
+            self.loads.clear()
         self.failed_writes += isinstance(event, events.WriteFailed)
         for reader in self.readers:
             reader.set()

@@ -63,6 +63,9 @@ class Hub:
             self._waiters.remove(waiter)
             self._leave(follower, waiter.nudged)
 
+    def waiters_on(self, conversation_id: UUID) -> int:
+        return sum(each.conversation_id == conversation_id for each in self._waiters)
+
     def _follower(self, id_: UUID) -> Follower:
         return self._followers.setdefault(id_, Follower(id_, self._streams.get(id_)))
 
@@ -115,9 +118,13 @@ class Hub:
                     tab.close(SIGNED_OUT)
                 elif tab.changes is None or tab.revision != revisions.get(tab.conversation_id, 0):
                     self.hear(events.Changed(tab.conversation_id))
-            for waiter in waiters:  # It finds out for itself what is wrong.
-                if waiter.login not in valid or waiter.revision != revisions.get(waiter.conversation_id):
-                    self.hear(events.Changed(waiter.conversation_id))
+            behind = {  # Each finds out for itself what is wrong.
+                waiter.conversation_id
+                for waiter in waiters
+                if waiter.login not in valid or waiter.revision != revisions.get(waiter.conversation_id)
+            }
+            for conversation_id in behind:
+                self.hear(events.Changed(conversation_id))
 
 
 def _revisions(conversation_ids: list[UUID]) -> dict[UUID, int]:

@@ -35,6 +35,10 @@ def exists(conversation_id: UUID, hash: str) -> bool:
     return default_storage.exists(path(conversation_id, hash))
 
 
+def size(conversation_id: UUID, hash: str) -> int:
+    return default_storage.size(path(conversation_id, hash))
+
+
 def has_any(conversation_id: UUID) -> bool:
     return default_storage.exists(str(conversation_id))
 

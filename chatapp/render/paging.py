@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 from django.core.exceptions import BadRequest
 
 from chatapp.claude.blocks import Json
-from chatapp.conversations import tables
+from chatapp.conversations import table_rows, tables
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Paging:
     width: int
     start: int = 0
     is_long: bool = False
-    order: tables.Order | None = None
+    order: table_rows.Order | None = None
 
     @classmethod
     def first(cls, table: Json) -> Self:
@@ -53,7 +53,7 @@ class Paging:
 
     def sorted_by(self, column: int) -> Self:
         """Each press of a heading goes one step: ascending, descending, and the tool's own order again."""
-        steps: list[tables.Order | None] = [(column, False), (column, True), None]
+        steps: list[table_rows.Order | None] = [(column, False), (column, True), None]
         return replace(
             self, start=0, order=steps[steps.index(self.order) + 1 if self.order in steps[:2] else 0]
         )

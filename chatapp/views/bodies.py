@@ -5,13 +5,14 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from asgiref.sync import markcoroutinefunction, sync_to_async
-from django.db import OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.utils.translation import gettext as _
 
 from chatapp.api import errors
 from chatapp.conversations import uploads
+from chatapp.conversations.refusals import OverLimit
+from chatapp.db import full_disk
 from chatapp.exchange import importing
 from chatapp.models.storage import NotStored
 from chatapp.render.usage import count
@@ -47,8 +48,12 @@ class BodyMiddleware:
             return await sync_to_async(_read_form)(request) or await self.get_response(request)
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
-        if isinstance(error, NotStored) or _is_full_database(error):
+        if isinstance(error, NotStored) or full_disk.cause_of(error):
             return _not_stored(request, error)
+        if isinstance(error, OverLimit):
+            response = plain_text(str(error), 429)
+            response["Retry-After"] = "10"
+            return response
         return None
 
 
@@ -65,11 +70,6 @@ def _read_form(request: HttpRequest) -> HttpResponse | None:
     return None
 
 
-def _is_full_database(error: Exception) -> bool:
-    code = getattr(error.__cause__, "sqlite_errorname", None) or getattr(error.__cause__, "sqlstate", None)
-    return isinstance(error, OperationalError) and code in ("SQLITE_FULL", "53100")
-
-
 def _too_large(request: HttpRequest) -> HttpResponse:
     route = route_of(request.path_info)
     if route in ("upload", "api:upload"):
@@ -80,7 +80,7 @@ def _too_large(request: HttpRequest) -> HttpResponse:
 
 
 def _not_stored(request: HttpRequest, error: Exception) -> HttpResponse:
-    cause = getattr(error, "strerror", None) or str(error)
+    cause = getattr(error, "strerror", None) or full_disk.cause_of(error) or str(error)
     logger.error("What was sent to the route %s can't be stored: %s", route_of(request.path_info), cause)
     return _refusal(request, _("The server couldn't store it (%s). Tell an admin.") % cause, 507)
 

@@ -2,6 +2,7 @@ from django.contrib.auth.decorators import login_not_required
 from django.db import Error
 from django.http import HttpRequest, HttpResponse
 
+from chatapp.db import full_disk
 from chatapp.models import Run
 from chatapp.server import runtime
 from chatapp.views.responses import plain_text
@@ -12,6 +13,8 @@ def healthz(request: HttpRequest) -> HttpResponse:
     running = runtime.running
     if running and running.is_stopping:
         return plain_text("The server is shutting down.\n", 503)
+    if full_disk.is_full():
+        return plain_text("The disk is full.\n", 503)
     try:
         Run.objects.exists()
     except Error:

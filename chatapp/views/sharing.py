@@ -1,14 +1,16 @@
 """Read-only links to a conversation."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import wraps
-from typing import Any
+from typing import Any, TypeVar
 from uuid import UUID
 
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.views import redirect_to_login
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.template.loader import render_to_string
+from django.utils import timezone, translation
 from django.views.decorators.http import require_safe
 
 from chatapp.claude import media
@@ -21,11 +23,16 @@ from chatapp.models import Conversation, Message, Share, ToolCall
 from chatapp.render import entries, transcript
 from chatapp.render.addresses import public_url
 from chatapp.render.present import compared
+from chatapp.render.shared_work import SharedWork
 from chatapp.render.viewer import Viewer, reader_of
 from chatapp.views import answers, files
 from chatapp.views.access import own_conversation
-from chatapp.views.present import stage_asked_for
+from chatapp.views.present import StageQuery, stage_asked_for
 from chatapp.views.responses import plain_text
+
+T = TypeVar("T")
+
+_readers = SharedWork(at_once=1, most_waiting=200)
 
 
 def links(request: HttpRequest, id: UUID) -> HttpResponse:
@@ -78,52 +85,75 @@ def _through_link(view: Callable[..., HttpResponse]) -> Callable[..., HttpRespon
     @require_safe
     @wraps(view)
     def checked(request: HttpRequest, token: str, **arguments: Any) -> HttpResponse:
-        with snapshot():
-            share = link_for(request, token)
-            if share is None:
-                return redirect_to_login(request.get_full_path())
-            response = view(request, share, reader_of(share, request.user), **arguments)
+        share = link_for(request, token)
+        if share is None:
+            return redirect_to_login(request.get_full_path())
+        response = view(request, share, reader_of(share, request.user), **arguments)
         response["X-Robots-Tag"] = "noindex"
         return response
 
     return checked
 
 
+def _for_all_readers(share: Share, viewer: Viewer, name: Hashable, work: Callable[[], T]) -> T:
+    """Readers who may see the same get one result. So `work` must not ask who reads."""
+
+    @snapshot()
+    def if_still_shared() -> T:
+        get_object_or_404(Share, pk=share.pk)  # Its conversation may have been erased during the wait.
+        return work()
+
+    locale = translation.get_language(), timezone.get_current_timezone_name()
+    return _readers.result((name, viewer, share.conversation.revision, locale), if_still_shared)
+
+
+def _entries(share: Share, viewer: Viewer) -> list[entries.Entry]:
+    return _for_all_readers(share, viewer, "entries", lambda: entries.load(share.branch, viewer))
+
+
 @_through_link
 def shared(request: HttpRequest, share: Share, viewer: Viewer) -> HttpResponse:
-    context = {
-        "title": share.title,
-        "token": share.token,
-        "transcript": transcript.still(share.branch, viewer),
-    }
-    return render(request, "chat/shared.html", context)
+    def page() -> str:
+        context = {
+            "title": share.title,
+            "token": share.token,
+            "transcript": transcript.still(share.branch, viewer),
+        }
+        return render_to_string("chat/shared.html", context)
+
+    return HttpResponse(_for_all_readers(share, viewer, "page", page))
 
 
 @_through_link
 def present(request: HttpRequest, share: Share, viewer: Viewer) -> HttpResponse:
-    stage = stage_asked_for(request, share.branch, viewer, share.compared)
-    context = {"stage": stage, "title": share.title, "back": share.get_absolute_url()}
-    return render(request, "present/page.html", context)
+    def page() -> str:
+        stage = stage_asked_for(request, share.branch, viewer, share.compared)
+        context = {"stage": stage, "title": share.title, "back": share.get_absolute_url()}
+        return render_to_string("present/page.html", context)
+
+    asked = tuple(request.GET.get(name) for name in StageQuery.base_fields)
+    return HttpResponse(_for_all_readers(share, viewer, ("present", asked), page))
 
 
 @_through_link
+@snapshot()
 def answer(request: HttpRequest, share: Share, viewer: Viewer, last: int) -> HttpResponse:
     return answers.as_markdown(get_object_or_404(share.branch.messages(), pk=last))
 
 
 @_through_link
 def call_value(request: HttpRequest, share: Share, viewer: Viewer, id: int, field: str) -> HttpResponse:
-    shown = {call.pk for entry in entries.load(share.branch, viewer) for call in entry.calls.values()}
+    shown = {call.pk for entry in _entries(share, viewer) for call in entry.calls.values()}
     if not (viewer.sees_details and id in shown and field in ("input", "result")):
         raise Http404
-    return plain_text(getattr(ToolCall.objects.only(field).get(pk=id), field))
+    return plain_text(getattr(get_object_or_404(ToolCall.objects.only(field), pk=id), field))
 
 
 @_through_link
 def output(
     request: HttpRequest, share: Share, viewer: Viewer, id: int, number: int, part: str
 ) -> HttpResponse:
-    shown = {call.pk: call for entry in entries.load(share.branch, viewer) for call in entry.calls.values()}
+    shown = {call.pk: call for entry in _entries(share, viewer) for call in entry.calls.values()}
     if id not in shown:
         raise Http404
     return downloads.respond(request, share.conversation_id, shown[id].outputs, number, part)
@@ -131,7 +161,7 @@ def output(
 
 @_through_link
 def file(request: HttpRequest, share: Share, viewer: Viewer, hash: str) -> HttpResponse:
-    shown = entries.load(share.branch, viewer)
+    shown = _entries(share, viewer)
     blocks = [block for entry in shown for block in entry.message.blocks]
     blocks += [block for entry in shown for call in entry.calls.values() for block in call.images]
     if not any(source["hash"] == hash for source in media.sources_in(blocks)):

@@ -1,6 +1,7 @@
 import base64
 import contextlib
 import io
+import math
 import random
 import sqlite3
 import uuid
@@ -11,6 +12,7 @@ from PIL import Image
 
 from chatapp.claude import media
 from chatapp.conversations import deletion
+from chatapp.db import full_disk
 from chatapp.models import Conversation
 from tests.support.files import attach, pdf, picture, upload
 from tests.support.replies import Gate
@@ -127,6 +129,7 @@ def test_a_full_database_is_named_too(owner, monkeypatch):
                 raise OperationalError(*error.args) from error
 
     monkeypatch.setattr(Conversation, "save", fill)
+    monkeypatch.setattr(full_disk, "_failed_at", -math.inf)  # So that later tests find /healthz well.
     assert "disk is full" in upload(owner, uuid.uuid4(), picture())["error"]
 
 

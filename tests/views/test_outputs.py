@@ -11,7 +11,7 @@ from django.core.files.storage import default_storage
 from openpyxl import load_workbook
 
 from chatapp.admin import try_it_results
-from chatapp.conversations import deletion, outputs, tables, unsent
+from chatapp.conversations import deletion, outputs, table_rows, unsent
 from chatapp.models import Assistant, CatalogTool, Conversation, Share, ToolCall, files
 from tests.support.files import picture
 from tests.support.output_tools import WORKBOOK
@@ -50,7 +50,7 @@ def test_claude_gets_only_whole_rows_that_fit(api, tab, limit):
 
 
 def test_sorting_is_by_value_and_stable_with_empty_cells_last(api, tab, owner, monkeypatch):
-    monkeypatch.setattr(tables, "_SORTED_AT_ONCE", 2)
+    monkeypatch.setattr(table_rows, "_SORTED_AT_ONCE", 2)
     values = [None, 10, "9", "Zoe", 10.0, "", -2, "émile", 10]
     api.will(reply(call("late_orders", rows=[[value, at] for at, value in enumerate(values)])))
     card = tab.ask().page.select_one("[data-table]")

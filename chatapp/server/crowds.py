@@ -1,0 +1,88 @@
+"""Letting a crowd in one by one, before Django spends a thread or a query on any of it.
+
+A crowd is the requests that are open at once for one share, or from one login for one download or
+one address of the API.
+"""
+
+import asyncio
+import json
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.conf import settings
+from django.utils import translation
+from django.utils.translation import gettext as _
+
+from chatapp.live.consumer import language_of
+
+BUSY_SHARE = 0.25
+SHORTEST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.01, 0.15
+LARGEST = 1_000  # A browser makes six requests at once.
+LARGEST_FOR_A_CONVERSATION = 100
+
+Application = Callable[[Any, Any, Any], Awaitable[None]]
+
+
+@dataclass
+class _Crowd:
+    size: int = 0
+    door: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+
+class Crowds:
+    """ASGI middleware. A request that comes alone isn't delayed."""
+
+    def __init__(self, application: Application) -> None:
+        self._application = application
+        self._crowds: dict[tuple[str, bytes], _Crowd] = {}
+
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        path = scope["path"]
+        if path.startswith("/s/"):
+            key = path.split("/")[2], b""
+        elif path.startswith("/api/"):
+            key = path, dict(scope["headers"]).get(b"authorization", b"")
+        elif path.startswith("/calls/") and path.endswith("/download/"):
+            key = path, dict(scope["headers"]).get(b"cookie", b"")
+        else:
+            await self._application(scope, receive, send)
+            return
+        crowd = self._crowds.setdefault(key, _Crowd())
+        if crowd.size >= (LARGEST_FOR_A_CONVERSATION if path.startswith("/api/conversations/") else LARGEST):
+            await _refuse(scope, send)
+            return
+        crowd.size += 1
+        try:
+            # All of AG-UI's threads have one address, and each of a user's runs may have a stream.
+            if crowd.size > (settings.LIMITS.max_runs if path == "/api/ag-ui" else 1):
+                async with crowd.door:
+                    await _pause()
+            await self._application(scope, receive, send)
+        finally:
+            crowd.size -= 1
+            if not crowd.size:
+                del self._crowds[key]
+
+
+async def _pause() -> None:
+    """Until the process has been busy for only a small share of it. So it follows what requests cost."""
+    start, cpu_at_start = time.monotonic(), time.process_time()
+    while True:
+        await asyncio.sleep(SHORTEST_PAUSE_SECONDS)
+        paused, busy = time.monotonic() - start, time.process_time() - cpu_at_start
+        if busy <= BUSY_SHARE * paused or paused >= LONGEST_PAUSE_SECONDS:
+            return
+
+
+async def _refuse(scope: Any, send: Any) -> None:
+    language = dict(scope["headers"]).get(b"accept-language", b"").decode("latin-1")
+    with translation.override(language_of({"accept-language": language}, {})):
+        text = _("Too many requests are waiting for this. Try again in a moment.")
+    media_type = b"text/plain; charset=utf-8"
+    if scope["path"].startswith("/api/"):
+        text, media_type = json.dumps({"error": text, "field": None}), b"application/json"
+    headers = [(b"content-type", media_type), (b"retry-after", b"10"), (b"cache-control", b"no-store")]
+    await send({"type": "http.response.start", "status": 429, "headers": headers})
+    await send({"type": "http.response.body", "body": text.encode()})

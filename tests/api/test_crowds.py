@@ -1,0 +1,143 @@
+"""Many requests for one thing: the work is done once, and past a limit the answer is 429."""
+
+import asyncio
+import gzip
+import json
+import subprocess
+import sys
+import threading
+import time
+from dataclasses import asdict
+
+import httpx2
+import pytest
+
+from chatapp.api import ag_ui, turns
+from chatapp.conversations.refusals import OverLimit
+from chatapp.exchange import downloads, table_process
+from chatapp.live import hub
+from chatapp.models import Share
+from chatapp.render import shared_work, transcript
+from chatapp.render.shared_work import SharedWork
+from chatapp.server import crowds, runtime
+from tests.support import outputs
+from tests.support.replies import Gate, call, reply, text
+from tests.support.tab import eventually
+
+
+@pytest.fixture
+def count_calls(monkeypatch):
+    def count_calls(module, name, seconds=0):
+        calls, original = [], getattr(module, name)
+
+        def counted(*arguments):
+            calls.append(arguments)
+            time.sleep(seconds)
+            return original(*arguments)
+
+        monkeypatch.setattr(module, name, counted)
+        return calls
+
+    return count_calls
+
+
+def waiting_on(bot):
+    async def count():
+        return runtime.running.hub.waiters_on(bot.id)
+
+    return count()
+
+
+def test_readers_share_a_page_but_no_language_and_no_revoked_link(server, tab, owner, meanwhile, count_calls):
+    owner.post(f"/c/{tab.ask().id}/share/", {"public": "on"})
+    link, renders = server.url + Share.objects.get().get_absolute_url(), count_calls(transcript, "still", 0.2)
+    with httpx2.Client() as strangers:
+        pages = [meanwhile(strangers.get, link) for _ in range(5)]
+        assert all("OK." in page.result().text for page in pages)
+        assert len(renders) == 1
+        assert 'lang="vi"' in strangers.get(link, headers={"Accept-Language": "vi"}).text
+        Share.objects.all().delete()
+        assert strangers.get(link).status_code == 404
+
+
+@pytest.mark.slow
+def test_a_large_table_is_written_once_and_in_a_child(
+    api, output_tools, tab, owner, monkeypatch, count_calls
+):
+    api.will(reply(call("late_orders", count=40)))
+    address = outputs.downloads(tab.ask().page)[0].partition("?")[0] + "?sort=1&descending=1"
+    expected = owner.get(address).content
+    monkeypatch.setattr(downloads, "SMALL_BYTES", 0)
+    here, apart = count_calls(table_process, "write"), count_calls(table_process, "write_in_child")
+    for _ in range(3):
+        response = owner.get(address, headers={"Accept-Encoding": "gzip"})
+        assert (response["Content-Encoding"], gzip.decompress(response.content)) == ("gzip", expected)
+    assert owner.get(address).content == expected
+    assert owner.get(address + "&format=xlsx").content.startswith(b"PK")
+    assert (len(here), len(apart)) == (0, 3)
+    monkeypatch.setattr(downloads, "_large_tables", SharedWork(at_once=1, most_waiting=0))
+    refused = owner.get(address)
+    assert (refused.status_code, refused["Retry-After"]) == (429, "10")
+
+
+@pytest.mark.slow
+def test_the_child_ends_with_the_server():
+    job, stored = table_process.Job(("a",), None, "xlsx"), b"[1]\n" * 500_000
+    command = [sys.executable, "-m", table_process.__name__, str(len(stored))]
+    given = json.dumps(asdict(job)).encode() + b"\n" + stored
+    child = subprocess.run(command, input=given, capture_output=True, timeout=60)  # Which closes its input.
+    assert (child.returncode, child.stdout, child.stderr) == (1, b"", b"")
+
+
+@pytest.mark.slow
+def test_requests_that_wait_on_a_run_share_its_loads(api, server, bot, meanwhile, monkeypatch, count_calls):
+    monkeypatch.setattr(crowds, "LARGEST_FOR_A_CONVERSATION", 10)
+    monkeypatch.setattr(ag_ui, "MOST_STREAMS", 10)
+    api.will(reply(text("One", gate := Gate(), " two")))
+    answers = [meanwhile(bot.ask, number=1) for _ in range(10)]
+    eventually(lambda: server.on_loop(waiting_on(bot)) == 10)
+    refused = bot.say(number=1)
+    assert (refused.status_code, refused.headers["retry-after"], refused.json()["field"]) == (429, "10", None)
+    stream = {"threadId": str(bot.id), "runId": "1", "messages": []}
+    assert bot.post(f"{bot.url}/api/ag-ui", json=stream).status_code == 429
+    assert bot.read().json()["state"] == "running"
+    time.sleep(hub.WATCH_SECONDS)
+    loads = count_calls(turns, "progress")
+    gate.open()
+    assert {answer.result()["text"] for answer in answers} == {"One two"}
+    assert len(loads) < 5
+    assert bot.ask(number=1)["text"] == "One two"
+
+
+def test_a_crowd_comes_in_one_by_one_and_nobody_else_waits_for_it(server):
+    came_in = []
+
+    async def application(scope, receive, send):
+        came_in.append(scope["path"])
+        await asyncio.sleep(0.01)
+
+    async def requests(paths):
+        door = crowds.Crowds(application)
+        await asyncio.gather(*(door({"path": path, "headers": []}, None, None) for path in paths))
+
+    server.on_loop(requests(["/s/a/", "/s/a/present/", "/s/b/", "/healthz", "/healthz"]))
+    assert came_in == ["/s/a/", "/s/b/", "/healthz", "/healthz", "/s/a/present/"]
+
+
+def test_a_failure_is_not_kept_and_a_result_not_for_long(monkeypatch):
+    work = SharedWork(at_once=1, most_waiting=1)
+    with pytest.raises(ZeroDivisionError):
+        work.result("key", lambda: 1 / 0)
+    monkeypatch.setattr(shared_work, "LONGEST_KEEP_SECONDS", 0.05)
+    assert work.result("key", lambda: time.sleep(0.05) or "old") == "old"
+    eventually(lambda: work.result("key", lambda: "new") == "new", 0.9)
+
+
+def test_past_the_limit_nobody_waits(meanwhile):
+    work, began, may_end = SharedWork(at_once=1, most_waiting=1), threading.Event(), threading.Event()
+    first = meanwhile(work.result, "a", lambda: began.set() or may_end.wait(10))
+    assert began.wait(10)
+    with pytest.raises(OverLimit):
+        work.result("b", str)
+    may_end.set()
+    assert first.result()
