@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import AsyncExitStack
 from functools import partial
 
-from benchmarks import baseline, browser, crowds, heavy, load, long_history, turns
+from benchmarks import baseline, browser, crowds, heavy, load, long_history, tool_process, turns
 from benchmarks.bystander import TARGET_RATIO, can_run, measure
 from benchmarks.model import Model
 from benchmarks.servers import Chainlit, Relay, Server, Tooltrail
@@ -136,6 +136,14 @@ async def history(model: Model, url: str) -> None:
     table("A further turn", [*(f"After {count} turns" for count in long_history.LENGTHS), "Multiple"], rows)
 
 
+async def process(model: Model, url: str) -> None:
+    found = await tool_process.calls()
+    rows: dict[str, Sequence[object]] = {name: [*times, times[1] - times[0]] for name, times in found.items()}
+    table("Milliseconds", ["In the caller's process", "In the tool process", "Added"], rows)
+    at_rest = await tool_process.megabytes_at_rest(url)
+    table("At rest", ["Server", "Tool process", "Its guard"], {"MB": at_rest})
+
+
 async def growth(model: Model, url: str) -> None:
     rows: dict[str, Sequence[object]] = {}
     for name, kind in (
@@ -180,7 +188,21 @@ async def crowd(model: Model, url: str, cases: Iterable[heavy.Case] = crowds.CAS
 
 
 async def main() -> None:
-    in_order = streams, pinned, idle, page, tools, turn, early, history, growth, admin, bystander, crowd
+    in_order = (
+        streams,
+        pinned,
+        idle,
+        page,
+        tools,
+        process,
+        turn,
+        early,
+        history,
+        growth,
+        admin,
+        bystander,
+        crowd,
+    )
     parts = {each.__name__: each for each in in_order}
     cases = {f"bystander:{name}": partial(bystander, cases=[case]) for name, case in heavy.CASES.items()}
     cases |= {f"crowd:{name}": partial(crowd, cases=[case]) for name, case in crowds.CASES.items()}

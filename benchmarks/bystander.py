@@ -66,8 +66,8 @@ async def measure(case: Case, model_url: str) -> Result:
             server.environment["DATABASE_URL"] = database.new_database()
         await stack.enter_async_context(server)
         bystander = await stack.enter_async_context(server.another_user())
-        alone = await _alone(bystander)
-        return await _beside(case, server, bystander, alone)
+        alone = await time_alone(bystander)
+        return await time_beside(case, server, bystander, alone)
 
 
 async def _turn(user: Tooltrail) -> float:
@@ -84,7 +84,7 @@ async def _turn(user: Tooltrail) -> float:
     return seconds if is_answered and list(states.values()) == ["success"] * len(TOOLS) else math.inf
 
 
-async def _alone(user: Tooltrail) -> float:
+async def time_alone(user: Tooltrail) -> float:
     times = []
     async with asyncio.timeout(20):
         await _turn(user)  # Past first uses.
@@ -95,7 +95,7 @@ async def _alone(user: Tooltrail) -> float:
     return statistics.median(times)
 
 
-async def _beside(case: Case, server: Tooltrail, bystander: Tooltrail, alone: float) -> Result:
+async def time_beside(case: Case, server: Tooltrail, bystander: Tooltrail, alone: float) -> Result:
     """A job that ends before there are enough turns is started again."""
     turns: list[asyncio.Task[float]] = []
     end = math.inf

@@ -95,4 +95,4 @@ async def measure(case: Case, model_url: str) -> bystander.Result:
     server = Tooltrail(model_url)
     server.environment["TOOLTRAIL_TOOLS"] = f"{HERE / 'bystander_tools.py'},{HERE / 'crowd_tools.py'}"
     async with server, server.another_user() as other:
-        return await bystander._beside(case, server, other, await bystander._alone(other))
+        return await bystander.time_beside(case, server, other, await bystander.time_alone(other))

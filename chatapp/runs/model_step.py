@@ -66,8 +66,8 @@ async def call_model(lease: Lease, api: ModelApi, tools: ToolPool, request: Requ
             await _follow(lease, tools, reading, streamed, closed)
         if reading.cancelled():  # By Stop. The files that were finished are still the user's.
             with suppress(TimeoutError):
-                fetching = container_files.fetch(api, claim.conversation_id, response, made)
-                await asyncio.wait_for(fetching, FETCH_AFTER_STOP_SECONDS)
+                async with asyncio.timeout(FETCH_AFTER_STOP_SECONDS):
+                    await container_files.fetch(api, claim.conversation_id, response, made)
         failure = None if reading.cancelled() else reading.result()
         return await tools.write(model_calls.finish, plan, response, failure, made)
     except LeaseLost:

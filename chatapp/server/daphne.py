@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import faulthandler
 import gc
 import signal
 import sys
@@ -22,6 +23,9 @@ from chatapp.server import bodies, runtime
 from chatapp.server.sockets import Socket
 
 reactor: Any = daphne.server.reactor
+
+HAND_OVER_SECONDS = 15  # After the wait for calls: for the runs, MCP servers and the tool process.
+EXIT_SECONDS = 5  # After that: for requests and threads, whose work nobody will see.
 
 
 @contextlib.contextmanager
@@ -94,7 +98,10 @@ class Server(daphne.server.Server):  # type: ignore[misc]
         loop = asyncio.get_running_loop()
         for number in signal.SIGINT, signal.SIGTERM:  # A second signal ends the wait for calls.
             signal.signal(number, lambda *_: loop.call_soon_threadsafe(self.runtime.hurry.set))
+        # A thread can't be cancelled, and a library may ignore it. The log then shows where each thread was.
+        faulthandler.dump_traceback_later(settings.LIMITS.drain_seconds + HAND_OVER_SECONDS, exit=True)
         await self.runtime.stop()
+        faulthandler.dump_traceback_later(EXIT_SECONDS, exit=True)
         applications = [
             task for each in self.connections.values() if (task := each.get("application_instance"))
         ]

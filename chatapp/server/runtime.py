@@ -133,7 +133,8 @@ class Runtime:
     async def _until_writes_end(self) -> None:
         ended = asyncio.create_task(self._executor.until_writes_end())
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(until(self.hurry, ended), settings.LIMITS.drain_seconds)
+            async with asyncio.timeout(settings.LIMITS.drain_seconds):
+                await until(self.hurry, ended)
         ended.cancel()
 
     async def _drive(self, lease: Lease) -> None:

@@ -4,9 +4,11 @@ import asyncio
 import contextlib
 import random
 import signal
+import sqlite3
 import time
 import uuid
 
+import httpx2
 import pytest
 
 from chatapp.db import events
@@ -101,3 +103,20 @@ def test_a_busy_node_ends_in_time(api, process, redis):
     process.start().create_admin()
     status, seconds = terminate_while_busy(process, random.Random(1))
     assert (status, seconds < 10) == (0, True), process.log.read_text()
+
+
+def test_a_request_that_cannot_be_cancelled_does_not_keep_the_server(process):
+    process.environment["DATABASE_URL"] = ""
+    process.start().create_admin()
+    with contextlib.closing(sqlite3.connect(process.home / "tooltrail.sqlite3")) as database:
+        database.execute("BEGIN IMMEDIATE")  # The request's write waits 20 s for this lock.
+        cookies, form = (
+            {"sessionid": process.session, "csrftoken": "a" * 32},
+            {"csrfmiddlewaretoken": "a" * 32},
+        )
+        with pytest.raises(httpx2.ReadTimeout):
+            httpx2.post(f"{process.url}/account/tokens/", data=form, cookies=cookies, timeout=1)
+        start = time.monotonic()
+        process.kill(signal.SIGTERM)
+        assert time.monotonic() - start < 12
+    assert "most recent call first" in process.log.read_text()

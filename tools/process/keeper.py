@@ -54,11 +54,7 @@ class Keeper:
             if self._current:
                 await self._while_in_use(self._current)
             if self._failures:
-                backoff = min(
-                    FIRST_BACKOFF_SECONDS * 2 ** min(self._failures - 1, 10), LONGEST_BACKOFF_SECONDS
-                )
-                with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(self._wants_new.wait(), backoff)
+                await self._back_off()
 
     def renew(self) -> None:
         """The code has changed. The present process serves until the new one has loaded."""
@@ -110,6 +106,12 @@ class Keeper:
         finally:
             if process is not self._current:
                 process.end()
+
+    async def _back_off(self) -> None:
+        doubled = FIRST_BACKOFF_SECONDS * 2 ** min(self._failures - 1, 10)
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(min(doubled, LONGEST_BACKOFF_SECONDS)):
+                await self._wants_new.wait()
 
     async def _while_in_use(self, process: ToolProcess) -> None:
         ended = asyncio.wrap_future(process.ended)
@@ -175,7 +177,8 @@ class Keeper:
 
 async def _loaded(process: ToolProcess) -> Loaded:
     try:
-        return await asyncio.wait_for(asyncio.wrap_future(process.loaded), LOAD_SECONDS)
+        async with asyncio.timeout(LOAD_SECONDS):
+            return await asyncio.wrap_future(process.loaded)
     except TimeoutError:
         process.end()
         return Loaded({}, f"Importing them took over {LOAD_SECONDS} s.", [])
