@@ -2,7 +2,7 @@
 x-node: &node
   build: { context: .., dockerfile: deploy/Dockerfile }
   restart: unless-stopped
-  stop_grace_period: 35s
+  stop_grace_period: 45s
   init: true
   env_file: .env
   environment:

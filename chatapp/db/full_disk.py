@@ -16,12 +16,17 @@ _failed_at = -math.inf
 
 
 def cause_of(error: object) -> str:
-    """The words for it, if the database failed for lack of room, which `is_full` remembers. Else blank."""
+    """The words for it, if the database failed for lack of room, which is also noted. Else blank."""
+    return "database or disk is full" if note(error) else ""
+
+
+def note(error: object) -> bool:
+    """Whether the database failed for lack of room. If so, `is_full` remembers it."""
     global _failed_at
     if not (isinstance(error, Error) and _is_for_lack_of_room(error.__cause__)):
-        return ""
+        return False
     _failed_at = time.monotonic()
-    return "database or disk is full"
+    return True
 
 
 def is_full() -> bool:

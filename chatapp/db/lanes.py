@@ -31,7 +31,7 @@ class Lane:
                     reconnect()
                 return function(*args, **kwargs)
             except Error as error:
-                full_disk.cause_of(error)  # For /healthz.
+                full_disk.note(error)  # For /healthz.
                 reconnect()
                 raise
 

@@ -21,7 +21,7 @@ def in_transactions(database: BaseDatabaseWrapper) -> Iterator[Callable[..., Non
     with ExitStack() as under_way:
 
         def on_progress(action: str, migration: Migration | None = None, fake: bool = False) -> None:
-            if migration is None:
+            if migration is None or not database.features.can_rollback_ddl:  # As an author's MySQL.
                 return
             if action.endswith("_success"):
                 if database.vendor != "sqlite":

@@ -72,7 +72,7 @@ def _table_file(request: HttpRequest, conversation_id: UUID, table: Json) -> Htt
         return table_process.write_in_child(job, stored)
 
     queue = _large_tables if is_large else _small_tables
-    data = queue.result((conversation_id, table["hash"], job), write)
+    data = queue.result(conversation_id, (table["hash"], job), write)
     response = as_file(data, _MEDIA_TYPES[suffix], f"{table['title'].replace('/', '_') or 'table'}.{suffix}")
     if is_gzipped:
         response["Content-Encoding"], response["Vary"] = "gzip", "Accept-Encoding"

@@ -19,7 +19,8 @@ from chatapp.live.consumer import language_of
 
 BUSY_SHARE = 0.25
 SHORTEST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.01, 0.15
-LARGEST = 1_000  # A browser makes six requests at once.
+FEW = 6  # What one browser asks for at once. At AG-UI's one address, each run may have a stream too.
+LARGEST = 1_000
 LARGEST_FOR_A_CONVERSATION = 100
 
 Application = Callable[[Any, Any, Any], Awaitable[None]]
@@ -32,7 +33,7 @@ class _Crowd:
 
 
 class Crowds:
-    """ASGI middleware. A request that comes alone isn't delayed."""
+    """ASGI middleware. The first few requests aren't delayed."""
 
     def __init__(self, application: Application) -> None:
         self._application = application
@@ -55,8 +56,7 @@ class Crowds:
             return
         crowd.size += 1
         try:
-            # All of AG-UI's threads have one address, and each of a user's runs may have a stream.
-            if crowd.size > (settings.LIMITS.max_runs if path == "/api/ag-ui" else 1):
+            if crowd.size > max(FEW, settings.LIMITS.max_runs if path == "/api/ag-ui" else 0):
                 async with crowd.door:
                     await _pause()
             await self._application(scope, receive, send)

@@ -104,7 +104,8 @@ def _for_all_readers(share: Share, viewer: Viewer, name: Hashable, work: Callabl
         return work()
 
     locale = translation.get_language(), timezone.get_current_timezone_name()
-    return _readers.result((name, viewer, share.conversation.revision, locale), if_still_shared)
+    key = name, viewer, share.conversation.revision, locale
+    return _readers.result(share.conversation_id, key, if_still_shared)
 
 
 def _entries(share: Share, viewer: Viewer) -> list[entries.Entry]:
@@ -131,7 +132,8 @@ def present(request: HttpRequest, share: Share, viewer: Viewer) -> HttpResponse:
         context = {"stage": stage, "title": share.title, "back": share.get_absolute_url()}
         return render_to_string("present/page.html", context)
 
-    asked = tuple(request.GET.get(name) for name in StageQuery.base_fields)
+    query = StageQuery(request.GET)
+    asked = query.is_valid() and tuple(query.cleaned_data.values())
     return HttpResponse(_for_all_readers(share, viewer, ("present", asked), page))
 
 

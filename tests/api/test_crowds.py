@@ -16,7 +16,7 @@ from chatapp.api import ag_ui, turns
 from chatapp.conversations.refusals import OverLimit
 from chatapp.exchange import downloads, table_process
 from chatapp.live import hub
-from chatapp.models import Share
+from chatapp.models import Assistant, Share
 from chatapp.render import shared_work, transcript
 from chatapp.render.shared_work import SharedWork
 from chatapp.server import crowds, runtime
@@ -109,7 +109,8 @@ def test_requests_that_wait_on_a_run_share_its_loads(api, server, bot, meanwhile
     assert bot.ask(number=1)["text"] == "One two"
 
 
-def test_a_crowd_comes_in_one_by_one_and_nobody_else_waits_for_it(server):
+def test_a_crowd_comes_in_one_by_one_and_nobody_else_waits_for_it(server, monkeypatch):
+    monkeypatch.setattr(crowds, "FEW", 1)
     came_in = []
 
     async def application(scope, receive, send):
@@ -127,17 +128,30 @@ def test_a_crowd_comes_in_one_by_one_and_nobody_else_waits_for_it(server):
 def test_a_failure_is_not_kept_and_a_result_not_for_long(monkeypatch):
     work = SharedWork(at_once=1, most_waiting=1)
     with pytest.raises(ZeroDivisionError):
-        work.result("key", lambda: 1 / 0)
+        work.result("chat", "key", lambda: 1 / 0)
     monkeypatch.setattr(shared_work, "LONGEST_KEEP_SECONDS", 0.05)
-    assert work.result("key", lambda: time.sleep(0.05) or "old") == "old"
-    eventually(lambda: work.result("key", lambda: "new") == "new", 0.9)
+    assert work.result("chat", "key", lambda: time.sleep(0.05) or "old") == "old"
+    eventually(lambda: work.result("chat", "key", lambda: "new") == "new", 0.9)
 
 
-def test_past_the_limit_nobody_waits(meanwhile):
-    work, began, may_end = SharedWork(at_once=1, most_waiting=1), threading.Event(), threading.Event()
-    first = meanwhile(work.result, "a", lambda: began.set() or may_end.wait(10))
+def test_past_the_limit_nobody_waits_but_kept_results_and_other_chats_are_served(meanwhile):
+    work, began, may_end = SharedWork(at_once=2, most_waiting=1), threading.Event(), threading.Event()
+    work.result("chat", "kept", lambda: time.sleep(0.2) or "Kept")
+    first = meanwhile(work.result, "chat", "a", lambda: began.set() or may_end.wait(10))
     assert began.wait(10)
     with pytest.raises(OverLimit):
-        work.result("b", str)
+        work.result("chat", "b", str)
+    assert (work.result("chat", "kept", str), work.result("other", "a", lambda: "Own")) == ("Kept", "Own")
     may_end.set()
     assert first.result()
+
+
+def test_a_kept_page_shows_no_trace_that_has_been_hidden_since(api, tab, owner, client, count_calls):
+    Assistant.objects.create(name="Desk", is_default=True)
+    api.will(reply(call("echo", value="zzprivate")))
+    owner.post(f"/c/{tab.ask().id}/share/", {"public": "on"})
+    link = Share.objects.get().get_absolute_url()
+    count_calls(transcript, "still", 0.2)  # So it is kept for seconds.
+    assert "zzprivate" in client.get(link).text
+    Assistant.objects.update(shows_details=False)
+    assert "zzprivate" not in client.get(link).text
