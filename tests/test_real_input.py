@@ -5,11 +5,14 @@ import re
 import shutil
 
 import httpx2
+import pytest
 
 from tests.support.offline import ROOT
 from tests.support.replies import Refusal, call, reply
 from tests.support.servers import missing
 from tests.support.tab import eventually
+
+pytestmark = pytest.mark.slow
 
 LESSON = """
 from datetime import date
@@ -28,8 +31,6 @@ SALES = '''
 import functools
 import pandas as pd
 from tools import tool
-
-pytestmark = pytest.mark.slow
 
 def closed_years_only(function):
     @functools.wraps(function)

@@ -47,12 +47,14 @@ def test_a_call_can_be_viewed_in_the_converse_shape(traced):
 
 def test_edit_regenerate_and_move_between_versions(traced):
     button(traced, "Regenerate").click()
+    button(traced, "Go on anyway").click()
     expect(said(traced)).to_have_text(["Question", "OK."])
     until(traced, "idle")
     button(traced, "Edit").click()
     expect(traced.locator("#editor textarea")).to_have_value("Question")
     traced.locator("#editor textarea").fill("Better")
     button(traced, "Save and go on").click()
+    button(traced, "Go on anyway").click()
     expect(said(traced)).to_have_text(["Better", "OK."])
     until(traced, "idle")
     button(traced, "Previous version").click()

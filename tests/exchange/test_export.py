@@ -104,6 +104,7 @@ def test_a_version_1_file_still_opens_whole(owner):
         for each in again["tool_calls"]
         for name in ("ahead_until", "answers", "background_at", "is_async", "is_question", "outputs")
     )
+    assert not any(each.pop("ended_late") for each in again["tool_calls"])
     assert again == document
 
 

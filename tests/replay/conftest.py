@@ -44,9 +44,10 @@ def export(tmp_path):
 
 
 @pytest.fixture
-def change_tool(monkeypatch):
+def change_tool(server, monkeypatch):
     def change_tool(name, **fields):
         tools = catalog.installed_tools()
         monkeypatch.setitem(tools, name, replace(tools[name], **fields))
+        server.crash()
 
     return change_tool

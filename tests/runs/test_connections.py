@@ -191,7 +191,7 @@ def test_a_question_names_its_server_and_outlives_a_restart(api, tab, start, ser
     asks(api, tab, "paint", "a").until("waiting").shows("The server crm asks:").shows("Which <b>colour</b>?")
     eventually(lambda: not server.busy_conversations)
     server.crash()
-    assert "choose from Red, Blue" in tab.act("answer", call=ToolCall.objects.get().pk, text="Tan")["message"]
+    assert 'one of ["Red","Blue"]' in tab.act("answer", call=ToolCall.objects.get().pk, text="Tan")["message"]
     tab.click("Blue").has_calls(a="success").until("idle").shows("colour: Blue")
     assert (api.results["a"]["content"], service.ran) == ("Painted Blue", ["paint"])
     asks(api, tab, "paint", "b").until("waiting").click("Decline").has_calls(b="error").until("idle")

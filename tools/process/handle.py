@@ -36,7 +36,7 @@ class ToolProcess:
         self.loaded: Future[Loaded] = _pending()  # It has an error if the process ends first.
         self.ended: Future[str] = _pending()  # How it ended.
         self.died_idle = False
-        self._is_retired = False
+        self.is_retired = False
         self._ids = itertools.count()
         self._replies: dict[int, Future[Message]] = {}
         self._calls: dict[int, Call] = {}
@@ -78,7 +78,7 @@ class ToolProcess:
 
     def retire(self) -> None:
         """End it once each of its calls has ended or was given up."""
-        self._is_retired = True
+        self.is_retired = True
         self._end_if_done()
 
     def end(self) -> None:
@@ -89,7 +89,7 @@ class ToolProcess:
             self._pipe.hang_up()
 
     def _end_if_done(self) -> None:
-        if self._is_retired and not self._calls and not self._debugged & self._unended:
+        if self.is_retired and not self._calls and not self._debugged & self._unended:
             self.end()
 
     def _ask(self, message: Ping | Start) -> asyncio.Future[Any]:

@@ -118,7 +118,7 @@ class Keeper:
         steady = asyncio.get_running_loop().call_later(STEADY_SECONDS, setattr, self, "_failures", 0)
         await until(self._wants_new, ended)
         steady.cancel()
-        if ended.done():
+        if ended.done() and not process.is_retired:
             logger.error("The tool process ended with %s", ended.result())
             self._current = None
             self._wants_new.clear()
@@ -161,7 +161,7 @@ class Keeper:
             self._current = None
             if not process.ended.done():
                 self._want_new("a tool blocks its event loop, or holds the interpreter lock")
-        process.retire()
+                process.retire()
 
     def _want_new(self, why: str) -> None:
         if not self._is_loading:
