@@ -100,8 +100,10 @@ async def calls(tool: str, server: Tooltrail, progress: Progress, runs: int = 1,
         progress.under_way.set()
 
 
-async def harm(tool: str, server: Tooltrail, progress: Progress, each: int = 1) -> None:
-    """Under way once a later call has been answered, which is after the swap if the tool causes one."""
+async def harm(
+    tool: str, server: Tooltrail, progress: Progress, each: int = 1, swap_seconds: float = 0
+) -> None:
+    """Under way once a later call has been answered, and after any swap that doesn't hold it up."""
     begun = Progress()
     async with asyncio.TaskGroup() as group:
         group.create_task(calls(tool, server, begun, each=each))
@@ -110,6 +112,7 @@ async def harm(tool: str, server: Tooltrail, progress: Progress, each: int = 1) 
         await asyncio.sleep(0.1)
         await server.ask("calls:instant 1 0")
         progress.note = f"the first call after it took {time.perf_counter() - start:.1f} s"
+        await asyncio.sleep(swap_seconds)
         progress.under_way.set()
         await asyncio.Event().wait()
 
@@ -161,7 +164,9 @@ CASES = {
     "segfault": Case("A tool that segfaults", partial(harm, "segfault")),
     "memory": Case("A tool that takes 2 GB", partial(harm, "take_memory")),
     "hang": Case("A tool that never returns", partial(harm, "never_return")),
-    "spin": Case("Eight tools that compute in Python for good", partial(harm, "spin", each=8)),
+    "spin": Case(
+        "Eight tools that compute in Python for good", partial(harm, "spin", each=8, swap_seconds=4)
+    ),
     "import": Case("An 89 MB import", large_import, seconds=45),
     "atomic": Case(
         "A tool that reads inside `atomic()` for 30 s, on PostgreSQL",

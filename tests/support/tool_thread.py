@@ -31,5 +31,8 @@ class ToolThread(ToolProcess):
         for work in far_side, near_side:
             threading.Thread(target=work, daemon=True).start()
 
+    def cpu_seconds(self):
+        return 0
+
     def end(self):
         self._pipe.hang_up()

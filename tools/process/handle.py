@@ -17,6 +17,8 @@ from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 from tools.execution import Call, until
 from tools.process.pipe import Debugging, Ended, Loaded, Message, Ping, Pipe, Progress, Start, Stop, encoded
 from tools.results import Outcome
@@ -54,6 +56,12 @@ class ToolProcess:
             return reply.done() and not reply.exception()
         finally:
             self._replies.pop(id_, None)
+
+    def cpu_seconds(self) -> float:
+        try:
+            return sum(psutil.Process(self.pid).cpu_times()[:2])
+        except psutil.Error:  # It has ended.
+            return 0
 
     async def run(self, call: Call) -> Outcome | None:
         """Raises Died."""

@@ -7,6 +7,7 @@ start a new one for new calls, and let the old one finish its calls or be killed
 import asyncio
 import contextlib
 import logging
+import time
 from collections.abc import Awaitable, Callable
 
 from tools.definition import Tool
@@ -18,6 +19,9 @@ from tools.results import Outcome, failed
 logger = logging.getLogger(__name__)
 
 ANSWER_SECONDS = 1  # A process that takes longer to acknowledge a call counts as frozen.
+# One that is merely slow to do so is replaced if it then computes for most of a second. Under a load that
+# keeps every process busy, a new one helps nobody, so there is a limit to their number.
+SLOW_SECONDS, BUSY_SECONDS, BUSY_SHARE, MOST_WHEN_BUSY = 0.01, 1, 0.7, 3
 LOAD_SECONDS = 120
 STEADY_SECONDS = 10  # One that has lasted this long ends a series of failures.
 FAILURES_TO_REPORT = 3
@@ -39,6 +43,7 @@ class Keeper:
         self._alone = asyncio.Semaphore(MOST_ALONE)
         self._failures = 0  # In a row.
         self._is_loading = False
+        self._measuring: asyncio.Task[None] | None = None
 
     @property
     def keeps_failing(self) -> bool:
@@ -61,6 +66,8 @@ class Keeper:
         self._wants_new.set()
 
     async def close(self) -> None:
+        if self._measuring:
+            self._measuring.cancel()
         ending = [asyncio.wrap_future(process.ended) for process in self._alive]
         for process in list(self._alive):
             process.end()
@@ -127,7 +134,7 @@ class Keeper:
 
     async def _answering(self, call: Call) -> ToolProcess | None:
         while not call.stopped.is_set():
-            process = self._current
+            process, asked_at = self._current, time.monotonic()
             if process is None:
                 if self.keeps_failing:
                     return None
@@ -135,8 +142,20 @@ class Keeper:
             elif not await process.answers_within(ANSWER_SECONDS):
                 self._give_up_on(process)
             elif process is self._current:
+                if time.monotonic() - asked_at > SLOW_SECONDS and not self._measuring:
+                    self._measuring = asyncio.create_task(self._replace_if_busy(process))
                 return process
         return None
+
+    async def _replace_if_busy(self, process: ToolProcess) -> None:
+        """Tools that compute in Python keep the interpreter lock from other calls, a moment at a time."""
+        before = process.cpu_seconds()
+        await asyncio.sleep(BUSY_SECONDS)
+        self._measuring = None
+        is_busy = process.cpu_seconds() - before > BUSY_SHARE * BUSY_SECONDS
+        alive = sum(not each.ended.done() for each in self._alive)
+        if is_busy and process is self._current and alive < MOST_WHEN_BUSY:
+            self._want_new("tools keep its interpreter busy")
 
     async def _run_alone(self, call: Call) -> Outcome | None:
         """Whichever of the calls killed their process, it takes no other with it a second time."""
