@@ -60,7 +60,7 @@ async function ask(socket, frame, done) {
 /** Ask before a new branch that could repeat side effects. @param {string} calls One on each line. */
 function mayRepeat(calls) {
   const dialog = /** @type {HTMLDialogElement} */ (one("#repeat"));
-  one("ul", dialog).replaceChildren(...calls.split("\n").map((call) => make("li", "", call)));
+  one("#repeated").replaceChildren(...calls.split("\n").map((call) => make("li", "", call)));
   dialog.returnValue = "";
   dialog.showModal();
   return new Promise((resolve) => {
