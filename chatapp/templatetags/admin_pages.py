@@ -32,8 +32,11 @@ def page_groups(context: template.Context, apps: list[dict[str, Any]]) -> list[G
         pages = [page for page in pages if page not in own]
         groups.append(Group(heading, own))
     groups = [group for group in [*groups, Group(_("Other"), pages)] if group.pages]
-    path = context["request"].path
-    current = [group for group in groups if any(page["admin_url"] in path for page in group.pages)]
+    for page in (page for group in groups for page in group.pages):
+        # Only the Overview has a `period`. It is also the front page.
+        is_front_page = page["object_name"] == "Overview" and bool(context.get("period"))
+        page["is_current"] = is_front_page or page["admin_url"] in context["request"].path
+    current = [group for group in groups if any(page["is_current"] for page in group.pages)]
     for group in current or groups[:1]:
         group.is_open = True
     return groups
