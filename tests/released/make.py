@@ -1,4 +1,4 @@
-"""Writes this folder's fixtures with a released Tooltrail. The present ones are from commit 1b66ac4.
+"""Writes the fixtures of a released Tooltrail, into a folder named after its commit.
 
 In a checkout of that commit, with its own environment:
 
@@ -21,12 +21,13 @@ from tests.support.replies import call, reply, thinking
 from tests.support.servers import ServerProcess
 from tests.support.services import PostgreSQL, find
 
-HERE = Path(__file__).parent
+COMMIT = subprocess.check_output(["git", "rev-parse", "--short=7", "HEAD"], text=True).strip()
+HERE = Path(__file__).with_name(COMMIT)
 AUDITOR = """
 from django.contrib.auth.models import Group, Permission, User
 from tests.support.servers import PASSWORD
 group = Group.objects.create(name="Auditors")
-group.permissions.add(Permission.objects.get(codename="view_reading"))
+group.permissions.add(Permission.objects.get(codename__in=["view_reading", "view_accessrecord"]))
 User.objects.create_user("auditor", password=PASSWORD, is_staff=True).groups.add(group)
 """
 WITHOUT_PATHS = """
@@ -101,6 +102,7 @@ def make(name, database_url):
 
 
 if __name__ == "__main__":
+    HERE.mkdir(exist_ok=True)
     make("sqlite", "")
     with closing(PostgreSQL()) as server:
         make("postgresql", server.new_database())

@@ -40,10 +40,14 @@ def sign_in(process):
         yield sign_in
 
 
-def unpack(database, folder):
-    with ZipFile(Path(__file__).with_name(f"{database}.zip")) as archive:
-        archive.extractall(folder)
-    return json.loads((folder / "facts.json").read_text())
+@pytest.fixture(params=["1b66ac4", "bcd870e"])
+def unpack(request):
+    def unpack(database, folder):
+        with ZipFile(Path(__file__).with_name(request.param) / f"{database}.zip") as archive:
+            archive.extractall(folder)
+        return json.loads((folder / "facts.json").read_text())
+
+    return unpack
 
 
 def run(process, *arguments):
@@ -89,7 +93,7 @@ def check_stopped(process, api, facts, requests):
 
 
 def test_a_released_database_is_upgraded_and_its_waiting_call_can_be_approved(
-    api, process, sign_in, tmp_path
+    api, process, sign_in, unpack, tmp_path
 ):
     url = process.environment.get("DATABASE_URL")
     facts = unpack("postgresql" if url else "sqlite", tmp_path)
@@ -103,13 +107,13 @@ def test_a_released_database_is_upgraded_and_its_waiting_call_can_be_approved(
 
 
 @pytest.mark.parametrize("made_on", ["sqlite", "postgresql"])
-def test_a_released_backup_is_restored_with_its_run_stopped(api, process, sign_in, tmp_path, made_on):
+def test_a_released_backup_is_restored_with_its_run_stopped(api, process, sign_in, unpack, tmp_path, made_on):
     facts = unpack(made_on, tmp_path / "released")
     run(process, "restore", tmp_path / "released" / "backup.zip")
     check_stopped(process, api, facts, check_installation(process.start(), sign_in, facts))
 
 
-def test_released_exports_are_imported_with_their_run_stopped(api, process, sign_in, tmp_path):
+def test_released_exports_are_imported_with_their_run_stopped(api, process, sign_in, unpack, tmp_path):
     facts = unpack("sqlite", tmp_path / "released")
     process.start().create_admin()
     for key in "branched", "waiting":
