@@ -52,7 +52,7 @@ def test_invitations_are_restored_with_new_links_and_threads_keep_their_names(
 
 
 def test_a_released_backup_brings_back_neither_its_sessions_nor_its_secret_key(api, tmp_path):
-    with ZipFile(Path(__file__).parents[1] / "released" / "sqlite.zip") as released:
+    with ZipFile(Path(__file__).parents[1] / "released" / "1b66ac4" / "sqlite.zip") as released:
         file = released.extract("backup.zip", tmp_path)
     with ZipFile(file) as backup:
         assert backup.read("tables/django_session.jsonl")
