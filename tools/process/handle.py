@@ -127,9 +127,8 @@ class ToolProcess:
             reader = _in_the_background(self.talk, Pipe(connected)) if connected else None
             status = self._process.wait()
             if reader:
-                reader.join(
-                    1
-                )  # It reads what is left. A process that a tool forked can keep the socket open.
+                # It reads what is left. A process that a tool forked can keep the socket open.
+                reader.join(1)
             self.end()
             self._guard.kill()
             self._guard.wait()
