@@ -1,7 +1,8 @@
-"""Ending a user's sessions and API tokens for good."""
+"""Ending a user's ways in for good: sessions, API tokens and single sign-on."""
 
 from typing import Any
 
+from allauth.socialaccount.models import SocialAccount
 from django.conf import settings
 from django.contrib.auth import SESSION_KEY
 from django.contrib.sessions.models import Session
@@ -12,12 +13,14 @@ from django.utils import timezone
 from chatapp.models import ApiToken
 
 
-def end_tokens(user: Any) -> None:
-    """For a password that is reset: whoever stole the old one may have made tokens with it.
+def after_reset(user: Any) -> None:
+    """Whoever stole the old password may have made tokens, or connected an identity of their own.
 
     Django itself ends the sessions that began under another password.
     """
     ApiToken.objects.filter(user=user).delete()
+    if user.has_usable_password():  # Otherwise an admin has left single sign-on as the only way in.
+        SocialAccount.objects.filter(user=user).delete()
 
 
 @receiver(pre_save, sender=settings.AUTH_USER_MODEL)
@@ -27,7 +30,7 @@ def end_all_on_deactivation(sender: Any, instance: Any, raw: bool, update_fields
         return
     stored = sender._default_manager.filter(pk=instance.pk).first()
     if stored and stored.is_active != instance.is_active:
-        end_tokens(instance)
+        ApiToken.objects.filter(user=instance).delete()
         _end_sessions(instance)
 
 

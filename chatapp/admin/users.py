@@ -72,7 +72,7 @@ class ChangeUserForm(DistinctUsername, ConflictForm, UserChangeForm):  # type: i
 class ResetForm(AdminPasswordChangeForm):  # type: ignore[type-arg]
     def save(self, commit: bool = True) -> Any:
         user = super().save(commit)
-        revocation.end_tokens(user)
+        revocation.after_reset(user)
         return user
 
 

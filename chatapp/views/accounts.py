@@ -33,7 +33,7 @@ BACKEND = settings.AUTHENTICATION_BACKENDS[0]
 class ResetForm(SetPasswordForm):  # type: ignore[type-arg]
     def save(self, commit: bool = True) -> Any:
         user = super().save(commit)
-        revocation.end_tokens(user)
+        revocation.after_reset(user)
         return user
 
 
