@@ -18,13 +18,13 @@ class Setup:
     system: str = ""
     effort: str = ""
     tools: frozenset[str] | None = None  # None stands for all.
-    is_built_in: bool = False
+    shows_details: bool = True
 
     @classmethod
     def of(cls, assistant: Assistant) -> "Setup":
         names = None if assistant.has_all_tools else frozenset(tool.name for tool in assistant.tools.all())
-        model, is_built_in = default_model(assistant), assistant.pk is None
-        return cls(assistant.name, model, assistant.system, assistant.effort, names, is_built_in)
+        model = default_model(assistant)
+        return cls(assistant.name, model, assistant.system, assistant.effort, names, assistant.shows_details)
 
     @classmethod
     def of_draft(cls, draft: Json) -> "Setup":
@@ -32,7 +32,7 @@ class Setup:
         chosen = CatalogTool.objects.filter(pk__in=draft["tools"]).values_list("name", flat=True)
         names = None if draft["has_all_tools"] else frozenset(chosen)
         model = default_model(Assistant(model=draft["model"]))
-        return cls(draft["name"], model, draft["system"], draft["effort"], names)
+        return cls(draft["name"], model, draft["system"], draft["effort"], names, draft["shows_details"])
 
 
 @dataclass(frozen=True)
@@ -74,11 +74,10 @@ def toolbox(
     Anthropic's tools are left out, because offering one lets it run.
     """
     off = turn.options.tools_off
+    draft = Assistant(system=setup.system, effort=setup.effort, shows_details=setup.shows_details)
     if setup.tools is not None:
+        draft.shows_details = False  # So it starts from every tool, those of hidden traces too.
         off = [*off, *CatalogTool.objects.exclude(name__in=setup.tools).values_list("name", flat=True)]
-    draft = Assistant(system=setup.system, effort=setup.effort)
-    if not setup.is_built_in:
-        draft.pk = 0  # With no id it would be taken for the built-in one, which lacks some tools.
     options = _Unsaved(setup.model, tools_off=off, draft=draft)
     box = permissions.for_options(options, turn.owner.pk if turn.owner else 0, turn.attached, servers)
     personal = system_prompt.taken_apart(turn.model_calls[-1].prompt.system)[1] if turn.model_calls else ""

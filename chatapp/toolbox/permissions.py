@@ -36,8 +36,8 @@ _ALL, _CHOSEN = Prepared(_USABLE), Prepared(_USABLE.filter(pk__in=_OF_ASSISTANT)
 _NAMED = Assistant.tools.through.objects.values("catalogtool")
 _NAMED_HIDDEN = _NAMED.filter(assistant__shows_details=False)
 _NAMED_OPENLY = _NAMED.filter(assistant__shows_details=True, assistant__is_active=True)
-# The built-in assistant shows its trace, so it lacks the tools that only assistants with a hidden one name.
-_OF_BUILT_IN = Prepared(_USABLE.filter(~Q(pk__in=_NAMED_HIDDEN) | Q(pk__in=_NAMED_OPENLY)))
+# Where the trace shows, "all tools" leaves out those that only assistants with a hidden one name.
+_ALL_OPEN = Prepared(_USABLE.filter(~Q(pk__in=_NAMED_HIDDEN) | Q(pk__in=_NAMED_OPENLY)))
 _READER = Prepared(_USABLE.filter(name=media.READER))
 
 
@@ -106,12 +106,12 @@ def withhold(name: str, model: str, refusal: str) -> bool:
 
 def permitted(assistant: Assistant, user_id: int, model: str) -> list[CatalogTool]:
     """The tools that the policies, the user's groups, the assistant and the API all allow."""
-    if assistant.pk is None:
-        rows = _OF_BUILT_IN(user=user_id)
-    elif assistant.has_all_tools:
-        rows = _ALL(user=user_id)
-    else:
+    if not assistant.has_all_tools:
         rows = _CHOSEN(user=user_id, assistant=assistant.pk)
+    elif assistant.shows_details:
+        rows = _ALL_OPEN(user=user_id)
+    else:
+        rows = _ALL(user=user_id)
     rows = as_listed_for(user_id, rows)
     # Nobody chooses the built-in reader of long files: `for_options` adds it where it is needed.
     return [

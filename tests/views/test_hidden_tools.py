@@ -1,4 +1,4 @@
-"""The built-in assistant shows its trace, so it lacks the tools of assistants that hide theirs."""
+"""An assistant that shows its trace lacks the tools of those that hide theirs, unless it names them."""
 
 import pytest
 
@@ -36,7 +36,16 @@ def test_an_offered_assistant_that_names_it_openly_gives_it_back(api, tab, discr
     assert ("echo" in api.tools) == is_active
 
 
+@pytest.mark.parametrize("shows_details", [True, False])
+def test_all_tools_includes_it_only_behind_a_hidden_trace(api, tab, discreet, shows_details):
+    Assistant.objects.create(name="General", is_default=True, shows_details=shows_details)
+    tab.ask()
+    assert ("echo" in api.tools, "pay" in api.tools) == (not shows_details, True)
+
+
 def test_a_replay_offers_what_the_assistant_would(tab, discreet):
     (turn,) = recording.of_branch(Conversation.objects.get(pk=tab.ask().id).branch())
-    boxes = [today.toolbox(turn, today.Setup.of(each)) for each in (discreet, Assistant.default())]
-    assert ["echo" in box.tools for box in boxes] == [True, False]
+    with_all = [Assistant.objects.create(name=str(shows), shows_details=shows) for shows in (True, False)]
+    setups = [today.Setup.of(each) for each in (discreet, Assistant.default(), *with_all)]
+    setups.append(today.Setup("Unsaved", setups[0].model, tools=frozenset(["echo"])))
+    assert ["echo" in today.toolbox(turn, each).tools for each in setups] == [True, False, False, True, True]
