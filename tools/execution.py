@@ -22,11 +22,17 @@ class Clock:
     def __init__(self, seconds: float) -> None:
         self.seconds = seconds
         self.is_up = asyncio.Event()
+        self._loop: asyncio.AbstractEventLoop | None = None
         self._timer: asyncio.TimerHandle | None = None
 
     def start(self) -> None:
         self.pause()
-        self._timer = asyncio.get_running_loop().call_later(self.seconds, self.is_up.set)
+        self._loop = asyncio.get_running_loop()
+        self._timer = self._loop.call_later(self.seconds, self.is_up.set)
+
+    def pause_from_a_thread(self) -> None:
+        if self._loop:
+            self._loop.call_soon_threadsafe(self.pause)
 
     def pause(self) -> None:
         if self._timer:

@@ -5,6 +5,8 @@ import os
 import pty
 import signal
 import subprocess
+import time
+import uuid
 
 import httpx2
 import psutil
@@ -25,12 +27,20 @@ def is_running(process):
         return process.status() != psutil.STATUS_ZOMBIE
 
 
+def start(api, node, *calls):
+    """A new chat, with a script that no other chat's request can take."""
+    question = uuid.uuid4().hex
+    api.will_answer(question, reply(*calls))
+    return node.tab().send(question)
+
+
 def result_of(api, node, name, **given):
     """Of one call in a new chat."""
-    id_ = f"{name}_{len(api.requests)}"
-    api.will(reply(call(name, id_, **given)))
-    node.tab().ask().has_calls(**{id_: "success"})
-    return api.results[id_]["content"]
+    id_ = f"call_{uuid.uuid4().hex}"
+    tab = start(api, node, call(name, id_, **given))
+    eventually(lambda: tab.state == "idle", 60)  # It may have to wait for a new process.
+    tab.has_calls(**{id_: "success"})
+    return api.result(id_)["content"]
 
 
 def health(node):
@@ -84,11 +94,10 @@ def test_whatever_a_tool_does_only_its_own_call_suffers(api, nodes):
         "memory": (call("take_memory", "memory"), "success", 1),
     }
     for id_, (block, state, starts) in harms.items():
-        api.will(reply(block))
-        tab = nodes[0].tab().send()
+        tab = start(api, nodes[0], block)
         eventually(lambda: marks.count(id_), 60)  # noqa: B023
-        if starts == 2:
-            tab.until("idle")  # Its answer would otherwise race with the bystander's script.
+        if starts == 2:  # A call that starts in a process as it dies would be run again too.
+            eventually(lambda: tab.state == "idle", 60)  # noqa: B023
         for each in nodes:
             assert health(each) == (200, "ok\n")
             assert httpx2.get(each.url, cookies={"sessionid": each.session}).status_code == 200
@@ -116,12 +125,10 @@ def test_beside_a_tool_that_exits_a_write_is_not_repeated_and_a_read_is(api, nod
 
 
 def test_a_replaced_process_finishes_its_calls(api, node):
-    api.will(reply(call("write", "patient")))
-    patient = node.tab().send()
+    patient = start(api, node, call("write", "patient"))
     eventually(lambda: node.marks.count("patient"))
     first = result_of(api, node, "pid")
-    api.will(reply(call("block_the_loop", "loop")))
-    blocking = node.tab().send()
+    blocking = start(api, node, call("block_the_loop_patiently", "loop"))
     eventually(lambda: node.marks.count("loop"))
     assert result_of(api, node, "pid") != first
     node.marks.release("patient", "loop")
@@ -135,7 +142,7 @@ def test_a_tool_can_end_its_own_workers(api, node):
 
 
 def test_breakpoint_stops_in_the_tool_at_the_servers_terminal_and_outlasts_its_timeout(api, process):
-    source = "from tools import tool\n@tool(read_only=True, timeout=0.1)\ndef debug():\n"
+    source = "from tools import tool\n@tool(read_only=True, timeout=1)\ndef debug():\n"
     (process.home / "mine.py").write_text(
         source + "    'Stop.'\n    mine = 6 * 7\n    breakpoint()\n    return 1\n"
     )
@@ -147,13 +154,13 @@ def test_breakpoint_stops_in_the_tool_at_the_servers_terminal_and_outlasts_its_t
             command, env=process.environment, stdin=terminal, stdout=log, stderr=log
         )
     api.will(reply(call("debug", "a")))
-    process.wait_until_ready().create_admin().tab().ask().has_calls(a="error")
-    server = psutil.Process(process.process.pid)
-    eventually(lambda: "The tools are loaded again" in process.log.read_text(), 60)
+    tab = process.wait_until_ready().create_admin().tab().send()
+    eventually(lambda: "(Pdb)" in process.log.read_text(), 60)
+    time.sleep(2.5)  # Past its timeout, and the overtime after which its process would be replaced.
     os.write(keyboard, b"p mine\n")
     eventually(lambda: "42\n(Pdb)" in process.log.read_text())
     os.write(keyboard, b"c\n")
-    eventually(lambda: len(server.children()) == 2)
+    tab.has_calls(a="success")
     for each in keyboard, terminal:
         os.close(each)
 

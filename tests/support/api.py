@@ -56,6 +56,10 @@ def _starting_with(step, fields):
     return {**step, "message": {**fields, **step["message"]}} if is_start else step
 
 
+def _question(body):
+    return body["messages"][0]["content"][0].get("text")
+
+
 class MessagesServer:
     def __init__(self):
         self.reset()
@@ -65,6 +69,7 @@ class MessagesServer:
 
     def reset(self):
         self.script = deque()
+        self.own_scripts = {}
         self.default = lambda body: reply("OK.")
         self.raw = []  # Every body, as the bytes that came.
         self.invalid = []  # Why each invalid one was refused.
@@ -79,6 +84,10 @@ class MessagesServer:
 
     def will(self, *replies):
         self.script.extend(replies)
+
+    def will_answer(self, question, *replies):
+        """For chats that run side by side: the one that opens with `question` gets a script of its own."""
+        self.own_scripts[question] = deque(replies)
 
     def offer_async_tools(self, model="claude-sonnet-5-6"):
         """List the model in the Models API, with support for async tools. No other model has it."""
@@ -135,6 +144,12 @@ class MessagesServer:
         """The latest request's tool results, by id. Of a call that has several, the last."""
         blocks = [block for message in self.messages for block in message["content"]]
         return {block["tool_use_id"]: block for block in blocks if block["type"] == "tool_result"}
+
+    def result(self, id_):
+        """The last that was sent for this call, in whichever chat."""
+        messages = [message for request in self.requests for message in request["messages"]]
+        blocks = [block for message in messages for block in message["content"]]
+        return [block for block in blocks if block.get("tool_use_id") == id_][-1]
 
     @property
     def statuses(self):
@@ -220,7 +235,8 @@ class MessagesServer:
         if DECLINED.encode() in self.raw[-1]:
             script = declining()
         else:
-            script = self.script.popleft() if self.script else self.default
+            queued = self.own_scripts.get(_question(body), self.script) if self.own_scripts else self.script
+            script = queued.popleft() if queued else self.default
         script = script(body) if callable(script) else script
         if isinstance(script, Refusal):
             return self._refuse(script)

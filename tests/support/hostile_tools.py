@@ -44,6 +44,12 @@ async def block_the_loop(context: ToolContext):
     return block(context)
 
 
+@tool
+async def block_the_loop_patiently(context: ToolContext):
+    """The same, with time for a new process to start on a busy machine."""
+    return block(context)
+
+
 @tool(read_only=True)
 def take_memory(context: ToolContext):
     """Hold 2 GB until released."""

@@ -42,8 +42,6 @@ class ToolProcess:
         self._ids = itertools.count()
         self._replies: dict[int, Future[Message]] = {}
         self._calls: dict[int, Call] = {}
-        self._unended: set[int] = set()  # With the calls that were given up.
-        self._debugged: set[int] = set()  # One of them is at a debugger's prompt.
         self._outgoing: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._pipe: Pipe | None = None
         self._start(loader, arguments)
@@ -70,10 +68,9 @@ class ToolProcess:
             name: getattr(context, name) for name in ("user", "timezone", "tool_use_id", "files", "secrets")
         }
         self._calls[id_] = call
-        self._unended.add(id_)
         try:
-            reply = self._ask(Start(id_, call.tool.address, call.given, fields))
             call.clock.start()
+            reply = self._ask(Start(id_, call.tool.address, call.given, fields))
             await until(call.stopped, reply)
             if not reply.done():
                 self._outgoing.put(encoded(Stop(id_)))
@@ -97,7 +94,7 @@ class ToolProcess:
             self._pipe.hang_up()
 
     def _end_if_done(self) -> None:
-        if self.is_retired and not self._calls and not self._debugged & self._unended:
+        if self.is_retired and not self._calls:
             self.end()
 
     def _ask(self, message: Ping | Start) -> asyncio.Future[Any]:
@@ -170,13 +167,11 @@ class ToolProcess:
                 if call := self._calls.get(message.id):
                     call.context.progress(message.text)
             case Ping() | Ended():
-                self._unended.discard(message.id)
                 if reply := self._replies.pop(message.id, None):
                     reply.set_result(message)
-                else:
-                    self._end_if_done()
-            case Debugging():
-                self._debugged = set(self._unended)
+            case Debugging():  # It doesn't say which call is at the prompt.
+                for call in list(self._calls.values()):
+                    call.clock.pause_from_a_thread()
 
     def note_end(self, how: str) -> None:
         self.died_idle = not self._calls

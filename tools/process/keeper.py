@@ -1,7 +1,7 @@
 """Keeping a tool process ready for new calls.
 
-There is one remedy for a process that has died, is frozen, has a call that never returns, or runs old code:
-start a new one for new calls, and let the old one finish its calls or be killed.
+There is one remedy for a process that has died, is frozen or busy, has a call that never returns, or runs old
+code: start a new one for new calls, and let the old one finish its calls or be killed.
 """
 
 import asyncio
