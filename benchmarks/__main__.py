@@ -137,9 +137,11 @@ async def history(model: Model, url: str) -> None:
 
 
 async def process(model: Model, url: str) -> None:
-    found = await tool_process.calls()
+    async with tool_process.tool_process() as executor:
+        found = await tool_process.calls(executor)
     rows: dict[str, Sequence[object]] = {name: [*times, times[1] - times[0]] for name, times in found.items()}
     table("Milliseconds", ["In the caller's process", "In the tool process", "Added"], rows)
+    table("MB added to the peak of", ["The caller", "The tool process"], {**tool_process.peaks()})
     at_rest = await tool_process.megabytes_at_rest(url)
     table("At rest", ["Server", "Tool process", "Its guard"], {"MB": at_rest})
 

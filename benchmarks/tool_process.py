@@ -1,8 +1,12 @@
 """What the tool process costs: for each call, for large results, at the start, and at rest."""
 
 import asyncio
+import multiprocessing
 import statistics
 import time
+from collections.abc import AsyncIterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 import psutil
@@ -41,15 +45,23 @@ def set_up() -> Setup:
     return Setup(load_tools([__name__], Path.cwd()), [], HOST)
 
 
-async def calls() -> dict[str, list[float]]:
-    """For each kind of call: its milliseconds in the caller's own process, and through the tool process."""
-
+@asynccontextmanager
+async def tool_process() -> AsyncIterator[Executor]:
     async def ignore(loaded: object) -> None:
         pass
 
-    tools, keeper = set_up().installed, Keeper(lambda: ToolProcess(f"{__name__}:set_up"), ignore)
+    keeper = Keeper(lambda: ToolProcess(f"{__name__}:set_up"), ignore)
     keeping = asyncio.create_task(keeper.keep())
-    executors = Executor(60, HOST.run), Executor(60, keeper.run)
+    try:
+        yield Executor(60, keeper.run)
+    finally:
+        keeping.cancel()
+        await keeper.close()
+
+
+async def calls(elsewhere: Executor) -> dict[str, list[float]]:
+    """For each kind of call: its milliseconds in the caller's own process, and through the tool process."""
+    tools, executors = set_up().installed, (Executor(60, HOST.run), elsewhere)
 
     async def median(name: str, times: int, **given: int) -> list[float]:
         seconds: list[list[float]] = [[], []]
@@ -65,9 +77,36 @@ async def calls() -> dict[str, list[float]]:
         rows[f"A file of {megabytes} MB"] = await median("file", 5, megabytes=megabytes)
     for count in 50_000, 500_000:
         rows[f"A table of {count:,} rows"] = await median("table", 3, rows=count)
-    keeping.cancel()
-    await keeper.close()
     return rows
+
+
+def in_a_new_caller(name: str, **given: int) -> list[float]:
+    """The MB by which one call raises the peaks of its caller and of the tool process."""
+
+    async def measure() -> list[float]:
+        tools = set_up().installed
+        async with tool_process() as executor:
+            await executor.run(tools["instant"], {}, ToolContext())
+            both = [psutil.Process(), min(psutil.Process().children(), key=lambda each: each.pid)]
+            before = [peak_megabytes(each) for each in both]
+            assert (await executor.run(tools[name], given, ToolContext())).state == "success"
+            return [peak_megabytes(each) - at_rest for each, at_rest in zip(both, before, strict=True)]
+
+    return asyncio.run(measure())
+
+
+def peak_megabytes(process: psutil.Process) -> float:
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+
+
+def peaks() -> dict[str, list[float]]:
+    """A peak never falls, so each size is measured in processes of its own."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
+        jobs = {f"A file of {n} MB": pool.submit(in_a_new_caller, "file", megabytes=n) for n in (5, 50)}
+        for count in 50_000, 500_000:
+            jobs[f"A table of {count:,} rows"] = pool.submit(in_a_new_caller, "table", rows=count)
+        return {name: job.result() for name, job in jobs.items()}
 
 
 async def megabytes_at_rest(model_url: str) -> list[float]:
