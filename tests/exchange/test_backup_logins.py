@@ -22,6 +22,7 @@ def restored(file, folder, api, query):
     server = ServerProcess(folder, api, DATABASE_URL="")
     done = server.run("restore", file)
     assert done.returncode == 0, done.stderr
+    assert "Revoke again whatever was revoked since" in done.stdout
     with closing(sqlite3.connect(folder / "tooltrail.sqlite3")) as database:
         return database.execute(query).fetchall()
 

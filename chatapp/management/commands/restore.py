@@ -23,3 +23,7 @@ class Command(BaseCommand):
         migrate()
         backups.stop_restored_runs()
         self.stdout.write(f"Restored {file}.")
+        self.stdout.write(
+            "Users, passwords, API tokens and share links are as they were at the backup. "
+            "Revoke again whatever was revoked since."
+        )
