@@ -6,33 +6,36 @@ import json
 import subprocess
 import sys
 import threading
-import time
 from dataclasses import asdict
 
 import httpx2
 import pytest
 
 from chatapp.api import ag_ui, turns
+from chatapp.api.following import Following
 from chatapp.conversations.refusals import OverLimit
 from chatapp.exchange import downloads, table_process
-from chatapp.live import hub
 from chatapp.models import Assistant, Share
 from chatapp.render import shared_work, transcript
 from chatapp.render.shared_work import SharedWork
-from chatapp.server import crowds, runtime
+from chatapp.server import crowds
 from tests.support import outputs
 from tests.support.replies import Gate, call, reply, text
 from tests.support.tab import eventually
 
 
+@pytest.fixture(autouse=True)
+def results_are_kept_for_the_longest_time(monkeypatch):
+    monkeypatch.setattr(shared_work, "KEEP_FACTOR", 10**12)
+
+
 @pytest.fixture
 def count_calls(monkeypatch):
-    def count_calls(module, name, seconds=0):
+    def count_calls(module, name):
         calls, original = [], getattr(module, name)
 
         def counted(*arguments):
             calls.append(arguments)
-            time.sleep(seconds)
             return original(*arguments)
 
         monkeypatch.setattr(module, name, counted)
@@ -41,16 +44,9 @@ def count_calls(monkeypatch):
     return count_calls
 
 
-def waiting_on(bot):
-    async def count():
-        return runtime.running.hub.waiters_on(bot.id)
-
-    return count()
-
-
 def test_readers_share_a_page_but_no_language_and_no_revoked_link(server, tab, owner, meanwhile, count_calls):
     owner.post(f"/c/{tab.ask().id}/share/", {"public": "on"})
-    link, renders = server.url + Share.objects.get().get_absolute_url(), count_calls(transcript, "still", 0.2)
+    link, renders = server.url + Share.objects.get().get_absolute_url(), count_calls(transcript, "still")
     with httpx2.Client() as strangers:
         pages = [meanwhile(strangers.get, link) for _ in range(5)]
         assert all("OK." in page.result().text for page in pages)
@@ -90,18 +86,18 @@ def test_the_child_ends_with_the_server():
 
 
 @pytest.mark.slow
-def test_requests_that_wait_on_a_run_share_its_loads(api, server, bot, meanwhile, monkeypatch, count_calls):
+def test_requests_that_wait_on_a_run_share_its_loads(api, bot, meanwhile, monkeypatch, count_calls):
     monkeypatch.setattr(crowds, "LARGEST_FOR_A_CONVERSATION", 10)
     monkeypatch.setattr(ag_ui, "MOST_STREAMS", 10)
     api.will(reply(text("One", gate := Gate(), " two")))
+    waits = count_calls(Following, "news")  # Each request comes to it after a first load of its own.
     answers = [meanwhile(bot.ask, number=1) for _ in range(10)]
-    eventually(lambda: server.on_loop(waiting_on(bot)) == 10)
+    eventually(lambda: len({following for following, _seconds in list(waits)}) == 10)
     refused = bot.say(number=1)
     assert (refused.status_code, refused.headers["retry-after"], refused.json()["field"]) == (429, "10", None)
     stream = {"threadId": str(bot.id), "runId": "1", "messages": []}
     assert bot.post(f"{bot.url}/api/ag-ui", json=stream).status_code == 429
     assert bot.read().json()["state"] == "running"
-    time.sleep(hub.WATCH_SECONDS)
     loads = count_calls(turns, "progress")
     gate.open()
     assert {answer.result()["text"] for answer in answers} == {"One two"}
@@ -130,13 +126,13 @@ def test_a_failure_is_not_kept_and_a_result_not_for_long(monkeypatch):
     with pytest.raises(ZeroDivisionError):
         work.result("chat", "key", lambda: 1 / 0)
     monkeypatch.setattr(shared_work, "LONGEST_KEEP_SECONDS", 0.05)
-    assert work.result("chat", "key", lambda: time.sleep(0.05) or "old") == "old"
-    eventually(lambda: work.result("chat", "key", lambda: "new") == "new", 0.9)
+    assert work.result("chat", "key", lambda: "old") == "old"
+    eventually(lambda: work.result("chat", "key", lambda: "new") == "new")
 
 
 def test_past_the_limit_nobody_waits_but_kept_results_and_other_chats_are_served(meanwhile):
     work, began, may_end = SharedWork(at_once=2, most_waiting=1), threading.Event(), threading.Event()
-    work.result("chat", "kept", lambda: time.sleep(0.2) or "Kept")
+    work.result("chat", "kept", lambda: "Kept")
     first = meanwhile(work.result, "chat", "a", lambda: began.set() or may_end.wait(10))
     assert began.wait(10)
     with pytest.raises(OverLimit):
@@ -146,12 +142,11 @@ def test_past_the_limit_nobody_waits_but_kept_results_and_other_chats_are_served
     assert first.result()
 
 
-def test_a_kept_page_shows_no_trace_that_has_been_hidden_since(api, tab, owner, client, count_calls):
+def test_a_kept_page_shows_no_trace_that_has_been_hidden_since(api, tab, owner, client):
     Assistant.objects.create(name="Desk", is_default=True)
     api.will(reply(call("echo", value="zzprivate")))
     owner.post(f"/c/{tab.ask().id}/share/", {"public": "on"})
     link = Share.objects.get().get_absolute_url()
-    count_calls(transcript, "still", 0.2)  # So it is kept for seconds.
     assert "zzprivate" in client.get(link).text
     Assistant.objects.update(shows_details=False)
     assert "zzprivate" not in client.get(link).text

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import random
 
 import pytest
 
@@ -9,10 +10,11 @@ from chatapp.claude import usage
 from chatapp.claude.blocks import text_block, with_blanks_joined
 from chatapp.claude.files_api import FilesApi
 from chatapp.claude.stream import Response
-from chatapp.models import Message, ModelCall, SearchEntry, ToolCall
+from chatapp.models import Message, ModelCall, SearchEntry, Share, ToolCall
 from chatapp.runs import model_step
 from tests.support.files import encoded, imported, pdf
 from tests.support.replies import DROP, Gate, call, raw_call, reply, text, whole
+from tests.support.tab import eventually
 
 
 def code(id_, *parts):
@@ -78,8 +80,11 @@ def test_stop_keeps_finished_results_and_fetches_their_files(api, tab, owner):
 
 def test_a_stream_that_breaks_off_for_good_loses_no_file(api, tab, owner, limit):
     limit(max_retries=0)
-    api.will(reply(code("a"), ended("a", api.workspace.add("deck.pptx", "", b"slides")), 0.1, DROP))
-    tab.ask().has_calls(a="success")
+    file_id, breaking = api.workspace.add("deck.pptx", "", b"slides"), Gate()
+    api.will(reply(code("a"), ended("a", file_id), breaking, DROP))
+    tab.send().has_calls(a="success")
+    breaking.open()
+    tab.until("idle").has_calls(a="success")
     assert download(owner, tab) == b"slides"
 
 
@@ -121,6 +126,25 @@ def test_a_fetched_pdf_is_a_file_and_goes_back_to_claude_whole(api, tab, owner, 
     assert api.messages[1]["content"][1]["content"]["content"]["source"]["data"] == encoded(data)
 
 
+def test_a_fetched_pdfs_base64_is_in_no_frame_page_or_index(api, tab, owner):
+    data = encoded(pdf() + random.Random(1).randbytes(300_000))
+    api.will(reply(*fetched("a", "https://example.com/a.pdf", data), "Read."))
+    tab.ask().ask()
+    owner.post(f"/c/{tab.id}/share/")
+    fetch = ToolCall.objects.get()
+    addresses = [f"/c/{tab.id}/{page}" for page in ("", "inspect/", "present/", "export/markdown/")]
+    addresses += [Share.objects.get().get_absolute_url(), f"/messages/{fetch.message_id}/json/"]
+    addresses += [
+        f"/calls/{fetch.pk}/json/",
+        *(f"/model-calls/{each.pk}/" for each in ModelCall.objects.all()),
+    ]
+    pages = [owner.get(address) for address in addresses]
+    assert {page.status_code for page in pages} == {200}
+    sizes = [tab.bytes, *(len(page.getvalue()) for page in pages)]
+    sizes += [len(entry.words) for entry in SearchEntry.objects.all()]
+    assert max(sizes) < len(data) / 4
+
+
 def test_a_damaged_pdf_is_an_error_of_its_call(api, tab):
     api.will(reply(*fetched("a", "https://example.com/a.pdf", "abcde"), "Read."))
     tab.ask().has_calls(a="error").shows("can't be fetched").shows("Read.")
@@ -137,7 +161,7 @@ def test_the_context_is_the_last_prompt_and_the_bill_their_sum(api, tab):
     blocks = [block for id_ in "abcdefgh" for block in (code(id_), ended(id_, stdout="x" * 3_000))]
     api.will(summing(reply(*blocks, "Done."), 25_000, input_tokens=250_000))
     tab.ask()
-    assert [frame["context"] for frame in tab.frames if frame.get("context")][-1] == "Context 3%"
+    eventually(lambda: [each["context"] for each in tab.frames if each.get("context")][-1:] == ["Context 3%"])
     assert ModelCall.objects.get().input_tokens == 275_000
 
 
