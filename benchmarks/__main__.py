@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import AsyncExitStack
 from functools import partial
 
-from benchmarks import baseline, browser, crowds, heavy, load, long_history, tool_process, turns
+from benchmarks import baseline, browser, comparison, crowds, heavy, load, long_history, tool_process, turns
 from benchmarks.bystander import TARGET_RATIO, can_run, measure
 from benchmarks.model import Model
 from benchmarks.servers import Chainlit, Relay, Server, Tooltrail
@@ -114,6 +114,11 @@ async def turn(model: Model, url: str) -> None:
     table("A question, three calls and 300 words", list(servers), rows)
 
 
+async def peers(model: Model, url: str) -> None:
+    found = await comparison.measure(turns.with_tools(Tooltrail(url)), model)
+    table("Work", ["Tooltrail"], {name: [value] for name, value in found.items()})
+
+
 async def early(model: Model, url: str) -> None:
     async with Tooltrail(url) as server:
         seconds = await turns.early_call(server, model)
@@ -208,7 +213,7 @@ async def main() -> None:
     parts = {each.__name__: each for each in in_order}
     cases = {f"bystander:{name}": partial(bystander, cases=[case]) for name, case in heavy.CASES.items()}
     cases |= {f"crowd:{name}": partial(crowd, cases=[case]) for name, case in crowds.CASES.items()}
-    known = parts | cases
+    known = parts | cases | {"peers:tooltrail": peers}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=", ".join(known))
     names = parser.parse_args().names or list(parts)

@@ -76,7 +76,6 @@ class Model:
             self.results_at[asked], self.results[asked] = arrived_at, messages[-1]["content"]
             prompt = _answer_after_calls(asked)
         kind, size, rate, *_ = prompt.split()
-        rate = "0" if kind == "typical" else rate  # The rate is that of the answer.
         response = web.StreamResponse(headers={"content-type": "text/event-stream"})
         await response.prepare(request)
         start, sent_at = time.perf_counter(), self.sent_at[prompt]

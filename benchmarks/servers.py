@@ -13,7 +13,7 @@ import tempfile
 import time
 import uuid
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
 from typing import Any, Self
 
@@ -54,16 +54,8 @@ class Server:
         self.cookies: dict[str, str] = {}
 
     async def __aenter__(self) -> Self:
-        with (self.folder / "log").open("w") as log:
-            self.process = psutil.Popen(
-                [*self.prefix, *self.command()], env=self.environment, cwd=self.folder, stdout=log, stderr=log
-            )
+        await self.start()
         self.http = _session()
-        for _ in range(1200):
-            with socket.socket() as probe:
-                if probe.connect_ex(("127.0.0.1", self.port)) == 0:
-                    break
-            await asyncio.sleep(0.1)
         await self.sign_in()
         for _ in range(3):  # Past imports and first uses.
             await self.ask("markdown 1000 0")
@@ -74,6 +66,22 @@ class Server:
         self.process.wait()
         await self.http.close()
         shutil.rmtree(self.folder)
+
+    async def start(self) -> None:
+        with (self.folder / "log").open("w") as log:
+            self.process = psutil.Popen(
+                [*self.prefix, *self.command()], env=self.environment, cwd=self.folder, stdout=log, stderr=log
+            )
+        for _ in range(1200):
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", self.port)) == 0:
+                    break
+            await asyncio.sleep(0.1)
+
+    async def restart(self) -> None:
+        self.process.terminate()
+        await asyncio.to_thread(self.process.wait)
+        await self.start()
 
     def family(self) -> list[psutil.Process]:
         """With Tooltrail's tool process."""
@@ -102,6 +110,9 @@ class Server:
 
     async def sign_in(self) -> None:
         pass
+
+    def another_user(self) -> AbstractAsyncContextManager[Self]:
+        raise NotImplementedError
 
     def command(self) -> list[Any]:
         raise NotImplementedError
@@ -137,7 +148,7 @@ class Tooltrail(Server):
         link = BeautifulSoup(await answer.text(), "html.parser").select(".secret-link")[0].text
         other = copy.copy(self)
         async with _session() as other.http:
-            await other._join(link, "other")
+            await other._join(link, uuid.uuid4().hex[:8])
             yield other
 
     async def _join(self, link: str, name: str) -> None:
