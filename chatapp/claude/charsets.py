@@ -50,10 +50,12 @@ def encoding_of(data: bytes, named: str = "", language: str = "") -> str:
 
 def _detected(data: bytes, language: str) -> str:
     detector = EncodingDetector()
-    # It is never told that the data has ended, or it would rule out the encoding of a file that was cut
-    # inside a character.
     for start in range(0, len(data), _PIECE):  # It holds the interpreter lock while it reads.
         detector.feed(data[start : start + _PIECE], last=False)
+    # Told that the data has ended, it rules out the encoding of a file that was cut inside a character.
+    # But where only the last bytes are beyond ASCII, as in "José", nothing speaks for such a cut.
+    if data[:-3].isascii():
+        detector.feed(b"", last=True)
     label: str = detector.guess(tld=_country(language), allow_utf8=True)
     return label.replace("cp874", "windows-874")  # The one name that it gives as Python's.
 

@@ -40,6 +40,10 @@ def reread(client, conversation, ticket, encoding):
         ("città;perché\r\nForlì;così però\r\n", "cp1252", "*"),
         ("Name;Straße\r\nMüller;Köln\r\n", "cp1252", "é.-X.;"),
         ("a,b\r\n" * 5000 + "café,1\r\n", "cp1252", ""),
+        ("name\r\nJosé", "cp1252", "en"),
+        ("name\r\nFuß", "cp1252", "de"),
+        ("name\r\nJosé", "utf-8", "en"),
+        ("done\r\n✓", "utf-8", ""),
         ("✓ ok", "utf-8", "ja"),
         ("é" * 8191 + "a→", "utf-8", ""),  # A character lies across two of the detector's pieces.
         ('# coding: cp1252\nname = "café"\n', "utf-8", ""),
