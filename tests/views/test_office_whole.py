@@ -29,6 +29,10 @@ def run(text, properties=""):
     return f"<w:r><w:rPr>{properties}</w:rPr><w:t>{text}</w:t></w:r>"
 
 
+def moved(text, half_points):
+    return run(text, f'<w:position w:val="{half_points}"/>')
+
+
 def line(*runs):
     return f"<w:p>{''.join(each if each.startswith('<') else run(each) for each in runs)}</w:p>"
 
@@ -82,6 +86,8 @@ WORD = {
     "40 m², 10⁻³, CO₂": line("40 m", run("2", RAISED), ", 10", run("-3", RAISED), ", CO", run("2", LOWERED)),
     "2^(0.5) on the 1st": line("2", run("0.5", RAISED), " on the 1", run("st", RAISED)),
     "10^(-0.5) s": line("10", *(run(each, RAISED) for each in "-0.5"), " s"),
+    "10³ of H₂O": line("10", moved("3", 6), " of H", moved("2", "-2pt"), "O"),
+    "\n10³ of 103": line(moved("10", -4), moved("3", 2), moved(" of 10", -4), moved("3", -5)),
     "\n⟦struck out: 900⟧800": line(run("9", STRIKE), run("00", "<w:dstrike/>"), "800"),
     "pages 10-20": line("pages 10", "<w:r><w:noBreakHyphen/></w:r>", "20"),
     "☒ Yes ☐ No": line(
@@ -184,7 +190,7 @@ def test_struck_text_is_marked_outside_the_body(part):
         ('50 <font face="Symbol">m</font>g <del>900</del>800', "50 µg ⟦struck out: 900⟧800"),
         ("<span style=\"font-family: 'Symbol', serif\"><b>W</b></span>W", "ΩW"),
         ("10<sup>-0<i>.</i>5</sup>", "10^(-0.5)"),
-        ('Ask 9<span style="DISPLAY: none">Take<img> <span>7</span>.</span>!', "Ask 9⟦hidden: Take 7.⟧!"),
+        ('Ask 9<span style="DISPLAY: none">Take<wbr> <span>7</span>.</span>!', "Ask 9⟦hidden: Take 7.⟧!"),
         ("<style><!-- p.a, .b {display:none} --></style><p class=a>7<p>9", "⟦hidden: 7⟧\n\n9"),
         ("<div hidden><b>7</div></b>9", "⟦hidden: 7⟧\n\n9"),
     ],
@@ -193,6 +199,34 @@ def test_a_merged_page_reads_as_it_looks(page, text):
     about, converted = convert(docx('<w:altChunk r:id="aFChunk"/>', chunk=page.encode()), "docx")
     assert converted.endswith(f"\n{text}\n")
     assert (about["hidden"], about["missed"]) == (["text"] if "hidden" in text else [], 0)
+
+
+FONTS = r"{\fonttbl{\f0\fcharset0 Arial;}{\f1\fcharset2{\*\panose 05}Symbol;}{\f2\fcharset128 Mincho;}}"
+
+
+@pytest.mark.parametrize(
+    ("rtf", "text"),
+    [
+        (r"10{\super 3} CO\sub 2\nosupersub  2\up6 0.5\up0  s", "10³ CO₂ 2^(0.5) s"),
+        (r"50 {\f1 m}g \f1\'b3\u-3987\'6d\plain m", "50 µg ≥µm"),
+        (r"{\strike 9}{\deleted 00}800 \v Take 7\v0 !", "⟦struck out: 900⟧800 ⟦hidden: Take 7⟧!"),
+        (r"{\f2\'93\'8c\'8b\'9e} \uc2\u8364??5 \uc1\u-10179?\u-8638? \{1\}", "東京 €5 🙂 {1}"),
+        (r"{\header Draft}A{\*\annotation Why?}B", "Draft\n\nA\n\nWhy?\n\nB"),
+        (r"{\info{\title No}}{\*\novel No}{\field{\*\fldinst PAGE}{\fldrslt 4}}", "4"),
+        (r"Taxi\cell 31\cell\row 10\_20", "Taxi | 31 |\n\n10-20"),
+    ],
+    ids=range(7),
+)
+def test_a_merged_rtf_file_reads_as_it_looks(rtf, text):
+    chunk = rf"{{\rtf1\ansi\deff0{FONTS}{rtf}}}".encode()
+    assert whole(docx('<w:altChunk r:id="aFChunk"/>', chunk=chunk), "docx").endswith(f"]\n\n{text}\n")
+
+
+@pytest.mark.parametrize("chunk", [b"A<img src=a.png>B", rb"{\rtf1 A{\*\shppict{\pict\bin2 }}}}B}"])
+def test_a_merged_files_picture_is_marked(chunk):
+    about, text = convert(docx('<w:altChunk r:id="aFChunk"/>', chunk=chunk), "docx")
+    assert about["leaves_out"]
+    assert text.endswith("pictures and other media (1).]\n\nA⟦a picture⟧B\n")
 
 
 @pytest.mark.parametrize(

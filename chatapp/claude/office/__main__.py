@@ -80,7 +80,8 @@ def _converted(package: Package, kind: str) -> tuple[Converted, Counter[str]]:
 def _left_out(package: Package, converted: Converted) -> str:
     counts = {name: sum(map(bool, map(path.search, package.names))) for name, path in _NOT_TEXT.items()}
     counts["embedded files"] += converted.unread
-    counts["symbols"] = converted.text.count(runs.PICTURE)
+    counts["pictures and other media"] += converted.text.count(runs.IMAGE)
+    counts["symbols"] = converted.text.count(runs.SYMBOL)
     return ", ".join(f"{name} ({count})" for name, count in counts.items() if count)
 
 

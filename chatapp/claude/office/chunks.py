@@ -6,10 +6,8 @@ import re
 from collections import Counter, defaultdict
 from html.parser import HTMLParser
 
-import anydoc
-
 from chatapp.claude import charsets
-from chatapp.claude.office import runs
+from chatapp.claude.office import rtf, runs
 
 _BLOCKS = re.compile("p|div|br|li|tr|h[1-6]|table|pre|blockquote|dt|dd|section|article|caption")
 _EMPTY = re.compile("br|hr|img|input|meta|link|col|area|base|wbr")
@@ -27,7 +25,7 @@ _COMMENT = re.compile(r"/\*.*?(\*/|$)|<!--|-->", re.DOTALL)
 def as_text(data: bytes, name: str) -> str:
     """Of any kind but a Word file. Raises ValueError for one that is no text."""
     if data.startswith(b"{\\rtf"):
-        return anydoc.to_markdown_bytes(data, "rtf", ocr="reject")
+        return "".join(runs.marked(rtf.pieces(data)))
     encoding = ""
     if b"mime-version:" in data[:1000].lower():
         message = email.message_from_bytes(data, policy=email.policy.default)
@@ -60,6 +58,8 @@ class _PageReader(HTMLParser):
             self.handle_endtag(tag)
         if tag in ("td", "th"):
             self.pieces.append((" | ", runs.PLAIN))
+        elif tag == "img":
+            self.pieces.append((runs.IMAGE, self._open[-1][1]))
         elif _BLOCKS.fullmatch(tag):
             self.pieces.append(("\n", runs.PLAIN))
         if not _EMPTY.fullmatch(tag):

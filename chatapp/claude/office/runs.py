@@ -8,7 +8,8 @@ from xml.etree.ElementTree import Element
 
 HIDDEN = "⟦hidden: ", "⟧"
 STRUCK = "⟦struck out: ", "⟧"
-PICTURE = "⟦a symbol"
+SYMBOL = "⟦a symbol"
+IMAGE = "⟦a picture⟧"  # In a file that Word merges in.
 _RAISED = dict(zip("0123456789+-−–=()n ", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻⁼⁽⁾ⁿ ", strict=True))
 _LOWERED = dict(zip("0123456789+-−–=() ", "₀₁₂₃₄₅₆₇₈₉₊₋₋₋₌₍₎ ", strict=True))
 _SHIFTS = {"superscript": (_RAISED, "^("), "subscript": (_LOWERED, "_(")}
@@ -73,7 +74,7 @@ def drawn(text: str, font: str, symbol_font: str = "") -> str:
 
 def _symbol(character: str, font: str) -> str:
     code = ord(character) & 0xFF
-    return _FONTS[font.lower()].get(code) or f"{PICTURE}, {code} in {font}⟧"
+    return _FONTS[font.lower()].get(code) or f"{SYMBOL}, {code} in {font}⟧"
 
 
 def marked(pieces: Sequence[tuple[str, Look]]) -> list[str]:

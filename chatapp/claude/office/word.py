@@ -21,7 +21,9 @@ _REPLACED = {
     *("ins", "del", "moveFrom", "sdt", "customXml", "smartTag"),
     *("altChunk", "pict", "drawing", "object", "ruby"),
 }
-_MEANINGFUL = {"vanish", "vertAlign", "rStyle", "strike", "dstrike"}
+_MEANINGFUL = {"vanish", "vertAlign", "rStyle", "strike", "dstrike", "position"}
+_LEAST_SHIFT = 2  # In half-points. Files that were made from PDFs move ordinary words by one.
+_HEIGHT = re.compile(r"(-?\d+(?:\.\d+)?)(pt)?")
 _OFF = ("0", "false", "off")
 _NOT_IN_XML = re.compile("[\0-\x08\x0e-\x1f\ufffe\uffff]")
 # Fields that show their own code, and have no result.
@@ -106,7 +108,7 @@ class _Rewriter:
                 text = self._inner_document(Package(data))
             else:
                 text = chunks.as_text(data, name)
-        except (LookupError, ValueError, anydoc.ConvertError):
+        except (LookupError, ValueError):
             self._converted.unread += 1
             return []
         lines = _NOT_IN_XML.sub("", text).splitlines()
@@ -126,15 +128,19 @@ class _Rewriter:
         inherited = of_table
         if (properties := paragraph.find(f"{w}pPr")) is not None:
             inherited = of_table | self._of_style(attribute(properties.find(f"{w}pStyle"), "val"))
-        looks = {}
+        looks, heights = {}, {}
         for run in _runs_of(paragraph):
             found = self._format_of(run.find(f"{w}rPr"), inherited)
             looks[run] = _look_of(found)
+            if "position" in found:
+                heights[run] = _half_points(found["position"])
             for child in run:
                 if (text := _text_of(child, found)) is not None:
                     child.tag, child.text = f"{namespace_of(child)}t", text
         if list(paragraph.iter(f"{w}fldChar")):
             _show_fields(looks)
+        if heights:
+            _shift(looks, heights)
         if set(looks.values()) != {runs.PLAIN}:
             runs.mark([(text, look) for run, look in looks.items() for text in _texts_in(run, look)])
 
@@ -178,6 +184,23 @@ def _look_of(found: dict[str, str]) -> runs.Look:
     return runs.look("", found.get("vertAlign"), is_struck, "vanish" in switched_on)
 
 
+def _half_points(position: str) -> float:
+    height = _HEIGHT.fullmatch(position)
+    if not height:
+        return 0
+    return float(height[1]) * (2 if height[2] else 1)
+
+
+def _shift(looks: dict[Element, runs.Look], heights: dict[Element, float]) -> None:
+    """Word's "Position: Raised" counts only against the rest of the paragraph. A drop cap is all lowered."""
+    of_words = {run: heights.get(run, 0) for run in looks if run.findtext("{*}t", "").strip()}
+    baseline = 0 if 0 in of_words.values() else next(iter(of_words.values()), 0)
+    for run, height in of_words.items():
+        rise = height - baseline
+        if abs(rise) >= _LEAST_SHIFT and not looks[run].alignment:
+            looks[run] = looks[run]._replace(alignment="superscript" if rise > 0 else "subscript")
+
+
 def _runs_of(parent: Element) -> Iterator[Element]:
     """Not those of a text box, which has paragraphs of its own."""
     for child in parent:
@@ -213,7 +236,7 @@ def _text_of(element: Element, found: dict[str, str]) -> str | None:
 def _symbol(code: int, font: str) -> str:
     text = runs.drawn(chr(max(code, 0x20)), font)
     if "\ud800" <= text < "\uf900":  # Only that font knows what it is.
-        return f"{runs.PICTURE}, {code & 0xFF} in {font}⟧"
+        return f"{runs.SYMBOL}, {code & 0xFF} in {font}⟧"
     return text
 
 
