@@ -7,7 +7,10 @@ from openpyxl.cell.rich_text import CellRichText, TextBlock
 from openpyxl.cell.text import InlineFont
 from openpyxl.chart import BarChart
 from openpyxl.comments import Comment
+from openpyxl.formatting.rule import Rule
 from openpyxl.styles import Font
+from openpyxl.styles.differential import DifferentialStyle
+from openpyxl.styles.numbers import NumberFormat
 
 from chatapp.claude import media
 from chatapp.claude.office import missed, sheets
@@ -315,8 +318,22 @@ def test_the_check_reads_a_sheet_that_the_workbook_doesnt_list():
 
 
 def test_the_check_finds_a_cell_that_the_converter_lost(monkeypatch):
-    monkeypatch.setattr(sheets, "_as_csv", lambda rows: "row,A,B\n1,Rent,")
-    assert convert(xlsx(workbook(["Rent", -812.5])), "xlsx")[1].endswith("- After “Rent”: -812.5\n")
+    monkeypatch.setattr(sheets._Sheet, "_stored", lambda *_: "")
+    text = convert(xlsx(workbook(["Rent", -812.5, 1])), "xlsx")[1]
+    assert text.endswith("- After “Rent”: -812.5\n- After “-812.5”: 1\n")  # The row's number is no cell.
+
+
+def test_a_conditional_format_that_changes_a_cells_meaning_is_listed():
+    book = workbook([900, "EUR"])
+    for style in (
+        DifferentialStyle(numFmt=NumberFormat(170, '0 "€"')),
+        DifferentialStyle(font=Font(strike=True)),
+        DifferentialStyle(font=Font(color="FF0000")),
+    ):
+        book.active.conditional_formatting.add("A1:A9", Rule("expression", formula=['B1="EUR"'], dxf=style))
+    rule = '[Conditional format in A1:A9, not applied below. If expression B1="EUR":'
+    listed = f'\n{rule} number format 0 "€"]\n{rule} struck out]\nrow,A,B\n1,900,EUR\n'
+    assert whole(xlsx(book), "xlsx").endswith(listed)
 
 
 @pytest.mark.parametrize(

@@ -39,10 +39,10 @@ def convert(data: bytes, kind: str) -> tuple[dict[str, object], str]:
     # A converter may pass over a damaged part. This also catches one that is larger than it claims.
     if package.archive.testzip():
         return {"refused": "damaged_office"}, ""
-    converted, held = _converted(package, kind)
+    converted, held, written = _converted(package, kind)
     if len(converted.text) > MOST_CHARACTERS:
         return {"refused": "office_too_large"}, ""
-    lacking = missed.missed(held, converted.text)
+    lacking = missed.missed(held, written)
     of_graphics = missed.missed(Counter(missed.held_in_graphics(package)), converted.text)
     if not (slides.LABELS.sub("", converted.text).strip() or lacking or of_graphics):
         return {"refused": "office_without_text"}, ""
@@ -66,15 +66,16 @@ def convert(data: bytes, kind: str) -> tuple[dict[str, object], str]:
     return about, "\n\n".join(filter(None, parts)) + "\n"
 
 
-def _converted(package: Package, kind: str) -> tuple[Converted, Counter[str]]:
-    """With the passages that the file holds, and how often."""
+def _converted(package: Package, kind: str) -> tuple[Converted, Counter[str], str]:
+    """With the passages that the file holds and how often, and the text in which to look for them."""
     if kind == "xlsx":
         from chatapp.claude.office import sheets  # Here, because loading openpyxl takes a while.
 
-        converted, in_cells = sheets.convert(package)
-        return converted, Counter(chain(in_cells, missed.held_by(package)))
+        converted, in_cells, written = sheets.convert(package)
+        # Each cell as a paragraph, so that the check has no more to do for one that came through whole.
+        return converted, Counter(chain(in_cells, missed.held_by(package))), "\n\n".join(written)
     converted = word.convert(package) if kind == "docx" else slides.convert(package)
-    return converted, Counter(missed.held_by(package))
+    return converted, Counter(missed.held_by(package)), converted.text
 
 
 def _left_out(package: Package, converted: Converted) -> str:

@@ -74,7 +74,7 @@ def _without_whole_paragraphs(held: Counter[str], text: str) -> tuple[dict[str, 
     """A paragraph that came through as it was needs no comparison word by word."""
     doubts, rest = dict(held), []
     for paragraph in text.split("\n\n"):
-        plain = _INSERTED.sub("", paragraph)
+        plain = paragraph if paragraph in doubts else _INSERTED.sub("", paragraph)
         if doubts.get(plain):
             doubts[plain] -= 1
         else:

@@ -58,25 +58,30 @@ class _Style(NamedTuple):
     look: runs.Look = runs.PLAIN
 
 
-def convert(package: Package) -> tuple[Converted, list[str]]:
-    """With what its cells hold, for the check."""
+def convert(package: Package) -> tuple[Converted, list[str], list[str]]:
+    """For the check, also what its cells hold, and each cell and note as it was written out."""
     reader = ExcelReader(io.BytesIO(package.packed()), keep_links=False)
     reader.read_manifest()
     reader.read_workbook()
     for name in filter(_BESIDE_CELLS.fullmatch, package.names):
         _rewrite_runs(package.tree(name))
-    converted, styles = Converted(), _styles(package)
+    style_sheet = Element("none")
+    if _STYLES in package.names:
+        style_sheet = fromstring(package.read(_STYLES))
+    converted, styles = Converted(), _styles(style_sheet)
     strings: list[_Runs] = []
     for name in filter(_STRINGS.fullmatch, package.names):
         strings += map(_runs_in, package.each(name, "si"))
+    conditional = {str(n): _effect_of(each) for n, each in enumerate(style_sheet.iterfind("{*}dxfs/{*}dxf"))}
+    written: list[str] = []
     sheets, held = [], _Held(strings, styles)
     unlisted = dict.fromkeys(filter(_SHEETS.fullmatch, package.names))
     for sheet, part in reader.parser.find_sheets():
-        cells = _Sheet(reader, strings, styles, held)
+        cells = _Sheet(reader, strings, styles, held, conditional)
         unlisted.pop(part.target, None)
-        text = "\n".join(
-            [*cells.lines(part.target, package.targets(part.target)), *_notes(package, part.target)]
-        )
+        notes = list(_notes(package, part.target))
+        text = "\n".join([*cells.lines(part.target, package.targets(part.target)), *notes])
+        written += cells.texts + notes
         is_hidden = sheet.state not in (None, "visible")
         sheets.append((f"## Sheet: {sheet.name}{' (hidden)' if is_hidden else ''}", text))
         if is_hidden and (text or package.links(part.target)):  # A chart's words come later.
@@ -92,7 +97,7 @@ def convert(package: Package) -> tuple[Converted, list[str]]:
     for name in unlisted:
         for row in package.each(name, "row"):
             held.add(row)
-    return converted, held.passages
+    return converted, held.passages, written
 
 
 def _rewrite_runs(root: Element) -> None:
@@ -159,11 +164,9 @@ def _changes_digits(shown_as: str) -> bool:
     return is_padded or is_date_format(shown_as) or _is_percentage(shown_as)
 
 
-def _styles(package: Package) -> dict[int, _Style]:
+def _styles(styles: Element) -> dict[int, _Style]:
     """By the number of a cell's style. openpyxl's own reader refuses a file for one odd font or fill."""
-    if _STYLES not in package.names:
-        return {}
-    styles, codes = fromstring(package.read(_STYLES)), BUILTIN_FORMATS | _EAST_ASIAN_DATES
+    codes = BUILTIN_FORMATS | _EAST_ASIAN_DATES
     for each in styles.iterfind("{*}numFmts/{*}numFmt"):
         codes[int(each.attrib["numFmtId"])] = each.get("formatCode", "")
     looks = dict(enumerate(map(_look_of, styles.iterfind("{*}fonts/{*}font"))))
@@ -174,8 +177,23 @@ def _styles(package: Package) -> dict[int, _Style]:
     return found
 
 
+def _effect_of(style: Element) -> str:
+    """Empty for one that only colours."""
+    effects = ["struck out" for font in style.iterfind("{*}font") if _look_of(font).is_struck]
+    if shown_as := attribute(style.find("{*}numFmt"), "formatCode"):
+        effects.append(f"number format {shown_as}")
+    return ", ".join(effects)
+
+
 class _Sheet:
-    def __init__(self, reader: Any, strings: list[_Runs], styles: dict[int, _Style], held: _Held) -> None:
+    def __init__(
+        self,
+        reader: Any,
+        strings: list[_Runs],
+        styles: dict[int, _Style],
+        held: _Held,
+        conditional: dict[str, str],
+    ) -> None:
         self._archive, self._styles, self._held = reader.archive, defaultdict(_Style, styles), held
         dates = {number for number, style in styles.items() if is_date_format(style.shown_as)}
         durations = {number for number in dates if is_timedelta_format(styles[number].shown_as)}
@@ -183,7 +201,9 @@ class _Sheet:
         # A program that can't calculate saves 0 for each formula, and asks Excel to calculate on opening.
         settings = fromstring(self._archive.read(reader.parser.workbook_part_name)).find("{*}calcPr")
         self._is_uncalculated = settings is not None and settings.get("fullCalcOnLoad") in _YES
+        self._conditional = conditional
         self.has_hidden = False
+        self.texts: list[str] = []  # Of its cells.
         self._shared: dict[str, Element] = {}
         self._units: dict[str, set[int]] = defaultdict(set)  # Formats that say more, and their columns.
 
@@ -192,6 +212,7 @@ class _Sheet:
         ranges: dict[str, list[str]] = defaultdict(list)
         hidden_columns: list[range] = []
         margins = []
+        conditions: list[str] = []
         for _event, element in iterparse(self._archive.open(path)):
             if element.tag in (CELL_TAG, VALUE_TAG):  # They are read with their row.
                 continue
@@ -201,11 +222,14 @@ class _Sheet:
                 number, cells = self._row(element)
                 if cells:
                     rows.append((number, cells))
+                    self.texts += cells.values()
                     if _is_hidden(element, "ht"):
                         ranges["Hidden rows"].append(str(number))
                 element.clear()
             elif element.tag.endswith("}mergeCell"):
                 ranges["Merged cells"].append(element.get("ref", ""))
+            elif element.tag.endswith("}conditionalFormatting"):
+                conditions += self._conditions(element)
             elif element.tag.endswith("}hyperlink") and attribute(element, "id") in targets:
                 address = targets[attribute(element, "id") or ""]
                 ranges["Links"].append(f"{element.get('ref')} {address}")
@@ -226,8 +250,21 @@ class _Sheet:
         self.has_hidden = "Hidden rows" in ranges or any(map(filled.intersection, hidden_columns))
         for shown_as, columns in self._units.items():
             yield f"[Number format in {', '.join(map(get_column_letter, sorted(columns)))}: {shown_as}]"
+        yield from conditions
         yield _as_csv(rows)
         yield from (f"[{name}: {', '.join(found)}]" for name, found in ranges.items())
+
+    def _conditions(self, formatting: Element) -> Iterator[str]:
+        """A rule can change a currency or strike a row out. Only a spreadsheet can tell where it holds."""
+        cells = formatting.get("sqref") or formatting.findtext("{*}sqref")
+        for rule in formatting.iterfind("{*}cfRule"):
+            effect = self._conditional.get(rule.get("dxfId", ""), "")
+            if (own := rule.find("{*}dxf")) is not None:
+                effect = _effect_of(own)
+            formulas = [each.text for each in rule if tag_of(each) in ("formula", "f")]
+            test = " ".join(filter(None, [rule.get("type"), rule.get("operator"), *formulas]))
+            if effect:
+                yield f"[Conditional format in {cells}, not applied below. If {test}: {effect}]"
 
     def _row(self, element: Element) -> tuple[int, dict[int, str]]:
         number, cells = self._parser.parse_row(element)
