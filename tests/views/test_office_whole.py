@@ -216,9 +216,12 @@ FONTS = r"{\fonttbl{\f0\fcharset0 Arial;}{\f1\fcharset2{\*\panose 05}Symbol;}{\f
         (r"{\f2\'93\'8c\'8b\'9e} \uc2\u8364??5 \uc1\u-10179?\u-8638? \{1\}", "東京 €5 🙂 {1}"),
         (r"{\header Draft}A{\*\annotation Why?}B", "Draft\n\nA\n\nWhy?\n\nB"),
         (r"{\info{\title No}}{\*\novel No}{\field{\*\fldinst PAGE}{\fldrslt 4}}", "4"),
+        (r'5 {\field{\*\fldinst SYMBOL 109 \\f "Symbol" \\s 10}{\fldrslt\f1}}g', "5 µg"),
+        (r'{\field{\*\fldinst {HYPERLINK "tel:115"}}{\fldrslt Call}}', "(tel:115) Call"),
+        (r"So {\mmath{\*\moMath{\mr x=1}}{\mmathPict{\pict 00}}}.", r"So \$x=1$."),
         (r"Taxi\cell 31\cell\row 10\_20", "Taxi | 31 |\n\n10-20"),
     ],
-    ids=range(7),
+    ids=range(10),
 )
 def test_a_merged_rtf_file_reads_as_it_looks(rtf, text):
     chunk = rf"{{\rtf1\ansi\deff0{FONTS}{rtf}}}".encode()

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+import anydoc
+
 from chatapp.claude.office import runs
 
 # A control word with its number, an escaped byte, an escaped sign, a brace, or text.
@@ -18,7 +20,8 @@ _CHARACTERS = {
 }
 # Groups of text that stand apart from their paragraph, even those that start with \* for "skip me".
 _ASIDES = re.compile("(header|footer)[lrf]?|footnote|annotation|shpinst")
-_NO_TEXT = re.compile("colortbl|stylesheet|info|sp|shprslt|nonshppict|nonesttables|fldinst|xe|tc")
+_NO_TEXT = re.compile("colortbl|stylesheet|info|sp|shprslt|nonshppict|nonesttables|xe|tc")
+_LINK = re.compile(r'\s*HYPERLINK\s+"([^"]+)"')
 _PICTURES = ("pict", "shppict")
 _SHIFTS = {"super": "superscript", "up": "superscript", "sub": "subscript", "dn": "subscript"}
 _CODE_PAGES = {  # By a font's character set. Latin-1 leaves a symbol's code as it is.
@@ -32,7 +35,7 @@ _CODE_PAGES = {  # By a font's character set. Latin-1 leaves a symbol's code as 
 class _Group:
     """What holds until its closing brace."""
 
-    kind: str = "text"  # Or "fonts", "optional" just after \*, or "skipped".
+    kind: str = "text"  # Or "fonts", "code" of a field, "optional" just after \*, or "skipped".
     font: int | None = None
     look: runs.Look = runs.PLAIN
     is_deleted: bool = False
@@ -57,12 +60,24 @@ def _tokens(data: bytes) -> Iterator[tuple[str, bytes]]:
         position = token.end()
         if word == b"bin":
             position += abs(int(number or 0))
+        elif word == b"mmath":
+            position = _end_of_group(data, position)
+            yield "equation", data[token.start() : position]
         elif sign in (b"\\", b"{", b"}"):
             yield "", sign
         elif byte or text:
             yield "", text or bytes.fromhex(byte.decode())
         else:
             yield (word or sign or brace).decode("latin_1"), number
+
+
+def _end_of_group(data: bytes, start: int) -> int:
+    depth = 0
+    for token in _TOKEN.finditer(data, start):
+        depth += (token[0] == b"{") - (token[0] == b"}")
+        if depth < 0:
+            return token.start()
+    return len(data)
 
 
 class _Reader:
@@ -76,6 +91,7 @@ class _Reader:
         self._bytes = bytearray()  # One character's bytes may be in several tokens.
         self._units = ""  # So may the two halves of an emoji.
         self._to_skip = 0
+        self._code = ""
 
     def take(self, word: str, value: bytes) -> None:
         if not word:
@@ -92,6 +108,10 @@ class _Reader:
             if self._group.is_aside:
                 self._add("\n")
             self._group = self._outer.pop()
+            if self._code and self._group.kind != "code":
+                self._end_code()
+        elif word == "equation":  # "reject" is what keeps it from the library's hosted service.
+            self._add(anydoc.to_markdown_bytes(b"{\\rtf1{%b}}" % value, "rtf", ocr="reject").strip())
         elif self._group.kind != "skipped":
             self._start_group(word)
             self._control(word, int(value or 1))
@@ -105,8 +125,16 @@ class _Reader:
         self._bytes, self._units = bytearray(), ""
         if self._group.kind == "fonts":
             self._names.setdefault(font, text.partition(";")[0].strip())
+        elif self._group.kind == "code":
+            self._code += text
         else:
             self._add(runs.drawn(text, self._names.get(font, "")))
+
+    def _end_code(self) -> None:
+        """Word writes a symbol as a field with no result."""
+        link = _LINK.match(self._code)
+        self._add(f"({link[1]}) " if link else runs.symbol_of_field(self._code))
+        self._code = ""
 
     def _add(self, text: str) -> None:
         if self._group.kind == "text":
@@ -122,8 +150,8 @@ class _Reader:
         elif _ASIDES.fullmatch(word):
             group.kind, group.is_aside, group.look = "text", True, runs.PLAIN
             self._add("\n")
-        elif word in ("moMath", "moMathPara"):
-            group.kind = "text"
+        elif word == "fldinst":
+            group.kind = "code"
         elif group.kind == "optional" or _NO_TEXT.fullmatch(word):
             group.kind = "skipped"
         elif word == "*":

@@ -34,6 +34,7 @@ _FONTS = {
     "wingdings 3": {0x20: " "},
     "webdings": {0x20: " ", 0x61: "✓", 0x72: "✗"},
 }
+_SYMBOL_FIELD = re.compile(r'\s*SYMBOL\s+(0x[0-9a-f]{1,4}|\d{1,4})\b(?:.*\\f\s*"([^"]+)")?', re.IGNORECASE)
 _PRIVATE = re.compile("[\uf020-\uf0ff]")  # Office keeps a symbol's code in this stretch of Unicode.
 _ANY_CODE = re.compile("[\x20-\xff\uf020-\uf0ff]")
 
@@ -66,15 +67,30 @@ def draws_symbols(font: str) -> bool:
 def drawn(text: str, font: str, symbol_font: str = "") -> str:
     """What a reader sees of text in `font`. PowerPoint names a font for symbols apart."""
     if draws_symbols(font):
-        return _ANY_CODE.sub(lambda code: _symbol(code[0], font), text)
+        return _ANY_CODE.sub(lambda code: _drawn_as(code[0], font), text)
     if draws_symbols(symbol_font):
-        return _PRIVATE.sub(lambda code: _symbol(code[0], symbol_font), text)
+        return _PRIVATE.sub(lambda code: _drawn_as(code[0], symbol_font), text)
     return text
 
 
-def _symbol(character: str, font: str) -> str:
+def _drawn_as(character: str, font: str) -> str:
     code = ord(character) & 0xFF
     return _FONTS[font.lower()].get(code) or f"{SYMBOL}, {code} in {font}⟧"
+
+
+def symbol(code: int, font: str) -> str:
+    text = drawn(chr(max(code, 0x20)), font)
+    if "\ud800" <= text < "\uf900":  # Only that font knows what it is.
+        return f"{SYMBOL}, {code & 0xFF} in {font}⟧"
+    return text
+
+
+def symbol_of_field(code: str) -> str:
+    """What Word draws for a field such as SYMBOL 109. Empty for any other."""
+    found = _SYMBOL_FIELD.match(code)
+    if not found:
+        return ""
+    return symbol(int(found[1], 16 if "x" in found[1].lower() else 10), found[2] or "")
 
 
 def marked(pieces: Sequence[tuple[str, Look]]) -> list[str]:

@@ -27,7 +27,6 @@ _HEIGHT = re.compile(r"(-?\d+(?:\.\d+)?)(pt)?")
 _OFF = ("0", "false", "off")
 _NOT_IN_XML = re.compile("[\0-\x08\x0e-\x1f\ufffe\uffff]")
 # Fields that show their own code, and have no result.
-_SYMBOL_FIELD = re.compile(r'\s*SYMBOL\s+(0x[0-9a-f]{1,4}|\d{1,4})\b(?:.*\\f\s*"([^"]+)")?', re.IGNORECASE)
 _TEXT_FIELD = re.compile(r"\s*(?:(?:MACRO|GOTO)BUTTON\s+\S+|(?=EQ\s))(.*)", re.IGNORECASE)
 
 
@@ -108,7 +107,7 @@ class _Rewriter:
                 text = self._inner_document(Package(data))
             else:
                 text = chunks.as_text(data, name)
-        except (LookupError, ValueError):
+        except (LookupError, ValueError, anydoc.ConvertError):
             self._converted.unread += 1
             return []
         lines = _NOT_IN_XML.sub("", text).splitlines()
@@ -227,17 +226,12 @@ def _text_of(element: Element, found: dict[str, str]) -> str | None:
                 for each in element.text or ""
             )
         case "sym":
-            return _symbol(int(attribute(element, "char") or "FFFD", 16), attribute(element, "font") or font)
+            return runs.symbol(
+                int(attribute(element, "char") or "FFFD", 16), attribute(element, "font") or font
+            )
         case "noBreakHyphen":
             return "-"
     return None
-
-
-def _symbol(code: int, font: str) -> str:
-    text = runs.drawn(chr(max(code, 0x20)), font)
-    if "\ud800" <= text < "\uf900":  # Only that font knows what it is.
-        return f"{runs.SYMBOL}, {code & 0xFF} in {font}⟧"
-    return text
 
 
 def _show_fields(own: Iterable[Element]) -> None:
@@ -265,10 +259,8 @@ def _shown_for(start: Element, code: str) -> str:
         chosen = attribute(menu.find("{*}result"), "val") or attribute(menu.find("{*}default"), "val") or "0"
         entries = {str(index): each for index, each in enumerate(menu.findall("{*}listEntry"))}
         return attribute(entries.get(chosen), "val") or ""
-    if symbol := _SYMBOL_FIELD.match(code):
-        return _symbol(int(symbol[1], 16 if "x" in symbol[1].lower() else 10), symbol[2] or "")
     text = _TEXT_FIELD.match(code)
-    return text[1].strip() if text else ""
+    return text[1].strip() if text else runs.symbol_of_field(code)
 
 
 def _take_word_art(picture: Element) -> str:
