@@ -8,7 +8,6 @@ import re
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime
 from itertools import chain, islice
-from typing import Any
 
 from chatapp.conversations import amounts
 from chatapp.conversations.table_rows import NUMBER
@@ -21,9 +20,8 @@ _FORMULA_SIGNS = tuple("=+-@＝＋－＠")
 _DASHES_OR_PHONE = re.compile(r"-+|[=+@]|\+[0-9 ]+")
 # An Excel that expects semicolons starts a new cell after one, and after a line break even within quotes.
 _INNER_FORMULA = re.compile(r"[;\r\n](?=\"?(?:[=@]|[-+]\S))(?![-+]+[0-9.,% ]*(?:[;\r\n]|$))")
-_DATE = re.compile(r"(?!0|1[0-8])\d{4}-\d\d-\d\d( \d\d:\d\d:\d\d(\.\d{1,6})?)?", re.ASCII)  # From 1900.
-# What XML can't hold is written as _x001B_, and so is an underscore that would be read as such an escape.
-_NEEDS_ESCAPE = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+# From March 1900 on. Spreadsheets have no earlier dates, or disagree about them.
+_DATE = re.compile(r"(?!0|1[0-8]|1900-0[12])\d{4}-\d\d-\d\d( \d\d:\d\d:\d\d(\.\d{1,6})?)?", re.ASCII)
 
 
 def as_text(value: object) -> str:
@@ -43,39 +41,31 @@ def as_csv(columns: Sequence[str], rows: Iterable[list[Cell]]) -> bytes:
 
 
 def as_xlsx(columns: Sequence[str], rows: Iterable[list[Cell]]) -> bytes:
-    from openpyxl import Workbook  # Here, because loading it would slow the start of every command.
-    from openpyxl.cell import WriteOnlyCell
-    from openpyxl.styles import Font
-    from openpyxl.utils import get_column_letter
+    from xlsxwriter import Workbook  # Here, because loading it would slow the start of every command.
 
-    book = Workbook(write_only=True)
-    sheet = book.create_sheet()
-
-    def typed(cell: Cell) -> Any:
-        value = _typed(cell)
-        if isinstance(value, str) and value.startswith(("=", "#")):  # It would be a formula, or an error.
-            written = WriteOnlyCell(sheet, value)
-            written.data_type = "s"
-            return written
-        if isinstance(value, int) and abs(value) >= 10**11:  # It would be shown as 1.23457E+11.
-            written = WriteOnlyCell(sheet, value)
-            written.number_format = "0"
-            return written
-        return value
-
+    book = Workbook(data := io.BytesIO(), {"constant_memory": True})
+    sheet = book.add_worksheet("Sheet")
+    bold, whole = book.add_format({"bold": True}), book.add_format({"num_format": "0"})
+    formats: dict[type, object] = {
+        date: book.add_format({"num_format": "yyyy-mm-dd"}),
+        datetime: book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),
+    }
     rows = iter(rows)
     first = list(islice(rows, 100))
-    for number, cells in enumerate(zip(columns, *first, strict=True), 1):  # In a narrow one a date is ####.
+    for column, cells in enumerate(zip(columns, *first, strict=True)):  # In a narrow one a date is ####.
         widest = max(len(text_of(cell)) for cell in cells)
-        sheet.column_dimensions[get_column_letter(number)].width = min(max(widest + 2, 12), 60)
-    sheet.freeze_panes = "A2"
-    headings = [WriteOnlyCell(sheet, _escaped(name)) for name in columns]
-    for heading in headings:
-        heading.data_type, heading.font = "s", Font(name="Calibri", size=11, bold=True)
-    sheet.append(headings)
-    for row in chain(first, rows):
-        sheet.append([typed(cell) for cell in row])
-    book.save(data := io.BytesIO())
+        sheet.set_column(column, column, min(max(widest + 2, 12), 60))
+        sheet.write_string(0, column, _fitted(columns[column]), bold)
+    sheet.freeze_panes(1, 0)
+    for number, row in enumerate(chain(first, rows), 1):
+        for column, value in enumerate(map(_typed, row)):
+            if isinstance(value, str):  # write() would take some for formulas or links.
+                sheet.write_string(number, column, value)
+            elif isinstance(value, int) and abs(value) >= 10**11:  # It would be shown as 1.23457E+11.
+                sheet.write_number(number, column, value, whole)
+            else:
+                sheet.write(number, column, value, formats.get(type(value)))
+    book.close()
     return data.getvalue()
 
 
@@ -94,10 +84,6 @@ def _fitted(text: str) -> str:
     return text
 
 
-def _escaped(text: str) -> str:
-    return _fitted(_NEEDS_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", text))
-
-
 def _typed(cell: Cell) -> str | float | date | None:
     """A table stores a date as its ISO text, so such text is taken for one."""
     if not isinstance(cell, str):
@@ -107,7 +93,7 @@ def _typed(cell: Cell) -> str | float | date | None:
     if found := _DATE.fullmatch(cell):
         with contextlib.suppress(ValueError):
             return datetime.fromisoformat(cell) if found[1] else date.fromisoformat(cell)
-    return _escaped(cell)
+    return _fitted(cell)
 
 
 def _number(text: str) -> str | float:

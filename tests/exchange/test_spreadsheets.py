@@ -40,6 +40,7 @@ def test_a_formula_is_defused(text):
 
 def test_a_workbooks_cells_have_types_and_none_is_a_formula():
     texts = ["007", "1/2", "-", "=1+1", "#N/A", "2026-02-30", "1850-01-01", "2026-03-01 09:30:00+07:00"]
+    texts += ["{=A1}", "<r>a & b</r>", "https://example.com", " padded ", "1900-01-01 10:00:00"]
     cases = [
         *((text, text, "s") for text in texts),
         (Number("-12"), -12, "n"),
