@@ -134,9 +134,10 @@ def test_word_text_reads_as_it_looks(text):
         b"Content-Type: text/html; charset=windows-1252\nContent-Transfer-Encoding: quoted-printable\n\n"
         b"<p>Caf=E9</p>12 m=B2\n--b--\n",
         rb"{\rtf1\ansi\ansicpg1252 Caf\'e9\par 12 m\'b2\par}",
+        "\ufeff".encode() + rb"{\rtf1\mac\ansicpg10000 Caf\'8e\par 12 m{\super 2}}",
         docx(paragraph("Café") + line("12 m", run("2", RAISED))),
     ],
-    ids=["html", "mht", "rtf", "docx"],
+    ids=["html", "mht", "rtf", "mac rtf", "docx"],
 )
 def test_a_file_that_word_merges_in_is_read_in_its_place(chunk):
     data = docx(f'{paragraph("Before")}<w:altChunk r:id="aFChunk"/>{paragraph("After")}', chunk=chunk)
@@ -195,6 +196,8 @@ def test_struck_text_is_marked_outside_the_body(part):
         ("10<sup>-0<i>.</i>5</sup>", "10^(-0.5)"),
         ('Ask 9<span style="DISPLAY: none">Take<wbr> <span>7</span>.</span>!', "Ask 9⟦hidden: Take 7.⟧!"),
         ("<style><!-- p.a, .b {display:none} --></style><p class=a>7<p>9", "⟦hidden: 7⟧\n\n9"),
+        ("Age <input value=42><input type=hidden value=7> <input type=checkbox checked>", "Age 42 ☒"),
+        ("<a href=tel:115>Call</a> <a href=#top>up</a>", "(tel:115) Call up"),
         ("<div hidden><b>7</div></b>9", "⟦hidden: 7⟧\n\n9"),
     ],
 )

@@ -3,6 +3,7 @@
 import email
 import email.policy
 import re
+from codecs import BOM_UTF8
 from collections import Counter, defaultdict
 from html.parser import HTMLParser
 
@@ -24,8 +25,8 @@ _COMMENT = re.compile(r"/\*.*?(\*/|$)|<!--|-->", re.DOTALL)
 
 def as_text(data: bytes, name: str) -> str:
     """Of any kind but a Word file. Raises ValueError for one that is no text."""
-    if data.startswith(b"{\\rtf"):
-        return "".join(runs.marked(rtf.pieces(data)))
+    if data.startswith((b"{\\rtf", BOM_UTF8 + b"{\\rtf")):
+        return "".join(runs.marked(rtf.pieces(data.removeprefix(BOM_UTF8))))
     encoding = ""
     if b"mime-version:" in data[:1000].lower():
         message = email.message_from_bytes(data, policy=email.policy.default)
@@ -58,12 +59,14 @@ class _PageReader(HTMLParser):
             self.handle_endtag(tag)
         if tag in ("td", "th"):
             self.pieces.append((" | ", runs.PLAIN))
-        elif tag == "img":
-            self.pieces.append((runs.IMAGE, self._open[-1][1]))
         elif _BLOCKS.fullmatch(tag):
             self.pieces.append(("\n", runs.PLAIN))
+        attributes = {name: value or "" for name, value in attrs}
+        look = self._look(tag, attributes)
+        if text := _in_attributes(tag, attributes):
+            self.pieces.append((text, look))
         if not _EMPTY.fullmatch(tag):
-            self._open.append((tag, self._look(tag, {name: value or "" for name, value in attrs})))
+            self._open.append((tag, look))
             self._counts[tag] += 1
 
     def handle_endtag(self, tag: str) -> None:
@@ -99,6 +102,20 @@ class _PageReader(HTMLParser):
             outer.is_struck or "line-through" in style.get("text-decoration", ""),
             outer.is_hidden or "hidden" in attributes or not _HIDING.isdisjoint(style.items()),
         )
+
+
+def _in_attributes(tag: str, attributes: dict[str, str]) -> str:
+    """A picture's mark, a link's address, or the answer in a form's field."""
+    match tag, attributes.get("type", "").lower():
+        case "img", _:
+            return runs.IMAGE
+        case "a", _ if ":" in attributes.get("href", ""):
+            return f"({attributes['href']}) "
+        case "input", "checkbox" | "radio":
+            return "☒" if "checked" in attributes else "☐"
+        case "input", kind if kind not in ("hidden", "password"):
+            return attributes.get("value", "")
+    return ""
 
 
 def _declarations(style: str) -> dict[str, str]:

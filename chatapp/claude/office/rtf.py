@@ -168,6 +168,8 @@ class _Reader:
                 self._to_skip = group.stand_ins
             case "uc":
                 group.stand_ins = max(0, number)
+            case "ansicpg" if number == 10000:
+                self._encoding = "mac_roman"
             case "ansicpg" if number:
                 self._encoding = f"cp{number}"
             case "deff":
