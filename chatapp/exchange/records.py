@@ -78,7 +78,7 @@ class OptionsRecord(BaseModel, extra="forbid"):
     parallel: bool = True
     summarize: bool = False
     returns_to: int | None = None
-    is_model_chosen: bool = False
+    chosen_model: str = ""
 
 
 class NoticeRecord(BaseModel, extra="forbid"):

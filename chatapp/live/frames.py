@@ -76,7 +76,7 @@ class StartsRun(Frame, Choices):
             raise Refused(_("That model is not offered. Choose another."), "model")
         return Options(
             model=demo.MODEL if self.demo or not has_credentials() else chosen or default,
-            is_model_chosen=bool(chosen),
+            chosen_model=chosen,
             time_zone=known_time_zone(self.time_zone or sender.time_zone),
             language=get_language() or settings.LANGUAGE_CODE,
             assistant=assistant.pk,

@@ -15,7 +15,7 @@ def mark_chosen_models(apps: Any, schema_editor: Any) -> None:
     for pk, options in list(runs.values_list("pk", "options")):
         model = options.get("model", "demo")
         if model != "demo" and (options.get("assistant"), model) not in defaults:
-            runs.filter(pk=pk).update(options=options | {"is_model_chosen": True})
+            runs.filter(pk=pk).update(options=options | {"chosen_model": model})
 
 
 class Migration(migrations.Migration):

@@ -24,7 +24,7 @@ class Options:
     summarize: bool = False  # Its answer is a summary, from which the conversation starts afresh.
     # Set for Present's comparison: the leaf that is shown again when it ends, or 0 to stay.
     returns_to: int | None = None
-    is_model_chosen: bool = False  # Otherwise later runs follow their assistant's model.
+    chosen_model: str = ""  # It outlasts a demo's run. If blank, later runs follow their assistant's model.
 
     @classmethod
     def of(cls, run: Run) -> "Options":
@@ -57,13 +57,8 @@ def default_model(assistant: Assistant) -> str:
 
 def model_kept(last: Options | None, assistant: Assistant) -> str:
     """The model that the user chose for a conversation's last run, if it still applies. Otherwise blank."""
-    if (
-        last
-        and last.is_model_chosen
-        and last.assistant == assistant.pk
-        and last.model in models_for(assistant)
-    ):
-        return last.model
+    if last and last.chosen_model and last.assistant == assistant.pk:
+        return last.chosen_model if last.chosen_model in models_for(assistant) else ""
     return ""
 
 

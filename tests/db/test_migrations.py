@@ -35,5 +35,5 @@ def test_an_earlier_run_counts_as_chosen_only_with_a_model_that_its_assistant_ne
     for assistant, model in [*ran, (None, "now"), (None, "demo")]:
         conversation.runs.create(state="done", options={"assistant": assistant, "model": model})
     import_module("chatapp.migrations.0023_deleted_ids_and_chosen_models").mark_chosen_models(apps, None)
-    chosen = [run.options for run in Run.objects.order_by("pk") if run.options.get("is_model_chosen")]
+    chosen = [run.options for run in Run.objects.order_by("pk") if run.options.get("chosen_model")]
     assert [(each["assistant"], each["model"]) for each in chosen] == [(desk.pk, "other"), (None, "now")]

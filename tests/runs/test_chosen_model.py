@@ -28,3 +28,8 @@ def test_a_choice_ends_when_its_model_is_withdrawn_or_a_blank_one_is_sent(api, t
     settings.TOOLTRAIL_MODELS = [HAIKU]
     tab.ask()
     assert [body["model"] for body in api.requests] == [OPUS, SONNET, SONNET, OPUS, SONNET]
+
+
+def test_a_choice_outlasts_a_demo(api, tab):
+    tab.ask(model=OPUS).ask(demo=True).ask()
+    assert [body["model"] for body in api.requests] == [OPUS, OPUS]
