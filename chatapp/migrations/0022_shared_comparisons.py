@@ -21,4 +21,14 @@ class Migration(migrations.Migration):
                 default=False, help_text="It replaces the built-in default.", verbose_name="default"
             ),
         ),
+        migrations.AlterField(
+            model_name="assistant",
+            name="has_all_tools",
+            field=models.BooleanField(
+                default=True,
+                help_text="Choosing tools turns this off. If users see the trace, "
+                "tools that only assistants with a hidden trace name are left out.",
+                verbose_name="all tools",
+            ),
+        ),
     ]

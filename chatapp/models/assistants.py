@@ -22,7 +22,12 @@ class Assistant(models.Model):
     )
     effort = models.CharField(_("effort"), max_length=8, blank=True, choices=[(e, e) for e in EFFORTS])
     has_all_tools = models.BooleanField(
-        _("all tools"), default=True, help_text=_("Choosing tools turns this off.")
+        _("all tools"),
+        default=True,
+        help_text=_(
+            "Choosing tools turns this off. If users see the trace, "
+            "tools that only assistants with a hidden trace name are left out."
+        ),
     )
     tools = models.ManyToManyField(CatalogTool, blank=True, verbose_name=_("only these tools"))
     starters = models.TextField(_("starters"), blank=True, help_text=_("One prompt on each line."))
