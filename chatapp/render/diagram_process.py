@@ -20,21 +20,24 @@ _THEMES = (
     "@media (prefers-color-scheme:dark){:root{filter:invert(.87) hue-rotate(180deg);background:none}}"
 )
 # The marks around a flowchart's labels, the longer ones first.
-_SHAPES = ["([ ])", "[[ ]]", "[( )]", "(( ))", "{{ }}", "[/ /]", "[ ]", "{ }", "( )", "| |"]
-_PAIRS = r'\((?:[^"()\n]|\([^"()\n]*\))*\)|\[[^"[\]\n]*\]'  # As in f(g(x)) or rows[0].
-_TEXT = rf'(?:[^"()[\]\n]|{_PAIRS})+?'
+_SHAPES = ["((( )))", "([ ])", "[[ ]]", "[( )]", "(( ))", "{{ }}", "[/ /]", "[ ]", "{ }", "( )", "| |"]
+_PAIRS = r"\((?:[^()\n]|\([^()\n]*\))*\)|\[[^[\]\n]*\]"  # As in f(g(x)) or rows[0].
+_TEXT = rf"(?:[^()[\]\n]|{_PAIRS})+?"
+_QUOTED = '"[^"]*"'
+# These have brackets of their own: a comment, a node's settings, a style, and words after a blank.
+_NO_LABELS = [_QUOTED, "%%.*", r"@\{[^}\n]*\}", r"(?m:^[ \t]*(?:style|classDef|linkStyle|click) .*)", r" \("]
 
 
 def _label_pattern(shape: str) -> str:
     opening, closing = map(re.escape, shape.split())
-    return f"({opening})({_TEXT})({closing})"
+    return f"({opening})({_QUOTED}|{_TEXT})({closing})"
 
 
-_LABEL = re.compile("|".join(['"[^"]*"', *map(_label_pattern, _SHAPES)]))
+_LABEL = re.compile("|".join([*_NO_LABELS, *map(_label_pattern, _SHAPES)]))
 
 
 def _svg(source: str) -> str:
-    """Mermaid takes brackets in a label only between quotes, which Claude often leaves out."""
+    """Mermaid takes brackets in a label only between quotes, and quotes only as #quot;. Claude forgets."""
     try:
         return mmdr.render(source).svg()
     except ValueError:
@@ -42,9 +45,12 @@ def _svg(source: str) -> str:
 
 
 def _quoted(label: re.Match[str]) -> str:
-    if label[0].startswith('"'):
+    if not any(label.groups()):
         return label[0]
     opening, text, closing = filter(None, label.groups())
+    if text.startswith('"') and text.endswith('"'):
+        text = text[1:-1]
+    text = text.replace('\\"', '"').replace('"', "#quot;")
     return f'{opening}"{text}"{closing}'
 
 

@@ -58,6 +58,14 @@ def test_only_readers_of_its_message_get_a_picture_and_only_while_it_exists(figu
         ("A[(Orders (EU))] --> B[f(x) + g(y)]", "f(x) + g(y)"),
         ("A[f(g(x))] --> B[rows[0]]", "f(g(x))rows[0]"),
         ("subgraph S [Web (public)]\nA --> B\nend", "Web (public)"),
+        ('A[say "hi" (x)] --> B', 'say "hi" (x)'),
+        ('A[5" nail (steel)] --> B[6" nail]', '5" nail (steel)6" nail'),
+        (r'A["say \"hi\" now"] --> B', 'say "hi" now'),
+        ('A[f(x)] -->|"one"| B -->|"two"| C', "onetwo"),
+        ("A --> B(((End (x))))", "End (x)"),
+        ("A -- yes (often) --> B[f(x)]", "yes (often)"),
+        ("subgraph Web (public)\nA --> B[f(x)]\nend", "Web (public)"),
+        ('A[f(x)] --> B@{ shape: rect, label: "Set" }', "f(x)Set"),
     ],
 )
 def test_a_label_with_parentheses_and_no_quotes_is_drawn(line, label):
