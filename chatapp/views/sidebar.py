@@ -1,7 +1,5 @@
 """The list of a user's conversations."""
 
-from dataclasses import dataclass
-from datetime import timedelta
 from uuid import UUID
 
 from django.core.paginator import Paginator
@@ -21,14 +19,6 @@ PER_PAGE = 40
 # The list reaches down to the open conversation, if that is among this many. Otherwise it is put on top.
 FURTHEST = 5 * PER_PAGE
 STUCK = (Run.State.FAILED, Run.State.PAUSED)
-# Nobody has to retry a run, so one that is stuck keeps its mark, but is counted only for this long.
-NEWS_FOR = timedelta(days=1)
-
-
-@dataclass(frozen=True)
-class Mark:
-    state: str
-    needs_user: bool  # If so, it is counted in the tab's title, and is listed however old it is.
 
 
 @require_safe
@@ -57,7 +47,7 @@ def context(request: HttpRequest, open_id: str, pages: int = 1) -> dict[str, obj
         elif position is not None:
             open_further = list(mine.filter(pk=open_id))
     shown = found[: pages * PER_PAGE]
-    needing = {pk for pk, mark in marks.items() if mark.needs_user}
+    needing = {pk for pk, state in marks.items() if state != Run.State.RUNNING}
     needing_further = list(mine.filter(pk__in=needing - {each.pk for each in shown + open_further}))
     return {
         "listed": [
@@ -74,20 +64,18 @@ def _mine(request: HttpRequest) -> QuerySet[Conversation]:
     return user_of(request).conversations.exclude(leaf=None).order_by("-is_pinned", "-updated_at")
 
 
-def _marks(request: HttpRequest) -> dict[UUID, Mark]:
-    """For the conversations whose last run is unfinished, or can go on only if the user says so."""
+def _marks(request: HttpRequest) -> dict[UUID, str]:
+    """The state of each conversation whose last run is unfinished, or goes on only if the user says so."""
     is_stuck = Q(state__in=STUCK, head=F("conversation__leaf"))
     runs = Run.objects.filter(Q(state__in=Run.UNFINISHED) | is_stuck, conversation__owner=user_of(request))
     marks = {}
-    for run in runs.only("conversation", "state", "sleeps_as", "ended_at").order_by("pk"):
-        state = run.sleeps_as if run.sleeps_as in STUCK else run.state
-        is_news = run.ended_at is None or run.ended_at > timezone.now() - NEWS_FOR
-        marks[run.conversation_id] = Mark(state, needs_user=state != Run.State.RUNNING and is_news)
+    for run in runs.only("conversation", "state", "sleeps_as").order_by("pk"):
+        marks[run.conversation_id] = run.sleeps_as if run.sleeps_as in STUCK else run.state
     return marks
 
 
 def _listed(
-    conversations: list[Conversation], marks: dict[UUID, Mark], heading: str = ""
+    conversations: list[Conversation], marks: dict[UUID, str], heading: str = ""
 ) -> list[dict[str, object]]:
     return [
         {"heading": heading or _heading(each), "conversation": each, "mark": marks.get(each.pk)}

@@ -1,5 +1,6 @@
 from datetime import timedelta
 
+import pytest
 from django.utils import timezone
 
 from chatapp.models import Conversation, Message, Run
@@ -22,7 +23,7 @@ def marks(client):
     return {link.span.text: (link["data-run"], link.has_attr("data-needs-user")) for link in links}
 
 
-def test_runs_that_cant_go_on_by_themselves_are_marked_and_the_recent_ones_counted(owner, sign_in):
+def test_runs_that_cant_go_on_by_themselves_are_marked_and_counted(owner, sign_in):
     for state in Run.State.values:
         chat(owner.user, state, state=state)
     chat(owner.user, "asleep", state="running", sleeps_as="paused")
@@ -37,12 +38,13 @@ def test_runs_that_cant_go_on_by_themselves_are_marked_and_the_recent_ones_count
         "failed": ("failed", True),
         "paused": ("paused", True),
         "asleep": ("paused", True),
-        "long ago": ("failed", False),
+        "long ago": ("failed", True),
     }
 
 
-def test_a_waiting_chat_beyond_the_first_page_is_listed_on_top(owner):
-    chat(owner.user, "old", days_old=30, state="waiting")
+@pytest.mark.parametrize("state", ["waiting", "failed", "paused"])
+def test_a_chat_that_needs_its_user_is_listed_on_top_if_it_is_beyond_the_first_page(owner, state):
+    chat(owner.user, "old", days_old=30, state=state)
     for number in range(41):
         chat(owner.user, str(number))
     listed = soup(owner.get("/conversations/").text)
