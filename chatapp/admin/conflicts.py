@@ -1,7 +1,8 @@
 """A form that was opened before somebody else's change shows a conflict, and doesn't undo the change.
 
 Each field is posted with a fingerprint of the stored value that its page showed. So no model needs a version,
-and a change counts however it was made. A post without fingerprints is taken as it is.
+and a change counts however it was made. A page from before an upgrade has no fingerprints, so there each
+field that differs from the stored value is a conflict.
 """
 
 import hashlib
@@ -52,13 +53,15 @@ class SeenField(forms.BoundField):
 
     @cached_property
     def is_in_conflict(self) -> bool:
-        if self._seen in (None, _fingerprint(self._as_data(self.initial))) or self.form.is_new:
+        if self.is_hidden or self.form.is_new or not self.form.is_bound:
+            return False
+        if self.seen == _fingerprint(self._as_data(self.initial)):
             return False
         return self.field.has_changed(self.initial, super().data)  # Not if both made the same change.
 
     @property
     def is_edited(self) -> bool:
-        return _fingerprint(super().data) != self._seen
+        return _fingerprint(super().data) != self.seen
 
     @property
     def stored_in_words(self) -> str:
@@ -73,7 +76,7 @@ class SeenField(forms.BoundField):
         return str(self.field.prepare_value(self.initial))
 
     @property
-    def _seen(self) -> str | None:
+    def seen(self) -> str | None:
         return self.form.data.get(f"{self.html_name}-seen")
 
     def _as_data(self, value: Any) -> Any:
@@ -111,6 +114,11 @@ class ConflictForm(ModelForm):
             "Conflict: somebody changed these fields after you opened the page: %s. "
             "Nothing was saved, and what you entered is kept. Check them, and save again."
         )
+        if conflicts[0].seen is None:
+            words = _(
+                "This page was opened before an upgrade, and somebody may since have changed: %s. "
+                "Nothing was saved, and what you entered is kept. Check them, and save again."
+            )
         self.add_error(None, words % ", ".join(f"“{field.label}”" for field in conflicts))
         for field in conflicts:
             if field.is_edited:

@@ -19,6 +19,7 @@ from chatapp.models import (
     TrialTurn,
 )
 from chatapp.replay import trials
+from tests.support.admin import post_form
 from tests.support.replies import Gate, Refusal, call, reply, text
 from tests.support.tab import eventually, soup
 
@@ -48,7 +49,7 @@ def form_url(assistant):
 
 
 def prepare(client, assistant, **fields):
-    return client.post(form_url(assistant), {**FORM, "_try": "", **fields}).url
+    return post_form(client, form_url(assistant), {**FORM, "_try": "", **fields}).url
 
 
 def outcome(client, url):
@@ -193,8 +194,8 @@ def test_permissions_and_access_records(checked, boss, assistant, sign_in):
 
 
 def test_earlier_prompts_have_a_diff_and_a_way_back(boss, assistant):
-    boss.post(form_url(assistant), FORM)
-    boss.post(form_url(assistant), {**FORM, "name": "Help", "system": "Be kind.\nAlways."})
+    post_form(boss, form_url(assistant), FORM)
+    post_form(boss, form_url(assistant), {**FORM, "name": "Help", "system": "Be kind.\nAlways."})
     page = soup(boss.get(f"/admin/chatapp/assistant/{assistant.pk}/prompts/").text).select_one(".checks")
     assert [each.text for each in page.select("del, ins")] == ["Be brief.", "Be kind."]
     form = soup(boss.get(page.a["href"]).text)
@@ -206,7 +207,7 @@ def test_earlier_prompts_have_a_diff_and_a_way_back(boss, assistant):
 
 def test_a_mistyped_model_is_caught_where_the_provider_can_tell(api, boss, assistant):
     def save(model):
-        return boss.post(form_url(assistant), {**FORM, "model": model}, follow=True).text
+        return post_form(boss, form_url(assistant), {**FORM, "model": model}, follow=True).text
 
     assert "could not be checked" in save("my-local-model")
     api.offer_async_tools("claude-opus-5-6")

@@ -1,6 +1,7 @@
 """From a bad rating to a trial."""
 
 from chatapp.models import Assistant, Check, TrialTurn
+from tests.support.admin import post_form
 from tests.support.tab import soup
 
 
@@ -15,5 +16,5 @@ def test_a_check_made_from_a_rating_ends_at_the_rated_turn(tab, boss):
     saved = boss.post(form["action"], {"leaf": form.select_one("[name=leaf]")["value"]}, follow=True)
     assert "This is a check." in saved.text
     assert Check.objects.values_list("assistant", "leaf").get() == (first.pk, rated)
-    boss.post(f"/admin/chatapp/assistant/{first.pk}/change/", {"name": "First", "_try": ""})
+    post_form(boss, f"/admin/chatapp/assistant/{first.pk}/change/", {"name": "First", "_try": ""})
     assert list(TrialTurn.objects.values_list("number", "verdict")) == [(1, "")]

@@ -10,6 +10,7 @@ import pytest
 
 from chatapp.models import CatalogTool, McpServer
 from chatapp.toolbox import servers as mcp_servers
+from tests.support.admin import post_form
 from tests.support.mcp_setup import state_of, write_config
 from tests.support.replies import call, reply
 from tests.support.services import free_port
@@ -161,7 +162,7 @@ def test_a_tool_that_an_admin_has_ticked_goes_on_in_the_background(async_api, co
     connect(ours=ours(marks))
     row = CatalogTool.objects.get(origin="hold")
     form = {"policy": "allow", "background": "on", "for_everyone": "on"}
-    assert boss.post(f"/admin/chatapp/catalogtool/{row.pk}/change/", form).status_code == 302
+    assert post_form(boss, f"/admin/chatapp/catalogtool/{row.pk}/change/", form).status_code == 302
     async_api.will(reply(call(row.name, "a", name="held")))
     tab.send().shows("Running in the background")
     marks.release("held")

@@ -3,6 +3,7 @@ from django.contrib.auth.models import Group
 
 from chatapp.models import Assistant, CatalogTool
 from chatapp.toolbox import catalog
+from tests.support.admin import post_form
 from tests.support.definitions import loaded
 from tests.support.replies import Gate, call, raw_call, reply, thinking, whole
 from tests.support.tab import eventually, soup
@@ -12,7 +13,7 @@ TOOLS = "/admin/chatapp/catalogtool/"
 
 def set_policy(admin, name, **fields):
     pk = CatalogTool.objects.get(name=name).pk
-    return admin.post(f"{TOOLS}{pk}/change/", {"for_everyone": "on", **fields})
+    return post_form(admin, f"{TOOLS}{pk}/change/", {"for_everyone": "on", **fields})
 
 
 def test_a_policy_is_enforced_when_the_call_runs(api, tab, boss, marks):

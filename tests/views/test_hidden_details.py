@@ -3,6 +3,7 @@
 import pytest
 
 from chatapp.models import Assistant, Conversation, Message, ModelCall, ToolCall
+from tests.support.admin import post_form
 from tests.support.replies import Gate, Refusal, call, raw_call, reply, thinking, whole
 from tests.support.tab import eventually
 
@@ -69,7 +70,7 @@ def test_a_change_of_the_setting_applies_to_open_tabs(api, tab, boss):
     assistant = Assistant.objects.create(name="Open")
     api.will(reply(call("echo", value=SECRET)))
     tab.ask(assistant=assistant.pk).shows(SECRET)
-    boss.post(f"/admin/chatapp/assistant/{assistant.pk}/change/", {"name": "Open"})
+    post_form(boss, f"/admin/chatapp/assistant/{assistant.pk}/change/", {"name": "Open"})
     eventually(lambda: SECRET not in tab.page.text)
 
 

@@ -11,6 +11,7 @@ from django.core.management import call_command
 from django.test import Client
 
 from chatapp.models import Invitation
+from tests.support.admin import post_form
 from tests.support.servers import PASSWORD
 from tests.support.tab import soup
 
@@ -74,7 +75,8 @@ def test_no_form_gives_the_name_to_a_second_account(client, boss, name):
 def test_an_admin_may_change_the_case_of_a_name(boss, duc):
     page = f"/admin/auth/user/{duc.pk}/change/"
     inline = {field["name"]: field["value"] for field in soup(boss.get(page).text).select("[name$=_FORMS]")}
-    boss.post(page, {"username": "đức", "date_joined_0": "2026-01-01", "date_joined_1": "10:00", **inline})
+    joined = {"date_joined_0": "2026-01-01", "date_joined_1": "10:00"}
+    post_form(boss, page, {"username": "đức", **joined, **inline})
     assert User.objects.get(pk=duc.pk).username == "đức"
 
 
