@@ -9,7 +9,7 @@ import { choices, noteAnsweredBy, reloadChoices } from "./choices.js";
 import { enableComposer, giveBack, noteWaitingCalls } from "./composer.js";
 import { enableDecisions } from "./decisions.js";
 import { all, isTouchScreen, onClick, one } from "./dom.js";
-import { comesFromDeleted, leaveDeleted, moveTo } from "./drafts.js";
+import { comesFromDeleted, leaveBehind, leaveDeleted, moveTo } from "./drafts.js";
 import { enableEditor } from "./editor.js";
 import * as outbox from "./outbox.js";
 import { refreshPanel } from "./panel.js";
@@ -64,6 +64,7 @@ one("#delete").addEventListener("submit", () => {
 addEventListener("pageshow", () => {
   isDeleting = false;
 });
+addEventListener("pagehide", () => isDeleting || leaveBehind());
 if (comesFromDeleted()) showProblem(one("#chat").dataset.deleted);
 
 enableTrace();

@@ -13,7 +13,8 @@ const box = /** @type {HTMLTextAreaElement} */ (one("textarea", form));
 export function enableComposer(send) {
   box.readOnly = false; // The box is read-only until this script can handle Enter.
   attachments.enableAttachments();
-  write(box.value || (drafts.read("draft") ?? ""));
+  write(drafts.withLeftBehind(box.value || (drafts.read("draft") ?? "")));
+  addEventListener("pageshow", ({ persisted }) => persisted && write(drafts.withLeftBehind(box.value)));
   box.addEventListener("input", () => write(box.value));
   form.addEventListener("submit", (event) => {
     event.preventDefault();

@@ -1,4 +1,5 @@
 // What a tab keeps of an unsent message, through reloads and Back: its text and its choices.
+// A tab's storage goes with the tab, so the text is also left in the browser's, for the chat's next page.
 
 import { one } from "./dom.js";
 
@@ -14,6 +15,20 @@ export function read(part) {
 /** @param {Part} part @param {string} value */
 export function keep(part, value) {
   sessionStorage.setItem(key(part, location.pathname), value);
+}
+
+/** As the page goes. Another tab may have left a draft here too. */
+export function leaveBehind() {
+  const own = read("draft");
+  if (own) localStorage.setItem(key("draft", location.pathname), withLeftBehind(own));
+}
+
+/** Takes what a page has left here, which is often this very text. @param {string} text */
+export function withLeftBehind(text) {
+  const left = localStorage.getItem(key("draft", location.pathname)) ?? "";
+  localStorage.removeItem(key("draft", location.pathname));
+  if (left.includes(text)) return left;
+  return [left, text].filter(Boolean).join("\n\n");
 }
 
 /** Change the page's address, and move the draft, which is kept by address. @param {string} path */

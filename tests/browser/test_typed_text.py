@@ -17,6 +17,7 @@ from tests.browser.helpers import (
     ways_to_return,
 )
 from tests.support.replies import call, reply
+from tests.support.tab import eventually
 
 PEM = "-----BEGIN KEY-----\nfirst/line+\nsecond line==\n-----END KEY-----"
 
@@ -130,3 +131,35 @@ def test_a_draft_outlives_its_chat_and_the_page_says_what_happened(page, site):
     box(page).press("Enter")
     expect(log(page).locator(".said")).to_have_text("Half a thought")
     until(page, "idle")
+
+
+def close(tab, beside):
+    """The tab hands its draft over as it goes, and other tabs learn of that a moment later."""
+    draft = box(tab).input_value()
+    tab.close()
+    eventually(lambda: draft in beside.evaluate("JSON.stringify(localStorage)"), 15)
+
+
+def test_a_draft_outlives_its_tab_once(page):
+    ask(page)
+    other = second_tab(page)
+    box(other).fill("Half a thought")
+    box(page).fill("Another")
+    close(other, page)
+    for _ in range(2):
+        page.reload()
+        expect(box(page)).to_have_value("Half a thought\n\nAnother")
+    ask(page, "The whole thought")
+    page.reload()
+    expect(box(page)).to_be_editable()
+    expect(box(page)).to_have_value("")
+
+
+def test_the_sign_in_page_drops_the_drafts_of_closed_tabs(page):
+    other = second_tab(page)
+    box(other).fill("Private")
+    close(other, page)
+    page.context.clear_cookies()
+    page.reload()
+    expect(button(page, "Sign in")).to_be_visible()
+    eventually(lambda: page.evaluate("localStorage.length") == 0, 15)
