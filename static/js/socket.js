@@ -37,9 +37,12 @@ export class Socket {
 
   /** @param {{id: string, [key: string]: unknown}} frame @returns {Promise<any>} Its answer, or null if the socket is lost. */
   request(frame) {
-    return new Promise((resolve) =>
-      this.send(frame) ? this.#waiting.set(frame.id, resolve) : resolve(null),
-    );
+    if (this.#socket?.readyState === WebSocket.CONNECTING && this.#failures === 0) {
+      this.#socket.addEventListener("open", () => this.send(frame)); // As just after the page has loaded.
+    } else if (!this.send(frame)) {
+      return Promise.resolve(null);
+    }
+    return new Promise((resolve) => this.#waiting.set(frame.id, resolve));
   }
 
   reconnect() {

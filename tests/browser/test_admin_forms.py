@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.helpers import button, violations_light_or_dark
+from tests.browser.helpers import button, second_tab, violations_light_or_dark
 
 
 def save(page):
@@ -17,12 +17,6 @@ def is_saved(page):
 
 def has_conflict(page):
     expect(page.locator(".errorlist.nonfield")).to_contain_text("Conflict")
-
-
-def second_tab(page):
-    other = page.context.new_page()
-    other.goto(page.url)
-    return other
 
 
 def leave(page, site):

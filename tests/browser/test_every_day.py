@@ -104,6 +104,9 @@ def test_in_vietnamese_the_live_trace_and_the_demo_are_too(page):
     button(page, "Hai phép tính cùng lúc").click()
     expect(log(page)).to_contain_text("0.1 + 0.2 bằng 0.3")
     expect(log(page)).to_contain_text("thành công")
+    page.set_viewport_size({"width": 360, "height": 700})
+    timing = log(page).locator(".group-head > span", has_text="chạy công cụ")
+    assert timing.evaluate("words => words.scrollWidth <= words.clientWidth")
 
 
 def test_by_keyboard_with_states_announced_and_no_tokens(page, api, site):

@@ -79,6 +79,16 @@ def test_a_value_that_the_browser_restores_into_a_folded_box_never_runs(two_wait
     assert copies_sent(api) == [200, 200]
 
 
+def test_a_click_before_the_socket_has_opened_is_acted_on(two_wait):
+    two_wait.add_init_script(
+        "addEventListener('DOMContentLoaded', () => document.querySelector('[data-decide=approve]').click())"
+    )
+    two_wait.reload()
+    expect(row(two_wait, "first")).to_have_attribute("data-state", "success")
+    button(two_wait, "Stop").click()
+    until(two_wait, "idle")
+
+
 def test_a_corrected_field_still_spells_out_what_cant_be_seen(two_wait):
     fold(two_wait, "first")
     row(two_wait, "first").get_by_label("body").fill("Hi\u202e\U000e0041")
@@ -145,6 +155,7 @@ def test_a_chat_follows_its_assistants_model_unless_one_was_chosen(visitor, proc
     admin.fill("[name=name]", "Desk")
     admin.check("[name=is_default]")
     admin.click("[name=_continue]")
+    expect(admin.get_by_text("added successfully")).to_be_visible()
     for page in following, chosen:
         page.goto(process.url)
     chosen.get_by_label("Model").select_option("claude-opus-5-6")
@@ -166,8 +177,13 @@ def test_a_chat_follows_its_assistants_model_unless_one_was_chosen(visitor, proc
     assert models == ["sonnet", "opus", "haiku", "haiku", "opus"]
 
 
-def test_escape_leaves_a_background_job_running(page, api, site):
-    page.locator("[data-demo][data-prompt^='Build the report']").dispatch_event("click")
+def test_escape_leaves_a_background_job_running(visitor, process, api):
+    api.offer_async_tools()
+    process.start().create_admin()
+    visitor.add_cookies([{"name": "sessionid", "value": process.session, "url": process.url}])
+    (page := visitor.new_page()).goto(process.url)
+    api.will(reply(call("crawl", "job")))
+    say(page)
     expect(log(page)).to_contain_text("You can go on chatting")
     for _ in ways_to_return(page):
         box(page).press("Escape")
@@ -204,9 +220,16 @@ def clipboard(page):
     return page.evaluate("navigator.clipboard.readText()")
 
 
+def stop_timers(page):
+    """A Copy button says its word for only two seconds."""
+    page.clock.install(time=0)
+    page.clock.pause_at(3600)
+
+
 def test_copy_says_so_if_the_server_cant_be_reached(page, api):
     api.will(reply("The answer"))
     ask(page)
+    stop_timers(page)
     page.evaluate("navigator.clipboard.writeText('old')")
     page.context.route("**/answers/**", lambda route: route.abort())
     for _ in ways_to_return(page):
@@ -223,6 +246,7 @@ def test_copy_says_so_if_the_server_cant_be_reached(page, api):
 def test_copy_works_with_no_clipboard_api_as_over_plain_http(page, api):
     api.will(reply("Line one\n\n```\ncode\n```"))
     ask(page)
+    stop_timers(page)
     other = second_tab(page)
     page.add_init_script("delete Navigator.prototype.clipboard")
     page.reload()
