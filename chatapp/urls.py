@@ -6,6 +6,7 @@ from django.urls import include, path, register_converter
 from django.views.generic import RedirectView
 from django.views.i18n import set_language
 
+from chatapp.present import views
 from chatapp.render.addresses import NumberConverter
 from chatapp.views import (
     accounts,
@@ -19,7 +20,6 @@ from chatapp.views import (
     inspect,
     manage,
     outputs,
-    present,
     search,
     secrets,
     sharing,
@@ -67,8 +67,8 @@ urlpatterns = [
     ),
     path("import/", exchange.import_, name="import"),
     path("c/<uuid:id>/inspect/", inspect.runs, name="inspect"),
-    path("c/<uuid:id>/present/", present.page, name="present"),
-    path("c/<uuid:id>/present/compare/", present.compare, name="present-compare"),
+    path("c/<uuid:id>/present/", views.page, name="present"),
+    path("c/<uuid:id>/present/compare/", views.compare, name="present-compare"),
     path("model-calls/<number:id>/", inspect.model_call, name="model-call"),
     path("model-calls/<number:id>/request.json", inspect.request_body, name="request-body"),
     path("messages/<number:id>/model-call/", inspect.model_call, {"by": "response"}, name="model-call-of"),

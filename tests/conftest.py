@@ -14,10 +14,10 @@ from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 from servestatic.middleware import ServeStaticMiddleware
 
-from chatapp.conversations import background, retries
 from chatapp.environment import ROOT
 from chatapp.live import feed, hub
 from chatapp.models import CatalogTool, Conversation
+from chatapp.runs import background, retries
 from chatapp.toolbox import catalog, tool_process
 from chatapp.toolbox import servers as mcp_servers
 from tests.support.api import MessagesServer

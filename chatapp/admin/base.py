@@ -19,8 +19,8 @@ from django.utils.translation import gettext_lazy
 
 from chatapp.models import AccessRecord, Conversation, DeletedModelCall
 from chatapp.models.deleted import KEPT_IN
-from chatapp.render import trace
 from chatapp.render.addresses import admin_log_of, public_url
+from chatapp.render.transcript import trace
 from chatapp.render.usage import TOTALS, Total, count
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 from django.db.models.functions import Left
 from django.http import StreamingHttpResponse
 
-from chatapp.exchange.spreadsheets import BOM, LONGEST_CELL, as_text
+from chatapp.files.spreadsheets import BOM, LONGEST_CELL, as_text
 from chatapp.models import ToolCall
 
 BATCH = 500

@@ -15,7 +15,7 @@ from django.utils.translation import gettext as _
 
 from chatapp.admin.figures import TIME_FIELDS, Period, Tally
 from chatapp.models import ModelCall, Rating, ToolCall
-from chatapp.render import trace
+from chatapp.render.transcript import trace
 from chatapp.render.usage import count, money
 
 SLOWEST_FIRST = {"o": "-3"}  # Duration is column 3, counted from 0, in both lists of calls.

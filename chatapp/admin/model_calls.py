@@ -13,7 +13,7 @@ from chatapp.admin.base import CallsAdmin, conversation_ids, link_to_log, withou
 from chatapp.admin.filters import AssistantFilter, FailureFilter, SameErrorFilter, SourceFilter
 from chatapp.admin.sql import Elapsed
 from chatapp.models import ModelCall
-from chatapp.render import links
+from chatapp.render.transcript import links
 from chatapp.render.usage import Total, count
 
 

@@ -8,7 +8,7 @@ from django.utils.translation import gettext_lazy as _
 from chatapp.admin.base import LogAdmin, link_to_log, without_hidden
 from chatapp.admin.filters import AssistantFilter
 from chatapp.models import Rating
-from chatapp.render import links
+from chatapp.render.transcript import links
 
 
 @admin.register(Rating)

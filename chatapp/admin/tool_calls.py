@@ -18,7 +18,7 @@ from chatapp.admin.base import (
 )
 from chatapp.admin.filters import DurationFilter, FailureFilter, SameErrorFilter, SourceFilter
 from chatapp.models import AccessRecord, ModelCall, SearchEntry, ToolCall, search
-from chatapp.render import links, trace
+from chatapp.render.transcript import links, trace
 
 
 @admin.register(ToolCall)

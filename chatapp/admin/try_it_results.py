@@ -13,10 +13,10 @@ from django.utils import timezone
 
 from chatapp.claude import media
 from chatapp.claude.blocks import Json
-from chatapp.conversations import outputs
-from chatapp.exchange import downloads
-from chatapp.models import Conversation, files
-from chatapp.render.outputs import card
+from chatapp.files import outputs
+from chatapp.models import Conversation, stored_files
+from chatapp.render import downloads
+from chatapp.render.transcript.outputs import card
 from tools.files import suffix_for
 from tools.results import Outcome
 
@@ -31,7 +31,7 @@ def keep(request: HttpRequest, typed: Json, outcome: Outcome) -> str:
     records = [*(_as_file(each) for each in media.sources_in(kept.images) if not each["name"]), *kept.outputs]
     ended = {name: getattr(kept.outcome, name) for name in ("state", "text", "traceback")}
     listing = media.Media(json.dumps({"typed": typed, "outcome": ended, "records": records}).encode(), "")
-    files.keep(place, listing)
+    stored_files.keep(place, listing)
     return _signer(request).sign(f"{place}.{listing.hash}")
 
 
@@ -56,7 +56,7 @@ def respond(request: HttpRequest, ticket: str, number: int, part: str) -> HttpRe
 def _redeem(request: HttpRequest, ticket: str) -> tuple[UUID, Json]:
     try:
         place, listing = _signer(request).unsign(ticket, max_age=KEPT_FOR).split(".")
-        return UUID(place), json.loads(files.read(UUID(place), listing))
+        return UUID(place), json.loads(stored_files.read(UUID(place), listing))
     except (signing.BadSignature, FileNotFoundError):
         raise Http404 from None
 

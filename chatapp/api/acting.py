@@ -6,11 +6,12 @@ from ninja.errors import HttpError
 
 from chatapp.api.schemas import Choices, Decision, NewMessage
 from chatapp.api.turns import TurnPath
-from chatapp.conversations import lifecycle
-from chatapp.conversations.refusals import Refused, check_not_deleted
+from chatapp.db.changes import check_not_deleted
+from chatapp.errors import Refused
 from chatapp.live import calls, frames
 from chatapp.live.frames import Sender
 from chatapp.models import Conversation, ToolCall
+from chatapp.runs import lifecycle
 from chatapp.toolbox.options import Options
 
 

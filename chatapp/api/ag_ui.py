@@ -21,8 +21,8 @@ from chatapp.api import acting, ag_ui_events, ag_ui_messages, files
 from chatapp.api.following import on
 from chatapp.api.schemas import Choices, Decision, NewMessage
 from chatapp.api.turns import TurnPath
-from chatapp.conversations.refusals import OverLimit, Refused
 from chatapp.db import lanes
+from chatapp.errors import OverLimit, Refused
 from chatapp.exchange import thread_key
 from chatapp.live.frames import Sender
 from chatapp.models import ApiToken, Conversation

@@ -13,7 +13,7 @@ from chatapp.api import ag_ui_endings, ag_ui_messages, errors, following
 from chatapp.api.turns import Progress, TurnPath
 from chatapp.live import tab
 from chatapp.models import ApiToken, Run
-from chatapp.render import entries
+from chatapp.render.transcript import entries
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from chatapp.claude.blocks import Json, text_of, to_json
 from chatapp.db.events import Streamed
 from chatapp.live.calls import Call
 from chatapp.models import ToolCall
-from chatapp.render.entries import Entry
+from chatapp.render.transcript.entries import Entry
 from chatapp.render.viewer import Viewer
 from tools.text import shorten
 

@@ -7,8 +7,8 @@ from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 
 from chatapp.api.schemas import Problem
-from chatapp.conversations.refusals import Deleted, OverLimit, Refused
 from chatapp.db import full_disk
+from chatapp.errors import Deleted, OverLimit, Refused
 from chatapp.live.parsing import TooManyValues
 from chatapp.models import Conversation, Message
 from chatapp.models.storage import NotStored

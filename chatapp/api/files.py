@@ -9,14 +9,14 @@ from django.db import connection
 from django.http import Http404, HttpRequest, HttpResponseBase
 from ninja.errors import HttpError
 
+from chatapp import charsets
 from chatapp.api import acting, schemas
-from chatapp.claude import charsets
-from chatapp.conversations import uploads
-from chatapp.conversations.refusals import Refused
-from chatapp.exchange import downloads
+from chatapp.errors import Refused
+from chatapp.files import uploads
 from chatapp.live.frames import Sender
 from chatapp.models import Message
-from chatapp.render import attachments
+from chatapp.render import downloads
+from chatapp.render.transcript import attachments
 from chatapp.render.viewer import owner_of
 
 T = TypeVar("T")

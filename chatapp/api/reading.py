@@ -4,12 +4,12 @@ from django.contrib.auth.models import User
 
 from chatapp.api import acting, schemas, turns
 from chatapp.claude import demo, media
-from chatapp.conversations import lifecycle
 from chatapp.db.transactions import snapshot
 from chatapp.live.frames import Sender
 from chatapp.models import Assistant, Message
-from chatapp.render import entries
+from chatapp.render.transcript import entries
 from chatapp.render.viewer import owner_of
+from chatapp.runs import lifecycle
 from chatapp.toolbox.options import models_for
 
 

@@ -7,7 +7,7 @@ from uuid import UUID
 from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema, field_validator, model_validator
 
 from chatapp.claude.blocks import Json
-from chatapp.conversations.refusals import Refused
+from chatapp.errors import Refused
 from chatapp.live import frames
 from chatapp.live.calls import Call
 from chatapp.models import Assistant, Run

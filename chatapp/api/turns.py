@@ -7,12 +7,12 @@ from uuid import UUID
 
 from chatapp.api.schemas import Answer
 from chatapp.claude import demo
-from chatapp.conversations import lifecycle
 from chatapp.live import calls
 from chatapp.models import Conversation, Message, Reason, Run, ToolCall
-from chatapp.render import entries, notices
-from chatapp.render.entries import Entry
+from chatapp.render.transcript import entries, notices
+from chatapp.render.transcript.entries import Entry
 from chatapp.render.viewer import Viewer, owner_of
+from chatapp.runs import lifecycle
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""What people and runs do to a conversation. All of it is synchronous, and each change is one transaction."""
+"""What people do to a conversation: send, decide, edit, stop and delete. Each is one transaction."""

@@ -13,10 +13,12 @@ from django.utils.translation import gettext as _
 
 from chatapp.claude import media
 from chatapp.claude.blocks import Json, text_block
-from chatapp.conversations import decisions, lifecycle, limits, summaries
-from chatapp.conversations.refusals import Refused, changing_own
+from chatapp.conversations import decisions, limits
 from chatapp.conversations.titles import title_from
-from chatapp.models import Conversation, Message, Run, ToolCall, files
+from chatapp.db.changes import changing_own
+from chatapp.errors import Refused
+from chatapp.models import Conversation, Message, Run, ToolCall, stored_files
+from chatapp.runs import lifecycle, summaries
 from chatapp.toolbox.options import Options
 from tools.text import clean, shorten
 
@@ -37,7 +39,7 @@ def send(
     with changing_own(user, conversation_id, may_be_new=True) as conversation:
         if not (conversation.revision > 1 and conversation.messages.filter(client_id=client_id).exists()):
             for source in media.sources_in(attached):
-                if not files.exists(conversation_id, source["hash"]):
+                if not stored_files.exists(conversation_id, source["hash"]):
                     raise Refused(
                         _("The upload of %s has expired. Attach it again.") % source["name"], "attachments"
                     )

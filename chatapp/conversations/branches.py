@@ -14,9 +14,11 @@ from django.utils.translation import gettext as _
 
 from chatapp.claude import demo
 from chatapp.claude.blocks import parse_input, to_json
-from chatapp.conversations import actions, background, lifecycle, limits, results, side_effects
-from chatapp.conversations.refusals import Refused, changing_own
+from chatapp.conversations import actions, limits, side_effects
+from chatapp.db.changes import changing_own
+from chatapp.errors import Refused
 from chatapp.models import Conversation, Message, Reason, Run, ToolCall
+from chatapp.runs import background, lifecycle, results
 from chatapp.toolbox.options import Options
 from tools.results import Outcome, returned
 

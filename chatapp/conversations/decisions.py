@@ -11,10 +11,12 @@ from django.utils.text import normalize_newlines
 from django.utils.translation import gettext as _
 
 from chatapp.claude.blocks import parse_input, short_id, to_json
-from chatapp.conversations import endings, lifecycle, needs, results, unfit_input
+from chatapp.conversations import unfit_input
 from chatapp.conversations.limits import checked_length
-from chatapp.conversations.refusals import Refused, changing_own
+from chatapp.db.changes import changing_own
+from chatapp.errors import Refused
 from chatapp.models import Run, ToolCall
+from chatapp.runs import endings, lifecycle, needs, results
 from chatapp.toolbox import permissions
 from tools import forms
 from tools.results import Outcome

@@ -4,25 +4,23 @@ Its counts, times and cost stay, in chatapp.models.deleted.
 """
 
 import contextlib
-import errno
 from collections.abc import Iterable
 from typing import Any
 from uuid import UUID
 
 import filelock
 from django.conf import settings
-from django.core.files.storage import default_storage
-from django.db import Error, IntegrityError, connection, transaction
+from django.db import IntegrityError, transaction
 from django.db.models import QuerySet, Value
 from django.db.models.functions import Length
 from django.db.models.signals import post_delete, pre_delete
 from django.dispatch import receiver
 from django.utils import timezone
 
-from chatapp.conversations import lifecycle, recovery
 from chatapp.db import scrubbing
 from chatapp.db.batches import batches, short_transaction
 from chatapp.db.changes import changing
+from chatapp.files.cleanup import delete_folder
 from chatapp.models import (
     Conversation,
     DeletedConversation,
@@ -36,6 +34,7 @@ from chatapp.models import (
     ToolCall,
 )
 from chatapp.models.deleted import KEPT_IN, keep_figures
+from chatapp.runs import lifecycle, recovery
 
 
 def delete(conversation_ids: Iterable[UUID]) -> None:
@@ -86,26 +85,6 @@ def scrub() -> None:
             for batch in batches(owed):
                 Erasure.objects.filter(pk__in=batch).delete()
         scrubbing.empty_log()
-
-
-def delete_folder(conversation_id: UUID) -> None:
-    with contextlib.suppress(FileNotFoundError):
-        for name in default_storage.listdir(str(conversation_id))[1]:
-            default_storage.delete(f"{conversation_id}/{name}")
-        try:
-            default_storage.delete(str(conversation_id))
-        except OSError as error:
-            if error.errno != errno.ENOTEMPTY:  # A tool is storing a file, and will delete the folder itself.
-                raise
-
-
-def drop_files_if_erased(conversation_id: UUID) -> None:
-    """Call after storing files for a run, whose conversation may have been erased meanwhile."""
-    with contextlib.suppress(Error):  # The call's result must not be lost to this check.
-        if not Conversation.with_hidden.filter(pk=conversation_id).exists():
-            delete_folder(conversation_id)
-    if not connection.in_atomic_block:
-        connection.close()  # The caller's thread may never query again.
 
 
 def _scrub_if_quick() -> None:

@@ -8,10 +8,10 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from chatapp.claude.blocks import Json
-from chatapp.conversations import uploads
-from chatapp.conversations.refusals import OverLimit, Refused
 from chatapp.db.prepared import Prepared, slot
 from chatapp.db.transactions import on_postgresql
+from chatapp.errors import OverLimit, Refused
+from chatapp.files import uploads
 from chatapp.models import Conversation, Message, Run
 from chatapp.toolbox.options import Options
 from tools.text import clean

@@ -6,8 +6,8 @@ from django.contrib.auth.models import User
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from chatapp.conversations.refusals import Refused, changing_own
-from chatapp.db.changes import stamp
+from chatapp.db.changes import changing_own, stamp
+from chatapp.errors import Refused
 from chatapp.models import Message, Rating
 from tools.text import clean
 

@@ -7,7 +7,7 @@ from django.utils.translation import gettext as _
 
 from chatapp.claude import tool_search
 from chatapp.claude.async_calls import WAIT
-from chatapp.conversations.refusals import Refused
+from chatapp.errors import Refused
 from chatapp.models import Conversation, Message, ToolCall
 from tools.text import shorten
 

@@ -6,15 +6,18 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from uuid import UUID
 
+from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import Model, Q
 from django.db.models.signals import post_save, pre_save
 from django.dispatch import receiver
+from django.utils.translation import gettext as _
 
 from chatapp.db import events
 from chatapp.db.prepared import Prepared, slot
 from chatapp.db.transactions import on_postgresql
-from chatapp.models import Conversation, Message, Run, ToolCall
+from chatapp.errors import Deleted, Refused
+from chatapp.models import Conversation, DeletedConversation, Message, Run, ToolCall
 
 # With the timeout, a node that freezes can't keep the lock from the node that takes its runs over.
 # SQLite needs no such statement: its transactions take the one write lock as they begin.
@@ -128,3 +131,28 @@ def _stamp(instance: Model, update_fields: frozenset[str] | None, **details: obj
             stamp(instance.message_id)
         case Run() if not (update_fields and update_fields <= Run.OWNERSHIP_FIELDS):
             stamp(instance.head_id)
+
+
+def check_not_deleted(conversation_id: UUID) -> None:
+    if DeletedConversation.objects.filter(pk=conversation_id).exists():
+        raise Deleted(_("This conversation was deleted. Start a new one."))
+
+
+@contextmanager
+def changing_own(user: User, conversation_id: UUID, may_be_new: bool = False) -> Iterator[Conversation]:
+    def create() -> None:
+        if may_be_new:
+            Conversation.with_hidden.bulk_create(
+                [Conversation(conversation_id, user.pk)], ignore_conflicts=True
+            )
+
+    try:
+        with changing(conversation_id, first=create) as conversation:
+            if conversation.owner_id != user.pk:
+                raise Conversation.DoesNotExist
+            if may_be_new and conversation.leaf_id is None:
+                check_not_deleted(conversation_id)
+            conversation.owner = user
+            yield conversation
+    except Conversation.DoesNotExist:
+        raise Refused(_("This conversation doesn't exist.")) from None

@@ -27,12 +27,12 @@ from django.db.models import BinaryField, DurationField, Model
 from django.utils.duration import duration_string
 
 from chatapp import environment
-from chatapp.conversations import recovery
 from chatapp.db import migrating
 from chatapp.db.tool_routing import lives_elsewhere
 from chatapp.db.transactions import snapshot
 from chatapp.exchange import thread_key
 from chatapp.models import Run
+from chatapp.runs import recovery
 
 MANIFEST = "tooltrail-backup.json"
 BATCH = 200

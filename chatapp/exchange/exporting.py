@@ -9,11 +9,11 @@ from django.utils.translation import gettext_lazy as _
 
 from chatapp.claude import async_calls, converse, demo, history, request
 from chatapp.claude.blocks import HistoryMessage, Json, result_block
-from chatapp.conversations import results
 from chatapp.db.transactions import snapshot
 from chatapp.exchange import markdown, native, writing
-from chatapp.models import Branch, Conversation, Message, ModelCall, files
+from chatapp.models import Branch, Conversation, Message, ModelCall, stored_files
 from chatapp.render.viewer import Viewer
+from chatapp.runs import results
 
 _UNFINISHED = "Error: This call had not ended when the conversation was exported."
 
@@ -50,7 +50,7 @@ def _request(branch: Branch, viewer: Viewer, takes_async: bool = True) -> Json:
     for _role, group in groupby(sent, key=lambda each: each.role):  # Converse insists that roles alternate.
         first, *rest = group
         blocks = [block for each in (first, *rest) for block in each.blocks]
-        merged.append(first.holding(files.inline(branch.conversation.pk, blocks)))
+        merged.append(first.holding(stored_files.inline(branch.conversation.pk, blocks)))
     model = last.model if last and last.model != demo.MODEL else settings.TOOLTRAIL_MODEL
     called = dict.fromkeys(b["name"] for each in merged for b in each.blocks if b["type"] == "tool_use")
     # Bedrock refuses a history that holds calls unless the request defines tools.

@@ -10,9 +10,10 @@ from django.utils.translation import gettext as _
 
 from chatapp.claude import converse, media
 from chatapp.claude.blocks import CALLS, Json, parse_input, text_block, usable_id
-from chatapp.conversations.uploads import explain
 from chatapp.exchange.bundle import Bundle, Unreadable
 from chatapp.exchange.sources.log import Entry
+from chatapp.files import documents, images
+from chatapp.files.uploads import explain
 from chatapp.toolbox.options import provider
 from tools.text import shorten
 
@@ -116,10 +117,10 @@ class LogReader:
             if not (isinstance(source, dict) and isinstance(source.get("data"), str)):
                 raise ValueError(_("The log doesn't hold its content."))
             if source.get("type") == "text":
-                file = media.text(source["data"])
+                file = documents.text(source["data"])
             else:
                 data = base64.b64decode(source["data"])
-                file = media.image(data) if block["type"] == "image" else media.prepare(data)
+                file = images.image(data) if block["type"] == "image" else documents.prepare(data)
             stored = file.block(str(block.get("title", ""))[:200])
             if reason := media.excess([*self._sources, stored["source"]], provider()):
                 raise media.Unusable(reason)

@@ -10,9 +10,10 @@ from django.utils.translation import gettext
 
 from chatapp.claude import demo
 from chatapp.claude.blocks import CALLS, Json
-from chatapp.conversations import tables
+from chatapp.files import tables
 from chatapp.models import Branch, Message, ToolCall
-from chatapp.render import entries, markdown, notices, outputs, trace
+from chatapp.render import markdown
+from chatapp.render.transcript import entries, notices, outputs, trace
 from chatapp.render.usage import count
 from chatapp.render.viewer import Viewer
 

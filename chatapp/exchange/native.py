@@ -12,7 +12,7 @@ from chatapp.claude import media
 from chatapp.claude.blocks import Json
 from chatapp.exchange import output_records, records, soundness, writing
 from chatapp.exchange.bundle import Bundle, Unreadable
-from chatapp.models import Conversation, Message, ModelCall, Prompt, Run, ToolCall, files
+from chatapp.models import Conversation, Message, ModelCall, Prompt, Run, ToolCall, stored_files
 
 _RECORDS: dict[str, type[records.Record]] = {
     "messages": records.MessageRecord,
@@ -54,9 +54,9 @@ def dump(conversation: Conversation, tracebacks: bool) -> str:
     ]
     contents = []
     outputs = [output for call in rows["tool_calls"] for output in call.outputs]
-    for hash_ in sorted(files.held_by(blocks, outputs)):
+    for hash_ in sorted(stored_files.held_by(blocks, outputs)):
         with contextlib.suppress(FileNotFoundError):  # The block still names it, as it does here.
-            contents.append(files.read(conversation.pk, hash_))
+            contents.append(stored_files.read(conversation.pk, hash_))
     document = {
         "format": "tooltrail",
         "version": records.VERSION,

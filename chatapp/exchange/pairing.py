@@ -16,11 +16,11 @@ from chatapp.claude.blocks import (
     with_blanks_joined,
 )
 from chatapp.claude.server_results import server_outcome
-from chatapp.conversations import endings, results
 from chatapp.exchange.bundle import Bundle
 from chatapp.exchange.logs import Said
 from chatapp.models import Message, ToolCall
-from chatapp.render.attachments import is_attachment
+from chatapp.render.transcript.attachments import is_attachment
+from chatapp.runs import endings, results
 from tools.results import Outcome, returned
 
 

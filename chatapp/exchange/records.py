@@ -6,7 +6,7 @@ from uuid import UUID
 
 from pydantic import AfterValidator, AwareDatetime, Base64Bytes, BaseModel, ConfigDict, Field, TypeAdapter
 
-from chatapp.claude import charsets
+from chatapp import charsets
 from chatapp.claude.blocks import CALLS, Json
 from chatapp.exchange.output_records import Outputs
 from chatapp.models import Message, Run, ToolCall

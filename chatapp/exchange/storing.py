@@ -8,10 +8,11 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from chatapp.claude.blocks import to_json
-from chatapp.conversations import deletion, recovery
+from chatapp.conversations import deletion
 from chatapp.db.batches import batches, short_transaction
 from chatapp.exchange.bundle import Bundle, Unreadable
-from chatapp.models import Conversation, Message, ModelCall, Prompt, Run, SearchEntry, ToolCall, files
+from chatapp.models import Conversation, Message, ModelCall, Prompt, Run, SearchEntry, ToolCall, stored_files
+from chatapp.runs import recovery
 
 # An import that is still hidden after this long was killed, and `deletion.sweep` erases it.
 LONGEST = timedelta(hours=6)
@@ -55,7 +56,7 @@ def _store_hidden(bundle: Bundle, owner: User, erase_at: datetime) -> None:
         with short_transaction():
             SearchEntry.objects.bulk_create(entries)
     for file in bundle.files:
-        files.keep(conversation.pk, file)
+        stored_files.keep(conversation.pk, file)
     conversation.leaf = None if bundle.leaf is None else bundle.messages[bundle.leaf]
     with short_transaction():
         conversation.save(update_fields=["leaf"])

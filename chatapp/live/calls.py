@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, WithJsonSchema
 
 from chatapp.claude.blocks import Json, parse_input
 from chatapp.models import Run, ToolCall
-from chatapp.render import decisions
+from chatapp.render.transcript import decisions
 from chatapp.render.viewer import Viewer
 
 

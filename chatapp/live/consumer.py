@@ -16,9 +16,9 @@ from django.utils.translation import gettext as _
 from pydantic import ValidationError
 
 from chatapp.claude.blocks import to_json
-from chatapp.conversations.refusals import Refused
 from chatapp.conversations.side_effects import MayRepeat
 from chatapp.db import full_disk, lanes
+from chatapp.errors import Refused
 from chatapp.live import frames, parsing
 from chatapp.live.hub import Hub
 from chatapp.live.logins import Login, still_valid, token_for

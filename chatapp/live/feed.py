@@ -23,8 +23,9 @@ from chatapp.live.follower import Follower, replies, waiting
 from chatapp.live.outgoing import Done, Update, Waiting
 from chatapp.live.tab import BROKEN, GONE, Tab
 from chatapp.models import AssistantUse, Conversation, DeletedConversation
-from chatapp.render import links, transcript
-from chatapp.render.draft import Draft
+from chatapp.render import transcript
+from chatapp.render.transcript import links
+from chatapp.render.transcript.draft import Draft
 from chatapp.render.viewer import owner_of
 
 logger = logging.getLogger(__name__)

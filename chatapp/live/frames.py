@@ -12,8 +12,9 @@ from django.utils.translation import gettext as _
 from pydantic import BaseModel, Field, TypeAdapter
 
 from chatapp.claude import demo
-from chatapp.conversations import actions, branches, comparisons, decisions, ratings, uploads
-from chatapp.conversations.refusals import Refused
+from chatapp.conversations import actions, branches, decisions, ratings
+from chatapp.errors import Refused
+from chatapp.files import uploads
 from chatapp.live.outgoing import AckFields
 from chatapp.models import Assistant
 from chatapp.toolbox.options import (
@@ -21,6 +22,7 @@ from chatapp.toolbox.options import (
     default_model,
     has_credentials,
     known_time_zone,
+    last_chosen,
     model_kept,
     models_for,
 )
@@ -68,7 +70,7 @@ class StartsRun(Frame, Choices):
     def options(self, sender: Sender) -> Options:
         last = None
         if self.assistant is None or self.model is None:
-            last = comparisons.last_chosen(sender.conversation_id)
+            last = last_chosen(sender.conversation_id)
         assistant = self._assistant(last)
         default = default_model(assistant)
         chosen = model_kept(last, assistant) if self.model is None else self.model

@@ -11,7 +11,7 @@ from chatapp.claude import media, request
 from chatapp.claude.blocks import HistoryMessage, Json, blocks_of
 from chatapp.claude.history import Omissions, for_request
 from chatapp.claude.providers import PROVIDERS
-from chatapp.models import files
+from chatapp.models import stored_files
 from chatapp.models.conversations import Conversation, Message
 from chatapp.models.fields import JSONTextField
 from chatapp.models.runs import Run
@@ -120,7 +120,7 @@ class ModelCall(models.Model):
 
     def body(self, sent: list[HistoryMessage]) -> Json:
         if any(media.sources_in(blocks_of(sent))):
-            sent = [each.holding(files.inline(self.conversation_id, each.blocks)) for each in sent]
+            sent = [each.holding(stored_files.inline(self.conversation_id, each.blocks)) for each in sent]
         return request.body(self.parameters, self.prompt.system, self.prompt.tools, sent)
 
     def rebuild(self) -> Json:

@@ -84,7 +84,7 @@ class Run(models.Model):
     retry_at = models.DateTimeField(null=True)
     # The message that it goes on from, or at which it ended.
     head = models.ForeignKey(Message, models.SET_NULL, null=True, related_name="+")
-    # Each new owner raises the epoch, and each write checks it. See chatapp.conversations.ownership.
+    # Each new owner raises the epoch, and each write checks it. See chatapp.runs.ownership.
     epoch = models.IntegerField(default=0)
     writes = models.IntegerField(default=0)  # By the present owner.
     lease_until = models.DateTimeField(null=True)

@@ -1,4 +1,4 @@
-"""What is to be sent to an OpenTelemetry collector. See chatapp.server.telemetry."""
+"""What is to be sent to an OpenTelemetry collector. See chatapp.telemetry."""
 
 from django.db import models
 

@@ -8,7 +8,7 @@ from django.utils.translation import gettext as _
 
 from chatapp.claude import diagnostics
 from chatapp.claude.blocks import Json, indented
-from chatapp.render import previews
+from chatapp.render.transcript import previews
 from chatapp.render.usage import count
 
 LONGEST_STRING = 20_000

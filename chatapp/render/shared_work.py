@@ -11,7 +11,7 @@ from uuid import UUID
 from django.db import connection
 from django.utils.translation import gettext as _
 
-from chatapp.conversations.refusals import OverLimit
+from chatapp.errors import OverLimit
 
 T = TypeVar("T")
 

@@ -11,7 +11,8 @@ from django.utils.translation import gettext as _
 
 from chatapp.claude.blocks import short_id
 from chatapp.models import Message, ModelCall, Run, ToolCall
-from chatapp.render import links, requests, trace
+from chatapp.render import requests
+from chatapp.render.transcript import links, trace
 from chatapp.render.usage import Total
 
 # By call: the message that holds its late result, and its time.

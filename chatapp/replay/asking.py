@@ -11,10 +11,10 @@ from chatapp.claude.blocks import HistoryMessage, Json, blocks_of, call_ids
 from chatapp.claude.client import ModelApi
 from chatapp.claude.failures import Failure
 from chatapp.claude.stream import Response
-from chatapp.conversations import inheriting, planning, retries, spending
-from chatapp.models import ModelCall, files
+from chatapp.models import ModelCall, stored_files
 from chatapp.replay.comparison import Side
 from chatapp.replay.recording import RecordedTurn
+from chatapp.runs import inheriting, planning, retries, spending
 from chatapp.toolbox.options import provider
 from chatapp.toolbox.permissions import Toolbox
 
@@ -89,7 +89,7 @@ class Asker:
             except OSError:  # A chat goes on without the file, but a comparison would mean nothing.
                 raise Halted(gettext_noop("A file of this conversation is missing or damaged.")) from None
 
-        return files.inlined(blocks, read)
+        return stored_files.inlined(blocks, read)
 
     async def _read(self, encoded: request.Encoded, response: Response, tokens_about: int) -> Failure | None:
         call = ModelCall(model=self.side.model)

@@ -7,12 +7,13 @@ from zoneinfo import ZoneInfo
 
 from chatapp.claude import media
 from chatapp.claude.blocks import Json, parse_input
-from chatapp.conversations import outputs, results
-from chatapp.conversations.attached import Stored
+from chatapp.files import outputs
+from chatapp.files.for_tools import Stored
 from chatapp.models import CatalogTool, ToolCall
 from chatapp.replay import today
 from chatapp.replay.comparison import Comparison, Side, Verdict
 from chatapp.replay.recording import RecordedTurn
+from chatapp.runs import results
 from chatapp.toolbox.options import known_time_zone
 from chatapp.toolbox.permissions import Servers
 from tools import ToolContext

@@ -12,10 +12,10 @@ from django.utils.translation import gettext_noop
 
 from chatapp.claude import demo, usage
 from chatapp.claude.blocks import Json
-from chatapp.conversations.planning import tokens_about
 from chatapp.models import Assistant, Branch, Check, Message, Trial, TrialTurn
 from chatapp.replay import recording, today, turns
 from chatapp.replay.comparison import Comparison, Verdict
+from chatapp.runs.planning import tokens_about
 from chatapp.toolbox.options import provider
 
 _SCRIPTED = gettext_noop("The scripted demo model reads no prompt, so there is nothing to check.")

@@ -11,7 +11,7 @@ from chatapp.claude import async_calls, demo, media, tool_search
 from chatapp.claude.blocks import SERVER_CALLS, HistoryMessage, Json, blocks_of, result_block
 from chatapp.db.transactions import snapshot
 from chatapp.exchange.bundle import Bundle
-from chatapp.models import Branch, Message, ModelCall, ToolCall, files
+from chatapp.models import Branch, Message, ModelCall, ToolCall, stored_files
 from chatapp.toolbox.options import Options
 
 _NO_RESULT = "Error: The recording ends before this call's result."
@@ -87,7 +87,7 @@ def of_branch(branch: Branch, with_executions: bool = False) -> list[RecordedTur
         [(call.depth, call) for call in executions] if with_executions else [],
         conversation.owner,
         conversation.imported_at is not None,
-        partial(files.read, conversation.pk),
+        partial(stored_files.read, conversation.pk),
     )
 
 

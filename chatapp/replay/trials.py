@@ -12,12 +12,12 @@ from django.utils import timezone
 from django.utils.translation import gettext_noop
 
 from chatapp.claude.client import ModelApi
-from chatapp.conversations import spending
 from chatapp.db import lanes
 from chatapp.models import DeletedModelCall, ModelCall, Trial, TrialTurn
 from chatapp.models.model_calls import SUMMED
 from chatapp.replay import recording, today, turns
 from chatapp.replay.asking import Halted, Payer
+from chatapp.runs import spending
 from chatapp.toolbox.permissions import Toolbox
 
 logger = logging.getLogger(__name__)

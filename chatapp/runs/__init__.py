@@ -1,1 +1,1 @@
-"""Driving runs on the event loop. What they store goes through chatapp.conversations."""
+"""What a run does: its transitions, which are synchronous, and the async loop that drives them."""

@@ -12,8 +12,8 @@ from chatapp.claude.container import files_made, key_of
 from chatapp.claude.files_api import TransferFailed
 from chatapp.claude.server_results import encoded_pdf, fetched_pdf
 from chatapp.claude.stream import Response
-from chatapp.conversations import outputs
-from chatapp.conversations.attached import Stored
+from chatapp.files import outputs
+from chatapp.files.for_tools import Stored
 from tools.files import File, suffix_for, type_named_by
 from tools.results import Outcome
 

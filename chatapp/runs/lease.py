@@ -9,9 +9,9 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from django.db import InterfaceError, OperationalError
 
 from chatapp.claude.blocks import HistoryMessage
-from chatapp.conversations.ownership import Claim
 from chatapp.db import events, lanes
 from chatapp.models import Conversation, Run
+from chatapp.runs.ownership import Claim
 
 P = ParamSpec("P")
 T = TypeVar("T")

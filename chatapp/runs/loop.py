@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from chatapp.claude.client import ModelApi
-from chatapp.conversations import steps
+from chatapp.runs import steps
 from chatapp.runs.lease import Lease
 from chatapp.runs.model_step import call_model
 from chatapp.runs.tool_pool import ToolPool

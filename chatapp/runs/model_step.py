@@ -15,13 +15,12 @@ from chatapp.claude import stream
 from chatapp.claude.blocks import Json
 from chatapp.claude.client import ModelApi
 from chatapp.claude.failures import Failure
-from chatapp.conversations import model_calls, planning, responses, spending, steps
-from chatapp.conversations.outputs import Kept
-from chatapp.conversations.steps import Request, Step
 from chatapp.db import events, lanes
+from chatapp.files.outputs import Kept
 from chatapp.models import Branch, Conversation
-from chatapp.runs import container_files
+from chatapp.runs import container_files, model_calls, planning, responses, spending, steps
 from chatapp.runs.lease import Lease, LeaseLost
+from chatapp.runs.steps import Request, Step
 from chatapp.runs.tool_pool import ToolPool
 
 T = TypeVar("T")

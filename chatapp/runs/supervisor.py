@@ -11,9 +11,9 @@ from uuid import UUID
 
 from django.db import Error
 
-from chatapp.conversations import lifecycle, ownership
 from chatapp.db import events, lanes
 from chatapp.models import Conversation, Reason, Run
+from chatapp.runs import lifecycle, ownership
 from chatapp.runs.lease import Lease, LeaseLost
 
 logger = logging.getLogger(__name__)

@@ -14,13 +14,14 @@ from zoneinfo import ZoneInfo
 from django.utils import timezone
 
 from chatapp.claude.blocks import Json
-from chatapp.conversations import late_results, needs, outputs, results
-from chatapp.conversations.attached import BranchFiles
-from chatapp.conversations.steps import Step
-from chatapp.conversations.tool_calls import News, Report, Start
 from chatapp.db import lanes
+from chatapp.files import outputs
+from chatapp.files.for_tools import BranchFiles
 from chatapp.models import Run
+from chatapp.runs import late_results, needs, results
 from chatapp.runs.lease import Lease, LeaseLost
+from chatapp.runs.steps import Step
+from chatapp.runs.tool_calls import News, Report, Start
 from chatapp.toolbox.permissions import Servers
 from tools import ToolContext
 from tools.execution import Executor

@@ -18,7 +18,7 @@ from django.core.management import CommandError
 from django.db import connection
 from twisted.internet import defer
 
-from chatapp.conversations import ownership
+from chatapp.runs import ownership
 from chatapp.server import bodies, runtime
 from chatapp.server.sockets import Socket
 

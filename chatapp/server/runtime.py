@@ -13,8 +13,9 @@ from django.db import Error, connections
 
 from chatapp.claude.blocks import Json
 from chatapp.claude.client import MODEL_CACHE_SECONDS, Claude
-from chatapp.conversations import deletion, unsent
+from chatapp.conversations import deletion
 from chatapp.db import events, lanes
+from chatapp.files import cleanup
 from chatapp.live.hub import Hub
 from chatapp.replay import trials
 from chatapp.runs import loop
@@ -69,14 +70,14 @@ class Runtime:
             "list of models": self._list_models,
             "sockets": self.hub.watch,
             "deletions": partial(_sweep, deletion.sweep, 60),
-            "unsent uploads": partial(_sweep, unsent.sweep, 3600),
+            "unsent uploads": partial(_sweep, cleanup.sweep, 3600),
         }
         if settings.REDIS_URL:
             from chatapp.server.cluster import Cluster  # A single server needn't load Redis's client.
 
             chores["other nodes"] = Cluster(settings.REDIS_URL, self.hub.open_messages).run
         if settings.TRACES.is_on:
-            from chatapp.server.telemetry import sender  # Nor OpenTelemetry's SDK, if it sends no traces.
+            from chatapp.telemetry import sender  # Nor OpenTelemetry's SDK, if it sends no traces.
 
             chores["traces"] = sender.run
         self._chores = [spawn(self._keep_running(name, chore)) for name, chore in chores.items()]

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, field
 from functools import cache
+from uuid import UUID
 from zoneinfo import available_timezones
 
 from django.conf import settings
 from django.core.cache import cache as shared_cache
+from django.db.models import Q
 from django.utils import translation
 
 from chatapp.claude import capabilities, client, demo
@@ -89,3 +91,12 @@ def known_time_zone(name: str | None) -> str:
 
 
 _time_zones = cache(available_timezones)
+
+
+IS_COMPARISON = Q(options__regex=r'"returns_to": ?[0-9]')  # Of a Run.
+
+
+def last_chosen(conversation_id: UUID) -> Options | None:
+    """What the user chose for the conversation's last run. A comparison's options are not their choice."""
+    run = Run.objects.filter(conversation=conversation_id).exclude(IS_COMPARISON).order_by("pk").last()
+    return Options.of(run) if run else None

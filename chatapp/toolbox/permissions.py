@@ -11,7 +11,7 @@ from django.db.models import Q
 from chatapp.claude import async_calls, media
 from chatapp.claude.blocks import Json
 from chatapp.db.prepared import Prepared, slot
-from chatapp.models import Assistant, CatalogTool, Listing, Prompt, Run, files
+from chatapp.models import Assistant, CatalogTool, Listing, Prompt, Run, stored_files
 from chatapp.toolbox import catalog, credentials, system_prompt
 from chatapp.toolbox.options import Options
 from tools import ToolContext
@@ -61,7 +61,7 @@ class Toolbox:
 
 
 def for_run(run: Run, servers: Servers = NO_SERVERS) -> Toolbox:
-    attached = files.attached_to(run.conversation.branch(run.head_id))
+    attached = stored_files.attached_to(run.conversation.branch(run.head_id))
     return for_options(Options.of(run), run.conversation.owner_id, attached, servers)
 
 

@@ -19,12 +19,12 @@ from django.utils.crypto import constant_time_compare
 from django.utils.translation import gettext as _
 
 from chatapp import environment, failed_logins, revocation, usernames
-from chatapp.conversations import spending
 from chatapp.models import Invitation, Profile
+from chatapp.render.access import user_of
+from chatapp.render.http import explain
 from chatapp.render.usage import count, money
+from chatapp.runs import spending
 from chatapp.views import connections, secrets
-from chatapp.views.access import user_of
-from chatapp.views.responses import explain
 from chatapp.views.sso import may_leave_for_provider
 
 BACKEND = settings.AUTHENTICATION_BACKENDS[0]

@@ -7,9 +7,9 @@ from django.shortcuts import get_object_or_404
 from django.views.decorators.http import require_safe
 
 from chatapp.models import Conversation, Message
-from chatapp.render.turns import Turn
-from chatapp.views import access
-from chatapp.views.responses import plain_text
+from chatapp.render import access
+from chatapp.render.http import plain_text
+from chatapp.render.transcript.turns import Turn
 
 
 @require_safe

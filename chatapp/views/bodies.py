@@ -10,15 +10,15 @@ from django.shortcuts import render
 from django.utils.translation import gettext as _
 
 from chatapp.api import errors
-from chatapp.conversations import uploads
-from chatapp.conversations.refusals import OverLimit
 from chatapp.db import full_disk
+from chatapp.errors import OverLimit
 from chatapp.exchange import importing
+from chatapp.files import uploads
 from chatapp.models.storage import NotStored
+from chatapp.render.http import plain_text
 from chatapp.render.usage import count
 from chatapp.server.bodies import Body, limit_of, route_of
 from chatapp.views.exchange import ImportForm
-from chatapp.views.responses import plain_text
 
 logger = logging.getLogger(__name__)
 

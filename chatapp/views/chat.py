@@ -8,15 +8,15 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
 
-from chatapp.conversations import uploads
 from chatapp.db.transactions import snapshot
 from chatapp.exchange.exporting import FORMATS
+from chatapp.files import uploads
 from chatapp.models import Conversation, DeletedConversation
 from chatapp.render import transcript
+from chatapp.render.access import own_conversation, user_of
 from chatapp.render.addresses import number_in
 from chatapp.render.viewer import owner_of
 from chatapp.views import composer, sidebar
-from chatapp.views.access import own_conversation, user_of
 
 
 @require_safe

@@ -7,10 +7,10 @@ from django.utils.translation import gettext as _
 
 from chatapp.claude import demo_scripts
 from chatapp.claude.blocks import to_json
-from chatapp.conversations import comparisons
 from chatapp.models import Assistant, Conversation, McpServer
+from chatapp.render.access import user_of
 from chatapp.toolbox import catalog, options, permissions
-from chatapp.views.access import user_of
+from chatapp.toolbox.options import last_chosen
 
 FEW_TOOLS = 25  # With more, the servers' groups start folded.
 
@@ -22,7 +22,7 @@ def choices(request: HttpRequest, conversation: Conversation) -> dict[str, objec
     """
     offered = {str(id_): each for id_, each in Assistant.offered().items()}
     default = next(iter(offered.values()))
-    last = comparisons.last_chosen(conversation.pk) if conversation.leaf_id else None
+    last = last_chosen(conversation.pk) if conversation.leaf_id else None
     last = last or options.Options("", assistant=default.pk)
     asked = request.GET.get("assistant", "")
     wanted = asked if asked.isdecimal() else str(last.assistant or 0)

@@ -13,13 +13,13 @@ from django.utils.translation import gettext as _
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET, require_POST
 
-from chatapp.conversations import needs
 from chatapp.models import McpServer, ToolCall
+from chatapp.render.access import user_of
 from chatapp.render.addresses import public_url
+from chatapp.render.http import explain
+from chatapp.runs import needs
 from chatapp.server import runtime
 from chatapp.toolbox import catalog, credentials, permissions
-from chatapp.views.access import user_of
-from chatapp.views.responses import explain
 from tools.mcp.definitions import CONNECT
 
 if TYPE_CHECKING:

@@ -16,9 +16,11 @@ from django.shortcuts import get_object_or_404
 from django.views.decorators.http import require_safe
 
 from chatapp.models import Conversation, Message
-from chatapp.render import diagrams, messages
+from chatapp.render import access
+from chatapp.render.markdown import diagrams
+from chatapp.render.transcript import messages
 from chatapp.render.viewer import Viewer, reader_of
-from chatapp.views import access, sharing
+from chatapp.views import sharing
 
 # Each user draws on one thread at a time, as do all strangers together, so nobody can take them all.
 _threads = ThreadPoolExecutor(3, "diagram")

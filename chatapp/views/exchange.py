@@ -17,7 +17,7 @@ from django.views.decorators.http import require_safe
 from chatapp.exchange import exporting, importing
 from chatapp.exchange.bundle import Bundle, Unreadable
 from chatapp.models import Conversation
-from chatapp.views import access
+from chatapp.render import access
 
 REPORT_SECONDS = 3600
 

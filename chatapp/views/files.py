@@ -12,12 +12,11 @@ from django.views.decorators.http import require_POST, require_safe
 from PIL import Image
 
 from chatapp.claude import media
-from chatapp.conversations import unsent, uploads
-from chatapp.conversations.refusals import Deleted
-from chatapp.exchange import downloads
-from chatapp.models import Conversation, Message, files
-from chatapp.render import attachments
-from chatapp.views import access
+from chatapp.errors import Deleted
+from chatapp.files import cleanup, uploads
+from chatapp.models import Conversation, Message, stored_files
+from chatapp.render import access, downloads
+from chatapp.render.transcript import attachments
 
 _SUFFIXES = {"JPEG": "jpg", "PNG": "png", "GIF": "gif", "WEBP": "webp", "PDF": "pdf"}
 
@@ -41,7 +40,7 @@ def reread(request: HttpRequest, id: UUID) -> HttpResponse:
     except BadSignature:
         raise Http404 from None
     try:
-        data = files.read(conversation.pk, source["hash"])
+        data = stored_files.read(conversation.pk, source["hash"])
     except FileNotFoundError:
         expired = _("The upload of %s has expired. Attach it again.") % source["name"]
         return JsonResponse({"error": expired}, status=400)
@@ -73,7 +72,7 @@ def discard(request: HttpRequest, id: UUID) -> HttpResponse:
         )
     except BadSignature:
         raise Http404 from None
-    unsent.discard(conversation.pk, removed - kept)
+    cleanup.discard(conversation.pk, removed - kept)
     return HttpResponse(status=204)
 
 
@@ -88,7 +87,7 @@ def download(request: HttpRequest, id: UUID, hash: str) -> HttpResponse:
 
 def serve(request: HttpRequest, conversation: Conversation, hash: str) -> HttpResponse:
     try:
-        data = files.read(conversation.pk, hash)
+        data = stored_files.read(conversation.pk, hash)
     except FileNotFoundError:
         raise Http404 from None
     try:

@@ -4,8 +4,8 @@ from django.http import HttpRequest, HttpResponse
 
 from chatapp.db import full_disk
 from chatapp.models import Run
+from chatapp.render.http import plain_text
 from chatapp.server import runtime
-from chatapp.views.responses import plain_text
 
 
 @login_not_required

@@ -14,14 +14,14 @@ from django.views.decorators.http import require_safe
 from chatapp.claude import converse
 from chatapp.claude import request as claude_request
 from chatapp.claude.blocks import Json, to_json
-from chatapp.models import Conversation, Message, ModelCall, Run, ToolCall, files
-from chatapp.render import previews, requests, turns
+from chatapp.models import Conversation, Message, ModelCall, Run, ToolCall, stored_files
+from chatapp.render import access, requests
+from chatapp.render.http import plain_text
 from chatapp.render.requests import Shown
+from chatapp.render.transcript import previews, turns
+from chatapp.render.transcript.versions import Versions
 from chatapp.render.usage import Total
-from chatapp.render.versions import Versions
 from chatapp.render.waterfall import waterfall
-from chatapp.views import access
-from chatapp.views.responses import plain_text
 
 RUNS_PER_PAGE = 10
 
@@ -122,7 +122,8 @@ def turn_shapes(request: HttpRequest, id: int) -> HttpResponse:
     base = access.inspect(request, last.conversation)
     turn = last.conversation.branch(last.pk).messages(from_depth=last.depth)
     messages = [
-        {"role": each.role, "content": files.inline(each.conversation_id, each.blocks)} for each in turn
+        {"role": each.role, "content": stored_files.inline(each.conversation_id, each.blocks)}
+        for each in turn
     ]
     return _shapes(request, _("Messages as JSON"), messages, base)
 
@@ -137,7 +138,9 @@ def call_shapes(request: HttpRequest, id: int) -> HttpResponse:
     for late in False, True:  # Its first result, and the late one if it went to the background.
         for holder in (each for each in holders.order_by("pk") if (each.kind == Message.Kind.LATE) == late):
             if blocks := [block for block in holder.blocks if block.get("tool_use_id") == call.tool_use_id]:
-                messages.append({"role": holder.role, "content": files.inline(call.conversation_id, blocks)})
+                messages.append(
+                    {"role": holder.role, "content": stored_files.inline(call.conversation_id, blocks)}
+                )
                 break
     return _shapes(request, _("%s as JSON") % call.name, messages, base)
 

@@ -9,8 +9,8 @@ from django.views.decorators.http import require_POST
 
 from chatapp.conversations import deletion
 from chatapp.db.changes import changing
-from chatapp.views.access import own_conversation
-from chatapp.views.responses import explain
+from chatapp.render.access import own_conversation
+from chatapp.render.http import explain
 from tools.text import clean
 
 

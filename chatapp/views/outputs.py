@@ -4,9 +4,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.views.decorators.http import require_safe
 
-from chatapp.exchange import downloads
 from chatapp.models import Message, ToolCall
-from chatapp.views import access
+from chatapp.render import access, downloads
 
 
 @require_safe

@@ -11,9 +11,9 @@ from django.views.decorators.http import require_safe
 
 from chatapp.models import AssistantUse, Conversation, Message, search
 from chatapp.models.search import SearchEntry
-from chatapp.render import links
+from chatapp.render.access import user_of
 from chatapp.render.addresses import number_in
-from chatapp.views.access import user_of
+from chatapp.render.transcript import links
 
 PAGE = 20
 BEFORE, AFTER = 60, 160

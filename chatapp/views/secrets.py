@@ -9,11 +9,11 @@ from django.utils.translation import gettext as _
 from django.views.decorators.debug import sensitive_post_parameters, sensitive_variables
 from django.views.decorators.http import require_POST
 
-from chatapp.conversations import needs
 from chatapp.models import Secret
+from chatapp.render.access import user_of
+from chatapp.render.http import explain, plain_text
+from chatapp.runs import needs
 from chatapp.toolbox import catalog, credentials, permissions
-from chatapp.views.access import user_of
-from chatapp.views.responses import explain, plain_text
 from tools.masking import SHORTEST_SECRET
 
 LONGEST = 10_000

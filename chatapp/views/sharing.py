@@ -14,21 +14,21 @@ from django.utils import timezone, translation
 from django.views.decorators.http import require_safe
 
 from chatapp.claude import media
-from chatapp.conversations import lifecycle
 from chatapp.conversations.titles import title_from
 from chatapp.db.changes import changing
 from chatapp.db.transactions import snapshot
-from chatapp.exchange import downloads
 from chatapp.models import Conversation, Message, Share, ToolCall
-from chatapp.render import entries, transcript
+from chatapp.present import compared
+from chatapp.present.views import StageQuery, stage_asked_for
+from chatapp.render import downloads, transcript
+from chatapp.render.access import own_conversation
 from chatapp.render.addresses import public_url
-from chatapp.render.present import compared
+from chatapp.render.http import plain_text
 from chatapp.render.shared_work import SharedWork
+from chatapp.render.transcript import entries
 from chatapp.render.viewer import Viewer, reader_of
+from chatapp.runs import lifecycle
 from chatapp.views import answers, files
-from chatapp.views.access import own_conversation
-from chatapp.views.present import StageQuery, stage_asked_for
-from chatapp.views.responses import plain_text
 
 T = TypeVar("T")
 

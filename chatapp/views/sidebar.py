@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 
 from chatapp.models import Conversation, Run
-from chatapp.views.access import user_of
+from chatapp.render.access import user_of
 from chatapp.views.accounts import meter_of
 
 PER_PAGE = 40

@@ -21,8 +21,8 @@ from django.utils.translation import gettext as _
 
 from chatapp import usernames
 from chatapp.models import Invitation
+from chatapp.render.http import explain
 from chatapp.views import oidc
-from chatapp.views.responses import explain
 
 logger = logging.getLogger(__name__)
 

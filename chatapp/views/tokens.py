@@ -8,7 +8,7 @@ from django.urls import reverse
 from django.utils.crypto import salted_hmac
 
 from chatapp.models import ApiToken
-from chatapp.views.access import user_of
+from chatapp.render.access import user_of
 
 
 class TokenForm(forms.Form):

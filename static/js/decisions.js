@@ -67,7 +67,7 @@ export function showTyped(root) {
   }
 }
 
-/** As chatapp/render/decisions.py shows Claude's input: with nothing hidden. @param {string} text */
+/** As chatapp/render/transcript/decisions.py shows Claude's input: with nothing hidden. @param {string} text */
 function spelledOut(text) {
   const unseen = /(?![\n\t])[\p{Cf}\p{Cc}\p{Zl}\p{Zp}]|[\u{e0100}-\u{e01ef}]/gu;
   return text.replace(unseen, (each) => `\\u{${each.codePointAt(0)?.toString(16)}}`) || '""';

@@ -1,4 +1,4 @@
-// Showing the place that the page's address names. chatapp/render/links.py writes such addresses.
+// Showing the place that the page's address names. chatapp/render/transcript/links.py writes such addresses.
 
 import { all } from "./dom.js";
 import { unfoldAround } from "./folds.js";

@@ -35,7 +35,7 @@ function drawBars(group, now) {
     const start = Number(axis.dataset.start);
     return { rect, running, start, end: Math.max(start, running ? now : Number(axis.dataset.end)), x: 0 };
   });
-  // As in chatapp/render/timing.py, the axis leaves out the time in which nothing ran.
+  // As in chatapp/render/transcript/timing.py, the axis leaves out the time in which nothing ran.
   let [idle, reached] = [0, 0];
   for (const bar of bars.sort((a, b) => a.start - b.start)) {
     idle += Math.max(0, bar.start - reached);

@@ -13,10 +13,10 @@ import pytest
 
 from chatapp.api import ag_ui, turns
 from chatapp.api.following import Following
-from chatapp.conversations.refusals import OverLimit
-from chatapp.exchange import downloads, table_process
+from chatapp.errors import OverLimit
+from chatapp.files import table_process
 from chatapp.models import Assistant, Share
-from chatapp.render import shared_work, transcript
+from chatapp.render import downloads, shared_work, transcript
 from chatapp.render.shared_work import SharedWork
 from chatapp.server import crowds
 from tests.support import outputs

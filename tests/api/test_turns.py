@@ -5,7 +5,7 @@ import threading
 import httpx2
 import pytest
 
-from chatapp.conversations import outputs
+from chatapp.files import outputs
 from chatapp.models import Assistant, Run, ToolCall
 from chatapp.server import runtime
 from tests.support.replies import Gate, Refusal, call, reply, text

@@ -5,7 +5,7 @@ import itertools
 
 import pytest
 
-from chatapp.render.trace import HUES
+from chatapp.render.transcript.trace import HUES
 
 OF_CALLS = "--tint", "--tint-ink", "--tint-line", "--tint-bar"
 OF_STATES = "--good", "--bad", "--bad-bar", "--bad-wash", "--wary", "--wary-line", "--wary-wash"

@@ -5,8 +5,8 @@ import openpyxl
 import pytest
 
 from chatapp.claude import demo, demo_scripts
-from chatapp.conversations import background
 from chatapp.models import ModelCall, ToolCall
+from chatapp.runs import background
 from tests.support import rules
 from tests.support.tab import eventually
 

@@ -1,6 +1,6 @@
 import pytest
 
-from chatapp.conversations import amounts
+from chatapp.files import amounts
 
 
 @pytest.mark.parametrize(

@@ -10,11 +10,12 @@ from chatapp.claude import capabilities
 from chatapp.claude.failures import Cause, Failure
 from chatapp.claude.history import LEFT_OUT
 from chatapp.claude.stream import Response
-from chatapp.conversations import actions, model_calls, planning, responses, steps
-from chatapp.conversations.ownership import Claim
-from chatapp.conversations.tool_calls import News
+from chatapp.conversations import actions
 from chatapp.db.changes import changing_run, runs_where
 from chatapp.models import CatalogTool, Conversation
+from chatapp.runs import model_calls, planning, responses, steps
+from chatapp.runs.ownership import Claim
+from chatapp.runs.tool_calls import News
 from chatapp.toolbox import catalog
 from chatapp.toolbox.options import Options
 from tests.support.replies import call, reply, whole

@@ -4,7 +4,7 @@ from datetime import date, datetime
 import pytest
 from openpyxl import load_workbook
 
-from chatapp.exchange import spreadsheets
+from chatapp.files import spreadsheets
 from tools.tables import Number
 
 

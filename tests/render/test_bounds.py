@@ -4,8 +4,9 @@ import itertools
 
 import pytest
 
-from chatapp.render import bounds, highlighting, markdown
-from chatapp.render.growing import LONGEST_UNCUT, GrowingMarkdown
+from chatapp.render import markdown
+from chatapp.render.markdown import bounds, highlighting
+from chatapp.render.markdown.growing import LONGEST_UNCUT, GrowingMarkdown
 from tests.support.markdown import page
 from tests.support.replies import pieces
 from tests.support.tab import soup

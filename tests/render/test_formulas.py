@@ -2,8 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from chatapp.render import markdown, mathml
-from chatapp.render.growing import GrowingMarkdown
+from chatapp.render import markdown
+from chatapp.render.markdown import mathml
+from chatapp.render.markdown.growing import GrowingMarkdown
 from tests.support.markdown import page
 from tests.support.tab import soup
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from chatapp.models import ToolCall
-from chatapp.render.present import differences
+from chatapp.present import differences
 
 
 def of(*inputs):

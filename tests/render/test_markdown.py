@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from chatapp.live import edits
 from chatapp.render import markdown
-from chatapp.render.growing import GrowingMarkdown
+from chatapp.render.markdown.growing import GrowingMarkdown
 from tests.support.markdown import page
 from tests.support.replies import pieces
 from tests.support.tab import apply, soup

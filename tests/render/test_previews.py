@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from chatapp.render import previews
+from chatapp.render.transcript import previews
 
 
 @pytest.mark.parametrize(

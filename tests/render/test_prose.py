@@ -3,7 +3,7 @@
 import pytest
 
 from chatapp.render import markdown
-from chatapp.render.growing import GrowingMarkdown
+from chatapp.render.markdown.growing import GrowingMarkdown
 from tests.support.markdown import page
 from tests.support.replies import pieces
 from tests.support.tab import soup

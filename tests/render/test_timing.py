@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from chatapp.models import ToolCall
-from chatapp.render import timing
+from chatapp.render.transcript import timing
 
 
 def ran(start, seconds=None):

@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from chatapp.models import Message, ModelCall, Run
-from chatapp.render.turns import Turn
+from chatapp.render.transcript.turns import Turn
 from tests.support.replies import Refusal, call, error_event, reply, text, thinking
 from tests.support.tab import soup
 

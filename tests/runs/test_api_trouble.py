@@ -4,10 +4,9 @@ from django.db import OperationalError
 from chatapp.claude.blocks import to_json
 from chatapp.claude.failures import Cause, from_error
 from chatapp.claude.history import LEFT_OUT
-from chatapp.conversations import results
 from chatapp.models import CatalogTool, Conversation, ModelCall, Reason, Run
-from chatapp.render import notices
-from chatapp.runs import lease
+from chatapp.render.transcript import notices
+from chatapp.runs import lease, results
 from tests.support.replies import DROP, Gate, Refusal, call, error_event, reply, text, thinking, whole
 
 FAULTS = {

@@ -5,9 +5,9 @@ import uuid
 
 import pytest
 
-from chatapp.conversations import background
 from chatapp.models import Assistant, CatalogTool, Message, Run, ToolCall
 from chatapp.render import transcript
+from chatapp.runs import background
 from tests.support.replies import Gate, Refusal, call, reply, text
 from tests.support.tab import eventually, open_socket, soup
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from chatapp.conversations import branches
-from chatapp.conversations.refusals import Refused
+from chatapp.errors import Refused
 from chatapp.models import Allowance, Message, ModelCall, ToolCall
 from chatapp.toolbox import system_prompt
 from chatapp.toolbox.options import Options

@@ -7,13 +7,13 @@ import httpx2
 import pytest
 from django.db import OperationalError
 
-from chatapp.claude import media
-from chatapp.conversations import deletion, ownership, steps, unsent
-from chatapp.conversations.refusals import Refused
+from chatapp.conversations import deletion
+from chatapp.errors import Refused
+from chatapp.files import cleanup, images
 from chatapp.live import frames
 from chatapp.models import Assistant, CatalogTool, Conversation, Erasure, Message, ModelCall, Run
 from chatapp.render import transcript
-from chatapp.runs import lease, supervisor
+from chatapp.runs import lease, ownership, steps, supervisor
 from chatapp.server import runtime
 from tests.support.replies import Gate, Refusal, call, reply, text
 from tests.support.tab import eventually, soup
@@ -59,7 +59,7 @@ def test_a_retried_write_leaves_another_conversations_rows_alone(api, tab, open_
 
 
 def test_a_result_that_breaks_our_own_code_is_an_error_and_is_logged(api, tab, monkeypatch, caplog):
-    monkeypatch.setattr(media, "image", lambda data: 1 / 0)
+    monkeypatch.setattr(images, "image", lambda data: 1 / 0)
     api.will(reply(call("draw", "a")))
     tab.ask().has_calls(a="error").shows("OK.")
     assert "ZeroDivisionError" in caplog.text
@@ -130,7 +130,7 @@ def test_the_server_sweeps_up_deletions_and_old_uploads(server, tab, open_tab, o
         )
     other = open_tab()
     ticket = owner.post(f"/c/{other.id}/files/?name=a.txt", b"Words", "text/plain").json()["ticket"]
-    monkeypatch.setattr(unsent, "KEPT_FOR", timedelta())
+    monkeypatch.setattr(cleanup, "KEPT_FOR", timedelta())
     monkeypatch.setattr(runtime, "FIRST_SWEEP_SECONDS", 0)
     server.crash()
     eventually(lambda: not Conversation.with_hidden.exists())

@@ -4,8 +4,8 @@ import pytest
 
 from chatapp.claude import history
 from chatapp.claude.blocks import HistoryMessage, result_block, text_block
-from chatapp.conversations import summaries
 from chatapp.models import Conversation, Message, ModelCall, Run
+from chatapp.runs import summaries
 from tests.support.files import imported
 from tests.support.replies import DECLINED, Refusal, call, declining, reply, thinking
 

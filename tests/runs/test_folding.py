@@ -13,7 +13,7 @@ OLD = "claude-haiku-4-5"
 
 
 def test_a_model_without_support_gets_no_wait_tool_and_the_call_is_awaited(api, tab, marks, monkeypatch):
-    monkeypatch.setattr("chatapp.conversations.background.GRACE_SECONDS", 0)
+    monkeypatch.setattr("chatapp.runs.background.GRACE_SECONDS", 0)
     api.will(reply(call("build", "a"), call("echo", "b", value=1)))
     tab.send().has_calls(a="running", b="success")
     marks.release("a")

@@ -7,10 +7,10 @@ import pytest
 from django.db import IntegrityError, OperationalError
 from django.utils import timezone
 
-from chatapp.conversations import actions, lifecycle, ownership
+from chatapp.conversations import actions
 from chatapp.db import lanes
 from chatapp.models import Conversation, Run
-from chatapp.runs import lease
+from chatapp.runs import lease, lifecycle, ownership
 from chatapp.toolbox.options import Options
 from tests.support.replies import Gate, reply, text
 from tests.support.tab import eventually

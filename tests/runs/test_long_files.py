@@ -3,9 +3,8 @@
 import re
 
 from chatapp.claude import media
-from chatapp.claude.media import excerpts
-from chatapp.conversations import uploads
-from chatapp.models import Assistant, CatalogTool, ModelCall, files
+from chatapp.files import documents, excerpts, uploads
+from chatapp.models import Assistant, CatalogTool, ModelCall, stored_files
 from tests.support.files import attach, upload
 from tests.support.office import docx, paragraph
 from tests.support.replies import call, reply
@@ -20,7 +19,7 @@ def sent(api):
 def test_only_a_text_past_400_000_characters_is_cut(api, tab, owner):
     tab.ask(attachments=attach(owner, tab, ("é" * 400_000).encode()))
     assert (sent(api), "read_attachment" in api.tools) == (["é" * 400_000], False)
-    assert media.prepare(b"e" * 400_001).details["excerpt"] == 20_000
+    assert documents.prepare(b"e" * 400_001).details["excerpt"] == 20_000
 
 
 def test_claude_gets_the_marked_start_and_reads_the_rest(api, tab, owner, monkeypatch):
@@ -63,6 +62,6 @@ def test_the_tool_comes_with_the_branch_whatever_the_assistant_unless_it_is_off(
 
 def test_a_long_text_that_was_stored_whole_is_still_sent_whole(api, tab, owner):
     upload(owner, tab.id, b"Makes the conversation")
-    files.keep(tab.id, old := media.Media(LONG.encode(), media.TEXT, details={"encoding": "utf_8"}))
+    stored_files.keep(tab.id, old := media.Media(LONG.encode(), media.TEXT, details={"encoding": "utf_8"}))
     tab.ask(attachments=[uploads.ticket(tab.id, old.block("old.csv"))])
     assert (sent(api), "read_attachment" in api.tools) == ([LONG], False)

@@ -10,12 +10,11 @@ import pytest
 from django.db import OperationalError, connection
 
 from chatapp.claude import capabilities
-from chatapp.conversations import background, planning
 from chatapp.db import lanes
 from chatapp.models import CatalogTool, Conversation, Message, Run, Secret, ToolCall
 from chatapp.render import transcript
 from chatapp.render.viewer import owner_of
-from chatapp.runs import lease, model_step
+from chatapp.runs import background, lease, model_step, planning
 from chatapp.toolbox.options import Options
 from tests.support import rules
 from tests.support.files import imported

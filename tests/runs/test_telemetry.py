@@ -12,7 +12,7 @@ from chatapp import environment
 from chatapp.conversations import deletion
 from chatapp.environment import Traces
 from chatapp.models import Conversation, ModelCall, Run, RunEnding
-from chatapp.server.telemetry import content, sender
+from chatapp.telemetry import content, sender
 from tests.support.collector import Collector
 from tests.support.replies import Gate, Refusal, call, raw_call, reply, text, thinking, whole
 from tests.support.tab import eventually

@@ -66,7 +66,7 @@ class ThreadServer:
         self.on_loop(lanes.write(lambda: None))  # A write that was under way.
 
     def resume(self):
-        from chatapp.conversations import ownership
+        from chatapp.runs import ownership
 
         async def start():
             self._server.runtime.start()

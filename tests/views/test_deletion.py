@@ -10,9 +10,10 @@ from django.core.management import call_command
 from django.db import connection
 from django.utils import timezone
 
-from chatapp.conversations import deletion, unsent
+from chatapp.conversations import deletion
 from chatapp.db import scrubbing
-from chatapp.models import Conversation, Erasure, Message, Rating, files
+from chatapp.files import cleanup
+from chatapp.models import Conversation, Erasure, Message, Rating, stored_files
 from tests.support.files import attach, imported, upload
 from tests.support.replies import call, reply
 from tests.support.tab import soup
@@ -141,8 +142,8 @@ def test_uploads_that_are_never_sent_go_after_a_day_with_their_empty_conversatio
     for file in Path(settings.MEDIA_ROOT).glob("*/*"):
         os.utime(file, (long_ago.timestamp(),) * 2)
     upload(owner, revisited, b"left")
-    unsent.sweep()
+    cleanup.sweep()
     assert set(Conversation.objects.values_list("pk", flat=True)) == {tab.id, revisited}
-    assert (files.has_any(abandoned), stored(revisited)) == (False, ["left"])
+    assert (stored_files.has_any(abandoned), stored(revisited)) == (False, ["left"])
     contents = sorted(file.read_bytes()[:4] for file in Path(settings.MEDIA_ROOT).glob(f"{tab.id}/*"))
     assert contents == [b"sent", b"\x89PNG"]

@@ -4,7 +4,7 @@ import pytest
 
 from chatapp.conversations import deletion
 from chatapp.models import Message, Share
-from chatapp.render import diagrams
+from chatapp.render.markdown import diagrams
 from tests.support.replies import Gate, reply, text
 
 

@@ -9,11 +9,11 @@ from django.contrib import admin
 from django.urls import URLResolver, get_resolver, reverse
 
 from chatapp.asgi import sockets
-from chatapp.conversations import outputs
-from chatapp.conversations.refusals import Refused
+from chatapp.errors import Refused
+from chatapp.files import outputs
 from chatapp.live import frames
 from chatapp.models import Conversation, Message, ModelCall, Share, ToolCall
-from chatapp.render import diagrams
+from chatapp.render.markdown import diagrams
 from tests.support.replies import call, reply
 from tools import File
 from tools.results import returned

@@ -13,9 +13,10 @@ from pypdf import PdfReader
 
 from chatapp.claude import media, request
 from chatapp.claude.providers import PROVIDERS, Provider
-from chatapp.conversations import results, uploads
 from chatapp.exchange.bundle import Unreadable
-from chatapp.models import Message, ModelCall, files
+from chatapp.files import documents, uploads
+from chatapp.models import Message, ModelCall, stored_files
+from chatapp.runs import results
 from tests.support.files import attach, imported, pdf, picture, upload, zipped
 from tests.support.replies import Gate, call, reply
 
@@ -64,7 +65,7 @@ def test_a_csv_is_read_labelled_and_comes_back_as_uploaded(api, tab, owner, data
 def test_a_text_file_stored_with_no_encoding_is_sent_as_it_always_was(api, tab, owner):
     text = "\ufeffPhơ\u0309 cafÃ©"
     upload(owner, tab.id, b"Makes the conversation")
-    files.keep(tab.id, old := media.Media(text.encode(), media.TEXT))
+    stored_files.keep(tab.id, old := media.Media(text.encode(), media.TEXT))
     tab.ask(attachments=[uploads.ticket(tab.id, old.block("old.txt"))])
     assert "encoding" not in Message.objects.get(kind="user").blocks[0]["source"]
     assert api.messages[0]["content"][0]["source"]["data"] == text
@@ -129,7 +130,7 @@ def test_a_pdf_that_opens_without_a_password_reaches_claude_decrypted(api, tab, 
 )
 def test_a_deep_grey_tiff_keeps_its_shades(mode, pixels):
     Image.frombytes(mode, (3, 1), pixels).save(file := io.BytesIO(), "TIFF")
-    shades = Image.open(io.BytesIO(media.prepare(file.getvalue()).data)).convert("L").tobytes()
+    shades = Image.open(io.BytesIO(documents.prepare(file.getvalue()).data)).convert("L").tobytes()
     assert list(shades) == pytest.approx([0, 128, 255], abs=1)
 
 
@@ -161,19 +162,19 @@ def test_a_downloads_name_fits_its_content(tab, owner, data, name, downloaded):
     "before", [b"\xef\xbb\xbf\r\n", b"<b>Notice</b>: Undefined index\n" * 50, bytes(128)]
 )
 def test_a_pdf_is_read_from_its_header_on(before):
-    file = media.prepare(before + pdf(2))
+    file = documents.prepare(before + pdf(2))
     assert (file.media_type, file.pages, file.data) == (media.PDF, 2, pdf(2))
 
 
 @pytest.mark.parametrize("after", [b"<p>Footer</p>\n" * 500, bytes(3000)], ids=["page", "padding"])
 def test_a_pdf_is_taken_out_of_what_a_server_put_around_it(after):
-    file = media.prepare(b"<b>Warning</b>: Undefined index\n" + pdf(2) + after)
+    file = documents.prepare(b"<b>Warning</b>: Undefined index\n" + pdf(2) + after)
     assert (file.media_type, file.data) == (media.PDF, pdf(2))
 
 
 def test_a_text_that_quotes_a_whole_pdf_stays_text():
     text = f"A small PDF:\n{pdf().decode('latin-1')}\n{'And so on. ' * 20}"
-    assert media.prepare(text.encode()).media_type == media.TEXT
+    assert documents.prepare(text.encode()).media_type == media.TEXT
 
 
 @pytest.mark.slow
@@ -203,7 +204,7 @@ def test_claude_is_told_each_photos_name(api, tab, owner):
 
 def test_a_photo_stored_with_no_caption_is_sent_as_it_always_was(api, tab, owner):
     attach(owner, tab, picture())
-    tab.ask("", attachments=[uploads.ticket(tab.id, media.prepare(picture()).block("old.png"))])
+    tab.ask("", attachments=[uploads.ticket(tab.id, documents.prepare(picture()).block("old.png"))])
     assert [block["type"] for block in api.messages[0]["content"]] == ["image"]
 
 

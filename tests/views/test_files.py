@@ -10,9 +10,9 @@ import pytest
 from django.db import OperationalError
 from PIL import Image
 
-from chatapp.claude import media
 from chatapp.conversations import deletion
 from chatapp.db import full_disk
+from chatapp.files import documents
 from chatapp.models import Conversation
 from tests.support.files import attach, pdf, picture, upload
 from tests.support.replies import Gate
@@ -36,14 +36,14 @@ def test_each_kind_is_sent_as_the_apis_own_block(api, tab, owner):
 def test_a_phone_photo_is_turned_upright_shrunk_and_stripped(kind):
     exif = Image.Exif()
     exif[0x0112], exif[0x010F] = 6, "A phone"  # Lying on its side.
-    file = media.prepare(picture((2400, 600), kind, exif=exif.tobytes()))
+    file = documents.prepare(picture((2400, 600), kind, exif=exif.tobytes()))
     fitted = Image.open(io.BytesIO(file.data))
     assert (file.media_type, fitted.size, dict(fitted.getexif())) == ("image/jpeg", (500, 2000), {})
 
 
 @pytest.mark.parametrize("data", [b"BMI,age\n" * 40, b"A PDF runs from %PDF-1.7 to %%EOF."])
 def test_text_that_resembles_another_type_is_text(data):
-    assert media.prepare(data).media_type == "text/plain"
+    assert documents.prepare(data).media_type == "text/plain"
 
 
 def test_a_model_that_cant_take_the_branch_is_refused_on_regenerate_too(tab, owner, settings):
@@ -54,7 +54,7 @@ def test_a_model_that_cant_take_the_branch_is_refused_on_regenerate_too(tab, own
 
 def test_a_png_with_a_damaged_note_is_read_as_browsers_read_it():
     damaged = picture()[:33] + b"\0\0\0\1tEXtx\0\0\0\0" + picture()[33:]
-    assert media.prepare(damaged).data == picture()
+    assert documents.prepare(damaged).data == picture()
 
 
 def test_an_image_over_the_limits_never_blocks_later_messages(api, tab, owner):

@@ -12,10 +12,10 @@ from openpyxl.styles import Font
 from openpyxl.styles.differential import DifferentialStyle
 from openpyxl.styles.numbers import NumberFormat
 
-from chatapp.claude import media
-from chatapp.claude.office import missed, sheets
-from chatapp.claude.office.__main__ import convert
 from chatapp.exchange.bundle import Unreadable
+from chatapp.files import documents
+from chatapp.files.office import missed, sheets
+from chatapp.files.office.__main__ import convert
 from tests.support.files import imported, upload
 from tests.support.office import docx, edited, packed, paragraph, parts_of, pptx, workbook, xlsx
 
@@ -291,7 +291,7 @@ def test_a_workbooks_chart_gives_its_words():
 @pytest.mark.slow
 def test_a_zip_with_windows_names_is_read():
     parts = parts_of(xlsx(workbook(["Huế", 12])))
-    file = media.prepare(packed({name.replace("/", "\\").lower(): each for name, each in parts.items()}))
+    file = documents.prepare(packed({name.replace("/", "\\").lower(): each for name, each in parts.items()}))
     assert file.other_forms[0].decode().endswith("1,Huế,12\n")
 
 

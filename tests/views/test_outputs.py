@@ -11,8 +11,9 @@ from django.core.files.storage import default_storage
 from openpyxl import load_workbook
 
 from chatapp.admin import try_it_results
-from chatapp.conversations import deletion, outputs, table_rows, unsent
-from chatapp.models import Assistant, CatalogTool, Conversation, Share, ToolCall, files
+from chatapp.conversations import deletion
+from chatapp.files import cleanup, outputs, table_rows
+from chatapp.models import Assistant, CatalogTool, Conversation, Share, ToolCall, stored_files
 from tests.support.files import picture
 from tests.support.output_tools import WORKBOOK
 from tests.support.outputs import cells, csv_rows, downloads
@@ -165,13 +166,13 @@ def test_a_background_calls_file_shows_at_its_late_result(api, tab, marks, open_
 def test_the_sweep_spares_them_and_deletion_does_not(api, tab, owner, monkeypatch):
     api.will(reply(call("report")))
     urls = downloads(tab.ask().page)
-    monkeypatch.setattr(unsent, "KEPT_FOR", timedelta(days=-1))
-    unsent.sweep()
+    monkeypatch.setattr(cleanup, "KEPT_FOR", timedelta(days=-1))
+    cleanup.sweep()
     assert [owner.get(url).status_code for url in urls] == [200] * 3
     deletion.delete([tab.id])
-    assert not files.has_any(tab.id)
+    assert not stored_files.has_any(tab.id)
     outputs.keep(tab.id, Outcome("success", "", outputs=(File("late", name="late.txt"),)))
-    assert not files.has_any(tab.id)
+    assert not stored_files.has_any(tab.id)
 
 
 def test_claude_is_told_of_a_file_that_the_disk_refused(monkeypatch):
@@ -197,6 +198,6 @@ def test_the_admin_shows_them_in_a_conversation_and_in_try_it(api, tab, boss, mo
     monkeypatch.setattr(try_it_results, "KEPT_FOR", timedelta())
     boss.post(try_it)
     place = Conversation.with_hidden.exclude(erase_at=None).earliest("erase_at").pk
-    assert files.has_any(place)
+    assert stored_files.has_any(place)
     deletion.sweep()
-    assert (files.has_any(place), Conversation.objects.count()) == (False, 1)
+    assert (stored_files.has_any(place), Conversation.objects.count()) == (False, 1)

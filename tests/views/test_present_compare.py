@@ -3,8 +3,8 @@
 import pytest
 
 from chatapp.claude import demo, demo_scripts
-from chatapp.conversations import comparisons
 from chatapp.models import Allowance, Assistant, Conversation, Run
+from chatapp.present import comparisons
 from tests.support.files import imported
 from tests.support.present import presented
 from tests.support.replies import Gate, Refusal, call, reply, text

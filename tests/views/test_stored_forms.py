@@ -5,13 +5,14 @@ from datetime import timedelta
 import pytest
 from PIL import Image
 
-from chatapp.claude import media
-from chatapp.conversations import deletion, unsent
+from chatapp.conversations import deletion
 from chatapp.exchange.bundle import Unreadable
-from chatapp.models import Share, files
+from chatapp.files import cleanup, documents
+from chatapp.models import Share, stored_files
 from tests.support.files import attach, imported, picture
 from tests.support.office import docx, paragraph
 from tests.support.tab import soup
+from tools.files import hash_of
 
 EXIF = Image.Exif()
 EXIF[0x010F] = "Taken at home"
@@ -26,19 +27,19 @@ def stored(settings):
 
 def test_they_outlast_the_sweep_follow_an_export_and_are_deleted(api, tab, owner, stored, monkeypatch):
     tab.ask(attachments=attach(owner, tab, PHOTO, LONG_DOCUMENT, picture(kind="BMP"))[:2]).close()
-    monkeypatch.setattr(unsent, "KEPT_FOR", timedelta(days=-1))
-    unsent.sweep()
+    monkeypatch.setattr(cleanup, "KEPT_FOR", timedelta(days=-1))
+    cleanup.sweep()
     copy = imported(owner, owner.get(f"/c/{tab.id}/export/tooltrail/").content).conversation
     assert (len(stored(tab.id)), stored(copy.pk)) == (5, stored(tab.id))
     assert copy.model_calls.get().rebuild() == api.requests[0]
     deletion.delete([tab.id])
-    assert not files.has_any(tab.id)
+    assert not stored_files.has_any(tab.id)
 
 
 def test_they_go_when_the_composer_discards_the_upload(tab, owner, stored):
     removed, kept = attach(owner, tab, LONG_DOCUMENT, PHOTO)
     owner.post(f"/c/{tab.id}/files/discard/", {"ticket": removed, "kept": kept})
-    assert stored(tab.id) == {media.hash_of(PHOTO), media.prepare(PHOTO).hash}
+    assert stored(tab.id) == {hash_of(PHOTO), documents.prepare(PHOTO).hash}
 
 
 def test_a_shares_reader_cant_get_the_original_photo(tab, owner, client):
@@ -47,7 +48,7 @@ def test_a_shares_reader_cant_get_the_original_photo(tab, owner, client):
     link = soup(client.get(Share.objects.get().get_absolute_url()).text).select_one(".attached a")["href"]
     shown = client.get(link).content
     assert (shown[:2], b"Taken at home" in shown) == (b"\xff\xd8", False)
-    assert client.get(link.replace(media.hash_of(shown), media.hash_of(PHOTO))).status_code == 404
+    assert client.get(link.replace(hash_of(shown), hash_of(PHOTO))).status_code == 404
 
 
 def test_an_export_that_names_one_by_anything_but_a_hash_is_refused(tab, owner):

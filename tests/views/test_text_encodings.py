@@ -4,17 +4,19 @@ import uuid
 
 import pytest
 
-from chatapp.claude import charsets, media
-from chatapp.conversations import unsent, uploads
-from chatapp.models import files
+from chatapp import charsets
+from chatapp.claude import media
+from chatapp.files import cleanup, documents, uploads
+from chatapp.models import stored_files
 from tests.support.files import imported, upload
+from tools.files import hash_of
 
 POLISH = "klient;ulica\r\nŻaneta Błaszczyk;Świętokrzyska 5\r\n"
 PRICES = "item,price\r\nTea,£2.80\r\n"
 
 
 def read(data, **options):
-    return charsets.decoded(data, media.prepare(data, **options).details["encoding"])
+    return charsets.decoded(data, documents.prepare(data, **options).details["encoding"])
 
 
 def reread(client, conversation, ticket, encoding):
@@ -118,14 +120,14 @@ def test_only_a_live_ticket_of_this_conversation_is_read_again(tab, owner):
     ticket = upload(owner, tab.id, data)["ticket"]
     upload(owner, other, data)
     assert reread(owner, other, ticket, "utf-8").status_code == 404
-    unsent.discard(tab.id, {media.hash_of(data)})
+    cleanup.discard(tab.id, {hash_of(data)})
     assert "has expired" in reread(owner, tab.id, ticket, "utf-8").json()["error"]
 
 
 @pytest.mark.parametrize("encoding", ["utf_16", "utf_16_le", "utf_32", "cp1252"])
 def test_a_stored_file_keeps_the_encoding_of_an_earlier_version(api, tab, owner, encoding):
     upload(owner, tab.id, b"Makes the conversation")
-    files.keep(
+    stored_files.keep(
         tab.id, old := media.Media(PRICES.encode(encoding), media.TEXT, details={"encoding": encoding})
     )
     tab.ask(attachments=[uploads.ticket(tab.id, old.block("old.csv"))])

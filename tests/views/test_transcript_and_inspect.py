@@ -2,8 +2,8 @@
 
 import json
 
-from chatapp.conversations import endings
 from chatapp.models import Conversation, ToolCall
+from chatapp.runs import endings
 from tests.support.replies import call, reply
 from tests.support.tab import soup
 

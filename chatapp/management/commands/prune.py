@@ -5,8 +5,9 @@ from typing import Any
 from django.core.management import CommandError
 from django.utils import timezone
 
-from chatapp.conversations import deletion, unsent
+from chatapp.conversations import deletion
 from chatapp.db.batches import short_transaction
+from chatapp.files import cleanup
 from chatapp.management.base import DataCommand
 from chatapp.models import Conversation, Run
 
@@ -32,6 +33,6 @@ class Command(DataCommand):
                     if old.filter(pk=pk).exists():  # It may have got a message meanwhile.
                         deletion.hide(pk)
         if not dry_run:
-            unsent.sweep()
+            cleanup.sweep()
             deletion.sweep()
         self.stdout.write(f"{'Would delete' if dry_run else 'Deleted'} {len(found)} conversations.")

@@ -1,4 +1,0 @@
-"""Word, Excel and PowerPoint files as text. This runs in a child process: see chatapp.claude.media.office.
-
-It is apart from `media`, so that the child needn't load the image libraries.
-"""

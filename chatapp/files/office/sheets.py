@@ -1,0 +1,378 @@
+"""A workbook as text: each sheet as CSV, with its notes.
+
+Converters to Markdown give what a cell displays, so 0.3 can become 0, and a red -5 can become 5.
+This gives what it holds. It uses openpyxl's parser without its worksheets, which fill in every empty
+cell up to the last one, and give either a formula or its value.
+"""
+
+import csv
+import io
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import datetime, time, timedelta
+from functools import cache
+from typing import Any, NamedTuple
+from xml.etree.ElementTree import Element, fromstring, iterparse
+
+from openpyxl.reader.excel import ExcelReader
+from openpyxl.styles.numbers import BUILTIN_FORMATS, is_date_format, is_timedelta_format
+from openpyxl.utils import get_column_letter
+from openpyxl.utils.escape import unescape
+from openpyxl.worksheet._reader import (
+    CELL_TAG,
+    FORMULA_TAG,
+    INLINE_STRING,
+    ROW_TAG,
+    VALUE_TAG,
+    WorkSheetParser,
+)
+
+from chatapp.files.office import runs, slides
+from chatapp.files.office.package import Package, attribute, like, tag_of
+from chatapp.files.office.passages import words
+from chatapp.files.office.result import Converted
+
+_LEGEND = (
+    "[Each sheet is CSV, with its row numbers and column letters. Empty rows and columns are skipped. "
+    "Numbers are as stored, not as rounded for display. A formula gives its saved value, or itself if it "
+    "has none. Colours are left out.]"
+)
+# Built-in formats that openpyxl takes for numbers.
+_EAST_ASIAN_DATES = dict.fromkeys([*range(27, 37), *range(50, 59)], "yyyy-mm-dd")
+_STYLES = "xl/styles.xml"
+_LITERALS = re.compile(r'"[^"]*"|[\\_*].|\[[^]]*]')
+_YES = ("1", "true")
+_STRINGS = re.compile(r"xl/sharedStrings\d*\.xml", re.IGNORECASE)
+_SHEETS = re.compile(r"xl/\w*sheets/[^/]+\.xml")
+_BESIDE_CELLS = re.compile(r"xl/.*(comment|drawing|charts/).*\.xml", re.IGNORECASE)
+_MARGIN = re.compile(r"(?:odd|even|first)(Header|Footer)")
+_MARGIN_CODES = re.compile(r'&(&)|&(?:"[^"]*"|K\w\w[\w+-]\w{3}|\d+|[A-Z])')  # Fonts, places, the page number.
+
+
+_Runs = list[tuple[str, runs.Look | None]]  # One with no look of its own has its cell's.
+
+
+class _Style(NamedTuple):
+    shown_as: str = ""  # The number format.
+    look: runs.Look = runs.PLAIN
+
+
+def convert(package: Package) -> tuple[Converted, list[str], list[str]]:
+    """For the check, also what its cells hold, and each cell and note as it was written out."""
+    reader = ExcelReader(io.BytesIO(package.packed()), keep_links=False)
+    reader.read_manifest()
+    reader.read_workbook()
+    for name in filter(_BESIDE_CELLS.fullmatch, package.names):
+        _rewrite_runs(package.tree(name))
+    style_sheet = Element("none")
+    if _STYLES in package.names:
+        style_sheet = fromstring(package.read(_STYLES))
+    converted, styles = Converted(), _styles(style_sheet)
+    strings: list[_Runs] = []
+    for name in filter(_STRINGS.fullmatch, package.names):
+        strings += map(_runs_in, package.each(name, "si"))
+    conditional = {str(n): _effect_of(each) for n, each in enumerate(style_sheet.iterfind("{*}dxfs/{*}dxf"))}
+    written: list[str] = []
+    sheets, held = [], _Held(strings, styles)
+    unlisted = dict.fromkeys(filter(_SHEETS.fullmatch, package.names))
+    for sheet, part in reader.parser.find_sheets():
+        cells = _Sheet(reader, strings, styles, held, conditional)
+        unlisted.pop(part.target, None)
+        notes = list(_notes(package, part.target))
+        text = "\n".join([*cells.lines(part.target, package.targets(part.target)), *notes])
+        written += cells.texts + notes
+        is_hidden = sheet.state not in (None, "visible")
+        sheets.append((f"## Sheet: {sheet.name}{' (hidden)' if is_hidden else ''}", text))
+        if is_hidden and (text or package.links(part.target)):  # A chart's words come later.
+            converted.hidden.add("sheets")
+        if cells.has_hidden:
+            converted.hidden.add("cells")
+    if not sheets:
+        raise ValueError("The workbook lists no sheet")
+    if any(text for _title, text in sheets):
+        converted.text = "\n\n".join(
+            [_LEGEND, *(f"{title}\n{text or '[No cells]'}" for title, text in sheets)]
+        )
+    for name in unlisted:
+        for row in package.each(name, "row"):
+            held.add(row)
+    return converted, held.passages, written
+
+
+def _rewrite_runs(root: Element) -> None:
+    """Of text boxes, charts and notes."""
+    slides.rewrite_runs(root)
+    for note in root.iterfind(".//{*}comment/{*}text"):
+        note[:] = [like(note, "t", _shown(_runs_in(note), runs.PLAIN))]
+
+
+def _runs_in(string: Element) -> _Runs:
+    found: _Runs = []
+    for child in string:
+        if tag_of(child) == "t":
+            found.append((_plain(child.text), None))
+        elif tag_of(child) == "r":
+            font = child.find("{*}rPr")
+            found.append((_plain(child.findtext("{*}t")), None if font is None else _look_of(font)))
+        elif tag_of(child) != "rPh":  # That is what was typed to get a Japanese word.
+            found += _runs_in(child)
+    return found
+
+
+def _look_of(font: Element) -> runs.Look:
+    values = {tag_of(each): each.get("val", "1") for each in font}
+    name = values.get("name") or values.get("rFont")
+    return runs.look(name, values.get("vertAlign"), values.get("strike") in _YES)
+
+
+def _shown(string: _Runs, of_cell: runs.Look) -> str:
+    if len(string) == 1 and (string[0][1] or of_cell) == runs.PLAIN:
+        return string[0][0]
+    looks = [(text, look or of_cell) for text, look in string]
+    return "".join(runs.marked([(runs.drawn(text, look.font), look) for text, look in looks]))
+
+
+class _Held:
+    """What cells hold, read without openpyxl. Not the numbers whose digits change as they are written out."""
+
+    def __init__(self, strings: list[_Runs], styles: dict[int, _Style]) -> None:
+        self.passages: list[str] = []
+        self._strings = strings
+        self._looks = {str(number): style.look for number, style in styles.items()}
+        self._changed = {str(number) for number, style in styles.items() if _changes_digits(style.shown_as)}
+
+    def add(self, row: Element) -> None:
+        self.passages += filter(None, map(str.strip, map(self._in_cell, row)))
+
+    def _in_cell(self, cell: Element) -> str:
+        kind, style, value = cell.get("t", "n"), cell.get("s", "0"), cell.findtext(cell.tag[:-1] + "v")
+        look = self._looks.get(style, runs.PLAIN)
+        if kind == "inlineStr":
+            return "".join(_shown(_runs_in(each), look) for each in cell if tag_of(each) == "is")
+        if kind == "s" and value:
+            return _shown(self._strings[int(value)], look)
+        if kind == "str" and value:
+            return _shown([(_plain(value), None)], look)
+        if kind == "n" and value and float(value) and style not in self._changed:
+            return str(int(value)) if value.isdecimal() else f"{float(value):.15g}"
+        return ""
+
+
+def _changes_digits(shown_as: str) -> bool:
+    is_padded = len(shown_as) > 1 and not shown_as.strip("0")
+    return is_padded or is_date_format(shown_as) or _is_percentage(shown_as)
+
+
+def _styles(styles: Element) -> dict[int, _Style]:
+    """By the number of a cell's style. openpyxl's own reader refuses a file for one odd font or fill."""
+    codes = BUILTIN_FORMATS | _EAST_ASIAN_DATES
+    for each in styles.iterfind("{*}numFmts/{*}numFmt"):
+        codes[int(each.attrib["numFmtId"])] = each.get("formatCode", "")
+    looks = dict(enumerate(map(_look_of, styles.iterfind("{*}fonts/{*}font"))))
+    found = {}
+    for number, each in enumerate(styles.iterfind("{*}cellXfs/{*}xf")):
+        shown_as = codes.get(int(each.get("numFmtId", 0)), "")
+        found[number] = _Style(shown_as, looks.get(int(each.get("fontId", 0)), runs.PLAIN))
+    return found
+
+
+def _effect_of(style: Element) -> str:
+    """Empty for one that only colours."""
+    effects = ["struck out" for font in style.iterfind("{*}font") if _look_of(font).is_struck]
+    if shown_as := attribute(style.find("{*}numFmt"), "formatCode"):
+        effects.append(f"number format {shown_as}")
+    return ", ".join(effects)
+
+
+class _Sheet:
+    def __init__(
+        self,
+        reader: Any,
+        strings: list[_Runs],
+        styles: dict[int, _Style],
+        held: _Held,
+        conditional: dict[str, str],
+    ) -> None:
+        self._archive, self._styles, self._held = reader.archive, defaultdict(_Style, styles), held
+        dates = {number for number, style in styles.items() if is_date_format(style.shown_as)}
+        durations = {number for number in dates if is_timedelta_format(styles[number].shown_as)}
+        self._parser = WorkSheetParser(None, strings, True, reader.wb.epoch, dates, durations)
+        # A program that can't calculate saves 0 for each formula, and asks Excel to calculate on opening.
+        settings = fromstring(self._archive.read(reader.parser.workbook_part_name)).find("{*}calcPr")
+        self._is_uncalculated = settings is not None and settings.get("fullCalcOnLoad") in _YES
+        self._conditional = conditional
+        self.has_hidden = False
+        self.texts: list[str] = []  # Of its cells.
+        self._shared: dict[str, Element] = {}
+        self._units: dict[str, set[int]] = defaultdict(set)  # Formats that say more, and their columns.
+
+    def lines(self, path: str, targets: dict[str, str]) -> Iterator[str]:
+        rows: list[tuple[int, dict[int, str]]] = []
+        ranges: dict[str, list[str]] = defaultdict(list)
+        hidden_columns: list[range] = []
+        margins = []
+        conditions: list[str] = []
+        for _event, element in iterparse(self._archive.open(path)):
+            if element.tag in (CELL_TAG, VALUE_TAG):  # They are read with their row.
+                continue
+            if element.tag.endswith("}row"):  # Also in a namespace that openpyxl doesn't know.
+                self._held.add(element)
+            if element.tag == ROW_TAG:
+                number, cells = self._row(element)
+                if cells:
+                    rows.append((number, cells))
+                    self.texts += cells.values()
+                    if _is_hidden(element, "ht"):
+                        ranges["Hidden rows"].append(str(number))
+                element.clear()
+            elif element.tag.endswith("}mergeCell"):
+                ranges["Merged cells"].append(element.get("ref", ""))
+            elif element.tag.endswith("}conditionalFormatting"):
+                conditions += self._conditions(element)
+            elif element.tag.endswith("}hyperlink") and attribute(element, "id") in targets:
+                address = targets[attribute(element, "id") or ""]
+                ranges["Links"].append(f"{element.get('ref')} {address}")
+            elif element.tag.endswith("}col") and _is_hidden(element, "width"):
+                first, last = int(element.get("min", 1)), int(element.get("max", 1))
+                ranges["Hidden columns"].append(f"{get_column_letter(first)}:{get_column_letter(last)}")
+                hidden_columns.append(range(first, last + 1))
+            elif element.tag.endswith(("Header", "Footer")) and (
+                margin := _MARGIN.fullmatch(tag_of(element))
+            ):
+                shown = _MARGIN_CODES.sub(lambda code: code[1] or " ", element.text or "")
+                if shown.strip():
+                    margins.append(f"Page {margin[1].lower()}: {' '.join(shown.split())}")
+        yield from margins
+        if not rows:
+            return
+        filled = {column for _number, cells in rows for column in cells}
+        self.has_hidden = "Hidden rows" in ranges or any(map(filled.intersection, hidden_columns))
+        for shown_as, columns in self._units.items():
+            yield f"[Number format in {', '.join(map(get_column_letter, sorted(columns)))}: {shown_as}]"
+        yield from conditions
+        yield _as_csv(rows)
+        yield from (f"[{name}: {', '.join(found)}]" for name, found in ranges.items())
+
+    def _conditions(self, formatting: Element) -> Iterator[str]:
+        """A rule can change a currency or strike a row out. Only a spreadsheet can tell where it holds."""
+        cells = formatting.get("sqref") or formatting.findtext("{*}sqref")
+        for rule in formatting.iterfind("{*}cfRule"):
+            effect = self._conditional.get(rule.get("dxfId", ""), "")
+            if (own := rule.find("{*}dxf")) is not None:
+                effect = _effect_of(own)
+            formulas = [each.text for each in rule if tag_of(each) in ("formula", "f")]
+            test = " ".join(filter(None, [rule.get("type"), rule.get("operator"), *formulas]))
+            if effect:
+                yield f"[Conditional format in {cells}, not applied below. If {test}: {effect}]"
+
+    def _row(self, element: Element) -> tuple[int, dict[int, str]]:
+        number, cells = self._parser.parse_row(element)
+        texts = {cell["column"]: self._cell(cell, xml) for cell, xml in zip(cells, element, strict=True)}
+        return number, {column: text for column, text in texts.items() if text}
+
+    def _cell(self, cell: dict[str, Any], xml: Element) -> str:
+        shown_as, look = self._styles[cell["style_id"] or 0]
+        text = self._value(cell, xml, shown_as, look)
+        if ";" in shown_as and _shows_nothing(shown_as, cell["value"]):
+            return _shown([(text, None)], runs.Look(is_hidden=True))
+        return text
+
+    def _value(self, cell: dict[str, Any], xml: Element, shown_as: str, look: runs.Look) -> str:
+        """Only text is read as its font draws it. A number or a formula stays as it is stored."""
+        kind = xml.get("t")
+        if kind == "inlineStr" and (string := xml.find(INLINE_STRING)) is not None:
+            return _shown(_runs_in(string), look)
+        if kind == "s" and cell["value"] is not None:
+            return _shown(cell["value"], look)
+        text = self._stored(cell, xml, shown_as)
+        if kind == "str" and text == _plain(cell["value"]):
+            return _shown([(text, None)], look)
+        if look.is_struck:
+            return _shown([(text, None)], runs.Look(is_struck=True))
+        return text
+
+    def _stored(self, cell: dict[str, Any], xml: Element, shown_as: str) -> str:
+        value = cell["value"]
+        if (formula := xml.find(FORMULA_TAG)) is not None:
+            first = self._shared.setdefault(formula.attrib["si"], xml) if "si" in formula.attrib else xml
+            saved = xml.findtext("{*}v")
+            if (not saved and xml.get("t") != "str") or (self._is_uncalculated and saved == "0"):
+                self._parser.parse_formula(first)  # The parser derives a shared formula from its first cell.
+                written = self._parser.parse_formula(xml)
+                return str(getattr(written, "text", written))
+        # A number that is too large for its date format.
+        if cell["data_type"] == "e" and xml.get("t") != "e":
+            return xml.findtext("{*}v", "")
+        if type(value) not in (int, float):
+            return _plain(value)
+        if _is_percentage(shown_as):
+            return f"{value * 100:.15g}%"
+        if _has_unit(shown_as):
+            self._units[shown_as].add(cell["column"])
+        if isinstance(value, int):  # A postcode keeps its leading zeros.
+            return str(value).zfill(0 if shown_as.strip("0") else len(shown_as))
+        return f"{value:.15g}"  # Excel's own precision.
+
+
+def _is_hidden(row_or_column: Element, size: str) -> bool:
+    return row_or_column.get("hidden") in _YES or float(row_or_column.get(size) or 1) == 0
+
+
+def _shows_nothing(shown_as: str, value: object) -> bool:
+    """A format has sections for positive numbers, negative ones, zero and text. A blank zero is no secret."""
+    blank = [not section.strip('" ') for section in shown_as.split(";")]
+    if isinstance(value, str | list):
+        return blank[3:] == [True]
+    if isinstance(value, int | float) and value < 0:
+        return blank[1]
+    return blank[0]
+
+
+@cache
+def _is_percentage(shown_as: str) -> bool:
+    return "%" in _LITERALS.sub("", shown_as)
+
+
+@cache
+def _has_unit(shown_as: str) -> bool:
+    return shown_as != "General" and bool(shown_as.strip("0#,.@"))
+
+
+def _plain(value: object) -> str:
+    match value:
+        case None:
+            return ""
+        case bool():
+            return str(value).upper()
+        case datetime() if value.time() == time():
+            return value.date().isoformat()
+        case timedelta():
+            minutes, rest = divmod(abs(value), timedelta(minutes=1))
+            seconds = f"{rest.total_seconds():06.3f}".removesuffix(".000")
+            return f"{'-' * (value < timedelta())}{minutes // 60}:{minutes % 60:02}:{seconds}"
+        case str() if "_x" in value:  # Excel writes some characters as _x000D_, and an emoji as two of those.
+            return str(unescape(value)).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return str(value)
+
+
+def _as_csv(rows: list[tuple[int, dict[int, str]]]) -> str:
+    columns = sorted({column for _number, cells in rows for column in cells})
+    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
+    writer.writerow(["row", *map(get_column_letter, columns)])
+    writer.writerows([number, *(cells.get(column, "") for column in columns)] for number, cells in rows)
+    return text.getvalue().removesuffix("\n")
+
+
+def _notes(package: Package, sheet: str) -> Iterator[str]:
+    """The sheet's notes, comments and text boxes."""
+    for name in dict.fromkeys(package.links(sheet).values()):
+        if not name.endswith(".xml") or not re.search("comment|drawing", name, re.IGNORECASE):
+            continue
+        root = package.tree(name)
+        for note in root.iterfind(".//{*}comment"):
+            yield f"Note on {note.get('ref')}: {_plain(words(note))}"
+        for comment in root.iterfind("{*}threadedComment"):
+            yield f"Comment on {comment.get('ref')}: {words(comment)}"
+        for text in filter(None, map(words, root.iterfind(".//{*}txBody"))):
+            yield f"Text box: {text}"

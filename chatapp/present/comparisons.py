@@ -1,0 +1,78 @@
+"""Answering a question again one call at a time, for Present to play beside the first answer."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from uuid import UUID
+
+from django.contrib.auth.models import User
+from django.db.models import Q
+from django.utils.translation import gettext as _
+
+from chatapp.claude import demo
+from chatapp.conversations import branches, limits
+from chatapp.conversations.side_effects import among
+from chatapp.db.changes import changing_own
+from chatapp.errors import Refused
+from chatapp.models import Assistant, Conversation, Message, ModelCall, ToolCall
+from chatapp.runs import lifecycle
+from chatapp.toolbox.options import IS_COMPARISON, Options, default_model, has_credentials, models_for
+
+
+def side_effects(turn: Sequence[Message]) -> list[str]:
+    """The tools that ran in this turn and are not known to be read-only."""
+    calls = among(ToolCall.objects.filter(message__in=turn))
+    return sorted(set(calls.values_list("name", flat=True)))
+
+
+def can_answer(turn: Sequence[Message]) -> bool:
+    """With no key only the demo model answers, and it knows only its own questions."""
+    is_question = turn[0].kind == Message.Kind.USER and bool(turn[0].sent_blocks)
+    return is_question and (has_credentials() or any(each.model == demo.MODEL for each in turn))
+
+
+def latest_run_id(conversation: Conversation) -> int:
+    return conversation.runs.order_by("pk").values_list("pk", flat=True).last() or 0
+
+
+def start(
+    user: User, conversation_id: UUID, last_id: int, seen_run_id: int, is_confirmed: bool, plain: Options
+) -> None:
+    """Add a version to the turn that ends at `last_id`. When its run ends, the chat is back where it was.
+
+    `seen_run_id` is the `latest_run_id` that the page knew, so a repeated request adds nothing.
+    `plain` has the user's time zone and language, for a turn that was imported without any.
+    """
+    with changing_own(user, conversation_id) as conversation:
+        last = conversation.messages.filter(pk=last_id, state__in=Message.IN_TREE).first()
+        if last is None:
+            raise Refused(_("That version doesn't exist."))
+        turn = list(conversation.branch(last.pk).messages(from_depth=last.depth))
+        since = conversation.runs.filter(IS_COMPARISON, pk__gt=seen_run_id)
+        if since.filter(Q(head=turn[0]) | Q(head__parent=turn[0]) | Q(model_calls__leaf=turn[0])).exists():
+            return
+        if lifecycle.unfinished_run(conversation):
+            raise Refused(_("Wait for the run to end, or stop it."))
+        if not can_answer(turn):
+            raise Refused(_("There is no message of yours here to answer."))
+        if not is_confirmed and side_effects(turn):
+            raise Refused(_("That could repeat a side effect. Reload the page to be asked."))
+        limits.check_send_rate(user)
+        options = replace(_options_of(turn, plain), parallel=False, returns_to=conversation.leaf_id)
+        branches.answer_again(conversation, turn, options)
+
+
+def _options_of(turn: Sequence[Message], plain: Options) -> Options:
+    """Those that the turn was answered with, so that only the parallel switch differs."""
+    request = ModelCall.objects.filter(response__in=turn).order_by("pk").last()
+    if request is None:
+        default = Assistant.default()
+        return replace(plain, assistant=default.pk, model=default_model(default))
+    # A run with background calls takes later turns too, and then has their model and assistant.
+    options = replace(Options.of(request.run), model=request.model, assistant=request.assistant or None)
+    if options.is_demo:
+        return options
+    if (assistant := Assistant.offered().get(options.assistant or 0)) is None:
+        raise Refused(_("The assistant that answered this is no longer offered."))
+    if options.model not in models_for(assistant):
+        raise Refused(_("The model that answered this is no longer offered."))
+    return options

@@ -1,0 +1,109 @@
+"""One version of a turn, with all that its viewer may see of it."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cached_property
+
+from django.utils import timezone
+
+from chatapp.claude import demo
+from chatapp.claude.blocks import Json
+from chatapp.models import Conversation, Message, ModelCall, ToolCall
+from chatapp.present.clock import Clock
+from chatapp.render.transcript import entries, turns
+from chatapp.render.transcript.entries import Entry
+from chatapp.render.viewer import Viewer
+
+_OF_REQUEST = ("run", "leaf", "response", "failure", "started_at", "first_token_at", "ended_at")
+
+Span = tuple[datetime, datetime]
+
+
+@dataclass
+class Recording:
+    viewer: Viewer
+    messages: list[Message]  # With the blocks that the viewer may see.
+    entries: dict[int, Entry]  # By message. Results are a part of the response that asked for them.
+    requests: dict[int, list[ModelCall]]  # By response: any attempts that failed, then the one that wrote it.
+    now: datetime
+
+    @property
+    def id(self) -> int:
+        return self.messages[-1].pk
+
+    @property
+    def question(self) -> str:
+        return self.messages[0].searchable_text
+
+    @property
+    def responses(self) -> list[Message]:
+        return [each for each in self.messages if each.kind == Message.Kind.ASSISTANT]
+
+    @cached_property
+    def calls(self) -> list[ToolCall]:
+        return [call for response in self.responses for call in self.calls_of(response.pk)]
+
+    @property
+    def is_demo(self) -> bool:
+        return any(each.model == demo.MODEL for each in self.messages)
+
+    @cached_property
+    def is_timed(self) -> bool:
+        """An imported log has no requests, and a viewer who sees no details is given none."""
+        written = [each.pk for each in self.responses if each.blocks]
+        return bool(self.requests) and all(pk in self.requests for pk in written)
+
+    @cached_property
+    def clock(self) -> Clock:
+        spans = [self.span_of_request(each) for attempts in self.requests.values() for each in attempts]
+        spans += filter(None, map(self.span_of_call, self.calls))
+        return Clock((start.timestamp(), end.timestamp()) for start, end in spans if self.is_timed)
+
+    def calls_of(self, response_id: int) -> list[ToolCall]:
+        return [call for _index, call in sorted(self.entries[response_id].calls.items())]
+
+    def span_of_request(self, request: ModelCall) -> Span:
+        """After a crash the end is unknown, and the span has no length."""
+        is_open = request.response_id == self.id and self.messages[-1].state == Message.State.OPEN
+        return request.started_at, request.ended_at or (self.now if is_open else request.started_at)
+
+    def span_of_call(self, call: ToolCall) -> Span | None:
+        if not (self.is_timed and call.started_at):
+            return None
+        if call.state == ToolCall.State.RUNNING:
+            return call.started_at, self.now
+        return call.started_at, call.started_at + timedelta(seconds=call.seconds or 0)
+
+
+def load(conversation: Conversation, last_id: int, viewer: Viewer) -> Recording:
+    branch = conversation.branch(last_id)
+    messages = branch.to_show(from_depth=conversation.messages.only("depth").get(pk=last_id).depth)
+    found = {
+        each.message.pk: each for each in entries.of(branch, viewer, messages, entries.runs_at(messages))
+    }
+    _add_results(messages, viewer)
+    return Recording(
+        viewer, messages, found, _requests(messages) if viewer.sees_details else {}, timezone.now()
+    )
+
+
+def _add_results(messages: list[Message], viewer: Viewer) -> None:
+    """A transcript shows each call's own result, but a history holds the blocks that Claude was sent."""
+    holders = {each.pk: each for each in messages if each.kind in Message.OF_RESULTS}
+    for pk, blocks in Message.objects.filter(pk__in=holders).values_list("pk", "blocks"):
+        holders[pk].blocks = blocks if viewer.sees_details else [_without_content(each) for each in blocks]
+
+
+def _without_content(result: Json) -> Json:
+    return {key: result[key] for key in ("type", "tool_use_id", "is_error", "status") if key in result}
+
+
+def _requests(messages: list[Message]) -> dict[int, list[ModelCall]]:
+    own = {each.pk for each in messages}
+    attempts: dict[tuple[int, int], list[ModelCall]] = defaultdict(list)
+    found = turns.model_calls_of(own).only(*_OF_REQUEST)
+    # A stalled former owner can log its attempt after the one that counts.
+    for call in sorted(found, key=lambda each: (each.response_id in own, each.pk)):
+        attempts[call.run_id, call.leaf_id].append(call)
+    return {calls[-1].response_id: calls for calls in attempts.values() if calls[-1].response_id in own}

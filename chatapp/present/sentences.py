@@ -1,0 +1,154 @@
+"""What each step says. A sentence claims only what the stored turn shows."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+
+from chatapp.claude import async_calls
+from chatapp.models import Message, Reason, Run, ToolCall
+from chatapp.present.recording import Recording
+from chatapp.render.transcript import notices, timing, trace
+
+_NAMES_SHOWN = 3
+
+
+def opening(message: Message) -> str:
+    if message.kind == Message.Kind.SUMMARY:
+        return _("The history begins with a summary of an earlier conversation.")
+    return _("The turn begins: the question joins the history as a user message.")
+
+
+def retries(count: int) -> str:
+    return ngettext(
+        "After %(n)s attempt with no usable response, the request is made again.",
+        "After %(n)s attempts with no usable response, the request is made again.",
+        count,
+    ) % {"n": count}
+
+
+def response(recording: Recording, message: Message) -> str:
+    calls = recording.calls_of(message.pk)
+    asked = [call for call in calls if not call.by_server and call.index not in message.withheld]
+    words = {"model": _("The script") if recording.is_demo else "Claude", "n": len(asked)}
+    if message.state == Message.State.OPEN:
+        return _("%(model)s is still writing.") % words
+    if len(asked) > 1:
+        return _("%(model)s asks for %(n)s calls in one response, each with an id of its own.") % words
+    if asked:
+        return _("%(model)s asks for one call, %(tools)s, and gives it an id.") % (words | _tools(asked))
+    if any(call.index in message.withheld for call in calls):
+        return _("The response is cut short, so not all of its calls join the history.")
+    if calls:
+        return _("%(model)s uses %(tools)s, which Anthropic runs on its own servers.") % (
+            words | _tools(calls)
+        )
+    if not message.sent_blocks:
+        return _("Nothing of this response joins the history.")
+    if recording.entries[message.pk].ended_runs:
+        return _("%(model)s writes, and asks for no call.") % words
+    if any(call.message_id < message.pk for call in recording.calls):
+        return _("%(model)s answers, and asks for no further call.") % words
+    return _("%(model)s answers without calling a tool.") % words
+
+
+def by_people(calls: Sequence[ToolCall]) -> Iterator[tuple[str, list[ToolCall]]]:
+    """Each thing that a person did to these calls, with the calls that it concerns."""
+    deeds: dict[str, list[ToolCall]] = {}
+    for call in calls:
+        if deed := _deed(call):
+            deeds.setdefault(deed, []).append(call)
+    return ((deed % _tools(concerned), concerned) for deed, concerned in deeds.items())
+
+
+def _deed(call: ToolCall) -> str:
+    if call.state == ToolCall.State.DENIED:
+        return _("A person denies %(tools)s, so an error takes the place of a result.")
+    if call.origin == ToolCall.Origin.REPLACED:
+        return _("A person writes the result of %(tools)s by hand.")
+    if call.origin == ToolCall.Origin.EDITED:
+        return _("A person edits the input of %(tools)s, but the request in the history stays as it was.")
+    if call.origin == ToolCall.Origin.RERUN:
+        return _("Later, a person asks for %(tools)s to be run again.")
+    if not call.decided_at:
+        return ""
+    if call.is_question:
+        return _("A person answers %(tools)s, and that answer is the result.")
+    return _("A person approves %(tools)s, which has waited until then.")
+
+
+def running(recording: Recording, calls: Sequence[ToolCall]) -> str:
+    if unfinished := [call for call in calls if not call.is_finished]:
+        return _("There is no result yet from %(tools)s.") % _tools(unfinished)
+    if not (recording.is_timed and all(call.seconds is not None for call in calls)):
+        if len(calls) > 1:
+            return _("Each of %(n)s calls ends with a result of its own.") % {"n": len(calls)}
+        return _("The call of %(tools)s ends, and there is a result to send back.") % _tools(calls)
+    ran = timing.intervals(calls)
+    stretches = timing.merged(ran)
+    words = {"work": trace.duration(timing.length(ran)), "time": trace.duration(timing.length(stretches))}
+    words |= _tools(calls) | {"n": str(len(calls))}
+    if len(calls) == 1:
+        said = _("%(tools)s runs for %(time)s.")
+    elif len(stretches) == 1:
+        said = _("Side by side, %(n)s calls do %(work)s of work in %(time)s.")
+    elif len(stretches) < len(calls):
+        said = _("Some of the %(n)s calls overlap: %(work)s of work takes %(time)s.")
+    else:
+        said = _("With no overlap, %(n)s calls take %(time)s in all.")
+    is_early = any(call.ahead_until for call in calls)
+    return _joined(said % words, is_early and _("A read-only call can start before the response ends."))
+
+
+def waiting(calls: Sequence[ToolCall]) -> str:
+    return _("The turn is waiting for a person, because of %(tools)s.") % _tools(calls)
+
+
+def results(message: Message, calls: Sequence[ToolCall], is_answered: bool) -> str:
+    """The page puts toolUseId for tool_use_id where it shows the Converse shape."""
+    count = {"n": len(message.blocks)}
+    still_open = {block["tool_use_id"] for block in message.blocks if async_calls.is_running(block)}
+    if not is_answered:
+        return (
+            ngettext(
+                "A user message takes %(n)s result into the history, but this turn has no answer to it.",
+                "A user message takes %(n)s results into the history, but this turn has no answer to them.",
+                len(message.blocks),
+            )
+            % count
+        )
+    if still_open:
+        going = _tools(call for call in calls if call.tool_use_id in still_open)
+        return _("For now %(tools)s gets a “running” result, and goes on in the background.") % going
+    ends = [call.ended_at for call in calls if call.ended_at and not call.origin]
+    if len(message.blocks) == 1 and message.blocks[0].get("is_error"):
+        return _("The error goes back as a result like any other, and names its request by tool_use_id.")
+    if len(message.blocks) == 1:
+        return _("The result goes back in a user message, and names its request by tool_use_id.")
+    if ends != sorted(ends):
+        said = _(
+            "The %(n)s results go back in one user message: they finished out of order, "
+            "but each names its request by tool_use_id."
+        )
+    else:
+        said = _("The %(n)s results go back in one user message, and each names its request by tool_use_id.")
+    errors = sum(bool(block.get("is_error")) for block in message.blocks)
+    counted = ngettext("%(n)s is an error.", "%(n)s are errors.", errors) % {"n": errors}
+    return _joined(said % count, errors > 0 and counted)
+
+
+def late(calls: Sequence[ToolCall]) -> str:
+    return _("The final result of %(tools)s comes late, under its request's tool_use_id.") % _tools(calls)
+
+
+def ending(run: Run) -> str:
+    return _("The run is stopped here.") if run.reason == Reason.STOPPED else notices.explain(run)
+
+
+def _tools(calls: Iterable[ToolCall]) -> dict[str, str]:
+    names = list(dict.fromkeys(call.name for call in calls))
+    return {"tools": ", ".join(names[:_NAMES_SHOWN]) + (", …" if len(names) > _NAMES_SHOWN else "")}
+
+
+def _joined(sentence: str, remark: str | bool) -> str:
+    return f"{sentence} {remark}" if remark else sentence

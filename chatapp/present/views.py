@@ -1,0 +1,91 @@
+"""Present: a turn on a projector."""
+
+from collections.abc import Sequence
+from uuid import UUID
+
+from django import forms
+from django.conf import settings
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils import timezone
+from django.utils.translation import get_language
+from django.views.decorators.http import require_POST, require_safe
+
+from chatapp.db.transactions import snapshot
+from chatapp.errors import Refused
+from chatapp.models import Branch, Message
+from chatapp.present import comparisons, stage
+from chatapp.present.stage import Stage
+from chatapp.render.access import own_conversation, user_of
+from chatapp.render.http import plain_text
+from chatapp.render.viewer import Viewer, owner_of
+from chatapp.toolbox.options import Options
+
+_LARGEST_ID = 2**63 - 1
+
+
+class StageQuery(forms.Form):
+    message = forms.IntegerField(required=False, min_value=1, max_value=_LARGEST_ID)
+    beside = forms.IntegerField(required=False, min_value=stage.NO_OTHER, max_value=_LARGEST_ID)
+
+
+class CompareForm(forms.Form):
+    message = forms.IntegerField(min_value=1, max_value=_LARGEST_ID)
+    seen_run = forms.IntegerField(min_value=0, max_value=_LARGEST_ID)
+    confirmed = forms.BooleanField(required=False)
+
+
+@require_safe
+@snapshot()
+def page(request: HttpRequest, id: UUID) -> HttpResponse:
+    conversation = own_conversation(request, id)
+    shown = stage_asked_for(request, conversation.branch(), owner_of(conversation))
+    context = {"stage": shown, "title": conversation.title, "back": conversation.get_absolute_url()}
+    if _lacks_comparison(shown) and comparisons.can_answer(turn := shown.main.recording.messages):
+        context["offer"] = {
+            "conversation": conversation.pk,
+            "side_effects": comparisons.side_effects(turn),
+            "seen_run": comparisons.latest_run_id(conversation),
+        }
+    return render(request, "present/page.html", context)
+
+
+@require_POST
+def compare(request: HttpRequest, id: UUID) -> HttpResponse:
+    """The page posts this with fetch(), so that neither a reload nor Back can repeat it."""
+    own_conversation(request, id)
+    form = CompareForm(request.POST)
+    if not form.is_valid():
+        return plain_text(form.errors.as_text(), 400)
+    given = form.cleaned_data
+    plain = Options("", timezone.get_current_timezone_name(), get_language() or settings.LANGUAGE_CODE)
+    try:
+        comparisons.start(
+            user_of(request), id, given["message"], given["seen_run"], given["confirmed"], plain
+        )
+    except Refused as refusal:
+        return plain_text(str(refusal), 409)
+    return HttpResponse(status=204)
+
+
+def stage_asked_for(
+    request: HttpRequest, branch: Branch, viewer: Viewer, compared: Sequence[int] = ()
+) -> Stage:
+    query = StageQuery(request.GET)
+    if not query.is_valid():
+        raise Http404
+    message_id = query.cleaned_data["message"]
+    # The address may name a response that has since failed, and was made again.
+    discarded = branch.conversation.messages.filter(pk=message_id, state=Message.State.DISCARDED)
+    if not viewer.share:
+        message_id = discarded.values_list("parent", flat=True).first() or message_id
+    if (found := stage.build(branch, viewer, message_id, query.cleaned_data["beside"], compared)) is None:
+        raise Http404
+    return found
+
+
+def _lacks_comparison(shown: Stage) -> bool:
+    """Whether the turn has several calls, and no whole one-at-a-time version of it is in view."""
+    if shown.run or shown.main.is_serial or len(shown.main.recording.calls) < 2:
+        return False
+    return not (shown.other and shown.other.is_serial and not shown.other.ending)

@@ -1,0 +1,92 @@
+"""Answering for one stored table or file. The caller has checked that the reader may see it."""
+
+from collections.abc import Sequence
+from uuid import UUID
+
+from django.core.exceptions import BadRequest
+from django.http import Http404, HttpRequest, HttpResponse
+from django.utils.http import content_disposition_header
+
+from chatapp.claude.blocks import Json
+from chatapp.files import table_process, tables
+from chatapp.models import stored_files
+from chatapp.render.shared_work import SharedWork, give_connection_back
+from chatapp.render.transcript import outputs
+from chatapp.render.transcript.paging import Paging
+from tools.files import UNKNOWN_TYPE, safe_name
+
+_MEDIA_TYPES = {
+    "csv": "text/csv; charset=utf-8",
+    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+}
+# A table with more cells or bytes than this is worth the start of a process.
+SMALL_CELLS = {"csv": 20_000, "xlsx": 2_000}
+SMALL_BYTES = 1_000_000
+
+_small_tables = SharedWork(at_once=1, most_waiting=100)
+_large_tables = SharedWork(at_once=2, most_waiting=50)
+
+
+def respond(
+    request: HttpRequest, conversation_id: UUID, records: Sequence[Json], number: int, part: str
+) -> HttpResponse:
+    """`part` is the last word of the request's path: "download", "picture" or "rows"."""
+    output = records[number] if number < len(records) else {}
+    try:
+        match output.get("type"), part:
+            case "file", "download":
+                return as_file(
+                    stored_files.read(conversation_id, output["hash"]), UNKNOWN_TYPE, output["name"]
+                )
+            case "file", "picture" if picture := output["picture"]:
+                return as_file(stored_files.read(conversation_id, picture["hash"]), picture["media_type"])
+            case "table", "download":
+                return _table_file(request, conversation_id, output)
+            case "table", "rows":
+                paging = Paging.asked(request.GET, output)
+                rows = tables.rows(conversation_id, output, paging.order, paging.start, paging.stop)
+                address = request.path.removesuffix("rows/")
+                return HttpResponse(
+                    outputs.table_page(output, address, paging, list(map(tables.as_shown, rows)))
+                )
+    except FileNotFoundError:
+        raise Http404 from None
+    raise Http404
+
+
+def _table_file(request: HttpRequest, conversation_id: UUID, table: Json) -> HttpResponse:
+    suffix = request.GET.get("format", "csv")
+    if suffix not in _MEDIA_TYPES:
+        raise BadRequest("format must be csv or xlsx.")
+    columns = tuple(column["name"] for column in table["columns"])
+    size = stored_files.size(conversation_id, table["hash"])
+    is_large = table["count"] * len(columns) > SMALL_CELLS[suffix] or size > SMALL_BYTES
+    # Left to the middleware, it would be compressed again for each reader.
+    is_gzipped = is_large and suffix == "csv" and "gzip" in request.headers.get("Accept-Encoding", "")
+    job = table_process.Job(columns, Paging.asked(request.GET, table).order, suffix, is_gzipped)
+
+    def write() -> bytes:
+        stored = stored_files.read(conversation_id, table["hash"])
+        if not is_large:
+            return table_process.write(job, stored)
+        give_connection_back()
+        return table_process.write_in_child(job, stored)
+
+    queue = _large_tables if is_large else _small_tables
+    data = queue.result(conversation_id, (table["hash"], job), write)
+    response = as_file(data, _MEDIA_TYPES[suffix], f"{table['title'].replace('/', '_') or 'table'}.{suffix}")
+    if is_gzipped:
+        response["Content-Encoding"], response["Vary"] = "gzip", "Accept-Encoding"
+    return response
+
+
+def as_file(data: bytes, media_type: str, name: str = "", opens: bool = False) -> HttpResponse:
+    """With a name it is saved, unless it `opens`. Even if it is opened, nothing in it can run."""
+    response = HttpResponse(
+        data, media_type, headers={"Content-Security-Policy": "default-src 'none'; sandbox"}
+    )
+    if name:
+        response["Content-Disposition"] = content_disposition_header(not opens, safe_name(name)) or ""
+    if len(data) > 1_000_000 and not media_type.startswith("text/"):
+        response["Content-Encoding"] = "identity"  # Compressing it would take seconds, and seldom help.
+    return response

@@ -1,0 +1,154 @@
+"""Markdown to HTML that runs nothing, fetches nothing and hides nothing."""
+
+import html
+import re
+from dataclasses import dataclass
+from urllib.parse import unquote, urlsplit
+
+import comrak
+import nh3
+from django.utils.html import format_html
+from django.utils.safestring import mark_safe
+from django.utils.translation import gettext as _
+
+from chatapp.render.markdown import diagrams, inlines, shielding
+from chatapp.render.markdown.bounds import bounded
+from chatapp.render.markdown.highlighting import highlighted
+from chatapp.render.markdown.lossless import protect
+
+_EXTENSIONS = comrak.ExtensionOptions(
+    table=True,
+    strikethrough=True,
+    autolink=True,
+    tasklist=True,
+    cjk_friendly_emphasis=True,
+    subscript=True,  # Only to tell "3~5 or 7~9" from ~~struck~~ text. `finish` undoes it.
+)
+_OPTIONS = comrak.RenderOptions(
+    escape=True,  # Raw HTML, such as List<String>, shows as text.
+    unsafe_=True,  # Keeps every link's address, so that _link can show the ones that it refuses.
+    hardbreaks=True,
+    sourcepos=True,
+)
+_SCHEMES = {"http", "https", "mailto"}
+_CLEANER = nh3.Cleaner(
+    tags={"p", "ul", "ol", "li", "blockquote", "pre", "code", "hr", "br", "em", "strong", "del", "a"}
+    | {"h1", "h2", "h3", "h4", "h5", "h6", "table", "thead", "tbody", "tr", "th", "td"},
+    attributes={"a": {"href", "title"}, "code": {"class"}, "ol": {"start"}, "th": {"align"}, "td": {"align"}},
+    url_schemes=_SCHEMES,
+    link_rel="noopener noreferrer",
+    set_tag_attribute_values={"a": {"target": "_blank"}},
+)
+
+# comrak escapes < > and " in all text, so these patterns can only match its own markup.
+_BLOCK_TAG = re.compile(r'<(/?)(p|h\d|ul|ol|blockquote|pre|table|hr)\b(?: data-sourcepos="(\d+))?[^>]*>')
+_POSITION = re.compile(r' data-sourcepos="[^"]*"')
+_LINK = re.compile(r'<a href="([^"]*)"[^>]*>(.*?)</a>', re.DOTALL)
+_IMAGE = re.compile(r'<img src="([^"]*)" alt="([^"]*)"[^>]*>')
+_CHECKBOX = re.compile(r'<input type="checkbox"( checked="")?[^>]*>')
+_CODE = re.compile(r'<pre><code(?: class="language-([^"]*)")?>(.*?)</code></pre>', re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Block:
+    """One top-level block, as comrak wrote it."""
+
+    tag: str
+    line: int | None  # Where it starts in the source, from 1. Raw HTML has no position.
+    markup: str
+
+
+def render(text: str, address_of: diagrams.AddressOf | None = None) -> list[str]:
+    """Without `address_of`, a diagram shows as code."""
+    return [finish(block, address_of=address_of) for block in parse(text)]
+
+
+def parse(text: str) -> list[Block]:
+    shielded = shielding.shield(text)
+    markup = comrak.markdown_to_html(protect(bounded(shielded.text)), _EXTENSIONS, None, _OPTIONS)
+    markup = shielding.unshield(markup)
+    blocks: list[Block] = []
+    depth = end = 0
+
+    def add_raw_html(until: int) -> None:
+        if raw := markup[end:until].strip():
+            blocks.append(Block("p", None, "<p>" + raw.replace("\n", "<br>") + "</p>"))
+
+    for tag in _BLOCK_TAG.finditer(markup):
+        if depth == 0:
+            add_raw_html(tag.start())
+            opening = tag
+        if tag[2] != "hr":
+            depth += -1 if tag[1] else 1
+        if depth == 0:
+            end = tag.end()
+            line = shielded.source_line(int(opening[3])) if opening[3] else None
+            blocks.append(Block(opening[2], line, markup[opening.start() : end]))
+    add_raw_html(len(markup))
+    return blocks
+
+
+def finish(block: Block, is_whole: bool = True, address_of: diagrams.AddressOf | None = None) -> str:
+    """Until a block is whole, its code isn't coloured, and its columns have widths that no row changes."""
+    markup = _POSITION.sub("", block.markup).replace("<sub>", "~").replace("</sub>", "~")
+    if '"' in markup:  # Each of these has an attribute, and plain prose has none.
+        markup = _CHECKBOX.sub(lambda box: "☑" if box[1] else "☐", markup)
+        markup = _IMAGE.sub(_image, _LINK.sub(_link, markup))
+    markup = _CLEANER.clean(markup)
+    is_right_to_left = inlines.is_right_to_left(markup)
+    if block.tag != "p" and "<table>" in markup:
+        kind = "table" if is_whole else "table growing"
+        markup = inlines.with_breaks_in_cells(markup).replace("</table>", "</table></div>")
+        markup = markup.replace("<table>", f'<div class="{kind}" tabindex="0"><table>')
+    markup = inlines.with_formulas_and_notes(markup)
+    if block.tag != "p":
+        markup = _CODE.sub(lambda code: _code(code[1] or "", code[2], is_whole, address_of), markup)
+    return markup.replace(">", ' dir="rtl">', 1) if is_right_to_left else markup
+
+
+def host_of(address: str) -> str | None:
+    """Where a link leads, or None if it must not be a link."""
+    try:
+        url = urlsplit(address)
+    except ValueError:
+        return None
+    host = url.path if url.scheme == "mailto" else url.hostname
+    return host if url.scheme in _SCHEMES and host else None
+
+
+def _link(link: re.Match[str]) -> str:
+    label = _IMAGE.sub(_image_label, link[2])
+    if host_of(html.unescape(link[1])):
+        return link[0].replace(f">{link[2]}</a>", f">{label}</a>")
+    return f"[{label}]({_readable(link[1])})"
+
+
+def _image(image: re.Match[str]) -> str:
+    label = _image_label(image)
+    return f'<a href="{image[1]}">{label}</a>' if host_of(html.unescape(image[1])) else label
+
+
+def _image_label(image: re.Match[str]) -> str:
+    if host := host_of(html.unescape(image[1])):
+        where = _("image at %s") % host
+        return f"{image[2]} ({html.escape(where)})".strip()
+    return f"![{image[2]}]({_readable(image[1])})"
+
+
+def _readable(address: str) -> str:
+    return html.escape(unquote(html.unescape(address)))
+
+
+def _code(language: str, escaped: str, is_whole: bool, address_of: diagrams.AddressOf | None) -> str:
+    language = html.unescape(language)
+    if address_of and language.lower() == "mermaid":
+        return diagrams.figure(html.unescape(escaped), address_of)
+    if is_whole and language:
+        escaped = highlighted(language, escaped)
+    return format_html(
+        '<figure class="code"><figcaption><span>{}</span><button type="button" data-copy>{}</button>'
+        '</figcaption><pre tabindex="0"><code>{}</code></pre></figure>',
+        language,
+        _("Copy"),
+        mark_safe(escaped),
+    )

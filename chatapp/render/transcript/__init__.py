@@ -1,0 +1,126 @@
+"""A conversation's current branch as items: all of it, or what changed after some revision."""
+
+from dataclasses import dataclass, field
+
+from django.conf import settings
+
+from chatapp.claude.blocks import to_json
+from chatapp.models import Branch, Conversation, Message, ModelCall, Run
+from chatapp.render import usage
+from chatapp.render.transcript import attachments, entries, messages, notices, turns
+from chatapp.render.transcript.links import item_id
+from chatapp.render.usage import Total
+from chatapp.render.viewer import Viewer
+
+# The last item. It holds what belongs to no message: pending messages, a countdown, Retry.
+STATUS = "status"
+# The first item, if there are messages before those shown.
+EARLIER = "earlier"
+# How many messages a page opens with, and loads at a time. It is rounded up to whole turns.
+WINDOW = 20
+
+
+@dataclass
+class Transcript:
+    revision: int = 0
+    state: str = "idle"
+    items: dict[str, list[str]] = field(default_factory=dict)  # By id, in order. No parts: not shown.
+    is_whole: bool = True
+    streaming: entries.Entry | None = None
+    viewer: Viewer = field(default_factory=Viewer)
+    usage: Total = field(default_factory=Total)  # Of the whole conversation, every branch included.
+    context: str | None = None  # How full the branch's last turn left Claude's context. None: as before.
+
+
+def render(conversation: Conversation, viewer: Viewer, since: int = 0) -> Transcript:
+    branch, is_whole = conversation.branch(), since <= 0 or since < conversation.branched_at_revision
+    found = branch.latest_to_show(WINDOW) if is_whole else branch.changed_to_show(since)
+    on_branch = [message for message in found if message.state in Message.IN_TREE]
+    runs = entries.runs_at(on_branch)
+    if is_whole and (open_calls := [pk for each in runs for pk in each.open_calls]):
+        # Their rows still change, so the window reaches back to the oldest.
+        depths = Message.objects.filter(tool_calls__in=open_calls).values_list("depth", flat=True)
+        runs = entries.runs_at(on_branch := branch.to_show(min(on_branch[0].depth, *depths)))
+    at_leaf = [each for each in runs if each.head_id == conversation.leaf_id]
+    run = next((each for each in at_leaf if each.state in Run.UNFINISHED), None)
+    transcript = Transcript(
+        conversation.revision, run.state if run else "idle", is_whole=is_whole, viewer=viewer
+    )
+    transcript.items = {item_id(each.pk): [] for each in found if each.state == Message.State.DISCARDED}
+    shown = entries.of(branch, viewer, on_branch, runs, -1 if is_whole else since, run is not None)
+    _add(transcript, shown)
+    ended = [entry.ends for entry in shown if entry.ends]
+    if is_whole:
+        calls = [call for turn in ended for call in turn.model_calls if call.input_tokens]
+        if run and not calls:  # The running turn fills the window.
+            calls = _last_request_above(conversation, on_branch)
+        transcript.context = usage.context_after(calls)
+    elif ended and ended[-1].last_id == turns.among(on_branch)[-2 if run else -1].last_id:
+        transcript.context = usage.context_after(ended[-1].model_calls) or None
+    status = _status(run or next(reversed(at_leaf), None), on_branch, viewer)
+    transcript.items[STATUS] = status + _waiting(found, viewer)
+    transcript.usage = Total.of_all_in(conversation)
+    return transcript
+
+
+def still(branch: Branch, viewer: Viewer) -> Transcript:
+    """A whole branch, for a page that doesn't change."""
+    transcript = Transcript(viewer=viewer)
+    _add(transcript, entries.load(branch, viewer))
+    return transcript
+
+
+def earlier(
+    conversation: Conversation, viewer: Viewer, before: Message, reaching: Message | None
+) -> Transcript:
+    """The messages above `before`: one window of them, or as many as it takes to reach another."""
+    from_depth = min(before.depth - WINDOW, reaching.depth if reaching else before.depth)
+    transcript = Transcript(viewer=viewer)
+    if before.parent_id:
+        above = conversation.branch(before.parent_id).to_show(from_depth)
+        _add(transcript, entries.of(conversation.branch(), viewer, above, entries.runs_at(above)))
+    return transcript
+
+
+def _last_request_above(conversation: Conversation, shown: list[Message]) -> list[ModelCall]:
+    if not (shown and shown[0].parent_id):
+        return []
+    above = conversation.branch(shown[0].parent_id).messages().values("pk")
+    return list(ModelCall.objects.filter(response__in=above, input_tokens__gt=0).order_by("-pk")[:1])
+
+
+def _add(transcript: Transcript, found: list[entries.Entry]) -> None:
+    if transcript.is_whole and found and found[0].message.depth:
+        transcript.items[EARLIER] = [messages.part("earlier", before=found[0].message)]
+    for entry in found:
+        transcript.items[item_id(entry.message.pk)] = messages.render(entry, transcript.viewer)
+        if entry.message.state == Message.State.OPEN:
+            transcript.streaming = entry
+
+
+def _status(run: Run | None, on_branch: list[Message], viewer: Viewer) -> list[str]:
+    """`run` is the one that is at the leaf, or ended there. `on_branch` holds at least the last turn."""
+    if run and run.sleeps_as:
+        offers = [messages.part("offers", run=run)] if viewer.can_act and run.can_go_on else []
+        return [*offers, messages.part("asleep", count=len(run.open_calls))]
+    if run and run.state == Run.State.RUNNING:
+        run.detail = run.detail if viewer.sees_details else ""
+        words = notices.explain(run) if run.retry_at else ""
+        retry_at = f"{run.retry_at.timestamp() * 1000:.0f}" if run.retry_at else ""
+        context = {"run": run, "words": words, "retry_at": retry_at, "retries": settings.LIMITS.max_retries}
+        return [messages.part("working", **context)]
+    if run and run.ended_at and viewer.can_act and (run.can_go_on or run.reason in notices.OFFERS_SUMMARY):
+        opening = turns.among(on_branch)[-1].messages[0]
+        return [
+            messages.part("offers", run=run, opening=opening, summary=run.reason in notices.OFFERS_SUMMARY)
+        ]
+    return []
+
+
+def _waiting(found: list[Message], viewer: Viewer) -> list[str]:
+    parts, states = [], [Message.State.PENDING, *([Message.State.RETURNED] if viewer.can_act else [])]
+    for message in (each for each in found if each.state in states):
+        attached = filter(attachments.is_attachment, message.blocks)
+        tickets = [attachments.chip(message.conversation_id, block) for block in attached]
+        parts.append(messages.part(message.state, message=message, tickets=to_json(tickets)))
+    return parts

@@ -1,0 +1,102 @@
+"""The response in flight as a list of parts. Each render costs only as much as what is new."""
+
+from collections import defaultdict
+
+from chatapp.claude.stream import Response, StreamedBlock
+from chatapp.models import ToolCall
+from chatapp.render.markdown.growing import GrowingMarkdown
+from chatapp.render.transcript import groups, links, messages, timing, trace
+from chatapp.render.transcript.entries import Entry
+from chatapp.render.viewer import Viewer
+from tools.text import clean
+
+
+class Draft:
+    def __init__(self, entry: Entry, viewer: Viewer) -> None:
+        self.message_id = entry.message.pk
+        self._lead = messages.lead(entry, viewer)
+        self.viewer = viewer
+        self._segments: list[messages.Segment] = []
+        self._read: dict[int, int] = defaultdict(int)  # How many of each block's deltas were taken.
+        self._texts: dict[int, GrowingMarkdown] = defaultdict(GrowingMarkdown)
+        self._heads: dict[int, str] = defaultdict(str)  # Thinking so far, or the start of an input.
+        self._html: dict[int, str] = {}  # By block, for all but text.
+        self._parts: dict[int, list[str]] = {}  # By segment. One that has grown is taken out.
+        self._calls: dict[int, ToolCall] = {}  # By block: those that have started early.
+        self._rows: dict[int, trace.Row] = {}  # Their rows.
+        self._row_html: dict[tuple[int, bool], str] = {}  # By block, and by whether the call is alone.
+
+    def show_calls(self, entry: Entry) -> None:
+        """Take the calls from a newer revision of the message."""
+        self._calls = entry.calls
+        for index, call in entry.calls.items():
+            block = entry.message.blocks[index]
+            self._rows[index] = trace.stored_row(block, call, self.viewer, is_in_history=False)
+        self._row_html.clear()
+        for segment in self._segments:
+            if segment.kind == "calls":
+                self._parts.pop(segment.indexes[0], None)
+
+    def catch_up(self, response: Response) -> None:
+        """Take what is new. Call on the event loop, which is where `response` grows."""
+        blocks = [self._visible(block) for block in response.blocks]
+        self._segments = messages.segments(
+            [block.fields for block in blocks], lambda index: not any(map(str.strip, blocks[index].parts))
+        )
+        for segment in self._segments:
+            first = segment.indexes[0]
+            for index in segment.indexes:
+                block = blocks[index]
+                if index in self._read and self._read[index] >= len(block.parts):
+                    continue
+                new = clean("".join(block.parts[self._read[index] :]))
+                self._read[index] = len(block.parts)
+                self._parts.pop(first, None)
+                if segment.kind == "text":
+                    self._texts[first].add(new)
+                elif segment.kind == "calls":
+                    self._heads[index] = (self._heads[index] + new)[: trace.CLIP]
+                    row = trace.streaming_row(
+                        self.message_id, index, block.fields, self._heads[index], block.size
+                    )
+                    self._html[index] = trace.render_row(row, self.viewer)
+                elif segment.kind == "thinking":
+                    self._heads[index] += new
+                    self._html[index] = messages.thinking(
+                        self.message_id, index, block.fields, self._heads[index]
+                    )
+                else:
+                    self._html[index] = messages.unknown(self.message_id, index, block.fields)
+
+    def _visible(self, block: StreamedBlock) -> StreamedBlock:
+        if self.viewer.sees_details or block.type == "text":
+            return block
+        return StreamedBlock(self.viewer.block(block.fields))
+
+    @property
+    def is_slow(self) -> bool:
+        return any(text.is_slow for first, text in self._texts.items() if first not in self._parts)
+
+    def render(self) -> list[str]:
+        parts = list(self._lead)
+        for segment in self._segments:
+            first = segment.indexes[0]
+            if first not in self._parts:
+                self._parts[first] = self._render(segment)
+            parts += self._parts[first]
+        return parts
+
+    def _render(self, segment: messages.Segment) -> list[str]:
+        if segment.kind == "text":
+            return self._texts[segment.indexes[0]].render()
+        if segment.kind != "calls":
+            return [self._html[index] for index in segment.indexes]
+        calls = [self._calls[index] for index in segment.indexes if index in self._calls]
+        is_alone = len(segment.indexes) == 1
+        axis = timing.axis_of(calls, len(segment.indexes))
+        for index in segment.indexes:
+            if index in self._rows and (index, is_alone) not in self._row_html:
+                self._row_html[index, is_alone] = trace.render_row(self._rows[index], self.viewer, axis)
+        html = [self._row_html.get((index, is_alone)) or self._html[index] for index in segment.indexes]
+        id_ = links.group_id(self.message_id, segment.indexes[0])
+        return [groups.render(id_, html, calls, self.viewer, is_writing=True)]

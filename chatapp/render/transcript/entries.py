@@ -1,0 +1,198 @@
+"""Loading what is shown of a branch, in a fixed number of queries."""
+
+from collections.abc import Container, Iterable
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from django.db.models import Q
+
+from chatapp.claude.blocks import text_block
+from chatapp.claude.history import Omissions
+from chatapp.models import Branch, Message, Run, ToolCall
+from chatapp.render.transcript import receipts, turns
+from chatapp.render.transcript.trace import CLIP
+from chatapp.render.transcript.versions import Versions, versions_of
+from chatapp.render.viewer import Viewer
+
+
+@dataclass
+class Entry:
+    """A user's or Claude's message, with everything that is shown as a part of it."""
+
+    message: Message
+    opens_answer: bool = False
+    versions: Versions | None = None
+    calls: dict[int, ToolCall] = field(default_factory=dict)  # This branch's execution, by block index.
+    result_versions: Versions | None = None
+    answered_by: int | None = None  # The response to its results.
+    late_in: dict[int, int] = field(default_factory=dict)  # By call: the message with its late result.
+    late: list[ToolCall] = field(default_factory=list)  # The calls whose late results this message holds.
+    ended_runs: list[Run] = field(default_factory=list)
+    ends: turns.Turn | None = None
+    fold: turns.Fold | None = None  # The line that it is folded into.
+    is_left_out: bool = False  # The API refused it, so later requests hold a note in its place.
+    results_are_left_out: bool = False
+    is_declined: bool = False  # It is left out because Claude declined its turn.
+    still_open: Container[int] = ()  # Background calls whose late results are yet to come.
+
+    def handing_over(self, indexes: Iterable[int]) -> list[ToolCall]:
+        """Of these blocks' calls, those whose tables and files show here, and not at a late result."""
+        if self.message.state != Message.State.DONE:  # A call that started early may be thrown away.
+            return []
+        calls = filter(None, map(self.calls.get, indexes))
+        return [call for call in calls if call.pk not in self.late_in and call.pk not in self.still_open]
+
+    def is_deferred(self, call: ToolCall) -> bool:
+        """Whether the response to these results had only a running result for it."""
+        if call.pk in self.late_in:
+            return self.late_in[call.pk] > (self.answered_by or 0)
+        return call.pk in self.still_open
+
+
+def load(branch: Branch, viewer: Viewer, is_running: bool = False) -> list[Entry]:
+    """Those of a whole branch."""
+    messages = branch.to_show()
+    return of(branch, viewer, messages, runs_at(messages), is_running=is_running)
+
+
+def runs_at(messages: list[Message]) -> list[Run]:
+    """The runs that ended at one of these messages, or are there now. Oldest first."""
+    return list(Run.objects.filter(head__in=[message.pk for message in messages]).order_by("pk"))
+
+
+def of(
+    branch: Branch,
+    viewer: Viewer,
+    messages: list[Message],
+    runs: list[Run],
+    since: int = -1,
+    is_running: bool = False,
+) -> list[Entry]:
+    """The entries that changed after `since`, among `messages`: some whole turns of the branch.
+
+    Every page, frame and export of a transcript starts here, with only what `viewer` may see.
+    """
+    shown_in = {message.pk: message.shown_in for message in messages}
+    wanted = {each.shown_in for each in messages if each.revision > since or each.state == Message.State.OPEN}
+    # Results that went to Claude together with late ones show as sent when those do.
+    for message in reversed(messages):
+        if message.kind == Message.Kind.LATE and message.pk in wanted:
+            wanted.add(shown_in[message.parent_id or 0])
+    responses = receipts.among(messages)
+    # Results stop showing as sent if their request turns out to have failed.
+    wanted |= {asker for asker, each in responses.items() if each.pk in wanted and receipts.is_empty(each)}
+    ended = turns.among(messages)[: -1 if is_running else None]
+    # A turn's earlier steps are folded together, so they are rendered together.
+    for turn in ended:
+        if steps := {each.pk for each in turn.earlier_steps}:
+            together = steps | {turn.last_id}
+            wanted |= together if together & wanted else set()
+    still_open = {pk for run in runs if run.state in Run.UNFINISHED for pk in run.open_calls}
+    entries = {
+        message.pk: Entry(message, still_open=still_open) for message in messages if message.pk in wanted
+    }
+    for before, message in pairwise(messages):
+        if before.kind in (Message.Kind.USER, Message.Kind.LATE) and message.pk in entries:
+            entries[message.pk].opens_answer = True
+    never_begun = receipts.never_begun([each for asker, each in responses.items() if asker in entries])
+    for asker, response in responses.items():
+        if asker in entries and response.pk not in never_begun:
+            entries[asker].answered_by = response.pk
+    for message in messages:
+        if message.notice and (entry := entries.get(message.shown_in)):
+            entry.ended_runs.append(Run(**message.notice))
+    for run in runs:
+        has_notice = run.reason and run.state not in Run.UNFINISHED
+        if has_notice and (entry := entries.get(shown_in[run.head_id or 0])):
+            entry.ended_runs.append(run)
+    _add_calls(entries, messages)
+    _add_late_results(branch, entries)
+    if branch.conversation.branched_at_revision:  # Leaving a message out sets this too.
+        _add_branching(branch, entries, messages)
+    shown = [_restricted(entry, viewer) for entry in entries.values()]
+    _add_turns(entries, [turn for turn in ended if turn.messages[-1].shown_in in entries], viewer)
+    return shown
+
+
+def _omissions(branch: Branch) -> Omissions:
+    """From the branch's newest request, which may lie far below the messages that are being shown."""
+    calls = branch.conversation.model_calls.filter(omissions__regex=r'"(refused|declined)":\[[0-9]')
+    if not calls.exists():
+        return Omissions()
+    on_branch = branch.messages().values("pk")
+    ours = Q(response__in=on_branch) | Q(leaf__in=on_branch, response__state=Message.State.DISCARDED)
+    newest = calls.filter(ours).order_by("pk").last()
+    return Omissions(**newest.omissions) if newest else Omissions()
+
+
+def _restricted(entry: Entry, viewer: Viewer) -> Entry:
+    if entry.message.kind == Message.Kind.ASSISTANT:
+        entry.message.blocks = [viewer.block(block) for block in entry.message.blocks]
+    entry.calls = {index: viewer.call(call) for index, call in entry.calls.items()}
+    entry.late = [viewer.call(call) for call in entry.late]
+    if viewer.share:
+        entry.versions = entry.result_versions = None
+        entry.message.blocks = [text_block("") if b["type"] == "system" else b for b in entry.message.blocks]
+    if not viewer.inspects:
+        for run in entry.ended_runs:
+            run.detail = ""  # The API's errors quote the request.
+    return entry
+
+
+def _add_calls(entries: dict[int, Entry], messages: list[Message]) -> None:
+    asking = [pk for pk, entry in entries.items() if any("id" in block for block in entry.message.blocks)]
+    calls = list(ToolCall.objects.filter(message__in=asking).with_head(CLIP).order_by("pk")) if asking else []
+    chosen: Container[int] = ()
+    if any(call.origin for call in calls):  # Then a block has several executions.
+        results = [
+            each.pk for each in messages if each.kind == Message.Kind.RESULTS and each.parent_id in entries
+        ]
+        chosen = set(
+            Message.results.through.objects.filter(message__in=results).values_list("toolcall", flat=True)
+        )
+    for call in calls:
+        if call.pk in chosen or call.index not in entries[call.message_id].calls:
+            entries[call.message_id].calls[call.index] = call
+
+
+def _add_late_results(branch: Branch, entries: dict[int, Entry]) -> None:
+    """Each side links to the other, which may lie outside the messages that are being shown."""
+    links = Message.results.through.objects.order_by("pk")
+    if holders := [pk for pk, entry in entries.items() if entry.message.kind == Message.Kind.LATE]:
+        pairs = list(links.filter(message__in=holders).values_list("message", "toolcall"))
+        calls = ToolCall.objects.all().with_head(CLIP).in_bulk([call for _holder, call in pairs])
+        for holder, call in pairs:
+            entries[holder].late.append(calls[call])
+    shown = [call for entry in entries.values() for call in entry.calls.values()]
+    if ended := [call.pk for call in shown if call.background_at and call.is_finished]:
+        late = links.filter(toolcall__in=ended, message__in=branch.messages().filter(kind=Message.Kind.LATE))
+        for asker, call, holder in late.values_list("toolcall__message", "toolcall", "message"):
+            entries[asker].late_in[call] = holder
+
+
+def _add_branching(branch: Branch, entries: dict[int, Entry], messages: list[Message]) -> None:
+    versions, omissions = versions_of(branch.conversation, messages), _omissions(branch)
+    refused = {*omissions.refused, *omissions.declined}
+    for message in messages:
+        if entry := entries.get(message.pk):
+            entry.versions, entry.is_left_out = versions.get(message.pk), message.depth in refused
+            entry.is_declined = message.depth in omissions.declined
+        elif entry := entries.get(message.shown_in):
+            entry.result_versions = versions.get(message.pk)
+            entry.results_are_left_out = message.depth in refused
+
+
+def _add_turns(entries: dict[int, Entry], ended: list[turns.Turn], viewer: Viewer) -> None:
+    turns.add_model_calls(ended)
+    for turn in ended:
+        last = entries[turn.messages[-1].shown_in]
+        last.ends = turn
+        if last.ended_runs or viewer.in_admin:  # Such a turn may go on, and a log hides nothing.
+            continue
+        steps = [entries[each.pk] for each in turn.earlier_steps]
+        steps = [step for step in steps if not step.result_versions]
+        steps = [step for step in steps if all(map(turns.may_fold, step.calls.values()))]
+        calls = [call for step in steps for call in step.calls.values()]
+        fold = turns.Fold([step.message.pk for step in steps], calls)
+        for step in steps:
+            step.fold = fold

@@ -1,0 +1,47 @@
+"""The frame around a response's calls: how they ran, and what Claude has got of them."""
+
+from collections.abc import Container, Sequence
+
+from django.template.loader import render_to_string
+
+from chatapp.models import ToolCall
+from chatapp.render.transcript import timing, trace
+from chatapp.render.viewer import Viewer
+
+
+def render(
+    id: str,
+    rendered_rows: Sequence[str],
+    calls: Sequence[ToolCall],
+    viewer: Viewer,
+    is_writing: bool,
+    answered_by: int | None = None,
+    deferred: Container[int] = (),
+) -> str:
+    """`is_writing` says that the response which asks for these calls still streams.
+
+    `answered_by` is the response to their results. For the calls in `deferred`, it had only a running result.
+    """
+    ran, ours = timing.intervals(calls), [call for call in calls if not call.by_server]
+    answered = ours if answered_by else []
+    context: dict[str, object] = {
+        "id": id,
+        "rows": rendered_rows,
+        "errors": sum(call.state in ToolCall.FAILED for call in calls),
+        "unfinished": sum(not call.is_finished for call in calls),
+        "in_parallel": timing.in_parallel(ours),
+        "sent": sum(call.pk not in deferred for call in answered),
+        "deferred": sum(call.pk in deferred for call in answered),
+        "answered_by": answered_by,
+        "viewer": viewer,
+        "to_approve": sum(call.waits_for == "approval" for call in calls),
+        "is_writing": is_writing,
+    }
+    if ran and not context["unfinished"] and not is_writing:
+        context["wall_time"] = trace.duration(timing.length(timing.merged(ran)))
+        context["tool_time"] = trace.duration(timing.length(ran))
+    axis = timing.axis_of(calls, len(rendered_rows))
+    if axis and ((until := timing.ahead_until(calls)) or is_writing):
+        context["bar"] = axis.bar(axis.origin, until or axis.origin)
+        context["overlap"] = trace.duration(until - axis.origin) if until else ""
+    return render_to_string("trace/group.html", context).strip()

@@ -1,0 +1,205 @@
+"""One stored message as a list of parts."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from django.template.loader import render_to_string
+
+from chatapp.claude import demo
+from chatapp.claude.blocks import CALLS, THINKING, Json, indented, text_of
+from chatapp.models import Message
+from chatapp.render import markdown
+from chatapp.render.markdown import diagrams
+from chatapp.render.transcript import (
+    attachments,
+    groups,
+    links,
+    notices,
+    outputs,
+    previews,
+    timing,
+    trace,
+    turns,
+)
+from chatapp.render.transcript.entries import Entry
+from chatapp.render.transcript.versions import Versions
+from chatapp.render.usage import Total
+from chatapp.render.viewer import Viewer
+from tools.text import shorten
+
+
+@dataclass
+class Segment:
+    """Neighbouring blocks that are shown as one: a text, a group of calls."""
+
+    kind: str
+    indexes: list[int]
+
+
+def segments(blocks: Sequence[Json], is_blank: Callable[[int], bool]) -> list[Segment]:
+    found: list[Segment] = []
+    for index, block in enumerate(blocks):
+        kind = (
+            "calls" if block["type"] in CALLS else "thinking" if block["type"] in THINKING else block["type"]
+        )
+        if found and found[-1].kind == kind and kind in ("text", "calls"):
+            found[-1].indexes.append(index)
+        elif "tool_use_id" not in block and not (kind == "text" and is_blank(index)):
+            found.append(Segment(kind, [index]))
+    return found
+
+
+def part(template: str, **context: object) -> str:
+    return render_to_string(f"transcript/{template}.html", context).strip()
+
+
+def render(entry: Entry, viewer: Viewer) -> list[str]:
+    message = entry.message
+    if message.kind == Message.Kind.USER:
+        parts = _users(entry, viewer)
+    elif message.kind == Message.Kind.LATE:
+        parts = [*_versions(entry.versions, viewer), trace.render_late(message.pk, entry.late, viewer)]
+        parts += outputs.render(entry.late, viewer)
+    else:
+        parts = lead(entry, viewer)
+        if entry.fold and entry.fold.message_ids[0] == message.pk:
+            parts.append(part("steps", fold=entry.fold))
+        for segment in segments(message.blocks, lambda index: not message.blocks[index]["text"].strip()):
+            parts += _segment(entry, segment, viewer)
+        parts += _versions(entry.result_versions, viewer)
+    if entry.is_left_out or entry.results_are_left_out:
+        parts.append(part("left_out", entry=entry))
+    parts += [part("notice", run=run, words=notices.explain(run)) for run in entry.ended_runs]
+    if turn := entry.ends:
+        calls = [(call, Total.of([call])) for call in turn.model_calls]
+        total = Total.of(turn.model_calls)
+        address = viewer.url("answer", turn.last_id, within=message.conversation_id)
+        context = {"turn": turn, "message": message, "calls": calls, "total": total, "address": address}
+        parts.append(part("turn", viewer=viewer, **context))
+        parts += [part("rating", rating=turn.rating)] if viewer.in_admin and turn.rating else []
+    return parts
+
+
+def lead(entry: Entry, viewer: Viewer) -> list[str]:
+    """What comes before a response's first block."""
+    if entry.message.kind == Message.Kind.SUMMARY:
+        has_others = entry.versions and len(entry.versions.ids) > 2  # Besides the request for it.
+        note = part("summary", versions=entry.versions, viewer=viewer)
+        return [note, *_versions(entry.versions if has_others else None, viewer)]
+    is_scripted = entry.opens_answer and entry.message.model == demo.MODEL
+    change = [part("new_assistant", message=entry.message)] if entry.message.new_assistant else []
+    return _versions(entry.versions, viewer) + change + ([part("scripted")] if is_scripted else [])
+
+
+def _versions(versions: Versions | None, viewer: Viewer) -> list[str]:
+    return [part("versions", versions=versions, viewer=viewer)] if versions else []
+
+
+def _users(entry: Entry, viewer: Viewer) -> list[str]:
+    message = entry.message
+    attached = attachments.describe(message.conversation_id, viewer, message.blocks)
+    others = [
+        unknown(message.pk, index, block)
+        for index, block in enumerate(message.blocks)
+        if block["type"] != "text" and not attachments.is_attachment(block)
+    ]
+    return [*others, part("user", message=message, attached=attached, versions=entry.versions, viewer=viewer)]
+
+
+def thinking(message_id: int, index: int, block: Json, text: str) -> str:
+    context = {"text": text, "last_line": previews.last_line(text), "redacted": "data" in block}
+    return part("thinking", id=f"thinking-{message_id}-{index}", **context)
+
+
+def unknown(message_id: int, index: int, block: Json) -> str:
+    text = shorten(indented(block), 10 * trace.CLIP)
+    return part("unknown", id=f"block-{message_id}-{index}", type=block["type"], text=text)
+
+
+def _segment(entry: Entry, segment: Segment, viewer: Viewer) -> list[str]:
+    message, first = entry.message, segment.indexes[0]
+    blocks = [message.blocks[index] for index in segment.indexes]
+    match segment.kind:
+        case "text":
+            parts = markdown.render(text_of(blocks), _diagram_addresses(message, viewer)) + _sources(blocks)
+            return _folded(parts, entry) if turns.is_narration(message) else parts
+        case "thinking":
+            return _folded([thinking(message.pk, first, blocks[0], blocks[0].get("thinking", ""))], entry)
+        case "calls":
+            handed_over = outputs.render(entry.handing_over(segment.indexes), viewer)
+            return _folded([_group(entry, segment.indexes, viewer)], entry) + handed_over
+    return [unknown(message.pk, first, blocks[0])]
+
+
+def _diagram_addresses(message: Message, viewer: Viewer) -> diagrams.AddressOf | None:
+    """A picture is drawn from the stored message, so one that still streams has none."""
+    if message.state != Message.State.DONE:
+        return None
+    return lambda source: viewer.url(
+        "diagram", message.pk, diagrams.hash_of(source), within=message.conversation_id
+    )
+
+
+def diagram_sources(message: Message, viewer: Viewer) -> dict[str, str]:
+    """By hash, those that `render` asks a picture for."""
+    blocks = [viewer.block(block) for block in message.blocks]
+    found = segments(blocks, lambda index: not blocks[index]["text"].strip())
+    texts = [text_of(blocks[index] for index in each.indexes) for each in found if each.kind == "text"]
+    return _diagrams_in(tuple(texts))
+
+
+@lru_cache(maxsize=8)  # A page asks for each of a message's pictures in turn.
+def _diagrams_in(texts: tuple[str, ...]) -> dict[str, str]:
+    sources = {}
+
+    def note(source: str) -> str:
+        sources[diagrams.hash_of(source)] = source
+        return ""
+
+    for text in texts:
+        markdown.render(text, note)
+    return sources
+
+
+def _folded(parts: list[str], entry: Entry) -> list[str]:
+    """Each part is one element. In an earlier step it is hidden, until static/js/folds.js shows it."""
+    if not entry.fold:
+        return parts
+    return [re.sub(r"^<\w+", rf'\g<0> data-step-of="{entry.fold.id}" hidden', each) for each in parts]
+
+
+def _group(entry: Entry, indexes: list[int], viewer: Viewer) -> str:
+    message = entry.message
+    rows = [
+        trace.stored_row(message.blocks[index], call, viewer, _is_in_history(message, index), entry.late_in)
+        if (call := entry.calls.get(index))
+        else trace.streaming_row(message.pk, index, message.blocks[index], "", 0)
+        for index in indexes
+    ]
+    calls = [row.call for row in rows if row.call]
+    axis = timing.axis_of(calls, len(rows))
+    return groups.render(
+        links.group_id(message.pk, indexes[0]),
+        [trace.render_row(row, viewer, axis) for row in rows],
+        calls,
+        viewer,
+        is_writing=message.state == Message.State.OPEN,
+        answered_by=None if indexes[0] in message.withheld else entry.answered_by,
+        deferred={call.pk for call in calls if entry.is_deferred(call)},
+    )
+
+
+def _is_in_history(message: Message, index: int) -> bool:
+    return message.state == Message.State.DONE and index not in message.withheld
+
+
+def _sources(blocks: Sequence[Json]) -> list[str]:
+    citations = [citation for block in blocks for citation in block.get("citations") or []]
+    sources = {
+        url: {"url": url, "title": citation.get("title") or host, "host": host}
+        for citation in citations
+        if (host := markdown.host_of(url := str(citation.get("url"))))
+    }
+    return [part("sources", sources=sources.values())] if sources else []

@@ -1,0 +1,161 @@
+"""What is shown of a turn once it has ended: its answer, its time, and its earlier steps as one line."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from itertools import groupby, pairwise
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from chatapp.claude.blocks import CALLS, call_ids, text_of
+from chatapp.models import Message, ModelCall, Rating, ToolCall
+from chatapp.models.model_calls import SUMMED
+from chatapp.render.transcript import timing, trace
+from chatapp.runs.retries import LONGEST_RETRY_SECONDS
+
+# Words before a call that are no longer than this only announce it, as in "I'll look that up."
+LONGEST_NARRATION = 280
+
+_SHOWN = ("leaf", "run__started_at", "model", "failure", "details", "started_at", "ended_at")
+
+
+@dataclass
+class Turn:
+    """A user's message and all that answered it."""
+
+    messages: list[Message]
+    model_calls: list[ModelCall] = field(default_factory=list)
+
+    @property
+    def last_id(self) -> int:
+        return self.messages[-1].pk
+
+    @property
+    def rating(self) -> Rating | None:
+        """From the columns that `Branch.to_show` adds."""
+        last = vars(self.messages[-1])
+        is_good = last["rated_good"]
+        return None if is_good is None else Rating(is_good=bool(is_good), comment=last["rating_comment"])
+
+    @property
+    def is_answer(self) -> bool:
+        return self.messages[0].kind == Message.Kind.USER
+
+    @property
+    def has_calls(self) -> bool:
+        return any(map(_has_calls, self.messages))
+
+    @property
+    def has_words(self) -> bool:
+        return any(each.text.strip() for each in self.messages if each.kind in Message.OF_CLAUDE)
+
+    @property
+    def answer(self) -> str:
+        """Claude's words as Markdown, without those that only announce a call."""
+        said = [text for each in self.messages if each.kind in Message.OF_CLAUDE for text in _texts(each)]
+        kept = [text for text, leads_to_call in said if not leads_to_call or len(text) > LONGEST_NARRATION]
+        return "\n\n".join(kept or [text for text, _leads_to_call in said])
+
+    @property
+    def earlier_steps(self) -> list[Message]:
+        """The responses that asked for calls, but for the last. None unless an answer followed."""
+        last = self.messages[-1]
+        if last.kind != Message.Kind.ASSISTANT or not last.text.strip():
+            return []
+        return list(filter(_has_calls, self.messages))[:-1]
+
+    @cached_property
+    def elapsed(self) -> str:
+        """From its first request to its last word, less the time until a person chose Retry or Run again."""
+        seconds = 0.0
+        for before, call in pairwise([None, *self.model_calls]):
+            assert call is not None
+            seconds += ((call.ended_at or call.started_at) - _start(call, before)).total_seconds()
+        return trace.duration(seconds) if seconds > 0 else ""
+
+
+@dataclass(frozen=True)
+class Fold:
+    """The line that stands for a turn's earlier steps."""
+
+    message_ids: list[int]
+    calls: list[ToolCall]
+
+    @property
+    def id(self) -> str:
+        return f"steps-{self.message_ids[0]}"
+
+    @property
+    def names(self) -> str:
+        return ", ".join(dict.fromkeys(call.name for call in self.calls))
+
+    @property
+    def duration(self) -> str:
+        ran = timing.intervals(self.calls)
+        return trace.duration(timing.length(timing.merged(ran))) if ran else ""
+
+    @property
+    def errors(self) -> int:
+        return sum(call.state in ToolCall.FAILED for call in self.calls)
+
+
+def among(messages: list[Message]) -> list[Turn]:
+    turns: list[Turn] = []
+    for message in messages:
+        if not turns or message.kind in Message.OPENS_TURN:
+            turns.append(Turn([]))
+        turns[-1].messages.append(message)
+    return turns
+
+
+def model_calls_of(message_ids: Iterable[object]) -> QuerySet[ModelCall]:
+    """The requests that wrote these messages, and the attempts at them that were discarded.
+
+    All versions of an answer follow one message, so an attempt is ours only if its run went on our way.
+    """
+    wrote = Q(response__in=message_ids)
+    later = ModelCall.objects.filter(wrote, run=OuterRef("run"), response__depth__gt=OuterRef("leaf__depth"))
+    attempts = Q(leaf__in=message_ids, response__state=Message.State.DISCARDED)
+    return ModelCall.objects.filter(wrote | (attempts & (Q(run__head__in=message_ids) | Exists(later))))
+
+
+def add_model_calls(turns: list[Turn]) -> None:
+    if not (turn_of := {message.pk: turn for turn in turns for message in turn.messages}):
+        return
+    calls = model_calls_of(list(turn_of)).filter(leaf__in=list(turn_of)).only(*_SHOWN, *SUMMED)
+    for call in calls.select_related("run").order_by("pk"):
+        turn_of[call.leaf_id].model_calls.append(call)
+
+
+def is_narration(message: Message) -> bool:
+    return _has_calls(message) and len(message.text.strip()) <= LONGEST_NARRATION
+
+
+def may_fold(call: ToolCall) -> bool:
+    """What a person said or changed stays in view, and so does a call that outlives its step."""
+    is_personal = call.is_question or call.origin or call.state == ToolCall.State.DENIED
+    return call.is_finished and not (is_personal or call.background_at)
+
+
+def _texts(message: Message) -> Iterator[tuple[str, bool]]:
+    """Each stretch of its text, and whether a call comes after that."""
+    last_call = max((n for n, block in enumerate(message.blocks) if block["type"] in CALLS), default=-1)
+    for _is_text, group in groupby(enumerate(message.blocks), lambda pair: pair[1]["type"] == "text"):
+        indexes, blocks = zip(*group, strict=True)
+        if text := text_of(blocks).strip():
+            yield text, indexes[0] < last_call
+
+
+def _has_calls(message: Message) -> bool:
+    return bool(call_ids(message.blocks))
+
+
+def _start(call: ModelCall, before: ModelCall | None) -> datetime:
+    """When the work that led to this request began."""
+    if before is None or before.ended_at is None:
+        return call.started_at
+    is_retried_by_hand = (call.started_at - before.ended_at).total_seconds() > LONGEST_RETRY_SECONDS
+    if before.failure and is_retried_by_hand:
+        return call.started_at
+    return max(before.ended_at, call.run.started_at)

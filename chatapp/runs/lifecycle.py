@@ -1,0 +1,195 @@
+"""How a run begins, ends and is picked up again. A function that takes a row is called inside `changing`."""
+
+from dataclasses import asdict
+
+from django.conf import settings
+from django.utils import timezone
+
+from chatapp.claude.blocks import Json
+from chatapp.db import events
+from chatapp.db.changes import stamp
+from chatapp.models import Assistant, Conversation, Message, ModelCall, Reason, Run, SearchEntry, ToolCall
+from chatapp.runs import background, endings, responses, results
+from chatapp.toolbox.options import Options
+from tools.results import Outcome
+
+
+def unfinished_run(conversation: Conversation) -> Run | None:
+    return conversation.runs.filter(state__in=Run.UNFINISHED).first()
+
+
+def run_at_leaf(conversation: Conversation) -> Run | None:
+    """The unfinished one, or else the last that ended at the end of the branch that is shown."""
+    return (
+        unfinished_run(conversation)
+        or conversation.runs.filter(head=conversation.leaf_id).order_by("pk").last()
+    )
+
+
+def begin(conversation: Conversation, message: Message, has_pending: bool = False) -> Run:
+    """Give a user's message its turn."""
+    _add_to_branch(conversation, message)
+    run = Run(conversation=conversation, head=message, has_pending=has_pending)
+    start(run, Options(**message.options))
+    return run
+
+
+def join_pending(run: Run) -> None:
+    """Give the oldest pending message its turn within this run, which has background calls open."""
+    waiting = _pending(run.conversation)
+    run.has_pending = len(waiting) > 1
+    if waiting:
+        stamp(run.head_id)  # It now ends a turn.
+        run.head, run.steps = _add_to_branch(run.conversation, waiting[0]), 0
+        _take_up(run, Options(**waiting[0].options))
+
+
+def _pending(conversation: Conversation) -> list[Message]:
+    """The oldest two: the next, and whether there are more."""
+    return list(conversation.messages.filter(state=Message.State.PENDING).order_by("pk")[:2])
+
+
+def _add_to_branch(conversation: Conversation, message: Message) -> Message:
+    message.state = Message.State.DONE
+    SearchEntry.of(conversation.add(message, conversation.leaf)).save()
+    return message
+
+
+def return_pending(conversation: Conversation) -> None:
+    for message in conversation.messages.filter(state=Message.State.PENDING):
+        message.state = Message.State.RETURNED
+        message.save(update_fields=["state"])
+
+
+def start(run: Run, options: Options) -> None:
+    """Store a run that is new, or that a person has picked up again."""
+    run.options = asdict(options)
+    run.save()
+    _take_up(run, options)
+    if run.reason:
+        run.save()
+    wake(run.conversation)
+
+
+def _take_up(run: Run, options: Options) -> None:
+    run.options = asdict(options)
+    if has_lost_assistant(run):
+        end_turn(run, Run.State.FAILED, Reason.ASSISTANT_DELETED)
+    elif options.assistant and not options.is_demo:
+        hid = run.conversation.hides_details()
+        run.conversation.assistant_uses.get_or_create(assistant_id=options.assistant)
+        if run.conversation.hides_details() != hid:
+            run.conversation.render_anew()
+
+
+def has_lost_assistant(run: Run) -> bool:
+    """It can be deleted while a message waits for its turn, but no longer once it has been used."""
+    options = Options.of(run)
+    if options.assistant is None or options.is_demo:
+        return False
+    return not Assistant.objects.filter(pk=options.assistant).exists()
+
+
+def wake(conversation: Conversation) -> None:
+    events.publish_on_commit(events.Woken(conversation.pk))
+
+
+def resume(run: Run) -> None:
+    """A person has done something that the run may have waited for."""
+    run.state = Run.State.RUNNING
+    run.save(update_fields=["state", "stop_requested", "has_pending"])
+    wake(run.conversation)
+
+
+def let_go(run: Run) -> None:
+    """End the present owner's right to write."""
+    run.epoch += 1
+    run.lease_until = None
+
+
+def hand_over(run: Run) -> None:
+    """At a shutdown. Even a run that waits for approval needs the next server, for its background calls."""
+    run.state = Run.State.RUNNING
+    let_go(run)
+
+
+def end_turn(run: Run, state: Run.State, reason: str = "", detail: str = "") -> None:
+    """Claude is done, or can't go on. The run ends too, unless it must sleep for its background calls."""
+    if not run.open_calls:
+        end(run, state, reason, detail)
+        return
+    _close_head(run)
+    run.sleeps_as, run.reason, run.detail, run.retry_at = state, reason, detail, None
+    run.slept_at = timezone.now()
+    if reason:
+        _set_notice(run, {"state": state, "reason": reason, "detail": detail, "options": run.options})
+
+
+def wake_from_sleep(run: Run) -> None:
+    if run.reason in (Reason.STEP_LIMIT, Reason.SPENDING_LIMIT):  # If it still holds, it is said again below.
+        _set_notice(run, {})
+    run.sleeps_as, run.reason, run.detail, run.retries = "", "", "", 0
+
+
+def end(run: Run, state: Run.State, reason: str = "", detail: str = "", is_copy: bool = False) -> None:
+    """End the run wherever it stands, leaving a valid history. `reason` is a Reason. The caller saves it."""
+    _close_head(run)
+    background.deliver(run, _end_calls(background.load(run)))
+    run.state, run.sleeps_as, run.reason, run.detail = state, "", reason, detail
+    run.ended_at, run.retry_at = timezone.now(), None
+    if settings.TRACES.is_on and not is_copy:
+        run.endings.create(
+            state=state, reason=reason, detail=detail, ended_at=run.ended_at, send_at=run.ended_at
+        )
+    let_go(run)
+    if run.has_pending:
+        run.has_pending = False
+        run.save()  # A conversation can have only one unfinished run.
+        if waiting := _pending(run.conversation):
+            begin(run.conversation, waiting[0], has_pending=len(waiting) > 1)
+    elif leaf_id := run.options.get("returns_to"):  # An imported run may name another database's message.
+        run.conversation.switch_to(run.conversation.messages.filter(pk=leaf_id).first() or run.head)
+
+
+def _close_head(run: Run) -> None:
+    if response := run.open_message(Message.Kind.ASSISTANT):
+        responses.close_from_checkpoint(run, response)
+    if answers := run.open_message(Message.Kind.RESULTS):
+        results.close(run.branch, answers, _end_calls(results.load(answers.results.all())))
+    if run.has_server_calls:
+        for call in run.tool_calls.filter(by_server=True, state=ToolCall.State.RUNNING):
+            results.record(call, endings.NO_SERVER_RESULT)
+    if run.head and run.head.role == "user" and run.head.children.filter(state=Message.State.DONE).exists():
+        # Regenerate ended before any response. An empty one keeps its notice off the other versions.
+        run.append(Message(kind=Message.Kind.ASSISTANT))
+
+
+def _end_calls(calls: list[ToolCall]) -> list[ToolCall]:
+    def outcome(call: ToolCall) -> Outcome:
+        if call.is_live:
+            return endings.SERVER_STOPPED
+        if call.state != ToolCall.State.RUNNING:
+            return endings.QUESTION_ENDED if "request_state" in call.need else endings.NOT_STARTED
+        return endings.WAIT_ENDED if call.is_wait else endings.SERVER_STOPPED
+
+    results.save([results.end(call, outcome(call)) for call in calls if not call.is_finished])
+    return calls
+
+
+def _set_notice(run: Run, notice: Json) -> None:
+    if run.head and run.head.notice != notice:
+        run.head.notice = notice
+        run.head.save(update_fields=["notice", "revision"])
+
+
+def reopen(run: Run, options: Options) -> None:
+    """Retry or Continue: the run goes on from its last good message."""
+    _set_notice(run, {})
+    run.conversation.ratings.filter(message=run.head).delete()  # The rated answer is replaced.
+    is_paused = ModelCall.objects.filter(response=run.head, stop_reason="pause_turn").exists()
+    if run.head and run.head.kind == Message.Kind.ASSISTANT and not is_paused:
+        responses.discard(run, run.head)
+    wake_from_sleep(run)
+    run.state, run.stop_requested, run.ended_at = Run.State.RUNNING, False, None
+    run.steps = run.crashes = 0
+    start(run, options)
