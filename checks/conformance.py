@@ -84,7 +84,7 @@ async def act_as_a_user(url):
             while (outcome := await connection.call(name, ARGUMENTS.get(name, {}), context, False)).need:
                 if (presses := presses + 1) > PATIENCE:
                     return
-                await sign_in(accounts, outcome.need["challenge"])
+                await sign_in(accounts, outcome.need.requests[0]["challenge"])
             print(name, outcome.text)
     except OAuthError as error:  # Some scenarios want the client to refuse.
         print(error)

@@ -7,7 +7,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from tools.files import UNKNOWN_TYPE, hash_of, id_of, type_named_by
-from tools.needs import Need
+from tools.needs import Answers, Need
 
 
 class Attachment:
@@ -45,8 +45,8 @@ class ToolContext:
     files: Sequence[Attachment] = field(default=(), repr=False)  # Those of the branch, oldest first.
     ended: threading.Event = field(default_factory=threading.Event, repr=False)
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)  # A test passes its own.
-    # For MCP tools: what the call last waited for, and a way to ask the user while it runs.
-    resumed: Need = field(default_factory=Need, repr=False)
+    # For MCP tools: the answers to the server's last questions, and a way to ask the user while it runs.
+    answers: Answers = field(default_factory=Answers, repr=False)
     on_question: Callable[[Need], Awaitable[dict[str, Any]]] | None = field(default=None, repr=False)
 
     @property

@@ -128,7 +128,7 @@ class Executor:
                 missing = [name for name in tool.secrets if name not in known]
                 if missing:
                     text = f"Error: This call was not run. Enter {', '.join(missing)} under Account first."
-                    return Outcome("error", text, need=Need(kind="secret", names=missing))
+                    return Outcome("error", text, need=Need("secret", [{"names": missing}]))
                 call.context = replace(call.context, secrets={name: known[name] for name in tool.secrets})
             return await (_call_server(call) if tool.is_remote else self._runner(call))
         except Exception as error:

@@ -6,6 +6,7 @@ import logging
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 from urllib.parse import quote, quote_plus
 
 from tools.context import ToolContext
@@ -52,9 +53,12 @@ class Mask:
 
     def _need(self, need: Need) -> Need:
         """A token may be in a question's URL or fields, as well as in its message."""
-        if "questions" in need:
-            need["questions"] = json.loads(self(json.dumps(need["questions"], ensure_ascii=False)))
-        return need
+        return replace(need, requests=[self._request(each) for each in need.requests])
+
+    def _request(self, request: dict[str, Any]) -> dict[str, Any]:
+        if "question" not in request:
+            return request
+        return {**request, "question": json.loads(self(json.dumps(request["question"], ensure_ascii=False)))}
 
     def _file(self, file: File) -> None:
         file.name = self(file.name)

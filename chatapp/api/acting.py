@@ -99,7 +99,7 @@ def go_on(sender: Sender, choices: Choices) -> TurnPath:
     """What isn't chosen anew stays as the run had it, so that Retry switches no tool back on."""
     turn, conversation = latest(sender), own(sender)
     run = lifecycle.run_at_leaf(conversation)
-    if run and run.can_go_on:
+    if run and run.ending and run.ending.can_go_on:
         options, kept = Options.of(run), {"time_zone", "tools_off", "parallel"}
         before = {name: getattr(options, name) for name in kept - choices.model_fields_set}
         frames.GoOn(type="retry", **choices.for_frame() | before).perform(sender)

@@ -11,17 +11,16 @@ _PAYLOADS = {"approval": ("approved", "boolean"), "question": ("answer", "string
 
 
 def of(request: core.RunAgentInput, progress: Progress) -> core.BaseEvent:
-    run = progress.run
-    if run.state in (Run.State.FAILED, Run.State.PAUSED):
-        return core.RunErrorEvent(message=progress.notice, code=run.reason)
+    if progress.state in (Run.State.FAILED, Run.State.PAUSED):
+        return core.RunErrorEvent(message=progress.notice, code=progress.reason)
     event = core.RunFinishedEvent(thread_id=request.thread_id, run_id=request.run_id)
-    if run.state == Run.State.WAITING:
+    if progress.state == Run.State.WAITING:
         event.outcome = core.RunFinishedInterruptOutcome(interrupts=list(map(_interrupt, progress.waiting)))
-    elif run.state == Run.State.STOPPED:
+    elif progress.state == Run.State.STOPPED:
         event.outcome = core.RunFinishedCancelledOutcome()
     else:
         event.outcome = core.RunFinishedSuccessOutcome()
-        event.result = {"reason": run.reason, "notice": progress.notice} if run.reason else None
+        event.result = {"reason": progress.reason, "notice": progress.notice} if progress.reason else None
     return event
 
 

@@ -52,7 +52,7 @@ class Stream:
                     if text or time.monotonic() >= speak_at:
                         yield text or ": waiting\n\n"  # Or a proxy would take a slow tool for a dead server.
                         speak_at = time.monotonic() + tab.HEARTBEAT_SECONDS
-                    if now.progress.run.state != Run.State.RUNNING:
+                    if now.progress.state != Run.State.RUNNING:
                         return
                     await followed.news(speak_at - time.monotonic())
         except Exception as error:
@@ -61,7 +61,7 @@ class Stream:
 
     def _read(self, progress: Progress) -> _Moment:
         own, history = progress.entries(), []
-        if own and (not self._has_begun or progress.run.state != Run.State.RUNNING):
+        if own and (not self._has_begun or progress.state != Run.State.RUNNING):
             branch = progress.conversation.branch(progress.own[-1].pk)
             history = ag_ui_messages.of(entries.load(branch, progress.viewer), self._ids)
         open_id = next((each.message.pk for each in own if each.message.state == "open"), None)
@@ -84,7 +84,7 @@ class Stream:
             yield from self._grow(each, is_whole=True)
         for each, is_whole in draft:
             yield from self._grow(each, is_whole)
-        if now.progress.run.state != Run.State.RUNNING:
+        if now.progress.state != Run.State.RUNNING:
             if now.history:
                 yield core.MessagesSnapshotEvent(messages=now.history)
             yield ag_ui_endings.of(self._request, now.progress)

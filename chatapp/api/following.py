@@ -99,4 +99,4 @@ async def answer(token: ApiToken, turn: TurnPath, seconds: float | None) -> Answ
 
 
 def _answer_if_settled(progress: Progress) -> Answer | None:
-    return None if progress.run.state == Run.State.RUNNING else progress.answer()
+    return None if progress.state == Run.State.RUNNING else progress.answer()

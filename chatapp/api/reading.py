@@ -1,12 +1,14 @@
 """Conversations and assistants, as the JSON API lists and shows them."""
 
+from typing import Literal
+
 from django.contrib.auth.models import User
 
 from chatapp.api import acting, schemas, turns
 from chatapp.claude import demo, media
 from chatapp.db.transactions import snapshot
 from chatapp.live.frames import Sender
-from chatapp.models import Assistant, Message
+from chatapp.models import Assistant, Message, Run
 from chatapp.render.transcript import entries
 from chatapp.render.viewer import owner_of
 from chatapp.runs import lifecycle
@@ -31,7 +33,7 @@ def transcript(sender: Sender) -> schemas.Transcript:
         id=conversation.pk,
         title=conversation.title,
         updated_at=conversation.updated_at,
-        state="idle" if not run else "waiting" if run.state == run.State.WAITING else "running",
+        state=_state_of(run),
         messages=[
             _said(each) for each in shown if turns.is_reply(each) or each.message.kind == Message.Kind.USER
         ],
@@ -55,3 +57,9 @@ def assistants() -> list[schemas.Offered]:
         schemas.Offered(id=id_, name=each.name, models=list(models_for(each)))
         for id_, each in Assistant.offered().items()
     ]
+
+
+def _state_of(unfinished: Run | None) -> Literal["idle", "running", "waiting"]:
+    if unfinished is None:
+        return "idle"
+    return "waiting" if unfinished.state == Run.State.WAITING else "running"

@@ -16,6 +16,8 @@ from chatapp.toolbox.options import known_time_zone
 # A misspelt "tools_off" must not leave every tool on, nor may "approve": "no" be guessed at.
 STRICT = ConfigDict(strict=True, extra="forbid")
 
+_PUBLIC_STATES = [state for state in Run.State.values if state != Run.State.SLEEPING]
+
 
 class Choices(frames.Choices):
     model_config = STRICT
@@ -68,7 +70,7 @@ class Decision(BaseModel):
 
 
 class Answer(BaseModel):
-    state: Annotated[Run.State, WithJsonSchema({"type": "string", "enum": Run.State.values})]
+    state: Annotated[Run.State, WithJsonSchema({"type": "string", "enum": _PUBLIC_STATES})]
     text: str = Field(description="Claude's whole reply so far, as Markdown.")
     calls: list[Call]
     reason: str = Field(description="A code, if the run ended in an unusual way.")

@@ -8,7 +8,7 @@ from uuid import UUID
 from chatapp.api.schemas import Answer
 from chatapp.claude import demo
 from chatapp.live import calls
-from chatapp.models import Conversation, Message, Reason, Run, ToolCall
+from chatapp.models import Conversation, Ending, Message, Reason, Run, ToolCall
 from chatapp.render.transcript import entries, notices
 from chatapp.render.transcript.entries import Entry
 from chatapp.render.viewer import Viewer, owner_of
@@ -35,7 +35,7 @@ class Progress:
 
     conversation: Conversation
     viewer: Viewer
-    run: Run  # Unsaved: only how the turn stands, and why.
+    ending: Ending | None  # None while the turn goes on.
     own: list[Message] = field(default_factory=list)  # None while its message waits in the queue.
     waiting: list[calls.Call] = field(default_factory=list)  # They may be those of a turn ahead of it.
 
@@ -48,18 +48,30 @@ class Progress:
         return [each for each in found if each.message.pk in own]
 
     @property
+    def state(self) -> Run.State:
+        if self.ending:
+            return Run.State(self.ending.state)
+        return Run.State.WAITING if self.waiting else Run.State.RUNNING
+
+    @property
+    def reason(self) -> str:
+        return self.ending.reason if self.ending else ""
+
+    @property
     def notice(self) -> str:
-        detail = self.run.detail if self.viewer.inspects else ""  # The API's errors quote the request.
-        return f"{notices.explain(self.run)} {detail}".strip()
+        if self.ending is None:
+            return ""
+        detail = self.ending.detail if self.viewer.inspects else ""  # The API's errors quote the request.
+        return f"{notices.explain(self.ending)} {detail}".strip()
 
     def answer(self) -> Answer:
         responses = [each for each in self.entries() if is_reply(each)]
         made = {call.id: call for each in responses for call in calls_of(each)}
         return Answer(
-            state=Run.State(self.run.state),
+            state=self.state,
             text="\n\n".join(each.message.text for each in responses if each.message.text.strip()),
             calls=list((made | {call.id: call for call in self.waiting}).values()),
-            reason=self.run.reason,
+            reason=self.reason,
             notice=self.notice,
             scripted=any(each.message.model == demo.MODEL for each in responses),
         )
@@ -78,42 +90,34 @@ def progress(turn: TurnPath) -> Progress:
     conversation = Conversation.objects.get(pk=turn.conversation_id)
     first, viewer = conversation.messages.defer("blocks").get(pk=turn.path[0]), owner_of(conversation)
     if first.state in (Message.State.RETURNED, Message.State.DISCARDED):  # Stop took it out of the queue.
-        return Progress(conversation, viewer, Run(state=Run.State.STOPPED, reason=Reason.STOPPED))
+        return Progress(conversation, viewer, Ending(Run.State.STOPPED, Reason.STOPPED))
     own: list[Message] = []
     going = lifecycle.unfinished_run(conversation)
     if first.state != Message.State.PENDING:
-        runs = {
-            run.head_id: run for run in conversation.runs.filter(head__depth__gte=first.depth).order_by("pk")
-        }
-        own = _own_messages(turn, first, runs)
+        own = _own_messages(turn, first)
         if not (going and _works_on(going, turn, own)):
-            run = runs.get(own[-1].pk) or Run(**{"state": Run.State.DONE, **own[-1].notice})
-            ended = Run(
-                state=run.sleeps_as or run.state, reason=run.reason, detail=run.detail, options=run.options
-            )
-            return Progress(conversation, viewer, ended, own)
+            return Progress(conversation, viewer, Ending.of(own[-1]) or Ending(Run.State.DONE), own)
     waiting = list(calls.waiting(going, viewer).values()) if going else []
-    return Progress(
-        conversation, viewer, Run(state=Run.State.WAITING if waiting else Run.State.RUNNING), own, waiting
-    )
+    return Progress(conversation, viewer, None, own, waiting)
 
 
 def _works_on(run: Run, turn: TurnPath, own: list[Message]) -> bool:
-    if run.head_id == own[-1].pk and (turn.is_whole_run or not run.sleeps_as):
+    if run.head_id == own[-1].pk and (turn.is_whole_run or run.ending is None):
         return True
     return ToolCall.objects.filter(pk__in=run.open_calls, message__in=own).exists()
 
 
-def _own_messages(turn: TurnPath, first: Message, runs: dict[int | None, Run]) -> list[Message]:
+def _own_messages(turn: TurnPath, first: Message) -> list[Message]:
     """The messages down to the user's next, and what Claude says to the late results of their calls."""
     below = first.conversation.messages.filter(depth__gt=first.depth, state__in=Message.IN_TREE)
     children: dict[int | None, list[Message]] = defaultdict(list)
-    for each in below.only("conversation", "parent", "depth", "kind", "notice").order_by("pk"):
+    for each in below.only("conversation", "parent", "depth", "kind", "ending").order_by("pk"):
         children[each.parent_id].append(each)
     late = Message.results.through.objects.filter(message__in=below.filter(kind=Message.Kind.LATE))
     askers = set(late.values_list("message", "toolcall__message"))
+    heads = set(first.conversation.runs.filter(head__depth__gte=first.depth).values_list("head", flat=True))
     own, at, is_own = [first], first, True
-    while child := _next(turn, children[at.pk], runs.get(at.pk)):
+    while child := _next(turn, children[at.pk], is_a_runs_head=at.pk in heads):
         if child.kind == Message.Kind.USER:  # Claude may read it together with a late result.
             is_own = is_own and at.kind == Message.Kind.LATE
         elif child.kind == Message.Kind.LATE:
@@ -124,8 +128,12 @@ def _own_messages(turn: TurnPath, first: Message, runs: dict[int | None, Run]) -
     return own
 
 
-def _next(turn: TurnPath, children: list[Message], run_here: Run | None) -> Message | None:
+def _next(turn: TurnPath, children: list[Message], is_a_runs_head: bool) -> Message | None:
     """Along the known path, and then by the first version made since, until the run's end or its head."""
     known = [each for each in children if each.pk in turn.path]
     since = [each for each in children if each.pk > turn.path[-1] or each.kind == Message.Kind.USER]
-    return next(iter(known or ([] if run_here else since)), None)
+    if known:
+        return known[0]
+    if since and not is_a_runs_head:
+        return since[0]
+    return None

@@ -20,6 +20,7 @@ from chatapp.errors import Refused
 from chatapp.models import Conversation, Message, Run, ToolCall, stored_files
 from chatapp.runs import lifecycle, summaries
 from chatapp.toolbox.options import Options
+from chatapp.waits import typed_text
 from tools.text import clean, shorten
 
 
@@ -51,14 +52,14 @@ def send(
 def enqueue(
     conversation: Conversation, client_id: UUID, text: str, attached: list[Json], options: Options
 ) -> Run:
-    user, text = conversation.owner, limits.checked_length(text)
+    user, text = conversation.owner, typed_text.checked_length(text)
     if not (text.strip() or attached):
         raise Refused(_("The message is empty."), "text")
     limits.check_files(conversation, attached, options)
     limits.check_send_rate(user)
     unfinished = limits.unfinished_runs(user=user.pk)
     run = next((each for each in unfinished if each.conversation_id == conversation.pk), None)
-    if run and Options.of(run).returns_to:  # The message would land on a branch without the later turns.
+    if run and run.returns_to:  # The message would land on a branch without the later turns.
         raise Refused(_("This is Present's comparison. Wait for it to end, or stop it, and then send."))
     if run is None or run.state == Run.State.WAITING:
         limits.check_count_of(unfinished)
@@ -110,14 +111,15 @@ def go_on(user: User, conversation_id: UUID, options: Options) -> None:
     """Retry a failed run, or Continue one at the step limit. Either may be asleep, and not ended."""
     with changing_own(user, conversation_id) as conversation:
         run = lifecycle.run_at_leaf(conversation)
-        if run and run.can_go_on:
+        if run and run.ending and run.ending.can_go_on:
             if run.ended_at:
                 limits.check_run_count(user)
             limits.check_files(conversation, [], options)
             before = Options.of(run)  # The user may have chosen another model to get past the failure.
             options = before if before.is_demo else replace(options, summarize=before.summarize)
-            if before.returns_to is not None:  # It stays a comparison, but the user has come to its branch.
-                options = replace(options, parallel=False, returns_to=0)
+            if run.returns_to is not None:  # It stays a comparison, but the user has come to its branch.
+                options = replace(options, parallel=False)
+                run.returns_to = 0
             lifecycle.reopen(run, options)
 
 

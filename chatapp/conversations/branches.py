@@ -20,6 +20,7 @@ from chatapp.errors import Refused
 from chatapp.models import Conversation, Message, Reason, Run, ToolCall
 from chatapp.runs import background, lifecycle, results
 from chatapp.toolbox.options import Options
+from chatapp.waits import typed_text
 from tools.results import Outcome, returned
 
 
@@ -56,13 +57,12 @@ def regenerate(
         answer_again(conversation, turn, options)
 
 
-def answer_again(conversation: Conversation, turn: list[Message], options: Options) -> None:
+def answer_again(conversation: Conversation, turn: list[Message], options: Options) -> Run:
     """Start a run at the user's message that opens `turn`. Call it inside `changing`, with no run going."""
-    # The notice of a run that ended at the user's message would show on every version of the answer.
-    conversation.runs.filter(head=turn[0]).update(head=None)
+    lifecycle.forget_ending(turn[0])
     conversation.switch_to(turn[0])
     options = replace(options, summarize=bool(turn[0].options.get("summarize")))
-    _begin(conversation, options, was_demo=any(message.model == demo.MODEL for message in turn))
+    return _begin(conversation, options, was_demo=any(message.model == demo.MODEL for message in turn))
 
 
 def switch(user: User, conversation_id: UUID, message_id: int) -> None:
@@ -85,7 +85,7 @@ def rerun(
         call = _fork(conversation, call_id, options, told_of)
         try:
             given = to_json(
-                parse_input(limits.checked_length(call.input if edited_input is None else edited_input))
+                parse_input(typed_text.checked_length(call.input if edited_input is None else edited_input))
             )
         except ValueError as error:
             raise Refused(_("The input must be a JSON object: %s") % error) from None
@@ -111,7 +111,7 @@ def replace_result(
         except ValueError:  # Claude's input was no JSON object, and nobody has edited it.
             call.input = to_json(call.message.blocks[call.index]["input"])
         results.record(
-            call, Outcome("error" if is_error else "success", returned(limits.checked_length(text)).text)
+            call, Outcome("error" if is_error else "success", returned(typed_text.checked_length(text)).text)
         )
 
 

@@ -14,7 +14,6 @@ from chatapp.errors import OverLimit, Refused
 from chatapp.files import uploads
 from chatapp.models import Conversation, Message, Run
 from chatapp.toolbox.options import Options
-from tools.text import clean
 
 unfinished_runs = Prepared(Run.objects.filter(conversation__owner=slot("user"), state__in=Run.UNFINISHED))
 
@@ -26,7 +25,7 @@ def check_run_count(user: User) -> None:
 
 def check_count_of(unfinished: list[Run]) -> None:
     limit = settings.LIMITS.max_runs
-    if sum(run.state == Run.State.RUNNING for run in unfinished) >= limit:
+    if sum(run.state in Run.AT_WORK for run in unfinished) >= limit:
         message = _("You have %d runs going, which is the limit (TOOLTRAIL_MAX_RUNS). Stop one, or wait.")
         raise OverLimit(message % limit)
 
@@ -47,16 +46,6 @@ def check_send_rate(user: User) -> None:
     if recent.count() >= limit:
         message = _("The limit is %d messages a minute (TOOLTRAIL_MAX_SENDS_PER_MINUTE). Wait a moment.")
         raise OverLimit(message % limit)
-
-
-def checked_length(text: str) -> str:
-    limit = settings.LIMITS.max_message_chars
-    if len(text) > limit:
-        message = _(
-            "The message has %(length)s characters. The limit is %(limit)s (TOOLTRAIL_MAX_MESSAGE_CHARS)."
-        )
-        raise Refused(message % {"length": f"{len(text):,}", "limit": f"{limit:,}"}, "text")
-    return clean(text)
 
 
 def _lock(user: User) -> None:

@@ -2,26 +2,28 @@
 
 from collections.abc import Collection
 
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils.translation import gettext as _
 
+from chatapp import waits
 from chatapp.claude import tool_search
 from chatapp.claude.async_calls import WAIT
 from chatapp.errors import Refused
-from chatapp.models import Conversation, Message, ToolCall
+from chatapp.models import Conversation, Message, ToolCall, Wait
 from tools.text import shorten
 
 MOST_NAMED = 10
 
 _CHANGES_NOTHING = (
     Q(read_only=True)
-    | Q(is_question=True)
     | Q(is_async=True, name=WAIT)
     | Q(by_server=True, name__in=["web_search", "web_fetch", tool_search.NAME])
 )
 # A call from an imported log has no run and no start, but it did run.
-# So did one that lost its start when its server asked a question.
-_NEVER_RAN = Q(run__isnull=False, by_server=False, started_at=None) & ~Q(need__contains='"questions":')
+# So did one that lost its start when it had to wait in the middle of its work.
+_AFTER_A_START = [name for name, kind in waits.KINDS.items() if kind.follows_a_start]
+_HAD_BEGUN = Exists(Wait.objects.filter(call=OuterRef("pk"), kind__in=_AFTER_A_START))
+_NEVER_RAN = Q(run__isnull=False, by_server=False, started_at=None) & ~_HAD_BEGUN
 
 
 class MayRepeat(Refused):

@@ -16,6 +16,7 @@ from chatapp.render import markdown
 from chatapp.render.transcript import entries, notices, outputs, trace
 from chatapp.render.usage import count
 from chatapp.render.viewer import Viewer
+from chatapp.waits.server_question import ServerQuestion, answered
 
 
 def write(branch: Branch, viewer: Viewer) -> str:
@@ -46,12 +47,12 @@ def write(branch: Branch, viewer: Viewer) -> str:
                     lines.append(_heading(call, gettext("in the background") if is_late else ""))
                     if viewer.sees_details:
                         lines.append(_fenced(trace.pretty(call.input)))
-                        lines += map(_answer, call.answers)
+                        lines += map(_answer, answered(call))
                         lines += [] if is_late else [_fenced(whole[call.pk].result)]
                 lines += _outputs(entry.handing_over(blocks))
             else:
                 lines += [_other(block) for block in blocks.values() if "tool_use_id" not in block]
-        lines += [f"*{_escaped(notices.explain(run))}*" for run in entry.ended_runs]
+        lines += [f"*{_escaped(notices.explain(each))}*" for each in entry.endings]
     return "\n\n".join(filter(str.strip, lines)) + "\n"
 
 
@@ -77,9 +78,9 @@ def _heading(call: ToolCall, note: str = "") -> str:
     return f"**{_escaped(call.name)}** `{_word(call.tool_use_id)}`: {', '.join(str(n) for n in notes if n)}"
 
 
-def _answer(entry: dict[str, str]) -> str:
-    said = f"{entry['question']} → {entry['answer'] or gettext('Declined')}"
-    return f"**{_escaped(entry['server'])}** {_escaped(said)}"
+def _answer(question: ServerQuestion) -> str:
+    said = f"{question.text} → {question.said or gettext('Declined')}"
+    return f"**{_escaped(question.server)}** {_escaped(said)}"
 
 
 def _outputs(calls: Iterable[ToolCall]) -> list[str]:

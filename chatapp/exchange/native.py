@@ -1,18 +1,23 @@
 """Tooltrail's own format, which holds a whole conversation: every branch, call, timing and file."""
 
 import contextlib
+from dataclasses import asdict
 from typing import Any
 
 from django.db.models import Model
+from django.utils import timezone
 from django.utils.translation import gettext as _
 from pydantic import ValidationError
 from pydantic_core import to_jsonable_python
 
+from chatapp import waits
 from chatapp.claude import media
 from chatapp.claude.blocks import Json
 from chatapp.exchange import output_records, records, soundness, writing
 from chatapp.exchange.bundle import Bundle, Unreadable
-from chatapp.models import Conversation, Message, ModelCall, Prompt, Run, ToolCall, stored_files
+from chatapp.models import Conversation, Ending, Message, ModelCall, Prompt, Run, ToolCall, Wait, stored_files
+from chatapp.waits.question import Question
+from chatapp.waits.server_question import ServerQuestion, answered
 
 _RECORDS: dict[str, type[records.Record]] = {
     "messages": records.MessageRecord,
@@ -36,11 +41,18 @@ def dump(conversation: Conversation, tracebacks: bool) -> str:
     }
     indexes = {name: {row.pk: index for index, row in enumerate(found)} for name, found in rows.items()}
 
+    waits.load_for(rows["tool_calls"])
+    told_by_a_run = {run.head_id for run in rows["runs"] if run.ended_at and run.reason}
+
     def fields(row: Model, record: type[records.Record]) -> Json:
-        values = {name: getattr(row, name) for name in record.model_fields if name not in record.references}
+        values = _kept_another_way(row, told_by_a_run)
+        for name in record.model_fields:
+            if name not in record.references and name not in values:
+                values[name] = getattr(row, name)
         ids = {name: getattr(row, f"{record.stored_as.get(name, name)}_id") for name in record.references}
         links = {name: indexes[to].get(ids[name]) for name, to in record.references.items()}
-        return {**links, **to_jsonable_python(values)}
+        in_order = {name: values[name] for name in record.model_fields if name in values}
+        return {**links, **to_jsonable_python(in_order)}
 
     if not tracebacks:
         for call in rows["tool_calls"]:
@@ -67,6 +79,28 @@ def dump(conversation: Conversation, tracebacks: bool) -> str:
         ),
     }
     return writing.as_json(document, contents)
+
+
+def _kept_another_way(row: Model, told_by_a_run: set[int]) -> Json:
+    """The fields of a row's record that are not simply its own. `_assemble` does the reverse."""
+    match row:
+        case Message():
+            ending = Ending.of(row)
+            if ending is None or not ending.reason or row.pk in told_by_a_run:
+                return {"notice": {}}
+            notice = {"state": ending.state, "reason": ending.reason, "detail": ending.detail}
+            return {"notice": {**notice, "options": {"model": ending.model}}}
+        case Run() if row.returns_to is not None:
+            return {"state": row.public_state, "options": {**row.options, "returns_to": row.returns_to}}
+        case Run():
+            return {"state": row.public_state}
+        case ToolCall():
+            answers = [
+                {"server": each.server, "question": each.text, "answer": each.said} for each in answered(row)
+            ]
+            return {"is_question": waits.is_answered_by_a_person(row), "answers": answers}
+        case _:
+            return {}
 
 
 def read(data: Json) -> Bundle:
@@ -107,7 +141,7 @@ def _assemble(document: records.Document) -> Bundle:
         soundness.require(
             is_in_tree, f"messages.{number}.parent", _("It refers to a message that is on no branch.")
         )
-        bundle.add(Message(**_plain(message)), message.parent)
+        bundle.add(Message(**_plain(message), ending=_ending(message.notice)), message.parent)
     find("conversation.leaf", "messages", bundle.leaf)
     bundle.prompts = [Prompt.of(prompt.system, prompt.tools) for prompt in document.prompts]
     for name, model in ("runs", Run), ("model_calls", ModelCall), ("tool_calls", ToolCall):
@@ -119,10 +153,16 @@ def _assemble(document: records.Document) -> Bundle:
             }
             getattr(bundle, name).append(model(conversation=bundle.conversation, **_plain(record), **links))
     for run in bundle.runs:
+        if run.options.pop("returns_to", None) is not None:
+            run.returns_to = 0  # The file's id is that of another database's message.
         if run.state in Run.UNFINISHED:  # Version 1 needn't say where such a run stands.
             run.head = find("conversation.leaf", "messages", bundle.leaf)
-    for call in bundle.tool_calls:
+        elif run.head and run.reason:
+            run.head.ending = asdict(Ending(run.state, run.reason, run.detail, run.options["model"]))
+    for call, record in zip(bundle.tool_calls, document.tool_calls, strict=True):
         call.result_size = len(call.result)
+        call.wait_rows = _waits(call, record)
+        call.has_waited = bool(call.wait_rows)
     for message_index, call_index in dict.fromkeys(document.results):
         pair = find("results", "messages", message_index), find("results", "tool_calls", call_index)
         bundle.results.append(pair)
@@ -131,4 +171,26 @@ def _assemble(document: records.Document) -> Bundle:
 
 
 def _plain(record: records.Record) -> Json:
-    return {name: value for name, value in record if name not in record.references}
+    """The fields that its row has too."""
+    others = {*record.references, "notice", "is_question", "answers"}
+    return {name: value for name, value in record if name not in others}
+
+
+def _ending(notice: Json) -> Json:
+    if not notice:
+        return {}
+    return asdict(Ending(notice["state"], notice["reason"], notice["detail"], notice["options"]["model"]))
+
+
+def _waits(call: ToolCall, record: records.ToolCallRecord) -> list[Wait]:
+    """A file holds only those that stay in view once they are over."""
+    found = []
+    settled_at = call.ended_at or timezone.now()
+    if record.is_question:
+        found.append(Wait(call=call, kind=Question.name, settled_at=settled_at))
+    for each in record.answers:
+        wait = Wait(call=call, kind=ServerQuestion.name, settled_at=settled_at)
+        wait.request = {"server": each["server"], "question": {"message": each["question"]}}
+        wait.response = {"said": each["answer"]}
+        found.append(wait)
+    return found

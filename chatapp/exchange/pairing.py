@@ -20,7 +20,8 @@ from chatapp.exchange.bundle import Bundle
 from chatapp.exchange.logs import Said
 from chatapp.models import Message, ToolCall
 from chatapp.render.transcript.attachments import is_attachment
-from chatapp.runs import endings, results
+from chatapp.runs import results
+from chatapp.toolbox import call_errors
 from tools.results import Outcome, returned
 
 
@@ -176,11 +177,11 @@ def _add_calls(bundle: Bundle, said: Said, message: Message, calls: dict[int, _C
         row.tool_use_id, row.name, row.by_server = block["id"], block["name"][:128], by_server
         row.input = to_json(block["input"])
         if call.result is None and call.updates:
-            results.set_outcome(row, endings.LOG_ENDED)
+            results.set_outcome(row, call_errors.LOG_ENDED)
             what = _("The call %s was still running when the log ended, and now has an error that says so.")
             _report(bundle, said, what, block["id"])
         elif call.result is None:
-            results.set_outcome(row, endings.NOT_IN_LOG)
+            results.set_outcome(row, call_errors.NOT_IN_LOG)
             _report(
                 bundle, said, _("The call %s had no result, and now has an error that says so."), block["id"]
             )

@@ -5,6 +5,7 @@ from collections import defaultdict
 from django.utils.translation import gettext as _
 from pydantic import ValidationError
 
+from chatapp import waits
 from chatapp.claude import async_calls, container
 from chatapp.claude.blocks import CALLS, parse_input
 from chatapp.exchange import records
@@ -31,7 +32,7 @@ def _check_calls(bundle: Bundle) -> None:
         fits = block.get("type") in CALLS and block["id"] == call.tool_use_id
         fits = fits and (call.is_finished or (call.run and call.run.state in Run.UNFINISHED))
         require(fits, f"tool_calls.{number}", _("It doesn't match its call block or its run."))
-        if call.origin in ToolCall.OWN_INPUT or call.is_wait or call.is_question:
+        if call.origin in ToolCall.OWN_INPUT or call.is_wait_tool or waits.is_answered_by_a_person(call):
             try:
                 parse_input(call.input)
             except ValueError as error:

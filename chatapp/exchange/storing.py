@@ -11,7 +11,17 @@ from chatapp.claude.blocks import to_json
 from chatapp.conversations import deletion
 from chatapp.db.batches import batches, short_transaction
 from chatapp.exchange.bundle import Bundle, Unreadable
-from chatapp.models import Conversation, Message, ModelCall, Prompt, Run, SearchEntry, ToolCall, stored_files
+from chatapp.models import (
+    Conversation,
+    Message,
+    ModelCall,
+    Prompt,
+    Run,
+    SearchEntry,
+    ToolCall,
+    Wait,
+    stored_files,
+)
 from chatapp.runs import recovery
 
 # An import that is still hidden after this long was killed, and `deletion.sweep` erases it.
@@ -41,7 +51,7 @@ def _store_hidden(bundle: Bundle, owner: User, erase_at: datetime) -> None:
     conversation.owner, conversation.imported_at, conversation.erase_at = owner, timezone.now(), erase_at
     conversation.revision = conversation.branched_at_revision = 1
     for call in bundle.model_calls:
-        conversation.add_usage(call)
+        call.add_to_total(conversation)
         call.owner, call.is_imported = owner, True
     for execution in bundle.tool_calls:
         execution.is_imported = True
@@ -83,6 +93,12 @@ def _store_calls(bundle: Bundle) -> None:
     for calls in batches(bundle.tool_calls, lambda call: len(call.input) + len(call.result)):
         with short_transaction():
             ToolCall.objects.bulk_create(calls)
+    waits = [wait for call in bundle.tool_calls for wait in call.wait_rows]
+    for wait in waits:
+        wait.asked_of = bundle.conversation.owner
+    for batch in batches(waits):
+        with short_transaction():
+            Wait.objects.bulk_create(batch)
     link = Message.results.through
     for links in batches(link(message=message, toolcall=call) for message, call in bundle.results):
         with short_transaction():

@@ -2,23 +2,13 @@
 
 from typing import Annotated, Literal
 
-from django.urls import reverse
 from pydantic import BaseModel, Field, WithJsonSchema
 
+from chatapp import waits
 from chatapp.claude.blocks import Json, parse_input
 from chatapp.models import Run, ToolCall
-from chatapp.render.transcript import decisions
 from chatapp.render.viewer import Viewer
-
-
-class Asks(BaseModel):
-    kind: Literal["approval", "question", "connection", "secret"]
-    text: str
-    choices: list[str] = []
-    server: str = Field(default="", description="The MCP server that asks, or that needs a connection.")
-    form: Json | None = Field(default=None, description="The JSON schema of a server's question.")
-    url: str = Field(default="", description="A page at which the user does it, perhaps as a path.")
-    number: int = Field(default=0, description="How many of a server's questions this call has had answered.")
+from chatapp.waits.kind import Asks
 
 
 class Output(BaseModel):
@@ -38,33 +28,8 @@ class Call(BaseModel):
 
 def asks(call: ToolCall) -> Asks | None:
     """What a waiting call asks for. `call` is as its owner's `Viewer` gives it."""
-    server, number = call.need.get("server", ""), len(call.answers)
-    in_the_chat = reverse("conversation", args=[call.conversation_id])
-    match call.waits_for:
-        case "approval":
-            return Asks(kind="approval", text=f"Run {call.name}?")
-        case "answer" if call.is_question:
-            question = decisions.question(call)
-            return Asks(kind="question", text=question.text, choices=question.choices)
-        case "answer":
-            asked = call.open_question[1]
-            shown = decisions.server_question(asked)
-            choices, form = [value for value, _label in shown.choices], asked.get("requestedSchema")
-            return Asks(
-                kind="question",
-                text=shown.text,
-                choices=choices,
-                server=server,
-                form=form,
-                url=shown.url,
-                number=number,
-            )
-        case "connection":
-            text = f"Connect your account at {server}."
-            return Asks(kind="connection", text=text, server=server, url=in_the_chat, number=number)
-        case "secret":
-            return Asks(kind="secret", text=f"Enter {', '.join(call.need['names'])}.", url=in_the_chat)
-    return None
+    wait = waits.current(call)
+    return wait.asks() if wait else None
 
 
 def describe(call: ToolCall) -> Call:
@@ -89,5 +54,5 @@ def waiting(run: Run, viewer: Viewer) -> dict[int, Call]:
     """The calls that only a person can get going again, by their rows' ids."""
     if run.state != Run.State.WAITING:
         return {}
-    calls = ToolCall.objects.filter(run=run, state=ToolCall.State.AWAITING_APPROVAL).with_head(1)
+    calls = ToolCall.objects.filter(run=run, state=ToolCall.State.WAITING).with_head(1)
     return {call.pk: describe(viewer.call(call)) for call in calls.order_by("pk")}

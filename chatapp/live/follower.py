@@ -13,7 +13,7 @@ from chatapp.db import events
 from chatapp.live import calls
 from chatapp.live.logins import Login
 from chatapp.live.outgoing import Done, Waiting
-from chatapp.models import Message, Run
+from chatapp.models import Ending, Message, Run
 from chatapp.render.viewer import Viewer
 
 
@@ -51,14 +51,17 @@ class Waiter:
 def replies(conversation_id: UUID, after: datetime) -> list[tuple[datetime, Done]]:
     """The runs that have ended or fallen asleep since then: when each did, and its reply so far."""
     found = []
-    is_new = Q(ended_at__gt=after) | Q(ended_at=None, slept_at__gt=after) & ~Q(sleeps_as="")
+    is_new = Q(ended_at__gt=after) | Q(ended_at=None, slept_at__gt=after)
     for run in Run.objects.filter(is_new, conversation=conversation_id):
+        ending = Ending(run.state, run.reason) if run.ended_at else run.ending
+        if ending is None:  # It has woken again.
+            continue
         responses = Message.objects.filter(model_call__run=run, state=Message.State.DONE).order_by("pk")
         text = "\n\n".join(message.text for message in responses if message.text.strip())
         reply = Done(
             type="done" if run.ended_at else "asleep",
-            state=run.sleeps_as or run.state,
-            reason=run.reason,
+            state=ending.state,
+            reason=ending.reason,
             text=text,
             answers=_answered_by(run),
         )

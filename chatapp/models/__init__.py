@@ -3,20 +3,19 @@
 from chatapp.models.accounts import Invitation, Profile
 from chatapp.models.assistants import Assistant, AssistantUse, EarlierPrompt
 from chatapp.models.audit import AccessRecord
-from chatapp.models.branch import Branch
 from chatapp.models.checks import Check, Trial, TrialTurn
-from chatapp.models.conversations import Conversation, Message
+from chatapp.models.conversations import Branch, Conversation, Message
 from chatapp.models.credentials import Listing, OAuthRecord, Secret
 from chatapp.models.deleted import DeletedConversation, DeletedModelCall, DeletedRating, DeletedToolCall
 from chatapp.models.erasures import Erasure
 from chatapp.models.model_calls import ModelCall, Prompt
 from chatapp.models.ratings import Rating
-from chatapp.models.runs import Overview, Reason, Run
+from chatapp.models.runs import Ending, Overview, Reason, Run
 from chatapp.models.search import SearchEntry
 from chatapp.models.shares import Share
 from chatapp.models.spending import Allowance, Spending
 from chatapp.models.tokens import ApiToken
-from chatapp.models.tool_calls import ToolCall
+from chatapp.models.tool_calls import ToolCall, Wait
 from chatapp.models.tools import CatalogTool, McpServer
 from chatapp.models.traces import RunEnding
 
@@ -35,6 +34,7 @@ __all__ = [
     "DeletedRating",
     "DeletedToolCall",
     "EarlierPrompt",
+    "Ending",
     "Erasure",
     "Invitation",
     "Listing",
@@ -56,4 +56,5 @@ __all__ = [
     "ToolCall",
     "Trial",
     "TrialTurn",
+    "Wait",
 ]

@@ -1,22 +1,24 @@
 """A conversation is a tree of messages. Its `leaf` ends the branch that is shown."""
 
+import json
 import uuid
-from decimal import Decimal
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
 
 from django.conf import settings
 from django.contrib.auth.models import AnonymousUser, User
-from django.db import models
+from django.db import connection, models
+from django.db.models import QuerySet
+from django.db.models.expressions import RawSQL
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from chatapp.claude.blocks import Json, text_of
-from chatapp.models.branch import Branch
+from chatapp.claude.blocks import HistoryMessage, Json, text_of
 from chatapp.models.fields import JSONTextField
 
-if TYPE_CHECKING:
-    from chatapp.models.model_calls import ModelCall
+T = TypeVar("T")
 
 
 class ShownConversations(models.Manager["Conversation"]):
@@ -37,7 +39,7 @@ class Conversation(models.Model):
     # unless the leaf has since moved to another branch.
     revision = models.BigIntegerField(default=0)
     branched_at_revision = models.BigIntegerField(default=0)
-    usage = JSONTextField(default=dict)  # Summed over its model calls, under the names of `add_usage`.
+    usage = JSONTextField(default=dict)  # Summed over its model calls, by `ModelCall.add_to_total`.
     created_at = models.DateTimeField(_("created"), default=timezone.now)
     updated_at = models.DateTimeField(_("last message"), default=timezone.now, db_index=True)
     imported_at = models.DateTimeField(_("imported"), null=True)
@@ -59,7 +61,7 @@ class Conversation(models.Model):
     def get_absolute_url(self) -> str:
         return reverse("conversation", args=[self.id])
 
-    def branch(self, leaf_id: int | None = None) -> Branch:
+    def branch(self, leaf_id: int | None = None) -> "Branch":
         """By default, the one that is shown."""
         return Branch(self, leaf_id or self.leaf_id)
 
@@ -75,13 +77,6 @@ class Conversation(models.Model):
     @staticmethod
     def reads_all_details(user: User | AnonymousUser) -> bool:
         return user.is_staff and user.has_perm("chatapp.view_conversation")
-
-    def add_usage(self, call: "ModelCall") -> None:
-        counts = {"input": call.input_tokens, "cached": call.cached_tokens, "output": call.output_tokens}
-        counts |= {"unpriced": call.cost is None, "estimated": call.is_estimated}
-        dollars = Decimal(self.usage.get("dollars", 0)) + (call.cost or 0)
-        self.usage = {name: self.usage.get(name, 0) + count for name, count in counts.items()}
-        self.usage["dollars"] = str(dollars)
 
     def latest_leaf_under(self, message_id: int) -> int:
         in_tree = self.messages.filter(state__in=Message.IN_TREE).order_by("pk")
@@ -142,8 +137,8 @@ class Message(models.Model):
     assistant = models.BigIntegerField(null=True)
     # Its name, on the response where it changes.
     new_assistant = models.CharField(max_length=100, blank=True)
-    # Where a turn ended unusually while its run went on: that run's state, reason, detail and options.
-    notice = JSONTextField(default=dict)
+    # An `Ending`, if a turn has ended here unusually, or has ended while its run slept.
+    ending = JSONTextField(default=dict)
     results = models.ManyToManyField("ToolCall", related_name="result_messages")
     options = JSONTextField(default=dict)  # What the sender chose for the run that this message starts.
     withheld = JSONTextField(default=list)  # Indexes of the blocks that are shown but never sent.
@@ -190,3 +185,95 @@ class Message(models.Model):
     def close(self, blocks: list[Json]) -> None:
         self.blocks, self.state = blocks, self.State.DONE
         self.save(update_fields=["blocks", "withheld", "state", "revision"])
+
+
+def split_into_turns(path: Iterable[T], kind_of: Callable[[T], str]) -> list[list[T]]:
+    """A turn is a user's message and all that answers it. `path` is a branch's messages, or their ids."""
+    turns: list[list[T]] = []
+    for each in path:
+        if not turns or kind_of(each) in Message.OPENS_TURN:
+            turns.append([])
+        turns[-1].append(each)
+    return turns
+
+
+_PATH_UP = """
+    WITH RECURSIVE path (id, parent_id, depth, kind) AS (
+        SELECT id, parent_id, depth, kind FROM chatapp_message WHERE id = %s
+        UNION ALL
+        SELECT m.id, m.parent_id, m.depth, m.kind FROM chatapp_message m JOIN path ON m.id = path.parent_id
+        WHERE path.depth > ({}) OR path.kind NOT IN ('user', 'summary')
+    )
+    SELECT id FROM path
+"""
+_HISTORY = f"""
+    SELECT id, depth, kind, model, withheld, blocks FROM chatapp_message
+    WHERE id IN ({_PATH_UP.format("%s")}) ORDER BY depth
+"""
+# The blocks of results are long, and a transcript shows their ToolCalls instead.
+_TO_SHOW = """
+    SELECT id, conversation_id, parent_id, depth, kind, state, revision, client_id, model, ending, withheld,
+        assistant, new_assistant,
+        (SELECT is_good FROM chatapp_rating WHERE message_id = chatapp_message.id) AS rated_good,
+        (SELECT comment FROM chatapp_rating WHERE message_id = chatapp_message.id) AS rating_comment,
+        CASE WHEN kind IN ('results', 'late') THEN '[]' ELSE blocks END AS blocks
+    FROM chatapp_message WHERE id IN ({}) ORDER BY depth, id
+"""
+_OURS = "FROM chatapp_message WHERE conversation_id = %s AND"
+_WAITING = f"SELECT id {_OURS} state IN ('pending', 'returned')"
+_LATEST = _PATH_UP.format("SELECT depth - %s FROM chatapp_message WHERE id = %s") + f" UNION {_WAITING}"
+_CHANGED = _PATH_UP.format(f"SELECT min(depth) {_OURS} revision > %s") + f" UNION {_WAITING}"
+_CHANGED += f" UNION SELECT id {_OURS} revision > %s AND state = 'discarded'"
+
+
+@dataclass(frozen=True)
+class Branch:
+    """The messages from a conversation's root down to one of them.
+
+    Planning, rendering and export each take one, so none of them depends on which branch is shown.
+    """
+
+    conversation: Conversation
+    leaf_id: int | None  # None in a conversation that has no message yet.
+    earlier: Sequence[
+        HistoryMessage
+    ] = ()  # A `history` that this one probably begins with, to save loading it.
+
+    def messages(self, from_depth: int = 0) -> QuerySet[Message]:
+        """In order, from the start of the turn that holds `from_depth`."""
+        path = RawSQL(_PATH_UP.format("%s"), [self.leaf_id, from_depth])
+        return Message.objects.filter(pk__in=path).order_by("depth")
+
+    def history(self) -> list[HistoryMessage]:
+        """What a request is built from. A long branch would take five times as long to load as models."""
+        with connection.cursor() as cursor:
+            cursor.execute(_HISTORY, [self.leaf_id, len(self.earlier) - 1])
+            rows = cursor.fetchall()
+        first_id, first_depth = rows[0][:2] if rows else (0, 0)
+        if first_depth and self.earlier[first_depth].id != first_id:
+            return Branch(self.conversation, self.leaf_id).history()
+        history = list(self.earlier[:first_depth])
+        for pk, depth, kind, model, withheld, text in rows:
+            blocks = json.loads(text)
+            if withheld != "[]":
+                indexes = set(json.loads(withheld))
+                blocks = [block for index, block in enumerate(blocks) if index not in indexes]
+            role = "assistant" if kind == "assistant" else "user"
+            history.append(HistoryMessage(depth, role, blocks, kind == "late", pk, model, kind == "summary"))
+        return history
+
+    def to_show(self, from_depth: int = 0) -> list[Message]:
+        """The same, with only what a transcript needs of each."""
+        return self._to_show(_PATH_UP.format("%s"), from_depth)
+
+    def latest_to_show(self, count: int) -> list[Message]:
+        """The turns that hold the last `count` messages, and the messages that wait for a turn."""
+        return self._to_show(_LATEST, count - 1, self.leaf_id, self.conversation.pk.hex)
+
+    def changed_to_show(self, since: int) -> list[Message]:
+        """The turns from the first that changed after `since`, and messages that wait or were discarded."""
+        id_ = self.conversation.pk.hex
+        return self._to_show(_CHANGED, id_, since, id_, id_, since)
+
+    def _to_show(self, ids: str, *parameters: object) -> list[Message]:
+        return list(Message.objects.raw(_TO_SHOW.format(ids), [self.leaf_id, *parameters]))

@@ -1,5 +1,6 @@
 """The log of requests to the model, and the prompts that they share."""
 
+from decimal import Decimal
 from typing import Self
 
 from django.conf import settings
@@ -114,6 +115,18 @@ class ModelCall(models.Model):
 
     def __str__(self) -> str:
         return f"model call {self.pk}"
+
+    def add_to_total(self, conversation: Conversation) -> None:
+        counts = {
+            "input": self.input_tokens,
+            "cached": self.cached_tokens,
+            "output": self.output_tokens,
+            "unpriced": self.cost is None,
+            "estimated": self.is_estimated,
+        }
+        total = {name: conversation.usage.get(name, 0) + count for name, count in counts.items()}
+        total["dollars"] = str(Decimal(conversation.usage.get("dollars", 0)) + (self.cost or 0))
+        conversation.usage = total
 
     def history(self, branch: list[HistoryMessage]) -> list[HistoryMessage]:
         return for_request(branch, Omissions(**self.omissions))

@@ -3,6 +3,7 @@
 While one of its background calls is open it stays unfinished, and takes the user's next turns too.
 """
 
+from dataclasses import dataclass
 from enum import StrEnum, auto
 
 from django.db import models
@@ -11,8 +12,7 @@ from django.utils.translation import gettext_lazy as _
 
 from chatapp.claude import demo
 from chatapp.models.assistants import Assistant
-from chatapp.models.branch import Branch
-from chatapp.models.conversations import Conversation, Message
+from chatapp.models.conversations import Branch, Conversation, Message
 from chatapp.models.fields import JSONTextField
 
 
@@ -55,16 +55,39 @@ class Reason(StrEnum):
     INTERNAL = auto()
 
 
+@dataclass(frozen=True)
+class Ending:
+    """How a turn ended. It is stored on the turn's last message, and only `runs.lifecycle` writes one."""
+
+    state: str  # The Run.State in which it leaves its run, once no background call is open.
+    reason: str = ""  # A Reason. Blank if Claude simply finished.
+    detail: str = ""
+    model: str = ""
+
+    @classmethod
+    def of(cls, message: Message | None) -> "Ending | None":
+        if message and message.ending:
+            return cls(**message.ending)
+        return None
+
+    @property
+    def can_go_on(self) -> bool:
+        """By Retry or Continue."""
+        return self.state in (Run.State.FAILED, Run.State.PAUSED) or self.reason == Reason.EMPTY
+
+
 class Run(models.Model):
     class State(models.TextChoices):
         RUNNING = "running", _("running")
-        WAITING = "waiting", _("waiting for approval")
+        SLEEPING = "sleeping", _("waiting for background calls")  # Claude's turn is over.
+        WAITING = "waiting", _("waiting for approval")  # Nothing can go on until a person acts.
         DONE = "done", _("done")
         STOPPED = "stopped", _("stopped")
         FAILED = "failed", _("failed")
         PAUSED = "paused", _("at the step limit")
 
-    UNFINISHED = (State.RUNNING, State.WAITING)
+    AT_WORK = (State.RUNNING, State.SLEEPING)  # It needs an owner.
+    UNFINISHED = (*AT_WORK, State.WAITING)
     OWNERSHIP_FIELDS = frozenset({"epoch", "writes", "lease_until", "crashes"})  # No page shows them.
 
     conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="runs")
@@ -75,15 +98,16 @@ class Run(models.Model):
     has_pending = models.BooleanField(default=False)  # Whether a message waits for its turn.
     has_server_calls = models.BooleanField(default=False)  # If so, one of them may still lack its result.
     open_calls = JSONTextField(default=list)  # Background ToolCalls whose final results Claude hasn't got.
-    # Claude's turn is over, and the run would be in this state but for those calls. It sleeps meanwhile.
-    sleeps_as = models.CharField(max_length=16, choices=State, blank=True)
     slept_at = models.DateTimeField(null=True)
-    reason = models.CharField(max_length=40, blank=True)  # A Reason.
+    # Why it is retrying, or for the log, why it ended. Pages read each turn's `Ending` instead.
+    reason = models.CharField(max_length=40, blank=True)
     detail = models.TextField(blank=True)
     retries = models.IntegerField(default=0)
     retry_at = models.DateTimeField(null=True)
     # The message that it goes on from, or at which it ended.
     head = models.ForeignKey(Message, models.SET_NULL, null=True, related_name="+")
+    # Set for Present's comparison: the id of the leaf that is shown again when it ends, or 0 to stay.
+    returns_to = models.BigIntegerField(null=True)
     # Each new owner raises the epoch, and each write checks it. See chatapp.runs.ownership.
     epoch = models.IntegerField(default=0)
     writes = models.IntegerField(default=0)  # By the present owner.
@@ -100,7 +124,7 @@ class Run(models.Model):
         constraints = [
             models.UniqueConstraint(
                 fields=["conversation"],
-                condition=models.Q(state__in=["running", "waiting"]),
+                condition=models.Q(state__in=["running", "sleeping", "waiting"]),
                 name="one_unfinished_run",
             )
         ]
@@ -109,9 +133,16 @@ class Run(models.Model):
         return f"run {self.pk}"
 
     @property
-    def can_go_on(self) -> bool:
-        state = self.sleeps_as or self.state
-        return state in (self.State.FAILED, self.State.PAUSED) or self.reason == Reason.EMPTY
+    def ending(self) -> Ending | None:
+        """Of the turn at its head. If an unfinished run has one, only background calls keep it going."""
+        return Ending.of(self.head)
+
+    @property
+    def public_state(self) -> str:
+        """For programs and exports, a run that sleeps is still running."""
+        if self.state == self.State.SLEEPING:
+            return self.State.RUNNING
+        return self.state
 
     @property
     def branch(self) -> Branch:

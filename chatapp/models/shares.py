@@ -4,8 +4,7 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
-from chatapp.models.branch import Branch
-from chatapp.models.conversations import Conversation, Message
+from chatapp.models.conversations import Branch, Conversation, Message
 from chatapp.models.fields import JSONTextField
 from chatapp.models.people import new_token
 

@@ -11,7 +11,7 @@ from django.core.files.storage import default_storage
 from chatapp import charsets
 from chatapp.claude import media
 from chatapp.claude.blocks import Json, text_block
-from chatapp.models.branch import Branch
+from chatapp.models.conversations import Branch
 from tools.files import hash_of
 
 

@@ -1,14 +1,16 @@
 """The log of tool calls."""
 
-from typing import Literal, Self
+from functools import cached_property
+from typing import Self
 
+from django.conf import settings
 from django.db import models
 from django.db.models.functions import Left
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from chatapp.claude.async_calls import WAIT
-from chatapp.claude.blocks import Json, to_json
+from chatapp.claude.blocks import to_json
 from chatapp.models.conversations import Conversation, Message
 from chatapp.models.fields import JSONTextField
 from chatapp.models.runs import Run
@@ -27,7 +29,7 @@ class ToolCall(models.Model):
 
     class State(models.TextChoices):
         QUEUED = "queued", _("queued")
-        AWAITING_APPROVAL = "awaiting_approval", _("needs you")
+        WAITING = "awaiting_approval", _("needs you")
         RUNNING = "running", _("running")
         SUCCESS = "success", _("success")
         ERROR = "error", _("error")
@@ -43,7 +45,7 @@ class ToolCall(models.Model):
         REPLACED = "replaced", _("result written by a person")
 
     OWN_INPUT = (Origin.EDITED, Origin.REPLACED)  # Its input may differ from its block's.
-    UNFINISHED = (State.QUEUED, State.AWAITING_APPROVAL, State.RUNNING)
+    UNFINISHED = (State.QUEUED, State.WAITING, State.RUNNING)
     FAILED = (State.ERROR, State.INTERRUPTED)
     # A result that a person wrote says nothing about the tool.
     MADE_HERE = models.Q(is_imported=False) & ~models.Q(origin=Origin.REPLACED)
@@ -63,8 +65,7 @@ class ToolCall(models.Model):
     # A call of a background tool or of the wait tool, in answer to a request that declared the latter.
     is_async = models.BooleanField(default=False)
     is_cancellable = models.BooleanField(default=False)  # Its tool was a background one when it started.
-    is_question = models.BooleanField(default=False)  # It waits for the user's answer, which is its result.
-    need = JSONTextField(default=dict)  # A tools.needs.Need: what it waits for, or last waited for.
+    has_waited = models.BooleanField(default=False)  # If not, it has no Wait, and nobody need look for one.
     cancel_requested = models.BooleanField(default=False)
     ended_late = models.BooleanField(default=False)  # After Stop or its timeout: Claude first got an error.
     origin = models.CharField(_("changed"), max_length=16, choices=Origin, blank=True)
@@ -115,32 +116,41 @@ class ToolCall(models.Model):
         return self.state not in self.UNFINISHED
 
     @property
-    def waits_for(self) -> Literal["", "approval", "answer", "connection", "secret"]:
-        """What it needs from its user now. `need` has the details, unless it is an approval or ask_user."""
-        if self.state != self.State.AWAITING_APPROVAL:
-            return ""
-        return "answer" if self.is_question else self.need.get("kind", "approval")
+    def is_executing(self) -> bool:
+        """Its tool is at work. That can go on during a wait, if a server asks over the open request."""
+        if self.state == self.State.WAITING:
+            return self.started_at is not None
+        return self.state == self.State.RUNNING and not self.is_wait_tool
+
+    @cached_property
+    def wait_rows(self) -> list["Wait"]:
+        """Oldest first. `chatapp.waits.of` gives each its kind's rules."""
+        if not self.has_waited:
+            return []
+        return list(self.waits.order_by("pk"))
 
     @property
-    def open_question(self) -> tuple[str, Json]:
-        """The key and the parameters of the first of a server's questions that has no response yet."""
-        answered = self.need.get("responses", {})
-        return next((key, each) for key, each in self.need["questions"].items() if key not in answered)
-
-    @property
-    def answers(self) -> list[dict[str, str]]:
-        """Each of its server's questions that the user has answered, or declined with a blank answer."""
-        return list(self.need.get("history", []))
-
-    @answers.setter
-    def answers(self, history: list[dict[str, str]]) -> None:
-        self.need = self.need | {"history": history} if history else self.need
-
-    @property
-    def is_live(self) -> bool:
-        """Its server has asked over the open request, so it is under way even while it waits."""
-        return "live" in self.need and not self.is_finished
-
-    @property
-    def is_wait(self) -> bool:
+    def is_wait_tool(self) -> bool:
+        """A call of the API's `wait` tool is only a row: nothing executes for it."""
         return self.is_async and self.name == WAIT
+
+
+class Wait(models.Model):
+    """One thing that a call has needed from a person. `chatapp.waits` has a class for each kind.
+
+    A call is in the state WAITING for as long as it has one that isn't settled. If it ends meanwhile, as at
+    Stop, that one stays unsettled.
+    """
+
+    call = models.ForeignKey(ToolCall, models.CASCADE, related_name="waits")
+    kind = models.CharField(max_length=40)
+    asked_of = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    request = JSONTextField(default=dict)
+    response = JSONTextField(default=dict)
+    settled_at = models.DateTimeField(null=True)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"{self.kind} for call {self.call_id}"

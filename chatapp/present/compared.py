@@ -3,7 +3,6 @@
 from chatapp.models import Branch
 from chatapp.present.outline import Outline
 from chatapp.render.viewer import Viewer
-from chatapp.toolbox.options import Options
 
 
 def messages_beside(branch: Branch) -> list[int]:
@@ -12,7 +11,7 @@ def messages_beside(branch: Branch) -> list[int]:
     shown = set(branch.messages().values_list("pk", flat=True))
     found: set[int] = set()
     for run in branch.conversation.runs.all():
-        came_from = Options.of(run).returns_to
+        came_from = run.returns_to
         if came_from is None or run.head_id is None or run.head_id not in outline:
             continue
         question, *answer = outline.turn_to(run.head_id)

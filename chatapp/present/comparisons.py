@@ -15,7 +15,7 @@ from chatapp.db.changes import changing_own
 from chatapp.errors import Refused
 from chatapp.models import Assistant, Conversation, Message, ModelCall, ToolCall
 from chatapp.runs import lifecycle
-from chatapp.toolbox.options import IS_COMPARISON, Options, default_model, has_credentials, models_for
+from chatapp.toolbox.options import Options, default_model, has_credentials, models_for
 
 
 def side_effects(turn: Sequence[Message]) -> list[str]:
@@ -47,7 +47,7 @@ def start(
         if last is None:
             raise Refused(_("That version doesn't exist."))
         turn = list(conversation.branch(last.pk).messages(from_depth=last.depth))
-        since = conversation.runs.filter(IS_COMPARISON, pk__gt=seen_run_id)
+        since = conversation.runs.filter(returns_to__isnull=False, pk__gt=seen_run_id)
         if since.filter(Q(head=turn[0]) | Q(head__parent=turn[0]) | Q(model_calls__leaf=turn[0])).exists():
             return
         if lifecycle.unfinished_run(conversation):
@@ -57,8 +57,10 @@ def start(
         if not is_confirmed and side_effects(turn):
             raise Refused(_("That could repeat a side effect. Reload the page to be asked."))
         limits.check_send_rate(user)
-        options = replace(_options_of(turn, plain), parallel=False, returns_to=conversation.leaf_id)
-        branches.answer_again(conversation, turn, options)
+        shown_leaf_id = conversation.leaf_id
+        run = branches.answer_again(conversation, turn, replace(_options_of(turn, plain), parallel=False))
+        run.returns_to = shown_leaf_id
+        run.save(update_fields=["returns_to"])
 
 
 def _options_of(turn: Sequence[Message], plain: Options) -> Options:

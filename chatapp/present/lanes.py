@@ -47,7 +47,7 @@ def of(recording: Recording) -> list[Lane]:
 
 def _lane(recording: Recording, call: ToolCall, difference: str) -> Lane:
     bars = []
-    is_waiting = call.state == ToolCall.State.AWAITING_APPROVAL
+    is_waiting = call.state == ToolCall.State.WAITING
     if recording.is_timed and call.created_at and (call.decided_at or is_waiting):
         bars.append(_bar(recording, "wait", (call.created_at, call.decided_at or recording.now)))
     if ran := recording.span_of_call(call):

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from chatapp.models import Branch, Message, ToolCall
+from chatapp.models.conversations import split_into_turns
 from chatapp.render.viewer import Viewer
 
 
@@ -20,9 +21,11 @@ class Outline:
             rows = branch.messages() | rows.filter(pk__in=compared)
         self._parents: dict[int, int | None] = {}
         self._children: dict[int | None, list[int]] = defaultdict(list)
+        self._kinds: dict[int, str] = {}
         self._openings: set[int] = set()
         for pk, parent, kind in rows.order_by("pk").values_list("pk", "parent", "kind"):
             self._parents[pk] = parent
+            self._kinds[pk] = kind
             self._children[parent].append(pk)
             if kind in Message.OPENS_TURN or parent is None:
                 self._openings.add(pk)
@@ -78,9 +81,4 @@ class Outline:
         return sorted(found)
 
     def _turns(self, path: list[int]) -> list[list[int]]:
-        turns: list[list[int]] = []
-        for pk in path:
-            if pk in self._openings:
-                turns.append([])
-            turns[-1].append(pk)
-        return turns
+        return split_into_turns(path, self._kinds.__getitem__)

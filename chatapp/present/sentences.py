@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
+from chatapp import waits
 from chatapp.claude import async_calls
-from chatapp.models import Message, Reason, Run, ToolCall
+from chatapp.models import Ending, Message, Reason, ToolCall
 from chatapp.present.recording import Recording
 from chatapp.render.transcript import notices, timing, trace
 
@@ -45,7 +46,7 @@ def response(recording: Recording, message: Message) -> str:
         )
     if not message.sent_blocks:
         return _("Nothing of this response joins the history.")
-    if recording.entries[message.pk].ended_runs:
+    if recording.entries[message.pk].endings:
         return _("%(model)s writes, and asks for no call.") % words
     if any(call.message_id < message.pk for call in recording.calls):
         return _("%(model)s answers, and asks for no further call.") % words
@@ -72,7 +73,7 @@ def _deed(call: ToolCall) -> str:
         return _("Later, a person asks for %(tools)s to be run again.")
     if not call.decided_at:
         return ""
-    if call.is_question:
+    if waits.is_answered_by_a_person(call):
         return _("A person answers %(tools)s, and that answer is the result.")
     return _("A person approves %(tools)s, which has waited until then.")
 
@@ -141,8 +142,10 @@ def late(calls: Sequence[ToolCall]) -> str:
     return _("The final result of %(tools)s comes late, under its request's tool_use_id.") % _tools(calls)
 
 
-def ending(run: Run) -> str:
-    return _("The run is stopped here.") if run.reason == Reason.STOPPED else notices.explain(run)
+def ending(how: Ending) -> str:
+    if how.reason == Reason.STOPPED:
+        return _("The run is stopped here.")
+    return notices.explain(how)
 
 
 def _tools(calls: Iterable[ToolCall]) -> dict[str, str]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from chatapp import waits
 from chatapp.claude import async_calls
 from chatapp.models import Message, ToolCall
 from chatapp.present import sentences
@@ -25,7 +26,7 @@ def of(recording: Recording) -> list[Step]:
     for message, following in zip(recording.messages, [*recording.messages[1:], None], strict=True):
         found = list(_for_message(recording, message, following))
         if following is None or following.shown_in != message.shown_in:
-            found += [Step(sentences.ending(run)) for run in recording.entries[message.shown_in].ended_runs]
+            found += [Step(sentences.ending(each)) for each in recording.entries[message.shown_in].endings]
         for step in found:
             steps.append(replace(step, end=max(step.end, steps[-1].end if steps else 0)))
     steps = steps or [Step(sentences.response(recording, recording.messages[0]))]
@@ -70,14 +71,14 @@ def _results(recording: Recording, message: Message, sent: float) -> Iterator[St
     still_open = {block["tool_use_id"] for block in message.blocks if async_calls.is_running(block)}
     if ran := [call for call in calls if call.tool_use_id not in still_open and _runs(recording, call)]:
         yield Step(sentences.running(recording, ran), _end_of(recording, ran))
-    if waiting := [call for call in calls if call.state == ToolCall.State.AWAITING_APPROVAL]:
+    if waiting := [call for call in calls if call.state == ToolCall.State.WAITING]:
         yield Step(sentences.waiting(waiting))
     if message.blocks:
         yield Step(sentences.results(message, calls, asker.answered_by is not None), sent, message.pk)
 
 
 def _runs(recording: Recording, call: ToolCall) -> bool:
-    if call.is_question or call.state in (ToolCall.State.DENIED, ToolCall.State.AWAITING_APPROVAL):
+    if waits.is_answered_by_a_person(call) or call.state in (ToolCall.State.DENIED, ToolCall.State.WAITING):
         return False
     if call.origin == ToolCall.Origin.REPLACED:
         return False

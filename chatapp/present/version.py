@@ -55,8 +55,8 @@ class Version:
     @property
     def ending(self) -> str:
         """Why it ended, if not in the ordinary way."""
-        runs = self.recording.entries[self.recording.messages[-1].shown_in].ended_runs
-        return notices.explain(runs[-1]) if runs else ""
+        endings = self.recording.entries[self.recording.messages[-1].shown_in].endings
+        return notices.explain(endings[-1]) if endings else ""
 
     @property
     def time_cut(self) -> str:

@@ -6,8 +6,9 @@ from uuid import UUID
 from django.contrib.auth.models import AnonymousUser, User
 from django.urls import reverse
 
+from chatapp import waits
 from chatapp.claude.blocks import CALLS, Json, text_block
-from chatapp.models import Conversation, Share, ToolCall
+from chatapp.models import Conversation, Share, ToolCall, Wait
 
 _NEVER_HIDDEN = (
     *("pk", "conversation_id", "message_id", "index", "tool_use_id", "name", "state"),
@@ -42,13 +43,19 @@ class Viewer:
 
     def call(self, call: ToolCall) -> ToolCall:
         """Likewise of an execution. The copy has only `_NEVER_HIDDEN`, so a new field starts hidden."""
-        if self.sees_details or call.is_question:  # A question and its answer are the user's own.
+        if self.sees_details or waits.is_answered_by_a_person(
+            call
+        ):  # A question and its answer are the user's own.
             return call
         shown = ToolCall(**{name: getattr(call, name) for name in _NEVER_HIDDEN})
         shown.head, shown.outputs = "", self.outputs(call)
-        shown.need = call.need if self.can_act else {"kind": call.waits_for}
-        if self.can_act and call.waits_for == "approval":
-            shown.input = call.input
+        wait = waits.current(call)
+        if self.can_act:
+            shown.wait_rows = call.wait_rows
+            if wait and wait.shows_input:
+                shown.input = call.input
+        elif wait:
+            shown.wait_rows = [Wait(kind=wait.name)]
         return shown
 
     def outputs(self, call: ToolCall) -> list[Json]:

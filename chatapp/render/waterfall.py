@@ -9,6 +9,7 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from chatapp import waits
 from chatapp.claude.blocks import short_id
 from chatapp.models import Message, ModelCall, Run, ToolCall
 from chatapp.render import requests
@@ -104,8 +105,8 @@ def _row_of(call: ModelCall) -> str:
 def _tool_spans(calls: list[ToolCall], end: datetime) -> Iterator[Span]:
     for call in calls:
         link = links.to_call(call)
-        if call.decided_at or call.state == ToolCall.State.AWAITING_APPROVAL:
-            label = _("Question") if call.is_question else _("Approval")
+        if call.decided_at or call.state == ToolCall.State.WAITING:
+            label = _("Question") if waits.is_answered_by_a_person(call) else _("Approval")
             yield Span("pause", label, call.name, call.created_at, call.decided_at or end, link)
         notes = [str(call.get_state_display()), short_id(call.tool_use_id)]
         if call.ahead_until and call.started_at:

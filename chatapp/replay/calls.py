@@ -28,7 +28,7 @@ def tool_for(
     found = Comparison(_subject(call))
     if call.name in skip:
         return found.ending(Verdict.SKIPPED, "It is named by --skip.")
-    if not call.read_only or call.is_question:
+    if not call.read_only:
         return found.ending(Verdict.SKIPPED, "It wasn't recorded as a read-only call that ran.")
     if call.origin == ToolCall.Origin.REPLACED or call.state not in ("success", "error"):
         return found.ending(Verdict.SKIPPED, "The recorded result isn't the tool's own.")
@@ -53,7 +53,7 @@ async def rerun(turn: RecordedTurn, call: ToolCall, tool: Tool, executor: Execut
     outcome = await executor.run(tool, given, context)
     if outcome.need:
         return Comparison(_subject(call)).ending(
-            Verdict.SKIPPED, f"It needs its user's {outcome.need['kind']}."
+            Verdict.SKIPPED, f"It would wait for its user: {outcome.need.kind}."
         )
     # No conversation has this id, so `keep` deletes the files once it has described them.
     kept = await asyncio.to_thread(outputs.keep, uuid4(), outcome)

@@ -1,6 +1,7 @@
 """Calls that go on after their first result, and Claude's `wait` for them."""
 
 import json
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 
 from django.utils import timezone
@@ -34,33 +35,32 @@ def open_on(branch: Branch) -> list[int]:
     return [pk for pk, result in last.items() if async_calls.is_running(result)]
 
 
-def is_executing(call: ToolCall) -> bool:
-    """A wait is only a row: nothing executes for it."""
-    return call.is_live or (call.state == ToolCall.State.RUNNING and not call.is_wait)
+def executing(calls: Iterable[ToolCall]) -> list[ToolCall]:
+    return [call for call in calls if call.is_executing]
 
 
 def is_full(calls: list[ToolCall]) -> bool:
-    return sum(call.is_async and is_executing(call) for call in calls) >= MOST_OPEN
+    return sum(call.is_async and call.is_executing for call in calls) >= MOST_OPEN
 
 
 def deadline(call: ToolCall) -> datetime | None:
     """When a running async call stops holding Claude up: a wait is over, and any other gets `running`."""
     if not (call.is_async and call.started_at and call.state == ToolCall.State.RUNNING):
         return None
-    return call.started_at + timedelta(seconds=_asked_for(call) if call.is_wait else GRACE_SECONDS)
+    return call.started_at + timedelta(seconds=_asked_for(call) if call.is_wait_tool else GRACE_SECONDS)
 
 
 def is_due(call: ToolCall) -> bool:
     return (at := deadline(call)) is not None and at <= timezone.now()
 
 
-def end_waits(run: Run, calls: list[ToolCall]) -> None:
-    others = [call for call in calls if call.is_async and not call.is_wait]
+def end_wait_tool_calls(run: Run, calls: list[ToolCall]) -> None:
+    others = [call for call in calls if call.is_async and not call.is_wait_tool]
     ended = ", ".join(call.tool_use_id for call in others if call.is_finished)
     going = ", ".join(call.tool_use_id for call in others if not call.is_finished)
     news = [f"Ended: {ended}."] if ended else []
     news += ["The user has written."] if run.has_pending else []
-    waits = [call for call in calls if call.is_wait and call.state == ToolCall.State.RUNNING]
+    waits = [call for call in calls if call.is_wait_tool and call.state == ToolCall.State.RUNNING]
     if news or not going or any(map(is_due, waits)):
         cause = " ".join(news) or ("The time is up." if going else "Nothing is running.")
         outcome = Outcome("success", f"{cause} Still running: {going}." if going else cause)

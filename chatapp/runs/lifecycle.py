@@ -5,11 +5,22 @@ from dataclasses import asdict
 from django.conf import settings
 from django.utils import timezone
 
-from chatapp.claude.blocks import Json
+from chatapp import waits
 from chatapp.db import events
 from chatapp.db.changes import stamp
-from chatapp.models import Assistant, Conversation, Message, ModelCall, Reason, Run, SearchEntry, ToolCall
-from chatapp.runs import background, endings, responses, results
+from chatapp.models import (
+    Assistant,
+    Conversation,
+    Ending,
+    Message,
+    ModelCall,
+    Reason,
+    Run,
+    SearchEntry,
+    ToolCall,
+)
+from chatapp.runs import background, responses, results
+from chatapp.toolbox import call_errors
 from chatapp.toolbox.options import Options
 from tools.results import Outcome
 
@@ -66,7 +77,7 @@ def start(run: Run, options: Options) -> None:
     run.options = asdict(options)
     run.save()
     _take_up(run, options)
-    if run.reason:
+    if run.ending:
         run.save()
     wake(run.conversation)
 
@@ -96,9 +107,14 @@ def wake(conversation: Conversation) -> None:
 
 def resume(run: Run) -> None:
     """A person has done something that the run may have waited for."""
-    run.state = Run.State.RUNNING
+    set_to_work(run)
     run.save(update_fields=["state", "stop_requested", "has_pending"])
     wake(run.conversation)
+
+
+def set_to_work(run: Run) -> None:
+    """Make it one that needs an owner, who finds out whether it must still wait for a person."""
+    run.state = Run.State.SLEEPING if run.ending else Run.State.RUNNING
 
 
 def let_go(run: Run) -> None:
@@ -109,7 +125,7 @@ def let_go(run: Run) -> None:
 
 def hand_over(run: Run) -> None:
     """At a shutdown. Even a run that waits for approval needs the next server, for its background calls."""
-    run.state = Run.State.RUNNING
+    set_to_work(run)
     let_go(run)
 
 
@@ -119,24 +135,37 @@ def end_turn(run: Run, state: Run.State, reason: str = "", detail: str = "") -> 
         end(run, state, reason, detail)
         return
     _close_head(run)
-    run.sleeps_as, run.reason, run.detail, run.retry_at = state, reason, detail, None
+    _set_ending(run, Ending(state, reason, detail, Options.of(run).model))
+    run.state = Run.State.SLEEPING
     run.slept_at = timezone.now()
-    if reason:
-        _set_notice(run, {"state": state, "reason": reason, "detail": detail, "options": run.options})
+    forget_retries(run)
 
 
 def wake_from_sleep(run: Run) -> None:
-    if run.reason in (Reason.STEP_LIMIT, Reason.SPENDING_LIMIT):  # If it still holds, it is said again below.
-        _set_notice(run, {})
-    run.sleeps_as, run.reason, run.detail, run.retries = "", "", "", 0
+    """The caller then adds what woke it: a late result, or a user's message."""
+    if run.ending and run.ending.reason in (Reason.STEP_LIMIT, Reason.SPENDING_LIMIT):
+        _set_ending(run, None)  # If the limit still holds, it ends the turn again further down.
+    run.state = Run.State.RUNNING
+
+
+def forget_retries(run: Run) -> None:
+    run.retries = 0
+    run.retry_at = None
+    run.reason = ""
+    run.detail = ""
 
 
 def end(run: Run, state: Run.State, reason: str = "", detail: str = "", is_copy: bool = False) -> None:
     """End the run wherever it stands, leaving a valid history. `reason` is a Reason. The caller saves it."""
     _close_head(run)
     background.deliver(run, _end_calls(background.load(run)))
-    run.state, run.sleeps_as, run.reason, run.detail = state, "", reason, detail
-    run.ended_at, run.retry_at = timezone.now(), None
+    if reason:
+        _set_ending(run, Ending(state, reason, detail, Options.of(run).model))
+    run.state = state
+    run.reason = reason
+    run.detail = detail
+    run.retry_at = None
+    run.ended_at = timezone.now()
     if settings.TRACES.is_on and not is_copy:
         run.endings.create(
             state=state, reason=reason, detail=detail, ended_at=run.ended_at, send_at=run.ended_at
@@ -147,8 +176,8 @@ def end(run: Run, state: Run.State, reason: str = "", detail: str = "", is_copy:
         run.save()  # A conversation can have only one unfinished run.
         if waiting := _pending(run.conversation):
             begin(run.conversation, waiting[0], has_pending=len(waiting) > 1)
-    elif leaf_id := run.options.get("returns_to"):  # An imported run may name another database's message.
-        run.conversation.switch_to(run.conversation.messages.filter(pk=leaf_id).first() or run.head)
+    elif run.returns_to:
+        run.conversation.switch_to(run.conversation.messages.get(pk=run.returns_to))
 
 
 def _close_head(run: Run) -> None:
@@ -158,38 +187,52 @@ def _close_head(run: Run) -> None:
         results.close(run.branch, answers, _end_calls(results.load(answers.results.all())))
     if run.has_server_calls:
         for call in run.tool_calls.filter(by_server=True, state=ToolCall.State.RUNNING):
-            results.record(call, endings.NO_SERVER_RESULT)
+            results.record(call, call_errors.NO_SERVER_RESULT)
     if run.head and run.head.role == "user" and run.head.children.filter(state=Message.State.DONE).exists():
         # Regenerate ended before any response. An empty one keeps its notice off the other versions.
         run.append(Message(kind=Message.Kind.ASSISTANT))
 
 
 def _end_calls(calls: list[ToolCall]) -> list[ToolCall]:
-    def outcome(call: ToolCall) -> Outcome:
-        if call.is_live:
-            return endings.SERVER_STOPPED
-        if call.state != ToolCall.State.RUNNING:
-            return endings.QUESTION_ENDED if "request_state" in call.need else endings.NOT_STARTED
-        return endings.WAIT_ENDED if call.is_wait else endings.SERVER_STOPPED
-
-    results.save([results.end(call, outcome(call)) for call in calls if not call.is_finished])
+    results.save([results.end(call, _error_for(call)) for call in calls if not call.is_finished])
     return calls
 
 
-def _set_notice(run: Run, notice: Json) -> None:
-    if run.head and run.head.notice != notice:
-        run.head.notice = notice
-        run.head.save(update_fields=["notice", "revision"])
+def _error_for(unfinished: ToolCall) -> Outcome:
+    if unfinished.is_executing:
+        return call_errors.SERVER_STOPPED
+    if unfinished.state == ToolCall.State.RUNNING:
+        return call_errors.WAIT_ENDED
+    if any(wait.follows_a_start for wait in waits.of(unfinished)):
+        return call_errors.QUESTION_ENDED
+    return call_errors.NOT_STARTED
+
+
+def _set_ending(run: Run, ending: Ending | None) -> None:
+    if run.head and run.ending != ending:
+        run.head.ending = asdict(ending) if ending else {}
+        run.head.save(update_fields=["ending", "revision"])
+
+
+def forget_ending(message: Message) -> None:
+    """Before a user's message is answered again. Its ending would show on every version of the answer."""
+    message.conversation.runs.filter(head=message).update(head=None)
+    if message.ending:
+        message.ending = {}
+        message.save(update_fields=["ending", "revision"])
 
 
 def reopen(run: Run, options: Options) -> None:
     """Retry or Continue: the run goes on from its last good message."""
-    _set_notice(run, {})
+    _set_ending(run, None)
     run.conversation.ratings.filter(message=run.head).delete()  # The rated answer is replaced.
     is_paused = ModelCall.objects.filter(response=run.head, stop_reason="pause_turn").exists()
     if run.head and run.head.kind == Message.Kind.ASSISTANT and not is_paused:
         responses.discard(run, run.head)
-    wake_from_sleep(run)
-    run.state, run.stop_requested, run.ended_at = Run.State.RUNNING, False, None
-    run.steps = run.crashes = 0
+    forget_retries(run)
+    run.state = Run.State.RUNNING
+    run.stop_requested = False
+    run.ended_at = None
+    run.steps = 0
+    run.crashes = 0
     start(run, options)

@@ -104,7 +104,8 @@ def finish(
     if failure and not run.stop_requested:
         retries.retry_or_fail(run, message, call, plan, failure)
     elif not run.stop_requested:
-        run.steps, run.retries, run.reason, run.detail = run.steps + 1, 0, "", ""
+        run.steps += 1
+        lifecycle.forget_retries(run)
         _follow_stop_reason(run, message, response)
     return steps.next_step(run, news, asked + going_on, starts)
 

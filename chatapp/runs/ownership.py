@@ -15,14 +15,14 @@ from django.utils import timezone
 from chatapp.db.changes import changing_run, runs_where
 from chatapp.db.prepared import slot
 from chatapp.models import Message, Run, ToolCall
-from chatapp.runs import recovery, steps
+from chatapp.runs import lifecycle, recovery, steps
 from chatapp.runs.tool_calls import News
 
 # With a sweep every 2 s, a dead owner's run is taken over within 12 s.
 LEASE_SECONDS = 10
 
 # A run that waits for approval has a lease only while it has background calls going.
-_UNOWNED = Q(state=Run.State.RUNNING, lease_until=None) | Q(state__in=Run.UNFINISHED, lease_until__lt=Now())
+_UNOWNED = Q(state__in=Run.AT_WORK, lease_until=None) | Q(state__in=Run.UNFINISHED, lease_until__lt=Now())
 _UNOWNED_RUN, _OWNED_RUN = runs_where(_UNOWNED), runs_where(Q(pk=slot("run"), epoch=slot("epoch")))
 
 
@@ -44,11 +44,11 @@ def claim(conversation_id: UUID) -> Claim | None:
     with suppress(Run.DoesNotExist), changing_run(conversation_id, _UNOWNED_RUN) as run:
         has_crashed = run.lease_until is not None  # An owner that leaves in good order clears it.
         run.epoch, run.writes, run.lease_until = run.epoch + 1, 0, _deadline()
-        run.state = Run.State.RUNNING
+        lifecycle.set_to_work(run)
         recovery.recover(run, has_crashed)
         is_new = run.epoch == 1 and not (run.open_calls or run.open_message(Message.Kind.RESULTS))
         step = steps.next_step(run, News(), []) if is_new else None
-        if run.state == Run.State.RUNNING:
+        if run.state in Run.AT_WORK:
             return Claim(conversation_id, run.pk, run.epoch, run.conversation.owner, step)
     return None
 

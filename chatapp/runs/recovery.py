@@ -4,8 +4,8 @@ from uuid import UUID
 
 from chatapp.db.changes import changing
 from chatapp.models import Message, Reason, Run, ToolCall
-from chatapp.runs import background, endings, lifecycle, responses, results
-from chatapp.toolbox import permissions
+from chatapp.runs import background, lifecycle, responses, results, waiting
+from chatapp.toolbox import call_errors, permissions
 
 # A run that has been resumed this often probably is what kills the server.
 MAX_CRASHES = 3
@@ -14,8 +14,8 @@ MAX_CRASHES = 3
 def recover(run: Run, has_crashed: bool) -> None:
     """Tidy up after a former owner, so that the loop can go on as if nothing had happened."""
     run.crashes += has_crashed
-    for call in filter(background.is_executing, background.load(run)):
-        results.record(call, endings.SERVER_STOPPED)
+    for call in background.executing(background.load(run)):
+        results.record(call, call_errors.SERVER_STOPPED)
     if run.crashes > MAX_CRASHES:
         lifecycle.end(run, Run.State.FAILED, Reason.CRASHES)
     elif run.stop_requested:
@@ -27,13 +27,15 @@ def recover(run: Run, has_crashed: bool) -> None:
         responses.discard(run, response)
     elif answers := run.open_message(Message.Kind.RESULTS):
         tools = permissions.for_run(run).tools
-        for call in filter(background.is_executing, results.load(answers.results.all())):
+        for call in background.executing(results.load(answers.results.all())):
             if call.read_only and call.name in tools and tools[call.name].read_only:
-                call.state, call.started_at, call.progress = ToolCall.State.QUEUED, None, ""
-                call.need = {}
+                waiting.follow_live_question(call, None, run.conversation.owner)
+                call.state = ToolCall.State.QUEUED
+                call.started_at = None
+                call.progress = ""
                 call.save()
             else:
-                results.record(call, endings.SERVER_STOPPED)
+                results.record(call, call_errors.SERVER_STOPPED)
 
 
 def stop_copied_run(conversation_id: UUID) -> None:
@@ -45,7 +47,7 @@ def stop_copied_run(conversation_id: UUID) -> None:
         lifecycle.return_pending(conversation)
         if run := lifecycle.unfinished_run(conversation):
             for call in run.tool_calls.filter(state__in=ToolCall.UNFINISHED, by_server=False):
-                results.record(call, endings.COPIED)
+                results.record(call, call_errors.COPIED)
             run.has_server_calls = True  # An export says neither this nor which calls are open.
             run.open_calls = background.open_on(run.branch)
             lifecycle.end(run, Run.State.STOPPED, Reason.STOPPED, is_copy=True)

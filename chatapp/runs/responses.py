@@ -10,7 +10,8 @@ from chatapp.claude.blocks import CALLS, SERVER_CALLS, Json, to_json
 from chatapp.claude.server_results import server_outcome
 from chatapp.claude.stream import BadInput, Content
 from chatapp.models import Message, ModelCall, Run, SearchEntry, ToolCall
-from chatapp.runs import endings, results
+from chatapp.runs import results
+from chatapp.toolbox import call_errors
 from tools.results import failed
 from tools.text import shorten
 
@@ -80,7 +81,7 @@ def end_early_calls(calls: list[ToolCall], are_used: bool) -> None:
         SearchEntry.objects.filter(call__in=calls).delete()
         for call in calls:
             call.images, call.outputs = [], []
-        results.save([results.end(call, endings.NOT_USED, call.ended_at) for call in calls])
+        results.save([results.end(call, call_errors.NOT_USED, call.ended_at) for call in calls])
 
 
 def checkpoint(message_id: int, content: Content) -> None:
@@ -118,7 +119,7 @@ def _add_call(run: Run, message: Message, index: int, bad: BadInput | None, stop
     call = call_for(run, message, index)
     call.input = bad.text if bad else call.input
     if index in message.withheld and (bad or not call.by_server):
-        results.record(call, endings.RESPONSE_CUT)
+        results.record(call, call_errors.RESPONSE_CUT)
     elif call.by_server:  # Once its block is whole it runs, whatever becomes of the response.
         call.state, run.has_server_calls = ToolCall.State.RUNNING, True
         call.save()

@@ -11,7 +11,7 @@ from chatapp.claude.blocks import Json, parse_input, result_block, text_block, t
 from chatapp.db.changes import stamp
 from chatapp.models import Branch, Message, Run, SearchEntry, ToolCall, search
 from chatapp.models.tool_calls import ToolCallQuerySet
-from chatapp.runs import endings
+from chatapp.toolbox import call_errors
 from chatapp.toolbox.options import provider
 from tools.results import Outcome
 from tools.text import shorten
@@ -57,7 +57,7 @@ def end(call: ToolCall, outcome: Outcome, ended_at: datetime | None = None) -> T
     """The caller saves it."""
     set_outcome(call, outcome)
     call.ended_at = ended_at or timezone.now()
-    if call.started_at and outcome not in endings.OF_UNKNOWN_LENGTH:
+    if call.started_at and outcome not in call_errors.OF_UNKNOWN_LENGTH:
         call.seconds = (call.ended_at - call.started_at).total_seconds()
     return call
 

@@ -57,7 +57,7 @@ def charge(
 ) -> None:
     if call.model != demo.MODEL:
         measure(call, response, tokens_about)
-        conversation.add_usage(call)
+        call.add_to_total(conversation)
         add_to_today(conversation.owner_id, call)
 
 
@@ -73,7 +73,7 @@ def charge_dropped(call: ModelCall, response: Response, tokens_about: Callable[[
     try:
         with changing(call.conversation_id) as conversation:
             if is_unpaid := bool(ModelCall.objects.filter(**same).update(**figures)):
-                conversation.add_usage(call)
+                call.add_to_total(conversation)
                 conversation.render_anew()
     except Conversation.DoesNotExist:
         is_unpaid = bool(ModelCall.objects.filter(**same).update(**figures))

@@ -7,6 +7,7 @@ from datetime import datetime
 from django.conf import settings
 from django.utils import timezone
 
+from chatapp import waits
 from chatapp.db.changes import stamp
 from chatapp.models import Message, Reason, Run, ToolCall
 from chatapp.runs import background, lifecycle, results, spending, tool_calls
@@ -54,12 +55,12 @@ def next_step(run: Run, news: News, calls: list[ToolCall], starts: Sequence[Star
         _answer(run, answers, calls)
     # A turn that can't go on ends. A result or a message may begin another.
     while run.state in Run.UNFINISHED:
-        if run.sleeps_as and not (run.has_pending or background.ready(run, calls)):
-            run.state = Run.State.WAITING if any(call.waits_for for call in calls) else Run.State.RUNNING
-            return _wait(run, news, step)
-        if run.sleeps_as:
-            run.state = Run.State.RUNNING
+        if run.ending and (run.has_pending or background.ready(run, calls)):
             _wake(run, calls)
+        elif run.ending:
+            needs_a_person = any(call.state == ToolCall.State.WAITING for call in calls)
+            run.state = Run.State.WAITING if needs_a_person else Run.State.SLEEPING
+            return _wait(run, news, step)
         elif news.is_draining or (run.retry_at and run.retry_at > timezone.now()):
             return _wait(run, news, step, run.retry_at)
         elif run.steps >= settings.LIMITS.max_steps:
@@ -72,14 +73,14 @@ def next_step(run: Run, news: News, calls: list[ToolCall], starts: Sequence[Star
 
 
 def running_among(calls: list[ToolCall]) -> frozenset[int]:
-    return frozenset(call.pk for call in calls if background.is_executing(call))
+    return frozenset(call.pk for call in calls if call.is_executing)
 
 
 def _holding_claude_up(run: Run, calls: list[ToolCall]) -> list[ToolCall]:
-    background.end_waits(run, calls)
+    background.end_wait_tool_calls(run, calls)
     holding = [call for call in calls if not call.is_finished and not background.is_due(call)]
-    states = {call.state for call in holding if not call.is_wait}
-    run.state = Run.State.WAITING if states == {ToolCall.State.AWAITING_APPROVAL} else Run.State.RUNNING
+    states = {call.state for call in holding if not call.is_wait_tool}
+    run.state = Run.State.WAITING if states == {ToolCall.State.WAITING} else Run.State.RUNNING
     return holding
 
 
@@ -88,7 +89,8 @@ def _answer(run: Run, answers: Message, calls: list[ToolCall]) -> None:
     results.close(run.branch, answers, asked)
     background.keep_open(run, [call for call in asked if not call.is_finished])
     if run.has_pending and any(
-        call.state == ToolCall.State.DENIED or call.is_wait or call.is_question for call in asked
+        call.state == ToolCall.State.DENIED or call.is_wait_tool or waits.is_answered_by_a_person(call)
+        for call in asked
     ):
         # Claude reads the user's message together with these results.
         lifecycle.end_turn(run, Run.State.DONE)

@@ -11,11 +11,15 @@ from django.utils import timezone
 from chatapp.claude.blocks import Json, to_json
 from chatapp.claude.stream import Content
 from chatapp.models import Run, ToolCall
-from chatapp.runs import background, endings, needs, responses, results
-from chatapp.toolbox import catalog, permissions
+from chatapp.runs import background, responses, results, waiting
+from chatapp.toolbox import call_errors, catalog, permissions
 from chatapp.toolbox.options import Options
+from chatapp.waits import server_question
+from chatapp.waits.approval import Approval
+from chatapp.waits.connection import Connection
+from chatapp.waits.question import Question
 from tools.definition import Tool
-from tools.needs import Need
+from tools.needs import Answers, Need
 from tools.results import Outcome, failed, raised
 
 _TOO_MANY = failed(
@@ -33,7 +37,7 @@ class Start:
     tool: Tool
     input: Json
     time_zone: str
-    resumed: Need
+    answers: Answers
 
 
 @dataclass(frozen=True)
@@ -63,46 +67,60 @@ class News:
 
 def store(run: Run, news: News, calls: list[ToolCall]) -> None:
     """Store the reports. A call that is still going ends here if the user has pressed Stop or Cancel."""
-    reports, changed = {report.call_id: report for report in news.reports}, []
+    reports = {report.call_id: report for report in news.reports}
+    owner = run.conversation.owner
+    ended = []
     for call in calls:
-        if report := reports.get(call.pk):
-            call.started_at, call.progress = report.started_at, report.progress
-        if report and report.outcome and (need := report.outcome.need):
-            changed.append(needs.wait_for(call, need))
-            needs.pass_if_entered(run, call)
-            if need["kind"] == "connection":
-                catalog.note_accounts(need["server"])
+        report = reports.get(call.pk)
+        if report:
+            call.started_at = report.started_at
+            call.progress = report.progress
+        if report and report.outcome and report.outcome.need:
+            waiting.follow_live_question(call, None, owner)
+            waiting.begin(call, report.outcome.need, owner)
+            if report.outcome.need.kind == Connection.name:
+                catalog.note_accounts(report.outcome.need.requests[0]["server"])
         elif report and report.outcome:
-            call.images, call.outputs = list(report.images), list(report.outputs)
+            call.images = list(report.images)
+            call.outputs = list(report.outputs)
             call.result_words = report.result_words
-            changed.append(results.end(call, report.outcome, report.ended_at))
+            ended.append(results.end(call, report.outcome, report.ended_at))
         elif call.pk in news.running and (run.stop_requested or call.cancel_requested):
-            changed.append(results.end(call, endings.cancelled(news.running[call.pk], run.stop_requested)))
-        elif report and report.question and report.question["live"] != call.need.get("live"):
-            changed.append(needs.wait_for(call, report.question))
-        elif report and not report.question and call.waits_for:  # The server has withdrawn its question.
-            call.state = ToolCall.State.RUNNING
-            changed.append(call)
+            outcome = call_errors.cancelled(news.running[call.pk], by_stop=run.stop_requested)
+            ended.append(results.end(call, outcome))
         elif report:
             call.save(update_fields=["started_at", "progress"])
-    results.save(changed)
+            waiting.follow_live_question(call, report.question, owner)
+    results.save(ended)
 
 
 def start(run: Run, news: News, calls: list[ToolCall]) -> list[Start]:
     """Mark as many queued calls as running as there is room for. This also saves those that are new."""
     queued = [call for call in calls if call.state == ToolCall.State.QUEUED]
+    if not queued or run.stop_requested:
+        results.save([call for call in queued if call.pk is None])
+        return []
+    # The policies count as they stand now, whatever was offered.
+    tools = permissions.for_run(run, news.servers).tools
+    room = _room(run, news, calls)
     starting: list[ToolCall] = []
-    if queued and not run.stop_requested:
-        # The policies count as they stand now, whatever was offered.
-        tools, room = permissions.for_run(run, news.servers).tools, _room(run, news, calls)
-        for call in queued:
-            if call.is_wait:
-                call.state, call.started_at = ToolCall.State.RUNNING, timezone.now()
-            elif call.is_async and background.is_full(calls):
-                results.end(call, _TOO_MANY)
-            elif _is_cleared(run, call, tools) and len(starting) < room:
-                starting.append(_mark_running(call, tools[call.name]))
+    needing: list[tuple[ToolCall, Need]] = []
+    for call in queued:
+        if call.is_wait_tool:
+            call.state = ToolCall.State.RUNNING
+            call.started_at = timezone.now()
+            continue
+        match _obstacle(run, call, calls, tools):
+            case Outcome() as error:
+                results.end(call, error)
+            case Need() as need:
+                needing.append((call, need))
+            case None:
+                if len(starting) < room:
+                    starting.append(_mark_running(call, tools[call.name]))
     results.save([call for call in queued if call.pk is None or call.state != ToolCall.State.QUEUED])
+    for call, need in needing:
+        waiting.begin(call, need, run.conversation.owner)
     return [_start_of(run, call, tools[call.name]) for call in starting]
 
 
@@ -131,7 +149,7 @@ def start_early(run: Run, news: News, content: Content, calls: list[ToolCall]) -
 def _room(run: Run, news: News, calls: list[ToolCall]) -> int:
     """Calls that no longer hold Claude up take none."""
     most = settings.LIMITS.max_parallel_calls if Options.of(run).parallel else 1
-    holding = sum(background.is_executing(call) and not background.is_due(call) for call in calls)
+    holding = sum(call.is_executing and not background.is_due(call) for call in calls)
     return 0 if news.is_draining else most - holding
 
 
@@ -142,30 +160,36 @@ def _mark_running(call: ToolCall, tool: Tool) -> ToolCall:
 
 
 def _start_of(run: Run, call: ToolCall, tool: Tool) -> Start:
-    given, zone = json.loads(call.input), Options.of(run).time_zone
-    return Start(call.pk, call.message_id, call.tool_use_id, tool, given, zone, call.need)
+    return Start(
+        call_id=call.pk,
+        message_id=call.message_id,
+        tool_use_id=call.tool_use_id,
+        tool=tool,
+        input=json.loads(call.input),
+        time_zone=Options.of(run).time_zone,
+        answers=server_question.answers_to_send(call),
+    )
 
 
-def _is_cleared(run: Run, call: ToolCall, tools: dict[str, Tool]) -> bool:
-    """A call that isn't cleared to run ends with an error, or waits for the user."""
-    if call.name not in tools and (server := permissions.server_to_connect(run, call.name)):
-        needs.wait_for(call, Need(kind="connection", server=server, challenge={}))
-    elif (tool := tools.get(call.name)) is None:
-        problem = f'The tool "{call.name}" is unknown, or switched off.'
-        results.end(call, failed(f"{problem} You can use: {', '.join(tools)}."))
-    elif tool.asks_user or (tool.needs_approval and call.decided_at is None):
-        _ask(call, tool)
-    return call.state == ToolCall.State.QUEUED
-
-
-def _ask(call: ToolCall, tool: Tool) -> None:
+def _obstacle(
+    run: Run, call: ToolCall, calls: list[ToolCall], tools: dict[str, Tool]
+) -> Outcome | Need | None:
+    """The error with which a queued call must end, or what it needs from its user before it may run."""
+    if call.is_async and background.is_full(calls):
+        return _TOO_MANY
+    tool = tools.get(call.name)
+    if tool is None:
+        if server := permissions.server_to_connect(run, call.name):
+            return Need(Connection.name, [{"server": server, "challenge": {}}])
+        return failed(f'The tool "{call.name}" is unknown, or switched off. You can use: {", ".join(tools)}.')
+    lacks_approval = tool.needs_approval and call.decided_at is None
+    if not (tool.asks_user or lacks_approval):
+        return None
     try:
-        # Nobody should be asked about a call that can't run.
         arguments = tool.arguments(json.loads(call.input))
-    except Exception as error:
-        results.end(call, raised(error))
-    else:
-        call.state, call.is_question = ToolCall.State.AWAITING_APPROVAL, tool.asks_user
-        call.need = {}  # It may have waited for a connection first.
-        if tool.asks_user:  # Its choices may have been a string.
-            call.input = to_json(arguments)
+    except Exception as error:  # Nobody should be asked about a call that can't run.
+        return raised(error)
+    if tool.asks_user:
+        call.input = to_json(arguments)  # Claude may have written its choices as a string.
+        return Need(Question.name, [{}])
+    return Need(Approval.name, [{}])

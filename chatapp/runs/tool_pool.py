@@ -18,11 +18,12 @@ from chatapp.db import lanes
 from chatapp.files import outputs
 from chatapp.files.for_tools import BranchFiles
 from chatapp.models import Run
-from chatapp.runs import late_results, needs, results
+from chatapp.runs import late_results, results
 from chatapp.runs.lease import Lease, LeaseLost
 from chatapp.runs.steps import Step
 from chatapp.runs.tool_calls import News, Report, Start
 from chatapp.toolbox.permissions import Servers
+from chatapp.waits import server_question
 from tools import ToolContext
 from tools.execution import Executor
 from tools.needs import Need
@@ -62,7 +63,7 @@ class ToolPool:
         self._running |= {each.call_id: _Execution(each, self._lease, self._executor) for each in step.starts}
         if asking := {call_id: each for call_id, each in self._running.items() if each.question}:
             responses = await self._lease.with_retries(
-                lanes.read, partial(needs.live_responses, list(asking))
+                lanes.read, partial(server_question.live_results, list(asking))
             )
             for each in asking.values():
                 each.take_response(responses)
@@ -108,7 +109,7 @@ class _Execution:
         context = ToolContext(
             lease.claim.user, ZoneInfo(start.time_zone), start.tool_use_id, self._note, files
         )
-        context = replace(context, resumed=start.resumed, on_question=self._ask)
+        context = replace(context, answers=start.answers, on_question=self._ask)
         self._execution = executor.start(start.tool, start.input, context)
         self.has_timed_out = False
         self.task = asyncio.create_task(self._run())
@@ -134,8 +135,9 @@ class _Execution:
 
     def take_response(self, responses: dict[str, Json]) -> None:
         for need, response in self._questions:
-            if need["live"] in responses and not response.done():
-                response.set_result(responses[need["live"]])
+            key = need.requests[0]["key"]
+            if key in responses and not response.done():
+                response.set_result(responses[key])
 
     @property
     def has_news(self) -> bool:
@@ -158,7 +160,9 @@ class _Execution:
         try:
             outcome = await self._execution.outcome()
         finally:
-            self.take_response({need["live"]: {"action": "cancel"} for need, _ in self._questions})
+            for _need, response in self._questions:
+                if not response.done():
+                    response.set_result({"action": "cancel"})
         self.has_timed_out = not self._execution.ending.done()
         return await self._report(outcome)
 
@@ -171,7 +175,7 @@ class _Execution:
             outcome = kept.outcome
         if len(outcome.text) > results.SLOW_TO_INDEX:
             report = replace(report, result_words=await asyncio.to_thread(results.words_of, outcome))
-        state = f"needs the user's {outcome.need['kind']}" if outcome.need else outcome.state
+        state = f"waits: {outcome.need.kind}" if outcome.need else outcome.state
         logger.info("run=%s toolUseId=%s tool=%s %s", claim.run_id, start.tool_use_id, start.tool.name, state)
         return report
 

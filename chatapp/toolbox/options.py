@@ -7,7 +7,6 @@ from zoneinfo import available_timezones
 
 from django.conf import settings
 from django.core.cache import cache as shared_cache
-from django.db.models import Q
 from django.utils import translation
 
 from chatapp.claude import capabilities, client, demo
@@ -24,8 +23,6 @@ class Options:
     tools_off: list[str] = field(default_factory=list)
     parallel: bool = True
     summarize: bool = False  # Its answer is a summary, from which the conversation starts afresh.
-    # Set for Present's comparison: the leaf that is shown again when it ends, or 0 to stay.
-    returns_to: int | None = None
     chosen_model: str = ""  # It outlasts a demo's run. If blank, later runs follow their assistant's model.
 
     @classmethod
@@ -93,10 +90,7 @@ def known_time_zone(name: str | None) -> str:
 _time_zones = cache(available_timezones)
 
 
-IS_COMPARISON = Q(options__regex=r'"returns_to": ?[0-9]')  # Of a Run.
-
-
 def last_chosen(conversation_id: UUID) -> Options | None:
     """What the user chose for the conversation's last run. A comparison's options are not their choice."""
-    run = Run.objects.filter(conversation=conversation_id).exclude(IS_COMPARISON).order_by("pk").last()
+    run = Run.objects.filter(conversation=conversation_id, returns_to=None).order_by("pk").last()
     return Options.of(run) if run else None

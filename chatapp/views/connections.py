@@ -13,13 +13,15 @@ from django.utils.translation import gettext as _
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET, require_POST
 
+from chatapp import waits
+from chatapp.conversations import decisions
 from chatapp.models import McpServer, ToolCall
 from chatapp.render.access import user_of
 from chatapp.render.addresses import public_url
 from chatapp.render.http import explain
-from chatapp.runs import needs
 from chatapp.server import runtime
 from chatapp.toolbox import catalog, credentials, permissions
+from chatapp.waits.connection import Connection
 from tools.mcp.definitions import CONNECT
 
 if TYPE_CHECKING:
@@ -51,10 +53,11 @@ def start_for_call(request: HttpRequest, id: int) -> HttpResponse:
     """The call's challenge may ask for more scopes than the user has granted."""
     call = get_object_or_404(ToolCall, pk=id, conversation__owner=user_of(request))
     back = call.conversation.get_absolute_url()
-    if call.waits_for != "connection":
+    wait = waits.current(call)
+    if not isinstance(wait, Connection):
         return redirect(back)
-    server, accounts = _find(request, name=call.need["server"])
-    return _leave(request, accounts, call.need["challenge"] or server.challenge, back)
+    server, accounts = _find(request, name=wait.server)
+    return _leave(request, accounts, wait.challenge or server.challenge, back)
 
 
 @never_cache
@@ -80,7 +83,7 @@ def callback(request: HttpRequest, issuer: str) -> HttpResponse:
         return _failed(
             request, accounts, _("You signed in, but its tools can't be listed: %s") % health.error
         )
-    needs.resume_calls(user, server=server.name)
+    decisions.settle_everywhere(user, Connection, lambda wait: wait.connected_to(server.name))
     return redirect(result.data["back"])
 
 

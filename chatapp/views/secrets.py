@@ -9,11 +9,12 @@ from django.utils.translation import gettext as _
 from django.views.decorators.debug import sensitive_post_parameters, sensitive_variables
 from django.views.decorators.http import require_POST
 
+from chatapp.conversations import decisions
 from chatapp.models import Secret
 from chatapp.render.access import user_of
 from chatapp.render.http import explain, plain_text
-from chatapp.runs import needs
 from chatapp.toolbox import catalog, credentials, permissions
+from chatapp.waits import secret
 from tools.masking import SHORTEST_SECRET
 
 LONGEST = 10_000
@@ -43,7 +44,7 @@ def save(request: HttpRequest) -> HttpResponse:
     if not problem:
         for name, value in given.items():
             credentials.keep_secret(user, name, value)
-        needs.resume_calls(user, secrets=credentials.secrets_of(user))
+        decisions.settle_everywhere(user, secret.Secret, secret.Secret.already_met)
     if request.get_preferred_type(["text/html", "text/plain"]) == "text/plain":
         return plain_text(problem, 400 if problem else 200)
     if problem:

@@ -69,8 +69,10 @@ def _marks(request: HttpRequest) -> dict[UUID, str]:
     is_stuck = Q(state__in=STUCK, head=F("conversation__leaf"))
     runs = Run.objects.filter(Q(state__in=Run.UNFINISHED) | is_stuck, conversation__owner=user_of(request))
     marks = {}
-    for run in runs.only("conversation", "state", "sleeps_as").order_by("pk"):
-        marks[run.conversation_id] = run.sleeps_as if run.sleeps_as in STUCK else run.state
+    for run in runs.select_related("head").only("conversation", "state", "head__ending").order_by("pk"):
+        marks[run.conversation_id] = run.public_state
+        if run.ending and run.ending.state in STUCK:  # It may be asleep.
+            marks[run.conversation_id] = run.ending.state
     return marks
 
 

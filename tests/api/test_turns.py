@@ -71,7 +71,7 @@ def test_a_message_in_the_queue_learns_that_the_run_ahead_waits(api, bot, meanwh
 def test_a_message_joins_a_sleeping_run(async_api, bot, marks, meanwhile):
     async_api.will(reply(call("build", "a")), reply("Started."), reply("Four."), reply("Built."))
     first = meanwhile(bot.ask, number=1)
-    eventually(Run.objects.exclude(sleeps_as="").exists)
+    eventually(Run.objects.filter(state="sleeping").exists)
     second = bot.ask("2 + 2?", number=2)
     assert (brief(second), first.done()) == (("done", "Four.", {}), False)
     marks.release("a")
@@ -83,7 +83,7 @@ def test_a_message_joins_a_sleeping_run(async_api, bot, marks, meanwhile):
 def test_stop_waits_for_the_background_calls_of_earlier_turns(async_api, bot):
     async_api.will(reply(call("crawl", "a")), reply("Started."))
     bot.ask(number=1, wait=0)
-    eventually(Run.objects.exclude(sleeps_as="").exists)
+    eventually(Run.objects.filter(state="sleeping").exists)
     bot.ask("Next")
     assert bot.post("stop").json()["state"] == "stopped"
     assert brief(bot.ask(number=1)) == ("stopped", "Started.", {"a": "cancelled"})

@@ -5,6 +5,7 @@ The fixtures come from make.py. Today's Tooltrail is driven only from outside.
 
 import hashlib
 import json
+import shutil
 from contextlib import ExitStack
 from pathlib import Path
 from zipfile import ZipFile
@@ -13,7 +14,9 @@ import httpx2
 import psycopg
 import pytest
 
+from tests.released.make import with_every_kind_of_tool
 from tests.support.servers import PASSWORD, ServerProcess
+from tests.support.tab import soup
 
 pytestmark = pytest.mark.slow
 
@@ -121,3 +124,75 @@ def test_released_exports_are_imported_with_their_run_stopped(api, process, sign
             process, "import", tmp_path / "released" / f"{key}.json", "--user=admin"
         ).stdout.strip()
     check_stopped(process, api, facts, check_conversations(process, sign_in("admin"), facts))
+
+
+@pytest.fixture
+def unfinished(process, api, tmp_path):
+    """Unpacks chats that bcd870e left unfinished, and returns their ids. 1b66ac4 had only approvals."""
+    database = "postgresql" if process.environment.get("DATABASE_URL") else "sqlite"
+    with ZipFile(Path(__file__).with_name("bcd870e") / f"unfinished-{database}.zip") as archive:
+        archive.extractall(tmp_path / "released")
+    services = []
+    process.environment |= with_every_kind_of_tool(tmp_path, services)
+    api.offer_async_tools()
+    yield json.loads((tmp_path / "released" / "facts.json").read_text())
+    process.kill()
+    for service in services:
+        service.close()
+
+
+def test_after_an_upgrade_each_kind_of_wait_goes_on_and_a_sleeping_run_wakes(
+    api, process, sign_in, unfinished, tmp_path
+):
+    shutil.copytree(tmp_path / "released" / "home", process.home, dirs_exist_ok=True)
+    if url := process.environment.get("DATABASE_URL"):
+        with psycopg.connect(url) as database:
+            database.execute((tmp_path / "released" / "database.sql").read_text(encoding="utf-8"))
+    process.start()
+    web = sign_in("admin")
+    tabs = {name: process.tab(id_) for name, id_ in unfinished.items()}
+
+    tabs["approval"].click("Approve").has_calls(approval="success")
+    tabs["question"].shows("Which?").click("Blue").has_calls(question="success")
+    asking = tabs["server_question"].shows("Pay here.")
+    asking.do("answer", call=asking.row("server_question")["data-execution"], text="{}")
+    asking.has_calls(server_question="success")
+    tabs["secret"].shows("CRM_TOKEN")
+    form = {"secret-CRM_TOKEN": "a long secret", "csrfmiddlewaretoken": web.cookies["csrftoken"]}
+    web.post("/account/secrets/", data=form)
+    tabs["secret"].has_calls(secret="error").shows("Bad token=[masked]")
+    link = tabs["connection"].shows("shop needs you to sign in").page.select_one(".need a.button")["href"]
+    provider = soup(web.get(link).text).select_one("a[rel=noreferrer]")["href"]
+    web.get(httpx2.get(provider).headers["location"])
+    tabs["connection"].has_calls(connection="success")
+    tabs["live_question"].has_calls(live_question="interrupted").shows("guests: 2")
+    tabs["sleeping"].has_calls(sleeping="interrupted").shows("cut off at its length limit")
+    tabs["failed"].shows("may not be used").click("Retry")
+
+    for tab in tabs.values():
+        tab.shows("OK.").until("idle")
+    assert (api.result("question")["content"], api.result("server_question")["content"]) == ("Blue", "accept")
+    assert "may not be used" not in tabs["failed"].text
+
+
+@pytest.mark.parametrize("source", ["backup", "exports"])
+def test_a_copy_of_each_kind_of_wait_is_stopped_and_can_go_on(
+    api, process, sign_in, unfinished, tmp_path, source
+):
+    if source == "backup":
+        run(process, "restore", tmp_path / "released" / "backup.zip")
+        process.start()
+    else:
+        process.start().create_admin()
+        for name in unfinished:
+            file = tmp_path / "released" / f"{name}.json"
+            unfinished[name] = run(process, "import", file, "--user=admin").stdout.strip()
+    sign_in("admin")
+    tabs = {name: process.tab(id_).until("idle") for name, id_ in unfinished.items()}
+    tabs.pop("failed").shows("may not be used").shows("Retry")
+    tabs["question"].shows("Which?")
+    tabs["live_question"].shows("guests: 2")
+    tabs["sleeping"].shows("cut off at its length limit")
+    assert api.raw == []
+    for name, tab in tabs.items():
+        tab.has_calls(**{name: "interrupted"}).ask().shows("OK.")

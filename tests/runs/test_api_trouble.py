@@ -4,7 +4,7 @@ from django.db import OperationalError
 from chatapp.claude.blocks import to_json
 from chatapp.claude.failures import Cause, from_error
 from chatapp.claude.history import LEFT_OUT
-from chatapp.models import CatalogTool, Conversation, ModelCall, Reason, Run
+from chatapp.models import CatalogTool, Conversation, Ending, ModelCall, Reason
 from chatapp.render.transcript import notices
 from chatapp.runs import lease, results
 from tests.support.replies import DROP, Gate, Refusal, call, error_event, reply, text, thinking, whole
@@ -197,7 +197,7 @@ def test_a_trial_that_was_cut_short_blames_no_message(api, tab):
 
 def test_every_cause_is_a_reason_with_words():
     assert {Reason(cause) for cause in Cause} <= set(Reason)
-    assert [reason for reason in Reason if notices.explain(Run(reason=reason)) == reason] == []
+    assert [reason for reason in Reason if notices.explain(Ending("failed", reason)) == reason] == []
 
 
 def test_a_withheld_tool_returns_when_it_changes_or_an_admin_says_so(api, tab, boss, server):

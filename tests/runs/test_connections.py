@@ -240,7 +240,7 @@ def test_a_question_that_could_be_anothers_reaches_nobody(api, tab, open_tab, si
     start(guards="nothing", is_sse=True)
     asks(api, tab, "book", "a").until("waiting")
     asks(api, open_tab(client=sign_in("other")), "book", "b").has_calls(b="error")
-    assert ToolCall.objects.get(tool_use_id="b").need == {}
+    assert ToolCall.objects.get(tool_use_id="b").wait_rows == []
     tab.click("Decline").has_calls(a="success").until("idle")
 
 
@@ -270,7 +270,7 @@ def test_answers_are_exported_and_a_waiting_call_is_imported_as_ended(api, tab, 
     start(guards="nothing", is_old=True)
     asks(api, tab, "book", "a", tables=2).until("waiting")
     tab.do("answer", call=ToolCall.objects.get().pk, text='{"guests": "2"}')
-    eventually(lambda: ToolCall.objects.get().waits_for)
+    eventually(lambda: ToolCall.objects.get().state == "awaiting_approval")
     assert "**crm** Your table? → guests: 2" in owner.get(f"/c/{tab.id}/export/markdown/").getvalue().decode()
     (bundle,) = import_file(io.BytesIO(owner.get(f"/c/{tab.id}/export/tooltrail/").getvalue()), owner.user)
     copy = open_tab(bundle.conversation.pk).shows("guests: 2").until("idle")

@@ -41,9 +41,9 @@ def test_a_denied_or_read_only_call_asks_nothing(api, tab):
 
 
 def test_a_call_that_was_stopped_at_its_servers_question_has_run(mailed):
-    ToolCall.objects.filter(name="send_mail").update(
-        started_at=None, need={"kind": "answer", "questions": {}}
-    )
+    sent = ToolCall.objects.get(name="send_mail")
+    ToolCall.objects.filter(pk=sent.pk).update(started_at=None)
+    sent.waits.create(kind="server_question", asked_of=sent.conversation.owner)
     assert mailed.act("regenerate", message=Message.objects.earliest("pk").pk)["already_ran"]
 
 

@@ -12,6 +12,7 @@ from chatapp.toolbox import credentials
 from tests.support.replies import Gate, call, reply, text
 from tests.support.secret_tools import crm_report
 from tests.support.tab import eventually
+from tests.support.waits import kind_awaited
 from tools import ToolContext
 from tools.masking import LogFormatter
 
@@ -24,7 +25,7 @@ def enter(client, value=VALUE, name="CRM_TOKEN"):
 
 
 def waits_for(what):
-    eventually(lambda: ToolCall.objects.order_by("pk").last().waits_for == what)
+    eventually(lambda: kind_awaited(ToolCall.objects.order_by("pk").last()) == what)
 
 
 def test_it_is_asked_for_once_and_shows_nowhere(api, tab, owner, server, caplog, tmp_path, settings):

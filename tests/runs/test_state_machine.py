@@ -9,23 +9,28 @@ from types import SimpleNamespace
 import pytest
 from django.db import OperationalError, connection
 
+from chatapp import waits
 from chatapp.claude import capabilities
 from chatapp.db import lanes
-from chatapp.models import CatalogTool, Conversation, Message, Run, Secret, ToolCall
+from chatapp.models import CatalogTool, Conversation, McpServer, Message, Run, Secret, ToolCall
 from chatapp.render import transcript
 from chatapp.render.viewer import owner_of
 from chatapp.runs import background, lease, model_step, planning
 from chatapp.toolbox.options import Options
 from tests.support import rules
 from tests.support.files import imported
+from tests.support.mcp_accounts import Service
+from tests.support.mcp_setup import sign_in_at, state_of
 from tests.support.replies import DROP, Gate, Refusal, call, error_event, raw_call, reply, text, thinking
 from tests.support.tab import eventually
+from tests.support.waits import kind_awaited
 
 pytestmark = pytest.mark.slow
 
 NAMES = [
     *("read", "read", "write", "fetch", "pay", "pay", "fail", "missing", "build", "build", "crawl", "wait"),
     *("ask_user", "ask_user", "ask_user", "build", "crm_read", "crm_read", "crm_pay", "crm_build"),
+    *("shop__whoami", "shop__paint", "shop__paint", "shop__paint", "old__book", "old__book"),
 ]
 INPUTS = {"echo": {"value": 1}, "ask_user": {"question": "Which?", "choices": ["Red", "Blue"]}}
 READ_ONLY = "echo", "read", "crawl", "crm_read"
@@ -34,12 +39,16 @@ ENDINGS = ["whole"] * 5 + ["error", "drop", "close", "max_tokens", "refusal", "4
 # By what a call waits for: what the user does next, in turn.
 REACTIONS = {
     "approval": ["approve", "deny", "approve", "message", "answer"],
-    "answer": ["answer", "crash", "message", "approve", "deny", "stop", "import"],
+    "question": ["answer", "crash", "message", "approve", "deny", "stop", "import"],
+    "connection": ["connect", "crash", "message", "approve", "connect", "deny", "connect", "stop", "import"],
+    "server_question": ["answer", "crash", "message", "approve", "deny", "stop", "import"],
+    "live_question": ["answer", "crash", "message", "approve", "deny", "stop", "import"],
     "secret": ["enter", "crash", "message", "approve", "enter", "deny", "stop", "import"],
 }
+SERVERS_ANSWERS = {"server_question": "Red", "live_question": '{"guests": "2"}'}
 ROOM = 3
 MUST_BE_SEEN = {
-    *("late result", "folded", "cancel", "early success", "early cancelled"),
+    *("sleeping", "late result", "folded", "cancel", "early success", "early cancelled"),
     *("edit", "regenerate", "rerun", "switch", "import", "crash", "secret removed"),
     *(f"{need}: {reaction}" for need in REACTIONS for reaction in REACTIONS[need]),
     *("success", "error", "denied", "cancelled", "interrupted", "awaiting_approval"),
@@ -71,9 +80,23 @@ def faults(monkeypatch):
     return SimpleNamespace(fail_after=lambda statements: countdown.__setitem__(0, statements))
 
 
-@pytest.mark.usefixtures("secret_tools")
+@pytest.fixture
+def shop(secret_tools, connect):
+    """An MCP server whose calls need an account, beside one that asks its questions the old way."""
+    shop, old = Service(guards="calls"), Service(guards="nothing", is_old=True)
+    connect(shop={"url": shop.url}, old={"url": old.url})
+    eventually(lambda: state_of("old") == "connected")
+    yield shop
+    shop.close()
+    old.close()
+
+
+def test_every_kind_of_wait_is_played():
+    assert set(REACTIONS) == set(waits.KINDS)
+
+
 def test_the_guarantees_hold_whatever_happens(
-    api, server, open_tab, owner, marks, limit, faults, caplog, monkeypatch
+    api, server, shop, open_tab, owner, marks, limit, faults, caplog, monkeypatch
 ):
     limit(max_sends_per_minute=10_000, max_retries=1, max_parallel_calls=ROOM, max_steps=4)
     monkeypatch.setattr(background, "GRACE_SECONDS", 0)
@@ -87,7 +110,10 @@ def test_the_guarantees_hold_whatever_happens(
         """Every response stops at a gate, after its first call, until a step lets it go on."""
 
         def __init__(self):
+            if rng.random() < 0.5:
+                owner.post(f"/account/connections/{McpServer.objects.get(name='shop').pk}/disconnect/")
             CatalogTool.objects.update(policy="")
+            CatalogTool.objects.filter(source="mcp").update(policy="allow")
             Secret.objects.all().delete()
             api.default = self.respond
             self.tab, self.gate, self.plan, self.said = open_tab(), None, ([], "whole"), []
@@ -118,17 +144,18 @@ def test_the_guarantees_hold_whatever_happens(
         def is_settled(self):
             run = Run.objects.select_related("head").filter(conversation=self.tab.id, ended_at=None).first()
             calls = list(self.calls(*ToolCall.UNFINISHED))
-            executing = list(filter(background.is_executing, calls))
+            executing = background.executing(calls)
             if run is None or (run.state == "waiting" and not executing):
                 return not server.busy_conversations
+            running = [c for c in executing if c.state == "running"]
             if run.stop_requested or not all(
-                marks.holds(c.tool_use_id) and not c.cancel_requested for c in executing
+                marks.holds(c.tool_use_id) and not c.cancel_requested for c in running
             ):
                 return False
             if run.open_message("assistant"):
                 return self.is_streaming()
             has_news = run.has_pending or not {*run.open_calls} <= {c.pk for c in calls}
-            if run.sleeps_as:
+            if run.ending:
                 return not has_news
             states = {c.state for c in calls if c.pk not in run.open_calls and c not in executing}
             is_held = (
@@ -148,19 +175,22 @@ def test_the_guarantees_hold_whatever_happens(
         def send(self, tools, ending, at_once, off=()):
             self.plan = tools, ending
             self.said.append(next(_ids))
-            waiting = list(self.calls("awaiting_approval"))
+            waiting = {each: kind_awaited(each) for each in self.calls("awaiting_approval")}
             self.tab.send(self.said[-1], tools_off=off)
-            for each in waiting:
+            for each, kind in waiting.items():
                 each.refresh_from_db()
-                assert each.state == ("success" if each.is_question else "denied")
-                assert self.said[-1] in each.result
+                if kind in SERVERS_ANSWERS:
+                    assert each.waits.filter(kind=kind).first().response["result"] == {"action": "decline"}
+                else:
+                    assert each.state == ("success" if kind == "question" else "denied")
+                    assert self.said[-1] in each.result
             eventually(self.is_settled)
             if at_once and self.is_streaming():
                 self.gate.open()
 
         def let_something_finish(self, tools, ending, last):
             self.plan = tools, ending
-            running = list(filter(background.is_executing, self.calls("running")))
+            running = background.executing(self.calls("running"))
             if running and not (last and self.is_streaming()):
                 marks.release(running[-1 if last else 0].tool_use_id)
             elif self.gate:
@@ -168,11 +198,13 @@ def test_the_guarantees_hold_whatever_happens(
 
         def react(self):
             waiting = self.calls("awaiting_approval").first()
-            reaction = next(reactions[waiting.waits_for])
-            print(waiting.name, "waits for", waiting.waits_for, "and gets", reaction)
-            seen[f"{waiting.waits_for}: {reaction}"] += 1
+            kind = kind_awaited(waiting)
+            reaction = next(reactions[kind])
+            print(waiting.name, "waits for", kind, "and gets", reaction)
+            seen[f"{kind}: {reaction}"] += 1
             {
                 "enter": self.enter_the_secret,
+                "connect": partial(self.connect_the_account, waiting),
                 "message": partial(self.send, [], "whole", at_once=False),
                 "stop": partial(self.press, "stop"),
                 "crash": self.crash,
@@ -181,17 +213,27 @@ def test_the_guarantees_hold_whatever_happens(
 
         def decide(self, waiting, verdict):
             """A verdict that doesn't fit, such as approval of a question, leaves the call waiting."""
-            need, words = waiting.waits_for, next(_ids)
+            kind, wait = kind_awaited(waiting), waiting.waits.order_by("pk").last()
+            words = SERVERS_ANSWERS.get(kind, next(_ids))
             self.tab.do(verdict, call=waiting.pk, text=words)
             waiting.refresh_from_db()
-            if verdict == "deny":
+            wait.refresh_from_db()
+            if kind in SERVERS_ANSWERS and verdict != "approve":
+                assert wait.response["result"]["action"] == {"answer": "accept", "deny": "decline"}[verdict]
+            elif verdict == "deny":
                 assert waiting.state == "denied"
-            elif (need, verdict) == ("answer", "answer"):
+            elif (kind, verdict) == ("question", "answer"):
                 assert (waiting.state, waiting.result) == ("success", words)
-            elif (need, verdict) == ("approval", "approve"):
-                assert waiting.waits_for != "approval"
+            elif (kind, verdict) == ("approval", "approve"):
+                assert wait.response == {"approved": True}
             else:
-                assert waiting.waits_for == need
+                assert (kind_awaited(waiting), wait.settled_at) == (kind, None)
+
+        def connect_the_account(self, waiting):
+            wait = waiting.waits.order_by("pk").last()
+            sign_in_at(shop, owner, "an", f"/calls/{waiting.pk}/connect/")
+            wait.refresh_from_db()
+            assert wait.settled_at
 
         def enter_the_secret(self):
             assert owner.post("/account/secrets/", {"secret-CRM_TOKEN": SECRET}).status_code == 302
@@ -221,7 +263,7 @@ def test_the_guarantees_hold_whatever_happens(
             self.tab.connect()
 
         def crash(self):
-            waiting = list(self.calls("awaiting_approval"))
+            waiting = [each for each in self.calls("awaiting_approval") if not each.is_executing]
             server.halt()
             self.gate = None
             epochs = set(Run.objects.exclude(lease_until=None).values_list("pk", "epoch"))
@@ -313,6 +355,7 @@ def test_the_guarantees_hold_whatever_happens(
             if conversation:
                 self.check_history(conversation)
                 self.check_side_effects()
+                self.check_waits(conversation)
                 self.check_secret()
                 self.check_tabs(conversation)
 
@@ -353,9 +396,16 @@ def test_the_guarantees_hold_whatever_happens(
                 if each.name in ("pay", "crm_pay") and is_refused and each.tool_use_id not in self.run_again:
                     assert marks.count(each.tool_use_id) == 0
 
+        def check_waits(self, conversation):
+            assert all(map(kind_awaited, self.calls("awaiting_approval")))
+            assert not self.calls("queued", "running").filter(waits__isnull=False, waits__settled_at=None)
+            for run in conversation.runs.filter(state__in=Run.AT_WORK):
+                seen[run.state] += 1
+                assert (run.state == "sleeping") == bool(run.ending)
+
         def check_secret(self):
             if Secret.objects.exists():
-                assert "secret" not in {each.waits_for for each in self.calls("awaiting_approval")}
+                assert "secret" not in {kind_awaited(each) for each in self.calls("awaiting_approval")}
             assert SECRET not in self.tab.html
             assert not self.calls(*ToolCall.State).filter(result__contains=SECRET)
 
@@ -374,11 +424,13 @@ def test_the_guarantees_hold_whatever_happens(
                 eventually(self.is_settled)
             self.tab.close()
 
-    for played in range(80):  # Timing decides what a seed comes across, so go on until all has been seen.
+    for played in range(150):  # Timing decides what a seed comes across, so go on until all has been seen.
         if played >= 20 and set(+seen) >= MUST_BE_SEEN:
             break
         print("A new conversation")
         Chat().play()
-    errors = {each.getMessage().partition(": ")[2] for each in caplog.records if each.levelname == "ERROR"}
+    # The MCP SDK logs an error for a response that comes while a crash closes its session.
+    logged = [each for each in caplog.records if not each.name.startswith("mcp.")]
+    errors = {each.getMessage().partition(": ")[2] for each in logged if each.levelname == "ERROR"}
     assert (errors, MUST_BE_SEEN - set(+seen)) == ({"disk I/O error"}, set())
     caplog.clear()

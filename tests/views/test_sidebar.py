@@ -24,9 +24,10 @@ def marks(client):
 
 
 def test_runs_that_cant_go_on_by_themselves_are_marked_and_counted(owner, sign_in):
-    for state in Run.State.values:
+    for state in "running", "waiting", "done", "stopped", "failed", "paused":
         chat(owner.user, state, state=state)
-    chat(owner.user, "asleep", state="running", sleeps_as="paused")
+    asleep = chat(owner.user, "asleep", state="sleeping")
+    asleep.messages.update(ending={"state": "paused", "reason": "step_limit"})
     chat(owner.user, "long ago", days_old=2, state="failed")
     chat(sign_in("other").user, "not mine", state="waiting")
     moved_on = chat(owner.user, "moved on", state="failed")

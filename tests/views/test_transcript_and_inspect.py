@@ -3,13 +3,13 @@
 import json
 
 from chatapp.models import Conversation, ToolCall
-from chatapp.runs import endings
+from chatapp.toolbox import call_errors
 from tests.support.replies import call, reply
 from tests.support.tab import soup
 
 
 def test_what_stop_and_deny_leave_is_translated_for_the_reader_only(api, tab, monkeypatch):
-    monkeypatch.setattr(endings, "gettext", lambda sentence: "¶")
+    monkeypatch.setattr(call_errors, "gettext", lambda sentence: "¶")
     api.will(reply(call("write", "w"), call("fetch", "f"), call("pay", "denied"), call("pay", "left")))
     tab.send().has_calls(w="running", f="running", denied="awaiting_approval")
     tab.do("deny", call=ToolCall.objects.get(tool_use_id="denied").pk, text="It was not run.").stop()

@@ -138,7 +138,7 @@ class Connection:
     def refusal(self, challenge: dict[str, str]) -> Outcome:
         name = self.config.name
         text = f'Error: This call was not run. Connect your account at "{name}" under Account first.'
-        return Outcome("error", text, need=Need(kind="connection", server=name, challenge=challenge))
+        return Outcome("error", text, need=Need("connection", [{"server": name, "challenge": challenge}]))
 
     async def _open_session(self, deadline: float) -> Session | None:
         """Waits for the attempt to connect that is under way, or has the next one start now."""

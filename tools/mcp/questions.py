@@ -28,9 +28,10 @@ class InputRequired(Exception):
         self.questions, self.request_state = questions, request_state
 
     def outcome(self, server: str) -> Outcome:
-        need = Need(kind="answer", server=server, questions=self.questions, request_state=self.request_state)
+        shared = {"server": server, "round": uuid.uuid4().hex, "request_state": self.request_state}
+        requests = [{**shared, "key": key, "question": each} for key, each in self.questions.items()]
         text = f'Error: The MCP server "{server}" has a question, which only a user in a chat can answer.'
-        return Outcome("error", text, need=need)
+        return Outcome("error", text, need=Need("server_question", requests))
 
 
 async def intercept(message: Any, call_next: Any) -> Any:
@@ -54,13 +55,13 @@ async def intercept(message: Any, call_next: Any) -> Any:
 
 def responses(call: ToolContext) -> dict[str, Any] | None:
     """Those that go to the server when the call is sent again."""
-    given = call.resumed.get("responses", {})
+    given = call.answers.responses
     return {key: ElicitResult(**each) for key, each in given.items() if not key.startswith(PAGE)} or None
 
 
 def has_declined_a_page(call: ToolContext) -> bool:
     """Its server can't be told so, and would only ask again."""
-    given = call.resumed.get("responses", {})
+    given = call.answers.responses
     return any(key.startswith(PAGE) and each["action"] != "accept" for key, each in given.items())
 
 
@@ -90,10 +91,10 @@ class LiveQuestions:
         call = min(calls, key=self._asking.count)
         if call.on_question is None:
             return ElicitResult(action="cancel")
-        need = Need(kind="answer", server=self._server, questions={"": _plain(params)}, live=uuid.uuid4().hex)
+        request = {"server": self._server, "key": uuid.uuid4().hex, "question": _plain(params)}
         self._asking.append(call)
         try:
-            return ElicitResult.model_validate(await call.on_question(need))
+            return ElicitResult.model_validate(await call.on_question(Need("live_question", [request])))
         finally:
             self._asking.remove(call)
 

@@ -98,7 +98,7 @@ class Session:
                         arguments,
                         progress_callback=on_progress,
                         input_responses=questions.responses(context),
-                        request_state=context.resumed.get("request_state"),
+                        request_state=context.answers.request_state,
                     )
                 except questions.InputRequired as asked:
                     return asked

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from django.conf import settings
 
 from chatapp.claude.blocks import to_json
-from chatapp.models import Branch, Conversation, Message, ModelCall, Run
+from chatapp.models import Branch, Conversation, Ending, Message, ModelCall, Run
 from chatapp.render import usage
 from chatapp.render.transcript import attachments, entries, messages, notices, turns
 from chatapp.render.transcript.links import item_id
@@ -44,7 +44,7 @@ def render(conversation: Conversation, viewer: Viewer, since: int = 0) -> Transc
     at_leaf = [each for each in runs if each.head_id == conversation.leaf_id]
     run = next((each for each in at_leaf if each.state in Run.UNFINISHED), None)
     transcript = Transcript(
-        conversation.revision, run.state if run else "idle", is_whole=is_whole, viewer=viewer
+        conversation.revision, run.public_state if run else "idle", is_whole=is_whole, viewer=viewer
     )
     transcript.items = {item_id(each.pk): [] for each in found if each.state == Message.State.DISCARDED}
     shown = entries.of(branch, viewer, on_branch, runs, -1 if is_whole else since, run is not None)
@@ -57,7 +57,7 @@ def render(conversation: Conversation, viewer: Viewer, since: int = 0) -> Transc
         transcript.context = usage.context_after(calls)
     elif ended and ended[-1].last_id == turns.among(on_branch)[-2 if run else -1].last_id:
         transcript.context = usage.context_after(ended[-1].model_calls) or None
-    status = _status(run or next(reversed(at_leaf), None), on_branch, viewer)
+    status = _status(run, on_branch, viewer)
     transcript.items[STATUS] = status + _waiting(found, viewer)
     transcript.usage = Total.of_all_in(conversation)
     return transcript
@@ -99,22 +99,34 @@ def _add(transcript: Transcript, found: list[entries.Entry]) -> None:
 
 
 def _status(run: Run | None, on_branch: list[Message], viewer: Viewer) -> list[str]:
-    """`run` is the one that is at the leaf, or ended there. `on_branch` holds at least the last turn."""
-    if run and run.sleeps_as:
-        offers = [messages.part("offers", run=run)] if viewer.can_act and run.can_go_on else []
-        return [*offers, messages.part("asleep", count=len(run.open_calls))]
+    """`run` is the unfinished one. `on_branch` holds at least the last turn."""
+    ending = Ending.of(on_branch[-1]) if on_branch else None
+    if run and ending:
+        parts = []
+        if viewer.can_act and ending.can_go_on:
+            parts.append(messages.part("offers", ending=ending))
+        return [*parts, messages.part("asleep", count=len(run.open_calls))]
     if run and run.state == Run.State.RUNNING:
-        run.detail = run.detail if viewer.sees_details else ""
-        words = notices.explain(run) if run.retry_at else ""
-        retry_at = f"{run.retry_at.timestamp() * 1000:.0f}" if run.retry_at else ""
-        context = {"run": run, "words": words, "retry_at": retry_at, "retries": settings.LIMITS.max_retries}
-        return [messages.part("working", **context)]
-    if run and run.ended_at and viewer.can_act and (run.can_go_on or run.reason in notices.OFFERS_SUMMARY):
-        opening = turns.among(on_branch)[-1].messages[0]
-        return [
-            messages.part("offers", run=run, opening=opening, summary=run.reason in notices.OFFERS_SUMMARY)
-        ]
+        return [_working(run, viewer)]
+    if ending and viewer.can_act:
+        offers_summary = ending.reason in notices.OFFERS_SUMMARY
+        if ending.can_go_on or offers_summary:
+            opening = turns.among(on_branch)[-1].messages[0]
+            return [messages.part("offers", ending=ending, opening=opening, summary=offers_summary)]
     return []
+
+
+def _working(run: Run, viewer: Viewer) -> str:
+    if run.retry_at is None:
+        return messages.part("working")
+    return messages.part(
+        "working",
+        words=notices.explain(Ending(Run.State.FAILED, run.reason, model=run.options["model"])),
+        detail=run.detail if viewer.sees_details else "",
+        retry_at=f"{run.retry_at.timestamp() * 1000:.0f}",
+        number=run.retries,
+        retries=settings.LIMITS.max_retries,
+    )
 
 
 def _waiting(found: list[Message], viewer: Viewer) -> list[str]:

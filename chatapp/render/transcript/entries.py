@@ -1,14 +1,15 @@
 """Loading what is shown of a branch, in a fixed number of queries."""
 
 from collections.abc import Container, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from django.db.models import Q
 
+from chatapp import waits
 from chatapp.claude.blocks import text_block
 from chatapp.claude.history import Omissions
-from chatapp.models import Branch, Message, Run, ToolCall
+from chatapp.models import Branch, Ending, Message, Run, ToolCall
 from chatapp.render.transcript import receipts, turns
 from chatapp.render.transcript.trace import CLIP
 from chatapp.render.transcript.versions import Versions, versions_of
@@ -27,7 +28,7 @@ class Entry:
     answered_by: int | None = None  # The response to its results.
     late_in: dict[int, int] = field(default_factory=dict)  # By call: the message with its late result.
     late: list[ToolCall] = field(default_factory=list)  # The calls whose late results this message holds.
-    ended_runs: list[Run] = field(default_factory=list)
+    endings: list[Ending] = field(default_factory=list)  # Unusual ones: its own, and that of its results.
     ends: turns.Turn | None = None
     fold: turns.Fold | None = None  # The line that it is folded into.
     is_left_out: bool = False  # The API refused it, so later requests hold a note in its place.
@@ -99,12 +100,9 @@ def of(
         if asker in entries and response.pk not in never_begun:
             entries[asker].answered_by = response.pk
     for message in messages:
-        if message.notice and (entry := entries.get(message.shown_in)):
-            entry.ended_runs.append(Run(**message.notice))
-    for run in runs:
-        has_notice = run.reason and run.state not in Run.UNFINISHED
-        if has_notice and (entry := entries.get(shown_in[run.head_id or 0])):
-            entry.ended_runs.append(run)
+        ending = Ending.of(message)
+        if ending and ending.reason and message.shown_in in entries:
+            entries[message.shown_in].endings.append(ending)
     _add_calls(entries, messages)
     _add_late_results(branch, entries)
     if branch.conversation.branched_at_revision:  # Leaving a message out sets this too.
@@ -134,14 +132,15 @@ def _restricted(entry: Entry, viewer: Viewer) -> Entry:
         entry.versions = entry.result_versions = None
         entry.message.blocks = [text_block("") if b["type"] == "system" else b for b in entry.message.blocks]
     if not viewer.inspects:
-        for run in entry.ended_runs:
-            run.detail = ""  # The API's errors quote the request.
+        # The API's errors quote the request.
+        entry.endings = [replace(each, detail="") for each in entry.endings]
     return entry
 
 
 def _add_calls(entries: dict[int, Entry], messages: list[Message]) -> None:
     asking = [pk for pk, entry in entries.items() if any("id" in block for block in entry.message.blocks)]
     calls = list(ToolCall.objects.filter(message__in=asking).with_head(CLIP).order_by("pk")) if asking else []
+    waits.load_for(calls)
     chosen: Container[int] = ()
     if any(call.origin for call in calls):  # Then a block has several executions.
         results = [
@@ -187,7 +186,7 @@ def _add_turns(entries: dict[int, Entry], ended: list[turns.Turn], viewer: Viewe
     for turn in ended:
         last = entries[turn.messages[-1].shown_in]
         last.ends = turn
-        if last.ended_runs or viewer.in_admin:  # Such a turn may go on, and a log hides nothing.
+        if last.endings or viewer.in_admin:  # Such a turn may go on, and a log hides nothing.
             continue
         steps = [entries[each.pk] for each in turn.earlier_steps]
         steps = [step for step in steps if not step.result_versions]

@@ -4,9 +4,11 @@ from collections.abc import Container, Sequence
 
 from django.template.loader import render_to_string
 
+from chatapp import waits
 from chatapp.models import ToolCall
 from chatapp.render.transcript import timing, trace
 from chatapp.render.viewer import Viewer
+from chatapp.waits.approval import Approval
 
 
 def render(
@@ -34,7 +36,7 @@ def render(
         "deferred": sum(call.pk in deferred for call in answered),
         "answered_by": answered_by,
         "viewer": viewer,
-        "to_approve": sum(call.waits_for == "approval" for call in calls),
+        "to_approve": sum(isinstance(waits.current(call), Approval) for call in calls),
         "is_writing": is_writing,
     }
     if ran and not context["unfinished"] and not is_writing:

@@ -71,7 +71,7 @@ def render(entry: Entry, viewer: Viewer) -> list[str]:
         parts += _versions(entry.result_versions, viewer)
     if entry.is_left_out or entry.results_are_left_out:
         parts.append(part("left_out", entry=entry))
-    parts += [part("notice", run=run, words=notices.explain(run)) for run in entry.ended_runs]
+    parts += [part("notice", ending=each, words=notices.explain(each)) for each in entry.endings]
     if turn := entry.ends:
         calls = [(call, Total.of([call])) for call in turn.model_calls]
         total = Total.of(turn.model_calls)

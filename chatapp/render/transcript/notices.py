@@ -3,12 +3,12 @@
 from django.conf import settings
 from django.utils.translation import gettext as _
 
-from chatapp.models import Reason, Run
+from chatapp.models import Ending, Reason
 
 OFFERS_SUMMARY = (Reason.REFUSED, Reason.TOO_LONG, Reason.MODEL_CONTEXT_WINDOW_EXCEEDED)
 
 
-def explain(run: Run) -> str:
+def explain(ending: Ending) -> str:
     limits = settings.LIMITS
     tool_is_off = _(
         "The API account's organization has turned %s off, so every request that offers it is refused. "
@@ -40,7 +40,7 @@ def explain(run: Run) -> str:
             "The API doesn't know the model %s. "
             "Check the assistant's model, TOOLTRAIL_MODEL and ANTHROPIC_BASE_URL."
         )
-        % run.options.get("model"),
+        % ending.model,
         Reason.TOO_LONG: _(
             "This conversation is too long for the model's context window. "
             "If you send another message here, what went unanswered is left out of it."
@@ -80,4 +80,4 @@ def explain(run: Run) -> str:
         Reason.DATABASE: _("The database refused a write, so the run ended. The server's log has the cause."),
         Reason.INTERNAL: _("Tooltrail had an error of its own. The server's log has the cause."),
     }
-    return words.get(run.reason, run.reason)
+    return words.get(ending.reason, ending.reason)

@@ -9,11 +9,13 @@ from django.template.loader import render_to_string
 from django.utils.formats import number_format
 from django.utils.translation import gettext as _
 
+from chatapp import waits
 from chatapp.claude.blocks import SERVER_CALLS, Json, indented
 from chatapp.models import ToolCall
-from chatapp.render.transcript import attachments, decisions, links, previews, timing
+from chatapp.render.transcript import attachments, links, previews, timing
 from chatapp.render.viewer import Viewer
-from chatapp.runs import endings
+from chatapp.toolbox import call_errors
+from chatapp.waits.kind import Kind
 from tools.text import shorten
 
 CLIP = 2_000
@@ -77,12 +79,12 @@ class Row:
         if not self.call or not self.call.is_finished or self.state == ToolCall.State.SUCCESS:
             return ""
         line = self.call.head.removeprefix("Error: ").strip().partition("\n")[0]
-        return shorten(line if self.state == ToolCall.State.ERROR else endings.translated(line), 300)
+        return shorten(line if self.state == ToolCall.State.ERROR else call_errors.translated(line), 300)
 
     @property
     def outcome(self) -> str:
         """A line of its result. A question shows its whole answer instead."""
-        if not self.call or self.state != ToolCall.State.SUCCESS or self.call.is_question:
+        if not self.call or self.state != ToolCall.State.SUCCESS or self.is_answered_by_a_person:
             return ""
         return previews.of_result(self.call)
 
@@ -91,21 +93,21 @@ class Row:
         return duration(self.call.seconds) if self.call and self.call.seconds is not None else ""
 
     @property
-    def fields(self) -> list[decisions.Field]:
-        return decisions.fields(self.call) if self.call else []
+    def is_answered_by_a_person(self) -> bool:
+        return self.call is not None and waits.is_answered_by_a_person(self.call)
 
     @cached_property
-    def question(self) -> decisions.Question | None:
-        return decisions.question(self.call) if self.call and self.call.is_question else None
+    def shown_waits(self) -> list[Kind]:
+        """Those that are over, and the first of those that are open."""
+        if self.call is None:
+            return []
+        found = waits.of(self.call)
+        still_open = [wait for wait in found if wait.is_open]
+        return [wait for wait in found if not wait.is_open] + still_open[:1]
 
     @property
-    def server_question(self) -> decisions.ServerQuestion | None:
-        return decisions.server_question(self.call.open_question[1]) if self.call else None
-
-    @property
-    def more_scopes(self) -> str:
-        challenge = self.call.need.get("challenge", {}) if self.call else {}
-        return str(challenge.get("scope", "")) if challenge.get("error") == "insufficient_scope" else ""
+    def headline(self) -> str:
+        return "".join(wait.headline for wait in self.shown_waits)
 
 
 def hue(message_id: int, index: int) -> int:
@@ -169,6 +171,6 @@ def duration(seconds: float) -> str:
 
 def render_row(row: Row, viewer: Viewer, axis: timing.Axis | None = None) -> str:
     context: dict[str, object] = {"row": row, "call": row.call, "viewer": viewer}
-    if row.call and not row.call.waits_for and (ran := timing.interval(row.call)):
+    if row.call and row.state != ToolCall.State.WAITING and (ran := timing.interval(row.call)):
         context["bar"] = axis.bar(*ran) if axis else timing.times(*ran)
     return render_to_string("trace/row.html", context)

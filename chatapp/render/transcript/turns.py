@@ -8,8 +8,10 @@ from itertools import groupby, pairwise
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
+from chatapp import waits
 from chatapp.claude.blocks import CALLS, call_ids, text_of
 from chatapp.models import Message, ModelCall, Rating, ToolCall
+from chatapp.models.conversations import split_into_turns
 from chatapp.models.model_calls import SUMMED
 from chatapp.render.transcript import timing, trace
 from chatapp.runs.retries import LONGEST_RETRY_SECONDS
@@ -101,12 +103,7 @@ class Fold:
 
 
 def among(messages: list[Message]) -> list[Turn]:
-    turns: list[Turn] = []
-    for message in messages:
-        if not turns or message.kind in Message.OPENS_TURN:
-            turns.append(Turn([]))
-        turns[-1].messages.append(message)
-    return turns
+    return [Turn(each) for each in split_into_turns(messages, lambda message: message.kind)]
 
 
 def model_calls_of(message_ids: Iterable[object]) -> QuerySet[ModelCall]:
@@ -134,7 +131,7 @@ def is_narration(message: Message) -> bool:
 
 def may_fold(call: ToolCall) -> bool:
     """What a person said or changed stays in view, and so does a call that outlives its step."""
-    is_personal = call.is_question or call.origin or call.state == ToolCall.State.DENIED
+    is_personal = waits.is_answered_by_a_person(call) or call.origin or call.state == ToolCall.State.DENIED
     return call.is_finished and not (is_personal or call.background_at)
 
 

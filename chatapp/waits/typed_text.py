@@ -1,10 +1,12 @@
-"""Telling a person, in their language, why what they typed doesn't fit a tool's input or a server's form."""
+"""Telling a person, in their language, why what they typed is too long, or doesn't fit a schema."""
 
+from django.conf import settings
 from django.utils.translation import gettext as _
 
 from chatapp.claude.blocks import to_json
+from chatapp.errors import Refused
 from tools.schema.inputs import Fault, InvalidInput
-from tools.text import shorten
+from tools.text import clean, shorten
 
 
 def explain(error: InvalidInput) -> str:
@@ -29,3 +31,13 @@ def _sentence(fault: Fault) -> str:
         "keyword": fault.keyword,
         "rule": shorten(to_json(fault.expected), 300),
     }
+
+
+def checked_length(text: str) -> str:
+    limit = settings.LIMITS.max_message_chars
+    if len(text) > limit:
+        message = _(
+            "The message has %(length)s characters. The limit is %(limit)s (TOOLTRAIL_MAX_MESSAGE_CHARS)."
+        )
+        raise Refused(message % {"length": f"{len(text):,}", "limit": f"{limit:,}"}, "text")
+    return clean(text)

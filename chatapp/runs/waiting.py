@@ -1,0 +1,54 @@
+"""Storing that a call waits for a person, and that the wait is over."""
+
+from django.contrib.auth.models import User
+from django.utils import timezone
+
+from chatapp import waits
+from chatapp.models import ToolCall, Wait
+from chatapp.runs import results
+from chatapp.waits.kind import Kind, Settlement
+from tools.needs import Need
+
+
+def begin(call: ToolCall, need: Need, asked_of: User) -> None:
+    rows = [Wait(call=call, kind=need.kind, asked_of=asked_of, request=each) for each in need.requests]
+    call.wait_rows = call.wait_rows + Wait.objects.bulk_create(rows)
+    call.has_waited = True
+    call.state = ToolCall.State.WAITING
+    call.progress = ""
+    if not waits.KINDS[need.kind].keeps_executing:
+        call.started_at = None
+    call.save()
+    for wait in waits.of(call):
+        if wait.is_open and (settlement := wait.already_met()):
+            settle(wait, settlement)
+
+
+def settle(wait: Kind, settlement: Settlement) -> None:
+    """The call then ends, goes on, or waits for its next thing."""
+    call = wait.call
+    wait.row.response = settlement.response
+    wait.row.settled_at = timezone.now()
+    wait.row.save()
+    if settlement.is_decision:
+        call.decided_by = wait.row.asked_of.get_username()
+        call.decided_at = wait.row.settled_at
+    if settlement.outcome:
+        results.record(call, settlement.outcome)
+        return
+    if waits.current(call) is None:
+        call.state = ToolCall.State.RUNNING if call.is_executing else ToolCall.State.QUEUED
+    call.save()
+
+
+def follow_live_question(call: ToolCall, question: Need | None, asked_of: User) -> None:
+    """`question` is what the server of an executing call is asking at this moment."""
+    if question and any(row.request == question.requests[0] for row in call.wait_rows):
+        return
+    if withdrawn := waits.current(call):
+        call.wait_rows.remove(withdrawn.row)
+        withdrawn.row.delete()
+        call.state = ToolCall.State.RUNNING
+        call.save(update_fields=["state"])
+    if question:
+        begin(call, question, asked_of)
