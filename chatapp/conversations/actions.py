@@ -57,7 +57,7 @@ def enqueue(
         raise Refused(_("The message is empty."), "text")
     limits.check_files(conversation, attached, options)
     limits.check_send_rate(user)
-    unfinished = limits.unfinished_runs(user=user.pk)
+    unfinished = limits.unfinished_runs(user)
     run = next((each for each in unfinished if each.conversation_id == conversation.pk), None)
     if run and run.returns_to:  # The message would land on a branch without the later turns.
         raise Refused(_("This is Present's comparison. Wait for it to end, or stop it, and then send."))

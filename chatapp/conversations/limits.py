@@ -8,19 +8,20 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from chatapp.claude.blocks import Json
-from chatapp.db.prepared import Prepared, slot
 from chatapp.db.transactions import on_postgresql
 from chatapp.errors import OverLimit, Refused
 from chatapp.files import uploads
 from chatapp.models import Conversation, Message, Run
 from chatapp.toolbox.options import Options
 
-unfinished_runs = Prepared(Run.objects.filter(conversation__owner=slot("user"), state__in=Run.UNFINISHED))
+
+def unfinished_runs(user: User) -> list[Run]:
+    return list(Run.objects.filter(conversation__owner=user, state__in=Run.UNFINISHED))
 
 
 def check_run_count(user: User) -> None:
     _lock(user)
-    check_count_of(unfinished_runs(user=user.pk))
+    check_count_of(unfinished_runs(user))
 
 
 def check_count_of(unfinished: list[Run]) -> None:

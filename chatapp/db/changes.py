@@ -14,7 +14,6 @@ from django.dispatch import receiver
 from django.utils.translation import gettext as _
 
 from chatapp.db import events
-from chatapp.db.prepared import Prepared, slot
 from chatapp.db.transactions import on_postgresql
 from chatapp.errors import Deleted, Refused
 from chatapp.models import Conversation, DeletedConversation, Message, Run, ToolCall
@@ -25,7 +24,7 @@ _LOCK = """
     SELECT set_config('idle_in_transaction_session_timeout', '8s', true)
     FROM chatapp_conversation WHERE id = %s FOR NO KEY UPDATE
 """
-_CONVERSATION = Prepared(Conversation.objects.filter(pk=slot("id")))
+_WITH_A_RUN = ("conversation__owner__allowance", "conversation__owner__profile", "head")
 
 
 @dataclass
@@ -49,28 +48,21 @@ def changing(conversation_id: UUID, first: Callable[[], object] = lambda: None) 
     with transaction.atomic():
         first()
         on_postgresql(_LOCK, [conversation_id])
-        with _revising(conversation := _CONVERSATION.get(id=conversation_id)):
+        conversation = Conversation.objects.get(pk=conversation_id)
+        with _revising(conversation):
             stamp(None)
             yield conversation
 
 
-def runs_where(condition: Q) -> Prepared[Run]:
-    """For `changing_run`. It loads with a run all that a transition nearly always needs."""
-    runs = Run.objects.select_related(
-        "conversation__owner__allowance", "conversation__owner__profile", "head"
-    )
-    return Prepared(runs.filter(condition, conversation=slot("conversation")))
-
-
 @contextmanager
-def changing_run(conversation_id: UUID, runs: Prepared[Run], **ids: int) -> Iterator[Run]:
-    """The same, and load the one run that `runs` finds once the lock is held. Its changes are saved too.
+def changing_run(conversation_id: UUID, which: Q) -> Iterator[Run]:
+    """The same, and load the one run that fits `which` once the lock is held. Its changes are saved too.
 
     A transition that changes nothing which is shown makes no revision.
     """
     with transaction.atomic():
         on_postgresql(_LOCK, [conversation_id])
-        run = runs.get(conversation=conversation_id, **ids)
+        run = Run.objects.select_related(*_WITH_A_RUN).get(which, conversation=conversation_id)
         if run.conversation.erase_at:
             raise Conversation.DoesNotExist
         with _revising(run.conversation):

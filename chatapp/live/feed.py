@@ -16,7 +16,6 @@ from django.utils import translation
 
 from chatapp.claude.blocks import Json
 from chatapp.db import lanes
-from chatapp.db.prepared import Prepared, slot
 from chatapp.db.transactions import snapshot
 from chatapp.live import edits
 from chatapp.live.follower import Follower, replies, waiting
@@ -37,9 +36,7 @@ USUAL_COST_SECONDS = 0.005
 SETTLE_FACTOR, SHORTEST_SETTLE_SECONDS, LONGEST_SETTLE_SECONDS = 8, 0.02, 0.4
 
 _HIDING = AssistantUse.objects.filter(conversation=OuterRef("pk"), assistant__shows_details=False)
-_CONVERSATION = Prepared(
-    Conversation.objects.filter(pk=slot("id")).annotate(uses_hiding_assistant=Exists(_HIDING))
-)
+_CONVERSATIONS = Conversation.objects.annotate(uses_hiding_assistant=Exists(_HIDING))
 
 
 @dataclass(frozen=True)
@@ -102,7 +99,7 @@ class Feed:
 
     @snapshot()
     def _load(self, tabs: list[Tab]) -> _Loaded:
-        conversation = next(iter(_CONVERSATION(id=self.follower.conversation_id)), None)
+        conversation = _CONVERSATIONS.filter(pk=self.follower.conversation_id).first()
         if conversation is None:
             if DeletedConversation.objects.filter(pk=self.follower.conversation_id).exists():
                 return _Loaded("", {}, {})

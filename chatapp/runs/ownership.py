@@ -12,8 +12,7 @@ from django.db.models import Q
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from chatapp.db.changes import changing_run, runs_where
-from chatapp.db.prepared import slot
+from chatapp.db.changes import changing_run
 from chatapp.models import Message, Run, ToolCall
 from chatapp.runs import lifecycle, recovery, steps
 from chatapp.runs.tool_calls import News
@@ -23,7 +22,6 @@ LEASE_SECONDS = 10
 
 # A run that waits for approval has a lease only while it has background calls going.
 _UNOWNED = Q(state__in=Run.AT_WORK, lease_until=None) | Q(state__in=Run.UNFINISHED, lease_until__lt=Now())
-_UNOWNED_RUN, _OWNED_RUN = runs_where(_UNOWNED), runs_where(Q(pk=slot("run"), epoch=slot("epoch")))
 
 
 @dataclass(frozen=True)
@@ -36,12 +34,12 @@ class Claim:
 
     def changing(self) -> AbstractContextManager[Run]:
         """Raises Run.DoesNotExist once another process has claimed the run."""
-        return changing_run(self.conversation_id, _OWNED_RUN, run=self.run_id, epoch=self.epoch)
+        return changing_run(self.conversation_id, Q(pk=self.run_id, epoch=self.epoch))
 
 
 def claim(conversation_id: UUID) -> Claim | None:
     """Become the owner of the conversation's run, if it needs one."""
-    with suppress(Run.DoesNotExist), changing_run(conversation_id, _UNOWNED_RUN) as run:
+    with suppress(Run.DoesNotExist), changing_run(conversation_id, _UNOWNED) as run:
         has_crashed = run.lease_until is not None  # An owner that leaves in good order clears it.
         run.epoch, run.writes, run.lease_until = run.epoch + 1, 0, _deadline()
         lifecycle.set_to_work(run)

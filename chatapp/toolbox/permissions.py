@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from django.contrib.auth.models import User
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from chatapp.claude import async_calls, media
 from chatapp.claude.blocks import Json
-from chatapp.db.prepared import Prepared, slot
 from chatapp.models import Assistant, CatalogTool, Listing, Prompt, Run, stored_files
 from chatapp.toolbox import catalog, credentials, system_prompt
 from chatapp.toolbox.options import Options
@@ -27,18 +26,11 @@ logger = logging.getLogger(__name__)
 Servers = Mapping[str, "Connection"]  # MCP servers by name. Only whoever runs a tool needs them.
 NO_SERVERS: Servers = {}
 
-_OF_ASSISTANT = Assistant.tools.through.objects.filter(assistant=slot("assistant")).values("catalogtool")
-_OF_GROUPS = CatalogTool.groups.through.objects.filter(group__user=slot("user")).values("catalogtool")
-_USABLE = CatalogTool.objects.select_related("server").filter(
-    Q(for_everyone=True) | Q(pk__in=_OF_GROUPS), is_present=True, problem=""
-)
-_ALL, _CHOSEN = Prepared(_USABLE), Prepared(_USABLE.filter(pk__in=_OF_ASSISTANT))
 _NAMED = Assistant.tools.through.objects.values("catalogtool")
 _NAMED_HIDDEN = _NAMED.filter(assistant__shows_details=False)
 _NAMED_OPENLY = _NAMED.filter(assistant__shows_details=True, assistant__is_active=True)
 # Where the trace shows, "all tools" leaves out those that only assistants with a hidden one name.
-_ALL_OPEN = Prepared(_USABLE.filter(~Q(pk__in=_NAMED_HIDDEN) | Q(pk__in=_NAMED_OPENLY)))
-_READER = Prepared(_USABLE.filter(name=media.READER))
+_IS_OPEN = ~Q(pk__in=_NAMED_HIDDEN) | Q(pk__in=_NAMED_OPENLY)
 
 
 @dataclass(frozen=True)
@@ -74,7 +66,7 @@ def for_options(
     assistant = options.load_assistant()
     rows = [row for row in permitted(assistant, user_id, options.model) if row.name not in options.tools_off]
     if catalog.is_builtin(media.READER) and any("excerpt" in source for source in attached):
-        rows += _allowed(_READER(user=user_id), options.model)
+        rows += _allowed(list(_in_reach_of(user_id).filter(name=media.READER)), options.model)
     tools = {row.name: tool for row in rows if (tool := as_tool(row, servers))}
     by_server = [row for row in rows if row.source == CatalogTool.Source.ANTHROPIC]
     server_tools = {row.name: row.definition for row in by_server if row.policy == CatalogTool.Policy.ALLOW}
@@ -106,13 +98,12 @@ def withhold(name: str, model: str, refusal: str) -> bool:
 
 def permitted(assistant: Assistant, user_id: int, model: str) -> list[CatalogTool]:
     """The tools that the policies, the user's groups, the assistant and the API all allow."""
+    in_reach = _in_reach_of(user_id)
     if not assistant.has_all_tools:
-        rows = _CHOSEN(user=user_id, assistant=assistant.pk)
+        in_reach = in_reach.filter(pk__in=_NAMED.filter(assistant=assistant.pk))
     elif assistant.shows_details:
-        rows = _ALL_OPEN(user=user_id)
-    else:
-        rows = _ALL(user=user_id)
-    rows = as_listed_for(user_id, rows)
+        in_reach = in_reach.filter(_IS_OPEN)
+    rows = as_listed_for(user_id, list(in_reach))
     # Nobody chooses the built-in reader of long files: `for_options` adds it where it is needed.
     return [
         row for row in _allowed(rows, model) if row.name != media.READER or not catalog.is_builtin(row.name)
@@ -121,7 +112,7 @@ def permitted(assistant: Assistant, user_id: int, model: str) -> list[CatalogToo
 
 def usable_by(user_id: int) -> list[CatalogTool]:
     """With any assistant and any model."""
-    return _allowed(_ALL(user=user_id), "")
+    return _allowed(list(_in_reach_of(user_id)), "")
 
 
 def as_listed_for(user_id: int, rows: list[CatalogTool]) -> list[CatalogTool]:
@@ -143,7 +134,7 @@ def as_listed_for(user_id: int, rows: list[CatalogTool]) -> list[CatalogTool]:
         listed.append(row)
     # An assistant that has some of a server's tools also has the one that leads to them.
     if unlisted := unlisted - {row.server_id for row in listed}:
-        listed += [row for row in _ALL(user=user_id) if row.origin == CONNECT and row.server_id in unlisted]
+        listed += _in_reach_of(user_id).filter(origin=CONNECT, server__in=unlisted)
     return listed
 
 
@@ -156,6 +147,12 @@ def server_to_connect(run: Run, name: str) -> str:
         if row.server and is_stand_in and name.startswith(row.name.rpartition("__")[0] + "__"):
             return row.server.name
     return ""
+
+
+def _in_reach_of(user_id: int) -> QuerySet[CatalogTool]:
+    of_groups = CatalogTool.groups.through.objects.filter(group__user=user_id).values("catalogtool")
+    usable = CatalogTool.objects.select_related("server").filter(is_present=True, problem="")
+    return usable.filter(Q(for_everyone=True) | Q(pk__in=of_groups))
 
 
 def _allowed(rows: list[CatalogTool], model: str) -> list[CatalogTool]:

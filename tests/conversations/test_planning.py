@@ -11,7 +11,7 @@ from chatapp.claude.failures import Cause, Failure
 from chatapp.claude.history import LEFT_OUT
 from chatapp.claude.stream import Response
 from chatapp.conversations import actions
-from chatapp.db.changes import changing_run, runs_where
+from chatapp.db.changes import changing_run
 from chatapp.models import CatalogTool, Conversation
 from chatapp.runs import model_calls, planning, responses, steps
 from chatapp.runs.ownership import Claim
@@ -40,10 +40,10 @@ class Chat:
         plan, response = self.plan(**options), Response()
         for event in reply(*blocks, stop=stop) if blocks else []:
             response.add(event)
-        with changing_run(self.id, runs_where(Q(state="running"))) as run:
+        with changing_run(self.id, Q(state="running")) as run:
             request = steps.next_step(run, News(), []).request
         model_calls.begin(Claim(self.id, run.pk, run.epoch, self.user, None), request, plan)
-        with changing_run(self.id, runs_where(Q(state="running"))) as run:
+        with changing_run(self.id, Q(state="running")) as run:
             model_calls.finish(run, News(), plan, response, failure)
             if retry := run.open_message("assistant"):
                 responses.discard(run, retry)
