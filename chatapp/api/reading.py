@@ -5,7 +5,7 @@ from typing import Literal
 from django.contrib.auth.models import User
 
 from chatapp.api import acting, schemas, turns
-from chatapp.claude import demo, media
+from chatapp.claude import media
 from chatapp.db.transactions import snapshot
 from chatapp.live.frames import Sender
 from chatapp.models import Assistant, Message, Run
@@ -48,7 +48,7 @@ def _said(entry: entries.Entry) -> schemas.Said:
         text=message.text,
         attachments=[source["name"] for source in media.sources_in(message.blocks)],
         calls=turns.calls_of(entry),
-        scripted=message.model == demo.MODEL,
+        scripted=message.is_scripted,
     )
 
 

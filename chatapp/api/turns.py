@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from uuid import UUID
 
 from chatapp.api.schemas import Answer
-from chatapp.claude import demo
 from chatapp.live import calls
 from chatapp.models import Conversation, Ending, Message, Reason, Run, ToolCall
 from chatapp.render.transcript import entries, notices
@@ -73,7 +72,7 @@ class Progress:
             calls=list((made | {call.id: call for call in self.waiting}).values()),
             reason=self.reason,
             notice=self.notice,
-            scripted=any(each.message.model == demo.MODEL for each in responses),
+            scripted=any(each.message.is_scripted for each in responses),
         )
 
 

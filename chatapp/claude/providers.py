@@ -28,6 +28,11 @@ class Provider:
     extra: str = ""  # Ours, that installs what the client needs.
     needs: str = ""  # A module from that extra.
     model_prefix: str = ""
+    is_billed: bool = True
+    follows_assistants: bool = (
+        True  # It is given the assistant's prompt and tools, and personal instructions.
+    )
+    reads_files: bool = True
     server_tools: tuple[str, ...] = ()
     reads_any_server_call: bool = False  # In a history. The others refuse calls of tools that they lack.
     finds_credentials_late: bool = True  # Only at its first request, so until then they are taken on trust.
@@ -65,6 +70,9 @@ class Provider:
     def encode(self, body: Json) -> Encoded:
         return Encoded(body, to_json(self.as_sent(body)).encode())
 
+
+# It serves one model, the scripted one, beside whichever of the PROVIDERS is set up.
+DEMO = Provider("", "", "demo", is_billed=False, follows_assistants=False, reads_files=False)
 
 PROVIDERS = {
     "anthropic": Provider(

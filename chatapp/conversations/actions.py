@@ -116,7 +116,10 @@ def go_on(user: User, conversation_id: UUID, options: Options) -> None:
                 limits.check_run_count(user)
             limits.check_files(conversation, [], options)
             before = Options.of(run)  # The user may have chosen another model to get past the failure.
-            options = before if before.is_demo else replace(options, summarize=before.summarize)
+            if before.provider.follows_assistants:
+                options = replace(options, summarize=before.summarize)
+            else:
+                options = before
             if run.returns_to is not None:  # It stays a comparison, but the user has come to its branch.
                 options = replace(options, parallel=False)
                 run.returns_to = 0

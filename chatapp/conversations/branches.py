@@ -62,7 +62,7 @@ def answer_again(conversation: Conversation, turn: list[Message], options: Optio
     lifecycle.forget_ending(turn[0])
     conversation.switch_to(turn[0])
     options = replace(options, summarize=bool(turn[0].options.get("summarize")))
-    return _begin(conversation, options, was_demo=any(message.model == demo.MODEL for message in turn))
+    return _begin(conversation, options, was_demo=any(message.is_scripted for message in turn))
 
 
 def switch(user: User, conversation_id: UUID, message_id: int) -> None:
@@ -140,7 +140,7 @@ def _fork(conversation: Conversation, call_id: int, options: Options, told_of: C
     )
     side_effects.check_told(conversation, old.message, told_of)
     conversation.switch_to(old.message)
-    run = _begin(conversation, options, was_demo=old.message.model == demo.MODEL)
+    run = _begin(conversation, options, was_demo=old.message.is_scripted)
     same = {
         name: getattr(old, name) for name in ("message", "index", "tool_use_id", "name", "input", "is_async")
     }

@@ -36,7 +36,7 @@ def check_files(conversation: Conversation, attached: list[Json], options: Optio
         raise Refused(
             _("A message can have %d attachments at most (TOOLTRAIL_MAX_ATTACHMENTS).") % limit, "attachments"
         )
-    if not options.is_demo and (reason := uploads.why_not(conversation, attached, options.model)):
+    if options.provider.reads_files and (reason := uploads.why_not(conversation, attached, options.model)):
         raise Refused(reason, "attachments")
 
 

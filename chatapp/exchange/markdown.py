@@ -8,7 +8,6 @@ from itertools import groupby
 from django.template.defaultfilters import filesizeformat
 from django.utils.translation import gettext
 
-from chatapp.claude import demo
 from chatapp.claude.blocks import CALLS, Json
 from chatapp.files import tables
 from chatapp.models import Branch, Message, ToolCall
@@ -33,9 +32,7 @@ def write(branch: Branch, viewer: Viewer) -> str:
         elif message.kind != Message.Kind.ASSISTANT:
             lines.append("## " + gettext("User"))
         elif entry.opens_answer:
-            lines.append(
-                "## " + (gettext("Scripted demo, not Claude") if message.model == demo.MODEL else "Claude")
-            )
+            lines.append("## " + (gettext("Scripted demo, not Claude") if message.is_scripted else "Claude"))
         for kind, group in groupby(enumerate(message.blocks), key=lambda each: each[1]["type"]):
             blocks = dict(group)
             if kind == "text":

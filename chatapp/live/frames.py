@@ -60,7 +60,7 @@ class StartsRun(Frame, Choices):
     def perform(self, sender: Sender) -> AckFields | None:
         options = self.options(sender)
         self.start(sender, options)
-        if self.model == "" and not options.is_demo:
+        if self.model == "" and options.provider.follows_assistants:
             return {"model": options.model}
         return None
 

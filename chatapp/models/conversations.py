@@ -15,6 +15,7 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from chatapp.claude import demo
 from chatapp.claude.blocks import HistoryMessage, Json, text_of
 from chatapp.models.fields import JSONTextField
 
@@ -154,6 +155,11 @@ class Message(models.Model):
 
     def __str__(self) -> str:
         return f"{self.kind} message {self.pk}"
+
+    @property
+    def is_scripted(self) -> bool:
+        """The demo model wrote it. Wherever it is shown, that must be said."""
+        return self.model == demo.MODEL
 
     @property
     def role(self) -> str:

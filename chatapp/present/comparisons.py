@@ -8,7 +8,6 @@ from django.contrib.auth.models import User
 from django.db.models import Q
 from django.utils.translation import gettext as _
 
-from chatapp.claude import demo
 from chatapp.conversations import branches, limits
 from chatapp.conversations.side_effects import among
 from chatapp.db.changes import changing_own
@@ -27,7 +26,7 @@ def side_effects(turn: Sequence[Message]) -> list[str]:
 def can_answer(turn: Sequence[Message]) -> bool:
     """With no key only the demo model answers, and it knows only its own questions."""
     is_question = turn[0].kind == Message.Kind.USER and bool(turn[0].sent_blocks)
-    return is_question and (has_credentials() or any(each.model == demo.MODEL for each in turn))
+    return is_question and (has_credentials() or any(each.is_scripted for each in turn))
 
 
 def latest_run_id(conversation: Conversation) -> int:
@@ -71,7 +70,7 @@ def _options_of(turn: Sequence[Message], plain: Options) -> Options:
         return replace(plain, assistant=default.pk, model=default_model(default))
     # A run with background calls takes later turns too, and then has their model and assistant.
     options = replace(Options.of(request.run), model=request.model, assistant=request.assistant or None)
-    if options.is_demo:
+    if not options.provider.follows_assistants:
         return options
     if (assistant := Assistant.offered().get(options.assistant or 0)) is None:
         raise Refused(_("The assistant that answered this is no longer offered."))

@@ -40,7 +40,7 @@ def of(recording: Recording) -> list[Lane]:
         _bar(recording, "failed" if each.failure else "model", recording.span_of_request(each))
         for each in requests
     ]
-    model = Lane(_("Demo model") if recording.is_demo else "Claude", bars)
+    model = Lane(_("Demo model") if recording.is_scripted else "Claude", bars)
     calls = zip(recording.calls, differences.of(recording.calls), strict=True)
     return [model, *(_lane(recording, call, difference) for call, difference in calls)]
 

@@ -7,7 +7,6 @@ from functools import cached_property
 
 from django.utils import timezone
 
-from chatapp.claude import demo
 from chatapp.claude.blocks import Json
 from chatapp.models import Conversation, Message, ModelCall, ToolCall
 from chatapp.present.clock import Clock
@@ -45,8 +44,8 @@ class Recording:
         return [call for response in self.responses for call in self.calls_of(response.pk)]
 
     @property
-    def is_demo(self) -> bool:
-        return any(each.model == demo.MODEL for each in self.messages)
+    def is_scripted(self) -> bool:
+        return any(each.is_scripted for each in self.messages)
 
     @cached_property
     def is_timed(self) -> bool:

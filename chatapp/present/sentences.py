@@ -31,7 +31,7 @@ def retries(count: int) -> str:
 def response(recording: Recording, message: Message) -> str:
     calls = recording.calls_of(message.pk)
     asked = [call for call in calls if not call.by_server and call.index not in message.withheld]
-    words = {"model": _("The script") if recording.is_demo else "Claude", "n": len(asked)}
+    words = {"model": _("The script") if recording.is_scripted else "Claude", "n": len(asked)}
     if message.state == Message.State.OPEN:
         return _("%(model)s is still writing.") % words
     if len(asked) > 1:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from django.conf import settings
 from django.utils.translation import gettext_noop
 
-from chatapp.claude import demo, history, request, stream
+from chatapp.claude import history, request, stream
 from chatapp.claude.blocks import HistoryMessage, Json, blocks_of, call_ids
 from chatapp.claude.client import ModelApi
 from chatapp.claude.failures import Failure
@@ -15,7 +15,7 @@ from chatapp.models import ModelCall, stored_files
 from chatapp.replay.comparison import Side
 from chatapp.replay.recording import RecordedTurn
 from chatapp.runs import inheriting, planning, retries, spending
-from chatapp.toolbox.options import provider
+from chatapp.toolbox.options import provider, provider_of
 from chatapp.toolbox.permissions import Toolbox
 
 
@@ -96,7 +96,7 @@ class Asker:
         try:
             return await stream.read(self.api.stream(encoded, settings.LIMITS.stream_timeout), response)
         finally:
-            if response.has_begun and call.model != demo.MODEL:  # A refused request is free.
+            if response.has_begun and provider_of(call.model).is_billed:  # A refused request is free.
                 spending.measure(call, response, lambda: tokens_about)
                 self.side.add([call])
                 await asyncio.shield(self.payer.pay(call))

@@ -10,13 +10,13 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_noop
 
-from chatapp.claude import demo, usage
+from chatapp.claude import usage
 from chatapp.claude.blocks import Json
 from chatapp.models import Assistant, Branch, Check, Message, Trial, TrialTurn
 from chatapp.replay import recording, today, turns
 from chatapp.replay.comparison import Comparison, Verdict
 from chatapp.runs.planning import tokens_about
-from chatapp.toolbox.options import provider
+from chatapp.toolbox.options import provider, provider_of
 
 _SCRIPTED = gettext_noop("The scripted demo model reads no prompt, so there is nothing to check.")
 
@@ -42,7 +42,7 @@ def prepare(user: User, assistant: Assistant | None, saved: Json, draft: Json) -
     """A trial that hasn't started, with its likely cost. `saved` and `draft` are the form's values."""
     trial = Trial(user=user, assistant=assistant, saved=saved, draft=draft)
     setup = today.Setup.of_draft(draft)
-    if setup.model == demo.MODEL:
+    if not provider_of(setup.model).follows_assistants:
         raise Unfit(_(_SCRIPTED))
     rows: list[TrialTurn] = []
     used: list[usage.Usage] = []

@@ -61,7 +61,7 @@ def container(previous: ModelCall | None, is_retry: bool) -> tuple[Container, Co
 
 def cache_diagnostics(leaf: HistoryMessage, previous: ModelCall | None, model: str, is_retry: bool) -> Json:
     """The parameter that asks why the cache missed, if the request can have it."""
-    if not provider().explains_cache_misses or model in diagnostics.paused:
+    if model in diagnostics.paused:
         return {}
     asked = previous.parameters.get(diagnostics.FIELD) if previous else None
     if previous and isinstance(asked, dict) and blamed(previous) != Feature.DIAGNOSTICS:

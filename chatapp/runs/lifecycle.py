@@ -86,7 +86,7 @@ def _take_up(run: Run, options: Options) -> None:
     run.options = asdict(options)
     if has_lost_assistant(run):
         end_turn(run, Run.State.FAILED, Reason.ASSISTANT_DELETED)
-    elif options.assistant and not options.is_demo:
+    elif options.assistant and options.provider.follows_assistants:
         hid = run.conversation.hides_details()
         run.conversation.assistant_uses.get_or_create(assistant_id=options.assistant)
         if run.conversation.hides_details() != hid:
@@ -96,7 +96,7 @@ def _take_up(run: Run, options: Options) -> None:
 def has_lost_assistant(run: Run) -> bool:
     """It can be deleted while a message waits for its turn, but no longer once it has been used."""
     options = Options.of(run)
-    if options.assistant is None or options.is_demo:
+    if options.assistant is None or not options.provider.follows_assistants:
         return False
     return not Assistant.objects.filter(pk=options.assistant).exists()
 

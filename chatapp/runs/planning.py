@@ -92,7 +92,7 @@ def plan(
     refused_by = inheriting.async_refused_by(previous, is_retry) if previous else ""
     is_async = box.wants_async and model.async_tools and refused_by != model.id and not options.summarize
     prompt, parameters = setup(box, options, model, is_async, has_calls=bool(ids))
-    if not options.is_demo:
+    if options.provider.explains_cache_misses:
         parameters |= inheriting.cache_diagnostics(whole[-1], previous, model.id, is_retry)
     container, replaced = inheriting.container(previous, is_retry)
     to_upload = []

@@ -11,12 +11,12 @@ from django.db import transaction
 from django.db.models import F
 from django.utils import timezone
 
-from chatapp.claude import demo, usage
+from chatapp.claude import usage
 from chatapp.claude.stream import Response
 from chatapp.db.changes import changing
 from chatapp.models import Allowance, Conversation, DeletedModelCall, ModelCall, Spending
 from chatapp.models.model_calls import SUMMED
-from chatapp.toolbox.options import provider
+from chatapp.toolbox.options import provider, provider_of
 
 CHARACTERS_PER_TOKEN = 4
 
@@ -44,7 +44,7 @@ def meter(user: User) -> Meter:
 
 def is_spent(user: User, model: str) -> bool:
     now = meter(user)
-    if now.token_limit is None or model == demo.MODEL:
+    if now.token_limit is None or not provider_of(model).is_billed:
         return False
     price = usage.measure({"input_tokens": 1}, model, timezone.now(), provider().prices).cost
     if price is None or now.dollar_limit is None:
@@ -55,7 +55,7 @@ def is_spent(user: User, model: str) -> bool:
 def charge(
     conversation: Conversation, call: ModelCall, response: Response, tokens_about: Callable[[], int]
 ) -> None:
-    if call.model != demo.MODEL:
+    if provider_of(call.model).is_billed:
         measure(call, response, tokens_about)
         call.add_to_total(conversation)
         add_to_today(conversation.owner_id, call)
@@ -64,7 +64,7 @@ def charge(
 @transaction.atomic
 def charge_dropped(call: ModelCall, response: Response, tokens_about: Callable[[], int]) -> None:
     """For a response whose run was deleted, or taken over, as it streamed. `call` is as it was begun."""
-    if call.model == demo.MODEL or not response.has_begun:
+    if not (provider_of(call.model).is_billed and response.has_begun):
         return
     measure(call, response, tokens_about)
     figures = {"ended_at": timezone.now(), **{name: getattr(call, name) for name in SUMMED}}

@@ -8,7 +8,7 @@ from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.trace import SpanKind
 
 from chatapp.claude import demo, diagnostics
-from chatapp.claude.providers import PROVIDERS
+from chatapp.claude.providers import DEMO, PROVIDERS
 from chatapp.models import Assistant, ModelCall, Run, RunEnding, ToolCall
 from chatapp.telemetry.content import Content
 from chatapp.telemetry.recorder import Recorder, Span
@@ -110,7 +110,7 @@ def _tool(call: ToolCall, ending: RunEnding) -> Span:
 
 
 def _provider(call: ModelCall) -> str:
-    return demo.MODEL if call.model == demo.MODEL else PROVIDERS[call.provider].traced_as
+    return (DEMO if call.model == demo.MODEL else PROVIDERS[call.provider]).traced_as
 
 
 def _seconds(start: datetime | None, end: datetime | None) -> float | None:

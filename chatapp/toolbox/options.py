@@ -10,7 +10,7 @@ from django.core.cache import cache as shared_cache
 from django.utils import translation
 
 from chatapp.claude import capabilities, client, demo
-from chatapp.claude.providers import PROVIDERS, Provider
+from chatapp.claude.providers import DEMO, PROVIDERS, Provider
 from chatapp.models import Assistant, Run
 
 
@@ -30,8 +30,8 @@ class Options:
         return cls(**run.options)
 
     @property
-    def is_demo(self) -> bool:
-        return self.model == demo.MODEL
+    def provider(self) -> Provider:
+        return provider_of(self.model)
 
     def load_assistant(self) -> Assistant:
         return Assistant.objects.get(pk=self.assistant) if self.assistant else Assistant()
@@ -41,13 +41,19 @@ def provider() -> Provider:
     return PROVIDERS[settings.TOOLTRAIL_PROVIDER]
 
 
+def provider_of(model: str) -> Provider:
+    return DEMO if model == demo.MODEL else provider()
+
+
 def has_credentials() -> bool:
     return client.has_credentials(provider())
 
 
 def api_for(chosen: Options, claude: client.Claude) -> client.ModelApi:
     """Claude, or else the demo in the sender's language."""
-    return demo.Demo(translation.override(chosen.language)(translation.gettext)) if chosen.is_demo else claude
+    if chosen.provider is DEMO:
+        return demo.Demo(translation.override(chosen.language)(translation.gettext))
+    return claude
 
 
 def default_model(assistant: Assistant) -> str:

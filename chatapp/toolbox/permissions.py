@@ -61,7 +61,7 @@ def for_options(
     options: Options, user_id: int, attached: Iterable[Json] = (), servers: Servers = NO_SERVERS
 ) -> Toolbox:
     """`attached` has the sources of the branch's files. A long text brings the tool that reads it."""
-    if options.is_demo:
+    if not options.provider.follows_assistants:
         return Toolbox(system_prompt.BUILT_IN, "", catalog.demo_tools(), {})
     assistant = options.load_assistant()
     rows = [row for row in permitted(assistant, user_id, options.model) if row.name not in options.tools_off]
@@ -76,7 +76,7 @@ def for_options(
 def for_request(options: Options, user: User, attached: Iterable[Json]) -> Toolbox:
     """The same, with the user's personal instructions at the end of the system prompt."""
     box, profile = for_options(options, user.pk, attached), getattr(user, "profile", None)
-    if profile and profile.instructions and not options.is_demo:
+    if profile and profile.instructions and options.provider.follows_assistants:
         return replace(box, system=box.system + system_prompt.personal(profile.instructions))
     return box
 
@@ -141,8 +141,10 @@ def as_listed_for(user_id: int, rows: list[CatalogTool]) -> list[CatalogTool]:
 def server_to_connect(run: Run, name: str) -> str:
     """The server that has this tool, if it hasn't told this user of its tools yet."""
     options = Options.of(run)
+    if not options.provider.follows_assistants:
+        return ""
     rows = permitted(options.load_assistant(), run.conversation.owner_id, options.model)
-    for row in () if options.is_demo else rows:
+    for row in rows:
         is_stand_in = row.origin == CONNECT and row.name not in options.tools_off
         if row.server and is_stand_in and name.startswith(row.name.rpartition("__")[0] + "__"):
             return row.server.name

@@ -7,7 +7,6 @@ from functools import lru_cache
 
 from django.template.loader import render_to_string
 
-from chatapp.claude import demo
 from chatapp.claude.blocks import CALLS, THINKING, Json, indented, text_of
 from chatapp.models import Message
 from chatapp.render import markdown
@@ -88,7 +87,7 @@ def lead(entry: Entry, viewer: Viewer) -> list[str]:
         has_others = entry.versions and len(entry.versions.ids) > 2  # Besides the request for it.
         note = part("summary", versions=entry.versions, viewer=viewer)
         return [note, *_versions(entry.versions if has_others else None, viewer)]
-    is_scripted = entry.opens_answer and entry.message.model == demo.MODEL
+    is_scripted = entry.opens_answer and entry.message.is_scripted
     change = [part("new_assistant", message=entry.message)] if entry.message.new_assistant else []
     return _versions(entry.versions, viewer) + change + ([part("scripted")] if is_scripted else [])
 
