@@ -30,7 +30,7 @@ pytestmark = pytest.mark.slow
 NAMES = [
     *("read", "read", "write", "fetch", "pay", "pay", "fail", "missing", "build", "build", "crawl", "wait"),
     *("ask_user", "ask_user", "ask_user", "build", "crm_read", "crm_read", "crm_pay", "crm_build"),
-    *("shop__whoami", "shop__paint", "shop__paint", "shop__paint", "old__book", "old__book"),
+    *("shop__whoami", "shop__paint", "old__book"),
 ]
 INPUTS = {"echo": {"value": 1}, "ask_user": {"question": "Which?", "choices": ["Red", "Blue"]}}
 READ_ONLY = "echo", "read", "crawl", "crm_read"
@@ -40,10 +40,18 @@ ENDINGS = ["whole"] * 5 + ["error", "drop", "close", "max_tokens", "refusal", "4
 REACTIONS = {
     "approval": ["approve", "deny", "approve", "message", "answer"],
     "question": ["answer", "crash", "message", "approve", "deny", "stop", "import"],
-    "connection": ["connect", "crash", "message", "approve", "connect", "deny", "connect", "stop", "import"],
+    "connection": ["connect", "crash", "message", "approve", "deny", "stop", "import"],
     "server_question": ["answer", "crash", "message", "approve", "deny", "stop", "import"],
     "live_question": ["answer", "crash", "message", "approve", "deny", "stop", "import"],
     "secret": ["enter", "crash", "message", "approve", "enter", "deny", "stop", "import"],
+}
+LEADS_TO = {
+    "approval": "pay",
+    "question": "ask_user",
+    "secret": "crm_read",
+    "connection": "shop__whoami",
+    "server_question": "shop__paint",
+    "live_question": "old__book",
 }
 SERVERS_ANSWERS = {"server_question": "Red", "live_question": '{"guests": "2"}'}
 ROOM = 3
@@ -92,7 +100,7 @@ def shop(secret_tools, connect):
 
 
 def test_every_kind_of_wait_is_played():
-    assert set(REACTIONS) == set(waits.KINDS)
+    assert set(REACTIONS) == set(LEADS_TO) == set(waits.KINDS)
 
 
 def test_the_guarantees_hold_whatever_happens(
@@ -110,8 +118,6 @@ def test_the_guarantees_hold_whatever_happens(
         """Every response stops at a gate, after its first call, until a step lets it go on."""
 
         def __init__(self):
-            if rng.random() < 0.5:
-                owner.post(f"/account/connections/{McpServer.objects.get(name='shop').pk}/disconnect/")
             CatalogTool.objects.update(policy="")
             CatalogTool.objects.filter(source="mcp").update(policy="allow")
             Secret.objects.all().delete()
@@ -243,6 +249,9 @@ def test_the_guarantees_hold_whatever_happens(
             assert not Secret.objects.exists()
             seen["secret removed"] += 1
 
+        def disconnect_the_account(self):
+            owner.post(f"/account/connections/{McpServer.objects.get(name='shop').pk}/disconnect/")
+
         def cancel(self):
             self.tab.do("cancel", call=self.calls("running").exclude(background_at=None).first().pk)
             seen["cancel"] += 1
@@ -338,10 +347,12 @@ def test_the_guarantees_hold_whatever_happens(
             if self.tab.state != "idle":
                 yield (self.crash,)
 
-        def play(self):
+        def play(self, opening=None, steps=11):
             tools = rng.choices(NAMES, k=rng.randint(1, 3))
             step = self.begin, tools, rng.random() < 0.6, rng.random() < 0.5
-            for _ in range(11):
+            if opening:
+                step = self.begin, [opening], True, rng.random() < 0.5
+            for _ in range(steps):
                 print(step[0].__name__, *step[1:])  # A failure shows these.
                 step[0](*step[1:])
                 self.the_guarantees_hold()
@@ -424,11 +435,28 @@ def test_the_guarantees_hold_whatever_happens(
                 eventually(self.is_settled)
             self.tab.close()
 
-    for played in range(150):  # Timing decides what a seed comes across, so go on until all has been seen.
+    for kind, tool in LEADS_TO.items():  # Chance alone would take long to meet each reaction to each kind.
+        for _ in REACTIONS[kind]:
+            print("A new conversation")
+            chat = Chat()
+            if kind == "connection":
+                chat.disconnect_the_account()
+            elif kind == "server_question":
+                sign_in_at(
+                    shop,
+                    owner,
+                    "an",
+                    f"/account/connections/{McpServer.objects.get(name='shop').pk}/connect/",
+                )
+            chat.play(tool, steps=1)
+    for played in range(80):  # Timing decides what a seed comes across, so go on until all has been seen.
         if played >= 20 and set(+seen) >= MUST_BE_SEEN:
             break
         print("A new conversation")
-        Chat().play()
+        chat = Chat()
+        if rng.random() < 0.5:
+            chat.disconnect_the_account()
+        chat.play()
     # The MCP SDK logs an error for a response that comes while a crash closes its session.
     logged = [each for each in caplog.records if not each.name.startswith("mcp.")]
     errors = {each.getMessage().partition(": ")[2] for each in logged if each.levelname == "ERROR"}
