@@ -13,6 +13,10 @@ TOOLTRAIL_MODEL = env.text(
     "TOOLTRAIL_MODEL", f"{PROVIDERS[TOOLTRAIL_PROVIDER].model_prefix}claude-sonnet-5-6"
 )
 TOOLTRAIL_MODELS = env.items("TOOLTRAIL_MODELS")
+# Both are on by default, but off behind a gateway, which may refuse them.
+_default_first = ["off", "on"] if env.text("ANTHROPIC_BASE_URL") else ["on", "off"]
+TOOLTRAIL_TOOL_SEARCH = env.choice("TOOLTRAIL_TOOL_SEARCH", _default_first) == "on"
+TOOLTRAIL_CACHE_DIAGNOSTICS = env.choice("TOOLTRAIL_CACHE_DIAGNOSTICS", _default_first) == "on"
 TOOLTRAIL_MCP_CONFIG = env.path("TOOLTRAIL_MCP_CONFIG") if env.text("TOOLTRAIL_MCP_CONFIG") else None
 TOOLTRAIL_TOOLS = env.items("TOOLTRAIL_TOOLS")
 TOOLTRAIL_TOOLS_FOLDER = env.folder_of("TOOLTRAIL_TOOLS")

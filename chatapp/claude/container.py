@@ -4,13 +4,12 @@ Its id and the ids of files are good for anyone in the API's workspace. So they 
 requests and their responses, never from a user or an import.
 """
 
-import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from chatapp.claude import media
 from chatapp.claude.blocks import HistoryMessage, Json, blocks_of, text_block
-from chatapp.claude.failures import Cause, Failure
+from chatapp.claude.failures import Failure
 from chatapp.claude.stream import Response
 
 TOOL = "code_execution"
@@ -73,12 +72,15 @@ class Container:
         has_run = any(block.type.endswith(_RESULT) for block in response.blocks)
         return replace(noted, notes=[*noted.notes, _REPLACED]) if has_run and not self.id else noted
 
-    def may_have_caused(self, failure: Failure) -> bool:
-        """The API is reported to answer for a lost container with a plain 500."""
-        is_named = not failure.may_pass and re.search(r"container|\bfile", failure.detail, re.I)
-        return bool(
-            (self.id or self.file_ids) and (is_named or failure.cause in (Cause.SERVER, Cause.UNKNOWN_MODEL))
-        )
+    def is_named_by(self, failure: Failure) -> bool:
+        """Whether the API says that it has lost this container, or a file that was uploaded for it."""
+        ids = [id_ for id_ in (self.id, *self.file_ids.values()) if id_]
+        if failure.may_pass or not ids:
+            return False
+        if any(id_ in failure.detail for id_ in ids):
+            return True
+        # An error about one message may quote a user, so there the word alone is not enough.
+        return failure.index is None and "container" in failure.detail.lower()
 
 
 def key_of(source: Json) -> str:

@@ -3,12 +3,8 @@
 from dataclasses import dataclass
 
 from chatapp.claude.blocks import Json
-from chatapp.claude.failures import Cause, Failure
-from chatapp.claude.pauses import Pauses
 
 FIELD = "diagnostics"  # Of a request's body, and of its response.
-
-paused = Pauses()  # Where the server refused a request with the field, and took it without.
 
 
 @dataclass(frozen=True)
@@ -30,10 +26,3 @@ def cache_miss(details: Json) -> CacheMiss | None:
             tokens = found.get("cache_missed_input_tokens")
             return CacheMiss(reason[:100], tokens if type(tokens) is int and 0 <= tokens < 2**31 else None)
     return None
-
-
-def may_have_caused(parameters: Json, failure: Failure) -> bool:
-    """The Claude API, known by its request ids, names a field that it refuses. Other servers may not."""
-    is_unexplained = failure.cause in (Cause.REFUSED, Cause.SETUP) and failure.index is None
-    is_other_server = not failure.request_id.startswith("req_")
-    return FIELD in parameters and (FIELD in failure.detail or (is_unexplained and is_other_server))

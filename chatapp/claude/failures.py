@@ -82,7 +82,8 @@ _CAUSE_OF_WORDS = {
     r"\b(organization|workspace|account|api.key|cmek)": Cause.PERMISSION,
     _BAD_SIGNATURE: Cause.SIGNATURE,
     r"(prompt|input) is too long|context (window|limit|size|length)": Cause.TOO_LONG,
-    r"not supported|does not support|api version|anthropic.(version|beta)|cache_control": Cause.SETUP,
+    r"not supported|does not support|api version|anthropic.(version|beta)": Cause.SETUP,
+    r"cache_control|^diagnostics\b": Cause.SETUP,
     r"(^|errors: )`?(tools|tool_choice|system|model|max_tokens|thinking|output_config)\b": Cause.SETUP,
 }
 
@@ -137,6 +138,8 @@ def _bad_request(message: str, path: re.Match[str] | None) -> tuple[Cause, int |
     """After a path, the words may quote a user or a tool, so they count for little."""
     if path is None:
         return _first_match(_CAUSE_OF_WORDS, message) or Cause.REFUSED, None
+    if ".defer_loading" in message:  # The server lacks tool search, and the tool itself is fine.
+        return Cause.SETUP, None
     if path[1] == "tools":
         return Cause.TOOL, int(path[2])
     if "cache_control" in message:  # Our own marker, which only sits on that message.

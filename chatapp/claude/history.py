@@ -33,16 +33,17 @@ _OPTIONAL_KEYS = {"text": {"citations"}, "thinking": set(), "tool_use": {"caller
 
 @dataclass(frozen=True)
 class Omissions:
-    """What a branch leaves out of its requests. But for probes and lost tools, nothing is put back."""
+    """What a branch leaves out of its requests. But for lost tools, nothing is put back."""
 
     thinking: list[list[int]] = field(default_factory=list)  # Inclusive ranges of depths.
     refused: list[int] = field(default_factory=list)  # Depths of messages that the API refused.
     declined: list[int] = field(default_factory=list)  # Depths in the turns that Claude declined to answer.
     server_calls_before: int = 0  # A depth. They were made through a provider that has such tools.
-    suspects: list[int] = field(default_factory=list)  # Depths left out of one request, as a probe.
     folded_before: int = 0  # A depth. Background calls that began above it go as ordinary pairs.
-    async_refused_by: str = ""  # A model that is offered no async tools here, whatever it says it takes.
     lost_tools: list[str] = field(default_factory=list)  # Searches name them, but this request lacks them.
+    # Only requests that earlier versions stored have these two, and no later request inherits them.
+    suspects: list[int] = field(default_factory=list)  # Depths that were left out of that one request.
+    async_refused_by: str = ""
 
     @property
     def drops_server_calls(self) -> bool:
@@ -62,9 +63,6 @@ class Omissions:
         if not depths:
             return self
         return replace(self.without_thinking(min(depths), leaf), declined=sorted({*self.declined, *depths}))
-
-    def with_suspects_refused(self, leaf: int) -> "Omissions":
-        return replace(self.without_messages(self.suspects, leaf), suspects=[]) if self.suspects else self
 
     def with_calls_folded(
         self, branch: Sequence[HistoryMessage], defined: Container[str], sent: int
@@ -125,7 +123,8 @@ def _sendable(content: Content, stop_reason: str) -> list[int]:
 
 def build(branch: Sequence[HistoryMessage], omissions: Omissions) -> list[HistoryMessage]:
     """The messages of a request. Messages of one role stay apart, so that a history only ever grows."""
-    omissions = omissions.with_suspects_refused(branch[-1].depth if branch else 0)
+    if branch and omissions.suspects:
+        omissions = omissions.without_messages(omissions.suspects, branch[-1].depth)
     omits = omissions.thinking or omissions.refused or omissions.declined or omissions.drops_server_calls
     messages = [each.holding(_after_omissions(each, omissions)) for each in branch] if omits else branch
     blocks = blocks_of(messages)

@@ -3,18 +3,15 @@
 from collections.abc import Collection, Container, Iterable, Sequence
 
 from chatapp.claude.blocks import HistoryMessage, Json, to_json
-from chatapp.claude.failures import Cause, Failure
-from chatapp.claude.pauses import Pauses
 
 NAME = "tool_search_tool_bm25"
 TOOL = {"type": "tool_search_tool_bm25_20251119", "name": NAME}
 RESULT = "tool_search_tool_result"
 # In characters of definitions, of which about four make a token.
-LONGEST_WITHOUT_SEARCH, LONGEST_LOADED = 40_000, 10_000
+LONGEST_WITHOUT_SEARCH = 40_000
+LONGEST_LOADED = 10_000
 HINT = "\n\nYou have more tools than are listed. Search for one before you say that you can't do something."
 _MOST_HINTED = 100
-
-paused = Pauses()
 
 
 def offer(system: str, tools: list[Json], first: Sequence[str]) -> tuple[str, list[Json]]:
@@ -57,15 +54,6 @@ def without(blocks: list[Json], names: Collection[str]) -> list[Json]:
     """The API refuses a reference to a tool that isn't defined. A search's result goes with its call."""
     kept = (block for block in blocks if not (is_search(block) and block["name"] in names))
     return [_without_references(block, names) if found_by(block) else block for block in kept]
-
-
-def may_have_caused(tools: list[Json], failure: Failure) -> bool:
-    """A compatible server or a model may lack the search. Words about a message may quote a user."""
-    if TOOL not in tools or failure.cause not in (Cause.TOOL, Cause.SETUP, Cause.REFUSED):
-        return False
-    if failure.index is not None:
-        return failure.cause == Cause.TOOL and (failure.index == 0 or ".defer_loading" in failure.detail)
-    return any(word in failure.detail.lower() for word in ("defer_loading", "tool_search", "tool reference"))
 
 
 def _is_reference(value: object) -> bool:

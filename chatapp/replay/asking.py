@@ -51,9 +51,7 @@ class Asker:
         ids = call_ids(blocks_of(branch))
         prompt, parameters = planning.setup(self.box, self.turn.options, model, False, has_calls=bool(ids))
         # Recorded thinking is signed over the recorded prompt and tools, so none of it is sent.
-        omissions = inheriting.omissions(
-            opening, None, ModelCall(prompt=prompt), async_tools=(), is_retry=False
-        )
+        omissions = inheriting.omissions(opening, None, ModelCall(prompt=prompt), async_tools=())
         depth = opening[-1].depth
         recorded = self.turn.model_calls[-1].omissions if self.turn.model_calls else {}
         omissions = replace(

@@ -2,20 +2,19 @@
 
 import logging
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import asdict
 
 from django.conf import settings
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 
-from chatapp.claude import diagnostics, history, tool_search, usage
+from chatapp.claude import history, usage
 from chatapp.claude.failures import Failure
 from chatapp.claude.stream import Content, Response
 from chatapp.files.outputs import Kept
 from chatapp.models import Message, ModelCall, Prompt, Reason, Run, ToolCall
 from chatapp.runs import (
     background,
-    inheriting,
     lifecycle,
     responses,
     results,
@@ -36,7 +35,7 @@ logger = logging.getLogger(__name__)
 
 
 _KNOWN_AT_THE_END = (
-    *("stop_reason", "details", "request_id", "first_token_at", "ended_at", "omissions", "container"),
+    *("stop_reason", "details", "request_id", "first_token_at", "ended_at", "container"),
     *("usage", "input_tokens", "cached_tokens", "output_tokens", "cost", "is_estimated"),
     *("failure", "error", "blamed_depth"),
 )
@@ -44,12 +43,21 @@ _KNOWN_AT_THE_END = (
 
 def begin(claim: Claim, request: Request, plan: Plan) -> ModelCall:
     """Log a request before it is sent. No tab shows it yet, and writing it twice does no harm."""
-    call = ModelCall(conversation_id=claim.conversation_id, run_id=claim.run_id, prompt_id=plan.prompt_hash)
-    call.leaf_id, call.response_id = request.leaf_id, request.response_id
-    call.owner_id, call.assistant = claim.user.pk, request.options.assistant or 0
-    call.provider, call.model, call.parameters = settings.TOOLTRAIL_PROVIDER, plan.model, plan.parameters
-    call.omissions, call.body_hash = asdict(plan.omissions), plan.body_hash
-    call.container = asdict(plan.replaced_container or plan.container)
+    call = ModelCall(
+        conversation_id=claim.conversation_id,
+        run_id=claim.run_id,
+        leaf_id=request.leaf_id,
+        response_id=request.response_id,
+        owner_id=claim.user.pk,
+        assistant=request.options.assistant or 0,
+        provider=settings.TOOLTRAIL_PROVIDER,
+        model=plan.model,
+        prompt_id=plan.prompt_hash,
+        parameters=plan.parameters,
+        omissions=asdict(plan.omissions),
+        container=asdict(plan.container),
+        body_hash=plan.body_hash,
+    )
     try:
         call.save()
     except IntegrityError:  # Nearly always, nobody has sent this prompt before.
@@ -76,7 +84,9 @@ def go_on(run: Run, news: News, so_far: Content | None = None) -> Step:
         responses.store_server_calls(run, run.head, so_far, stored)
     calls = [call for call in stored if not call.by_server] + background.load(run)
     tool_calls.store(run, news, calls)
-    starts = tool_calls.start_early(run, news, so_far, calls) if so_far and not run.stop_requested else []
+    starts = []
+    if so_far and not run.stop_requested:
+        starts = tool_calls.start_early(run, news, so_far, calls)
     return Step(starts=starts, running=steps.running_among(calls), leaves=run.stop_requested)
 
 
@@ -91,8 +101,10 @@ def finish(
     """`made` has what became of the files of each server call, by its id."""
     message = run.open_message(Message.Kind.ASSISTANT)
     assert message is not None
+    early = []
     # An early start saves the blocks so far, so a response with no call among those had none.
-    early = results.load(message.tool_calls.all()) if any("id" in each for each in message.blocks) else []
+    if any("id" in block for block in message.blocks):
+        early = results.load(message.tool_calls.all())
     going_on = background.load(run)
     tool_calls.store(run, news, early + going_on)
     call = _log(run, message, plan, response, failure, made)
@@ -102,7 +114,7 @@ def finish(
     if asked:
         results.open_for(run, asked)
     if failure and not run.stop_requested:
-        retries.retry_or_fail(run, message, call, plan, failure)
+        retries.retry_or_fail(run, message, plan, failure)
     elif not run.stop_requested:
         run.steps += 1
         lifecycle.forget_retries(run)
@@ -125,32 +137,31 @@ def _log(
     failure: Failure | None,
     made: Mapping[str, Kept],
 ) -> ModelCall:
-    call = ModelCall(model=plan.model, omissions=asdict(plan.omissions))
-    call.stop_reason = (response.stop_reason or "none")[:100] if response.complete else ""
-    call.usage, call.details, call.request_id = response.usage, response.details, response.request_id
-    call.first_token_at, call.ended_at = response.first_token_at, timezone.now()
+    call = ModelCall(
+        model=plan.model,
+        usage=response.usage,
+        details=response.details,
+        request_id=response.request_id,
+        first_token_at=response.first_token_at,
+        ended_at=timezone.now(),
+    )
+    if response.complete:
+        call.stop_reason = (response.stop_reason or "none")[:100]
     fetched = {id_ for id_, each in made.items() if not each.outcome.text}
-    call.container = asdict(plan.container_after(response, failure).after(response, fetched))
+    call.container = asdict(plan.container.after(response, fetched))
     if response.has_begun:  # A refused request is free.
         if context := usage.context_after(response):
             call.details = {**call.details, usage.CONTEXT: context}
         spending.charge(run.conversation, call, response, plan.tokens_about)
-        if plan.drops_diagnostics:
-            diagnostics.paused.add(plan.model)
     if failure:
-        call.failure, call.error = failure.cause, failure.detail
+        call.failure = failure.cause
+        call.error = failure.detail
         call.request_id = call.request_id or failure.request_id[:200]
-        if feature := retries.feature_to_blame(run, plan, response, failure):
-            call.details = {**call.details, feature: True}
+        if plan.container.is_named_by(failure):
+            call.container = asdict(plan.container.successor())
         else:
             call.blamed_depth = plan.depth_named_by(failure)
-        if feature == inheriting.Feature.TOOL_SEARCH:
-            tool_search.paused.add(plan.model)
         logger.warning("run=%s request_id=%s model call failed: %s", run.pk, call.request_id, failure.cause)
-    elif plan.omissions.suspects and response.has_begun:  # The API took the request without them.
-        omissions = plan.omissions.with_suspects_refused(message.depth - 1)
-        call.omissions = asdict(replace(omissions, async_refused_by=""))  # So async tools weren't the cause.
-        show_omissions(run)
     ModelCall.objects.filter(response=message).update(**{n: getattr(call, n) for n in _KNOWN_AT_THE_END})
     return call
 

@@ -91,7 +91,7 @@ async def _prepare(lease: Lease, api: ModelApi, request: Request) -> planning.Pl
         Conversation(lease.claim.conversation_id, owner=lease.claim.user), request.leaf_id, lease.history
     )
     model = await api.model(request.options.model)
-    make_plan = partial(planning.plan, branch, request.options, model, request.is_retry)
+    make_plan = partial(planning.plan, branch, request.options, model)
     plan = await lease.with_retries(lanes.read, make_plan)
     if plan.to_upload:
         uploaded = await container_files.upload(api, lease.claim.conversation_id, plan.to_upload)

@@ -11,7 +11,6 @@ from chatapp.claude.container import TOOL as CODE_EXECUTION
 from chatapp.claude.container import Container, key_of
 from chatapp.claude.failures import Cause, Failure
 from chatapp.claude.history import Omissions
-from chatapp.claude.stream import Response
 from chatapp.models import Branch, ModelCall, Prompt
 from chatapp.runs import inheriting, late_results
 from chatapp.runs.spending import CHARACTERS_PER_TOKEN
@@ -43,98 +42,83 @@ class Plan:
     early_tools: frozenset[str]
     async_tools: frozenset[str]  # The background tools and `wait`, if the request declares that.
     container: Container  # As this request has it.
-    # If the request tries a new one. That stays only if the API answers.
-    replaced_container: Container | None
     to_upload: list[Json]  # Attachments that the container needs. Upload them, and plan again.
-    drops_diagnostics: bool  # To see whether they are why the request before was refused.
 
     def tokens_about(self) -> int:
         return tokens_about(self.system, self.tools, self.sent)
-
-    def may_blame_async(self, failure: Failure) -> bool:
-        """Whether to ask once more without async tools. We don't know all of the API's rules for them."""
-        if failure.cause == Cause.TOOL:
-            return async_calls.WAIT_TOOL in self.tools[failure.index or 0 :][:1]
-        return bool(self.async_tools) and failure.cause in (Cause.REFUSED, Cause.SETUP)
-
-    def container_after(self, response: Response, failure: Failure | None) -> Container:
-        """A new container that fails as the old one did shows nothing wrong with that, which then stays."""
-        old = self.replaced_container
-        if (
-            old
-            and not response.has_begun
-            and (not failure or failure.may_pass or old.may_have_caused(failure))
-        ):
-            return old
-        return self.container
 
     def depth_named_by(self, failure: Failure) -> int | None:
         """The message that the API's error names. One that is only a note by now can't be the cause."""
         if failure.cause == Cause.TOOL or failure.index is None or failure.index >= len(self.sent):
             return None
         depth = self.sent[failure.index].depth
-        return None if depth in [*self.omissions.refused, *self.omissions.suspects] else depth
+        if depth in self.omissions.refused:
+            return None
+        return depth
 
 
 def plan(
-    branch: Branch,
-    options: Options,
-    model: capabilities.Model,
-    is_retry: bool = False,
-    uploaded: Mapping[str, str] = {},
+    branch: Branch, options: Options, model: capabilities.Model, uploaded: Mapping[str, str] = {}
 ) -> Plan:
-    """`is_retry` says that the run itself asks again, and not a person. `uploaded` has new files' ids."""
+    """`uploaded` has the ids of the files that were uploaded for the container just now."""
     whole = branch.history()
-    ids = call_ids(blocks_of(whole))
+    blocks = blocks_of(whole)
+    ids = call_ids(blocks)
     previous = ModelCall.objects.all().latest_on(whole)
-    attached = media.sources_in(blocks_of(whole))
-    box = permissions.for_request(options, branch.conversation.owner, attached)
-    refused_by = inheriting.async_refused_by(previous, is_retry) if previous else ""
-    is_async = box.wants_async and model.async_tools and refused_by != model.id and not options.summarize
+    box = permissions.for_request(options, branch.conversation.owner, media.sources_in(blocks))
+    is_async = box.wants_async and model.async_tools and not options.summarize
     prompt, parameters = setup(box, options, model, is_async, has_calls=bool(ids))
-    if options.provider.explains_cache_misses:
-        parameters |= inheriting.cache_diagnostics(whole[-1], previous, model.id, is_retry)
-    container, replaced = inheriting.container(previous, is_retry)
+    if settings.TOOLTRAIL_CACHE_DIAGNOSTICS and options.provider.explains_cache_misses:
+        parameters |= inheriting.cache_diagnostics(whole[-1], previous)
+
+    container = Container()
+    omitted_before = Omissions()
+    if previous:
+        container = Container(**previous.container)
+        omitted_before = Omissions(**previous.omissions)
     to_upload = []
     if any(tool["name"] == CODE_EXECUTION and "input_schema" not in tool for tool in prompt.tools):
         to_upload = [source for source in container.lacks(whole) if key_of(source) not in container.file_ids]
         container = container.given(whole, uploaded)
-        parameters |= {"container": container.id} if container.id else {}
-        parameters |= {"added_blocks": container.added} if container.added else {}
+        if container.id:
+            parameters["container"] = container.id
+        if container.added:
+            parameters["added_blocks"] = container.added
+
+    early_tools = set()
+    if options.parallel:
+        early_tools = {name for name, tool in box.tools.items() if tool.may_start_early}
+    async_tools = set()
+    if is_async:
+        async_tools = {async_calls.WAIT, *(name for name, tool in box.tools.items() if tool.background)}
+
     # The request is built as it will be rebuilt: by a ModelCall.
     draft = ModelCall(conversation=branch.conversation, prompt=prompt, parameters=parameters)
-    omissions = inheriting.omissions(whole, previous, draft, box.tools if is_async else (), is_retry)
+    omissions = inheriting.omissions(whole, previous, draft, box.tools if is_async else ())
     draft.omissions = asdict(omissions)
     sent = draft.history(whole)
     parameters |= late_results.parameters(branch, sent, previous)
     parameters["cache_marks"] = request.cache_marks(sent)
     encoded = provider().encode(draft.body(sent))
-    before = Omissions(**previous.omissions) if previous else Omissions()
     return Plan(
-        model.id,
-        prompt.system,
-        prompt.tools,
-        prompt.hash,
-        parameters,
-        omissions,
-        leaves_more_out=(omissions.refused, omissions.declined) != (before.refused, before.declined),
+        model=model.id,
+        system=prompt.system,
+        tools=prompt.tools,
+        prompt_hash=prompt.hash,
+        parameters=parameters,
+        omissions=omissions,
+        leaves_more_out=(
+            omissions.refused != omitted_before.refused or omissions.declined != omitted_before.declined
+        ),
         request=encoded,
         body_hash=encoded.digest,
         branch=whole,
         sent=sent,
         taken_ids=ids,
         container=container,
-        replaced_container=replaced,
         to_upload=to_upload,
-        drops_diagnostics=is_retry and inheriting.blamed(previous) == inheriting.Feature.DIAGNOSTICS,
-        early_tools=frozenset(
-            name for name, tool in box.tools.items() if tool.may_start_early and options.parallel
-        ),
-        async_tools=frozenset(
-            [async_calls.WAIT, *(name for name, tool in box.tools.items() if tool.background)]
-            if is_async
-            else []
-        ),
+        early_tools=frozenset(early_tools),
+        async_tools=frozenset(async_tools),
     )
 
 
@@ -142,11 +126,12 @@ def setup(
     box: permissions.Toolbox, options: Options, model: capabilities.Model, is_async: bool, has_calls: bool
 ) -> tuple[Prompt, Json]:
     prompt = box.prompt(model.lacks_tools, is_async)
-    if provider().searches_tools and model.generation >= (4, 5) and model.id not in tool_search.paused:
+    if settings.TOOLTRAIL_TOOL_SEARCH and provider().searches_tools and model.generation >= (4, 5):
         prompt = _with_search(prompt, box)
     parameters = model.parameters(settings.LIMITS.max_tokens, box.effort)
     if has_calls and not prompt.tools:
-        prompt, parameters["tool_choice"] = Prompt.of(prompt.system, [_PLACEHOLDER]), {"type": "none"}
+        prompt = Prompt.of(prompt.system, [_PLACEHOLDER])
+        parameters["tool_choice"] = {"type": "none"}
     elif prompt.tools and not options.parallel:
         parameters["tool_choice"] = {"type": "auto", "disable_parallel_tool_use": True}
     if version := provider().version_for(model):
@@ -159,7 +144,9 @@ def _with_search(prompt: Prompt, box: permissions.Toolbox) -> Prompt:
     local = [name for name, tool in box.tools.items() if not tool.is_remote]
     local.sort(key=lambda name: (name not in ("ask_user", media.READER), name))
     system, tools = tool_search.offer(prompt.system, prompt.tools, local)
-    return prompt if tools is prompt.tools else Prompt.of(system, tools)
+    if tools is prompt.tools:
+        return prompt
+    return Prompt.of(system, tools)
 
 
 def tokens_about(system: str, tools: list[Json], sent: list[HistoryMessage]) -> int:

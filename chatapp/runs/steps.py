@@ -22,7 +22,6 @@ class Request:
     leaf_id: int
     response_id: int  # The open message that it streams into.
     options: Options
-    is_retry: bool  # The run itself asks again, and not a person.
 
 
 @dataclass(frozen=True)
@@ -123,4 +122,4 @@ def _open_response(run: Run, calls: list[ToolCall]) -> Request:
         stamp(leaf.pk)  # Its results now show as sent.
     response = run.append(Message(kind=Message.Kind.ASSISTANT, state=Message.State.OPEN, model=options.model))
     run.retry_at = None
-    return Request(leaf.pk, response.pk, options, is_retry=bool(run.reason))
+    return Request(leaf.pk, response.pk, options)

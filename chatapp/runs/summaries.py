@@ -7,6 +7,7 @@ fresh branch, so that later requests carry the summary alone.
 from django.utils.translation import gettext as _
 
 from chatapp.claude.blocks import Json, text_block, text_of, to_json
+from chatapp.claude.history import Omissions
 from chatapp.models import Message, ModelCall, Run
 from tools.text import shorten
 
@@ -16,12 +17,13 @@ LONGEST_TRANSCRIPT = 150_000
 
 def request_for(branch: list[Message], with_calls: bool) -> str:
     last = ModelCall.objects.filter(response__in=branch).order_by("pk").last()
-    declined = last.omissions.get("declined", []) if last else []  # Claude would decline the summary too.
-    blocks = [
-        (each.role, block) for each in branch if each.depth not in declined for block in each.sent_blocks
-    ]
+    omissions = Omissions(**last.omissions) if last else Omissions()
+    left_out = {*omissions.declined, *omissions.refused}  # They would get the summary refused too.
+    kept = [message for message in branch if message.depth not in left_out]
+    blocks = [(message.role, block) for message in kept for block in message.sent_blocks]
     told = [(role, block) for role, block in blocks if with_calls or block["type"] == "text"]
-    transcript = "\n\n".join(line for role, block in told if (line := _line(role, block)))
+    lines = [_line(role, block) for role, block in told]
+    transcript = "\n\n".join(line for line in lines if line)
     whole = sum(len(to_json(block)) for _role, block in blocks)
     room = max(2_000, min(LONGEST_TRANSCRIPT, whole // 2))
     if len(transcript) > room:  # The start sets the task, and the end is where it stands.

@@ -28,9 +28,9 @@ class Chat:
     def __init__(self, user):
         self.user, self.id = user, uuid.uuid4()
 
-    def plan(self, is_retry=False, leaf_id=None, **options):
+    def plan(self, leaf_id=None, **options):
         branch = Conversation.objects.get(pk=self.id).branch(leaf_id)
-        return planning.plan(branch, Options(MODEL, **options), capabilities.guess(MODEL), is_retry)
+        return planning.plan(branch, Options(MODEL, **options), capabilities.guess(MODEL))
 
     def say(self, words):
         actions.send(self.user, self.id, uuid.uuid4(), words, Options(MODEL))
@@ -77,7 +77,7 @@ def test_thinking_stays_until_the_tools_change_and_then_never_returns(chat):
 def test_a_refused_signature_takes_the_named_thinking_and_all_after_it(chat):
     chat.say("One").answer(THOUGHT, "Yes").say("Two").answer(THOUGHT, "Yes").say("Three")
     chat.answer(failure=Failure(Cause.SIGNATURE, index=3))
-    assert kinds(chat.plan(is_retry=True)) == [["thinking", "text"], ["text"]]
+    assert kinds(chat.plan()) == [["thinking", "text"], ["text"]]
 
 
 def test_a_named_message_is_left_out_only_once_the_user_has_moved_on(chat):
@@ -86,12 +86,6 @@ def test_a_named_message_is_left_out_only_once_the_user_has_moved_on(chat):
     assert texts(chat.plan(leaf_id=first)) == ["One"]
     plan = chat.say("Two").plan()
     assert (texts(plan), plan.leaves_more_out) == ([LEFT_OUT, "Two"], True)
-
-
-def test_suspects_are_left_out_only_in_the_runs_own_retry(chat):
-    chat.say("One").answer(failure=Failure(Cause.BILLING)).say("Two")
-    chat.answer(failure=Failure(Cause.REFUSED, request_id="req_1"))
-    assert (texts(chat.plan(is_retry=True)), texts(chat.plan())) == ([LEFT_OUT, "Two"], ["One", "Two"])
 
 
 def test_a_history_with_calls_keeps_one_tool_that_cant_be_used(chat):

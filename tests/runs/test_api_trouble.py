@@ -1,12 +1,16 @@
+import hashlib
+import json
+
 import pytest
 from django.db import OperationalError
 
 from chatapp.claude.blocks import to_json
 from chatapp.claude.failures import Cause, from_error
 from chatapp.claude.history import LEFT_OUT
-from chatapp.models import CatalogTool, Conversation, Ending, ModelCall, Reason
+from chatapp.models import CatalogTool, Conversation, Ending, Message, ModelCall, Reason
 from chatapp.render.transcript import notices
 from chatapp.runs import lease, results
+from tests.support.files import imported
 from tests.support.replies import DROP, Gate, Refusal, call, error_event, reply, text, thinking, whole
 
 FAULTS = {
@@ -103,35 +107,29 @@ def refusing(word, message="Could not process it"):
     return lambda body: Refusal(400, "invalid_request_error", message) if word in str(body) else reply("OK.")
 
 
-def test_a_refused_message_never_blocks_the_next(api, tab):
-    api.default = refusing("poison")
+def test_a_named_message_never_blocks_the_next(api, tab, open_tab):
+    api.default = refusing("poison", "messages.2.content.0: Could not process it")
     tab.ask("Fine").ask("poison").shows("Could not process it")
     assert tab.click("Retry").until("idle").ask("Next").ask("More").text.endswith("NextOK.MoreOK.")
     assert api.messages[1]["content"][0]["text"] == "OK."
     assert "poisonClaude no longer sees this message" in tab.text
+    assert open_tab(tab.id).shown == tab.shown
+    assert [to_json(each.rebuild()).encode() for each in ModelCall.objects.order_by("pk")] == api.raw
 
 
 def said(api):
     return [message["content"][0]["text"] for message in api.messages]
 
 
-def test_no_message_is_blamed_while_leaving_it_out_doesnt_help(api, tab):
+def test_an_unexplained_refusal_leaves_nothing_out_and_is_not_asked_again(api, tab):
     tab.ask("One")
     api.default = lambda body: Refusal(400, message="Words that nobody has seen yet")
     tab.ask("Two").ask("Three").ask("Four")
+    assert len(api.raw) == 4
     api.default = lambda body: reply("OK.")
     tab.click("Retry").until("idle").ask("Five")
     assert said(api) == ["One", "OK.", "Two", "Three", "Four", "OK.", "Five"]
     assert "no longer sees" not in tab.text
-
-
-def test_only_the_message_whose_absence_is_accepted_is_left_out(api, tab, open_tab):
-    api.will(Refusal(401))
-    api.default = refusing("poison")
-    tab.ask("Innocent").ask("poison").ask("Next").ask("More")
-    assert said(api) == ["Innocent", LEFT_OUT, "Next", "OK.", "More"]
-    assert open_tab(tab.id).shown == tab.shown
-    assert [to_json(each.rebuild()).encode() for each in ModelCall.objects.order_by("pk")] == api.raw
 
 
 def test_a_message_named_only_in_the_details_is_left_out_at_once(api, tab):
@@ -189,12 +187,6 @@ def test_an_error_after_the_response_began_blames_no_message(api, tab):
     assert (said(api), len(api.raw)) == (["Innocent", "A poem", "Next"], 3)
 
 
-def test_a_trial_that_was_cut_short_blames_no_message(api, tab):
-    api.will(Refusal(401), Refusal(400, message="Words that nobody has seen yet"), Refusal(402))
-    tab.ask("Innocent").ask("Two").click("Retry").until("idle")
-    assert said(api) == ["Innocent", "Two"]
-
-
 def test_every_cause_is_a_reason_with_words():
     assert {Reason(cause) for cause in Cause} <= set(Reason)
     assert [reason for reason in Reason if notices.explain(Ending("failed", reason)) == reason] == []
@@ -213,19 +205,55 @@ def test_a_withheld_tool_returns_when_it_changes_or_an_admin_says_so(api, tab, b
 
 def test_a_refused_result_never_blocks_the_next_message(api, tab):
     api.will(reply(thinking("Hm"), call("repeat", "a", text="ab", times=3)))
-    api.default = refusing("ababab")
+    api.default = refusing("ababab", "messages.2.content.0: Could not process it")
     assert tab.ask().ask("Next").text.endswith("NextOK.")
     assert "Left out" in api.results["a"]["content"]
     assert "Claude doesn't see these results" in tab.text
 
 
-@pytest.mark.parametrize(("message", "tries"), [("messages.1.content.0: unknown type", 2), ("No", 2)])
-def test_a_refused_response_is_found_and_left_out(api, tab, message, tries):
+def test_a_named_response_is_left_out(api, tab):
     api.will(reply(whole({"type": "poison"})))
-    api.default = refusing("poison", message)
-    for _ in range(1 + tries):
-        tab.ask()
-    assert tab.text.endswith("OK.")
+    api.default = refusing("poison", "messages.1.content.0: unknown type")
+    assert tab.ask().ask().ask().text.endswith("OK.")
+
+
+@pytest.mark.parametrize("words", ["Could not process it", "prompt is too long"])
+def test_editing_the_unanswered_message_gets_past_an_unexplained_refusal(api, tab, words):
+    api.default = refusing("poison", words)
+    tab.ask("Fine").ask("poison").shows("the message that went unanswered")
+    unanswered = Message.objects.filter(kind="user").latest("pk")
+    tab.act("edit", message=unanswered.pk, text="Better")
+    tab.shows("BetterOK.")
+    assert said(api) == ["Fine", "OK.", "Better"]
+
+
+def test_a_summary_gets_past_an_earlier_response_that_is_refused_unexplained(api, tab, open_tab):
+    api.will(reply(whole({"type": "poison"})))
+    api.default = refusing("poison")
+    tab.ask().ask().click("Go on in a new conversation, from a summary")
+    new = open_tab(Conversation.objects.exclude(pk=tab.id).get().pk).until("idle")
+    assert new.ask("Go on").text.endswith("Go onOK.")
+
+
+def test_a_request_stored_with_suspects_rebuilds_and_imports_and_passes_none_on(api, tab, owner, open_tab):
+    api.default = lambda body: reply(thinking("Hm"), "OK.")
+    tab.ask("One").ask("Two")
+    api.will(Refusal(400))
+    tab.ask("Three")
+    probe = json.loads(api.raw[-1])  # As earlier versions sent it, to find the cause of a refusal.
+    probe["messages"][2]["content"][0]["text"] = LEFT_OUT
+    del probe["messages"][3]["content"][0]
+    sent = to_json(probe).encode()
+    stored = ModelCall.objects.latest("pk")
+    stored.omissions |= {"suspects": [2], "async_refused_by": stored.model}
+    stored.details = {"async_tools_suspected": True}
+    stored.body_hash = hashlib.sha256(sent).hexdigest()
+    stored.save()
+    copy = imported(owner, owner.get(f"/c/{tab.id}/export/tooltrail/").content).conversation
+    for each in stored, copy.model_calls.latest("pk"):
+        assert owner.get(f"/model-calls/{each.pk}/request.json").content == sent
+        open_tab(each.conversation_id).ask("Four")
+        assert LEFT_OUT not in str(api.messages)
 
 
 def test_at_the_context_limit_a_new_conversation_goes_on_from_a_summary(api, tab, open_tab):

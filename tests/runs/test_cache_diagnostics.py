@@ -1,18 +1,10 @@
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from chatapp.claude import diagnostics, pauses
-from chatapp.models import Conversation, ModelCall, Run
+from chatapp.models import Conversation, ModelCall
 from chatapp.render.requests import cache_miss
 from tests.support.replies import Refusal, call, error_event, reply
 from tests.support.tab import soup
-
-NO_ID = {"request-id": ""}
-
-
-@pytest.fixture(autouse=True)
-def nothing_paused(monkeypatch):
-    monkeypatch.setattr(diagnostics, "paused", pauses.Pauses())
 
 
 def compared_with(api):
@@ -50,29 +42,12 @@ def test_the_id_of_a_compatible_server_is_not_sent_back(api, tab):
     assert compared_with(api) == [None, None]
 
 
-@pytest.mark.parametrize(
-    "refusal",
-    [
-        Refusal(400, message="diagnostics: Extra inputs are not permitted"),
-        Refusal(400, message="Provider returned error", headers=NO_ID),
-    ],
-)
-def test_a_server_that_refuses_the_field_is_asked_without_it(api, tab, open_tab, refusal):
-    api.default = lambda body: refusal if "diagnostics" in body else reply("OK.")
-    assert tab.ask().ask().text == "HelloOK.HelloOK."
-    open_tab().ask()
-    assert compared_with(api) == [None, *["not asked"] * 3]
-    diagnostics.paused._until["claude-sonnet-5-6"] -= pauses.SECONDS
-    assert open_tab().ask().text == "HelloOK."
-    assert compared_with(api)[4:] == [None, "not asked"]
-
-
-def test_a_refusal_that_has_another_cause_leaves_the_field_on(api, tab):
-    api.will(*[Refusal(400, message="Provider returned error", headers=NO_ID)] * 2)
-    tab.ask()
-    assert Run.objects.get().reason == "refused"
+def test_a_server_that_refuses_the_field_needs_the_setting_off(api, tab, settings):
+    api.will(Refusal(400, message="diagnostics: Extra inputs are not permitted"))
+    tab.ask().shows("refused the set-up")
+    settings.TOOLTRAIL_CACHE_DIAGNOSTICS = False
     tab.click("Retry").shows("OK.")
-    assert compared_with(api) == [None, "not asked", None]
+    assert compared_with(api) == [None, "not asked"]
 
 
 @pytest.mark.parametrize(

@@ -88,22 +88,29 @@ def test_a_file_that_cant_be_fetched_is_named_and_spares_the_others(api, tab, wo
 def test_what_the_api_has_lost_is_replaced_and_claude_is_told(api, tab, workspace, attach, lost):
     api.will(reply(thinking("Hm"), "Soon."), workspace.ran("s"))
     tab.ask(attachments=attach()).ask()
-    getattr(workspace, lost).clear()
+    if lost == "files":
+        workspace.files.clear()
+    else:
+        api.will(Refusal(404, "not_found_error", "Container container_1 not found"))
     tab.ask("Next").shows("OK.").ask("Again")
     assert ("container" in api.requests[-1], given(api)[:3]) == (False, [[], [], ["số_ 1.csv"]])
     assert "container was lost" in str(api.messages[4])
 
 
+def test_a_container_lost_without_a_word_leaves_a_way_on(api, tab, workspace, limit):
+    limit(max_retries=0)
+    api.will(workspace.ran("s"))
+    tab.ask()
+    workspace.containers.clear()
+    tab.ask("Next").shows("from a summary").ask("Again", tools_off=["code_execution"])
+    assert tab.text.endswith("OK.")
+
+
 def test_an_outage_doesnt_cost_the_container(api, tab, workspace, limit):
     limit(max_retries=1)
-    api.will(workspace.ran("s"), *[Refusal(500)] * 3)
-    tab.ask().ask("Next").click("Retry").shows("OK.")
-    assert [each.get("container") for each in api.requests[1:]] == [
-        "container_1",
-        "container_1",
-        None,
-        "container_1",
-    ]
+    api.will(workspace.ran("s"), *[Refusal(500)] * 2)
+    tab.ask().ask("Next").shows("from a summary").click("Retry").shows("OK.")
+    assert [each.get("container") for each in api.requests[1:]] == ["container_1"] * 3
 
 
 def test_claude_is_told_of_an_attachment_that_couldnt_be_uploaded(api, tab, workspace, attach):

@@ -43,20 +43,7 @@ def test_another_model_or_a_removed_tool_folds_it(api, asleep, marks, settings, 
     assert [owner.get(f"/model-calls/{each.pk}/request.json").content for each in calls] == api.raw
 
 
-@pytest.mark.parametrize(
-    "words", ["messages.2: a rule that nobody has written down", "Something is off", "wait is not supported"]
-)
-def test_an_unknown_refusal_folds_it_and_asks_once_more(api, async_api, tab, marks, words):
-    api.will(reply(call("build", "a")), Refusal(400, message=words))
-    tab.send().shows("OK.")
-    assert (api.statuses, "wait" in api.tools) == ([("a", None)], False)
-    marks.release("a")
-    tab.until("idle").ask("Next")
-    assert (api.results["a"]["content"], "wait" in api.tools) == ("result of a", False)
-    assert "Left out" not in str(api.messages)
-
-
-def test_a_refused_wait_tool_goes_and_no_other_is_withheld(api, async_api, tab):
+def test_a_refused_wait_tool_goes_with_the_background_tools(api, async_api, tab):
     def refuse(body):
         index = [tool["name"] for tool in body["tools"]].index("wait")
         return Refusal(
@@ -64,14 +51,8 @@ def test_a_refused_wait_tool_goes_and_no_other_is_withheld(api, async_api, tab):
         )
 
     api.will(refuse)
-    tab.ask().shows("OK.")
+    tab.ask().shows("Untick tools").ask(tools_off=["build", "crawl"]).shows("OK.")
     assert ("wait" in api.tools, CatalogTool.objects.exclude(refusals={}).count()) == (False, 0)
-
-
-def test_a_refusal_that_folding_doesnt_mend_leaves_async_tools_on(api, async_api, tab):
-    api.will(*[Refusal(400, message="messages.0: Could not process image")] * 2)
-    tab.ask().shows("The API refused this request").ask("Next").shows("OK.")
-    assert (len(api.raw), "wait" in api.tools) == (3, True)
 
 
 def test_every_export_has_the_late_result(api, asleep, marks, owner, open_tab):
@@ -107,13 +88,7 @@ def test_a_copy_made_while_it_ran_ends_it_and_repeats_nothing(api, asleep, marks
     copy = imported(owner, owner.get(f"/c/{asleep.id}/export/tooltrail/").content).conversation
     open_tab(copy.pk).has_calls(a="interrupted").ask("Next")
     assert (api.statuses, marks.count("a")) == ([("a", "running"), ("a", "failed")], 1)
-    assert Conversation.objects.get(pk=asleep.id).runs.get().state == "running"
-
-
-def test_async_tools_come_back_once_a_message_has_proved_to_be_the_cause(api, async_api, tab):
-    api.default = lambda body: Refusal(400) if "Bad" in str(body["messages"]) else reply("OK.")
-    tab.ask("Bad").ask("Next").shows("OK.").ask("Again")
-    assert "wait" in api.tools
+    assert Conversation.objects.get(pk=asleep.id).runs.get().state == "sleeping"
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,6 @@ import pytest
 from django.core.management import call_command
 
 from chatapp.claude import tool_search
-from chatapp.claude.pauses import Pauses
 from chatapp.models import CatalogTool, McpServer, ModelCall
 from tests.support.files import imported
 from tests.support.replies import Refusal, call, reply, search, thinking
@@ -29,8 +28,7 @@ def add_tools(server_name, count):
 
 
 @pytest.fixture
-def many(server, monkeypatch):
-    monkeypatch.setattr(tool_search, "paused", Pauses())
+def many(server):
     add_tools("crm", 200)
     add_tools("wiki", 100)
 
@@ -87,11 +85,13 @@ def test_a_found_tool_may_be_forbidden_removed_and_brought_back(api, searched, o
     assert [each.rebuild() for each in copy.model_calls.order_by("pk")] == api.requests
 
 
-def test_a_paused_search_goes_on_even_if_the_search_is_lost(many, api, tab):
+def test_a_paused_search_goes_on_even_if_the_search_is_lost(many, api, tab, settings):
     asking, _result = search("srvtoolu_1")
     refusal = Refusal(400, message="tools.7.custom.defer_loading: Extra inputs are not permitted")
     api.will(reply("I'll search.", asking, stop="pause_turn"), refusal, reply(thinking("Hm"), "Done."))
-    tab.ask().shows("Done.")
+    tab.ask()
+    settings.TOOLTRAIL_TOOL_SEARCH = False
+    tab.click("Retry").shows("Done.").until("idle")
     assert [each["messages"][-1]["role"] for each in api.requests] == ["user", "assistant", "user"]
     assert [each.rebuild() for each in ModelCall.objects.order_by("pk")] == api.requests
     tab.ask().shows("OK.")
@@ -112,10 +112,12 @@ def test_a_model_that_cant_search_gets_every_tool(api, searched, settings, model
         "'claude-sonnet-5-6' does not support tool types: tool_search_tool_bm25_20251119.",
     ],
 )
-def test_a_server_that_refuses_the_search_is_asked_without_it(many, api, tab, words):
+def test_a_server_that_refuses_the_search_needs_the_setting_off(many, api, tab, settings, words):
     api.will(Refusal(400, message=words))
-    tab.ask().shows("OK.").ask()
-    assert [tool_search.TOOL in each["tools"] for each in api.requests] == [True, False, False]
+    tab.ask().shows(words)
+    settings.TOOLTRAIL_TOOL_SEARCH = False
+    tab.click("Retry").shows("OK.")
+    assert [tool_search.TOOL in each["tools"] for each in api.requests] == [True, False]
     assert not CatalogTool.objects.exclude(refusals={}).exists()
 
 

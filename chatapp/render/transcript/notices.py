@@ -5,7 +5,8 @@ from django.utils.translation import gettext as _
 
 from chatapp.models import Ending, Reason
 
-OFFERS_SUMMARY = (Reason.REFUSED, Reason.TOO_LONG, Reason.MODEL_CONTEXT_WINDOW_EXCEEDED)
+# Asking again may never get past these. The API can answer for a lost container with a plain 500.
+OFFERS_SUMMARY = (Reason.REFUSED, Reason.TOO_LONG, Reason.MODEL_CONTEXT_WINDOW_EXCEEDED, Reason.SERVER)
 
 
 def explain(ending: Ending) -> str:
@@ -43,14 +44,16 @@ def explain(ending: Ending) -> str:
         % ending.model,
         Reason.TOO_LONG: _(
             "This conversation is too long for the model's context window. "
-            "If you send another message here, what went unanswered is left out of it."
+            "Shorten the message that went unanswered, or go on from a summary."
         ),
         Reason.SIGNATURE: _("The API refused some of Claude's earlier thinking, which is now left out."),
         Reason.SETUP: _("The API refused the set-up, and not your message. An admin can fix that."),
-        Reason.TOOL: _("The API refused a tool's definition. An admin can fix that."),
+        Reason.TOOL: _(
+            "The API refused a tool's definition. Untick tools in the list and retry, or ask an admin."
+        ),
         Reason.REFUSED: _(
-            "The API refused this request. Send another message to go on: "
-            "if an earlier one proves to be the cause, it is left out."
+            "The API refused this request. If it names a message below, that is left out when you send "
+            "another. Otherwise edit the message that went unanswered, or go on from a summary."
         ),
         Reason.STOPPED: _("Stopped."),
         Reason.SPENDING_LIMIT: _(
