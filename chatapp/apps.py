@@ -10,4 +10,3 @@ class ChatappConfig(AppConfig):
 
     def ready(self) -> None:
         import_module("chatapp.conversations.deletion")  # It listens for deleted conversations.
-        import_module("chatapp.revocation")  # It listens for deactivated users.

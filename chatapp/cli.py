@@ -11,9 +11,7 @@ from importlib.metadata import version
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line, handle_default_options
 
-
-class Differs(SystemExit):
-    """How `replay` ends with status 1."""
+from chatapp.errors import Differs
 
 
 def main() -> None:
@@ -25,7 +23,7 @@ def main() -> None:
 
 def manage() -> None:
     if sys.argv[1:2] == ["serve"] and "--reload" in sys.argv:
-        from chatapp.server.reloader import Reloader
+        from chatapp.standalone.reloader import Reloader
 
         sys.exit(Reloader(_run_command).run())
     if sys.argv[1:] in (["--version"], ["version"]):  # Django would give its own.

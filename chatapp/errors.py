@@ -16,3 +16,7 @@ class OverLimit(Refused):
 
 class Deleted(Refused):
     """Its conversation was deleted, and no other can have that id."""
+
+
+class Differs(SystemExit):
+    """How `replay` ends with status 1."""

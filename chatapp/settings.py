@@ -32,12 +32,13 @@ DEBUG = False
 # No backup holds either key.
 SECRET_KEY = env.kept_secret(TOOLTRAIL_HOME / "secret-key")
 CREDENTIALS_KEY = env.kept_secret(TOOLTRAIL_HOME / "credentials-key")
-ROOT_URLCONF = "chatapp.urls"
+ROOT_URLCONF = "chatapp.standalone.urls"
 ASGI_APPLICATION = "chatapp.asgi.application"
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 INSTALLED_APPS = [
     "chatapp",
+    "chatapp.standalone",  # Before Django's apps, whose commands it replaces.
     "django.contrib.admin",
     "django.contrib.auth",
     "django.contrib.contenttypes",
@@ -52,9 +53,9 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
-    "chatapp.views.middleware.Compress",
+    "chatapp.standalone.middleware.Compress",
     "servestatic.middleware.ServeStaticMiddleware",
-    "chatapp.views.middleware.never_cache",
+    "chatapp.standalone.middleware.never_cache",
     "csp.middleware.CSPMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.locale.LocaleMiddleware",
@@ -65,8 +66,8 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "allauth.account.middleware.AccountMiddleware",
-    "chatapp.views.middleware.browser_time_zone",
-    "chatapp.views.bodies.BodyMiddleware",
+    "chatapp.standalone.middleware.browser_time_zone",
+    "chatapp.standalone.body_middleware.BodyMiddleware",
 ]
 TEMPLATES = [
     {
@@ -130,12 +131,12 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
     for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
 ]
-ACCOUNT_ADAPTER = "chatapp.views.accounts.AccountAdapter"
+ACCOUNT_ADAPTER = "chatapp.standalone.accounts.AccountAdapter"
 ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_SESSION_REMEMBER = True
-ACCOUNT_RATE_LIMITS = {"login": None, "login_failed": "5/300s/key"}  # chatapp.failed_logins limits addresses.
+ACCOUNT_RATE_LIMITS = {"login": None, "login_failed": "5/300s/key"}
 ALLAUTH_TRUSTED_PROXY_COUNT = env.number("TOOLTRAIL_PROXIES", 0, least=0)
-SOCIALACCOUNT_ADAPTER = "chatapp.views.sso.SocialAdapter"
+SOCIALACCOUNT_ADAPTER = "chatapp.standalone.sso.SocialAdapter"
 _oidc_apps = []
 SSO_FORM_TARGETS = []
 if _issuer := env.oidc_issuer():
@@ -150,7 +151,7 @@ if _issuer := env.oidc_issuer():
     )
     SSO_FORM_TARGETS = ["https:", f"{urlsplit(_issuer).scheme}://{urlsplit(_issuer).netloc}"]
 SOCIALACCOUNT_PROVIDERS = {
-    "openid_connect": {"provider_class": "chatapp.views.oidc.Provider", "APPS": _oidc_apps}
+    "openid_connect": {"provider_class": "chatapp.standalone.oidc.Provider", "APPS": _oidc_apps}
 }
 
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]

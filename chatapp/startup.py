@@ -16,6 +16,6 @@ def load_settings() -> None:
     if module == "chatapp.settings":
         settings.INSTALLED_APPS  # noqa: B018
     else:
-        from chatapp.management import own_settings
+        from chatapp.standalone import own_settings
 
         own_settings.load()

@@ -1,10 +1,4 @@
-from allauth.account import views as allauth
-from allauth.account.decorators import secure_admin_login
-from django.contrib import admin
-from django.contrib.auth.decorators import login_not_required
 from django.urls import include, path, register_converter
-from django.views.generic import RedirectView
-from django.views.i18n import set_language
 
 from chatapp.present import views
 from chatapp.render.addresses import NumberConverter
@@ -24,14 +18,11 @@ from chatapp.views import (
     secrets,
     sharing,
     sidebar,
-    sso,
     tokens,
 )
 
 register_converter(NumberConverter, "number")
 
-# The admin's own login form has no rate limit, so it hands over to allauth's.
-admin.site.login = secure_admin_login(admin.site.login)  # type: ignore[method-assign]
 
 urlpatterns = [
     path("", chat.new_conversation, name="new-conversation"),
@@ -78,8 +69,6 @@ urlpatterns = [
     path("calls/<number:id>/holder/", inspect.call_holder, name="call-holder"),
     path("calls/<number:id>/<slug:field>/", inspect.call_value, name="call-value"),
     path("calls/<number:id>/outputs/<number:number>/<slug:part>/", outputs.output, name="output"),
-    path("setup/<str:token>/", accounts.setup, name="setup"),
-    path("invitation/<slug:token>/", accounts.accept_invitation, name="invitation"),
     path("account/", accounts.account, name="account"),
     path("account/tokens/", tokens.change, name="tokens"),
     path("account/secrets/", secrets.save, name="save-secrets"),
@@ -87,17 +76,6 @@ urlpatterns = [
     path("account/connections/<number:id>/connect/", connections.start, name="connect"),
     path("account/connections/<number:id>/disconnect/", connections.disconnect, name="disconnect"),
     path("oauth/<slug:issuer>/callback/", connections.callback, name="connection-callback"),
-    path("language/", login_not_required(set_language), name="set_language"),
-    path("accounts/password/change/", allauth.password_change, name="account_change_password"),
-    path("accounts/password/set/", RedirectView.as_view(pattern_name="account"), name="account_set_password"),
-    path("accounts/password/reset/<uidb64>/<token>/", accounts.reset_password, name="password-reset"),
-    path("accounts/oidc/<slug:provider_id>/login/", sso.start, name="openid_connect_login"),
-    path("accounts/oidc/<slug:provider_id>/login/callback/", sso.callback, name="openid_connect_callback"),
-    path("accounts/login/", sso.may_leave_for_provider(allauth.login), name="account_login"),
-    path("accounts/logout/", allauth.logout, name="account_logout"),
-    path("accounts/signup/", allauth.signup, name="account_signup"),
-    path("accounts/inactive/", allauth.account_inactive, name="account_inactive"),
     path("api/", include("chatapp.api.urls")),
-    path("admin/", admin.site.urls),
     path("healthz", health.healthz, name="healthz"),
 ]

@@ -7,7 +7,7 @@ import signal
 import psutil
 import pytest
 
-from chatapp.management.reloading import servers_in
+from chatapp.standalone.reloadable import servers_in
 from tests.runs.test_tool_process import is_running
 from tests.support.authors import write
 from tests.support.replies import Gate, call, reply, text

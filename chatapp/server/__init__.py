@@ -1,1 +1,1 @@
-"""The serving process: its runtime, its HTTP server, and its link to other nodes."""
+"""The serving process, under any ASGI server: its runtime, its crowds, and its link to other nodes."""

@@ -4,8 +4,9 @@ import asyncio
 import contextlib
 import contextvars
 import logging
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from django.conf import settings
@@ -22,7 +23,6 @@ from chatapp.runs import loop
 from chatapp.runs.lease import Lease
 from chatapp.runs.supervisor import Supervisor, spawn
 from chatapp.runs.tool_pool import ToolPool
-from chatapp.server import reloadable
 from chatapp.toolbox import catalog, options, tool_process
 from chatapp.toolbox.servers import McpServers
 from tools import ToolContext
@@ -46,6 +46,8 @@ class Runtime:
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
         self._unused: ToolProcess | None = tool_process.first()
+        # `serve --reload` sets this, to watch the files that each tool process has loaded.
+        self.on_tool_files: Callable[[Iterable[Path]], None] | None = None
         self.hub = Hub()
         events.subscribe(self.hub.hear)
         self.start()
@@ -117,7 +119,8 @@ class Runtime:
         return process
 
     async def _adopt_tools(self, loaded: Loaded) -> None:
-        reloadable.watch_tools(loaded.files)
+        if self.on_tool_files:
+            self.on_tool_files(loaded.files)
         if loaded.error:
             return
         has_changed = self._known_tools not in (None, loaded.tools)

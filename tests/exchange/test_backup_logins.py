@@ -11,8 +11,8 @@ import pytest
 from django.core.cache import cache
 from django.utils.crypto import salted_hmac
 
-from chatapp.exchange import backups
 from chatapp.models import ApiToken, Invitation
+from chatapp.standalone import backups
 from tests.support.servers import ServerProcess
 
 pytestmark = pytest.mark.slow

@@ -6,8 +6,8 @@ from zipfile import ZipFile
 import pytest
 
 from chatapp.db import lanes
-from chatapp.exchange import backups
 from chatapp.models import Assistant, CatalogTool, Secret, ToolCall
+from chatapp.standalone import backups
 from chatapp.toolbox import credentials
 from tests.support.replies import Gate, call, reply, text
 from tests.support.secret_tools import crm_report

@@ -36,7 +36,7 @@ class ThreadServer:
     """It shares the tests' database and settings. Twisted can start only once in a process."""
 
     def __init__(self):
-        from chatapp.management.commands.serve import make_server
+        from chatapp.standalone.management.commands.serve import make_server
 
         ports = queue.Queue()
         self._server = make_server("127.0.0.1", 0, ports.put)

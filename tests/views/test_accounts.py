@@ -5,7 +5,7 @@ from django.test import Client
 from django.utils import timezone
 
 from chatapp.models import Invitation
-from chatapp.views.accounts import setup_path
+from chatapp.standalone.accounts import setup_path
 from tests.support.replies import call, reply
 from tests.support.servers import PASSWORD
 

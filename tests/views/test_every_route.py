@@ -57,10 +57,12 @@ def state():
 
 
 def test_every_url(secret, owner, client, sign_in):
-    routes = {each.name: each for each in get_resolver().url_patterns if not isinstance(each, URLResolver)}
+    patterns = [*get_resolver("chatapp.urls").url_patterns, *get_resolver().url_patterns]
+    routes = {each.name: each for each in patterns if not isinstance(each, URLResolver)}
     assert set(routes) == PUBLIC | BY_TOKEN | PERSONAL | set(OWNED)
-    assert [each.namespace for each in get_resolver().url_patterns if isinstance(each, URLResolver)] == [
+    assert [each.namespace for each in patterns if isinstance(each, URLResolver)] == [
         "api",  # tests/api/test_access.py has its routes.
+        None,  # The standalone server includes chatapp.urls.
         "admin",
     ]
     drawn, other, before = ToolCall.objects.first(), sign_in("other", is_staff=True), state()

@@ -5,7 +5,7 @@ from django.contrib.auth.models import User
 from django.core.cache import cache
 from django.test import Client
 
-from chatapp import failed_logins
+from chatapp.standalone import failed_logins
 from tests.support.servers import PASSWORD
 
 

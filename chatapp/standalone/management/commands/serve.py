@@ -10,13 +10,13 @@ from django.db import connections
 from chatapp.asgi import application
 from chatapp.claude.client import SetupError
 from chatapp.management.base import migrate
-from chatapp.management.reloading import watch_configured_files
-from chatapp.server import reloadable, runtime
-from chatapp.server.daphne import Server
+from chatapp.server import runtime
+from chatapp.standalone import reloadable
+from chatapp.standalone.accounts import setup_path
+from chatapp.standalone.server import Server
 from chatapp.toolbox import tool_process
 from chatapp.toolbox.catalog import adopt, installed_tools, mcp_configs, record_local_tools, replacements
 from chatapp.toolbox.options import has_credentials
-from chatapp.views.accounts import setup_path
 from tools.definition import DefinitionError
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
@@ -40,7 +40,7 @@ class Command(BaseCommand):
         if not 0 <= port <= 65535:
             raise CommandError(f"--port must be from 0 to 65535, not {port}.", returncode=cant_listen)
         if parent:
-            watch_configured_files()
+            reloadable.watch_configured_files()
             port = port or parent.port
         if settings.TOOLTRAIL_TOOLS:
             _adopt_tools()
@@ -58,6 +58,7 @@ class Command(BaseCommand):
 
         def announce(port: int) -> None:
             if parent:
+                runtime.current().on_tool_files = reloadable.watch_tools
                 parent.on_tools_changed = runtime.current().renew_tools
                 reloadable.report(reloadable.Listening(port))
             address = settings.TOOLTRAIL_URL or f"http://{'[::1]' if host == '::1' else '127.0.0.1'}:{port}"

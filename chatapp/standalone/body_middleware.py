@@ -1,4 +1,4 @@
-"""Giving Django the body that `chatapp.server.bodies` received, or saying why a body was not taken."""
+"""Giving Django the body that `bodies` received, or saying why a body was not taken."""
 
 import logging
 from collections.abc import Awaitable, Callable
@@ -17,7 +17,7 @@ from chatapp.files import uploads
 from chatapp.models.storage import NotStored
 from chatapp.render.http import plain_text
 from chatapp.render.usage import count
-from chatapp.server.bodies import Body, limit_of, route_of
+from chatapp.standalone.bodies import Body, limit_of, route_of
 from chatapp.views.exchange import ImportForm
 
 logger = logging.getLogger(__name__)

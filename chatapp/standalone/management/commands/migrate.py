@@ -3,7 +3,7 @@ from typing import Any
 from django.core.management.commands import migrate
 from django.db import connections
 
-from chatapp.db import migrating
+from chatapp.standalone import migrating
 
 
 class Command(migrate.Command):

@@ -4,8 +4,8 @@ from typing import Any
 
 from django.core.management import CommandError
 
-from chatapp.exchange import backups
 from chatapp.management.base import DataCommand
+from chatapp.standalone import backups
 
 
 class Command(DataCommand):

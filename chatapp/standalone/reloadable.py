@@ -1,4 +1,7 @@
-"""The server's side of `serve --reload`: it tells its parent what to watch, and does as the parent says."""
+"""The server's side of `serve --reload`: it tells its parent what to watch, and does as the parent says.
+
+The parent imports this module too, and reads no settings. So it may import no model.
+"""
 
 import contextlib
 import os
@@ -9,7 +12,12 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
 
+from django.apps import apps
+from django.conf import settings
+
 from chatapp import environment
+from tools.definition import DefinitionError
+from tools.mcp import config, config_file
 from tools.python.importing import authors_files
 
 EXIT_SECONDS = 2  # For threads that the author's settings or apps have left running.
@@ -91,3 +99,32 @@ def _obey(parent: Parent) -> None:
             if parent.on_tools_changed:
                 parent.on_tools_changed()
     signal.raise_signal(signal.SIGTERM)
+
+
+def watch_configured_files() -> None:
+    watch_own_files()
+    folder = settings.TOOLTRAIL_TOOLS_FOLDER
+    for source in settings.TOOLTRAIL_TOOLS:  # It may not exist yet, or be a link that is pointed elsewhere.
+        watch_tools([folder / Path(source).expanduser()])
+    if settings.TOOLTRAIL_MCP_CONFIG:
+        report(Watch(settings.TOOLTRAIL_MCP_CONFIG, servers_in))
+        with contextlib.suppress(DefinitionError):
+            config.read(settings.TOOLTRAIL_MCP_CONFIG)
+        for file in config.env_files:
+            report(Watch(file))
+    own_folders = {file.parent for file in authors_files()}
+    for app in apps.get_app_configs():
+        if Path(app.path) in own_folders:
+            report(Watch(Path(app.path, "migrations"), _migrations_in))
+
+
+def _migrations_in(folder: Path) -> set[str]:
+    return {file.name for file in folder.glob("[!._~]*.py")}
+
+
+def servers_in(file: Path) -> object:
+    """Claude Code keeps its own state in the same file, and writes it all the time."""
+    try:
+        return [section for section in config_file.sections(file) if section.servers]
+    except DefinitionError as error:
+        return str(error)

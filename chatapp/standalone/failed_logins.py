@@ -4,8 +4,15 @@ allauth counts an attempt until it has succeeded, so it would refuse a class tha
 """
 
 import ipaddress
+from typing import Any
 
+from allauth.account.adapter import get_adapter
+from django.contrib.auth.models import User
 from django.core.cache import cache
+from django.db.models.signals import pre_save
+from django.dispatch import receiver
+
+from chatapp import usernames
 
 MOST = 10
 SECONDS = 60
@@ -33,3 +40,13 @@ def _network_of(address: str) -> str:
     except ValueError:
         return address
     return str(parsed.ipv4_mapped or ipaddress.IPv6Network((parsed, 64), strict=False))
+
+
+@receiver(pre_save, sender=User)
+def unlock_on_new_password(instance: User, raw: bool, update_fields: Any, **kwargs: Any) -> None:
+    """Forget a name's failed logins, whether a link, the admin or `changepassword` sets the password."""
+    if raw or (update_fields and "password" not in update_fields):
+        return
+    if User.objects.filter(pk=instance.pk).exclude(password=instance.password).exists():
+        # allauth's own reset by mail calls this. It has no public name.
+        get_adapter()._delete_login_attempts_cached_email(None, username=usernames.folded(instance.username))

@@ -25,7 +25,10 @@ def load() -> None:
     with _explained(f"Modules are looked for among the installed ones, and in {folder}."):
         _check_settings()
         if len(settings.DATABASES) > 1:
-            settings.DATABASE_ROUTERS = ["chatapp.db.tool_routing.Router", *settings.DATABASE_ROUTERS]
+            settings.DATABASE_ROUTERS = [
+                "chatapp.standalone.database_router.Router",
+                *settings.DATABASE_ROUTERS,
+            ]
         for database in settings.DATABASES.values():
             database["ATOMIC_REQUESTS"] = False  # Or each of our pages would open a transaction there.
         django.setup()
@@ -54,7 +57,7 @@ def _check_settings() -> None:
             'The module must begin with "from chatapp.settings import *". '
             f"If it is meant for another project, unset {VARIABLE}."
         )
-    if not any(app.partition(".")[0] == "chatapp" for app in settings.INSTALLED_APPS):
+    if not any(app.startswith("chatapp.standalone") for app in settings.INSTALLED_APPS):
         raise ImproperlyConfigured("INSTALLED_APPS has lost Tooltrail's apps. Add yours with +=.")
     default = settings.DATABASES.get(DEFAULT_DB_ALIAS, {})
     if any(default.get(key) != settings.TOOLTRAIL_DATABASE.get(key) for key in ("ENGINE", "NAME", "HOST")):

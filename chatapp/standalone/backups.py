@@ -27,12 +27,12 @@ from django.db.models import BinaryField, DurationField, Model
 from django.utils.duration import duration_string
 
 from chatapp import environment
-from chatapp.db import migrating
-from chatapp.db.tool_routing import lives_elsewhere
 from chatapp.db.transactions import snapshot
 from chatapp.exchange import thread_key
 from chatapp.models import Run
 from chatapp.runs import recovery
+from chatapp.standalone import migrating
+from chatapp.standalone.database_router import lives_elsewhere
 
 MANIFEST = "tooltrail-backup.json"
 BATCH = 200

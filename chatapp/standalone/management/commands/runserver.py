@@ -1,7 +1,7 @@
 from daphne.management.commands import runserver
 
 from chatapp.management.base import migrate
-from chatapp.server.daphne import Server
+from chatapp.standalone.server import Server
 from chatapp.toolbox import catalog
 
 

@@ -5,8 +5,8 @@ from zipfile import BadZipFile
 
 from django.core.management import BaseCommand, CommandError
 
-from chatapp.exchange import backups
 from chatapp.management.base import migrate
+from chatapp.standalone import backups
 
 
 class Command(BaseCommand):

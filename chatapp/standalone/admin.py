@@ -1,6 +1,9 @@
+"""The admin site's look and login, and its pages for users, groups and invitations."""
+
 import importlib
 from typing import Any
 
+from allauth.account.decorators import secure_admin_login
 from allauth.account.models import EmailAddress
 from allauth.socialaccount import admin as social_admin
 from allauth.socialaccount.models import SocialAccount, SocialApp, SocialToken
@@ -11,17 +14,23 @@ from django.contrib.auth.models import Group, User
 from django.contrib.auth.tokens import default_token_generator
 from django.db import transaction
 from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils.http import urlsafe_base64_encode
 from django.utils.translation import gettext_lazy as _
 
-from chatapp import revocation
-from chatapp.admin.base import show_link
+from chatapp.admin.base import ModelAdmin, show_link
 from chatapp.admin.conflicts import ConflictForm, EditableAdmin
 from chatapp.conversations import deletion
-from chatapp.models import Allowance, ApiToken, Conversation
-from chatapp.usernames import DistinctUsername
+from chatapp.models import Allowance, ApiToken, Conversation, Invitation
+from chatapp.standalone import revocation
+from chatapp.standalone.accounts import DistinctUsername
+
+admin.site.site_header = admin.site.site_title = _("Tooltrail admin")
+admin.site.enable_nav_sidebar = False  # The logs need the width.
+# The admin's own login form has no rate limit, so it hands over to allauth's.
+admin.site.login = secure_admin_login(admin.site.login)  # type: ignore[method-assign]
 
 importlib.import_module("allauth.account.admin")
 # allauth's own pages would offer a second, confusing way to set up what the environment does.
@@ -118,3 +127,22 @@ class UserAdmin(EditableAdmin, auth_admin.UserAdmin):  # type: ignore[type-arg]
         lacking = {name} if count and not request.user.has_perm("chatapp.delete_conversation") else set()
         counts = {User._meta.verbose_name_plural: len(objs), name: count}
         return [str(user) for user in objs], counts, lacking, []
+
+
+@admin.register(Invitation)
+class InvitationAdmin(ModelAdmin):
+    list_display = ("__str__", "email", "expires_at", "places", "uses", "used_by")
+    view_on_site = False
+
+    def has_change_permission(self, request: HttpRequest, obj: object = None) -> bool:
+        return False
+
+    def response_add(
+        self, request: HttpRequest, obj: Invitation, post_url_continue: str | None = None
+    ) -> HttpResponse:
+        """The link is shown once, so that permission to see invitations isn't permission to use them."""
+        words = str(_("Send this link to the person. It works once:"))
+        if obj.places > 1:
+            words = _("Send this link to the class. It works for %d people:") % obj.places
+        show_link(request, words, obj.get_absolute_url())
+        return redirect("admin:chatapp_invitation_changelist")

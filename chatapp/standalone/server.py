@@ -19,8 +19,9 @@ from django.db import connection
 from twisted.internet import defer
 
 from chatapp.runs import ownership
-from chatapp.server import bodies, runtime
-from chatapp.server.sockets import Socket
+from chatapp.server import runtime
+from chatapp.standalone import bodies
+from chatapp.standalone.sockets import Socket
 
 reactor: Any = daphne.server.reactor
 

@@ -4,7 +4,7 @@ from typing import Any
 from django.contrib.auth.management.commands import changepassword
 from django.contrib.auth.models import User
 
-from chatapp import revocation
+from chatapp.standalone import revocation
 
 
 class Command(changepassword.Command):

@@ -17,8 +17,8 @@ from pathlib import Path
 import watchfiles
 from django.utils.autoreload import ensure_echo_on
 
-from chatapp.server import reloadable
-from chatapp.server.reloadable import Listening, Report, Watch, WatchTools
+from chatapp.standalone import reloadable
+from chatapp.standalone.reloadable import Listening, Report, Watch, WatchTools
 
 POLL_MILLISECONDS = 100
 STOP_SECONDS = 60  # For the drain, and for MCP servers to end.

@@ -1,7 +1,10 @@
 """Single sign-on through allauth's OpenID Connect: who gets an account, and what the others are told."""
 
+import itertools
 import logging
-from collections.abc import Callable
+import re
+import unicodedata
+from collections.abc import Callable, Iterable
 from typing import Any, NoReturn, TypeVar, cast
 
 from allauth.account.models import EmailAddress
@@ -14,6 +17,7 @@ from csp.decorators import csp_update
 from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.models import User
+from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
@@ -22,9 +26,11 @@ from django.utils.translation import gettext as _
 from chatapp import usernames
 from chatapp.models import Invitation
 from chatapp.render.http import explain
-from chatapp.views import oidc
+from chatapp.standalone import oidc
 
 logger = logging.getLogger(__name__)
+
+_LONGEST_SUGGESTED = 140  # Leaves room in Django's 150 characters for a number.
 
 View = TypeVar("View", bound=Callable[..., Any])
 
@@ -67,7 +73,7 @@ class SocialAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
             _refuse(request, _why_closed(request, sociallogin))
         claims = oidc.claims_in(sociallogin.account.extra_data)
         names = [claims.get(name, "") for name in ("preferred_username", "given_name", "name")]
-        user.username = usernames.free_name([*names, user.email.partition("@")[0]])
+        user.username = _free_username([*names, user.email.partition("@")[0]])
         if _verified(sociallogin):
             # allauth's copy of an address stays behind when an admin changes the user's.
             EmailAddress.objects.filter(email=user.email).delete()
@@ -157,3 +163,24 @@ def _failed(request: HttpRequest, cause: object, said: str = "") -> HttpResponse
 
 def _refuse(request: HttpRequest, advice: str, said: str = "") -> NoReturn:
     raise ImmediateHttpResponse(explain(request, _heading(request), advice, 403, said))
+
+
+def _free_username(suggestions: Iterable[str]) -> str:
+    """The first suggestion that can be a username, with a number added if it is taken."""
+    name = next(filter(None, map(_as_username, suggestions)), "user")
+    taken = set(map(usernames.folded, User.objects.values_list("username", flat=True)))
+    numbered = (f"{name}{number}" for number in itertools.count(2))
+    return next(each for each in itertools.chain([name], numbered) if usernames.folded(each) not in taken)
+
+
+def _as_username(text: str) -> str:
+    """Gives "Mary_OBrien" for "Mary O'Brien", and "" for a name that would have to lose letters."""
+    text = usernames.visible(text)
+    text = "".join(each for each in text if unicodedata.category(each) not in ("So", "Cf"))  # Emoji.
+    words = re.sub("['’\",()\ufe0f]", "", text).split()
+    name = "_".join(words)[:_LONGEST_SUGGESTED]
+    try:
+        User.username_validator(name)
+    except ValidationError:
+        return ""
+    return name

@@ -1,7 +1,7 @@
 """Receiving a request's body within the limit of its route.
 
 Left alone, Twisted takes a body of any size and parses forms on the event loop. Daphne then copies the
-body into memory, and Django into a second file. `chatapp.views.bodies` is the other half of this module.
+body into memory, and Django into a second file. `body_middleware` is the other half of this module.
 """
 
 import contextlib

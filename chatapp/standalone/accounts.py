@@ -1,0 +1,149 @@
+"""Getting an account: the setup link, invitations and password resets. Signing in is allauth's job."""
+
+from pathlib import Path
+from typing import Any
+
+from allauth.account.adapter import DefaultAccountAdapter
+from django.conf import settings
+from django.contrib.auth import login
+from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.forms import SetPasswordForm, UserCreationForm
+from django.contrib.auth.models import User
+from django.contrib.auth.views import PasswordResetConfirmView
+from django.db import transaction
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.utils.crypto import constant_time_compare
+from django.utils.translation import gettext as _
+
+from chatapp import environment, usernames
+from chatapp.models import Invitation
+from chatapp.render.http import explain
+from chatapp.standalone import failed_logins, revocation
+from chatapp.standalone.sso import may_leave_for_provider
+
+BACKEND = settings.AUTHENTICATION_BACKENDS[0]
+
+
+class ResetForm(SetPasswordForm):  # type: ignore[type-arg]
+    def save(self, commit: bool = True) -> Any:
+        user = super().save(commit)
+        revocation.after_reset(user)
+        return user
+
+
+reset_password = PasswordResetConfirmView.as_view(
+    form_class=ResetForm,
+    template_name="account/reset.html",
+    post_reset_login=True,
+    post_reset_login_backend=BACKEND,
+    success_url="/",
+)
+
+
+class DistinctUsername:
+    """For a form that creates or renames a user: refuses a name that is another's in a different case."""
+
+    instance: Any
+    cleaned_data: dict[str, Any]
+
+    def clean_username(self) -> str:
+        name: str = self.cleaned_data["username"]
+        if name != self.instance.username and set(usernames.names_like(name)) - {self.instance.username}:
+            raise self.instance.unique_error_message(User, ["username"])
+        return name
+
+
+class NewAccountForm(DistinctUsername, UserCreationForm):  # type: ignore[type-arg]
+    pass
+
+
+class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
+    def is_open_for_signup(self, request: HttpRequest) -> bool:
+        return False
+
+    def authenticate(self, request: HttpRequest, *, username: str, password: str, **others: str) -> Any:
+        address = self.get_client_ip(request)
+        self._refuse_if_blocked(address)
+        user = super().authenticate(request, username=usernames.stored_spelling(username), password=password)
+        self._refuse_if_blocked(address)  # Of many guesses made at once, those past the limit get no answer.
+        if user is None:
+            failed_logins.record(address)
+        return user
+
+    def _refuse_if_blocked(self, address: str) -> None:
+        if failed_logins.is_blocked(address):
+            raise self.validation_error("too_many_login_attempts")
+
+    def pre_authenticate(self, request: HttpRequest, *, username: str, **others: str) -> None:
+        """Count the failed logins of every spelling of a name together."""
+        super().pre_authenticate(request, username=usernames.folded(username))
+
+    def get_password_change_redirect_url(self, request: HttpRequest) -> str:
+        return reverse("account", query={"changed": "1"})
+
+    def add_message(self, *args: object, **kwargs: object) -> None:
+        """allauth would announce every sign-in and sign-out, on whichever page comes next."""
+
+
+def setup_path() -> str | None:
+    """The link that creates the first admin, for as long as there is none."""
+    if _has_admin():
+        _token_file().unlink(missing_ok=True)
+        return None
+    return reverse("setup", args=[environment.kept_secret(_token_file())])
+
+
+@login_not_required
+@transaction.atomic
+def setup(request: HttpRequest, token: str) -> HttpResponse:
+    if _has_admin():
+        advice = _("The admin account exists. Sign in, or ask an admin for an invitation.")
+        return explain(request, _("This server is already set up"), advice, 404)
+    if not (_token_file().exists() and constant_time_compare(token, _token_file().read_text())):
+        advice = _("Copy the whole link that the server printed at its latest start.")
+        return explain(request, _("This link isn't valid"), advice, 404)
+    form = NewAccountForm(request.POST or None, label_suffix="")
+    if form.is_valid():
+        form.instance.is_staff = form.instance.is_superuser = True
+        login(request, form.save(), BACKEND)
+        transaction.on_commit(_token_file().unlink)
+        return redirect("new-conversation")
+    return render(request, "account/setup.html", {"form": form})
+
+
+@login_not_required
+@may_leave_for_provider
+@transaction.atomic
+def accept_invitation(request: HttpRequest, token: str) -> HttpResponse:
+    invitation = Invitation.open().select_for_update().filter(token=token).first()
+    if invitation is None:
+        return _explain_closed_invitation(request, token)
+    form = NewAccountForm(request.POST or None, label_suffix="")
+    if form.is_valid():
+        form.instance.email = invitation.email
+        login(request, form.save(), BACKEND)
+        invitation.take_place(form.instance.username)
+        return redirect("new-conversation")
+    request.session["invitation"] = token  # For single sign-on, which leaves this page.
+    return render(request, "account/invitation.html", {"form": form})
+
+
+def _explain_closed_invitation(request: HttpRequest, token: str) -> HttpResponse:
+    invitation = Invitation.objects.filter(token=token).first()
+    if invitation is None:
+        advice = _("The invitation was withdrawn, or the link is incomplete. Ask an admin for another.")
+        return explain(request, _("This link isn't valid"), advice, 404)
+    if invitation.is_used_up:
+        advice = _("If you made an account with it, use that account. If not, ask an admin for another.")
+        return explain(request, _("This invitation has been used"), advice, 404)
+    return explain(request, _("This invitation has expired"), _("Ask an admin for another."), 404)
+
+
+def _has_admin() -> bool:
+    return User.objects.filter(is_superuser=True).exists()
+
+
+def _token_file() -> Path:
+    return settings.TOOLTRAIL_HOME / "setup-token"
