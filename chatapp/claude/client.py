@@ -1,7 +1,6 @@
 """Talking to the API through the SDK. It is imported late, because that takes half of a start."""
 
 import asyncio
-import gc
 import importlib
 import os
 import time
@@ -23,8 +22,6 @@ from chatapp.claude.request import Encoded
 T = TypeVar("T")
 
 MODEL_CACHE_SECONDS = 600
-LONGEST_PAUSE_SECONDS = 0.09
-_FULL_PIECE = 16_000  # The transport hands over 16 KiB at most, so more is waiting.
 
 
 class ModelApi(Protocol):
@@ -41,14 +38,11 @@ class SetupError(Exception):
     """The provider's client can't be built. The message says what is missing."""
 
 
-@cache
 def _import_sdk() -> Any:
-    sdk = importlib.import_module("anthropic")
-    gc.freeze()  # Searching its thousands of classes for garbage would stall every stream.
-    return sdk
+    return importlib.import_module("anthropic")
 
 
-def _sdk(provider: Provider, **options: Any) -> Any:
+def _sdk_client(provider: Provider, **options: Any) -> Any:
     anthropic = _import_sdk()
     try:
         if provider.needs:
@@ -70,28 +64,8 @@ def _sdk(provider: Provider, **options: Any) -> Any:
 def has_credentials(provider: Provider) -> bool:
     if not provider.finds_credentials_late and os.environ.get("ANTHROPIC_API_KEY"):
         return True
-    client = _sdk(provider)
+    client = _sdk_client(provider)
     return bool(provider.finds_credentials_late or client.api_key or client.auth_token or client.credentials)
-
-
-class _Paced:
-    """A response that is read in fewer, larger pieces the more responses are being read at once.
-
-    Most of a delta's cost is in waking up for it. A stream that is alone is never held back.
-    """
-
-    def __init__(self, response: httpx2.Response, reading: set[object]) -> None:
-        self._response, self._reading = response, reading
-
-    async def aiter_bytes(self) -> AsyncGenerator[bytes]:
-        self._reading.add(self)
-        try:
-            async for piece in self._response.aiter_bytes():
-                yield piece
-                if len(piece) < _FULL_PIECE and b"message_stop" not in piece:
-                    await asyncio.sleep(min((len(self._reading) - 1) * 0.002, LONGEST_PAUSE_SECONDS))
-        finally:
-            self._reading.discard(self)
 
 
 class Claude:
@@ -101,24 +75,26 @@ class Claude:
         self._provider = provider
         self._sdk: Any = None
         self._has_models_api = provider.has_models_api and has_credentials(provider)
-        self._reading: set[object] = set()
         self._models: dict[str, tuple[float, capabilities.Model]] = {}
 
     async def _client(self) -> Any:
         if self._sdk is None:
             anthropic = await asyncio.to_thread(_import_sdk)
-            # The SDK's retries are off: ours are shown to the user, and also cover a stream that has begun.
-            self._sdk = self._sdk or _sdk(
-                self._provider, http_client=anthropic.DefaultAioHttpClient(), max_retries=0
-            )
+            if self._sdk is None:  # Another run may have built it during the import.
+                # The SDK's retries are off: ours are shown to the user, and cover a stream that has begun.
+                self._sdk = _sdk_client(
+                    self._provider, http_client=anthropic.DefaultAioHttpClient(), max_retries=0
+                )
         return self._sdk
 
     async def _ask_models_api(self, ask: Callable[[Any], Awaitable[T]]) -> T | None:
         """None if it is down, missing or not JSON. What was known before, or a guess, has to do."""
         client = await self._client()
         anthropic = _import_sdk()
+        if not self._has_models_api:
+            return None
         try:
-            return await ask(client.models) if self._has_models_api else None
+            return await ask(client.models)
         except (anthropic.AnthropicError, AttributeError, TypeError, ValueError):
             return None
 
@@ -128,19 +104,19 @@ class Claude:
         async def ask(api: Any) -> list[Json]:
             return [info.to_dict(warnings=False) for info in (await api.list(limit=1000, timeout=10)).data]
 
-        listed = [info for info in await self._ask_models_api(ask) or [] if info.get("id")]
-        return [
-            self._keep(capabilities.from_api(i["id"], i)) for i in listed if i.get("lifecycle") != "retired"
-        ]
+        listed = await self._ask_models_api(ask) or []
+        in_service = [info for info in listed if info.get("id") and info.get("lifecycle") != "retired"]
+        return [self._keep(capabilities.from_api(info["id"], info)) for info in in_service]
 
     async def model(self, model_id: str) -> capabilities.Model:
         async def ask(api: Any) -> capabilities.Model:
-            return capabilities.from_api(
-                model_id, (await api.retrieve(model_id, timeout=3)).to_dict(warnings=False)
-            )
+            info = await api.retrieve(model_id, timeout=3)
+            return capabilities.from_api(model_id, info.to_dict(warnings=False))
 
         expires, model = self._models.get(model_id, (0, capabilities.guess(model_id)))
-        return model if expires > time.monotonic() else self._keep(await self._ask_models_api(ask) or model)
+        if expires > time.monotonic():
+            return model
+        return self._keep(await self._ask_models_api(ask) or model)
 
     async def serves(self, model_id: str) -> bool | None:
         """Whether this id or alias is in service. None if the API doesn't say."""
@@ -151,8 +127,12 @@ class Claude:
             except _import_sdk().NotFoundError:
                 return False
 
-        listed = [model.id for model in await self.models()]  # Without a Models API, every id gets a 404.
-        return (model_id in listed or await self._ask_models_api(ask)) if listed else None
+        listed = [model.id for model in await self.models()]
+        if not listed:  # Without a Models API, every id gets a 404.
+            return None
+        if model_id in listed:
+            return True
+        return await self._ask_models_api(ask)
 
     def _keep(self, model: capabilities.Model) -> capabilities.Model:
         self._models[model.id] = (time.monotonic() + MODEL_CACHE_SECONDS, model)
@@ -174,7 +154,7 @@ class Claude:
                         yield parsed.to_dict(warnings=False)
                     return
                 # Raw events keep the types that the SDK doesn't know, and skip building a model per delta.
-                async with aclosing(stream.raw_events(_Paced(stream.response, self._reading))) as events:
+                async with aclosing(stream.raw_events(stream.response)) as events:
                     async for event in events:
                         if event.event == "error":
                             raise from_error(200, event.json(), headers)
