@@ -12,6 +12,13 @@ MOST_PAGES = 100
 
 async def list_tools(client: mcp.Client, server: str) -> list[RemoteTool]:
     """The client must have `leniency.repair` as middleware, which keeps each schema in `meta`."""
+    tools = await fetch(client)
+    return await asyncio.to_thread(
+        lambda: [describe(server, t.name, t.description, **t.meta or {}) for t in tools]
+    )
+
+
+async def fetch(client: mcp.Client) -> list[mcp.types.Tool]:
     tools: dict[str, mcp.types.Tool] = {}
     cursors: list[str | None] = [None]
     while True:
@@ -23,10 +30,7 @@ async def list_tools(client: mcp.Client, server: str) -> list[RemoteTool]:
             raise
         tools |= {tool.name: tool for tool in page.tools}
         if not page.next_cursor or page.next_cursor in cursors:
-            break
+            return list(tools.values())
         if len(cursors) == MOST_PAGES:
             raise ValueError(f"Its list of tools has more than {MOST_PAGES} pages.")
         cursors.append(page.next_cursor)
-    return await asyncio.to_thread(
-        lambda: [describe(server, t.name, t.description, **t.meta or {}) for t in tools.values()]
-    )

@@ -92,16 +92,7 @@ class Session:
 
         try:
             with self._request(), self._questions.during(context):
-                try:
-                    return await self._client.call_tool(
-                        name,
-                        arguments,
-                        progress_callback=on_progress,
-                        input_responses=questions.responses(context),
-                        request_state=context.answers.request_state,
-                    )
-                except questions.InputRequired as asked:
-                    return asked
+                return await questions.call_tool(self._client, name, arguments, context, on_progress)
         except RequestError as failure:
             if failure.refused_session(404):
                 self._expire(failure)
@@ -131,7 +122,7 @@ class Session:
             mode=mode,
             message_handler=self._on_message,
             elicitation_callback=self._questions.ask,
-            middleware=[leniency.repair, questions.intercept],
+            middleware=[leniency.repair],
             cache=None,
             validate_tool_results=False,
         )
