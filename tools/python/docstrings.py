@@ -1,11 +1,11 @@
 """Splitting a docstring between a tool's parameters and its description, so that no line is lost.
 
-Docstring libraries keep only the sections that they know, and Claude needs the rest too.
+Docstring libraries drop what doesn't fit their grammar, and Claude needs that too. griffe, for one, drops a
+sentence under `Args:` or `Raises:` that has no colon, and finds no `Args:` without a blank line above it.
 """
 
 import re
 from collections.abc import Container
-from itertools import takewhile
 
 _HEADING = re.compile(r"\s*(?:Keyword |Other )?(?:Args|Arguments|Parameters|Params):?\s*", re.IGNORECASE)
 _UNDERLINE = re.compile(r"\s*-{3,}\s*")
@@ -20,38 +20,69 @@ _PYTHON_TYPE = re.compile(
 
 def split(docstring: str, names: Container[str]) -> tuple[str, dict[str, str]]:
     """The docstring without its entries for `names`, and those entries. Google, NumPy or Sphinx style."""
-    lines, kept, described = docstring.splitlines(), [], dict[str, str]()
-    entry, heading, at = _SPHINX, list[str](), 0
-    while at < len(lines):
-        line, is_underlined = lines[at], bool(_UNDERLINE.fullmatch("".join(lines[at + 1 : at + 2])))
-        found = _SPHINX.fullmatch(line) or _SPHINX_TYPE.fullmatch(line) or entry.fullmatch(line)
+    lines = docstring.splitlines()
+    kept: list[str] = []
+    described: dict[str, str] = {}
+    style = None  # Inside a section of parameters, the pattern of its entries.
+    heading: list[str] = []  # That section's. It is kept only if something under it is.
+    heading_indent = 0
+    while lines:
+        line = lines.pop(0)
+        is_underlined = bool(lines and _UNDERLINE.fullmatch(lines[0]))
+        if not line.strip():
+            kept.append(line)
+            continue
         if _HEADING.fullmatch(line):
-            entry, heading = _NUMPY if is_underlined else _GOOGLE, lines[at : at + 1 + is_underlined]
-            section_indent, at = _indent(line), at + len(heading)
-        elif found and found["name"] in names:
-            more = _indented_under(line, lines[at + 1 :])
-            text = "\n".join(each.strip() for each in [found["text"], *more]).strip()
-            kind = (found["type"] or "").strip()
-            if not _PYTHON_TYPE.fullmatch(kind):  # People write units and choices there too.
-                text = f"({kind}) {text}"
-            described[found["name"]] = f"{described.get(found['name'], '')} {text}".strip()
-            at += 1 + len(more)
+            style = _GOOGLE
+            heading = [line]
+            heading_indent = _indent(line)
+            if is_underlined:
+                style = _NUMPY
+                heading.append(lines.pop(0))
+            continue
+        continuation = _take_indented_under(line, lines)
+        entry = _entry(line, style)
+        if entry and entry["name"] in names:
+            earlier = described.get(entry["name"], "")
+            described[entry["name"]] = f"{earlier} {_text_of(entry, continuation)}".strip()
+            continue
+        if is_underlined or (style is _GOOGLE and _indent(line) <= heading_indent):
+            style = None  # Another section begins.
         else:
-            if entry is not _SPHINX and line.strip():
-                has_ended = is_underlined or (entry is _GOOGLE and _indent(line) <= section_indent)
-                kept += [] if has_ended else heading  # What stays of a section keeps its heading.
-                entry, heading = _SPHINX if has_ended else entry, []
-            more = _indented_under(line, lines[at + 1 :]) if line.strip() else []
-            kept += [line, *more]
-            at += 1 + len(more)
+            kept += heading
+        heading = []
+        kept += [line, *continuation]
     return re.sub(r"\n{3,}", "\n\n", "\n".join(kept)).strip(), described
 
 
-def _indented_under(first: str, rest: list[str]) -> list[str]:
-    lines = list(takewhile(lambda line: not line.strip() or _indent(line) > _indent(first), rest))
-    while lines and not lines[-1].strip():
-        lines.pop()
-    return lines
+def _entry(line: str, style: re.Pattern[str] | None) -> re.Match[str] | None:
+    """Sphinx's entries need no section."""
+    found = _SPHINX.fullmatch(line) or _SPHINX_TYPE.fullmatch(line)
+    if style and not found:
+        return style.fullmatch(line)
+    return found
+
+
+def _text_of(entry: re.Match[str], continuation: list[str]) -> str:
+    text = "\n".join(line.strip() for line in [entry["text"], *continuation]).strip()
+    kind = (entry["type"] or "").strip()
+    if _PYTHON_TYPE.fullmatch(kind):
+        return text
+    return f"({kind}) {text}"  # People write units and choices where the type goes.
+
+
+def _take_indented_under(first: str, lines: list[str]) -> list[str]:
+    """Removes them from the start of `lines`."""
+    count = 0
+    for number, line in enumerate(lines, 1):
+        if not line.strip():
+            continue
+        if _indent(line) <= _indent(first):
+            break
+        count = number
+    taken = lines[:count]
+    del lines[:count]
+    return taken
 
 
 def _indent(line: str) -> int:
