@@ -1,7 +1,7 @@
 """A workbook as text: each sheet as CSV, with its notes.
 
 Converters to Markdown give what a cell displays, so 0.3 can become 0, and a red -5 can become 5.
-This gives what it holds. It uses openpyxl's parser without its worksheets, which fill in every empty
+This gives what it holds. It reads the cells' XML itself, since openpyxl's worksheets fill in every empty
 cell up to the last one, and give either a formula or its value.
 """
 
@@ -15,18 +15,14 @@ from functools import cache
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element, fromstring, iterparse
 
+from openpyxl.formula.translate import Translator
 from openpyxl.reader.excel import ExcelReader
 from openpyxl.styles.numbers import BUILTIN_FORMATS, is_date_format, is_timedelta_format
 from openpyxl.utils import get_column_letter
+from openpyxl.utils.cell import coordinate_to_tuple
+from openpyxl.utils.datetime import from_excel, from_ISO8601
 from openpyxl.utils.escape import unescape
-from openpyxl.worksheet._reader import (
-    CELL_TAG,
-    FORMULA_TAG,
-    INLINE_STRING,
-    ROW_TAG,
-    VALUE_TAG,
-    WorkSheetParser,
-)
+from openpyxl.xml.constants import SHEET_MAIN_NS
 
 from chatapp.files.office import runs, slides
 from chatapp.files.office.package import Package, attribute, like, tag_of
@@ -38,6 +34,11 @@ _LEGEND = (
     "Numbers are as stored, not as rounded for display. A formula gives its saved value, or itself if it "
     "has none. Colours are left out.]"
 )
+_ROW_TAG = f"{{{SHEET_MAIN_NS}}}row"
+_CELL_TAG = f"{{{SHEET_MAIN_NS}}}c"
+_VALUE_TAG = f"{{{SHEET_MAIN_NS}}}v"
+_FORMULA_TAG = f"{{{SHEET_MAIN_NS}}}f"
+_INLINE_STRING_TAG = f"{{{SHEET_MAIN_NS}}}is"
 # Built-in formats that openpyxl takes for numbers.
 _EAST_ASIAN_DATES = dict.fromkeys([*range(27, 37), *range(50, 59)], "yyyy-mm-dd")
 _STYLES = "xl/styles.xml"
@@ -58,6 +59,14 @@ class _Style(NamedTuple):
     look: runs.Look = runs.PLAIN
 
 
+class _Cell(NamedTuple):
+    xml: Element
+    column: int
+    value: Any  # `_Runs` for text that was typed.
+    shown_as: str
+    look: runs.Look
+
+
 def convert(package: Package) -> tuple[Converted, list[str], list[str]]:
     """For the check, also what its cells hold, and each cell and note as it was written out."""
     reader = ExcelReader(io.BytesIO(package.packed()), keep_links=False)
@@ -68,13 +77,15 @@ def convert(package: Package) -> tuple[Converted, list[str], list[str]]:
     style_sheet = Element("none")
     if _STYLES in package.names:
         style_sheet = fromstring(package.read(_STYLES))
-    converted, styles = Converted(), _styles(style_sheet)
+    converted = Converted()
+    styles = _styles(style_sheet)
     strings: list[_Runs] = []
     for name in filter(_STRINGS.fullmatch, package.names):
         strings += map(_runs_in, package.each(name, "si"))
     conditional = {str(n): _effect_of(each) for n, each in enumerate(style_sheet.iterfind("{*}dxfs/{*}dxf"))}
     written: list[str] = []
-    sheets, held = [], _Held(strings, styles)
+    sheets = []
+    held = _Held(strings, styles)
     unlisted = dict.fromkeys(filter(_SHEETS.fullmatch, package.names))
     for sheet, part in reader.parser.find_sheets():
         cells = _Sheet(reader, strings, styles, held, conditional)
@@ -134,7 +145,7 @@ def _shown(string: _Runs, of_cell: runs.Look) -> str:
 
 
 class _Held:
-    """What cells hold, read without openpyxl. Not the numbers whose digits change as they are written out."""
+    """What cells hold, read apart from `_Sheet` to check it. Not numbers whose digits change when written."""
 
     def __init__(self, strings: list[_Runs], styles: dict[int, _Style]) -> None:
         self.passages: list[str] = []
@@ -146,7 +157,9 @@ class _Held:
         self.passages += filter(None, map(str.strip, map(self._in_cell, row)))
 
     def _in_cell(self, cell: Element) -> str:
-        kind, style, value = cell.get("t", "n"), cell.get("s", "0"), cell.findtext(cell.tag[:-1] + "v")
+        kind = cell.get("t", "n")
+        style = cell.get("s", "0")
+        value = cell.findtext(cell.tag[:-1] + "v")
         look = self._looks.get(style, runs.PLAIN)
         if kind == "inlineStr":
             return "".join(_shown(_runs_in(each), look) for each in cell if tag_of(each) == "is")
@@ -161,7 +174,7 @@ class _Held:
 
 def _changes_digits(shown_as: str) -> bool:
     is_padded = len(shown_as) > 1 and not shown_as.strip("0")
-    return is_padded or is_date_format(shown_as) or _is_percentage(shown_as)
+    return is_padded or _is_date(shown_as) or _is_percentage(shown_as)
 
 
 def _styles(styles: Element) -> dict[int, _Style]:
@@ -194,17 +207,19 @@ class _Sheet:
         held: _Held,
         conditional: dict[str, str],
     ) -> None:
-        self._archive, self._styles, self._held = reader.archive, defaultdict(_Style, styles), held
-        dates = {number for number, style in styles.items() if is_date_format(style.shown_as)}
-        durations = {number for number in dates if is_timedelta_format(styles[number].shown_as)}
-        self._parser = WorkSheetParser(None, strings, True, reader.wb.epoch, dates, durations)
+        self._archive = reader.archive
+        self._epoch = reader.wb.epoch
+        self._strings = strings
+        self._styles = defaultdict(_Style, styles)
+        self._held = held
         # A program that can't calculate saves 0 for each formula, and asks Excel to calculate on opening.
         settings = fromstring(self._archive.read(reader.parser.workbook_part_name)).find("{*}calcPr")
         self._is_uncalculated = settings is not None and settings.get("fullCalcOnLoad") in _YES
         self._conditional = conditional
         self.has_hidden = False
         self.texts: list[str] = []  # Of its cells.
-        self._shared: dict[str, Element] = {}
+        self._row_number = 0
+        self._shared_formulas: dict[str, tuple[str, str]] = {}  # Each one's text, and the cell that has it.
         self._units: dict[str, set[int]] = defaultdict(set)  # Formats that say more, and their columns.
 
     def lines(self, path: str, targets: dict[str, str]) -> Iterator[str]:
@@ -214,17 +229,17 @@ class _Sheet:
         margins = []
         conditions: list[str] = []
         for _event, element in iterparse(self._archive.open(path)):
-            if element.tag in (CELL_TAG, VALUE_TAG):  # They are read with their row.
+            if element.tag in (_CELL_TAG, _VALUE_TAG):  # They are read with their row.
                 continue
-            if element.tag.endswith("}row"):  # Also in a namespace that openpyxl doesn't know.
+            if element.tag.endswith("}row"):  # In any namespace, so that the check sees what is not read.
                 self._held.add(element)
-            if element.tag == ROW_TAG:
-                number, cells = self._row(element)
+            if element.tag == _ROW_TAG:
+                cells = self._row(element)
                 if cells:
-                    rows.append((number, cells))
+                    rows.append((self._row_number, cells))
                     self.texts += cells.values()
                     if _is_hidden(element, "ht"):
-                        ranges["Hidden rows"].append(str(number))
+                        ranges["Hidden rows"].append(str(self._row_number))
                 element.clear()
             elif element.tag.endswith("}mergeCell"):
                 ranges["Merged cells"].append(element.get("ref", ""))
@@ -237,9 +252,7 @@ class _Sheet:
                 first, last = int(element.get("min", 1)), int(element.get("max", 1))
                 ranges["Hidden columns"].append(f"{get_column_letter(first)}:{get_column_letter(last)}")
                 hidden_columns.append(range(first, last + 1))
-            elif element.tag.endswith(("Header", "Footer")) and (
-                margin := _MARGIN.fullmatch(tag_of(element))
-            ):
+            elif margin := _MARGIN.fullmatch(tag_of(element)):
                 shown = _MARGIN_CODES.sub(lambda code: code[1] or " ", element.text or "")
                 if shown.strip():
                     margins.append(f"Page {margin[1].lower()}: {' '.join(shown.split())}")
@@ -266,50 +279,92 @@ class _Sheet:
             if effect:
                 yield f"[Conditional format in {cells}, not applied below. If {test}: {effect}]"
 
-    def _row(self, element: Element) -> tuple[int, dict[int, str]]:
-        number, cells = self._parser.parse_row(element)
-        texts = {cell["column"]: self._cell(cell, xml) for cell, xml in zip(cells, element, strict=True)}
-        return number, {column: text for column, text in texts.items() if text}
+    def _row(self, row: Element) -> dict[int, str]:
+        """Its texts by column. A row or a cell that doesn't give its place follows the one before."""
+        self._row_number = int(float(row.get("r", self._row_number + 1)))
+        texts = {}
+        column = 0
+        for xml in row:
+            if place := xml.get("r"):
+                column = coordinate_to_tuple(place)[1]
+            else:
+                column += 1
+            shown_as, look = self._styles[int(xml.get("s") or 0)]
+            cell = _Cell(xml, column, self._value(xml, shown_as), shown_as, look)
+            text = self._as_drawn(cell)
+            if ";" in shown_as and _shows_nothing(shown_as, cell.value):
+                text = _shown([(text, None)], runs.Look(is_hidden=True))
+            if text:
+                texts[column] = text
+        return texts
 
-    def _cell(self, cell: dict[str, Any], xml: Element) -> str:
-        shown_as, look = self._styles[cell["style_id"] or 0]
-        text = self._value(cell, xml, shown_as, look)
-        if ";" in shown_as and _shows_nothing(shown_as, cell["value"]):
-            return _shown([(text, None)], runs.Look(is_hidden=True))
-        return text
+    def _value(self, xml: Element, shown_as: str) -> Any:
+        kind = xml.get("t", "n")
+        if kind == "inlineStr":
+            string = xml.find(_INLINE_STRING_TAG)
+            return None if string is None else _runs_in(string)
+        saved = xml.findtext(_VALUE_TAG)
+        if not saved:
+            return None
+        match kind:
+            case "n":
+                return self._number_or_date(saved, shown_as)
+            case "s":
+                return self._strings[int(saved)]
+            case "b":
+                return bool(int(saved))
+            case "d":
+                return from_ISO8601(saved)
+        return saved  # A formula's text, or an error such as #DIV/0!.
 
-    def _value(self, cell: dict[str, Any], xml: Element, shown_as: str, look: runs.Look) -> str:
+    def _number_or_date(self, saved: str, shown_as: str) -> Any:
+        number = int(saved) if saved.lstrip("+-").isdecimal() else float(saved)
+        if not _is_date(shown_as):
+            return number
+        try:
+            return from_excel(number, self._epoch, timedelta=is_timedelta_format(shown_as))
+        except (OverflowError, ValueError):  # It is too large for a date.
+            return saved
+
+    def _as_drawn(self, cell: _Cell) -> str:
         """Only text is read as its font draws it. A number or a formula stays as it is stored."""
-        kind = xml.get("t")
-        if kind == "inlineStr" and (string := xml.find(INLINE_STRING)) is not None:
-            return _shown(_runs_in(string), look)
-        if kind == "s" and cell["value"] is not None:
-            return _shown(cell["value"], look)
-        text = self._stored(cell, xml, shown_as)
-        if kind == "str" and text == _plain(cell["value"]):
-            return _shown([(text, None)], look)
-        if look.is_struck:
+        if isinstance(cell.value, list):
+            return _shown(cell.value, cell.look)
+        text = self._unsaved_formula(cell) or self._as_stored(cell)
+        if cell.xml.get("t") == "str" and text == _plain(cell.value):
+            return _shown([(text, None)], cell.look)
+        if cell.look.is_struck:
             return _shown([(text, None)], runs.Look(is_struck=True))
         return text
 
-    def _stored(self, cell: dict[str, Any], xml: Element, shown_as: str) -> str:
-        value = cell["value"]
-        if (formula := xml.find(FORMULA_TAG)) is not None:
-            first = self._shared.setdefault(formula.attrib["si"], xml) if "si" in formula.attrib else xml
-            saved = xml.findtext("{*}v")
-            if (not saved and xml.get("t") != "str") or (self._is_uncalculated and saved == "0"):
-                self._parser.parse_formula(first)  # The parser derives a shared formula from its first cell.
-                written = self._parser.parse_formula(xml)
-                return str(getattr(written, "text", written))
-        # A number that is too large for its date format.
-        if cell["data_type"] == "e" and xml.get("t") != "e":
-            return xml.findtext("{*}v", "")
+    def _unsaved_formula(self, cell: _Cell) -> str:
+        """The cell's formula, if the file holds no value for it."""
+        formula = cell.xml.find(_FORMULA_TAG)
+        if formula is None:
+            return ""
+        text = f"={formula.text or ''}"
+        place = f"{get_column_letter(cell.column)}{self._row_number}"
+        is_shared = formula.get("t") == "shared"
+        if is_shared:  # Only the first of its cells has the text.
+            text, first_place = self._shared_formulas.setdefault(formula.get("si", ""), (text, place))
+        saved = cell.xml.findtext(_VALUE_TAG)
+        is_missing = not saved and cell.xml.get("t") != "str"
+        is_placeholder = self._is_uncalculated and saved == "0"
+        if not (is_missing or is_placeholder):
+            return ""
+        if is_shared:
+            return str(Translator(text, first_place).translate_formula(place))
+        return text
+
+    def _as_stored(self, cell: _Cell) -> str:
+        value = cell.value
+        shown_as = cell.shown_as
         if type(value) not in (int, float):
             return _plain(value)
         if _is_percentage(shown_as):
             return f"{value * 100:.15g}%"
         if _has_unit(shown_as):
-            self._units[shown_as].add(cell["column"])
+            self._units[shown_as].add(cell.column)
         if isinstance(value, int):  # A postcode keeps its leading zeros.
             return str(value).zfill(0 if shown_as.strip("0") else len(shown_as))
         return f"{value:.15g}"  # Excel's own precision.
@@ -327,6 +382,11 @@ def _shows_nothing(shown_as: str, value: object) -> bool:
     if isinstance(value, int | float) and value < 0:
         return blank[1]
     return blank[0]
+
+
+@cache
+def _is_date(shown_as: str) -> bool:
+    return bool(is_date_format(shown_as))
 
 
 @cache
@@ -358,7 +418,8 @@ def _plain(value: object) -> str:
 
 def _as_csv(rows: list[tuple[int, dict[int, str]]]) -> str:
     columns = sorted({column for _number, cells in rows for column in cells})
-    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
     writer.writerow(["row", *map(get_column_letter, columns)])
     writer.writerows([number, *(cells.get(column, "") for column in columns)] for number, cells in rows)
     return text.getvalue().removesuffix("\n")
