@@ -21,8 +21,6 @@ from typing import Any
 
 import pydantic_core
 
-from tools.pacing import paced
-
 _PLAIN = {str, int, float, bool, type(None)}
 _ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
 _CONTROL = re.compile("[\0-\x08\x0e-\x1a\x1c-\x1f]")
@@ -39,7 +37,7 @@ class ForTheUser:
 def to_json(value: object, limit: float = math.inf) -> str:
     """Stops soon after `limit` characters, so that a longer text may be only the start."""
     parts, size = [], 0
-    for part in paced(_parts(value)):
+    for part in _parts(value):
         parts.append(part)
         size += len(part)
         if size > limit:

@@ -8,7 +8,6 @@ from typing import Any
 
 from tools import rows as reading
 from tools.encoding import ForTheUser
-from tools.pacing import paced
 from tools.text import clean, shorten
 
 MOST_ROWS = 500_000
@@ -91,7 +90,7 @@ def _content_of(given: Any) -> Content:
         _require_at_most(len(given), MOST_ROWS, "rows")
     reader, lines, size = reading.Reader(given), [], 0
     _require_at_most(len(reader.columns), MOST_COLUMNS, "columns")
-    for line in paced(_encoded(reader.lines())):
+    for line in _encoded(reader.lines()):
         lines.append(line)
         size += len(line)
         _require_at_most(len(lines), MOST_ROWS, "rows")

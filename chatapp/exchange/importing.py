@@ -2,23 +2,29 @@
 
 import json
 import re
+import shutil
+import tempfile
+from pathlib import Path
 from typing import BinaryIO
-from uuid import UUID
 
 from django.conf import settings
 from django.contrib.auth.models import User
+from django.db import connection
+from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 
 from chatapp.claude.blocks import MAX_JSON_DEPTH, cleaned, to_json
 from chatapp.conversations.titles import title_from
-from chatapp.exchange import import_process, native, pairing, sources, storing
+from chatapp.exchange import native, pairing, sources, storing
 from chatapp.exchange.bundle import Bundle, Unreadable
 from chatapp.exchange.logs import LogReader
 from chatapp.exchange.sources.log import Log, Placed
+from chatapp.files import child_process
 from chatapp.models import Conversation, Message
 from tools.text import shorten
 
 LARGEST_IN_PROCESS = 200_000  # Bytes.
+MOST_SECONDS = 3600  # Less than `storing.LONGEST`, after which an unfinished import is swept away.
 
 # Python's json.dump writes NaN for a float that is one, and text is the nearest strict thing to it.
 _DECODER = json.JSONDecoder(parse_constant=str)
@@ -50,11 +56,28 @@ def import_upload(file: BinaryIO, size: int, owner: User) -> list[Bundle]:
         raise Unreadable("", too_large())
     if size <= LARGEST_IN_PROCESS:
         return import_file(file, owner)
-    answer = import_process.run(file, owner)
-    if "error" in answer:
-        raise Unreadable("", answer["error"])
-    stored = Conversation.objects.in_bulk(map(UUID, answer["imported"]))
-    return [Bundle(stored[UUID(id_)], repairs=repairs) for id_, repairs in answer["imported"].items()]
+    connection.close()  # Other pages can use it meanwhile.
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "import.json")
+        with path.open("wb") as copy:
+            shutil.copyfileobj(file, copy)
+        try:
+            answer = child_process.call(
+                "chatapp.exchange.import_process:run",
+                path,
+                owner.pk,
+                get_language(),
+                settings.TOOLTRAIL_HOME,
+                connection.settings_dict["NAME"],
+                timeout=MOST_SECONDS,
+                nice=False,  # It takes SQLite's write lock, for which the server would then wait longer.
+            )
+        except child_process.Failed:
+            raise Unreadable("", _("The import was cut short. Try again.")) from None
+    if isinstance(answer, str):
+        raise Unreadable("", answer)
+    stored = Conversation.objects.in_bulk(answer)
+    return [Bundle(stored[id_], repairs=repairs) for id_, repairs in answer.items()]
 
 
 def too_large() -> str:

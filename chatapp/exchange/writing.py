@@ -5,7 +5,6 @@ import json
 from collections.abc import Iterator, Sequence
 
 from chatapp.claude.blocks import Json
-from tools.pacing import paced
 
 _PIECE = 3 * 2**16  # Bytes. With a multiple of three, the pieces' base64 needs no padding between them.
 
@@ -15,7 +14,7 @@ def as_json(document: Json, files: Sequence[bytes] | None = None) -> str:
     text = json.dumps(document, ensure_ascii=False, indent=1)
     if files is None:
         return text + "\n"
-    return "".join([text.removesuffix("\n}"), ',\n "files": [', *paced(_pieces(files)), "\n ]\n}\n"])
+    return "".join([text.removesuffix("\n}"), ',\n "files": [', *_pieces(files), "\n ]\n}\n"])
 
 
 def _pieces(files: Sequence[bytes]) -> Iterator[str]:

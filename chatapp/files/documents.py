@@ -2,15 +2,20 @@
 
 import io
 import re
+import threading
 import zipfile
 from dataclasses import replace
 
 from chatapp import charsets
 from chatapp.claude.blocks import Json
 from chatapp.claude.media import MOST_PAGES, PDF, TEXT, Media, Unusable
-from chatapp.files import excerpts, images, office_process
+from chatapp.files import child_process, excerpts, images
 from chatapp.files.office.package import INDEX, part_name
 from tools.files import hash_of
+
+CONVERSION_SECONDS = 60
+CONVERSION_MEMORY = 1_500_000_000
+_conversions = threading.Semaphore(4)  # Bounds the memory that conversions take together.
 
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 _ARCHIVES = (b"PK\x03\x04", b"PK\x05\x06", b"\x1f\x8b", b"7z\xbc\xaf", b"Rar!\x1a")
@@ -30,7 +35,7 @@ def prepare(data: bytes, encoding: str = "", language: str = "") -> Media:
     if data.startswith(_OLD_OFFICE):
         raise Unusable("encrypted_office" if _ENCRYPTED_OFFICE in data else "office_file")
     if data.startswith(_ARCHIVES):
-        return excerpts.fitted(*office_process.converted(data, _office_kind(data)))
+        return excerpts.fitted(*office_file(data, _office_kind(data)))
     if data.startswith(b"ustar\0", 257) or data.startswith(b"ustar  \0", 257):
         raise Unusable("archive")
     if pdf := _pdf_in(data):
@@ -121,6 +126,40 @@ def _pdf(data: bytes) -> Media:
     except Exception:  # pypdf raises many kinds for a damaged file.
         raise Unusable("damaged_pdf") from None
     return Media(data, PDF, pages)
+
+
+def office_file(data: bytes, kind: str) -> tuple[Media, str]:
+    """The file with its text stored beside it, and that text. `kind` is docx, xlsx or pptx.
+
+    A child process converts it, so that a converter which crashes, hangs or fills its memory harms nobody.
+    """
+    try:
+        with _conversions:
+            about, text = child_process.call(
+                "chatapp.files.office.conversion:convert",
+                data,
+                kind,
+                timeout=CONVERSION_SECONDS,
+                max_memory=CONVERSION_MEMORY,
+            )
+    except child_process.TimedOut:
+        raise Unusable("office_too_slow") from None
+    except child_process.Failed:
+        raise Unusable("converter_crashed") from None
+    if "refused" in about:
+        raise Unusable(about["refused"])
+    encoded = text.encode()
+    details = {
+        "size": len(encoded),
+        "uploaded_size": len(data),
+        "uploaded_type": about["media_type"],
+        "text_hash": hash_of(encoded),
+        "leaves_out": about["leaves_out"],
+    }
+    for key in "hidden", "missed":
+        if about[key]:
+            details[key] = about[key]
+    return Media(data, TEXT, details=details, other_forms=(encoded,)), text
 
 
 def _office_kind(data: bytes) -> str:

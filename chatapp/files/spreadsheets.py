@@ -2,14 +2,16 @@
 
 import contextlib
 import csv
+import gzip
 import io
 import math
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from datetime import date, datetime
 from itertools import chain, islice
 
-from chatapp.files import amounts
+from chatapp.files import amounts, table_rows
 from chatapp.files.table_rows import NUMBER
 from tools.tables import Cell, Number, text_of
 
@@ -22,6 +24,29 @@ _DASHES_OR_PHONE = re.compile(r"-+|[=+@]|\+[0-9 ]+")
 _INNER_FORMULA = re.compile(r"[;\r\n](?=\"?(?:[=@]|[-+]\S))(?![-+]+[0-9.,% ]*(?:[;\r\n]|$))")
 # From March 1900 on. Spreadsheets have no earlier dates, or disagree about them.
 _DATE = re.compile(r"(?!0|1[0-8]|1900-0[12])\d{4}-\d\d-\d\d( \d\d:\d\d:\d\d(\.\d{1,6})?)?", re.ASCII)
+
+
+@dataclass(frozen=True)
+class TableFile:
+    """Which file to make of a stored table."""
+
+    columns: tuple[str, ...]
+    order: table_rows.Order | None
+    suffix: str  # csv or xlsx
+    is_gzipped: bool = False
+
+
+def write(file: TableFile, stored: bytes) -> bytes:
+    offsets = None
+    if file.order:
+        offsets = table_rows.offsets_in_order(stored, *file.order)
+    rows = table_rows.read(stored, len(file.columns), offsets)
+    if file.suffix == "xlsx":
+        return as_xlsx(file.columns, rows)
+    data = as_csv(file.columns, rows)
+    if file.is_gzipped:
+        return gzip.compress(data, 6)
+    return data
 
 
 def as_text(value: object) -> str:

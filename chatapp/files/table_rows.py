@@ -1,6 +1,5 @@
 """The rows in a stored table's bytes, in any order. No Django, since a child process reads them too."""
 
-import heapq
 import io
 import re
 import unicodedata
@@ -8,15 +7,12 @@ from array import array
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from itertools import islice
-from operator import itemgetter
 
 from chatapp.files import amounts
-from tools.pacing import paced
 from tools.tables import Cell, Number, cells_in, text_of
 
 LONGEST_SHOWN = 300  # Characters of a cell on the page.
 NUMBER = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,4})?", re.ASCII)
-_SORTED_AT_ONCE = 2_000  # list.sort() keeps the interpreter until it is done.
 _DURATION = re.compile(r"(-?)(\d{1,12}):(\d\d):(\d\d(?:\.\d+)?)", re.ASCII)
 _ACCENTS = re.compile("[\u0300-\u036f]")
 
@@ -36,33 +32,35 @@ def read(
     lines: Iterator[bytes] = islice(file, start, stop)
     if offsets is not None:
         lines = map(line_at, offsets[start:stop])
-    return (cells_in(line, width) for line in paced(lines))
+    return (cells_in(line, width) for line in lines)
 
 
 def offsets_in_order(stored: bytes, column: int, descends: bool) -> Sequence[int]:
     """Where each row starts in the file, in order. Equal rows keep their order, and empty cells come last."""
-    texts, offsets, empty, offset = [], array("L"), array("L"), 0
-    for line in paced(io.BytesIO(stored)):
+    filled: list[tuple[str, int]] = []
+    empty = array("L")
+    offset = 0
+    for line in io.BytesIO(stored):
         cell = cells_in(line, column + 1)[column]
-        if text := text_of(cell).strip():
-            texts.append(cell if isinstance(cell, Number) else text)
-            offsets.append(offset)
+        text = text_of(cell).strip()
+        if isinstance(cell, Number):
+            filled.append((cell, offset))
+        elif text:
+            filled.append((text, offset))
         else:
             empty.append(offset)
         offset += len(line)
-    mark, by_key = amounts.decimal_mark(paced(texts)), itemgetter(0)
-    keyed = [(_sort_key(text, mark), offset) for text, offset in paced(zip(texts, offsets, strict=True))]
-    runs = [keyed[start : start + _SORTED_AT_ONCE] for start in range(0, len(keyed), _SORTED_AT_ONCE)]
-    for run in paced(runs):
-        run.sort(key=by_key, reverse=descends)
-    merged = heapq.merge(*runs, key=by_key, reverse=descends)
-    return array("L", (offset for _key, offset in paced(merged))) + empty
+    mark = amounts.decimal_mark(text for text, _offset in filled)
+    filled.sort(key=lambda row: _sort_key(row[0], mark), reverse=descends)
+    return array("L", (offset for _text, offset in filled)) + empty
 
 
 def _sort_key(text: str, decimal_mark: str) -> tuple[bool, Decimal | str]:
     """Numbers, those held as text too, come before words. Words sort without case or accents."""
-    if not isinstance(text, Number) and (amount := amounts.value_of(text, decimal_mark)) is not None:
-        return False, amount
+    if not isinstance(text, Number):
+        amount = amounts.value_of(text, decimal_mark)
+        if amount is not None:
+            return False, amount
     if len(text) < 5_000 and NUMBER.fullmatch(text):
         return False, Decimal(text)
     if text in ("Infinity", "-Infinity"):

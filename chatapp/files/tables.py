@@ -1,33 +1,38 @@
 """A stored table: its record, what Claude is told of it, and its rows in any order."""
 
 import json
+import threading
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from uuid import UUID
 
 from chatapp.claude.blocks import Json
-from chatapp.files import table_rows
+from chatapp.files import child_process, table_rows
 from chatapp.files.table_rows import LONGEST_SHOWN, Order
 from chatapp.models import stored_files
 from tools import Table
-from tools.pacing import paced
 from tools.tables import Cell, Number, cells_in, text_of
 from tools.text import shorten
 
 ROWS_FOR_CLAUDE = 100
+LARGEST_SORTED_HERE = 100_000  # Bytes. A larger table is worth the start of a process.
+CHILD_SECONDS = 600  # For sorting a table, or writing its file.
+_sorting = threading.Semaphore(2)  # Bounds the memory that those processes take together.
 
 
 def page_size(width: int, is_long: bool) -> int:
     """Ten rows or a hundred, and fewer of a very wide table."""
-    rows, cells = (100, 5_000) if is_long else (10, 1_000)
-    return max(1, min(rows, cells // max(width, 1)))
+    width = max(width, 1)
+    if is_long:
+        return max(1, min(100, 5_000 // width))
+    return max(1, min(10, 1_000 // width))
 
 
 def record(table: Table, hash: str) -> Json:
     """It holds the first page, so that showing a conversation reads no file."""
     content = table.read()
     width = len(content.columns)
-    sample = [cells_in(line, width) for line in paced(content.lines[: page_size(width, is_long=True)])]
+    sample = [cells_in(line, width) for line in content.lines[: page_size(width, is_long=True)]]
     kinds = [{type(row[at]) for row in sample} - {type(None)} for at in range(width)]
     return {
         "type": "table",
@@ -48,20 +53,29 @@ def as_shown(row: Sequence[Cell]) -> list[str]:
 
 def for_claude(table: Table, room: int) -> str:
     """The columns, the count, and as many whole rows of the first hundred as fit in `room` characters."""
-    content, title = table.read(), json.dumps(table.title, ensure_ascii=False)
-    count, columns = len(content.lines), json.dumps(content.columns, ensure_ascii=False)
-    head = f"[The user sees {f'the table {title}' if table.title else 'a table'}, and can download it."
-    rows, room = [], room - len(head) - len(columns) - 100
+    content = table.read()
+    count = len(content.lines)
+    columns = json.dumps(content.columns, ensure_ascii=False)
+    name = "a table"
+    if table.title:
+        name = f"the table {json.dumps(table.title, ensure_ascii=False)}"
+    head = f"[The user sees {name}, and can download it."
+    room -= len(head) + len(columns) + 100
+    rows = []
     for line in content.lines[:ROWS_FOR_CLAUDE]:
         text = line.decode().rstrip()
-        if (room := room - len(text) - 1) < 0:
+        room -= len(text) + 1
+        if room < 0:
             break
         rows.append(text)
-    if len(rows) == count:
-        extent = "All are below." if count else ""
-    else:
-        extent = f"Only the first {len(rows)} are below." if rows else "None fits in this result."
-    return "\n".join([f"{head} Rows: {count:,}. {extent}".strip() + "]", f"Columns: {columns}", *rows])
+    head += f" Rows: {count:,}."
+    if rows and len(rows) == count:
+        head += " All are below."
+    elif rows:
+        head += f" Only the first {len(rows)} are below."
+    elif count:
+        head += " None fits in this result."
+    return "\n".join([f"{head}]", f"Columns: {columns}", *rows])
 
 
 def rows(
@@ -75,4 +89,11 @@ def rows(
 
 @lru_cache(maxsize=16)
 def _offsets(conversation_id: UUID, hash: str, column: int, descends: bool) -> Sequence[int]:
-    return table_rows.offsets_in_order(stored_files.read(conversation_id, hash), column, descends)
+    stored = stored_files.read(conversation_id, hash)
+    if len(stored) <= LARGEST_SORTED_HERE:
+        return table_rows.offsets_in_order(stored, column, descends)
+    with _sorting:
+        offsets: Sequence[int] = child_process.call(
+            "chatapp.files.table_rows:offsets_in_order", stored, column, descends, timeout=CHILD_SECONDS
+        )
+    return offsets

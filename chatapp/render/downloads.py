@@ -8,7 +8,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.utils.http import content_disposition_header
 
 from chatapp.claude.blocks import Json
-from chatapp.files import table_process, tables
+from chatapp.files import child_process, spreadsheets, tables
 from chatapp.models import stored_files
 from chatapp.render.shared_work import SharedWork, give_connection_back
 from chatapp.render.transcript import outputs
@@ -63,20 +63,24 @@ def _table_file(request: HttpRequest, conversation_id: UUID, table: Json) -> Htt
     is_large = table["count"] * len(columns) > SMALL_CELLS[suffix] or size > SMALL_BYTES
     # Left to the middleware, it would be compressed again for each reader.
     is_gzipped = is_large and suffix == "csv" and "gzip" in request.headers.get("Accept-Encoding", "")
-    job = table_process.Job(columns, Paging.asked(request.GET, table).order, suffix, is_gzipped)
+    file = spreadsheets.TableFile(columns, Paging.asked(request.GET, table).order, suffix, is_gzipped)
 
     def write() -> bytes:
         stored = stored_files.read(conversation_id, table["hash"])
         if not is_large:
-            return table_process.write(job, stored)
+            return spreadsheets.write(file, stored)
         give_connection_back()
-        return table_process.write_in_child(job, stored)
+        written: bytes = child_process.call(
+            "chatapp.files.spreadsheets:write", file, stored, timeout=tables.CHILD_SECONDS
+        )
+        return written
 
     queue = _large_tables if is_large else _small_tables
-    data = queue.result(conversation_id, (table["hash"], job), write)
+    data = queue.result(conversation_id, (table["hash"], file), write)
     response = as_file(data, _MEDIA_TYPES[suffix], f"{table['title'].replace('/', '_') or 'table'}.{suffix}")
     if is_gzipped:
-        response["Content-Encoding"], response["Vary"] = "gzip", "Accept-Encoding"
+        response["Content-Encoding"] = "gzip"
+        response["Vary"] = "Accept-Encoding"
     return response
 
 

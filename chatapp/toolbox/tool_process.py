@@ -1,6 +1,5 @@
 """Starting the tool process, and what it sets up as it starts. This module loads before Django does."""
 
-import gc
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from functools import cache
@@ -11,7 +10,7 @@ from asgiref.sync import ThreadSensitiveContext, sync_to_async
 from django.conf import settings
 from django.db import connections
 
-from chatapp import environment, startup
+from chatapp import environment
 from tools.hosting import Host
 from tools.process.child import Setup
 from tools.process.handle import ToolProcess
@@ -29,17 +28,12 @@ def launch() -> ToolProcess:
 
 def set_up(set_by_files: dict[str, str]) -> Setup:
     """In the tool process. It has the server's variables, and is told which of them a file has set."""
-    gc.disable()  # Imports make many objects and almost no garbage.
     environment.note_set_by_files(set_by_files)
-    startup.load_settings()
     database: dict[str, Any] = settings.DATABASES["default"]
     if "pool" in database["OPTIONS"]:
         database["OPTIONS"]["pool"] |= environment.tools_pool()
     django.setup()
-    loaded = load()
-    gc.freeze()
-    gc.enable()
-    return loaded
+    return load()
 
 
 def load() -> Setup:

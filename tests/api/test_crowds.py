@@ -2,11 +2,8 @@
 
 import asyncio
 import gzip
-import json
-import subprocess
-import sys
 import threading
-from dataclasses import asdict
+from unittest.mock import Mock
 
 import httpx2
 import pytest
@@ -14,7 +11,7 @@ import pytest
 from chatapp.api import ag_ui, turns
 from chatapp.api.following import Following
 from chatapp.errors import OverLimit
-from chatapp.files import table_process
+from chatapp.files import child_process, spreadsheets
 from chatapp.models import Assistant, Share
 from chatapp.render import downloads, shared_work, transcript
 from chatapp.render.shared_work import SharedWork
@@ -64,25 +61,18 @@ def test_a_large_table_is_written_once_and_in_a_child(
     address = outputs.downloads(tab.ask().page)[0].partition("?")[0] + "?sort=1&descending=1"
     expected = owner.get(address).content
     monkeypatch.setattr(downloads, "SMALL_BYTES", 0)
-    here, apart = count_calls(table_process, "write"), count_calls(table_process, "write_in_child")
+    here = count_calls(spreadsheets, "write")
+    apart = Mock(wraps=child_process.call)
+    monkeypatch.setattr(child_process, "call", apart)
     for _ in range(3):
         response = owner.get(address, headers={"Accept-Encoding": "gzip"})
         assert (response["Content-Encoding"], gzip.decompress(response.content)) == ("gzip", expected)
     assert owner.get(address).content == expected
     assert owner.get(address + "&format=xlsx").content.startswith(b"PK")
-    assert (len(here), len(apart)) == (0, 3)
+    assert (len(here), apart.call_count) == (0, 3)
     monkeypatch.setattr(downloads, "_large_tables", SharedWork(at_once=1, most_waiting=0))
     refused = owner.get(address)
     assert (refused.status_code, refused["Retry-After"]) == (429, "10")
-
-
-@pytest.mark.slow
-def test_the_child_ends_with_the_server():
-    job, stored = table_process.Job(("a",), None, "xlsx"), b"[1]\n" * 500_000
-    command = [sys.executable, "-m", table_process.__name__, str(len(stored))]
-    given = json.dumps(asdict(job)).encode() + b"\n" + stored
-    child = subprocess.run(command, input=given, capture_output=True, timeout=60)  # Which closes its input.
-    assert (child.returncode, child.stdout, child.stderr) == (1, b"", b"")
 
 
 @pytest.mark.slow

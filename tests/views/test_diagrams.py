@@ -3,6 +3,7 @@ from xml.etree import ElementTree
 import pytest
 
 from chatapp.conversations import deletion
+from chatapp.files import child_process
 from chatapp.models import Message, Share
 from chatapp.render.markdown import diagrams
 from tests.support.replies import Gate, reply, text
@@ -73,9 +74,9 @@ def test_a_label_with_parentheses_and_no_quotes_is_drawn(line, label):
 
 
 @pytest.mark.parametrize("child", ["import os; os._exit(139)", "import threading; threading.Event().wait()"])
-def test_a_drawing_that_crashes_or_hangs_fails_alone(figure, owner, child, tmp_path, monkeypatch):
-    (tmp_path / "child.py").write_text(child)
-    monkeypatch.setattr(diagrams, "_CHILD", tmp_path / "child.py")
+def test_a_drawing_that_crashes_or_hangs_fails_alone(figure, owner, child, monkeypatch):
+    call = child_process.call
+    monkeypatch.setattr(child_process, "call", lambda *_, **limits: call("builtins:exec", child, **limits))
     monkeypatch.setattr(diagrams, "MOST_SECONDS", 0.3)
     assert owner.get(figure(f"pie\n%% {child}").img["src"]).status_code == 422
 

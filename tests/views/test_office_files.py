@@ -1,7 +1,6 @@
 """Word, Excel and PowerPoint attachments."""
 
 import struct
-import sys
 import uuid
 from datetime import date, datetime, time, timedelta
 
@@ -9,8 +8,8 @@ import pytest
 from openpyxl.comments import Comment
 from openpyxl.utils.datetime import CALENDAR_MAC_1904
 
-from chatapp.files import office_process
-from chatapp.files.office.__main__ import convert
+from chatapp.files import child_process, documents
+from chatapp.files.office.conversion import convert
 from chatapp.models import ModelCall
 from tests.support.files import upload
 from tests.support.office import docx, packed, paragraph, parts_of, pptx, workbook, xlsx
@@ -54,7 +53,7 @@ def claiming(size):
 )
 def test_claude_reads_it_as_text_converted_once(api, tab, owner, monkeypatch, name, data, words, note):
     chip = upload(owner, tab.id, data, name)
-    monkeypatch.delattr(office_process, "_output")
+    monkeypatch.delattr(documents, "office_file")
     link = tab.ask(attachments=[chip["ticket"]]).page.select_one("a.file")
     sent = api.messages[0]["content"][0]["source"]["data"]
     assert [each for each in words if each not in sent] == []
@@ -103,7 +102,7 @@ def test_dates_survive_an_east_asian_format_the_1904_system_and_an_odd_fill():
 
 def test_a_documents_header_and_comments_are_kept_and_its_tracked_changes_are_marked():
     deleted = '<w:p><w:del w:id="1"><w:r><w:delText>Monday</w:delText></w:r></w:del></w:p>'
-    _file, text = office_process.converted(
+    _file, text = documents.office_file(
         docx(deleted + paragraph("Friday"), header="Draft", comment="Sure?"), "docx"
     )
     assert text.strip().split("\n\n")[1:] == [
@@ -157,6 +156,7 @@ def test_one_that_cant_be_read_is_refused_with_the_cause(owner, data, cause):
     [("import os; os._exit(134)", 60, "crashed"), ("import time; time.sleep(60)", 0.05, "took over")],
 )
 def test_a_converter_that_crashes_or_hangs_costs_only_that_upload(owner, monkeypatch, code, seconds, cause):
-    monkeypatch.setattr(office_process, "_CHILD", [sys.executable, "-c", code])
-    monkeypatch.setattr(office_process, "MOST_SECONDS", seconds)
+    call = child_process.call
+    monkeypatch.setattr(documents, "CONVERSION_SECONDS", seconds)
+    monkeypatch.setattr(child_process, "call", lambda *_, **limits: call("builtins:exec", code, **limits))
     assert cause in upload(owner, uuid.uuid4(), REPORT)["error"]

@@ -15,7 +15,7 @@ from openpyxl.styles.numbers import NumberFormat
 from chatapp.exchange.bundle import Unreadable
 from chatapp.files import documents
 from chatapp.files.office import missed, sheets
-from chatapp.files.office.__main__ import convert
+from chatapp.files.office.conversion import convert
 from tests.support.files import imported, upload
 from tests.support.office import docx, edited, packed, paragraph, parts_of, pptx, workbook, xlsx
 
@@ -324,7 +324,7 @@ def test_the_check_reads_a_sheet_that_the_workbook_doesnt_list():
 
 
 def test_the_check_finds_a_cell_that_the_converter_lost(monkeypatch):
-    monkeypatch.setattr(sheets._Sheet, "_stored", lambda *_: "")
+    monkeypatch.setattr(sheets._Sheet, "_as_stored", lambda *_: "")
     text = convert(xlsx(workbook(["Rent", -812.5, 1])), "xlsx")[1]
     assert text.endswith("- After “Rent”: -812.5\n- After “-812.5”: 1\n")  # The row's number is no cell.
 

@@ -12,7 +12,7 @@ from openpyxl import load_workbook
 
 from chatapp.admin import try_it_results
 from chatapp.conversations import deletion
-from chatapp.files import cleanup, outputs, table_rows
+from chatapp.files import cleanup, outputs, tables
 from chatapp.models import Assistant, CatalogTool, Conversation, Share, ToolCall, stored_files
 from tests.support.files import picture
 from tests.support.output_tools import WORKBOOK
@@ -50,8 +50,11 @@ def test_claude_gets_only_whole_rows_that_fit(api, tab, limit):
     assert f"Only the first {len(list(map(json.loads, rows)))} are below" in head
 
 
-def test_sorting_is_by_value_and_stable_with_empty_cells_last(api, tab, owner, monkeypatch):
-    monkeypatch.setattr(table_rows, "_SORTED_AT_ONCE", 2)
+@pytest.mark.parametrize(
+    "largest", [10**6, pytest.param(0, marks=pytest.mark.slow)], ids=["here", "in a child"]
+)
+def test_sorting_is_by_value_and_stable_with_empty_cells_last(api, tab, owner, monkeypatch, largest):
+    monkeypatch.setattr(tables, "LARGEST_SORTED_HERE", largest)
     values = [None, 10, "9", "Zoe", 10.0, "", -2, "émile", 10]
     api.will(reply(call("late_orders", rows=[[value, at] for at, value in enumerate(values)])))
     card = tab.ask().page.select_one("[data-table]")

@@ -1,18 +1,16 @@
 """Mermaid diagrams as images. A transcript holds only each one's address, so it never waits for a drawing."""
 
 import hashlib
-import subprocess
-import sys
 from collections.abc import Callable
 from functools import lru_cache
-from pathlib import Path
 
 from django.template.loader import render_to_string
 
+from chatapp.files import child_process
+
 LONGEST_SOURCE = 20_000
 MOST_SECONDS = 5
-MOST_BYTES = 2**20
-_CHILD = Path(__file__).with_name("diagram_process.py")
+MOST_MEMORY = 2**30
 
 AddressOf = Callable[[str], str]  # Gives the address of a source's picture.
 
@@ -27,10 +25,22 @@ def hash_of(source: str) -> str:
     return hashlib.sha256(source.encode()).hexdigest()[:16]
 
 
-@lru_cache(maxsize=64)
 def draw(source: str) -> bytes | None:
-    """SVG, or None if the source is wrong. A timeout is raised and so not kept: the machine may be busy."""
-    child = subprocess.run(
-        [sys.executable, "-P", _CHILD], input=source.encode(), capture_output=True, timeout=MOST_SECONDS
-    )
-    return child.stdout if child.returncode == 0 and len(child.stdout) <= MOST_BYTES else None
+    """SVG, or None if it can't be drawn."""
+    try:
+        return _drawn_in_child(source)
+    except child_process.TimedOut:  # This isn't cached, since the machine may only be busy.
+        return None
+
+
+@lru_cache(maxsize=64)
+def _drawn_in_child(source: str) -> bytes | None:
+    try:
+        svg: bytes | None = child_process.call(
+            "chatapp.files.mermaid:draw", source, timeout=MOST_SECONDS, max_memory=MOST_MEMORY
+        )
+    except child_process.TimedOut:
+        raise
+    except child_process.Failed:
+        return None
+    return svg

@@ -1,13 +1,6 @@
-"""Reads a file from standard input, and writes a line of JSON about it, followed by its text.
+"""Converting a whole file, with a note for Claude of what the text leaves out."""
 
-The JSON is {"media_type", "leaves_out", "hidden", "missed"}, or {"refused": a code of `Unusable`}.
-"""
-
-import contextlib
-import json
-import os
 import re
-import sys
 import traceback
 from collections import Counter
 from itertools import chain
@@ -18,10 +11,10 @@ from chatapp.files.office import missed, runs, slides, word
 from chatapp.files.office.package import INDEX, Package
 from chatapp.files.office.result import Converted
 
-MOST_MEMORY = 1_500_000_000
 MOST_UNPACKED = 300_000_000
 MOST_CHARACTERS = 50_000_000
 _MAIN_TYPE = re.compile(r"""ContentType=["'](application/vnd\.[\w.-]+)\.main\+xml""")
+_UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
 _NOT_TEXT = {
     "pictures and other media": re.compile(r"(^|/)media/[^/]+$"),
     "charts": re.compile(r"/charts/chart[^/]*\.xml$"),
@@ -31,6 +24,23 @@ _NOT_TEXT = {
 
 
 def convert(data: bytes, kind: str) -> tuple[dict[str, object], str]:
+    """Facts about the file, and its text. `kind` is docx, xlsx or pptx.
+
+    The facts are {"media_type", "leaves_out", "hidden", "missed"}, or {"refused": a code of `Unusable`}.
+    """
+    try:
+        about, text = _convert(data, kind)
+    except (MemoryError, anydoc.ResourceLimitError):
+        return {"refused": "office_too_large"}, ""
+    except ImportError:
+        raise
+    except Exception:  # The libraries raise many kinds for a damaged file.
+        traceback.print_exc()
+        return {"refused": "damaged_office"}, ""
+    return about, _UNSTORABLE.sub("\ufffd", text)
+
+
+def _convert(data: bytes, kind: str) -> tuple[dict[str, object], str]:
     package = Package(data)
     if any(part.flag_bits & 1 for part in package.archive.infolist()):
         return {"refused": "encrypted_office"}, ""
@@ -39,7 +49,7 @@ def convert(data: bytes, kind: str) -> tuple[dict[str, object], str]:
     # A converter may pass over a damaged part. This also catches one that is larger than it claims.
     if package.archive.testzip():
         return {"refused": "damaged_office"}, ""
-    converted, held, written = _converted(package, kind)
+    converted, held, written = _convert_body(package, kind)
     if len(converted.text) > MOST_CHARACTERS:
         return {"refused": "office_too_large"}, ""
     lacking = missed.missed(held, written)
@@ -61,12 +71,16 @@ def convert(data: bytes, kind: str) -> tuple[dict[str, object], str]:
         parts.append("\n".join(["[More words of charts and diagrams:]", *of_graphics]))
     if lacking:
         parts.append("\n".join(["[In the file, but missing above:]", *map(_quoted, lacking.items())]))
-    about = {"media_type": _media_type(package), "leaves_out": bool(left_out)}
-    about |= {"hidden": sorted(converted.hidden), "missed": len(lacking)}
+    about = {
+        "media_type": _media_type(package),
+        "leaves_out": bool(left_out),
+        "hidden": sorted(converted.hidden),
+        "missed": len(lacking),
+    }
     return about, "\n\n".join(filter(None, parts)) + "\n"
 
 
-def _converted(package: Package, kind: str) -> tuple[Converted, Counter[str], str]:
+def _convert_body(package: Package, kind: str) -> tuple[Converted, Counter[str], str]:
     """With the passages that the file holds and how often, and the text in which to look for them."""
     if kind == "xlsx":
         from chatapp.files.office import sheets  # Here, because loading openpyxl takes a while.
@@ -96,31 +110,3 @@ def _media_type(package: Package) -> str:
     types = package.read(INDEX).decode(errors="ignore").replace("\0", "")
     found: str = _MAIN_TYPE.findall(types)[0]
     return f"{found}.12" if "macroEnabled" in found else found
-
-
-def _limit_this_process() -> None:
-    if sys.platform != "win32":
-        import resource
-
-        os.nice(10)
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        with contextlib.suppress(ValueError, OSError):  # macOS refuses it, and so does a lower hard limit.
-            resource.setrlimit(resource.RLIMIT_AS, (MOST_MEMORY, MOST_MEMORY))
-
-
-def _main(kind: str) -> None:
-    _limit_this_process()
-    try:
-        about, text = convert(sys.stdin.buffer.read(), kind)
-    except (MemoryError, anydoc.ResourceLimitError):
-        about, text = {"refused": "office_too_large"}, ""
-    except ImportError:
-        raise
-    except Exception:  # The libraries raise many kinds for a damaged file.
-        traceback.print_exc()
-        about, text = {"refused": "damaged_office"}, ""
-    sys.stdout.buffer.write(f"{json.dumps(about)}\n{text}".replace("\0", "\ufffd").encode())
-
-
-if __name__ == "__main__":
-    _main(sys.argv[1])

@@ -1,17 +1,14 @@
-"""The child process that draws one Mermaid diagram: source on standard input, SVG on standard output.
+"""Drawing a Mermaid diagram as SVG.
 
-The layout is native code that nothing can interrupt, so it never runs in the server. This file is run by
-its path, and imports nothing of Tooltrail's.
+The layout is native code that nothing can interrupt, so only a child process imports this module.
 """
 
-import os
 import re
-import sys
 from xml.etree import ElementTree
 
 import mmdr
 
-MOST_MEMORY = 2**30
+MOST_BYTES = 2**20
 LARGEST_SIDE = 20_000  # In pixels.
 _SVG = "http://www.w3.org/2000/svg"
 # Inside an image, this query follows the page's colour scheme. Inverting suits a diagram's own colours too.
@@ -54,25 +51,21 @@ def _quoted(label: re.Match[str]) -> str:
     return f'{opening}"{text}"{closing}'
 
 
-def draw(source: str) -> bytes:
+def draw(source: str) -> bytes | None:
+    """None if the source is wrong, or the diagram is too large to show."""
+    try:
+        svg = _svg(source)
+    except ValueError:
+        return None
     ElementTree.register_namespace("", _SVG)
-    root = ElementTree.fromstring(_svg(source))
+    root = ElementTree.fromstring(svg)
     width, height = map(float, root.attrib["viewBox"].split()[2:])
     if not (0 < width <= LARGEST_SIDE and 0 < height <= LARGEST_SIDE):
-        raise ValueError("The diagram is too large to show.")
+        return None
     root.attrib.pop("style", None)
     root.attrib |= {"width": f"{width:.0f}", "height": f"{height:.0f}"}
     ElementTree.SubElement(root, f"{{{_SVG}}}style").text = _THEMES
-    return ElementTree.tostring(root, encoding="unicode").encode()
-
-
-if __name__ == "__main__":
-    if sys.platform == "linux":
-        import resource
-
-        resource.setrlimit(resource.RLIMIT_AS, (MOST_MEMORY, MOST_MEMORY))
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        resource.setrlimit(resource.RLIMIT_CPU, (30, 30))  # In case the server dies before it can end this.
-    if sys.platform != "win32":
-        os.nice(10)
-    sys.stdout.buffer.write(draw(sys.stdin.buffer.read().decode()))
+    data = ElementTree.tostring(root, encoding="unicode").encode()
+    if len(data) > MOST_BYTES:
+        return None
+    return data
