@@ -140,6 +140,7 @@ class Message(models.Model):
     new_assistant = models.CharField(max_length=100, blank=True)
     # An `Ending`, if a turn has ended here unusually, or has ended while its run slept.
     ending = JSONTextField(default=dict)
+    needs_indexing = models.BooleanField(default=False)  # See `SearchEntry.catch_up`.
     results = models.ManyToManyField("ToolCall", related_name="result_messages")
     options = JSONTextField(default=dict)  # What the sender chose for the run that this message starts.
     withheld = JSONTextField(default=list)  # Indexes of the blocks that are shown but never sent.
@@ -151,6 +152,7 @@ class Message(models.Model):
         indexes = [
             models.Index(fields=["conversation", "revision"]),
             models.Index(fields=["conversation", "state"]),
+            models.Index(fields=["id"], condition=models.Q(needs_indexing=True), name="messages_to_index"),
         ]
 
     def __str__(self) -> str:
@@ -189,8 +191,10 @@ class Message(models.Model):
         return [block for index, block in enumerate(self.blocks) if index not in withheld]
 
     def close(self, blocks: list[Json]) -> None:
-        self.blocks, self.state = blocks, self.State.DONE
-        self.save(update_fields=["blocks", "withheld", "state", "revision"])
+        self.blocks = blocks
+        self.state = self.State.DONE
+        self.needs_indexing = bool(self.text)
+        self.save(update_fields=["blocks", "withheld", "state", "needs_indexing", "revision"])
 
 
 def split_into_turns(path: Iterable[T], kind_of: Callable[[T], str]) -> list[list[T]]:

@@ -68,6 +68,7 @@ class ToolCall(models.Model):
     has_waited = models.BooleanField(default=False)  # If not, it has no Wait, and nobody need look for one.
     cancel_requested = models.BooleanField(default=False)
     ended_late = models.BooleanField(default=False)  # After Stop or its timeout: Claude first got an error.
+    needs_indexing = models.BooleanField(default=False)  # See `SearchEntry.catch_up`.
     origin = models.CharField(_("changed"), max_length=16, choices=Origin, blank=True)
     decided_by = models.CharField(_("decided by"), max_length=150, blank=True)
     decided_at = models.DateTimeField(_("decided"), null=True)
@@ -90,13 +91,14 @@ class ToolCall(models.Model):
 
     objects = ToolCallQuerySet.as_manager()
     head: str
-    result_words: str | None = None  # For the search index, if they were worked out beforehand.
 
     class Meta:
         verbose_name = _("tool call")
         verbose_name_plural = _("tool calls")
         default_permissions = ("view",)
-        indexes = [  # The Overview counts from these alone.
+        indexes = [
+            models.Index(fields=["id"], condition=models.Q(needs_indexing=True), name="tool_calls_to_index"),
+            # The Overview counts from these alone.
             models.Index(fields=["created_at", "seconds", *_COUNTED], name="tool_calls_by_time"),
             models.Index(fields=["name", "seconds", "created_at", *_COUNTED], name="tool_calls_by_name"),
         ]

@@ -7,7 +7,7 @@ from uuid import UUID
 
 from chatapp.claude.blocks import SERVER_CALLS, HistoryMessage, Json, blocks_of, is_error, text_block, to_json
 from chatapp.db.changes import changing
-from chatapp.models import Branch, ModelCall, SearchEntry, ToolCall
+from chatapp.models import Branch, ModelCall, ToolCall
 from chatapp.runs import results
 from chatapp.runs.tool_calls import Report
 from tools.json_values import as_object
@@ -22,10 +22,8 @@ def record(conversation_id: UUID, report: Report) -> None:
         call = conversation.tool_calls.get(pk=report.call_id)
         if call.state in (ToolCall.State.SUCCESS, ToolCall.State.ERROR):
             return
-        SearchEntry.objects.filter(call=call).delete()
         call.ended_late = call.is_finished
         call.images, call.outputs = list(report.images), list(report.outputs)
-        call.result_words = report.result_words
         results.record(call, report.outcome, report.ended_at)
 
 

@@ -16,7 +16,6 @@ from chatapp.models import (
     ModelCall,
     Reason,
     Run,
-    SearchEntry,
     ToolCall,
 )
 from chatapp.runs import background, responses, results
@@ -62,8 +61,8 @@ def _pending(conversation: Conversation) -> list[Message]:
 
 def _add_to_branch(conversation: Conversation, message: Message) -> Message:
     message.state = Message.State.DONE
-    SearchEntry.of(conversation.add(message, conversation.leaf)).save()
-    return message
+    message.needs_indexing = True
+    return conversation.add(message, conversation.leaf)
 
 
 def return_pending(conversation: Conversation) -> None:

@@ -9,7 +9,7 @@ from chatapp.claude import container, history
 from chatapp.claude.blocks import CALLS, SERVER_CALLS, Json, to_json
 from chatapp.claude.server_results import server_outcome
 from chatapp.claude.stream import BadInput, Content
-from chatapp.models import Message, ModelCall, Run, SearchEntry, ToolCall
+from chatapp.models import Message, ModelCall, Run, ToolCall
 from chatapp.runs import results
 from chatapp.toolbox import call_errors
 from tools.results import failed
@@ -35,8 +35,6 @@ def close(
     started = {call.index: call for call in early}
     message.withheld = history.withheld(content, stop_reason)
     message.close(content.blocks)
-    if message.text:
-        SearchEntry.of(message).save()
     to_answer = []
     for index, block in enumerate(content.blocks):
         if block["type"] in CALLS:
@@ -78,7 +76,6 @@ def end_early_calls(calls: list[ToolCall], are_used: bool) -> None:
     if calls and are_used:
         ToolCall.objects.filter(pk__in=[call.pk for call in calls]).update(ahead_until=timezone.now())
     elif calls:
-        SearchEntry.objects.filter(call__in=calls).delete()
         for call in calls:
             call.images, call.outputs = [], []
         results.save([results.end(call, call_errors.NOT_USED, call.ended_at) for call in calls])
@@ -144,6 +141,4 @@ def _record_server_result(run: Run, block: Json, made: "Kept | None") -> None:
         call.outputs, problem = list(made.outputs), made.outcome.text
     elif container.files_made(block):
         problem = "The response was cut short before its files were fetched."
-    if call.is_finished:
-        SearchEntry.objects.filter(call=call).delete()
     results.record(call, failed(f"{problem}\n{outcome.text}") if problem else outcome, call.ended_at)

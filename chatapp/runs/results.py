@@ -9,7 +9,7 @@ from django.utils import timezone
 from chatapp.claude import async_calls, media
 from chatapp.claude.blocks import Json, parse_input, result_block, text_block, text_of, to_json
 from chatapp.db.changes import stamp
-from chatapp.models import Branch, Message, Run, SearchEntry, ToolCall, search
+from chatapp.models import Branch, Message, Run, ToolCall
 from chatapp.models.tool_calls import ToolCallQuerySet
 from chatapp.toolbox import call_errors
 from chatapp.toolbox.options import provider
@@ -19,7 +19,6 @@ from tools.text import shorten
 # Nobody chose to attach a tool's PDF, so it must fit any model, and not fill the context for good.
 MOST_PAGES_FOR_TOOLS = 100
 _PDF_LEFT_OUT = "[You don't get the content of {}: this conversation's files would be too long with it.]"
-SLOW_TO_INDEX = 100_000  # Characters of a result.
 _CHANGING = [each.name for each in ToolCall._meta.concrete_fields if not each.primary_key]
 
 
@@ -33,20 +32,13 @@ def load(calls: ToolCallQuerySet) -> list[ToolCall]:
 
 
 def save(calls: Sequence[ToolCall]) -> None:
-    """Write new and changed calls in one statement, and index the words of those that have ended."""
+    """Write new and changed calls in one statement."""
     if calls:
         ToolCall.objects.bulk_create(
             calls, update_conflicts=True, unique_fields=["pk"], update_fields=_CHANGING
         )
-        if entries := [SearchEntry.of(call) for call in calls if call.is_finished]:
-            SearchEntry.objects.bulk_create(entries)
     for call in calls:
         stamp(call.message_id)
-
-
-def words_of(outcome: Outcome) -> str:
-    """Megabytes take seconds, so a long result's words are found before the transaction that saves them."""
-    return search.words_of(search.unescaped(_within_storage_limit(outcome.text)))
 
 
 def record(call: ToolCall, outcome: Outcome, ended_at: datetime | None = None) -> None:
@@ -57,6 +49,7 @@ def end(call: ToolCall, outcome: Outcome, ended_at: datetime | None = None) -> T
     """The caller saves it."""
     set_outcome(call, outcome)
     call.ended_at = ended_at or timezone.now()
+    call.needs_indexing = True
     if call.started_at and outcome not in call_errors.OF_UNKNOWN_LENGTH:
         call.seconds = (call.ended_at - call.started_at).total_seconds()
     return call

@@ -50,7 +50,6 @@ class Report:
     outcome: Outcome | None = None  # None while it runs.
     images: tuple[Json, ...] = ()
     outputs: tuple[Json, ...] = ()
-    result_words: str | None = None
     ended_at: datetime | None = None
     question: Need | None = None  # What its server is asking now, over the open request.
 
@@ -83,7 +82,6 @@ def store(run: Run, news: News, calls: list[ToolCall]) -> None:
         elif report and report.outcome:
             call.images = list(report.images)
             call.outputs = list(report.outputs)
-            call.result_words = report.result_words
             ended.append(results.end(call, report.outcome, report.ended_at))
         elif call.pk in news.running and (run.stop_requested or call.cancel_requested):
             outcome = call_errors.cancelled(news.running[call.pk], by_stop=run.stop_requested)

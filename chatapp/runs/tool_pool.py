@@ -18,7 +18,7 @@ from chatapp.db import lanes
 from chatapp.files import outputs
 from chatapp.files.for_tools import BranchFiles
 from chatapp.models import Run
-from chatapp.runs import late_results, results
+from chatapp.runs import late_results
 from chatapp.runs.lease import Lease, LeaseLost
 from chatapp.runs.steps import Step
 from chatapp.runs.tool_calls import News, Report, Start
@@ -173,8 +173,6 @@ class _Execution:
             kept = await asyncio.to_thread(outputs.keep, claim.conversation_id, outcome)
             report = replace(report, outcome=kept.outcome, images=kept.images, outputs=kept.outputs)
             outcome = kept.outcome
-        if len(outcome.text) > results.SLOW_TO_INDEX:
-            report = replace(report, result_words=await asyncio.to_thread(results.words_of, outcome))
         state = f"waits: {outcome.need.kind}" if outcome.need else outcome.state
         logger.info("run=%s toolUseId=%s tool=%s %s", claim.run_id, start.tool_use_id, start.tool.name, state)
         return report

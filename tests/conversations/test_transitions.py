@@ -14,6 +14,7 @@ from tests.support.replies import Refusal, call, reply
 
 def stored(conversation_id):
     conversation = Conversation.objects.get(pk=conversation_id)
+    SearchEntry.catch_up()
     return {
         "messages": list(
             conversation.messages.order_by("pk").values_list("kind", "state", "depth", "blocks")

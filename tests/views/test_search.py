@@ -98,6 +98,7 @@ def test_the_upgrade_indexes_again_what_was_cut_or_split(owner):
     said(owner, THAI)
     returned(owner, LEDGER)
     said(owner, "word " * 50_000 + "postscript")
+    SearchEntry.catch_up()
     before = list(SearchEntry.objects.order_by("pk"))
     SearchEntry.objects.all().delete()
     for entry in before:
