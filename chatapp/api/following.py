@@ -68,7 +68,7 @@ class Following(Generic[T]):
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 await self.waiter.nudged.wait()
-                await asyncio.sleep(feed.BATCH_SECONDS)
+                await self.follower.gather_news(feed.BATCH_SECONDS)
                 self.waiter.nudged.clear()
 
 

@@ -24,7 +24,6 @@ _LOCK = """
     SELECT set_config('idle_in_transaction_session_timeout', '8s', true)
     FROM chatapp_conversation WHERE id = %s FOR NO KEY UPDATE
 """
-_WITH_A_RUN = ("conversation__owner__allowance", "conversation__owner__profile", "head")
 
 
 @dataclass
@@ -32,6 +31,7 @@ class _Change:
     revision: int
     stamped: set[int | None] = field(default_factory=set)  # Messages. None is the rest, such as the title.
     written: set[int | None] = field(default_factory=set)  # Those that need no statement for their stamp.
+    is_at_rest: bool = False
 
 
 _under_way: ContextVar[_Change | None] = ContextVar("change", default=None)
@@ -62,13 +62,14 @@ def changing_run(conversation_id: UUID, which: Q) -> Iterator[Run]:
     """
     with transaction.atomic():
         on_postgresql(_LOCK, [conversation_id])
-        run = Run.objects.select_related(*_WITH_A_RUN).get(which, conversation=conversation_id)
+        run = Run.objects.select_related("conversation", "head").get(which, conversation=conversation_id)
         if run.conversation.erase_at:
             raise Conversation.DoesNotExist
-        with _revising(run.conversation):
+        with _revising(run.conversation) as change:
             changed_fields = _watch(run)
             yield run
             run.save(update_fields=changed_fields())
+            change.is_at_rest = run.state != Run.State.RUNNING
 
 
 def stamp(message_id: int | None) -> None:
@@ -77,19 +78,23 @@ def stamp(message_id: int | None) -> None:
 
 
 @contextmanager
-def _revising(conversation: Conversation) -> Iterator[None]:
+def _revising(conversation: Conversation) -> Iterator[_Change]:
     conversation.revision += 1
-    change, changed_fields = _Change(conversation.revision), _watch(conversation)
+    change = _Change(conversation.revision)
+    changed_fields = _watch(conversation)
     token = _under_way.set(change)
     try:
-        yield
+        yield change
     finally:
         _under_way.reset(token)
-    if (changed := changed_fields()) or change.stamped:
-        conversation.save(update_fields=["revision", *changed])
-        if unwritten := list(filter(None, change.stamped - change.written)):
-            Message.objects.filter(pk__in=unwritten).update(revision=change.revision)
-        events.publish_on_commit(events.Changed(conversation.pk))
+    changed = changed_fields()
+    if not (changed or change.stamped):
+        return
+    conversation.save(update_fields=["revision", *changed])
+    unwritten = change.stamped - change.written - {None}
+    if unwritten:
+        Message.objects.filter(pk__in=unwritten).update(revision=change.revision)
+    events.publish_on_commit(events.Changed(conversation.pk, change.is_at_rest))
 
 
 def _watch(row: Model) -> Callable[[], list[str]]:
@@ -99,7 +104,7 @@ def _watch(row: Model) -> Callable[[], list[str]]:
 
 
 def _is_on_a_branch(message: Message) -> bool:
-    """Or was. A message that waits for its turn is on none, and shows in the status item."""
+    """A discarded response counts too. A message that waits for its turn is in the status item."""
     return bool(message.parent_id) or message.state in Message.IN_TREE
 
 

@@ -15,6 +15,7 @@ class Changed:
     """The conversation has a new revision in the database."""
 
     conversation_id: UUID
+    is_at_rest: bool = False  # Its run has ended, sleeps or waits, so no further change is about to follow.
 
 
 @dataclass(frozen=True)

@@ -29,14 +29,18 @@ from chatapp.render.viewer import owner_of
 
 logger = logging.getLogger(__name__)
 
-# However many deltas come, tabs are updated at most this often, and many tabs less often.
-BATCH_SECONDS, SECONDS_FOR_EACH_TAB = 0.05, 0.003
-# Stored changes come in bursts. The dearer they are to render, the longer a burst gets to end first.
-USUAL_COST_SECONDS = 0.005
-SETTLE_FACTOR, SHORTEST_SETTLE_SECONDS, LONGEST_SETTLE_SECONDS = 8, 0.02, 0.4
+BATCH_SECONDS = 0.05  # However many deltas come, tabs are updated at most this often.
+GATHER_SECONDS = 0.03  # Stored changes come in bursts, such as a response's calls and their results.
+# An update that is slow, or has many tabs, is followed by a longer pause, in which the runs can work.
+SECONDS_FOR_EACH_TAB = 0.003
+PAUSE_FACTOR = 4
+LONGEST_PAUSE_SECONDS = 0.4
 
 _HIDING = AssistantUse.objects.filter(conversation=OuterRef("pk"), assistant__shows_details=False)
 _CONVERSATIONS = Conversation.objects.annotate(uses_hiding_assistant=Exists(_HIDING))
+
+# The edits between two lists of parts, by the lists' ids. Tabs that keep up share their lists.
+_Differences = dict[tuple[int, int], list[Json]]
 
 
 @dataclass(frozen=True)
@@ -57,30 +61,32 @@ class Feed:
         self.nudged = asyncio.Event()
         self.draft: Draft | None = None
         self._revision = 0
-        self._settle_seconds = 0.0
 
     async def run(self) -> None:
         translation.activate(self._language)
         next_at = 0.0
         while await self.nudged.wait():
-            is_stored = any(tab.changes not in (None, self.follower.changes) for tab in self.tabs)
-            settle = max(self._settle_seconds, SHORTEST_SETTLE_SECONDS) if is_stored else 0
-            if (pause := max(settle, next_at - time.monotonic())) > 0:
-                await asyncio.sleep(pause)
-            began_at, joining = time.monotonic(), {tab for tab in self.tabs if tab.changes is None}
+            pause = next_at - time.monotonic()
+            if any(tab.changes not in (None, self.follower.changes) for tab in self.tabs):
+                pause = max(pause, GATHER_SECONDS)
+            await self.follower.gather_news(pause)
             self.nudged.clear()
+            began_at = time.monotonic()
+            is_joined = any(tab.changes is None for tab in self.tabs)
             try:
                 await self._update()
             except Exception:  # The pages reconnect, and catch up.
                 logger.exception("conversation=%s can't be shown", self.follower.conversation_id)
                 for tab in self.tabs:
                     tab.close(BROKEN)
-            sending = sum(not tab.is_ready for tab in self.tabs - joining)
-            if sending or not joining:  # Tabs that only join needn't wait for one another.
-                next_at = began_at + max(BATCH_SECONDS, sending * SECONDS_FOR_EACH_TAB)
+            if not is_joined:  # A tab's first load is slow for another reason, and delays nothing.
+                for_its_time = min(PAUSE_FACTOR * (time.monotonic() - began_at), LONGEST_PAUSE_SECONDS)
+                next_at = began_at + max(BATCH_SECONDS, for_its_time, SECONDS_FOR_EACH_TAB * len(self.tabs))
 
     async def _update(self) -> None:
-        changes, ready, loaded = self.follower.changes, [tab for tab in self.tabs if tab.is_ready], None
+        changes = self.follower.changes
+        ready = [tab for tab in self.tabs if tab.is_ready]
+        loaded = None
         for tab in self.tabs.difference(ready):
             tab.when_ready = self.nudged
         if any((tab.changes, tab.revision) != (changes, self._revision) for tab in ready):
@@ -93,7 +99,7 @@ class Feed:
                 return
             self._follow(loaded)
         drafted = await self._drafted() if ready else {}
-        differences: dict[tuple[int, int], list[Json]] = {}
+        differences: _Differences = {}
         for tab in ready:
             self._update_tab(tab, changes, loaded, drafted, differences)
 
@@ -106,25 +112,31 @@ class Feed:
             return _Loaded("", {0: transcript.Transcript()}, {})  # The tab waits for its first message.
         if conversation.owner_id != self._user_id:
             return _Loaded("", {}, {})
-        began_at, viewer = time.thread_time(), owner_of(conversation)
+        viewer = owner_of(conversation)
         with translation.override(self._language):
             since = {  # A tab is ahead of the database only if a backup was restored.
                 at: transcript.render(conversation, viewer, at if at <= conversation.revision else 0)
                 for at in {tab.revision for tab in tabs}
             }
-        cost = 0 if any(each.is_whole for each in since.values()) else time.thread_time() - began_at
-        self._settle_seconds = min((cost - USUAL_COST_SECONDS) * SETTLE_FACTOR, LONGEST_SETTLE_SECONDS)
         ended = {tab: replies(conversation.pk, tab.replied_until) for tab in tabs if tab.replied_until}
         return _Loaded(conversation.title, since, ended, waiting(conversation.pk, viewer) if ended else None)
 
     def _follow(self, loaded: _Loaded) -> None:
+        """Keep a draft of the response in flight, if there is one."""
         stored = next(iter(loaded.since.values()), transcript.Transcript())
-        self._revision, entry, draft = stored.revision, stored.streaming, self.draft
-        if not (entry and draft and (draft.message_id, draft.viewer) == (entry.message.pk, stored.viewer)):
-            self.draft = Draft(entry, stored.viewer) if entry else None
-        if self.draft and entry:
-            self.draft.show_calls(entry)
-        (self._drafting.add if self.draft else self._drafting.discard)(self)
+        self._revision = stored.revision
+        entry = stored.streaming
+        if entry is None:
+            self.draft = None
+            self._drafting.discard(self)
+            return
+        if self.draft is None or (self.draft.message_id, self.draft.viewer) != (
+            entry.message.pk,
+            stored.viewer,
+        ):
+            self.draft = Draft(entry, stored.viewer)
+        self.draft.show_calls(entry)
+        self._drafting.add(self)
 
     async def _drafted(self) -> dict[str, list[str]]:
         draft, streamed = self.draft, self.follower.streamed
@@ -140,7 +152,7 @@ class Feed:
         changes: int,
         loaded: _Loaded | None,
         drafted: dict[str, list[str]],
-        differences: dict[tuple[int, int], list[Json]],
+        differences: _Differences,
     ) -> None:
         if loaded and tab.revision not in loaded.since:
             tab.close(GONE)
@@ -149,34 +161,66 @@ class Feed:
         items: dict[str, list[str]] = {}
         if loaded and (tab.changes, tab.revision) != (changes, self._revision):
             stored = loaded.since[tab.revision]
-            tab.changes, tab.revision, items = changes, stored.revision, dict(stored.items)
-            frame |= {"revision": stored.revision, "state": stored.state, "title": loaded.title}
-            frame |= {"usage": stored.usage.brief, "context": stored.context}
-            frame |= {"inspects": stored.viewer.inspects, "now": time.time() * 1000}
+            tab.changes = changes
+            tab.revision = stored.revision
+            frame = _frame_for(stored, loaded.title)
+            items = dict(stored.items)
             if stored.is_whole:
-                frame["whole"], tab.shown = True, {}
-            elif self.draft and (id_ := links.item_id(self.draft.message_id)) in tab.shown:
-                del items[id_]  # The tab is already past this checkpoint.
-        for id_, parts in (items | drafted).items():
-            if (shown := tab.shown.get(id_)) is None:
-                frame["items"].append({"id": id_, "parts": parts})
-                continue
-            if (pair := (id(shown), id(parts))) not in differences:  # Tabs that keep up share their lists.
-                differences[pair] = edits.between(shown, parts)
-            frame["items"] += [{"id": id_, "edits": differences[pair]}] if differences[pair] else []
-        tab.shown = {} if frame.get("state") == "idle" else tab.shown | items | drafted
+                tab.shown = {}
+            elif self.draft and links.item_id(self.draft.message_id) in tab.shown:
+                del items[links.item_id(self.draft.message_id)]  # The tab is already past this checkpoint.
+        items |= drafted
+        frame["items"] = _changes_to(tab.shown, items, differences)
+        tab.shown = {} if frame.get("state") == "idle" else tab.shown | items
         if frame["items"] or "revision" in frame:
             tab.put(frame)
-        for ended_at, reply in loaded.replies.get(tab, []) if loaded else []:
-            tab.replied_until = ended_at
-            tab.put(reply)
-        if loaded and tab.replied_until and tab.waiting != loaded.waiting:
-            tab.waiting = loaded.waiting
-            if tab.waiting:
-                tab.put(tab.waiting)
+        if loaded and tab.replied_until:
+            _tell_program(tab, loaded)
         if tab.failed_writes != self.follower.failed_writes:
             tab.failed_writes = self.follower.failed_writes
             _report_failure(tab)
+
+
+def _frame_for(stored: transcript.Transcript, title: str) -> Update:
+    frame: Update = {
+        "type": "update",
+        "items": [],
+        "revision": stored.revision,
+        "state": stored.state,
+        "title": title,
+        "usage": stored.usage.brief,
+        "context": stored.context,
+        "inspects": stored.viewer.inspects,
+        "now": time.time() * 1000,
+    }
+    if stored.is_whole:
+        frame["whole"] = True
+    return frame
+
+
+def _changes_to(shown: dict[str, list[str]], items: dict[str, list[str]], known: _Differences) -> list[Json]:
+    changed: list[Json] = []
+    for id_, parts in items.items():
+        if id_ not in shown:
+            changed.append({"id": id_, "parts": parts})
+            continue
+        pair = id(shown[id_]), id(parts)
+        if pair not in known:
+            known[pair] = edits.between(shown[id_], parts)
+        if known[pair]:
+            changed.append({"id": id_, "edits": known[pair]})
+    return changed
+
+
+def _tell_program(tab: Tab, loaded: _Loaded) -> None:
+    """A client that isn't our page also gets each reply as text, and what waits for its decision."""
+    for ended_at, reply in loaded.replies.get(tab, []):
+        tab.replied_until = ended_at
+        tab.put(reply)
+    if tab.waiting != loaded.waiting:
+        tab.waiting = loaded.waiting
+        if tab.waiting:
+            tab.put(tab.waiting)
 
 
 def _report_failure(tab: Tab) -> None:

@@ -1,6 +1,7 @@
 """Following a conversation: knowing when there is news of it. Nothing here knows HTML."""
 
 import asyncio
+import contextlib
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -23,7 +24,9 @@ class Follower:
     def __init__(self, conversation_id: UUID, streamed: events.Streamed | None) -> None:
         self.conversation_id = conversation_id
         self.streamed = streamed  # The response in flight.
-        self.changes = self.failed_writes = 0
+        self.changes = 0
+        self.failed_writes = 0
+        self._at_rest = asyncio.Event()
         self.readers: set[asyncio.Event] = set()  # Each is set whenever there is news.
         self.loads: dict[Hashable, asyncio.Future[Any]] = {}  # Begun since the last change, for waiters.
 
@@ -32,9 +35,21 @@ class Follower:
         if isinstance(event, events.Changed):
             self.changes += 1
             self.loads.clear()
-        self.failed_writes += isinstance(event, events.WriteFailed)
+            if event.is_at_rest:
+                self._at_rest.set()
+            else:
+                self._at_rest.clear()
+        if isinstance(event, events.WriteFailed):
+            self.failed_writes += 1
         for reader in self.readers:
             reader.set()
+
+    async def gather_news(self, seconds: float) -> None:
+        """Wait for more, so that one load serves it all. Nobody waits once the run has come to rest."""
+        if seconds > 0:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(seconds):
+                    await self._at_rest.wait()
 
 
 @dataclass(eq=False)

@@ -29,7 +29,7 @@ def recover(run: Run, has_crashed: bool) -> None:
         tools = permissions.for_run(run).tools
         for call in background.executing(results.load(answers.results.all())):
             if call.read_only and call.name in tools and tools[call.name].read_only:
-                waiting.follow_live_question(call, None, run.conversation.owner)
+                waiting.follow_live_question(call, None, run.conversation.owner_id)
                 call.state = ToolCall.State.QUEUED
                 call.started_at = None
                 call.progress = ""

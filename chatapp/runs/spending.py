@@ -29,8 +29,8 @@ class Meter:
     token_limit: int | None
 
 
-def meter(user: User) -> Meter:
-    own = getattr(user, "allowance", None) or Allowance()
+def meter(user: User | int) -> Meter:
+    own = Allowance.objects.filter(user=user).first() or Allowance()
     dollar_limit = settings.TOOLTRAIL_DAILY_DOLLARS if own.dollars is None else own.dollars
     token_limit = settings.TOOLTRAIL_DAILY_TOKENS if own.tokens is None else own.tokens
     if token_limit is None and dollar_limit is not None:  # Or an unpriced model would be a way round it.
@@ -42,7 +42,7 @@ def meter(user: User) -> Meter:
     return Meter(Decimal(today.dollars), dollar_limit, tokens, token_limit)
 
 
-def is_spent(user: User, model: str) -> bool:
+def is_spent(user: User | int, model: str) -> bool:
     now = meter(user)
     if now.token_limit is None or not provider_of(model).is_billed:
         return False

@@ -64,7 +64,7 @@ def next_step(run: Run, news: News, calls: list[ToolCall], starts: Sequence[Star
             return _wait(run, news, step, run.retry_at)
         elif run.steps >= settings.LIMITS.max_steps:
             lifecycle.end_turn(run, Run.State.PAUSED, Reason.STEP_LIMIT)
-        elif spending.is_spent(run.conversation.owner, Options.of(run).model):
+        elif spending.is_spent(run.conversation.owner_id, Options.of(run).model):
             lifecycle.end_turn(run, Run.State.FAILED, Reason.SPENDING_LIMIT)
         else:
             return replace(step, request=_open_response(run, calls))

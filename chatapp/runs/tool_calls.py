@@ -67,7 +67,7 @@ class News:
 def store(run: Run, news: News, calls: list[ToolCall]) -> None:
     """Store the reports. A call that is still going ends here if the user has pressed Stop or Cancel."""
     reports = {report.call_id: report for report in news.reports}
-    owner = run.conversation.owner
+    owner_id = run.conversation.owner_id
     ended = []
     for call in calls:
         report = reports.get(call.pk)
@@ -75,8 +75,8 @@ def store(run: Run, news: News, calls: list[ToolCall]) -> None:
             call.started_at = report.started_at
             call.progress = report.progress
         if report and report.outcome and report.outcome.need:
-            waiting.follow_live_question(call, None, owner)
-            waiting.begin(call, report.outcome.need, owner)
+            waiting.follow_live_question(call, None, owner_id)
+            waiting.begin(call, report.outcome.need, owner_id)
             if report.outcome.need.kind == Connection.name:
                 catalog.note_accounts(report.outcome.need.requests[0]["server"])
         elif report and report.outcome:
@@ -88,7 +88,7 @@ def store(run: Run, news: News, calls: list[ToolCall]) -> None:
             ended.append(results.end(call, outcome))
         elif report:
             call.save(update_fields=["started_at", "progress"])
-            waiting.follow_live_question(call, report.question, owner)
+            waiting.follow_live_question(call, report.question, owner_id)
     results.save(ended)
 
 
@@ -99,7 +99,7 @@ def start(run: Run, news: News, calls: list[ToolCall]) -> list[Start]:
         results.save([call for call in queued if call.pk is None])
         return []
     # The policies count as they stand now, whatever was offered.
-    tools = permissions.for_run(run, news.servers).tools
+    tools = permissions.to_start(run, {call.name for call in queued}, news.servers)
     room = _room(run, news, calls)
     starting: list[ToolCall] = []
     needing: list[tuple[ToolCall, Need]] = []
@@ -118,25 +118,29 @@ def start(run: Run, news: News, calls: list[ToolCall]) -> list[Start]:
                     starting.append(_mark_running(call, tools[call.name]))
     results.save([call for call in queued if call.pk is None or call.state != ToolCall.State.QUEUED])
     for call, need in needing:
-        waiting.begin(call, need, run.conversation.owner)
+        waiting.begin(call, need, run.conversation.owner_id)
     return [_start_of(run, call, tools[call.name]) for call in starting]
 
 
 def start_early(run: Run, news: News, content: Content, calls: list[ToolCall]) -> list[Start]:
     """Start the read-only calls whose blocks have closed, while the response streams. They join `calls`."""
-    message, room = run.head, _room(run, news, calls)
+    message = run.head
+    room = _room(run, news, calls)
     if message is None or room <= 0:
         return []
-    tools = permissions.for_run(run, news.servers).tools
     passed_over = {call.index for call in calls if call.message_id == message.pk}
     passed_over |= content.unfinished | set(content.bad_inputs)
-    message.blocks = content.blocks
-    starting = [
-        _mark_running(responses.call_for(run, message, index), tool)
+    asked = {
+        index: block["name"]
         for index, block in enumerate(content.blocks)
         if block["type"] == "tool_use" and index not in passed_over
-        if (tool := tools.get(block["name"])) and tool.may_start_early
-    ][:room]
+    }
+    tools = permissions.to_start(run, set(asked.values()), news.servers)
+    message.blocks = content.blocks
+    starting: list[ToolCall] = []
+    for index, name in asked.items():
+        if name in tools and tools[name].may_start_early and len(starting) < room:
+            starting.append(_mark_running(responses.call_for(run, message, index), tools[name]))
     if starting:
         message.save(update_fields=["blocks", "revision"])  # No execution is ever without its block.
         results.save(starting)
@@ -146,14 +150,18 @@ def start_early(run: Run, news: News, content: Content, calls: list[ToolCall]) -
 
 def _room(run: Run, news: News, calls: list[ToolCall]) -> int:
     """Calls that no longer hold Claude up take none."""
+    if news.is_draining:
+        return 0
     most = settings.LIMITS.max_parallel_calls if Options.of(run).parallel else 1
-    holding = sum(call.is_executing and not background.is_due(call) for call in calls)
-    return 0 if news.is_draining else most - holding
+    return most - sum(call.is_executing and not background.is_due(call) for call in calls)
 
 
 def _mark_running(call: ToolCall, tool: Tool) -> ToolCall:
-    call.state, call.started_at, call.read_only = ToolCall.State.RUNNING, timezone.now(), tool.read_only
-    call.is_cancellable, call.ahead_until = tool.background, None  # It may have started early, and waited.
+    call.state = ToolCall.State.RUNNING
+    call.started_at = timezone.now()
+    call.read_only = tool.read_only
+    call.is_cancellable = tool.background
+    call.ahead_until = None  # It may have started early, and then had to wait.
     return call
 
 
@@ -179,7 +187,8 @@ def _obstacle(
     if tool is None:
         if server := permissions.server_to_connect(run, call.name):
             return Need(Connection.name, [{"server": server, "challenge": {}}])
-        return failed(f'The tool "{call.name}" is unknown, or switched off. You can use: {", ".join(tools)}.')
+        offered = ", ".join(permissions.for_run(run).tools)
+        return failed(f'The tool "{call.name}" is unknown, or switched off. You can use: {offered}.')
     lacks_approval = tool.needs_approval and call.decided_at is None
     if not (tool.asks_user or lacks_approval):
         return None

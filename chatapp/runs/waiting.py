@@ -1,6 +1,5 @@
 """Storing that a call waits for a person, and that the wait is over."""
 
-from django.contrib.auth.models import User
 from django.utils import timezone
 
 from chatapp import waits
@@ -10,8 +9,8 @@ from chatapp.waits.kind import Kind, Settlement
 from tools.needs import Need
 
 
-def begin(call: ToolCall, need: Need, asked_of: User) -> None:
-    rows = [Wait(call=call, kind=need.kind, asked_of=asked_of, request=each) for each in need.requests]
+def begin(call: ToolCall, need: Need, user_id: int) -> None:
+    rows = [Wait(call=call, kind=need.kind, asked_of_id=user_id, request=each) for each in need.requests]
     call.wait_rows = call.wait_rows + Wait.objects.bulk_create(rows)
     call.has_waited = True
     call.state = ToolCall.State.WAITING
@@ -41,7 +40,7 @@ def settle(wait: Kind, settlement: Settlement) -> None:
     call.save()
 
 
-def follow_live_question(call: ToolCall, question: Need | None, asked_of: User) -> None:
+def follow_live_question(call: ToolCall, question: Need | None, user_id: int) -> None:
     """`question` is what the server of an executing call is asking at this moment."""
     if question and any(row.request == question.requests[0] for row in call.wait_rows):
         return
@@ -51,4 +50,4 @@ def follow_live_question(call: ToolCall, question: Need | None, asked_of: User) 
         call.state = ToolCall.State.RUNNING
         call.save(update_fields=["state"])
     if question:
-        begin(call, question, asked_of)
+        begin(call, question, user_id)

@@ -1,12 +1,12 @@
 """The tools that a run may use now, and its prompt. The loop asks again before each step and each call."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from django.contrib.auth.models import User
-from django.db.models import Q, QuerySet
+from django.db.models import prefetch_related_objects
 
 from chatapp.claude import async_calls, media
 from chatapp.claude.blocks import Json
@@ -25,12 +25,6 @@ logger = logging.getLogger(__name__)
 
 Servers = Mapping[str, "Connection"]  # MCP servers by name. Only whoever runs a tool needs them.
 NO_SERVERS: Servers = {}
-
-_NAMED = Assistant.tools.through.objects.values("catalogtool")
-_NAMED_HIDDEN = _NAMED.filter(assistant__shows_details=False)
-_NAMED_OPENLY = _NAMED.filter(assistant__shows_details=True, assistant__is_active=True)
-# Where the trace shows, "all tools" leaves out those that only assistants with a hidden one name.
-_IS_OPEN = ~Q(pk__in=_NAMED_HIDDEN) | Q(pk__in=_NAMED_OPENLY)
 
 
 @dataclass(frozen=True)
@@ -52,30 +46,53 @@ class Toolbox:
         return Prompt.of(self.system, [definitions[name] for name in sorted(definitions)])
 
 
-def for_run(run: Run, servers: Servers = NO_SERVERS) -> Toolbox:
+def for_run(run: Run) -> Toolbox:
+    return _for_run(run, NO_SERVERS, only=None)
+
+
+def to_start(run: Run, names: Collection[str], servers: Servers) -> dict[str, Tool]:
+    """At least the tools of these names that the run may use. There may be hundreds of others."""
+    tools = _for_run(run, servers, only=names).tools
+    if all(name in tools for name in names):
+        return tools
+    # The tool that connects an account can be offered for the sake of its server's other tools.
+    return _for_run(run, servers, only=None).tools
+
+
+def _for_run(run: Run, servers: Servers, only: Collection[str] | None) -> Toolbox:
     attached = stored_files.attached_to(run.conversation.branch(run.head_id))
-    return for_options(Options.of(run), run.conversation.owner_id, attached, servers)
+    return for_options(Options.of(run), run.conversation.owner_id, attached, servers, only)
 
 
 def for_options(
-    options: Options, user_id: int, attached: Iterable[Json] = (), servers: Servers = NO_SERVERS
+    options: Options,
+    user_id: int,
+    attached: Iterable[Json] = (),
+    servers: Servers = NO_SERVERS,
+    only: Collection[str] | None = None,
 ) -> Toolbox:
     """`attached` has the sources of the branch's files. A long text brings the tool that reads it."""
     if not options.provider.follows_assistants:
         return Toolbox(system_prompt.BUILT_IN, "", catalog.demo_tools(), {})
     assistant = options.load_assistant()
-    rows = [row for row in permitted(assistant, user_id, options.model) if row.name not in options.tools_off]
+    rows = permitted(assistant, user_id, options.model, only)
+    rows = [row for row in rows if row.name not in options.tools_off]
     if catalog.is_builtin(media.READER) and any("excerpt" in source for source in attached):
-        rows += _allowed(list(_in_reach_of(user_id).filter(name=media.READER)), options.model)
-    tools = {row.name: tool for row in rows if (tool := as_tool(row, servers))}
-    by_server = [row for row in rows if row.source == CatalogTool.Source.ANTHROPIC]
-    server_tools = {row.name: row.definition for row in by_server if row.policy == CatalogTool.Policy.ALLOW}
+        rows += _allowed(_in_reach_of(user_id, name=media.READER), options.model)
+    tools = {}
+    server_tools = {}
+    for row in rows:
+        if tool := as_tool(row, servers):
+            tools[row.name] = tool
+        elif row.source == CatalogTool.Source.ANTHROPIC and row.policy == CatalogTool.Policy.ALLOW:
+            server_tools[row.name] = row.definition
     return Toolbox(system_prompt.of(assistant.system, rows), assistant.effort, tools, server_tools)
 
 
 def for_request(options: Options, user: User, attached: Iterable[Json]) -> Toolbox:
     """The same, with the user's personal instructions at the end of the system prompt."""
-    box, profile = for_options(options, user.pk, attached), getattr(user, "profile", None)
+    box = for_options(options, user.pk, attached)
+    profile = getattr(user, "profile", None)
     if profile and profile.instructions and options.provider.follows_assistants:
         return replace(box, system=box.system + system_prompt.personal(profile.instructions))
     return box
@@ -96,14 +113,20 @@ def withhold(name: str, model: str, refusal: str) -> bool:
     return row is not None
 
 
-def permitted(assistant: Assistant, user_id: int, model: str) -> list[CatalogTool]:
+def permitted(
+    assistant: Assistant, user_id: int, model: str, only: Collection[str] | None = None
+) -> list[CatalogTool]:
     """The tools that the policies, the user's groups, the assistant and the API all allow."""
-    in_reach = _in_reach_of(user_id)
+    conditions: dict[str, object] = {}
+    if only is not None:
+        conditions["name__in"] = only
     if not assistant.has_all_tools:
-        in_reach = in_reach.filter(pk__in=_NAMED.filter(assistant=assistant.pk))
-    elif assistant.shows_details:
-        in_reach = in_reach.filter(_IS_OPEN)
-    rows = as_listed_for(user_id, list(in_reach))
+        conditions["pk__in"] = assistant.tools.values("pk")
+    rows = _in_reach_of(user_id, **conditions)
+    if assistant.has_all_tools and assistant.shows_details:
+        hidden = _only_in_hidden_traces()
+        rows = [row for row in rows if row.pk not in hidden]
+    rows = as_listed_for(user_id, rows)
     # Nobody chooses the built-in reader of long files: `for_options` adds it where it is needed.
     return [
         row for row in _allowed(rows, model) if row.name != media.READER or not catalog.is_builtin(row.name)
@@ -112,7 +135,7 @@ def permitted(assistant: Assistant, user_id: int, model: str) -> list[CatalogToo
 
 def usable_by(user_id: int) -> list[CatalogTool]:
     """With any assistant and any model."""
-    return _allowed(list(_in_reach_of(user_id)), "")
+    return _allowed(_in_reach_of(user_id), "")
 
 
 def as_listed_for(user_id: int, rows: list[CatalogTool]) -> list[CatalogTool]:
@@ -120,7 +143,8 @@ def as_listed_for(user_id: int, rows: list[CatalogTool]) -> list[CatalogTool]:
     if not any(row.server and row.server.has_accounts for row in rows):
         return rows
     listings = {each.server_id: each for each in Listing.objects.filter(user=user_id)}
-    listed, unlisted = [], set()
+    listed = []
+    unlisted = set()
     for row in rows:
         if row.server and (listing := listings.get(row.server.pk)):
             row.server.instructions = listing.instructions
@@ -134,7 +158,7 @@ def as_listed_for(user_id: int, rows: list[CatalogTool]) -> list[CatalogTool]:
         listed.append(row)
     # An assistant that has some of a server's tools also has the one that leads to them.
     if unlisted := unlisted - {row.server_id for row in listed}:
-        listed += _in_reach_of(user_id).filter(origin=CONNECT, server__in=unlisted)
+        listed += _in_reach_of(user_id, origin=CONNECT, server__in=unlisted)
     return listed
 
 
@@ -151,10 +175,23 @@ def server_to_connect(run: Run, name: str) -> str:
     return ""
 
 
-def _in_reach_of(user_id: int) -> QuerySet[CatalogTool]:
-    of_groups = CatalogTool.groups.through.objects.filter(group__user=user_id).values("catalogtool")
-    usable = CatalogTool.objects.select_related("server").filter(is_present=True, problem="")
-    return usable.filter(Q(for_everyone=True) | Q(pk__in=of_groups))
+def _in_reach_of(user_id: int, **conditions: object) -> list[CatalogTool]:
+    rows = list(CatalogTool.objects.filter(is_present=True, problem="", **conditions))
+    prefetch_related_objects([row for row in rows if row.server_id], "server")
+    if all(row.for_everyone for row in rows):
+        return rows
+    of_groups = set(CatalogTool.objects.filter(groups__user=user_id).values_list("pk", flat=True))
+    return [row for row in rows if row.for_everyone or row.pk in of_groups]
+
+
+def _only_in_hidden_traces() -> set[int]:
+    """The tools that only assistants with a hidden trace name. "All tools" must not show their calls."""
+    named = Assistant.tools.through.objects
+    hidden = set(named.filter(assistant__shows_details=False).values_list("catalogtool", flat=True))
+    if hidden:
+        openly = named.filter(assistant__shows_details=True, assistant__is_active=True)
+        hidden -= set(openly.values_list("catalogtool", flat=True))
+    return hidden
 
 
 def _allowed(rows: list[CatalogTool], model: str) -> list[CatalogTool]:

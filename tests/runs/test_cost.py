@@ -54,7 +54,7 @@ def test_a_typical_turn_makes_at_most_70_queries(api, server, open_tab, monkeypa
     monkeypatch.setattr(CursorWrapper, "_execute_with_wrappers", counting)
     monkeypatch.setattr(lanes.Lane, "__call__", telling_apart)
     # Changes that follow one another at once are rendered as one. On a slow machine they need longer for it.
-    monkeypatch.setattr(feed, "SHORTEST_SETTLE_SECONDS", 0.2)
+    monkeypatch.setattr(feed, "GATHER_SECONDS", 0.2)
     # A busy machine can also come between two results that are otherwise stored as one.
     queries, transactions = min(turn() for _ in range(8))
     assert 40 < queries <= 70

@@ -33,22 +33,25 @@ class Transcript:
 
 
 def render(conversation: Conversation, viewer: Viewer, since: int = 0) -> Transcript:
-    branch, is_whole = conversation.branch(), since <= 0 or since < conversation.branched_at_revision
+    branch = conversation.branch()
+    is_whole = since <= 0 or since < conversation.branched_at_revision
     found = branch.latest_to_show(WINDOW) if is_whole else branch.changed_to_show(since)
     on_branch = [message for message in found if message.state in Message.IN_TREE]
     runs = entries.runs_at(on_branch)
-    if is_whole and (open_calls := [pk for each in runs for pk in each.open_calls]):
+    run = runs[0] if runs else None
+    if is_whole and run and run.open_calls:
         # Their rows still change, so the window reaches back to the oldest.
-        depths = Message.objects.filter(tool_calls__in=open_calls).values_list("depth", flat=True)
-        runs = entries.runs_at(on_branch := branch.to_show(min(on_branch[0].depth, *depths)))
-    at_leaf = [each for each in runs if each.head_id == conversation.leaf_id]
-    run = next((each for each in at_leaf if each.state in Run.UNFINISHED), None)
-    transcript = Transcript(
-        conversation.revision, run.public_state if run else "idle", is_whole=is_whole, viewer=viewer
-    )
+        depths = Message.objects.filter(tool_calls__in=run.open_calls).values_list("depth", flat=True)
+        on_branch = branch.to_show(min(on_branch[0].depth, *depths))
+    shown = entries.of(branch, viewer, on_branch, runs, -1 if is_whole else since, is_running=bool(run))
+
+    transcript = Transcript(conversation.revision, is_whole=is_whole, viewer=viewer)
+    if run:
+        transcript.state = run.public_state
     transcript.items = {item_id(each.pk): [] for each in found if each.state == Message.State.DISCARDED}
-    shown = entries.of(branch, viewer, on_branch, runs, -1 if is_whole else since, run is not None)
     _add(transcript, shown)
+    transcript.items[STATUS] = _status(run, on_branch, viewer) + _waiting(found, viewer)
+    transcript.usage = Total.of_all_in(conversation)
     ended = [entry.ends for entry in shown if entry.ends]
     if is_whole:
         calls = [call for turn in ended for call in turn.model_calls if call.input_tokens]
@@ -57,9 +60,6 @@ def render(conversation: Conversation, viewer: Viewer, since: int = 0) -> Transc
         transcript.context = usage.context_after(calls)
     elif ended and ended[-1].last_id == turns.among(on_branch)[-2 if run else -1].last_id:
         transcript.context = usage.context_after(ended[-1].model_calls) or None
-    status = _status(run, on_branch, viewer)
-    transcript.items[STATUS] = status + _waiting(found, viewer)
-    transcript.usage = Total.of_all_in(conversation)
     return transcript
 
 
@@ -130,8 +130,11 @@ def _working(run: Run, viewer: Viewer) -> str:
 
 
 def _waiting(found: list[Message], viewer: Viewer) -> list[str]:
-    parts, states = [], [Message.State.PENDING, *([Message.State.RETURNED] if viewer.can_act else [])]
-    for message in (each for each in found if each.state in states):
+    parts = []
+    for message in found:
+        is_offered_back = message.state == Message.State.RETURNED and viewer.can_act
+        if not (message.state == Message.State.PENDING or is_offered_back):
+            continue
         attached = filter(attachments.is_attachment, message.blocks)
         tickets = [attachments.chip(message.conversation_id, block) for block in attached]
         parts.append(messages.part(message.state, message=message, tickets=to_json(tickets)))

@@ -9,8 +9,8 @@ from django.db.models import Q
 from chatapp import waits
 from chatapp.claude.blocks import text_block
 from chatapp.claude.history import Omissions
-from chatapp.models import Branch, Ending, Message, Run, ToolCall
-from chatapp.render.transcript import receipts, turns
+from chatapp.models import Branch, Ending, Message, ModelCall, Run, ToolCall
+from chatapp.render.transcript import turns
 from chatapp.render.transcript.trace import CLIP
 from chatapp.render.transcript.versions import Versions, versions_of
 from chatapp.render.viewer import Viewer
@@ -57,8 +57,12 @@ def load(branch: Branch, viewer: Viewer, is_running: bool = False) -> list[Entry
 
 
 def runs_at(messages: list[Message]) -> list[Run]:
-    """The runs that ended at one of these messages, or are there now. Oldest first."""
-    return list(Run.objects.filter(head__in=[message.pk for message in messages]).order_by("pk"))
+    """The unfinished run, if it is at one of these messages."""
+    if not messages:
+        return []
+    shown = {message.pk for message in messages}
+    unfinished = Run.objects.filter(conversation=messages[0].conversation_id, state__in=Run.UNFINISHED)
+    return [run for run in unfinished if run.head_id in shown]
 
 
 def of(
@@ -73,36 +77,14 @@ def of(
 
     Every page, frame and export of a transcript starts here, with only what `viewer` may see.
     """
-    shown_in = {message.pk: message.shown_in for message in messages}
-    wanted = {each.shown_in for each in messages if each.revision > since or each.state == Message.State.OPEN}
-    # Results that went to Claude together with late ones show as sent when those do.
-    for message in reversed(messages):
-        if message.kind == Message.Kind.LATE and message.pk in wanted:
-            wanted.add(shown_in[message.parent_id or 0])
-    responses = receipts.among(messages)
-    # Results stop showing as sent if their request turns out to have failed.
-    wanted |= {asker for asker, each in responses.items() if each.pk in wanted and receipts.is_empty(each)}
-    ended = turns.among(messages)[: -1 if is_running else None]
-    # A turn's earlier steps are folded together, so they are rendered together.
-    for turn in ended:
-        if steps := {each.pk for each in turn.earlier_steps}:
-            together = steps | {turn.last_id}
-            wanted |= together if together & wanted else set()
-    still_open = {pk for run in runs if run.state in Run.UNFINISHED for pk in run.open_calls}
-    entries = {
-        message.pk: Entry(message, still_open=still_open) for message in messages if message.pk in wanted
-    }
-    for before, message in pairwise(messages):
-        if before.kind in (Message.Kind.USER, Message.Kind.LATE) and message.pk in entries:
-            entries[message.pk].opens_answer = True
-    never_begun = receipts.never_begun([each for asker, each in responses.items() if asker in entries])
-    for asker, response in responses.items():
-        if asker in entries and response.pk not in never_begun:
-            entries[asker].answered_by = response.pk
-    for message in messages:
-        ending = Ending.of(message)
-        if ending and ending.reason and message.shown_in in entries:
-            entries[message.shown_in].endings.append(ending)
+    ended = turns.among(messages)
+    if is_running:
+        ended = ended[:-1]
+    changed = _changed_since(since, messages, ended)
+    still_open = {pk for run in runs for pk in run.open_calls}
+    entries = {each.pk: Entry(each, still_open=still_open) for each in messages if each.pk in changed}
+    _add_places(entries, messages)
+    _add_endings(entries, messages)
     _add_calls(entries, messages)
     _add_late_results(branch, entries)
     if branch.conversation.branched_at_revision:  # Leaving a message out sets this too.
@@ -110,6 +92,72 @@ def of(
     shown = [_restricted(entry, viewer) for entry in entries.values()]
     _add_turns(entries, [turn for turn in ended if turn.messages[-1].shown_in in entries], viewer)
     return shown
+
+
+def _changed_since(since: int, messages: list[Message], ended: list[turns.Turn]) -> set[int]:
+    """The messages whose HTML may differ: those that were stamped, and those that show something of them."""
+    shown_in = {message.pk: message.shown_in for message in messages}
+    changed = {
+        each.shown_in for each in messages if each.revision > since or each.state == Message.State.OPEN
+    }
+    # Results that went to Claude together with late ones show as sent when those do.
+    for message in reversed(messages):
+        if message.kind == Message.Kind.LATE and message.pk in changed:
+            changed.add(shown_in[message.parent_id or 0])
+    # Results stop showing as sent if their request turns out to have failed.
+    for asker, response in _responses_to_results(messages).items():
+        if response.pk in changed and _is_empty(response):
+            changed.add(asker)
+    # A turn's earlier steps are folded together, so they are rendered together.
+    for turn in ended:
+        steps = {each.pk for each in turn.earlier_steps}
+        if steps and (turn.last_id in changed or steps & changed):
+            changed |= steps | {turn.last_id}
+    return changed
+
+
+def _add_places(entries: dict[int, Entry], messages: list[Message]) -> None:
+    """Which responses open an answer, and which results Claude has got."""
+    for before, message in pairwise(messages):
+        if before.kind in (Message.Kind.USER, Message.Kind.LATE) and message.pk in entries:
+            entries[message.pk].opens_answer = True
+    responses = {asker: each for asker, each in _responses_to_results(messages).items() if asker in entries}
+    never_begun = _never_begun(list(responses.values()))
+    for asker, response in responses.items():
+        if response.pk not in never_begun:
+            entries[asker].answered_by = response.pk
+
+
+def _responses_to_results(messages: list[Message]) -> dict[int, Message]:
+    """By the message that asked for the calls: the response that follows their results."""
+    return {
+        before.shown_in: message
+        for before, message in pairwise(each for each in messages if each.kind != Message.Kind.LATE)
+        if before.kind == Message.Kind.RESULTS and message.role == "assistant"
+    }
+
+
+def _is_empty(response: Message) -> bool:
+    return response.state == Message.State.DONE and not response.blocks
+
+
+def _never_begun(responses: list[Message]) -> set[int]:
+    """Those whose request failed or was stopped before the API took it.
+
+    An open response is not among them. trace.css keeps its results from showing as sent until it has content.
+    """
+    empty = {each.pk for each in responses if _is_empty(each)}
+    if not empty:
+        return set()
+    begun = ModelCall.objects.filter(response__in=empty).values_list("response", "usage")
+    return empty - {pk for pk, usage in begun if usage}
+
+
+def _add_endings(entries: dict[int, Entry], messages: list[Message]) -> None:
+    for message in messages:
+        ending = Ending.of(message)
+        if ending and ending.reason and message.shown_in in entries:
+            entries[message.shown_in].endings.append(ending)
 
 
 def _omissions(branch: Branch) -> Omissions:
@@ -139,7 +187,9 @@ def _restricted(entry: Entry, viewer: Viewer) -> Entry:
 
 def _add_calls(entries: dict[int, Entry], messages: list[Message]) -> None:
     asking = [pk for pk, entry in entries.items() if any("id" in block for block in entry.message.blocks)]
-    calls = list(ToolCall.objects.filter(message__in=asking).with_head(CLIP).order_by("pk")) if asking else []
+    if not asking:
+        return
+    calls = list(ToolCall.objects.filter(message__in=asking).with_head(CLIP).order_by("pk"))
     waits.load_for(calls)
     chosen: Container[int] = ()
     if any(call.origin for call in calls):  # Then a block has several executions.
@@ -170,11 +220,13 @@ def _add_late_results(branch: Branch, entries: dict[int, Entry]) -> None:
 
 
 def _add_branching(branch: Branch, entries: dict[int, Entry], messages: list[Message]) -> None:
-    versions, omissions = versions_of(branch.conversation, messages), _omissions(branch)
+    versions = versions_of(branch.conversation, messages)
+    omissions = _omissions(branch)
     refused = {*omissions.refused, *omissions.declined}
     for message in messages:
         if entry := entries.get(message.pk):
-            entry.versions, entry.is_left_out = versions.get(message.pk), message.depth in refused
+            entry.versions = versions.get(message.pk)
+            entry.is_left_out = message.depth in refused
             entry.is_declined = message.depth in omissions.declined
         elif entry := entries.get(message.shown_in):
             entry.result_versions = versions.get(message.pk)

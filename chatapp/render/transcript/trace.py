@@ -72,7 +72,7 @@ class Row:
 
     @property
     def label(self) -> str:
-        return str(self.call.get_state_display()) if self.call else _("writing")
+        return str(ToolCall.State(self.call.state).label) if self.call else _("writing")
 
     @property
     def error_line(self) -> str:
