@@ -23,6 +23,7 @@ from chatapp.toolbox import servers as mcp_servers
 from tests.support.api import MessagesServer
 from tests.support.mcp_accounts import Service
 from tests.support.mcp_setup import state_of, write_config
+from tests.support.owner import Owner
 from tests.support.replies import call, reply, thinking
 from tests.support.servers import PASSWORD, ServerProcess, ThreadServer
 from tests.support.tab import Tab, eventually
@@ -46,7 +47,7 @@ hypothesis_settings.load_profile("seeded")
 # Of the tests that drive a running server, `make test` has those of the engine and of who may see what.
 CORE = (
     *("runs/test_loop", "runs/test_approval", "runs/test_stop", "runs/test_branches", "runs/test_background"),
-    *("runs/test_lease", "conversations/test_transitions", "live/test_socket", "api/test_turns"),
+    *("runs/test_lease", "runs/test_failing_writes", "live/test_socket", "api/test_turns"),
     *("views/test_hidden_details", "views/test_sharing"),
 )
 
@@ -63,7 +64,7 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_collection_finish():
-    """The same garbage collection as in a server that has started."""
+    """The imports made many objects and almost no garbage, so tests/settings.py had raised the threshold."""
     gc.freeze()
     gc.set_threshold(20_000)
 
@@ -164,6 +165,13 @@ def output_tools(add_tools):
 @pytest.fixture
 def secret_tools(add_tools):
     add_tools("tests.support.secret_tools")
+
+
+@pytest.fixture
+def chat(transactional_db, django_user_model):
+    """A conversation whose transitions the test calls itself."""
+    catalog.record_local_tools([])
+    return Owner(django_user_model.objects.create_user("owner"))
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import httpx2
 import pytest
 from websockets.exceptions import InvalidStatus
 
-from chatapp.live import consumer
+from chatapp.live import consumer, feed
 from chatapp.live import tab as tab_module
 from chatapp.models import Conversation, Message
 from tests.support.replies import Gate, call, pieces, raw_call, reply, text
@@ -196,3 +196,9 @@ def test_fifty_chats_stream_at_once_with_reloads(api, process):
         tab.connect()
     assert {tab.until("idle").page.select("p")[-1].text for tab in tabs} == {"".join(count).strip()}
     assert "ERROR" not in process.log.read_text()
+
+
+def test_the_end_of_a_run_is_sent_without_waiting_for_more(tab, monkeypatch):
+    monkeypatch.setattr(feed, "GATHER_SECONDS", 600)
+    tab.act("send", text="Hello")
+    assert tab.shows("OK.").until("idle").revision > 1

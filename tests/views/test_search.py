@@ -6,10 +6,15 @@ from importlib import import_module
 import pytest
 from django.apps import apps
 from django.db import connection
+from django.utils import timezone
 
+from chatapp.conversations import actions
 from chatapp.models import Conversation, Message, SearchEntry, ToolCall, search
+from chatapp.runs import late_results
+from chatapp.runs.tool_calls import Report
 from tests.support.replies import call, reply
 from tests.support.tab import soup
+from tools.results import Outcome
 
 THAI = "กรุณาส่งใบแจ้งหนี้ของเดือนมีนาคมให้ลูกค้าประจำภายในวันศุกร์"
 # Too many different words for PostgreSQL's index.
@@ -110,3 +115,17 @@ def test_the_upgrade_indexes_again_what_was_cut_or_split(owner):
     migrate_again()
     assert [marked(owner, query) for query in queries] == [[[query]] for query in queries]
     assert list(SearchEntry.objects.order_by("pk")) == before
+
+
+def test_a_search_finds_what_has_only_been_marked_and_a_later_result_replaces_the_first(chat):
+    def found(word):
+        return SearchEntry.matching([word]).count()
+
+    chat.send("Apples").respond("Pears", call("write", "a"))
+    actions.stop(chat.user, chat.id)
+    assert not chat.look().run.conversation.messages.filter(pk__in=SearchEntry.objects.values("message"))
+    assert [found(word) for word in ("apples", "pears", "stopped", "plums")] == [1, 1, 1, 0]
+    late_results.record(
+        chat.id, Report(chat.call("a").pk, timezone.now(), outcome=Outcome("success", "Plums"))
+    )
+    assert [found(word) for word in ("apples", "pears", "stopped", "plums")] == [1, 1, 0, 1]
