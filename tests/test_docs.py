@@ -4,6 +4,7 @@ from dataclasses import asdict
 import pytest
 
 from chatapp.environment import ROOT, Limits
+from tests.support.replies import call, reply
 from tools.python.loading import load_tools
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -24,9 +25,44 @@ def test_each_limit_is_stated_with_its_default():
         assert f"| `TOOLTRAIL_{name.upper()}` | {default:,} |" in page
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def anchors(page):
+    prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.S)
+    headings = re.findall(r"^#+ (.*)", prose, re.M)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "examples/README.md"], ids=lambda page: page.name)
 def test_links_and_paths_lead_somewhere(page):
     text = page.read_text()
-    targets = [page.parent / link for link in re.findall(r"\]\((?!http)([^)#]+)", text)]
-    targets += [ROOT / path for path in re.findall(r"`((?:chatapp|tests|static|deploy)/[\w/.]+)`", text)]
-    assert [target for target in targets if not target.exists()] == []
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+        target = page.parent / (path or page.name)
+        assert target.exists(), path
+        if anchor:
+            assert anchor in anchors(target), path
+    paths = re.findall(r"`((?:chatapp|tests|static|deploy)/[\w/.]+)`", text)
+    assert [path for path in paths if not (ROOT / path).exists()] == []
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [page.name for page in (ROOT / "docs").glob("*.md") if f"(docs/{page.name})" not in readme] == []
+
+
+def test_the_tutorials_tools_count_at_once_and_save_only_when_approved(process, api):
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.S)
+    (process.home / "my_tools.py").write_text("\n\n".join(blocks))
+    process.environment["TOOLTRAIL_TOOLS"] = str(process.home / "my_tools.py")
+    notes = process.home / "notes.txt"
+    count = call("count_words", "count", text="the quick brown fox")
+    api.will(reply(count), reply(call("save_note", "save", text="4")))
+
+    tab = process.start().create_admin().tab().send().until("waiting")
+    assert api.results["count"]["content"] == "4"
+    assert not notes.exists()
+    tab.click("Approve").until("idle")
+    assert notes.read_text() == "4\n"
+
+    api.will(reply(call("save_note", "refused", text="5")))
+    tab.send().until("waiting").click("Deny").until("idle")
+    assert api.results["refused"]["is_error"]
+    assert notes.read_text() == "4\n"
