@@ -19,7 +19,7 @@ from chatapp.admin.conflicts import EditableAdmin
 from chatapp.claude.blocks import Json
 from chatapp.models import Assistant, Check, Conversation, EarlierPrompt, Trial
 from chatapp.render.addresses import number_in
-from chatapp.replay import checks
+from chatapp.replay import trials
 
 
 @admin.register(Assistant)
@@ -54,10 +54,10 @@ class AssistantAdmin(ChoosingAdmin, EditableAdmin):
         form = self.get_form(request, saved)(request.POST, instance=saved)
         try:
             if form.is_valid():
-                trial = checks.prepare(cast(User, request.user), saved, before, as_json(form.cleaned_data))
+                trial = trials.prepare(cast(User, request.user), saved, before, as_json(form.cleaned_data))
                 return redirect("admin:chatapp_trial_change", trial.pk)
             request.why_untried = _("Nothing was tried or saved.")
-        except checks.Unfit as error:
+        except trials.Unfit as error:
             request.why_untried = str(error)
         return None
 

@@ -14,7 +14,7 @@ from django.utils.translation import gettext_lazy as _
 from chatapp.admin.base import LogAdmin
 from chatapp.models import AccessRecord, Check, Conversation
 from chatapp.render.addresses import admin_log_of, number_in
-from chatapp.replay import checks
+from chatapp.replay import trials
 
 
 def may_check(request: HttpRequest) -> bool:
@@ -52,8 +52,8 @@ class CheckAdmin(ChecksAdmin):
         conversation = get_object_or_404(Conversation.objects, messages=leaf_id)
         AccessRecord.record(request, conversation)
         try:
-            check = checks.save(conversation.branch(leaf_id))
-        except checks.Unfit as error:
+            check = trials.save_check(conversation.branch(leaf_id))
+        except trials.Unfit as error:
             messages.error(request, str(error))
         else:
             self.log_addition(request, check, [{"added": {}}])

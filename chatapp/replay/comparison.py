@@ -1,6 +1,8 @@
-"""What a replay found for one turn or one call. It is plain data, which a trial stores as JSON."""
+"""What a replay found for one turn or one call: plain data that a trial stores, and lines for a terminal."""
 
-from collections.abc import Iterable
+import difflib
+import json
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
 
@@ -9,6 +11,7 @@ from django.utils.translation import gettext_lazy as _
 
 from chatapp.claude.blocks import Json
 from chatapp.models import ModelCall
+from chatapp.render.usage import money
 
 
 class Verdict(models.TextChoices):
@@ -33,8 +36,10 @@ class Side:
         for each in used:
             self.input_tokens += each.input_tokens
             self.output_tokens += each.output_tokens
-            is_known = self.cost is not None and each.cost is not None
-            self.cost = str(Decimal(self.cost or 0) + Decimal(each.cost or 0)) if is_known else None
+            if self.cost is None or each.cost is None:
+                self.cost = None
+            else:
+                self.cost = str(Decimal(self.cost) + Decimal(each.cost))
         return self
 
 
@@ -54,5 +59,46 @@ class Comparison:
         return cls(**stored | fields)
 
     def ending(self, verdict: Verdict, reason: str = "", detail: str = "") -> "Comparison":
-        self.verdict, self.reason, self.detail = verdict, reason, detail
+        self.verdict = verdict
+        self.reason = reason
+        self.detail = detail
         return self
+
+
+def turn_lines(found: Comparison) -> Iterator[str]:
+    if found.verdict == Verdict.SKIPPED:
+        return
+    for sign, side in ("-", found.recorded), ("+", found.replayed):
+        yield from (f"{sign} {call['name']} {call['input']}" for call in side.calls if call["differs"])
+    for label, side in ("Recorded", found.recorded), ("Replayed", found.replayed):
+        model = "the scripted demo model" if side.model == "demo" else side.model
+        if model:
+            yield f"{label} ({model}, {usage_in_words(side)}):"
+        else:
+            yield f"{label}:"
+        yield from (f"  {line}" for line in (side.text or "(no answer)").splitlines())
+
+
+def call_lines(found: Comparison) -> Iterator[str]:
+    before = _diffable_lines(found.recorded.text)
+    after = _diffable_lines(found.replayed.text)
+    if before == after:  # Only the spacing of its JSON changed, if anything did.
+        before = found.recorded.text.split("\n")
+        after = found.replayed.text.split("\n")
+    yield from difflib.unified_diff(before, after, "recorded", "today", lineterm="")
+
+
+def usage_in_words(side: Side) -> str:
+    cost = "cost unknown" if side.cost is None else money(Decimal(side.cost))
+    return f"{side.input_tokens:,} tokens in, {side.output_tokens:,} out, {cost}"
+
+
+def _diffable_lines(text: str) -> list[str]:
+    """JSON gets a line for each value, so that a diff shows which one changed."""
+    lines = []
+    for line in text.split("\n"):
+        try:
+            lines += json.dumps(json.loads(line), indent=1, ensure_ascii=False).split("\n")
+        except (ValueError, RecursionError):
+            lines.append(line)
+    return lines

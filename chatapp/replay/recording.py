@@ -31,7 +31,9 @@ class RecordedTurn:
     @property
     def options(self) -> Options:
         """Regenerate may have chosen others than the message did."""
-        return Options.of(self.model_calls[-1].run) if self.model_calls else Options(model="")
+        if not self.model_calls:
+            return Options(model="")
+        return Options.of(self.model_calls[-1].run)
 
     @property
     def is_demo(self) -> bool:
@@ -61,11 +63,11 @@ class RecordedTurn:
         """Each call, with the last result that it got in this turn. A replay has nothing to `wait` for."""
         results = {b["tool_use_id"]: b for b in self.blocks if b["type"] == "tool_result"}
         is_async = any(async_calls.WAIT_TOOL in call.prompt.tools for call in self.model_calls)
-        return [
-            (block, async_calls.as_ordinary(results.get(block["id"]) or result_block("", _NO_RESULT, True)))
-            for block in self.blocks
-            if block["type"] == "tool_use" and not (is_async and block["name"] == async_calls.WAIT)
-        ]
+        calls = [block for block in self.blocks if block["type"] == "tool_use"]
+        if is_async:
+            calls = [call for call in calls if call["name"] != async_calls.WAIT]
+        missing = result_block("", _NO_RESULT, is_error=True)
+        return [(call, async_calls.as_ordinary(results.get(call["id"], missing))) for call in calls]
 
     def opening(self) -> list[HistoryMessage]:
         """The history, and the late results that earlier turns' background calls got in this one."""
@@ -77,7 +79,8 @@ class RecordedTurn:
 
 @snapshot()
 def of_branch(branch: Branch, with_executions: bool = False) -> list[RecordedTurn]:
-    conversation, messages = branch.conversation, branch.messages()
+    conversation = branch.conversation
+    messages = branch.messages()
     requests = ModelCall.objects.filter(response__in=messages).prefetch_related("prompt", "run")
     executions = ToolCall.objects.filter(result_messages__in=messages.filter(kind=Message.Kind.RESULTS))
     executions = executions.annotate(depth=F("message__depth")).order_by("index")
@@ -92,7 +95,8 @@ def of_branch(branch: Branch, with_executions: bool = False) -> list[RecordedTur
 
 
 def of_bundle(bundle: Bundle) -> list[RecordedTurn]:
-    messages, contents = bundle.branch(), {file.hash: file.data for file in bundle.files}
+    messages = bundle.branch()
+    contents = {file.hash: file.data for file in bundle.files}
     kept = {id(message) for message in messages}  # Unsaved rows can't be hashed.
 
     def read_file(hash: str) -> bytes:
@@ -106,7 +110,7 @@ def of_bundle(bundle: Bundle) -> list[RecordedTurn]:
         for message, call in bundle.results
         if id(message) in kept and message.kind == Message.Kind.RESULTS
     ]
-    return _turns(messages, requests, executions, None, True, read_file)
+    return _turns(messages, requests, executions, owner=None, is_imported=True, read_file=read_file)
 
 
 def _turns(

@@ -18,8 +18,10 @@ LONGEST_RETRY_SECONDS = 120
 
 
 def seconds_before(retry: int, failure: Failure) -> float | None:
-    """The wait before a retry, counted from 0. None if waiting won't help, or was tried often enough."""
+    """The wait before a retry, counted from 0. None if waiting won't help, or is not worth it any more."""
     if not failure.may_pass or retry >= settings.LIMITS.max_retries:
+        return None
+    if failure.retry_after > LONGEST_RETRY_SECONDS:
         return None
     backoff: float = min(FIRST_RETRY_SECONDS * 2**retry, 30)
     return max(failure.retry_after, backoff * random.uniform(0.75, 1))
@@ -27,21 +29,20 @@ def seconds_before(retry: int, failure: Failure) -> float | None:
 
 def retry_or_fail(run: Run, message: Message, plan: Plan, failure: Failure) -> None:
     """`message` is the response that failed."""
-    reason = Reason(failure.cause)
     delay = seconds_before(run.retries, failure)
-    if delay is not None and delay > LONGEST_RETRY_SECONDS:
-        lifecycle.end_turn(run, Run.State.FAILED, reason, f"{failure.detail} (retry-after: {delay:.0f} s)")
-        return
     if delay is not None:
         run.retries += 1
         run.retry_at = timezone.now() + timedelta(seconds=delay)
     elif _repair(run, plan, failure):
         run.retry_at = None
     else:
-        lifecycle.end_turn(run, Run.State.FAILED, reason, failure.detail)
+        detail = failure.detail
+        if failure.retry_after > LONGEST_RETRY_SECONDS:
+            detail += f" (retry-after: {failure.retry_after:.0f} s)"
+        lifecycle.end_turn(run, Run.State.FAILED, Reason(failure.cause), detail)
         return
     responses.discard(run, message)
-    run.reason = reason
+    run.reason = Reason(failure.cause)
     run.detail = failure.detail
 
 

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 from django.core.management import CommandError, call_command
 
-from chatapp.cli import Differs
+from chatapp.errors import Differs
 from chatapp.exchange import native
 from chatapp.models import Conversation
 from chatapp.toolbox import catalog

@@ -3,7 +3,7 @@
 import pytest
 
 from chatapp.models import Assistant, CatalogTool, Conversation
-from chatapp.replay import recording, today
+from chatapp.replay import current_setup, recording
 from tests.support.replies import call, reply
 from tests.support.tab import soup
 
@@ -46,6 +46,12 @@ def test_all_tools_includes_it_only_behind_a_hidden_trace(api, tab, discreet, sh
 def test_a_replay_offers_what_the_assistant_would(tab, discreet):
     (turn,) = recording.of_branch(Conversation.objects.get(pk=tab.ask().id).branch())
     with_all = [Assistant.objects.create(name=str(shows), shows_details=shows) for shows in (True, False)]
-    setups = [today.Setup.of(each) for each in (discreet, Assistant.default(), *with_all)]
-    setups.append(today.Setup("Unsaved", setups[0].model, tools=frozenset(["echo"])))
-    assert ["echo" in today.toolbox(turn, each).tools for each in setups] == [True, False, False, True, True]
+    setups = [current_setup.Setup.of(each) for each in (discreet, Assistant.default(), *with_all)]
+    setups.append(current_setup.Setup("Unsaved", setups[0].model, tools=frozenset(["echo"])))
+    assert ["echo" in current_setup.toolbox(turn, each).tools for each in setups] == [
+        True,
+        False,
+        False,
+        True,
+        True,
+    ]

@@ -1,4 +1,4 @@
-"""Running a recorded read-only call against today's code."""
+"""For `replay --tools-only`: running a recorded read-only call against today's code."""
 
 import asyncio
 from collections.abc import Collection
@@ -10,7 +10,7 @@ from chatapp.claude.blocks import Json, parse_input
 from chatapp.files import outputs
 from chatapp.files.for_tools import Stored
 from chatapp.models import CatalogTool, ToolCall
-from chatapp.replay import today
+from chatapp.replay import current_setup
 from chatapp.replay.comparison import Comparison, Side, Verdict
 from chatapp.replay.recording import RecordedTurn
 from chatapp.runs import results
@@ -32,7 +32,9 @@ def tool_for(
         return found.ending(Verdict.SKIPPED, "It wasn't recorded as a read-only call that ran.")
     if call.origin == ToolCall.Origin.REPLACED or call.state not in ("success", "error"):
         return found.ending(Verdict.SKIPPED, "The recorded result isn't the tool's own.")
-    tool = today.toolbox(turn, today.Setup("", turn.options.model), servers).tools.get(call.name)
+    tool = current_setup.toolbox(turn, current_setup.Setup("", turn.options.model), servers).tools.get(
+        call.name
+    )
     if tool is None and not CatalogTool.objects.filter(name=call.name, is_present=True, problem="").exists():
         return found.ending(Verdict.DIFFERENT, "There is no such tool today.")
     if tool is None:
@@ -44,7 +46,7 @@ def tool_for(
 
 async def rerun(turn: RecordedTurn, call: ToolCall, tool: Tool, executor: Executor) -> Comparison:
     zone = ZoneInfo(known_time_zone(turn.options.time_zone))
-    attached = [_Recorded(turn, source) for source in turn.attached]
+    attached = [_RecordedFile(turn, source) for source in turn.attached]
     context = ToolContext(turn.owner, zone, call.tool_use_id, files=attached)
     try:
         given = parse_input(call.input)
@@ -60,9 +62,9 @@ async def rerun(turn: RecordedTurn, call: ToolCall, tool: Tool, executor: Execut
     now = ToolCall(images=kept.images, outputs=kept.outputs)
     results.set_outcome(now, kept.outcome)
     found = Comparison(_subject(call), Side(_result(call)), Side(_result(now)))
-    return (
-        found if found.recorded == found.replayed else found.ending(Verdict.DIFFERENT, "Its result changed.")
-    )
+    if found.recorded != found.replayed:
+        found.ending(Verdict.DIFFERENT, "Its result changed.")
+    return found
 
 
 def _subject(call: ToolCall) -> str:
@@ -76,7 +78,7 @@ def _result(call: ToolCall) -> str:
     return "\n".join([f"[{call.state}]", call.result, *lines])
 
 
-class _Recorded(Stored):
+class _RecordedFile(Stored):
     def __init__(self, turn: RecordedTurn, source: Json) -> None:
         super().__init__(uuid4(), source)
         self._turn = turn
