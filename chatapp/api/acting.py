@@ -31,23 +31,31 @@ def sent(sender: Sender, client_id: UUID) -> TurnPath | None:
 
 def send(sender: Sender, message: NewMessage) -> TurnPath:
     # A repeat gets its answer even if its assistant is no longer offered.
-    while not (turn := sent(sender, message.id)):
+    while True:
+        if turn := sent(sender, message.id):
+            return turn
         frames.Send(type="send", **message.for_frame()).perform(sender)
-    return turn
 
 
 def call_named(sender: Sender, tool_use_id: str) -> ToolCall:
     """Run again makes several executions of one call, and only the newest can be waiting."""
     executions = own(sender).tool_calls.filter(tool_use_id=tool_use_id).defer("result", "traceback")
-    if "\0" in tool_use_id or not (call := executions.order_by("pk").last()):
+    call = None if "\0" in tool_use_id else executions.order_by("pk").last()  # PostgreSQL refuses a NUL.
+    if call is None:
         raise HttpError(404, "This conversation has no call with that toolUseId.")
     return call
 
 
 def check(call: ToolCall, decision: Decision) -> None:
     """Any waiting call can be denied. Otherwise the decision must be of the kind that it asks for."""
-    if (asks := calls.asks(call)) and decision.approve is not False:
-        given, fits = ("approve", "approval") if decision.approve else ("answer", "question")
+    asks = calls.asks(call)
+    if asks and decision.approve is not False:
+        if decision.approve:
+            given = "approve"
+            fits = "approval"
+        else:
+            given = "answer"
+            fits = "question"
         if asks.kind != fits:
             raise Refused(f"This call can't be decided so: its asks.kind is “{asks.kind}”.", given)
     if decision.answer is not None and not decision.answer.strip():
@@ -74,7 +82,8 @@ def decide(sender: Sender, tool_use_id: str, decision: Decision) -> TurnPath:
 
 def _is_repeat(call: ToolCall, decision: Decision) -> bool:
     """A call that was approved, or had a server's question answered, may now wait for something else."""
-    if not (asks := calls.asks(call)):
+    asks = calls.asks(call)
+    if not asks:
         return False
     if decision.number > asks.number:
         raise Refused(f"This call's asks.number is {asks.number}.", "number")
@@ -84,7 +93,8 @@ def _is_repeat(call: ToolCall, decision: Decision) -> bool:
 def latest(sender: Sender, is_whole_run: bool = False) -> TurnPath:
     conversation = own(sender)
     run = lifecycle.unfinished_run(conversation)
-    if not (last := run.head if run else conversation.leaf):
+    last = run.head if run else conversation.leaf
+    if not last:
         raise Conversation.DoesNotExist  # It has only uploads so far.
     return TurnPath.holding(last, is_whole_run)
 
@@ -97,10 +107,12 @@ def stop(sender: Sender) -> TurnPath:
 
 def go_on(sender: Sender, choices: Choices) -> TurnPath:
     """What isn't chosen anew stays as the run had it, so that Retry switches no tool back on."""
-    turn, conversation = latest(sender), own(sender)
+    turn = latest(sender)
+    conversation = own(sender)
     run = lifecycle.run_at_leaf(conversation)
     if run and run.ending and run.ending.can_go_on:
-        options, kept = Options.of(run), {"time_zone", "tools_off", "parallel"}
+        options = Options.of(run)
+        kept = {"time_zone", "tools_off", "parallel"}
         before = {name: getattr(options, name) for name in kept - choices.model_fields_set}
         frames.GoOn(type="retry", **choices.for_frame() | before).perform(sender)
     return turn

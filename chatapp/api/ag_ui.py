@@ -73,7 +73,9 @@ async def respond(token: ApiToken, request: core.RunAgentInput) -> StreamingHttp
     # Clients add properties of their own, so an unknown one is reported, and not refused.
     unknown = [f"forwardedProps.{name}" for name in given if to_snake(name) not in (*chosen, "retry")]
     entries = request.resume or []
-    resumed = await on(lanes.write, lambda: _resume(sender, entries)) if entries else None
+    resumed = None
+    if entries:
+        resumed = await on(lanes.write, lambda: _resume(sender, entries))
     turn = await _send(sender, *list(said.items())[-1], choices) if said else None
     if resumed and not (turn and turn.path[0] > resumed.path[0]):  # A later message waited behind them.
         turn = resumed
@@ -163,10 +165,13 @@ def _decision(entry: core.ResumeEntry) -> Decision:
 
 
 def _new_message(sender: Sender, id_: UUID, message: core.UserMessage, choices: Choices) -> NewMessage:
-    parts = [core.TextPart(text=message.content)] if isinstance(message.content, str) else message.content
+    parts = message.content
+    if isinstance(parts, str):
+        parts = [core.TextPart(text=parts)]
     texts = [each.text for each in parts if isinstance(each, core.TextPart)]
     attached = [each for each in parts if not isinstance(each, core.TextPart)]
-    if len(attached) > (limit := settings.LIMITS.max_attachments):  # Before any is converted or stored.
+    limit = settings.LIMITS.max_attachments
+    if len(attached) > limit:  # Before any is converted or stored.
         raise Refused(
             f"A message can have {limit} attachments at most (TOOLTRAIL_MAX_ATTACHMENTS).", "messages"
         )

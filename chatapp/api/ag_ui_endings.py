@@ -20,7 +20,8 @@ def of(request: core.RunAgentInput, progress: Progress) -> core.BaseEvent:
         event.outcome = core.RunFinishedCancelledOutcome()
     else:
         event.outcome = core.RunFinishedSuccessOutcome()
-        event.result = {"reason": progress.reason, "notice": progress.notice} if progress.reason else None
+        if progress.reason:
+            event.result = {"reason": progress.reason, "notice": progress.notice}
     return event
 
 

@@ -29,14 +29,18 @@ class Stream:
         self, request: core.RunAgentInput, ids: dict[UUID, str], unknown: list[str], is_resumed: bool
     ) -> None:
         """`ids` has the client's own names for its messages, and `unknown` its properties that we lack."""
-        self._request, self._ids, self._unknown, self._is_resumed = request, ids, unknown, is_resumed
+        self._request = request
+        self._ids = ids
+        self._unknown = unknown
+        self._is_resumed = is_resumed
         self._has_begun = False
         self._earlier: list[Message] = []
         self._sent: dict[str, int] = {}  # By message: how much of its text the client has.
         self._open: dict[str, Message] = {}
 
     async def encoded(self, token: ApiToken, turn: TurnPath) -> AsyncIterator[str]:
-        encode, request = EventEncoder().encode, self._request
+        encode = EventEncoder().encode
+        request = self._request
         yield encode(core.RunStartedEvent(thread_id=request.thread_id, run_id=request.run_id))
         speak_at = time.monotonic() + tab.HEARTBEAT_SECONDS
         try:
@@ -45,7 +49,8 @@ class Stream:
                     if followed.is_stale:
                         now = await followed.load()
                         followed.waiter.open_message = now.open_id
-                    streamed, draft = followed.follower.streamed, []
+                    streamed = followed.follower.streamed
+                    draft = []
                     if streamed and streamed.message_id == now.open_id:
                         draft = ag_ui_messages.of_stream(streamed, now.progress.viewer)
                     text = "".join(map(encode, self._events(now, draft)))
@@ -60,7 +65,8 @@ class Stream:
             yield encode(core.RunErrorEvent(message=words, code=str(status)))
 
     def _read(self, progress: Progress) -> _Moment:
-        own, history = progress.entries(), []
+        own = progress.entries()
+        history = []
         if own and (not self._has_begun or progress.state != Run.State.RUNNING):
             branch = progress.conversation.branch(progress.own[-1].pk)
             history = ag_ui_messages.of(entries.load(branch, progress.viewer), self._ids)
@@ -91,9 +97,14 @@ class Stream:
 
     def _begin(self, now: _Moment) -> Iterator[core.BaseEvent]:
         """Give the client the history that the events build on, and say what it sent in vain."""
-        self._has_begun, request = True, self._request
-        theirs, ours = [each.id for each in request.messages], [each.id for each in now.history]
-        self._earlier = now.history[: ours.index(now.own[0].id)] if now.own else now.history
+        self._has_begun = True
+        request = self._request
+        theirs = [each.id for each in request.messages]
+        ours = [each.id for each in now.history]
+        if now.own:
+            self._earlier = now.history[: ours.index(now.own[0].id)]
+        else:
+            self._earlier = now.history
         kept = now.own[:1]
         if self._is_resumed:  # The client has seen the turn up to its interrupts.
             asked = {each.interrupt_id.partition("#")[0] for each in request.resume or []}
@@ -113,10 +124,12 @@ class Stream:
             yield core.CustomEvent(name="tooltrail.ignored", value=ignored)
 
     def _grow(self, message: Message, is_whole: bool) -> Iterator[core.BaseEvent]:
-        id_, text = message.id, str(message.content or "")
+        id_ = message.id
+        text = str(message.content or "")
         if message.role == "user" or (id_ in self._sent and id_ not in self._open):
             return
-        had, self._sent[id_] = self._sent.get(id_, 0), len(text)
+        had = self._sent.get(id_, 0)
+        self._sent[id_] = len(text)
         if isinstance(message, core.ToolMessage):
             yield core.ToolCallResultEvent(
                 message_id=id_, tool_call_id=message.tool_call_id, content=text, role="tool"

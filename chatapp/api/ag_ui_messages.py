@@ -51,11 +51,13 @@ def of_stream(streamed: Streamed, viewer: Viewer) -> list[tuple[Message, bool]]:
 
 def snapshots(theirs: Iterable[Message], ours: list[Message]) -> Iterator[core.MessagesSnapshotEvent]:
     """What makes a client's messages ours. It keeps those that it knows in place, and appends the others."""
-    had, wanted = [each.id for each in theirs], [each.id for each in ours]
+    had = [each.id for each in theirs]
+    wanted = [each.id for each in ours]
     if had == wanted:
         return
     placed = dict.fromkeys(each.id for each in ours if each.role != "tool")  # It sorts results itself.
-    if (kept := [id_ for id_ in had if id_ in placed]) != list(placed)[: len(kept)]:
+    kept = [id_ for id_ in had if id_ in placed]
+    if kept != list(placed)[: len(kept)]:
         # So its list is emptied first. It drops its thinking only for a snapshot that has some.
         blank: list[Message] = [core.ReasoningMessage(id="blank", content="")]
         yield core.MessagesSnapshotEvent(messages=blank * any(each.role == "reasoning" for each in ours))
@@ -78,7 +80,8 @@ def _response(pk: int, model: str, blocks: list[Json], calls: list[Call]) -> lis
         )
         for call in calls
     ]
-    if (text := text_of(blocks)) or asked:
+    text = text_of(blocks)
+    if text or asked:
         name = "Scripted demo, not Claude" if model == demo.MODEL else None
         found.append(
             core.AssistantMessage(id=f"{pk}-reply", name=name, content=text or None, tool_calls=asked or None)
@@ -88,6 +91,8 @@ def _response(pk: int, model: str, blocks: list[Json], calls: list[Call]) -> lis
 
 def _result(pk: int, call: Call) -> core.ToolMessage:
     """A client sends every result back with each request, so it gets no more of one than Claude does."""
-    content = call.state if call.result is None else shorten(call.result, settings.LIMITS.max_result_chars)
+    content: str = call.state
+    if call.result is not None:
+        content = shorten(call.result, settings.LIMITS.max_result_chars)
     error = None if call.state == ToolCall.State.SUCCESS else call.state
     return core.ToolMessage(id=f"{pk}-result-{call.id}", tool_call_id=call.id, content=content, error=error)

@@ -47,7 +47,9 @@ def explain(error: Exception | type[Exception]) -> tuple[int, str, str]:
         case OverLimit():
             return 429, str(error), ""
         case Refused():
-            return (422, f"{error.field}: {error}", error.field) if error.field else (409, str(error), "")
+            if error.field:
+                return (422, f"{error.field}: {error}", error.field)
+            return (409, str(error), "")
         case Conversation.DoesNotExist() | Message.DoesNotExist():
             return 404, "This conversation doesn't exist.", ""
         case Http404():

@@ -33,7 +33,10 @@ class Following(Generic[T]):
     def __init__(
         self, follower: Follower, waiter: Waiter, turn: TurnPath, read: Callable[[Progress], T]
     ) -> None:
-        self.follower, self.waiter, self._turn, self._read = follower, waiter, turn, read
+        self.follower = follower
+        self.waiter = waiter
+        self._turn = turn
+        self._read = read
         self._changes = -1
 
     @property
@@ -47,7 +50,8 @@ class Following(Generic[T]):
 
     async def load_with_others(self) -> T:
         """One load serves all who wait for this turn. Their `read` must be the same."""
-        self._changes, loads = self.follower.changes, self.follower.loads
+        self._changes = self.follower.changes
+        loads = self.follower.loads
         turn = tuple(self._turn.path), self._turn.is_whole_run
         key = turn, self.waiter.login, translation.get_language()
         if key not in loads:
@@ -99,4 +103,6 @@ async def answer(token: ApiToken, turn: TurnPath, seconds: float | None) -> Answ
 
 
 def _answer_if_settled(progress: Progress) -> Answer | None:
-    return None if progress.state == Run.State.RUNNING else progress.answer()
+    if progress.state == Run.State.RUNNING:
+        return None
+    return progress.answer()

@@ -62,4 +62,6 @@ def assistants() -> list[schemas.Offered]:
 def _state_of(unfinished: Run | None) -> Literal["idle", "running", "waiting"]:
     if unfinished is None:
         return "idle"
-    return "waiting" if unfinished.state == Run.State.WAITING else "running"
+    if unfinished.state == Run.State.WAITING:
+        return "waiting"
+    return "running"

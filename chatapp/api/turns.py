@@ -41,7 +41,8 @@ class Progress:
     def entries(self) -> list[Entry]:
         if not self.own:
             return []
-        branch, own = self.conversation.branch(self.own[-1].pk), {each.pk for each in self.own}
+        branch = self.conversation.branch(self.own[-1].pk)
+        own = {each.pk for each in self.own}
         messages = branch.to_show(from_depth=self.own[0].depth)
         found = entries.of(branch, self.viewer, messages, entries.runs_at(messages))
         return [each for each in found if each.message.pk in own]
@@ -87,7 +88,8 @@ def calls_of(entry: Entry) -> list[calls.Call]:
 def progress(turn: TurnPath) -> Progress:
     """Call it in a snapshot. Raises Conversation.DoesNotExist if that was deleted."""
     conversation = Conversation.objects.get(pk=turn.conversation_id)
-    first, viewer = conversation.messages.defer("blocks").get(pk=turn.path[0]), owner_of(conversation)
+    first = conversation.messages.defer("blocks").get(pk=turn.path[0])
+    viewer = owner_of(conversation)
     if first.state in (Message.State.RETURNED, Message.State.DISCARDED):  # Stop took it out of the queue.
         return Progress(conversation, viewer, Ending(Run.State.STOPPED, Reason.STOPPED))
     own: list[Message] = []
@@ -115,14 +117,17 @@ def _own_messages(turn: TurnPath, first: Message) -> list[Message]:
     late = Message.results.through.objects.filter(message__in=below.filter(kind=Message.Kind.LATE))
     askers = set(late.values_list("message", "toolcall__message"))
     heads = set(first.conversation.runs.filter(head__depth__gte=first.depth).values_list("head", flat=True))
-    own, at, is_own = [first], first, True
+    own = [first]
+    at = first
+    is_own = True
     while child := _next(turn, children[at.pk], is_a_runs_head=at.pk in heads):
         if child.kind == Message.Kind.USER:  # Claude may read it together with a late result.
             is_own = is_own and at.kind == Message.Kind.LATE
         elif child.kind == Message.Kind.LATE:
             goes_on = is_own and (turn.is_whole_run or at.role == "user")
             is_own = goes_on or any((child.pk, each.pk) in askers for each in own)
-        own += [child] if is_own else []
+        if is_own:
+            own.append(child)
         at = child
     return own
 

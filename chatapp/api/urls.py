@@ -79,5 +79,8 @@ app_name = "api"
 urlpatterns: list[Any] = [each for each in api.urls[0] if getattr(each, "name", "") != "api-root"]
 urlpatterns.append(re_path("", nothing_here, name="api-root"))  # Ninja finds its prefix by this name.
 for route in urlpatterns:  # No cookie counts here, so there is neither a login page nor a forged request.
-    view = _refusing_in_json(route.callback) if iscoroutinefunction(route.callback) else route.callback
+    if iscoroutinefunction(route.callback):
+        view = _refusing_in_json(route.callback)
+    else:
+        view = route.callback
     route.callback = login_not_required(csrf_exempt(view))

@@ -52,7 +52,8 @@ def send(
 def enqueue(
     conversation: Conversation, client_id: UUID, text: str, attached: list[Json], options: Options
 ) -> Run:
-    user, text = conversation.owner, typed_text.checked_length(text)
+    user = conversation.owner
+    text = typed_text.checked_length(text)
     if not (text.strip() or attached):
         raise Refused(_("The message is empty."), "text")
     limits.check_files(conversation, attached, options)
@@ -69,9 +70,11 @@ def enqueue(
     conversation.updated_at = timezone.now()
     if run is None:
         return lifecycle.begin(conversation, message)
-    message.conversation, message.state = conversation, Message.State.PENDING
+    message.conversation = conversation
+    message.state = Message.State.PENDING
     message.save()
-    run.conversation, run.has_pending = conversation, True
+    run.conversation = conversation
+    run.has_pending = True
     run.save(update_fields=["has_pending"])
     lifecycle.wake(conversation)  # The run may be asleep, or Claude may be waiting.
     return run
@@ -85,7 +88,8 @@ def stop(user: User, conversation_id: UUID) -> None:
 def request_stop(conversation: Conversation) -> None:
     if run := lifecycle.unfinished_run(conversation):
         lifecycle.return_pending(conversation)
-        run.stop_requested, run.has_pending = True, False
+        run.stop_requested = True
+        run.has_pending = False
         lifecycle.resume(run)
 
 

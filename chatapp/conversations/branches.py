@@ -83,14 +83,14 @@ def rerun(
 ) -> None:
     with _idle(user, conversation_id) as conversation:
         call = _fork(conversation, call_id, options, told_of)
+        text = call.input if edited_input is None else edited_input
         try:
-            given = to_json(
-                parse_input(typed_text.checked_length(call.input if edited_input is None else edited_input))
-            )
+            given = to_json(parse_input(typed_text.checked_length(text)))
         except ValueError as error:
             raise Refused(_("The input must be a JSON object: %s") % error) from None
         is_edited = given != to_json(call.message.blocks[call.index]["input"])
-        call.input, call.origin = given, ToolCall.Origin.EDITED if is_edited else ToolCall.Origin.RERUN
+        call.input = given
+        call.origin = ToolCall.Origin.EDITED if is_edited else ToolCall.Origin.RERUN
         call.save()
 
 
@@ -110,9 +110,8 @@ def replace_result(
             parse_input(call.input)
         except ValueError:  # Claude's input was no JSON object, and nobody has edited it.
             call.input = to_json(call.message.blocks[call.index]["input"])
-        results.record(
-            call, Outcome("error" if is_error else "success", returned(typed_text.checked_length(text)).text)
-        )
+        written = returned(typed_text.checked_length(text)).text
+        results.record(call, Outcome("error" if is_error else "success", written))
 
 
 @contextmanager
@@ -155,7 +154,9 @@ def _begin(conversation: Conversation, options: Options, was_demo: bool) -> Run:
     limits.check_files(conversation, [], options)
     conversation.updated_at = timezone.now()
     run = Run(conversation=conversation, head=conversation.leaf)
-    lifecycle.start(run, replace(options, model=demo.MODEL) if was_demo else options)
+    if was_demo:
+        options = replace(options, model=demo.MODEL)
+    lifecycle.start(run, options)
     if run.reason == Reason.ASSISTANT_DELETED:
         raise Refused(_("That assistant is no longer offered. Choose another."))
     _take_open_calls(run)

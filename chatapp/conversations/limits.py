@@ -32,7 +32,8 @@ def check_count_of(unfinished: list[Run]) -> None:
 
 
 def check_files(conversation: Conversation, attached: list[Json], options: Options) -> None:
-    if len(attached) > (limit := settings.LIMITS.max_attachments):
+    limit = settings.LIMITS.max_attachments
+    if len(attached) > limit:
         raise Refused(
             _("A message can have %d attachments at most (TOOLTRAIL_MAX_ATTACHMENTS).") % limit, "attachments"
         )
@@ -42,7 +43,8 @@ def check_files(conversation: Conversation, attached: list[Json], options: Optio
 
 def check_send_rate(user: User) -> None:
     _lock(user)
-    limit, since = settings.LIMITS.max_sends_per_minute, timezone.now() - timedelta(minutes=1)
+    limit = settings.LIMITS.max_sends_per_minute
+    since = timezone.now() - timedelta(minutes=1)
     recent = Message.objects.filter(conversation__owner=user, created_at__gt=since).exclude(client_id=None)
     if recent.count() >= limit:
         message = _("The limit is %d messages a minute (TOOLTRAIL_MAX_SENDS_PER_MINUTE). Wait a moment.")

@@ -26,6 +26,7 @@ def rate(
             conversation.ratings.filter(message=message).delete()
         else:
             fields: dict[str, object] = {"is_good": is_good, "rated_at": timezone.now()}
-            fields |= {} if comment is None else {"comment": clean(comment).strip()}
+            if comment is not None:
+                fields["comment"] = clean(comment).strip()
             conversation.ratings.update_or_create(message=message, defaults=fields)
         stamp(message.pk)

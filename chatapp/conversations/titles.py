@@ -20,7 +20,8 @@ def title_from(text: str) -> str:
     words = " ".join(_MARKUP.sub("", _CODE.sub(" ", start)).split()) or " ".join(
         start.replace("`", "").split()
     )
-    if (bare := _PLEASANTRIES.sub("", words)) not in ("", words):
+    bare = _PLEASANTRIES.sub("", words)
+    if bare not in ("", words):
         words = bare[0].upper() + bare[1:]
     if len(words) > LENGTH and (sentence := re.match(rf".{{20,{LENGTH - 1}}}?[.?!](?= )", words)):
         return sentence[0]

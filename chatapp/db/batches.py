@@ -21,7 +21,8 @@ def batches(rows: Iterable[T], size_of: Callable[[T], int] = lambda row: 0) -> I
         size += size_of(row)
         if len(batch) >= MOST_ROWS or size >= MOST_CHARACTERS:
             yield batch
-            batch, size = [], 0
+            batch = []
+            size = 0
     if batch:
         yield batch
 

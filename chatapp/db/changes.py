@@ -91,7 +91,7 @@ def _revising(conversation: Conversation) -> Iterator[_Change]:
     if not (changed or change.stamped):
         return
     conversation.save(update_fields=["revision", *changed])
-    unwritten = change.stamped - change.written - {None}
+    unwritten = [pk for pk in change.stamped - change.written if pk is not None]
     if unwritten:
         Message.objects.filter(pk__in=unwritten).update(revision=change.revision)
     events.publish_on_commit(events.Changed(conversation.pk, change.is_at_rest))
@@ -110,7 +110,8 @@ def _is_on_a_branch(message: Message) -> bool:
 
 @receiver(pre_save, sender=Message)
 def _set_revision(instance: Message, **details: object) -> None:
-    if (change := _under_way.get()) and _is_on_a_branch(instance):
+    change = _under_way.get()
+    if change and _is_on_a_branch(instance):
         instance.revision = change.revision
 
 

@@ -11,7 +11,9 @@ from django.db import connection
 
 from chatapp.db.batches import MOST_CHARACTERS, MOST_ROWS, batches, short_transaction
 
-_INDEX, _NEW, _OLD = "chatapp_search_index", "chatapp_search_new", "chatapp_search_old"
+_INDEX = "chatapp_search_index"
+_NEW = "chatapp_search_new"
+_OLD = "chatapp_search_old"
 _SMALL_INDEX_PAGES = 250  # About 1 MB.
 
 

@@ -21,7 +21,8 @@ def snapshot() -> Iterator[None]:
         return
     database: Any = transaction.get_connection()
     database.ensure_connection()
-    mode, database.transaction_mode = getattr(database, "transaction_mode", None), "DEFERRED"
+    mode = getattr(database, "transaction_mode", None)
+    database.transaction_mode = "DEFERRED"
     try:
         with transaction.atomic():
             on_postgresql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")

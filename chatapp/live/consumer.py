@@ -48,7 +48,8 @@ class ConversationConsumer(AsyncWebsocketConsumer):
         scope: Any = self.scope
         headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
         conversation_id = scope["url_route"]["kwargs"]["id"]
-        if not (found := await _signed_in(scope, headers)):
+        found = await _signed_in(scope, headers)
+        if not found:
             await self.close()
             return
         user, self.login = found
@@ -144,5 +145,6 @@ def is_our_origin(origin: str, host: str) -> bool:
 
 def language_of(headers: dict[str, str], cookies: dict[str, str]) -> str:
     request = HttpRequest()
-    request.COOKIES, request.META = cookies, {"HTTP_ACCEPT_LANGUAGE": headers.get("accept-language", "")}
+    request.COOKIES = cookies
+    request.META = {"HTTP_ACCEPT_LANGUAGE": headers.get("accept-language", "")}
     return translation.get_language_from_request(request)

@@ -11,7 +11,8 @@ def between(old: list[str], new: list[str]) -> list[Json]:
     same = next(
         (i for i, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new))
     )
-    old, new = old[same:], new[same:]
+    old = old[same:]
+    new = new[same:]
     if len(old) <= 1:  # Nearly always: the tail grew.
         return list(_replace(same, old, new))
     return [
@@ -42,4 +43,6 @@ def _splice(old: str, new: str) -> Json:
 
 
 def _length(text: str) -> int:
-    return len(text) if text.isascii() else len(text.encode("utf-16-le")) // 2
+    if text.isascii():
+        return len(text)
+    return len(text.encode("utf-16-le")) // 2

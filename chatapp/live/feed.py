@@ -56,7 +56,10 @@ class _Loaded:
 class Feed:
     def __init__(self, follower: Follower, user_id: int, language: str, drafting: set["Feed"]) -> None:
         """The feed is in `drafting` for as long as it shows a response in flight."""
-        self.follower, self._user_id, self._language, self._drafting = follower, user_id, language, drafting
+        self.follower = follower
+        self._user_id = user_id
+        self._language = language
+        self._drafting = drafting
         self.tabs: set[Tab] = set()
         self.nudged = asyncio.Event()
         self.draft: Draft | None = None
@@ -139,7 +142,8 @@ class Feed:
         self._drafting.add(self)
 
     async def _drafted(self) -> dict[str, list[str]]:
-        draft, streamed = self.draft, self.follower.streamed
+        draft = self.draft
+        streamed = self.follower.streamed
         if not (draft and streamed and streamed.message_id == draft.message_id):
             return {}
         draft.catch_up(streamed.response)

@@ -76,8 +76,11 @@ class StartsRun(Frame, Choices):
         chosen = model_kept(last, assistant) if self.model is None else self.model
         if chosen not in ("", default) and chosen not in models_for(assistant):
             raise Refused(_("That model is not offered. Choose another."), "model")
+        model = chosen or default
+        if self.demo or not has_credentials():
+            model = demo.MODEL
         return Options(
-            model=demo.MODEL if self.demo or not has_credentials() else chosen or default,
+            model=model,
             chosen_model=chosen,
             time_zone=known_time_zone(self.time_zone or sender.time_zone),
             language=get_language() or settings.LANGUAGE_CODE,

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
+from typing import assert_never
 from uuid import UUID
 
 from django.db import Error
@@ -90,10 +91,13 @@ class Hub:
                 return
             case events.Streamed():
                 self._streams[id_] = event
-            case events.StreamEnded() if (
-                id_ in self._streams and self._streams[id_].message_id == event.message_id
-            ):
-                del self._streams[id_]
+            case events.StreamEnded():
+                if id_ in self._streams and self._streams[id_].message_id == event.message_id:
+                    del self._streams[id_]
+            case events.Changed() | events.WriteFailed():
+                pass
+            case _:
+                assert_never(event)
         if follower := self._followers.get(id_):
             follower.hear(event, self._streams.get(id_))
 

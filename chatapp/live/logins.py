@@ -27,7 +27,8 @@ class Login:
 
 async def token_for(secret: str) -> ApiToken | None:
     """Its use is noted, at most once a minute."""
-    token, now = await lanes.read(ApiToken.find, secret), timezone.now()
+    token = await lanes.read(ApiToken.find, secret)
+    now = timezone.now()
     if token and not (token.used_at and now - token.used_at < timedelta(minutes=1)):
         with contextlib.suppress(Error):  # A full disk needn't keep a program from reading.
             await lanes.write(ApiToken.objects.filter(pk=token.pk).update, used_at=now)

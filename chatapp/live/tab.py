@@ -11,14 +11,18 @@ from chatapp.live.logins import Login
 from chatapp.live.outgoing import Outgoing, Waiting
 
 HEARTBEAT_SECONDS = 15
-SIGNED_OUT, GONE, BROKEN = 4401, 4404, 4500
+SIGNED_OUT = 4401
+GONE = 4404
+BROKEN = 4500
 
 
 class Tab:
     """A feed passes over a tab that still has frames to send, so a slow reader holds up only itself."""
 
     def __init__(self, conversation_id: UUID, login: Login, language: str, since: int | None) -> None:
-        self.conversation_id, self.login, self.language = conversation_id, login, language
+        self.conversation_id = conversation_id
+        self.login = login
+        self.language = language
         self.revision = since or 0
         self.changes: int | None = None  # The follower's count when it was last brought up to date.
         self.failed_writes = 0

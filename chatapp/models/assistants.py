@@ -59,14 +59,18 @@ class Assistant(models.Model):
     @classmethod
     def name_of(cls, id_: int) -> str:
         """0 is the built-in one. One that was deleted before its first use has no name."""
-        return (cls.objects.filter(pk=id_).values_list("name", flat=True).first() or "") if id_ else "Default"
+        if not id_:
+            return "Default"
+        return cls.objects.filter(pk=id_).values_list("name", flat=True).first() or ""
 
     @classmethod
     def offered(cls) -> dict[int, "Assistant"]:
         """By id, the default first. With no default set up, that is the built-in one: unsaved, under 0."""
         found: dict[int, Assistant] = {each.pk: each for each in cls.objects.filter(is_active=True)}
         has_default = any(each.is_default for each in found.values())
-        return found if has_default else {0: cls(name=str(_("Default"))), **found}
+        if has_default:
+            return found
+        return {0: cls(name=str(_("Default"))), **found}
 
     @classmethod
     def default(cls) -> "Assistant":

@@ -35,7 +35,8 @@ class AccessRecord(models.Model):
         cls, request: HttpRequest, owners: Iterable[str], conversation_id: UUID | None = None
     ) -> None:
         """One record for each of these user names, but the reader's own."""
-        reader, address = str(request.user), request.get_full_path()
+        reader = str(request.user)
+        address = request.get_full_path()
         AccessRecord.objects.bulk_create(
             cls(reader=reader, owner=owner, conversation_id=conversation_id, address=address)
             for owner in sorted(set(owners) - {reader})

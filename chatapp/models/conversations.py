@@ -71,7 +71,8 @@ class Conversation(models.Model):
 
         One assistant that hides them is enough.
         """
-        if (hides := getattr(self, "uses_hiding_assistant", None)) is None:  # A feed annotates it.
+        hides = getattr(self, "uses_hiding_assistant", None)
+        if hides is None:  # A feed annotates it.
             hides = self.assistant_uses.filter(assistant__shows_details=False).exists()
         return hides and not self.reads_all_details(reader or self.owner)
 
@@ -88,7 +89,8 @@ class Conversation(models.Model):
 
     def add(self, message: "Message", parent: "Message | None") -> "Message":
         """Store `message` under `parent`, and show the branch that it ends."""
-        message.conversation, message.parent = self, parent
+        message.conversation = self
+        message.parent = parent
         message.depth = parent.depth + 1 if parent else 0
         if parent and message.assistant is None:
             message.assistant = parent.assistant
@@ -170,7 +172,9 @@ class Message(models.Model):
     @property
     def shown_in(self) -> int:
         """The message that this one is shown as a part of: for results, the response that asked for them."""
-        return self.parent_id if self.kind == self.Kind.RESULTS and self.parent_id else self.pk
+        if self.kind == self.Kind.RESULTS and self.parent_id:
+            return self.parent_id
+        return self.pk
 
     @property
     def text(self) -> str:

@@ -158,11 +158,9 @@ class Run(models.Model):
 
     def open_message(self, kind: Message.Kind) -> Message | None:
         """The head, if it is a response that still streams or results that are still awaited."""
-        return (
-            self.head
-            if self.head and (self.head.state, self.head.kind) == (Message.State.OPEN, kind)
-            else None
-        )
+        if self.head and self.head.state == Message.State.OPEN and self.head.kind == kind:
+            return self.head
+        return None
 
 
 class Overview(Run):

@@ -122,7 +122,8 @@ def first_matches(text: str, terms: list[str]) -> list[tuple[int, int]]:
 
 
 def _matches(text: str, terms: list[str]) -> list[tuple[int, int]]:
-    runs, found = [term for term in terms if RUN.match(term)], []
+    runs = [term for term in terms if RUN.match(term)]
+    found = []
     if runs:
         pattern = "|".join(f"{_UNSEEN}*".join(run) for run in runs)
         found += [each.span() for each in re.finditer(pattern, text)]
@@ -210,7 +211,8 @@ class SearchEntry(models.Model):
             ToolCall.objects.filter(pk__in=call_ids).update(needs_indexing=False)
             cls.objects.filter(call__in=call_ids).delete()
             entries = [by_message[pk] for pk in message_ids] + [by_call[each] for each in unchanged]
-            cls.objects.bulk_create(sorted(entries, key=lambda each: (each.message_id, each.call_id or 0)))
+            entries.sort(key=lambda each: (each.message_id, each.call_id or 0))
+            SearchEntry.objects.bulk_create(entries)
 
     @classmethod
     def matching(cls, terms: list[str]) -> models.QuerySet["SearchEntry"]:

@@ -48,7 +48,8 @@ class Viewer:
         ):  # A question and its answer are the user's own.
             return call
         shown = ToolCall(**{name: getattr(call, name) for name in _NEVER_HIDDEN})
-        shown.head, shown.outputs = "", self.outputs(call)
+        shown.head = ""
+        shown.outputs = self.outputs(call)
         wait = waits.current(call)
         if self.can_act:
             shown.wait_rows = call.wait_rows

@@ -18,7 +18,9 @@ MOST_OPEN = 100  # In one run.
 
 
 def load(run: Run) -> list[ToolCall]:
-    return results.load(ToolCall.objects.filter(pk__in=run.open_calls)) if run.open_calls else []
+    if not run.open_calls:
+        return []
+    return results.load(ToolCall.objects.filter(pk__in=run.open_calls))
 
 
 def open_on(branch: Branch) -> list[int]:
@@ -51,20 +53,27 @@ def deadline(call: ToolCall) -> datetime | None:
 
 
 def is_due(call: ToolCall) -> bool:
-    return (at := deadline(call)) is not None and at <= timezone.now()
+    at = deadline(call)
+    return at is not None and at <= timezone.now()
 
 
 def end_wait_tool_calls(run: Run, calls: list[ToolCall]) -> None:
     others = [call for call in calls if call.is_async and not call.is_wait_tool]
     ended = ", ".join(call.tool_use_id for call in others if call.is_finished)
     going = ", ".join(call.tool_use_id for call in others if not call.is_finished)
-    news = [f"Ended: {ended}."] if ended else []
-    news += ["The user has written."] if run.has_pending else []
-    waits = [call for call in calls if call.is_wait_tool and call.state == ToolCall.State.RUNNING]
-    if news or not going or any(map(is_due, waits)):
-        cause = " ".join(news) or ("The time is up." if going else "Nothing is running.")
-        outcome = Outcome("success", f"{cause} Still running: {going}." if going else cause)
-        results.save([results.end(wait, outcome) for wait in waits])
+    wait_calls = [call for call in calls if call.is_wait_tool and call.state == ToolCall.State.RUNNING]
+    said = []
+    if ended:
+        said.append(f"Ended: {ended}.")
+    if run.has_pending:
+        said.append("The user has written.")
+    if not said:
+        if going and not any(map(is_due, wait_calls)):
+            return
+        said.append("The time is up." if going else "Nothing is running.")
+    if going:
+        said.append(f"Still running: {going}.")
+    results.save([results.end(call, Outcome("success", " ".join(said))) for call in wait_calls])
 
 
 def keep_open(run: Run, calls: list[ToolCall]) -> None:

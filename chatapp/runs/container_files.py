@@ -75,6 +75,8 @@ def _as_claude_gets_it(source: Json) -> Json:
     """A photo's original says where it was taken, so it stays here. Other files go as uploaded."""
     if not source["media_type"].startswith("image/"):
         return source
-    name, kind = source["name"] or "image", source["media_type"]
-    name = name if type_named_by(name) == kind else f"{name}{suffix_for(kind)}"
+    name = source["name"] or "image"
+    kind = source["media_type"]
+    if type_named_by(name) != kind:
+        name = f"{name}{suffix_for(kind)}"
     return {"hash": source["hash"], "name": name, "media_type": kind}

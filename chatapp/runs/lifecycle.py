@@ -50,7 +50,8 @@ def join_pending(run: Run) -> None:
     run.has_pending = len(waiting) > 1
     if waiting:
         stamp(run.head_id)  # It now ends a turn.
-        run.head, run.steps = _add_to_branch(run.conversation, waiting[0]), 0
+        run.head = _add_to_branch(run.conversation, waiting[0])
+        run.steps = 0
         _take_up(run, Options(**waiting[0].options))
 
 

@@ -36,7 +36,8 @@ async def call_model(lease: Lease, api: ModelApi, tools: ToolPool, request: Requ
         while not preparing.done():
             if await tools.wait([preparing]) and (await tools.write(model_calls.go_on)).leaves:
                 return await tools.write(steps.advance)
-    plan, claim = preparing.result(), lease.claim
+    plan = preparing.result()
+    claim = lease.claim
     lease.history = plan.branch
     call = await lease.with_retries(lanes.write, partial(model_calls.begin, claim, request, plan))
     if plan.leaves_more_out:

@@ -41,7 +41,9 @@ def claim(conversation_id: UUID) -> Claim | None:
     """Become the owner of the conversation's run, if it needs one."""
     with suppress(Run.DoesNotExist), changing_run(conversation_id, _UNOWNED) as run:
         has_crashed = run.lease_until is not None  # An owner that leaves in good order clears it.
-        run.epoch, run.writes, run.lease_until = run.epoch + 1, 0, _deadline()
+        run.epoch += 1
+        run.writes = 0
+        run.lease_until = _deadline()
         lifecycle.set_to_work(run)
         recovery.recover(run, has_crashed)
         is_new = run.epoch == 1 and not (run.open_calls or run.open_message(Message.Kind.RESULTS))

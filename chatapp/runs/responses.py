@@ -77,7 +77,8 @@ def end_early_calls(calls: list[ToolCall], are_used: bool) -> None:
         ToolCall.objects.filter(pk__in=[call.pk for call in calls]).update(ahead_until=timezone.now())
     elif calls:
         for call in calls:
-            call.images, call.outputs = [], []
+            call.images = []
+            call.outputs = []
         results.save([results.end(call, call_errors.NOT_USED, call.ended_at) for call in calls])
 
 
@@ -107,18 +108,23 @@ def call_for(run: Run, message: Message, index: int) -> ToolCall:
     """An unsaved execution of one of the message's blocks."""
     block = message.blocks[index]
     call = ToolCall(conversation=run.conversation, run=run, message=message, index=index)
-    call.tool_use_id, call.name, call.input = block["id"], block["name"], to_json(block["input"])
-    call.by_server, call.head = block["type"] in SERVER_CALLS, ""
+    call.tool_use_id = block["id"]
+    call.name = block["name"]
+    call.input = to_json(block["input"])
+    call.by_server = block["type"] in SERVER_CALLS
+    call.head = ""
     return call
 
 
 def _add_call(run: Run, message: Message, index: int, bad: BadInput | None, stop_reason: str) -> ToolCall:
     call = call_for(run, message, index)
-    call.input = bad.text if bad else call.input
+    if bad:
+        call.input = bad.text
     if index in message.withheld and (bad or not call.by_server):
         results.record(call, call_errors.RESPONSE_CUT)
     elif call.by_server:  # Once its block is whole it runs, whatever becomes of the response.
-        call.state, run.has_server_calls = ToolCall.State.RUNNING, True
+        call.state = ToolCall.State.RUNNING
+        run.has_server_calls = True
         call.save()
     elif stop_reason != "tool_use":
         results.record(call, failed(f"This call was not run, because the response ended with {stop_reason}."))
@@ -136,9 +142,11 @@ def _record_server_result(run: Run, block: Json, made: "Kept | None") -> None:
     call = run.tool_calls.filter(by_server=True, tool_use_id=block["tool_use_id"]).last()
     if call is None:
         return
-    outcome, problem = server_outcome(block), ""
+    outcome = server_outcome(block)
+    problem = ""
     if made:
-        call.outputs, problem = list(made.outputs), made.outcome.text
+        call.outputs = list(made.outputs)
+        problem = made.outcome.text
     elif container.files_made(block):
         problem = "The response was cut short before its files were fetched."
     results.record(call, failed(f"{problem}\n{outcome.text}") if problem else outcome, call.ended_at)

@@ -56,7 +56,8 @@ def end(call: ToolCall, outcome: Outcome, ended_at: datetime | None = None) -> T
 
 
 def set_outcome(call: ToolCall, outcome: Outcome) -> None:
-    call.state, call.progress = outcome.state, ""
+    call.state = outcome.state
+    call.progress = ""
     call.head = call.result = _within_storage_limit(outcome.text)
     call.result_size = len(call.result)
     call.traceback = _within_storage_limit(outcome.traceback)
@@ -102,7 +103,8 @@ def _drop_images_that_dont_fit(branch: Branch, calls: list[ToolCall]) -> None:
 
 def blocks_for(calls: list[ToolCall]) -> list[Json]:
     """The results as Claude gets them. It notes `sent_size` on any call whose result is cut."""
-    limits, sizes = settings.LIMITS, [call.result_size for call in calls]
+    limits = settings.LIMITS
+    sizes = [call.result_size for call in calls]
     shares = _shares(sizes, limits.max_result_chars, limits.max_total_result_chars)
     return [_block(call, _excerpt(call, share)) for call, share in zip(calls, shares, strict=True)]
 
@@ -124,7 +126,8 @@ def _block(call: ToolCall, text: str) -> Json:
 def _edit_note(call: ToolCall) -> str:
     if len(call.input) <= 10_000:
         return f"[A person edited this call's input to: {call.input}]"
-    before, now = call.message.blocks[call.index]["input"], parse_input(call.input)
+    before = call.message.blocks[call.index]["input"]
+    now = parse_input(call.input)
     changed = [name for name in before | now if before.get(name) != now.get(name)]
     fields = (
         f"{to_json(name)}: {shorten(to_json(now.get(name)), 10_000 // len(changed) + 100)}"
@@ -151,7 +154,8 @@ def _excerpt(call: ToolCall, share: int) -> str:
 
 
 def _within_storage_limit(text: str) -> str:
-    limit, data = settings.LIMITS.max_stored_result_bytes, text.encode()
+    limit = settings.LIMITS.max_stored_result_bytes
+    data = text.encode()
     if len(data) <= limit:
         return text
     marker = (

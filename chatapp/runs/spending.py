@@ -31,14 +31,19 @@ class Meter:
 
 def meter(user: User | int) -> Meter:
     own = Allowance.objects.filter(user=user).first() or Allowance()
-    dollar_limit = settings.TOOLTRAIL_DAILY_DOLLARS if own.dollars is None else own.dollars
+    if own.dollars is None:
+        dollar_limit = settings.TOOLTRAIL_DAILY_DOLLARS
+    else:
+        dollar_limit = own.dollars
     token_limit = settings.TOOLTRAIL_DAILY_TOKENS if own.tokens is None else own.tokens
     if token_limit is None and dollar_limit is not None:  # Or an unpriced model would be a way round it.
         token_limit = int(dollar_limit * 100_000)
     if token_limit is None:
         return Meter(Decimal(0), None, 0, None)
     today = Spending.objects.filter(user=user, day=timezone.now().date()).first() or Spending()
-    tokens = today.unpriced_tokens + (today.priced_tokens if dollar_limit is None else 0)
+    tokens = today.unpriced_tokens
+    if dollar_limit is None:
+        tokens += today.priced_tokens
     return Meter(Decimal(today.dollars), dollar_limit, tokens, token_limit)
 
 
@@ -86,14 +91,20 @@ def charge_dropped(call: ModelCall, response: Response, tokens_about: Callable[[
 def measure(call: ModelCall, response: Response, tokens_about: Callable[[], int]) -> None:
     """Log what the API reported. Where a cut stream or a server left that out, log an estimate."""
     used = usage.measure(response.usage, call.model, call.started_at, provider().prices)
-    estimated = {} if used.input_tokens else {"input_tokens": tokens_about()}
+    estimated = {}
+    if not used.input_tokens:
+        estimated["input_tokens"] = tokens_about()
     written = sum(block.size for block in response.blocks) // CHARACTERS_PER_TOKEN
-    if not (response.stop_reason and (used.output_tokens or not written)):  # The count comes with it.
+    # The count of output tokens comes with the stop reason, unless the server leaves it out.
+    if not response.stop_reason or (written and not used.output_tokens):
         estimated["output_tokens"] = max(written, used.output_tokens)
     if estimated:
         used = usage.measure({**response.usage, **estimated}, call.model, call.started_at, provider().prices)
-    call.input_tokens, call.cached_tokens = used.input_tokens, used.cached_tokens
-    call.output_tokens, call.cost, call.is_estimated = used.output_tokens, used.cost, bool(estimated)
+    call.input_tokens = used.input_tokens
+    call.cached_tokens = used.cached_tokens
+    call.output_tokens = used.output_tokens
+    call.cost = used.cost
+    call.is_estimated = bool(estimated)
     if usage.is_free(response):
         call.cost = Decimal(0)
 

@@ -38,7 +38,9 @@ class Step:
 def advance(run: Run, news: News) -> Step:
     """Store what became of the calls, start those that can start, and go on."""
     answers = run.open_message(Message.Kind.RESULTS)
-    calls = (results.load(answers.results.all()) if answers else []) + background.load(run)
+    calls = background.load(run)
+    if answers:
+        calls = results.load(answers.results.all()) + calls
     tool_calls.store(run, news, calls)
     return next_step(run, news, calls, tool_calls.start(run, news, calls))
 
@@ -50,7 +52,8 @@ def next_step(run: Run, news: News, calls: list[ToolCall], starts: Sequence[Star
         lifecycle.end(run, Run.State.STOPPED, Reason.STOPPED)
     if answers := run.open_message(Message.Kind.RESULTS):
         if holding := _holding_claude_up(run, calls):
-            return _wait(run, news, step, min(filter(None, map(background.deadline, holding)), default=None))
+            deadlines = filter(None, map(background.deadline, holding))
+            return _wait(run, news, step, until=min(deadlines, default=None))
         _answer(run, answers, calls)
     # A turn that can't go on ends. A result or a message may begin another.
     while run.state in Run.UNFINISHED:
@@ -79,7 +82,10 @@ def _holding_claude_up(run: Run, calls: list[ToolCall]) -> list[ToolCall]:
     background.end_wait_tool_calls(run, calls)
     holding = [call for call in calls if not call.is_finished and not background.is_due(call)]
     states = {call.state for call in holding if not call.is_wait_tool}
-    run.state = Run.State.WAITING if states == {ToolCall.State.WAITING} else Run.State.RUNNING
+    if states == {ToolCall.State.WAITING}:
+        run.state = Run.State.WAITING
+    else:
+        run.state = Run.State.RUNNING
     return holding
 
 
@@ -116,7 +122,8 @@ def _open_response(run: Run, calls: list[ToolCall]) -> Request:
     # After pause_turn, the response must go back with nothing after it.
     if run.head and run.head.role == "user":
         background.deliver(run, calls)
-    leaf, options = run.head, Options.of(run)
+    leaf = run.head
+    options = Options.of(run)
     assert leaf is not None
     if leaf.kind != Message.Kind.USER:
         stamp(leaf.pk)  # Its results now show as sent.

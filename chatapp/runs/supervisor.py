@@ -29,7 +29,8 @@ def spawn(work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
 
 class Supervisor:
     def __init__(self, drive: Callable[[Lease], Awaitable[None]], may_begin: asyncio.Event) -> None:
-        self._drive, self._may_begin = drive, may_begin
+        self._drive = drive
+        self._may_begin = may_begin
         self._tasks: dict[UUID, asyncio.Task[None]] = {}
         self._woken: dict[UUID, asyncio.Event] = {}
         self._leases: dict[UUID, Lease] = {}
@@ -74,7 +75,8 @@ class Supervisor:
     async def abandon(self) -> None:
         """Stop working, and store nothing more."""
         self._draining = True
-        for task in (tasks := list(self._tasks.values())):
+        tasks = list(self._tasks.values())
+        for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 

@@ -34,7 +34,8 @@ logger = logging.getLogger(__name__)
 
 P = ParamSpec("P")
 
-PROGRESS_SECONDS, BACKGROUND_PROGRESS_SECONDS = 0.25, 1
+PROGRESS_SECONDS = 0.25
+BACKGROUND_PROGRESS_SECONDS = 1
 LONGEST_WAIT = timedelta(seconds=30)  # In case the event of what a person did was lost between nodes.
 # Once a call has ended, the others get this long for each call, so that one transaction stores them all.
 GATHER_SECONDS = 0.004
@@ -42,7 +43,9 @@ GATHER_SECONDS = 0.004
 
 class ToolPool:
     def __init__(self, lease: Lease, executor: Executor, servers: Servers) -> None:
-        self._lease, self._executor, self._servers = lease, executor, servers
+        self._lease = lease
+        self._executor = executor
+        self._servers = servers
         self._running: dict[int, _Execution] = {}
         self._cancelled: list[asyncio.Task[Report]] = []
 
@@ -75,9 +78,9 @@ class ToolPool:
         until = min(filter(None, [until, timezone.now() + LONGEST_WAIT]))
         while True:
             seconds = (until - timezone.now()).total_seconds()
-            if await self._lease.wait(
-                [*tasks, *others], min(seconds, PROGRESS_SECONDS) if tasks else seconds
-            ):
+            if tasks:
+                seconds = min(seconds, PROGRESS_SECONDS)
+            if await self._lease.wait([*tasks, *others], seconds):
                 return True
             if any(task.done() for task in tasks):
                 await asyncio.wait(tasks, timeout=GATHER_SECONDS * len(tasks))
@@ -102,9 +105,11 @@ class _Execution:
     def __init__(self, start: Start, lease: Lease, executor: Executor) -> None:
         self.start = start
         self._reported = Report(start.call_id, timezone.now())
-        self._progress, self._quiet_until = "", 0.0
+        self._progress = ""
+        self._quiet_until = 0.0
         self._questions: list[tuple[Need, asyncio.Future[Json]]] = []  # The user sees one at a time.
-        self._lease, self._executor = lease, executor
+        self._lease = lease
+        self._executor = executor
         files = BranchFiles(lease.claim.conversation_id, start.message_id)
         context = ToolContext(
             lease.claim.user, ZoneInfo(start.time_zone), start.tool_use_id, self._note, files
@@ -147,7 +152,8 @@ class _Execution:
     def take_news(self) -> Report:
         if not self.task.done():
             self._reported = replace(self._reported, progress=self._progress, question=self.question)
-            self._quiet_until = time.monotonic() + BACKGROUND_PROGRESS_SECONDS * self.start.tool.background
+            if self.start.tool.background:
+                self._quiet_until = time.monotonic() + BACKGROUND_PROGRESS_SECONDS
             return self._reported
         if error := self.task.exception():
             logger.error(
@@ -167,7 +173,8 @@ class _Execution:
         return await self._report(outcome)
 
     async def _report(self, outcome: Outcome) -> Report:
-        claim, start = self._lease.claim, self.start
+        claim = self._lease.claim
+        start = self.start
         report = replace(self._reported, outcome=outcome, ended_at=timezone.now())
         if outcome.images or outcome.outputs:
             kept = await asyncio.to_thread(outputs.keep, claim.conversation_id, outcome)
@@ -178,7 +185,8 @@ class _Execution:
         return report
 
     async def _ask(self, question: Need) -> Json:
-        self._questions.append((question, response := asyncio.get_running_loop().create_future()))
+        response = asyncio.get_running_loop().create_future()
+        self._questions.append((question, response))
         return dict(await response)
 
     def _note(self, progress: str) -> None:

@@ -34,7 +34,9 @@ class Options:
         return provider_of(self.model)
 
     def load_assistant(self) -> Assistant:
-        return Assistant.objects.get(pk=self.assistant) if self.assistant else Assistant()
+        if self.assistant:
+            return Assistant.objects.get(pk=self.assistant)
+        return Assistant()
 
 
 def provider() -> Provider:
@@ -63,7 +65,9 @@ def default_model(assistant: Assistant) -> str:
 def model_kept(last: Options | None, assistant: Assistant) -> str:
     """The model that the user chose for a conversation's last run, if it still applies. Otherwise blank."""
     if last and last.chosen_model and last.assistant == assistant.pk:
-        return last.chosen_model if last.chosen_model in models_for(assistant) else ""
+        if last.chosen_model not in models_for(assistant):
+            return ""
+        return last.chosen_model
     return ""
 
 

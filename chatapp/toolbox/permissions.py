@@ -42,7 +42,8 @@ class Toolbox:
     def prompt(self, without: tuple[str, ...] = (), is_async: bool = False) -> Prompt:
         definitions = {name: as_offered(tool.definition) for name, tool in self.tools.items()}
         definitions |= {name: each for name, each in self.server_tools.items() if name not in without}
-        definitions |= {async_calls.WAIT: async_calls.WAIT_TOOL} if is_async else {}
+        if is_async:
+            definitions[async_calls.WAIT] = async_calls.WAIT_TOOL
         return Prompt.of(self.system, [definitions[name] for name in sorted(definitions)])
 
 

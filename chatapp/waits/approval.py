@@ -56,7 +56,10 @@ class Field:
     @property
     def shown(self) -> str:
         """With real line breaks, also in the strings within a list or an object."""
-        text = self.text if self.is_string else re.sub(r"\\.", lambda m: m[0].replace("\\n", "\n"), self.text)
+        if self.is_string:
+            text = self.text
+        else:
+            text = re.sub(r"\\.", lambda m: m[0].replace("\\n", "\n"), self.text)
         return _spelled_out(text) or '""'
 
     @property

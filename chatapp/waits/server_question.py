@@ -152,8 +152,12 @@ class Control:
 
 
 def _control(field: forms.FormField) -> Control:
-    options = [(True, _("Yes")), (False, _("No"))] if field.type == "boolean" else field.options
-    default, text_format = field.schema.get("default"), field.schema.get("format")
+    if field.type == "boolean":
+        options = [(True, _("Yes")), (False, _("No"))]
+    else:
+        options = field.options
+    default = field.schema.get("default")
+    text_format = field.schema.get("format")
     text_type = text_format if text_format in ("email", "date") else "text"
     return Control(
         field.name,

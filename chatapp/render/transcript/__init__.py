@@ -35,7 +35,10 @@ class Transcript:
 def render(conversation: Conversation, viewer: Viewer, since: int = 0) -> Transcript:
     branch = conversation.branch()
     is_whole = since <= 0 or since < conversation.branched_at_revision
-    found = branch.latest_to_show(WINDOW) if is_whole else branch.changed_to_show(since)
+    if is_whole:
+        found = branch.latest_to_show(WINDOW)
+    else:
+        found = branch.changed_to_show(since)
     on_branch = [message for message in found if message.state in Message.IN_TREE]
     runs = entries.runs_at(on_branch)
     run = runs[0] if runs else None

@@ -69,7 +69,8 @@ def chip(conversation_id: UUID, block: Json) -> Json:
     `readings` are the other encodings that its user can pick, each with the same words as it reads them.
     """
     source = block["source"]
-    sample, readings = "", []
+    sample = ""
+    readings = []
     if source.get("sample"):
         sample = _sample(source, source.get("encoding"))
         for encoding in charsets.CHOICES:

@@ -1,6 +1,7 @@
 """The response in flight as a list of parts. Each render costs only as much as what is new."""
 
 from collections import defaultdict
+from typing import assert_never
 
 from chatapp.claude.stream import Response, StreamedBlock
 from chatapp.models import ToolCall
@@ -52,21 +53,25 @@ class Draft:
                 new = clean("".join(block.parts[self._read[index] :]))
                 self._read[index] = len(block.parts)
                 self._parts.pop(first, None)
-                if segment.kind == "text":
-                    self._texts[first].add(new)
-                elif segment.kind == "calls":
-                    self._heads[index] = (self._heads[index] + new)[: trace.CLIP]
-                    row = trace.streaming_row(
-                        self.message_id, index, block.fields, self._heads[index], block.size
-                    )
-                    self._html[index] = trace.render_row(row, self.viewer)
-                elif segment.kind == "thinking":
-                    self._heads[index] += new
-                    self._html[index] = messages.thinking(
-                        self.message_id, index, block.fields, self._heads[index]
-                    )
-                else:
-                    self._html[index] = messages.unknown(self.message_id, index, block.fields)
+                self._add(segment, index, block, new)
+
+    def _add(self, segment: messages.Segment, index: int, block: StreamedBlock, new: str) -> None:
+        match segment.kind:
+            case "text":
+                self._texts[segment.indexes[0]].add(new)
+            case "calls":
+                head = self._heads[index] = (self._heads[index] + new)[: trace.CLIP]
+                row = trace.streaming_row(self.message_id, index, block.fields, head, block.size)
+                self._html[index] = trace.render_row(row, self.viewer)
+            case "thinking":
+                self._heads[index] += new
+                self._html[index] = messages.thinking(
+                    self.message_id, index, block.fields, self._heads[index]
+                )
+            case "unknown":
+                self._html[index] = messages.unknown(self.message_id, index, block.fields)
+            case _:
+                assert_never(segment.kind)
 
     def _visible(self, block: StreamedBlock) -> StreamedBlock:
         if self.viewer.sees_details or block.type == "text":

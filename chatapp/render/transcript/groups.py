@@ -24,7 +24,8 @@ def render(
 
     `answered_by` is the response to their results. For the calls in `deferred`, it had only a running result.
     """
-    ran, ours = timing.intervals(calls), [call for call in calls if not call.by_server]
+    ran = timing.intervals(calls)
+    ours = [call for call in calls if not call.by_server]
     answered = ours if answered_by else []
     context: dict[str, object] = {
         "id": id,
@@ -43,7 +44,8 @@ def render(
         context["wall_time"] = trace.duration(timing.length(timing.merged(ran)))
         context["tool_time"] = trace.duration(timing.length(ran))
     axis = timing.axis_of(calls, len(rendered_rows))
-    if axis and ((until := timing.ahead_until(calls)) or is_writing):
+    until = timing.ahead_until(calls)
+    if axis and (until or is_writing):
         context["bar"] = axis.bar(axis.origin, until or axis.origin)
         context["overlap"] = trace.duration(until - axis.origin) if until else ""
     return render_to_string("trace/group.html", context).strip()

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Literal, assert_never
 
 from django.template.loader import render_to_string
 
@@ -28,26 +29,36 @@ from chatapp.render.usage import Total
 from chatapp.render.viewer import Viewer
 from tools.text import shorten
 
+SegmentKind = Literal["text", "thinking", "calls", "unknown"]
+
 
 @dataclass
 class Segment:
     """Neighbouring blocks that are shown as one: a text, a group of calls."""
 
-    kind: str
+    kind: SegmentKind
     indexes: list[int]
 
 
 def segments(blocks: Sequence[Json], is_blank: Callable[[int], bool]) -> list[Segment]:
     found: list[Segment] = []
     for index, block in enumerate(blocks):
-        kind = (
-            "calls" if block["type"] in CALLS else "thinking" if block["type"] in THINKING else block["type"]
-        )
+        kind = _kind_of(block)
         if found and found[-1].kind == kind and kind in ("text", "calls"):
             found[-1].indexes.append(index)
         elif "tool_use_id" not in block and not (kind == "text" and is_blank(index)):
             found.append(Segment(kind, [index]))
     return found
+
+
+def _kind_of(block: Json) -> SegmentKind:
+    if block["type"] == "text":
+        return "text"
+    if block["type"] in THINKING:
+        return "thinking"
+    if block["type"] in CALLS:
+        return "calls"
+    return "unknown"
 
 
 def part(template: str, **context: object) -> str:
@@ -77,7 +88,8 @@ def render(entry: Entry, viewer: Viewer) -> list[str]:
         address = viewer.url("answer", turn.last_id, within=message.conversation_id)
         context = {"turn": turn, "message": message, "calls": calls, "total": total, "address": address}
         parts.append(part("turn", viewer=viewer, **context))
-        parts += [part("rating", rating=turn.rating)] if viewer.in_admin and turn.rating else []
+        if viewer.in_admin and turn.rating:
+            parts.append(part("rating", rating=turn.rating))
     return parts
 
 
@@ -87,13 +99,18 @@ def lead(entry: Entry, viewer: Viewer) -> list[str]:
         has_others = entry.versions and len(entry.versions.ids) > 2  # Besides the request for it.
         note = part("summary", versions=entry.versions, viewer=viewer)
         return [note, *_versions(entry.versions if has_others else None, viewer)]
-    is_scripted = entry.opens_answer and entry.message.is_scripted
-    change = [part("new_assistant", message=entry.message)] if entry.message.new_assistant else []
-    return _versions(entry.versions, viewer) + change + ([part("scripted")] if is_scripted else [])
+    parts = _versions(entry.versions, viewer)
+    if entry.message.new_assistant:
+        parts.append(part("new_assistant", message=entry.message))
+    if entry.opens_answer and entry.message.is_scripted:
+        parts.append(part("scripted"))
+    return parts
 
 
 def _versions(versions: Versions | None, viewer: Viewer) -> list[str]:
-    return [part("versions", versions=versions, viewer=viewer)] if versions else []
+    if not versions:
+        return []
+    return [part("versions", versions=versions, viewer=viewer)]
 
 
 def _users(entry: Entry, viewer: Viewer) -> list[str]:
@@ -118,7 +135,8 @@ def unknown(message_id: int, index: int, block: Json) -> str:
 
 
 def _segment(entry: Entry, segment: Segment, viewer: Viewer) -> list[str]:
-    message, first = entry.message, segment.indexes[0]
+    message = entry.message
+    first = segment.indexes[0]
     blocks = [message.blocks[index] for index in segment.indexes]
     match segment.kind:
         case "text":
@@ -129,7 +147,10 @@ def _segment(entry: Entry, segment: Segment, viewer: Viewer) -> list[str]:
         case "calls":
             handed_over = outputs.render(entry.handing_over(segment.indexes), viewer)
             return _folded([_group(entry, segment.indexes, viewer)], entry) + handed_over
-    return [unknown(message.pk, first, blocks[0])]
+        case "unknown":
+            return [unknown(message.pk, first, blocks[0])]
+        case _:
+            assert_never(segment.kind)
 
 
 def _diagram_addresses(message: Message, viewer: Viewer) -> diagrams.AddressOf | None:
@@ -171,12 +192,14 @@ def _folded(parts: list[str], entry: Entry) -> list[str]:
 
 def _group(entry: Entry, indexes: list[int], viewer: Viewer) -> str:
     message = entry.message
-    rows = [
-        trace.stored_row(message.blocks[index], call, viewer, _is_in_history(message, index), entry.late_in)
-        if (call := entry.calls.get(index))
-        else trace.streaming_row(message.pk, index, message.blocks[index], "", 0)
-        for index in indexes
-    ]
+    rows = []
+    for index in indexes:
+        block = message.blocks[index]
+        if index in entry.calls:
+            is_in_history = _is_in_history(message, index)
+            rows.append(trace.stored_row(block, entry.calls[index], viewer, is_in_history, entry.late_in))
+        else:
+            rows.append(trace.streaming_row(message.pk, index, block, "", 0))
     calls = [row.call for row in rows if row.call]
     axis = timing.axis_of(calls, len(rows))
     return groups.render(
@@ -196,9 +219,9 @@ def _is_in_history(message: Message, index: int) -> bool:
 
 def _sources(blocks: Sequence[Json]) -> list[str]:
     citations = [citation for block in blocks for citation in block.get("citations") or []]
-    sources = {
-        url: {"url": url, "title": citation.get("title") or host, "host": host}
-        for citation in citations
-        if (host := markdown.host_of(url := str(citation.get("url"))))
-    }
+    sources = {}
+    for citation in citations:
+        url = str(citation.get("url"))
+        if host := markdown.host_of(url):
+            sources[url] = {"url": url, "title": citation.get("title") or host, "host": host}
     return [part("sources", sources=sources.values())] if sources else []

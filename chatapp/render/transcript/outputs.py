@@ -56,7 +56,8 @@ def _cards(call: ToolCall, viewer: Viewer) -> list[str]:
     marks["anchor"] = links.row_id(call.message_id, call.index)
     cards = []
     for block in filter(attachments.is_attachment, call.images):
-        source, (image,) = block["source"], attachments.describe(call.conversation_id, viewer, [block])
+        source = block["source"]
+        (image,) = attachments.describe(call.conversation_id, viewer, [block])
         if image.is_image and not any(source == output.get("picture") for output in call.outputs):
             cards.append(_html("image", _picture(source, image.url) | marks))
     for number, output in enumerate(call.outputs):
@@ -66,7 +67,10 @@ def _cards(call: ToolCall, viewer: Viewer) -> list[str]:
 
 
 def _table(table: Json, paging: Paging, rows: Sequence[Sequence[str]]) -> Json:
-    directions = {paging.order[0]: "descending" if paging.order[1] else "ascending"} if paging.order else {}
+    directions = {}
+    if paging.order:
+        index, descends = paging.order
+        directions[index] = "descending" if descends else "ascending"
     columns = [
         {**column, "direction": directions.get(index), "query": paging.sorted_by(index).query}
         for index, column in enumerate(table["columns"])
@@ -87,14 +91,18 @@ def _table(table: Json, paging: Paging, rows: Sequence[Sequence[str]]) -> Json:
 
 
 def _look(text: str, is_number: bool) -> str:
-    return "long" if len(text) > 40 else "number" if is_number else ""
+    if len(text) > 40:
+        return "long"
+    return "number" if is_number else ""
 
 
 def _picture(source: Json, url: str) -> Json:
     """Its size is given, so that the page doesn't jump when it loads. An older or imported image has none."""
-    width, height = source.get("width"), source.get("height")
+    width = source.get("width")
+    height = source.get("height")
     if width and height and height > TALLEST_PICTURE:
-        width, height = max(1, width * TALLEST_PICTURE // height), TALLEST_PICTURE
+        width = max(1, width * TALLEST_PICTURE // height)
+        height = TALLEST_PICTURE
     return {
         "picture": source,
         "url": url,

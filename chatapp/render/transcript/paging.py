@@ -28,7 +28,9 @@ class Paging:
         paging = replace(cls.first(table), is_long="long" in query)
         if "sort" in query:
             paging = replace(paging, order=(_index(query, "sort", paging.width), "descending" in query))
-        return paging.at(_index(query, "start", paging.count)) if "start" in query else paging
+        if "start" in query:
+            return paging.at(_index(query, "start", paging.count))
+        return paging
 
     @property
     def size(self) -> int:
@@ -40,9 +42,16 @@ class Paging:
 
     @property
     def query(self) -> str:
-        column, descends = self.order or (None, False)
-        flags = {"start": self.start, "long": int(self.is_long), "descending": int(descends)}
-        return urlencode(({} if column is None else {"sort": column}) | {k: v for k, v in flags.items() if v})
+        query = {}
+        if self.order:
+            query["sort"] = self.order[0]
+        if self.start:
+            query["start"] = self.start
+        if self.is_long:
+            query["long"] = 1
+        if self.order and self.order[1]:
+            query["descending"] = 1
+        return urlencode(query)
 
     def at(self, row: int) -> Self:
         """The page that holds this row, or the nearest one."""
@@ -53,10 +62,11 @@ class Paging:
 
     def sorted_by(self, column: int) -> Self:
         """Each press of a heading goes one step: ascending, descending, and the tool's own order again."""
-        steps: list[table_rows.Order | None] = [(column, False), (column, True), None]
-        return replace(
-            self, start=0, order=steps[steps.index(self.order) + 1 if self.order in steps[:2] else 0]
-        )
+        if self.order == (column, False):
+            return replace(self, start=0, order=(column, True))
+        if self.order == (column, True):
+            return replace(self, start=0, order=None)
+        return replace(self, start=0, order=(column, False))
 
 
 def _index(query: Mapping[str, Any], name: str, count: int) -> int:

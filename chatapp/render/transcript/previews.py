@@ -23,7 +23,8 @@ def line(text: str) -> str:
     """`{"city":"Huế","days":3}` gives `city: Huế, days: 3`. It reads only the start, so JSON may be cut."""
     text = text.lstrip()[: 4 * LENGTH].rstrip()
     if _OPENS_JSON.match(text):
-        text = text[1:].removesuffix("}") if text[0] == "{" and "}\n{" not in text else text
+        if text[0] == "{" and "}\n{" not in text:
+            text = text[1:].removesuffix("}")
         text = _PIECE.sub(lambda m: f"{m[2]} " if m[2] else _ESCAPE.sub(_unescaped, m[1]) or '""', text)
     return shorten(" ".join(text.split()), LENGTH)
 
@@ -41,13 +42,17 @@ def of_result(call: ToolCall) -> str:
 
 
 def of_blocks(content: str | list[Json]) -> str:
-    return line(content) if isinstance(content, str) else line(" · ".join(map(_of_block, content[:20])))
+    if isinstance(content, str):
+        return line(content)
+    return line(" · ".join(map(_of_block, content[:20])))
 
 
 def last_line(text: str) -> str:
     """Of a long line its end, because that is where a narration says what comes next."""
     last = text[-4 * LENGTH :].strip().rpartition("\n")[2]
-    return last if len(last) <= 2 * LENGTH else "…" + last[-2 * LENGTH :].split(" ", 1)[-1]
+    if len(last) <= 2 * LENGTH:
+        return last
+    return "…" + last[-2 * LENGTH :].split(" ", 1)[-1]
 
 
 def _unescaped(escape: re.Match[str]) -> str:

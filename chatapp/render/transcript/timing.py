@@ -52,7 +52,9 @@ def ahead_until(calls: Sequence[ToolCall]) -> float:
 def interval(call: ToolCall) -> Interval | None:
     """When it ran. A running call has no length yet: the browser's clock draws that."""
     start = call.started_at
-    return (start.timestamp(), start.timestamp() + (call.seconds or 0)) if start else None
+    if not start:
+        return None
+    return (start.timestamp(), start.timestamp() + (call.seconds or 0))
 
 
 def intervals(calls: Sequence[ToolCall]) -> list[Interval]:

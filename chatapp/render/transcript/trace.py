@@ -72,7 +72,9 @@ class Row:
 
     @property
     def label(self) -> str:
-        return str(ToolCall.State(self.call.state).label) if self.call else _("writing")
+        if self.call:
+            return str(ToolCall.State(self.call.state).label)
+        return _("writing")
 
     @property
     def error_line(self) -> str:
@@ -90,7 +92,9 @@ class Row:
 
     @property
     def duration(self) -> str:
-        return duration(self.call.seconds) if self.call and self.call.seconds is not None else ""
+        if self.call and self.call.seconds is not None:
+            return duration(self.call.seconds)
+        return ""
 
     @property
     def is_answered_by_a_person(self) -> bool:

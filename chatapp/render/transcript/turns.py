@@ -38,7 +38,9 @@ class Turn:
         """From the columns that `Branch.to_show` adds."""
         last = vars(self.messages[-1])
         is_good = last["rated_good"]
-        return None if is_good is None else Rating(is_good=bool(is_good), comment=last["rating_comment"])
+        if is_good is None:
+            return None
+        return Rating(is_good=bool(is_good), comment=last["rating_comment"])
 
     @property
     def is_answer(self) -> bool:
@@ -118,7 +120,8 @@ def model_calls_of(message_ids: Iterable[object]) -> QuerySet[ModelCall]:
 
 
 def add_model_calls(turns: list[Turn]) -> None:
-    if not (turn_of := {message.pk: turn for turn in turns for message in turn.messages}):
+    turn_of = {message.pk: turn for turn in turns for message in turn.messages}
+    if not turn_of:
         return
     calls = model_calls_of(list(turn_of)).filter(leaf__in=list(turn_of)).only(*_SHOWN, *SUMMED)
     for call in calls.select_related("run").order_by("pk"):

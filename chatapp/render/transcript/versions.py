@@ -21,7 +21,9 @@ class Versions:
 
     @property
     def after(self) -> int | None:
-        return self.ids[self.index + 1] if self.index + 1 < len(self.ids) else None
+        if self.index + 1 < len(self.ids):
+            return self.ids[self.index + 1]
+        return None
 
 
 def versions_of(conversation: Conversation, messages: list[Message]) -> dict[int, Versions]:
@@ -32,8 +34,9 @@ def versions_of(conversation: Conversation, messages: list[Message]) -> dict[int
         Message.objects.filter(near, state__in=Message.IN_TREE).order_by("pk").values_list("pk", "parent")
     ):
         siblings[parent].append(pk)
-    return {
-        message.pk: Versions(ids, ids.index(message.pk))
-        for message in messages
-        if len(ids := siblings[message.parent_id]) > 1 and message.pk in ids
-    }
+    found = {}
+    for message in messages:
+        ids = siblings[message.parent_id]
+        if len(ids) > 1 and message.pk in ids:
+            found[message.pk] = Versions(ids, ids.index(message.pk))
+    return found
