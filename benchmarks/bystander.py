@@ -14,13 +14,14 @@ from typing import Any
 
 import aiohttp
 
-from benchmarks.heavy import CALL_STATE, Case, Progress, started_file
-from benchmarks.servers import HERE, Tooltrail
+from benchmarks.heavy_jobs import CALL_STATE, Case, Progress, started_file
+from benchmarks.model import Model
+from benchmarks.servers import Tooltrail
 from tests.support.services import PostgreSQL, find
 
-TARGET_RATIO = 2
 PACE_SECONDS = 0.4
-TURNS_ALONE, ENOUGH_TURNS, FEWEST_TURNS = 7, 15, 5
+TURNS_ALONE = 7
+ENOUGH_TURNS = 15
 START_SECONDS = 15  # For a job to get under way.
 GRACE_SECONDS = 3  # For the last turns to end.
 TOOLS = ["instant", "instant", "instant_async"]
@@ -31,7 +32,6 @@ class Result:
     alone: float  # The median, in seconds.
     beside: list[float]  # Each turn that began while the job was under way. Infinite if it didn't end well.
     note: str
-    job_failed: bool
 
     @property
     def median_ratio(self) -> float:
@@ -41,50 +41,42 @@ class Result:
     def worst_ratio(self) -> float:
         return max(self.beside, default=math.inf) / self.alone
 
-    @property
-    def verdict(self) -> str:
-        if self.job_failed or len(self.beside) < FEWEST_TURNS:
-            return "**Not measured**"
-        return "Met" if self.median_ratio <= TARGET_RATIO and self.worst_ratio < math.inf else "**Missed**"
-
 
 def can_run(case: Case) -> bool:
     return not case.needs_postgresql or bool(find("initdb"))
 
 
-async def measure(case: Case, model_url: str) -> Result:
+async def measure(case: Case, model: Model) -> Result:
     """Each case has a new server, so that what one leaves running can't slow the next."""
     async with AsyncExitStack() as stack:
-        server = Tooltrail(model_url)
-        server.environment |= {
-            "TOOLTRAIL_TOOLS": str(HERE / "bystander_tools.py"),
-            "BENCHMARK_STARTED_FILE": str(started_file(server)),
-        }
+        server = Tooltrail(model, tools="bystander_tools.py")
+        server.environment["BENCHMARK_STARTED_FILE"] = str(started_file(server))
         if case.needs_postgresql:
             database = PostgreSQL()
             stack.callback(database.close)
             server.environment["DATABASE_URL"] = database.new_database()
         await stack.enter_async_context(server)
         bystander = await stack.enter_async_context(server.another_user())
-        alone = await time_alone(bystander)
-        return await time_beside(case, server, bystander, alone)
+        alone = await _time_alone(bystander)
+        return await _time_beside(case, server, bystander, alone)
 
 
 async def _turn(user: Tooltrail) -> float:
     """Seconds to open a conversation, ask, have three calls run, and get the answer."""
-    start, states, is_answered = time.perf_counter(), dict[str, str](), False
+    start = time.perf_counter()
     try:
-        async with await user.connect() as client:
-            async for html in user.reply(client, f"calls:{','.join(TOOLS)} 1 0"):
-                states.update(CALL_STATE.findall(html))
-                is_answered = is_answered or "w0" in html
+        async with user.open_tab() as tab:
+            html = await tab.ask(f"calls:{','.join(TOOLS)} 1 0")
             seconds = time.perf_counter() - start
     except (AssertionError, aiohttp.ClientError):  # The server refused the message, or the socket.
         return math.inf
-    return seconds if is_answered and list(states.values()) == ["success"] * len(TOOLS) else math.inf
+    last_states = dict(CALL_STATE.findall(html))
+    if "w0" not in html or list(last_states.values()) != ["success"] * len(TOOLS):
+        return math.inf
+    return seconds
 
 
-async def time_alone(user: Tooltrail) -> float:
+async def _time_alone(user: Tooltrail) -> float:
     times = []
     async with asyncio.timeout(20):
         await _turn(user)  # Past first uses.
@@ -95,7 +87,7 @@ async def time_alone(user: Tooltrail) -> float:
     return statistics.median(times)
 
 
-async def time_beside(case: Case, server: Tooltrail, bystander: Tooltrail, alone: float) -> Result:
+async def _time_beside(case: Case, server: Tooltrail, bystander: Tooltrail, alone: float) -> Result:
     """A job that ends before there are enough turns is started again."""
     turns: list[asyncio.Task[float]] = []
     end = math.inf
@@ -110,17 +102,21 @@ async def time_beside(case: Case, server: Tooltrail, bystander: Tooltrail, alone
         while progress.under_way.is_set() and not job.done() and time.perf_counter() < end:
             turns.append(asyncio.create_task(_turn(bystander)))
             await asyncio.sleep(pace)
-        failure = job.exception() if job.done() else None
-        if failure or not job.done() or len(turns) >= ENOUGH_TURNS or time.perf_counter() >= end:
+        if not job.done() or job.exception():
+            break
+        if len(turns) >= ENOUGH_TURNS or time.perf_counter() >= end:
             break
     if turns:
-        await asyncio.wait(turns, timeout=max(GRACE_SECONDS, 2 * TARGET_RATIO * alone))
+        await asyncio.wait(turns, timeout=max(GRACE_SECONDS, 4 * alone))
     times = [turn.result() if turn.done() else math.inf for turn in turns]
-    note = f"failed: {failure!r}" if failure else progress.note
-    if not (failure or progress.under_way.is_set()):
-        note = f"not under way within {START_SECONDS} s. {note}"
+    if job.done() and job.exception():
+        note = f"failed: {job.exception()!r}"
+    elif not progress.under_way.is_set():
+        note = f"not under way within {START_SECONDS} s. {progress.note}"
+    else:
+        note = progress.note
     await _abandon(server, [job, *turns])
-    return Result(alone, times, note, job_failed=failure is not None)
+    return Result(alone, times, note)
 
 
 async def _abandon(server: Tooltrail, tasks: list[asyncio.Future[Any]]) -> None:

@@ -1,4 +1,4 @@
-"""The tools that Tooltrail is given in the bystander benchmark. A heavy one leaves a file when it starts."""
+"""The tools that Tooltrail is given beside a bystander. A heavy one leaves a file when it starts."""
 
 import ctypes
 import os
@@ -10,7 +10,7 @@ from pathlib import Path
 from django.contrib.auth import get_user_model
 from django.db import transaction
 
-from tools import tool
+from tools import Table, tool
 
 
 def _say_started() -> None:
@@ -106,3 +106,12 @@ def many_rows() -> list[dict[str, object]]:
     """Return 200 MB of JSON. It is one row repeated, so that the cost is the server's and not the tool's."""
     _say_started()
     return [{"id": 1234567, "name": "n" * 63, "ok": True}] * 2_000_000
+
+
+@tool
+def orders() -> Table:
+    """Return a table of 250,000 cells."""
+    return Table(
+        {"Order": n, "Customer": f"Customer {n % 977}", "Day": "2026-03-14", "Total": n / 8, "Note": "Paid"}
+        for n in range(50_000)
+    )

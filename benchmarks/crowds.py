@@ -1,4 +1,4 @@
-"""A bystander's turn beside many requests for one thing. Each crowd comes again as soon as it is served."""
+"""Heavy jobs that are many requests for one thing. Each crowd comes again as soon as it is served."""
 
 import asyncio
 import itertools
@@ -12,13 +12,13 @@ from functools import partial
 import aiohttp
 from bs4 import BeautifulSoup
 
-from benchmarks import bystander
-from benchmarks.heavy import Case, Progress
+from benchmarks.heavy_jobs import Case, Progress
 from benchmarks.model import markdown
-from benchmarks.servers import HERE, Tooltrail
+from benchmarks.servers import Tooltrail
 
-TARGET_RATIO = 2
-STRANGERS, DOWNLOADERS, WAITERS = 100, 20, 1_000
+STRANGERS = 100
+DOWNLOADERS = 20
+WAITERS = 1_000
 
 
 def _strangers() -> aiohttp.ClientSession:
@@ -27,7 +27,7 @@ def _strangers() -> aiohttp.ClientSession:
 
 
 async def _crowd(size: int, request: Callable[[], Awaitable[aiohttp.ClientResponse]]) -> str:
-    """Returns how it fared."""
+    """Send `size` requests at once, and say how they fared."""
 
     async def status() -> int:
         async with await request() as response:
@@ -56,8 +56,7 @@ async def share(server: Tooltrail, progress: Progress) -> None:
 
 async def downloads(suffix: str, server: Tooltrail, progress: Progress) -> None:
     """Each crowd asks for another order of the rows, so that its file has to be made."""
-    async with await server.connect() as client:
-        html = "".join([each async for each in server.reply(client, "calls:orders 1 0")])
+    html = await server.ask("calls:orders 1 0")
     address = server.url + re.findall(r"/calls/\d+/outputs/0/download/", html)[0]
     async with _strangers() as http:
         progress.note = "the first is still being served"
@@ -89,10 +88,3 @@ CASES = {
     "xlsx": Case("20 downloads of 250,000 cells as XLSX", partial(downloads, "xlsx"), seconds=12),
     "waiters": Case("1,000 API requests that wait on one run", waiters, seconds=12),
 }
-
-
-async def measure(case: Case, model_url: str) -> bystander.Result:
-    server = Tooltrail(model_url)
-    server.environment["TOOLTRAIL_TOOLS"] = f"{HERE / 'bystander_tools.py'},{HERE / 'crowd_tools.py'}"
-    async with server, server.another_user() as other:
-        return await bystander.time_beside(case, server, other, await bystander.time_alone(other))

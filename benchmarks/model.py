@@ -1,15 +1,28 @@
-"""The local model server. The last user message says what to stream, as in "words 1000 50 key"."""
+"""The local model server. It streams in Anthropic's format, and in OpenAI's for Open WebUI.
+
+A prompt says what to stream, how much, and at how many deltas a second (0 for no pauses). Further words only
+make the prompt unique.
+
+    words 300 50     300 numbered words
+    markdown 8000 0  About 8,000 characters of Markdown
+    typical 40 200   The three `TYPICAL_CALLS`, and then 40 words
+    calls:a,b 2 0    Calls to the tools a, b, a and b, and then one word
+"""
 
 import asyncio
 import json
+import re
 import time
 import uuid
 from collections import defaultdict
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 from aiohttp import web
 
+MODEL_NAME = "claude-sonnet-5-6"
+WORD = re.compile(r"\bw(\d+)\b")
 END = "The end."
 # The calls of a typical turn: each tool's input, and what it must return.
 TYPICAL_CALLS = {
@@ -48,107 +61,168 @@ def markdown(size: int) -> str:
 
 def words(count: int) -> list[str]:
     """Numbered, so that a client can tell which delta it has reached. A paragraph has sixty."""
-    return [f"w{n}" + (".\n\n" if n % 60 == 59 else " ") for n in range(count)]
+    deltas = []
+    for number in range(count):
+        if number % 60 == 59:
+            deltas.append(f"w{number}.\n\n")
+        else:
+            deltas.append(f"w{number} ")
+    return deltas
+
+
+@dataclass
+class Exchange:
+    """One request and its response. The times are those of `time.perf_counter()`."""
+
+    requested_at: float
+    messages: list[dict[str, Any]]
+    deltas_at: list[float] = field(default_factory=list)
+    ended_at: float = 0
+
+
+@dataclass
+class Block:
+    deltas: list[str]
+    tool: str = ""  # Empty in a block of text.
+    id: str = field(default_factory=lambda: f"toolu_{uuid.uuid4().hex[:24]}")
+
+
+@dataclass
+class Event:
+    text: str
+    is_delta: bool = False
 
 
 class Model:
     def __init__(self) -> None:
-        self.sent_at: dict[str, list[float]] = defaultdict(list)  # Of each delta, by the prompt.
-        self.ended_at: dict[str, float] = {}
-        self.results_at: dict[str, float] = {}
-        self.results: dict[str, list[dict[str, Any]]] = {}  # The blocks that answered a prompt's calls.
-        self.history_length: dict[str, int] = {}  # The messages before a prompt, in its request.
+        self.exchanges: dict[str, list[Exchange]] = defaultdict(list)  # By prompt.
 
-    async def start(self) -> str:
+    async def __aenter__(self) -> Self:
         app = web.Application(client_max_size=2**27)
-        app.router.add_post("/v1/messages", self._answer)
-        self.runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
-        await self.runner.setup()
-        await web.TCPSite(self.runner, "127.0.0.1", 0, backlog=1000).start()
-        return f"http://127.0.0.1:{self.runner.addresses[0][1]}"
+        app.router.add_post("/v1/messages", self._messages)
+        app.router.add_post("/v1/chat/completions", self._chat_completions)
+        app.router.add_get("/v1/models", self._models)
+        self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
+        await self._runner.setup()
+        await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=1000).start()
+        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+        return self
 
-    async def _answer(self, request: web.Request) -> web.StreamResponse:
-        arrived_at, messages = time.perf_counter(), (await request.json())["messages"]
-        if prompt := _text_of(messages[-1]):
-            self.history_length[prompt] = len(messages) - 1
+    async def __aexit__(self, *error: object) -> None:
+        await self._runner.cleanup()
+
+    async def _messages(self, request: web.Request) -> web.StreamResponse:
+        return await self._stream(request, _anthropic_events)
+
+    async def _chat_completions(self, request: web.Request) -> web.StreamResponse:
+        return await self._stream(request, _openai_events)
+
+    async def _models(self, request: web.Request) -> web.Response:
+        return web.json_response({"object": "list", "data": [{"id": MODEL_NAME, "object": "model"}]})
+
+    async def _stream(
+        self, request: web.Request, events_of: Callable[[list[Block]], Iterator[Event]]
+    ) -> web.StreamResponse:
+        requested_at = time.perf_counter()
+        messages = (await request.json())["messages"]
+        prompt = next(filter(None, map(_prompt_in, reversed(messages))))
+        exchange = Exchange(requested_at, messages)
+        self.exchanges[prompt].append(exchange)
+
+        kind, size, rate = prompt.split()[:3]
+        if _prompt_in(messages[-1]):
+            blocks = _first_response(kind, int(size))
+        elif kind == "typical":
+            blocks = [Block(words(int(size)))]
         else:
-            asked = _text_of(messages[-3])
-            self.results_at[asked], self.results[asked] = arrived_at, messages[-1]["content"]
-            prompt = _answer_after_calls(asked)
-        kind, size, rate, *_ = prompt.split()
+            blocks = [Block(words(1))]
+
         response = web.StreamResponse(headers={"content-type": "text/event-stream"})
         await response.prepare(request)
-        start, sent_at = time.perf_counter(), self.sent_at[prompt]
-        for event in _events(kind, int(size)):
-            if event["type"] == "content_block_delta":
-                if int(rate) and (early := start + len(sent_at) / int(rate) - time.perf_counter()) > 0:
-                    await asyncio.sleep(early)
-                sent_at.append(time.perf_counter())
-            try:
-                await response.write(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode())
-            except ConnectionResetError:  # The server under test was ended in mid-stream.
-                return response
-        self.ended_at[prompt] = time.perf_counter()
+        try:
+            for event in events_of(blocks):
+                if event.is_delta and int(rate):
+                    due_at = requested_at + len(exchange.deltas_at) / int(rate)
+                    await asyncio.sleep(due_at - time.perf_counter())
+                # Read before the write, which wakes the server under test, and may give it our core.
+                exchange.ended_at = time.perf_counter()
+                if event.is_delta:
+                    exchange.deltas_at.append(exchange.ended_at)
+                await response.write(event.text.encode())
+            await response.write_eof()
+        except ConnectionResetError:
+            pass  # The benchmark ended the server under test in mid-stream.
         return response
 
 
-def _text_of(message: dict[str, Any]) -> str:
-    content = message["content"]
-    return content if isinstance(content, str) else content[0].get("text", "")
+def _prompt_in(message: dict[str, Any]) -> str:
+    """Empty unless a person wrote the message."""
+    if message["role"] != "user":
+        return ""
+    if isinstance(message["content"], str):
+        return message["content"]
+    return message["content"][0].get("text", "")
 
 
-def _answer_after_calls(prompt: str) -> str:
-    """As a prompt. "typical 300 50 key" is answered with "words 300 50 key", and the others with a word."""
-    return prompt.replace("typical", "words", 1) if prompt.startswith("typical ") else "words 1 0"
-
-
-def _blocks(kind: str, size: int) -> list[tuple[dict[str, Any], list[str]]]:
-    """Each block's start, and its deltas."""
-
-    def tens(text: str) -> list[str]:
-        return [text[at : at + 10] for at in range(0, len(text), 10)]
-
-    def use(name: str, given: object = None) -> tuple[dict[str, Any], list[str]]:
-        start = {"type": "tool_use", "id": f"toolu_{uuid.uuid4().hex[:24]}", "name": name, "input": {}}
-        return start, tens(json.dumps(given)) if given else []
-
-    text = {"type": "text", "text": ""}
-    if kind == "sleeps":
-        return [use("sleep") for _ in range(size)]
-    if kind.startswith("calls:"):  # "calls:a,b 2 0" calls a, b, a and b.
-        return [use(name) for name in kind.removeprefix("calls:").split(",") * size]
-    if kind == "input":
-        return [use("count", {"text": markdown(size)})]
+def _first_response(kind: str, size: int) -> list[Block]:
+    if kind == "words":
+        return [Block(words(size))]
+    if kind == "markdown":
+        return [Block(_in_tens(markdown(size)))]
     if kind == "typical":
-        return [use(name, given) for name, (given, _result) in TYPICAL_CALLS.items()]
-    if kind == "early":
-        return [use("slow_read"), (text, words(size))]
-    return [(text, words(size) if kind == "words" else tens(markdown(size)))]
+        return [Block(_in_tens(json.dumps(given)), name) for name, (given, _result) in TYPICAL_CALLS.items()]
+    names = kind.removeprefix("calls:").split(",")
+    return [Block([], name) for name in names * size]
 
 
-def _events(kind: str, size: int) -> Iterator[dict[str, Any]]:
-    blocks = _blocks(kind, size)
-    has_calls = any(block["type"] == "tool_use" for block, _parts in blocks)
-    usage = {"input_tokens": 10, "output_tokens": size}
-    message = {
-        "id": "msg",
-        "type": "message",
-        "role": "assistant",
-        "model": "m",
-        "content": [],
-        "usage": usage,
-    }
-    yield {"type": "message_start", "message": message}
-    for index, (block, parts) in enumerate(blocks):
-        yield {"type": "content_block_start", "index": index, "content_block": block}
-        is_text = block["type"] == "text"
-        delta, key = ("text_delta", "text") if is_text else ("input_json_delta", "partial_json")
-        for part in parts:
-            yield {"type": "content_block_delta", "index": index, "delta": {"type": delta, key: part}}
-        yield {"type": "content_block_stop", "index": index}
-    yield {
-        "type": "message_delta",
-        "delta": {"stop_reason": "tool_use" if has_calls else "end_turn"},
-        "usage": usage,
-    }
-    yield {"type": "message_stop"}
+def _in_tens(text: str) -> list[str]:
+    return [text[at : at + 10] for at in range(0, len(text), 10)]
+
+
+def _anthropic_events(blocks: list[Block]) -> Iterator[Event]:
+    def event(kind: str, **fields: object) -> Event:
+        data = json.dumps({"type": kind, **fields})
+        return Event(f"event: {kind}\ndata: {data}\n\n", is_delta=kind == "content_block_delta")
+
+    usage = {"input_tokens": 10, "output_tokens": 10}
+    message = {"id": "msg", "type": "message", "role": "assistant", "model": MODEL_NAME, "content": []}
+    stop_reason = "end_turn"
+    yield event("message_start", message={**message, "usage": usage})
+    for index, block in enumerate(blocks):
+        if block.tool:
+            stop_reason = "tool_use"
+            start = {"type": "tool_use", "id": block.id, "name": block.tool, "input": {}}
+            deltas = [{"type": "input_json_delta", "partial_json": each} for each in block.deltas]
+        else:
+            start = {"type": "text", "text": ""}
+            deltas = [{"type": "text_delta", "text": each} for each in block.deltas]
+        yield event("content_block_start", index=index, content_block=start)
+        for delta in deltas:
+            yield event("content_block_delta", index=index, delta=delta)
+        yield event("content_block_stop", index=index)
+    yield event("message_delta", delta={"stop_reason": stop_reason}, usage=usage)
+    yield event("message_stop")
+
+
+def _openai_events(blocks: list[Block]) -> Iterator[Event]:
+    def chunk(delta: dict[str, Any], finish_reason: str | None = None) -> str:
+        choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
+        data = {"id": "chatcmpl", "object": "chat.completion.chunk", "model": MODEL_NAME, "choices": [choice]}
+        return f"data: {json.dumps(data)}\n\n"
+
+    finish_reason = "stop"
+    yield Event(chunk({"role": "assistant"}))
+    for index, block in enumerate(blocks):
+        if block.tool:
+            finish_reason = "tool_calls"
+            function = {"name": block.tool, "arguments": ""}
+            start = {"index": index, "id": block.id, "type": "function", "function": function}
+            yield Event(chunk({"tool_calls": [start]}))
+            for each in block.deltas:
+                call = {"index": index, "function": {"arguments": each}}
+                yield Event(chunk({"tool_calls": [call]}), is_delta=True)
+        else:
+            for each in block.deltas:
+                yield Event(chunk({"content": each}), is_delta=True)
+    yield Event(chunk({}, finish_reason))
+    yield Event("data: [DONE]\n\n")

@@ -1,4 +1,4 @@
-"""What the tool process costs: for each call, for large results, at the start, and at rest."""
+"""What the tool process costs: for each call, for large results, and at rest."""
 
 import asyncio
 import multiprocessing
@@ -11,6 +11,7 @@ from pathlib import Path
 
 import psutil
 
+from benchmarks.model import Model
 from benchmarks.servers import Tooltrail
 from tools import File, Table, ToolContext, tool
 from tools.execution import Executor
@@ -59,28 +60,35 @@ async def tool_process() -> AsyncIterator[Executor]:
         await keeper.close()
 
 
-async def calls(elsewhere: Executor) -> dict[str, list[float]]:
-    """For each kind of call: its milliseconds in the caller's own process, and through the tool process."""
-    tools, executors = set_up().installed, (Executor(60, HOST.run), elsewhere)
+async def call_milliseconds() -> dict[str, list[float]]:
+    """For each kind of call: its median in the caller's own process, and through the tool process."""
+    tools = set_up().installed
+    here = Executor(60, HOST.run)
 
-    async def median(name: str, times: int, **given: int) -> list[float]:
-        seconds: list[list[float]] = [[], []]
+    async def milliseconds(executor: Executor, name: str, given: dict[str, int]) -> float:
+        start = time.perf_counter()
+        result = await executor.run(tools[name], given, ToolContext())
+        assert result.state == "success"
+        return (time.perf_counter() - start) * 1000
+
+    async def medians(name: str, times: int, **given: int) -> list[float]:
+        inside = []
+        outside = []
         for _ in range(times):
-            for executor, found in zip(executors, seconds, strict=True):
-                start = time.perf_counter()
-                assert (await executor.run(tools[name], given, ToolContext())).state == "success"
-                found.append(time.perf_counter() - start)
-        return [1000 * statistics.median(each) for each in seconds]
+            inside.append(await milliseconds(here, name, given))
+            outside.append(await milliseconds(elsewhere, name, given))
+        return [statistics.median(inside), statistics.median(outside)]
 
-    rows = {"An instant call": await median("instant", 500)}
-    for megabytes in 5, 50:
-        rows[f"A file of {megabytes} MB"] = await median("file", 5, megabytes=megabytes)
-    for count in 50_000, 500_000:
-        rows[f"A table of {count:,} rows"] = await median("table", 3, rows=count)
+    async with tool_process() as elsewhere:
+        rows = {"An instant call": await medians("instant", 500)}
+        for megabytes in 5, 50:
+            rows[f"A file of {megabytes} MB"] = await medians("file", 5, megabytes=megabytes)
+        for count in 50_000, 500_000:
+            rows[f"A table of {count:,} rows"] = await medians("table", 3, rows=count)
     return rows
 
 
-def in_a_new_caller(name: str, **given: int) -> list[float]:
+def peak_rises(name: str, **given: int) -> list[float]:
     """The MB by which one call raises the peaks of its caller and of the tool process."""
 
     async def measure() -> list[float]:
@@ -103,15 +111,17 @@ def peak_megabytes(process: psutil.Process) -> float:
 def peaks() -> dict[str, list[float]]:
     """A peak never falls, so each size is measured in processes of its own."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
-        jobs = {f"A file of {n} MB": pool.submit(in_a_new_caller, "file", megabytes=n) for n in (5, 50)}
+        jobs = {f"A file of {n} MB": pool.submit(peak_rises, "file", megabytes=n) for n in (5, 50)}
         for count in 50_000, 500_000:
-            jobs[f"A table of {count:,} rows"] = pool.submit(in_a_new_caller, "table", rows=count)
+            jobs[f"A table of {count:,} rows"] = pool.submit(peak_rises, "table", rows=count)
         return {name: job.result() for name, job in jobs.items()}
 
 
-async def megabytes_at_rest(model_url: str) -> list[float]:
+async def megabytes_at_rest(model: Model) -> list[float]:
     """Of the server, its tool process and that one's guard. Shared pages count once, in parts."""
-    async with Tooltrail(model_url) as server:
+    async with Tooltrail(model) as server:
+        for _ in range(3):
+            await server.ask("typical 40 0")
         await server.settle()
         family = [server.process, *sorted(server.process.children(), key=lambda each: each.pid)]
         return [psutil.Process(each.pid).memory_full_info().pss / 1e6 for each in family]

@@ -1,4 +1,4 @@
-"""The tools of a typical turn. peers/chainlit_storing_app.py has the same three."""
+"""The tools of a typical turn. Each app in peer_apps has the same three."""
 
 from tools import tool
 

@@ -1,126 +1,123 @@
-"""What a typical turn costs: a question, a response with three instant calls, and an answer of 300 words.
-
-Each word is a delta. At `AT_ONCE` the model server writes them without a pause, which leaves the turn's
-fixed cost. At `PACED` it writes 100 a second, which adds the cost of showing the answer as it grows.
-"""
+"""The waits that people feel in a turn: a question, a response with three instant calls, and an answer."""
 
 import asyncio
+import json
 import statistics
 import time
 import uuid
-from collections import Counter
 from collections.abc import Sequence
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
 
-from benchmarks.heavy import CALL_STATE
-from benchmarks.load import WORD
-from benchmarks.model import TYPICAL_CALLS, Model, words
-from benchmarks.servers import HERE, Server, Socket, Tooltrail
-from benchmarks.storing_chainlit import StoringChainlit
+from benchmarks.model import TYPICAL_CALLS, WORD, Model
+from benchmarks.servers import Server, Tab, Tooltrail
 
-WORDS = 300
-SLOW_READ_SECONDS = 3  # As in bench_tools.py.
-_RESULTS = [result for _given, result in TYPICAL_CALLS.values()]
+USERS = 20
+TURNS = 3  # In each conversation.
+WORDS = 40
 
 
 @dataclass(frozen=True)
-class Pace:
-    title: str
-    words_a_second: int  # 0 for no pauses.
-    rounds: int
-    turns: int  # In each round.
+class Turn:
+    to_next_request: float  # Milliseconds from the end of the response with the calls.
+    to_done: float  # Milliseconds from the end of the answer.
 
 
-AT_ONCE = Pace("Words at once", words_a_second=0, rounds=6, turns=4)
-PACED = Pace("100 words/s", words_a_second=100, rounds=3, turns=1)
+async def measure(server: Server, model: Model) -> dict[str, float]:
+    async with server, AsyncExitStack() as stack:
+        await _warm_up(server, model)
+        assert server.has_stored(f"w{WORDS - 1}"), f"{server.title} didn't store its answers"
+        memory = server.memory()
+        memory_with_children = sum(each.memory_info().rss for each in server.processes())
 
-
-@dataclass(frozen=True)
-class Cost:
-    """Of one turn."""
-
-    cpu_milliseconds: float  # Until the server is at rest again.
-    seconds: float  # Until the client has the whole answer.
-
-    @classmethod
-    def median(cls, costs: Sequence["Cost"]) -> "Cost":
-        cpu = statistics.median(each.cpu_milliseconds for each in costs)
-        return cls(cpu, statistics.median(each.seconds for each in costs))
-
-
-def with_tools(server: Tooltrail) -> Tooltrail:
-    server.environment["TOOLTRAIL_TOOLS"] = str(HERE / "turn_tools.py")
-    return server
-
-
-def question(words_a_second: int = 0) -> str:
-    return f"typical {WORDS} {words_a_second} {uuid.uuid4().hex}"
-
-
-async def compare(servers: Sequence[Server], model: Model, pace: Pace) -> list[Cost]:
-    """Each server's median round. They take turns, so that a change in the machine's speed hits all alike."""
-
-    async def play_round(server: Server, prompts: list[str]) -> Cost:
-        async with await server.connect() as tab:
-            cost = await play(server, tab, model, prompts)
+        alone = await _one_user(server, model)
+        cpu_seconds = await _cpu_for_a_long_turn(server, model)
+        users = [await stack.enter_async_context(server.another_user()) for _ in range(USERS)]
         await server.settle()
-        if isinstance(server, StoringChainlit):
-            _check_stored(server, prompts)
-        return cost
+        together = await _paced_users(users, model)
+        await server.settle()
+        turns_a_second = await _turns_a_second(users, model)
 
-    costs: dict[Server, list[Cost]] = {server: [] for server in servers}
-    for server in servers:
-        await play_round(server, [question()])  # Past first uses.
-    for number in range(pace.rounds):
-        first = number % len(servers)
-        for server in [*servers[first:], *servers[:first]]:
-            prompts = [question(pace.words_a_second) for _ in range(pace.turns)]
-            costs[server].append(await play_round(server, prompts))
-    return [Cost.median(each) for each in costs.values()]
+        figures = {
+            "A response's end to the next request, ms": statistics.median(t.to_next_request for t in alone),
+            "The same, with 20 users, ms": statistics.median(t.to_next_request for t in together),
+            "An answer's end to the client's `done`, ms": statistics.median(t.to_done for t in alone),
+            "Tool turns a second, 20 users": turns_a_second,
+            "CPU for a turn with 300 words, ms": cpu_seconds * 1000,
+            "The server's memory after a first start, MB": memory / 1e6,
+            "The same, with its child processes, MB": memory_with_children / 1e6,
+        }
+        if isinstance(server, Tooltrail):
+            await server.restart()
+            await _warm_up(server, model)
+            figures["The server's memory after a restart, MB"] = server.memory() / 1e6
+        return figures
 
 
-async def play(server: Server, tab: Socket, model: Model, prompts: list[str]) -> Cost:
-    """Play typical turns one after another, and return their mean. Opening the tab doesn't count."""
+async def play(tab: Tab, model: Model, rate: int, words: int = WORDS) -> Turn:
+    """Play a turn at `rate` deltas a second, and check that the tools ran and that every word arrived."""
+    prompt = f"typical {words} {rate} {uuid.uuid4().hex}"
+    async with asyncio.timeout(120):
+        shown = await tab.ask(prompt)
+    done_at = time.perf_counter()
+    calls, answer = model.exchanges[prompt]
+    added = json.dumps(answer.messages[len(calls.messages) :])
+    for _given, result in TYPICAL_CALLS.values():
+        assert result in added, added
+    assert len(set(WORD.findall(shown))) == words, shown
+    return Turn(
+        to_next_request=(answer.requested_at - calls.ended_at) * 1000,
+        to_done=(done_at - answer.ended_at) * 1000,
+    )
+
+
+async def _converse(user: Server, model: Model) -> None:
+    """With no pauses, by the model or by the user."""
+    async with user.open_tab() as tab:
+        for _ in range(TURNS):
+            await play(tab, model, rate=0)
+
+
+async def _warm_up(server: Server, model: Model) -> None:
+    """Get past imports and first uses."""
+    await _converse(server, model)
     await server.settle()
-    cpu, start = server.cpu_seconds(), time.perf_counter()
-    shown = [await _shown(server, tab, prompt) for prompt in prompts]
-    seconds = time.perf_counter() - start
-    await server.settle()
-    cpu = server.cpu_seconds() - cpu
-    for prompt, text in zip(prompts, shown, strict=True):
-        _check_turn(server, text, model, prompt, _RESULTS)
-    return Cost(cpu * 1000 / len(prompts), seconds / len(prompts))
 
 
-async def early_call(server: Tooltrail, model: Model) -> float:
-    """Seconds from a response's end to the next request. The median of three.
-
-    The response is a slow read-only call, and then words for as long as that call takes.
-    """
-    prompts = [f"early {WORDS} {WORDS // SLOW_READ_SECONDS} {number}" for number in range(3)]
-    for prompt in prompts:
-        async with await server.connect() as tab:
-            _check_turn(server, await _shown(server, tab, prompt), model, prompt, ["Read"])
-    return statistics.median(model.results_at[prompt] - model.ended_at[prompt] for prompt in prompts)
+async def _one_user(server: Server, model: Model) -> list[Turn]:
+    turns = []
+    for _ in range(4):
+        async with server.open_tab() as tab:
+            for _ in range(TURNS):
+                await server.settle()
+                turns.append(await play(tab, model, rate=200))
+    return turns
 
 
-async def _shown(server: Server, tab: Socket, prompt: str) -> str:
-    async with asyncio.timeout(60):
-        return "".join([text async for text in server.reply(tab, prompt)])
+async def _cpu_for_a_long_turn(server: Server, model: Model) -> float:
+    """The mean of six, in seconds, until the server is at rest."""
+    async with server.open_tab() as tab:
+        await server.settle()
+        before = server.cpu_seconds()
+        for _ in range(6):
+            await play(tab, model, rate=0, words=300)
+        await server.settle()
+        return (server.cpu_seconds() - before) / 6
 
 
-def _check_turn(server: Server, shown: str, model: Model, prompt: str, expected: list[str]) -> None:
-    name, results = type(server).__name__, model.results.get(prompt, [])
-    assert [each["content"] for each in results] == expected, f"{name} sent the model {results}"
-    lost = {str(number) for number in range(WORDS)} - set(WORD.findall(shown))
-    assert not lost, f"{name} didn't show {len(lost)} words of the answer"
-    if isinstance(server, Tooltrail):
-        states = dict(CALL_STATE.findall(shown))
-        assert all(states.get(each["tool_use_id"]) == "success" for each in results), f"{name}: {states}"
+async def _paced_users(users: Sequence[Server], model: Model) -> list[Turn]:
+    """Everybody streams for seven seconds. Four times a second, one of them begins a turn with calls."""
+
+    async def stream(user: Server, words_before: int) -> Turn:
+        async with user.open_tab() as tab:
+            await tab.ask(f"words {words_before} 50 {uuid.uuid4().hex}")
+            return await play(tab, model, rate=50, words=350 - words_before)
+
+    async with asyncio.timeout(120):
+        return await asyncio.gather(*(stream(user, 100 + 12 * number) for number, user in enumerate(users)))
 
 
-def _check_stored(server: StoringChainlit, prompts: list[str]) -> None:
-    stored = Counter(server.stored_steps(prompts[0]))
-    each_turn = [*(("tool", name) for name in TYPICAL_CALLS), ("assistant_message", "".join(words(WORDS)))]
-    missing = Counter([*(("user_message", prompt) for prompt in prompts), *each_turn * len(prompts)]) - stored
-    assert not missing, f"Chainlit didn't store these steps: {missing}"
+async def _turns_a_second(users: Sequence[Server], model: Model) -> float:
+    start = time.perf_counter()
+    await asyncio.gather(*(_converse(user, model) for user in users))
+    return USERS * TURNS / (time.perf_counter() - start)

@@ -22,7 +22,9 @@ def data_layer() -> SQLAlchemyDataLayer:
 
 @cl.password_auth_callback
 def sign_in(username: str, password: str) -> cl.User | None:
-    return cl.User(identifier=username) if password == os.environ["BENCHMARK_PASSWORD"] else None
+    if password != os.environ["BENCHMARK_PASSWORD"]:
+        return None
+    return cl.User(identifier=username)
 
 
 @cl.step(type="tool")
@@ -64,13 +66,18 @@ async def start() -> None:
 async def answer(message: cl.Message) -> None:
     messages = cl.user_session.get("messages")
     messages.append({"role": "user", "content": message.content})
-    while calls := await respond(messages):
-        messages.append({"role": "user", "content": await asyncio.gather(*map(run, calls))})
+    while True:
+        calls = await respond(messages)
+        if not calls:
+            return
+        results = await asyncio.gather(*map(run, calls))
+        messages.append({"role": "user", "content": results})
 
 
 async def respond(messages: list[Any]) -> list[dict[str, Any]]:
     """Stream a response, add it to `messages`, and return its calls."""
-    reply, calls = cl.Message(content=""), []
+    reply = cl.Message(content="")
+    calls = []
     stream = await client.messages.create(
         model="claude-sonnet-5-6", max_tokens=32_000, messages=messages, tools=TOOLS, stream=True
     )
@@ -82,10 +89,11 @@ async def respond(messages: list[Any]) -> list[dict[str, Any]]:
         elif event.type == "content_block_delta":
             await reply.stream_token(event.delta.text)
     calls = [{**call, "input": json.loads(call["input"])} for call in calls]
-    text = [{"type": "text", "text": reply.content}] if reply.content else []
-    messages.append({"role": "assistant", "content": text + calls})
-    if text:
+    blocks = []
+    if reply.content:
+        blocks.append({"type": "text", "text": reply.content})
         await reply.send()
+    messages.append({"role": "assistant", "content": blocks + calls})
     return calls
 
 

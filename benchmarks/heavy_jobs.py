@@ -16,7 +16,10 @@ import aiohttp
 from benchmarks.model import markdown
 from benchmarks.servers import Socket, Tooltrail
 
-UPLOAD_MEGABYTES, IMPORT_BYTES, QUOTES, TABS = 1000, 89_000_000, 100_000, 200
+UPLOAD_MEGABYTES = 1000
+IMPORT_BYTES = 89_000_000
+QUOTES = 100_000
+TABS = 200
 CALL_STATE = re.compile(r'data-tool-use-id="(\w+)"\s+data-state="(\w+)"')
 
 
@@ -41,7 +44,8 @@ def started_file(server: Tooltrail) -> Path:
 
 
 async def upload(server: Tooltrail, progress: Progress) -> None:
-    megabyte, sent = b"x" * 1_000_000, 0
+    megabyte = b"x" * 1_000_000
+    sent = 0
 
     async def body() -> AsyncIterator[bytes]:
         nonlocal sent
@@ -66,7 +70,8 @@ async def upload(server: Tooltrail, progress: Progress) -> None:
 
 async def large_import(server: Tooltrail, progress: Progress) -> None:
     pair = [{"role": "user", "content": "Go on."}, {"role": "assistant", "content": markdown(8000)}]
-    text, path = json.dumps(pair)[1:-1], server.folder / "import.json"
+    text = json.dumps(pair)[1:-1]
+    path = server.folder / "import.json"
     await asyncio.to_thread(path.write_text, f"[{','.join([text] * (IMPORT_BYTES // len(text)))}]")
     with path.open("rb") as file:
         sending = asyncio.ensure_future(server.submit(f"{server.url}/import/", {"file": file}))
@@ -81,12 +86,12 @@ async def large_import(server: Tooltrail, progress: Progress) -> None:
     progress.note = "imported"
 
 
-async def calls(tool: str, server: Tooltrail, progress: Progress, runs: int = 1, each: int = 1) -> None:
+async def call_tool(tool: str, server: Tooltrail, progress: Progress, runs: int = 1, each: int = 1) -> None:
     states: dict[tuple[int, str], str] = {}
 
     async def run(number: int) -> None:
-        async with await server.connect() as client:
-            async for html in server.reply(client, f"calls:{tool} {each} 0"):
+        async with server.open_tab() as tab:
+            async for html in tab.reply(f"calls:{tool} {each} 0"):
                 states.update({(number, call): state for call, state in CALL_STATE.findall(html)})
                 found = list(states.values())
                 progress.note = ", ".join(f"{found.count(state)} {state}" for state in sorted(set(found)))
@@ -100,13 +105,16 @@ async def calls(tool: str, server: Tooltrail, progress: Progress, runs: int = 1,
         progress.under_way.set()
 
 
-async def harm(
+async def call_harmful_tool(
     tool: str, server: Tooltrail, progress: Progress, each: int = 1, swap_seconds: float = 0
 ) -> None:
-    """Under way once a later call has been answered, and after any swap that doesn't hold it up."""
+    """Under way once the server has replaced the tool process, which a later call's answer shows.
+
+    Some tools only slow that call down. For those, `swap_seconds` waits for the replacement.
+    """
     begun = Progress()
     async with asyncio.TaskGroup() as group:
-        group.create_task(calls(tool, server, begun, each=each))
+        group.create_task(call_tool(tool, server, begun, each=each))
         await begun.under_way.wait()
         start = time.perf_counter()
         await asyncio.sleep(0.1)
@@ -131,12 +139,13 @@ async def deep_quotes(server: Tooltrail, progress: Progress) -> None:
         progress.note = f"{loads} loads"
         async with server.http.get(server.url + path, raise_for_status=True) as page:
             assert b"deepest" in await page.read(), "the page lacks the reply"
-        await (await server.connect(path.split("/")[2])).close()
-        loads += 1
+        async with server.open_tab(path.split("/")[2]):
+            loads += 1
 
 
 async def many_tabs(server: Tooltrail, progress: Progress) -> None:
-    conversation, streaming = str(uuid.uuid4()), set[Socket]()
+    conversation = str(uuid.uuid4())
+    streaming: set[Socket] = set()
 
     async def watch(tab: Socket) -> None:
         async for message in tab:  # Frames aren't parsed, to leave the cores to the server.
@@ -148,37 +157,39 @@ async def many_tabs(server: Tooltrail, progress: Progress) -> None:
         raise AssertionError("a tab was disconnected")
 
     async with AsyncExitStack() as stack:
-        tabs = [await stack.enter_async_context(await server.connect(conversation)) for _ in range(TABS)]
+        tabs = [await stack.enter_async_context(server.open_tab(conversation)) for _ in range(TABS)]
         async with asyncio.TaskGroup() as group:
-            watching = [group.create_task(watch(tab)) for tab in tabs]
-            await server.ask("words 1000 50", conversation)
+            watching = [group.create_task(watch(tab.socket)) for tab in tabs]
+            async with server.open_tab(conversation) as sender:
+                await sender.ask("words 1000 50")
             for task in watching:
                 task.cancel()
 
 
 CASES = {
     "upload": Case("A 1 GB upload", upload),
-    "blocking": Case("An `async def` tool in `time.sleep(20)`", partial(harm, "block_loop")),
-    "lock": Case("A tool that holds the interpreter lock", partial(harm, "hold_lock")),
-    "exit": Case("A tool that exits", partial(harm, "exit_now")),
-    "segfault": Case("A tool that segfaults", partial(harm, "segfault")),
-    "memory": Case("A tool that takes 2 GB", partial(harm, "take_memory")),
-    "hang": Case("A tool that never returns", partial(harm, "never_return")),
+    "blocking": Case("An `async def` tool in `time.sleep(20)`", partial(call_harmful_tool, "block_loop")),
+    "lock": Case("A tool that holds the interpreter lock", partial(call_harmful_tool, "hold_lock")),
+    "exit": Case("A tool that exits", partial(call_harmful_tool, "exit_now")),
+    "segfault": Case("A tool that segfaults", partial(call_harmful_tool, "segfault")),
+    "memory": Case("A tool that takes 2 GB", partial(call_harmful_tool, "take_memory")),
+    "hang": Case("A tool that never returns", partial(call_harmful_tool, "never_return")),
     "spin": Case(
-        "Eight tools that compute in Python for good", partial(harm, "spin", each=8, swap_seconds=4)
+        "Eight tools that compute in Python for good",
+        partial(call_harmful_tool, "spin", each=8, swap_seconds=4),
     ),
     "import": Case("An 89 MB import", large_import, seconds=45),
     "atomic": Case(
         "A tool that reads inside `atomic()` for 30 s, on PostgreSQL",
-        partial(calls, "read_in_transaction"),
+        partial(call_tool, "read_in_transaction"),
         needs_postgresql=True,
     ),
     "orm": Case(
         "200 two-second ORM tools, on PostgreSQL",
-        partial(calls, "read_and_wait", runs=8, each=25),
+        partial(call_tool, "read_and_wait", runs=8, each=25),
         needs_postgresql=True,
     ),
     "quotes": Case("A reply of 100,000 `>`, loaded again and again", deep_quotes),
-    "dicts": Case("A tool that returns 200 MB of dicts", partial(calls, "many_rows")),
+    "dicts": Case("A tool that returns 200 MB of dicts", partial(call_tool, "many_rows")),
     "tabs": Case("200 tabs on one streaming conversation", many_tabs),
 }
