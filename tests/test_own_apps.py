@@ -40,6 +40,13 @@ class Migration(migrations.Migration):
     dependencies = [("shop", "0001_initial")]
     operations = [migrations.RunPython(stock)]
 """
+TELLS_ITS_PARENT = """
+import os
+from django.db import migrations
+
+class Migration(migrations.Migration):
+    operations = [migrations.RunPython(lambda *_: print("Migrated by a child of", os.getppid()))]
+"""
 
 
 @pytest.fixture
@@ -101,3 +108,17 @@ def test_settings_that_cant_work_are_refused_with_the_cause(author, text, messag
     result = author.run("tools")
     assert (result.returncode, "Traceback" in result.stderr) == (1, False)
     assert message in result.stderr
+
+
+def test_a_start_migrates_in_a_child_that_has_the_settings_of_the_env_file(author):
+    del author.environment["DJANGO_SETTINGS_MODULE"]
+    shutil.copy(migrated_database(), author.home)
+    files = {
+        ".env": "DJANGO_SETTINGS_MODULE=mysite.tooltrail_settings",
+        SETTINGS: FILES[SETTINGS] + 'INSTALLED_APPS += ["memos"]',
+        "memos/migrations/__init__.py": "",
+        "memos/migrations/0001_tell.py": TELLS_ITS_PARENT,
+    }
+    write(author.home, files)
+    author.start()
+    assert f"Migrated by a child of {author.process.pid}\n" in author.log.read_text()

@@ -3,26 +3,16 @@
 import sys
 from typing import Any
 
-import filelock
 from django.conf import settings
 from django.contrib.auth.models import User
 from django.core.management import BaseCommand, CommandError, call_command
-from django.db import OperationalError
 
 from chatapp import usernames
-from chatapp.db.transactions import on_postgresql
 from chatapp.models.storage import NotStored
 
 
 def migrate() -> None:
-    """Nodes that start together take turns."""
-    try:
-        with filelock.FileLock(settings.TOOLTRAIL_HOME / "migrate.lock", mode=0o600):
-            on_postgresql("SELECT pg_advisory_lock(3, 0)")
-            call_command("migrate", verbosity=0, interactive=False)
-            on_postgresql("SELECT pg_advisory_unlock(3, 0)")
-    except OperationalError as error:
-        sys.exit(f"The database can't be opened or migrated: {error}")
+    call_command("migrate", verbosity=0, interactive=False)
 
 
 def printable(value: object) -> str:

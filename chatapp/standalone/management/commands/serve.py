@@ -11,7 +11,7 @@ from chatapp.asgi import application
 from chatapp.claude.client import SetupError
 from chatapp.management.base import migrate
 from chatapp.server import runtime
-from chatapp.standalone import reloadable
+from chatapp.standalone import migrating, reloadable
 from chatapp.standalone.accounts import setup_path
 from chatapp.standalone.server import Server
 from chatapp.toolbox import tool_process
@@ -49,7 +49,8 @@ class Command(BaseCommand):
             servers = [config.name for config in mcp_configs()]
         except (DefinitionError, SetupError) as error:
             raise CommandError(error) from error
-        migrate()
+        migrating.apply_pending_in_a_child()
+        migrate()  # A migration that was killed at its very end has left permissions to create.
         record_local_tools(servers)  # Before the first page is served.
         tools += [f"{name} (MCP)" for name in servers]
         setup = setup_path()
