@@ -1,8 +1,6 @@
 """The `tooltrail` command, and `manage.py`."""
 
 import argparse
-import atexit
-import gc
 import os
 import sys
 import traceback
@@ -52,10 +50,6 @@ def _run_replay() -> None:
 
 
 def _run_command() -> None:
-    # Imports make many objects and almost no garbage. Searching them for it, again and again as they load
-    # and once more at the exit, slows every command. The server lowers the threshold again.
-    gc.set_threshold(2_000_000)
-    atexit.register(gc.freeze)
     try:
         _load_settings()  # Django would report a bad setting as an unknown command.
     except ImproperlyConfigured as error:

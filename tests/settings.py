@@ -9,7 +9,7 @@ import tempfile
 from tests.support import services
 from tests.support.offline import clean_environment
 
-gc.set_threshold(2_000_000)  # While modules are imported, as in chatapp/cli.py. conftest.py lowers it again.
+gc.set_threshold(2_000_000)  # Imports make many objects and almost no garbage. conftest.py lowers it again.
 
 _home = tempfile.mkdtemp(prefix="tooltrail-tests-")
 atexit.register(shutil.rmtree, _home, ignore_errors=True)

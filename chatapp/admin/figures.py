@@ -9,9 +9,7 @@ from decimal import Decimal
 from itertools import chain, pairwise
 from typing import Any
 
-from django.db import connection
-from django.db.models import Count, F, Max, Q, Sum, Value
-from django.db.models.expressions import RawSQL
+from django.db.models import Count, F, Max, Q, Sum
 from django.utils import timezone
 
 from chatapp.admin.base import without_hidden
@@ -84,16 +82,10 @@ class Period:
 
 def by_span(period: Period, model: Any) -> tuple[Tally, list[Tally]]:
     """The whole, and each span. Grouping by day would sort every row, so one query is run for each span."""
-    slots, sums = (object(), object()), {"count": Count("*"), **SUMS[model]}
-    found: list[list[dict[str, Any]]] = [[] for _span in period.spans]
-    with connection.cursor() as cursor:
-        for rows in period.rows(model, (RawSQL("%s", [slots[0]]), RawSQL("%s", [slots[1]]))):
-            summed = rows.values(one=Value(1)).annotate(**sums).values_list(*sums)
-            sql, parameters = summed.query.sql_with_params()  # Compiling it takes longer than running it.
-            for span, of_span in zip(period.spans, found, strict=True):
-                times = dict(zip(slots, map(connection.ops.adapt_datetimefield_value, span), strict=True))
-                cursor.execute(sql, [times.get(each, each) for each in parameters])
-                of_span.append(dict(zip(sums, cursor.fetchone(), strict=True)))
+    found = [
+        [rows.aggregate(count=Count("*"), **SUMS[model]) for rows in period.rows(model, span)]
+        for span in period.spans
+    ]
     spans = [Tally.of(rows) for rows in found]
     whole = Tally.of([row | {"milliseconds": ""} for rows in found for row in rows])
     whole.milliseconds = sorted(chain.from_iterable(each.milliseconds for each in spans))  # Only a merge.
