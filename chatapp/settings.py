@@ -134,7 +134,7 @@ AUTH_PASSWORD_VALIDATORS = [
 ACCOUNT_ADAPTER = "chatapp.standalone.accounts.AccountAdapter"
 ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_SESSION_REMEMBER = True
-ACCOUNT_RATE_LIMITS = {"login": None, "login_failed": "5/300s/key"}
+ACCOUNT_RATE_LIMITS = {"login": None, "login_failed": None}  # See standalone/failed_logins.py.
 ALLAUTH_TRUSTED_PROXY_COUNT = env.number("TOOLTRAIL_PROXIES", 0, least=0)
 SOCIALACCOUNT_ADAPTER = "chatapp.standalone.sso.SocialAdapter"
 _oidc_apps = []

@@ -64,21 +64,18 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
         return False
 
     def authenticate(self, request: HttpRequest, *, username: str, password: str, **others: str) -> Any:
-        address = self.get_client_ip(request)
-        self._refuse_if_blocked(address)
+        limits = failed_logins.from_address(self.get_client_ip(request)), failed_logins.for_username(username)
+        self._refuse_if_blocked(*limits)
         user = super().authenticate(request, username=usernames.stored_spelling(username), password=password)
-        self._refuse_if_blocked(address)  # Of many guesses made at once, those past the limit get no answer.
+        self._refuse_if_blocked(*limits)  # Of many guesses made at once, those past a limit get no answer.
         if user is None:
-            failed_logins.record(address)
+            for failures in limits:
+                failures.record()
         return user
 
-    def _refuse_if_blocked(self, address: str) -> None:
-        if failed_logins.is_blocked(address):
+    def _refuse_if_blocked(self, *limits: failed_logins.Failures) -> None:
+        if any(failures.are_too_many() for failures in limits):
             raise self.validation_error("too_many_login_attempts")
-
-    def pre_authenticate(self, request: HttpRequest, *, username: str, **others: str) -> None:
-        """Count the failed logins of every spelling of a name together."""
-        super().pre_authenticate(request, username=usernames.folded(username))
 
     def get_password_change_redirect_url(self, request: HttpRequest) -> str:
         return reverse("account", query={"changed": "1"})

@@ -13,6 +13,7 @@ from urllib.parse import unquote
 from daphne.http_protocol import HTTPFactory, WebRequest
 from django.conf import settings
 from django.urls import Resolver404, resolve
+from twisted.web.http import HTTPChannel
 
 FORM_OVERHEAD_BYTES = 10_000  # What a multipart form adds to its file: boundaries, a name, a CSRF token.
 # A browser reads no answer until it has sent its body, and a connection that closes early looks like an
@@ -54,13 +55,16 @@ class Request(WebRequest):  # type: ignore[misc]
     def __init__(self, *args: Any) -> None:
         super().__init__(*args, parsePOSTFormSubmission=False)
         self.body = Body()
+        self.request_line = b""  # Such as b"POST /import/ HTTP/1.1". Channel sets it.
 
     def gotLength(self, length: int | None) -> None:
         """The headers are complete. A chunked body has no length."""
         self.content = io.BytesIO()
         if length == 0:
             return
-        self.room = limit_of(route_of(unquote(self.channel._path.partition(b"?")[0])))
+        _method, target, _version = self.request_line.split(b" ")
+        path = unquote(target.partition(b"?")[0])
+        self.room = limit_of(route_of(path))
         if length and length > self.room:
             self.refuse(Body(is_too_large=True))
             return
@@ -86,17 +90,19 @@ class Request(WebRequest):  # type: ignore[misc]
         """Pass the request on at once, with no body, so that Django words the refusal."""
         with contextlib.suppress(OSError):  # Closing tries the failed write again.
             self.content.close()
-        self.body, self.content = body, io.BytesIO()
+        self.body = body
+        self.content = io.BytesIO()
         for name in b"Expect", b"Upgrade":
             self.requestHeaders.removeHeader(name)
         self.setHeader(b"Connection", b"close")
-        super().requestReceived(self.channel._command, self.channel._path, self.channel._version)
+        super().requestReceived(*self.request_line.split(b" "))
 
     def requestReceived(self, command: bytes, path: bytes, version: bytes) -> None:
         if self.body.is_refused:
             return
         if not isinstance(self.content, io.BytesIO):
-            self.body.file, self.content = self.content, io.BytesIO()
+            self.body.file = self.content
+            self.content = io.BytesIO()
         super().requestReceived(command, path, version)
 
     def finish(self) -> None:
@@ -106,7 +112,18 @@ class Request(WebRequest):  # type: ignore[misc]
             super().finish()
 
 
+class Channel(HTTPChannel):
+    def lineReceived(self, line: bytes) -> None:
+        """Twisted tells a request its path only after the body, but the body's limit depends on the path."""
+        earlier = len(self.requests)
+        super().lineReceived(line)  # type: ignore[no-untyped-call]
+        if len(self.requests) > earlier:
+            self.requests[-1].request_line = line
+
+
 class Factory(HTTPFactory):  # type: ignore[misc]
+    protocol = Channel
+
     def buildProtocol(self, address: Any) -> Any:
         protocol = super().buildProtocol(address)
         protocol.requestFactory = Request

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Awaitable, Callable
-from typing import Any
+from typing import IO, Any
 
 from asgiref.sync import markcoroutinefunction, sync_to_async
 from django.http import HttpRequest, HttpResponse, JsonResponse
@@ -39,13 +39,13 @@ class BodyMiddleware:
         if not body.file:
             return await self.get_response(request)
         with body.file:
-            body.file.seek(0)
-            request._stream = body.file
-            if route_of(request.path_info) == "api:ag-ui":  # Django would apply its own, lower limit.
-                request._body = await sync_to_async(body.file.read)()
+            await _hand_to_django(request, body.file)
             if _is_api(request):  # It takes no forms, whatever type curl names.
                 return await self.get_response(request)
-            return await sync_to_async(_read_form)(request) or await self.get_response(request)
+            refusal = await sync_to_async(_read_form)(request)
+            if refusal:
+                return refusal
+            return await self.get_response(request)
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         if isinstance(error, NotStored) or full_disk.cause_of(error):
@@ -55,6 +55,16 @@ class BodyMiddleware:
             response["Retry-After"] = "10"
             return response
         return None
+
+
+async def _hand_to_django(request: Any, file: IO[bytes]) -> None:
+    """The one use of Django's private attributes. It has no public way to take a body that is in a file
+    already, or to raise DATA_UPLOAD_MAX_MEMORY_SIZE for one route. The tests of large bodies check both.
+    """
+    file.seek(0)
+    request._stream = file
+    if route_of(request.path_info) == "api:ag-ui":
+        request._body = await sync_to_async(file.read)()
 
 
 def _is_api(request: HttpRequest) -> bool:

@@ -1,12 +1,14 @@
-"""The limit on failed logins from one address.
+"""The limits on failed logins: from one address, and for one username.
 
-allauth counts an attempt until it has succeeded, so it would refuse a class that signs in at once.
+allauth's own count an attempt until it has succeeded, so they would refuse a class that signs in at once.
+Nor has it a public way to unlock a name.
 """
 
+import hashlib
 import ipaddress
+from dataclasses import dataclass
 from typing import Any
 
-from allauth.account.adapter import get_adapter
 from django.contrib.auth.models import User
 from django.core.cache import cache
 from django.db.models.signals import pre_save
@@ -14,23 +16,47 @@ from django.dispatch import receiver
 
 from chatapp import usernames
 
-MOST = 10
-SECONDS = 60
+
+@dataclass(frozen=True)
+class Failures:
+    """Each failure takes a free cache key for `seconds`, so two at once are both counted, with no lock."""
+
+    subject: str
+    most: int
+    seconds: int
+
+    def record(self) -> None:
+        for key in self._keys():
+            if cache.add(key, True, self.seconds):
+                return
+
+    def are_too_many(self) -> bool:
+        return len(cache.get_many(self._keys())) == self.most
+
+    def forget(self) -> None:
+        cache.delete_many(self._keys())
+
+    def _keys(self) -> list[str]:
+        return [f"failed-login:{self.subject}:{number}" for number in range(self.most)]
 
 
-def record(address: str) -> None:
-    """Each failure takes a free key, so that two at once are both counted, with no lock."""
-    for key in _keys(address):
-        if cache.add(key, True, SECONDS):
-            return
+def from_address(address: str) -> Failures:
+    return Failures(_network_of(address), most=10, seconds=60)
 
 
-def is_blocked(address: str) -> bool:
-    return len(cache.get_many(_keys(address))) == MOST
+def for_username(name: str) -> Failures:
+    """Every spelling of a name counts as one. It is hashed, because people type passwords there too."""
+    digest = hashlib.sha256(usernames.folded(name).encode()).hexdigest()
+    return Failures(digest, most=5, seconds=300)
 
 
-def _keys(address: str) -> list[str]:
-    return [f"failed-login:{_network_of(address)}:{number}" for number in range(MOST)]
+@receiver(pre_save, sender=User)
+def unlock_on_new_password(instance: User, raw: bool, update_fields: Any, **kwargs: Any) -> None:
+    """Forget a name's failed logins, whether a link, the admin or `changepassword` sets the password."""
+    if raw or (update_fields and "password" not in update_fields):
+        return
+    if User.objects.filter(pk=instance.pk).exclude(password=instance.password).exists():
+        for_username(instance.username).forget()
 
 
 def _network_of(address: str) -> str:
@@ -40,13 +66,3 @@ def _network_of(address: str) -> str:
     except ValueError:
         return address
     return str(parsed.ipv4_mapped or ipaddress.IPv6Network((parsed, 64), strict=False))
-
-
-@receiver(pre_save, sender=User)
-def unlock_on_new_password(instance: User, raw: bool, update_fields: Any, **kwargs: Any) -> None:
-    """Forget a name's failed logins, whether a link, the admin or `changepassword` sets the password."""
-    if raw or (update_fields and "password" not in update_fields):
-        return
-    if User.objects.filter(pk=instance.pk).exclude(password=instance.password).exists():
-        # allauth's own reset by mail calls this. It has no public name.
-        get_adapter()._delete_login_attempts_cached_email(None, username=usernames.folded(instance.username))

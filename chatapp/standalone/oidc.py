@@ -101,13 +101,22 @@ class Connection(views.OpenIDConnectOAuth2Adapter):  # type: ignore[misc]
         found = {}
         if id_token := kwargs["response"].get("id_token"):
             with _step("ID token"):
-                found["id_token"] = self._decode_id_token(app, id_token)
+                found["id_token"] = self._id_token_claims(id_token, app.client_id)
         if self.openid_config.get("userinfo_endpoint"):
             with _step("userinfo"):
                 found["userinfo"] = self._userinfo(token.token)
         with _step("claims"):
             found = cleaned(found)
         return self.get_provider().sociallogin_from_response(request, found)
+
+    def _id_token_claims(self, id_token: str, client_id: str) -> Json:
+        """It came straight from the token endpoint, so OpenID Connect needs no check of its signature."""
+        return jwt.decode(
+            id_token,
+            options={"verify_signature": False, "verify_iss": True, "verify_aud": True, "verify_exp": True},
+            issuer=self.openid_config["issuer"],
+            audience=client_id,
+        )
 
     def _userinfo(self, access_token: str) -> Json:
         with get_adapter().get_requests_session() as session:

@@ -3,9 +3,7 @@
 import asyncio
 import contextlib
 import faulthandler
-import gc
 import signal
-import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -69,16 +67,12 @@ class Server(daphne.server.Server):  # type: ignore[misc]
 
     def prepare(self) -> None:
         self.ws_factory.protocol = Socket
+        # Autobahn would end a socket on a bad frame with no close frame, which looks like an outage.
+        self.ws_factory.setProtocolOptions(failByDrop=False)
         reactor.callLater(0, self.start_runtime)
 
     def start_runtime(self) -> None:
         self.runtime = runtime.current()
-        # A full collection of what imports left behind would stall every stream for a fifth of a second.
-        gc.freeze()
-        gc.set_threshold(20_000)
-        # A turn gives up the interpreter lock at each of its queries. Beside a thread that computes, it
-        # would wait 5 ms each time to get it back.
-        sys.setswitchinterval(0.0005)
         if self.on_listening:
             self.on_listening(self.listening_addresses[0][1])
 

@@ -14,6 +14,7 @@ from chatapp.render.usage import count
 
 STALL_SECONDS = 60
 MOST_UNREAD_FRAMES = 8
+LONGEST_REASON_BYTES = 123  # What a close frame holds.
 
 
 class Socket(WebSocketProtocol):  # type: ignore[misc]
@@ -69,14 +70,20 @@ class Socket(WebSocketProtocol):  # type: ignore[misc]
         elif was_throttled:
             self.transport.resumeProducing()
 
-    def _max_message_size_exceeded(self, *details: object) -> None:
-        """Autobahn would drop the connection with no close frame, which looks like an outage."""
+    def sendCloseFrame(
+        self, code: int | None = None, reasonUtf8: bytes | None = None, isReply: bool = False
+    ) -> None:
+        """Name our limit in the user's language. Autobahn's documented `sendClose` refuses the code 1009."""
+        if code == self.CLOSE_STATUS_CODE_MESSAGE_TOO_BIG and not isReply:
+            reasonUtf8 = self.too_long().encode()[:LONGEST_REASON_BYTES].decode(errors="ignore").encode()
+            # A browser answers the close only once it has sent the rest of its frame, which is thrown away.
+            self.closeHandshakeTimeout = STALL_SECONDS
+        super().sendCloseFrame(code, reasonUtf8, isReply)
+
+    def too_long(self) -> str:
         cookies = parse_cookie(self.http_headers.get("cookie", ""))
         with translation.override(language_of(self.http_headers, cookies)):
             reason = _(
                 "The message is too long. The limit is %(limit)s characters (TOOLTRAIL_MAX_MESSAGE_CHARS)."
             )
-            reason %= {"limit": count(settings.LIMITS.max_message_chars)}
-        # A browser answers the close only once it has sent the rest of its frame, which is thrown away.
-        self.failByDrop, self.closeHandshakeTimeout = False, STALL_SECONDS
-        self._fail_connection(self.CLOSE_STATUS_CODE_MESSAGE_TOO_BIG, reason)
+            return reason % {"limit": count(settings.LIMITS.max_message_chars)}

@@ -1,4 +1,4 @@
-"""The limit on failed logins from one address."""
+"""The limits on failed logins. test_usernames.py has how a name is unlocked."""
 
 import pytest
 from django.contrib.auth.models import User
@@ -49,9 +49,21 @@ def test_ten_failures_block_their_address_even_for_a_guess_that_is_under_way(mon
     assert (gets_in(), gets_in(), gets_in(address="192.0.2.2")) == (False, False, True)
 
 
+def test_five_failures_lock_a_name_from_any_address_even_for_a_guess_that_is_under_way(monkeypatch):
+    def guess():
+        for number in range(5):
+            form = {"login": "student", "password": "wrong"}
+            Client().post("/accounts/login/", form, REMOTE_ADDR=f"192.0.2.{10 + number}")
+
+    User.objects.create_user("teacher", password=PASSWORD)
+    meanwhile(monkeypatch, guess)
+    assert (gets_in(), gets_in(), gets_in("teacher")) == (False, False, True)
+
+
 def test_an_ipv6_network_is_one_address_but_mapped_addresses_are_not():
     for number in range(10):
-        failed_logins.record(f"2001:db8::{number}")
-        failed_logins.record("::ffff:192.0.2.1")
+        failed_logins.from_address(f"2001:db8::{number}").record()
+        failed_logins.from_address("::ffff:192.0.2.1").record()
     addresses = "2001:db8::ff", "2001:db8:0:1::1", "192.0.2.1", "::ffff:192.0.2.2"
-    assert [failed_logins.is_blocked(each) for each in addresses] == [True, False, True, False]
+    blocked = [failed_logins.from_address(each).are_too_many() for each in addresses]
+    assert blocked == [True, False, True, False]
