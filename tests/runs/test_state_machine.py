@@ -178,6 +178,10 @@ def test_the_guarantees_hold_whatever_happens(
             if reacts and self.calls("awaiting_approval"):
                 self.react()
 
+        def fall_asleep(self):
+            self.begin(["build"], reacts=False, is_quick=False)
+            self.gate.open()
+
         def send(self, tools, ending, at_once, off=()):
             self.plan = tools, ending
             self.said.append(next(_ids))
@@ -347,11 +351,7 @@ def test_the_guarantees_hold_whatever_happens(
             if self.tab.state != "idle":
                 yield (self.crash,)
 
-        def play(self, opening=None, steps=11):
-            tools = rng.choices(NAMES, k=rng.randint(1, 3))
-            step = self.begin, tools, rng.random() < 0.6, rng.random() < 0.5
-            if opening:
-                step = self.begin, [opening], True, rng.random() < 0.5
+        def play(self, step, steps=11):
             for _ in range(steps):
                 print(step[0].__name__, *step[1:])  # A failure shows these.
                 step[0](*step[1:])
@@ -448,7 +448,7 @@ def test_the_guarantees_hold_whatever_happens(
                     "an",
                     f"/account/connections/{McpServer.objects.get(name='shop').pk}/connect/",
                 )
-            chat.play(tool, steps=1)
+            chat.play((chat.begin, [tool], True, rng.random() < 0.5), steps=1)
     for played in range(80):  # Timing decides what a seed comes across, so go on until all has been seen.
         if played >= 20 and set(+seen) >= MUST_BE_SEEN:
             break
@@ -456,7 +456,11 @@ def test_the_guarantees_hold_whatever_happens(
         chat = Chat()
         if rng.random() < 0.5:
             chat.disconnect_the_account()
-        chat.play()
+        if played % 5 == 0:
+            chat.play((chat.fall_asleep,))
+        else:
+            tools = rng.choices(NAMES, k=rng.randint(1, 3))
+            chat.play((chat.begin, tools, rng.random() < 0.6, rng.random() < 0.5))
     # The MCP SDK logs an error for a response that comes while a crash closes its session.
     logged = [each for each in caplog.records if not each.name.startswith("mcp.")]
     errors = {each.getMessage().partition(": ")[2] for each in logged if each.levelname == "ERROR"}
