@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import json
+import re
 import threading
 import time
 import uuid
@@ -35,7 +36,13 @@ def _text_without_controls(html):
     page = soup(html)
     for controls in page.select(".actions, .versions, .last-line"):
         controls.decompose()
-    return page.get_text()
+    return "".join(map(_without_indentation, page.strings))
+
+
+def _without_indentation(string):
+    if string.find_parent(["pre", "textarea"]) or string.find_parent(class_="said"):
+        return string
+    return " ".join(filter(None, re.split(r"\s*\n\s*", string)))
 
 
 def open_socket(url, session, conversation, query="", origin=None, **options):
@@ -110,7 +117,9 @@ class Tab:
     def click(self, label, within=""):
         button = eventually(
             lambda: [
-                b for b in self.page.select(f"{within} button") if label in (b.text, b.get("aria-label"))
+                b
+                for b in self.page.select(f"{within} button")
+                if label in (b.text.strip(), b.get("aria-label"))
             ]
         )[-1]
         data = {key[5:]: value for key, value in button.attrs.items() if key.startswith("data-")}
