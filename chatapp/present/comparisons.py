@@ -12,7 +12,9 @@ from chatapp.conversations import branches, limits
 from chatapp.conversations.side_effects import among
 from chatapp.db.changes import changing_own
 from chatapp.errors import Refused
-from chatapp.models import Assistant, Conversation, Message, ModelCall, ToolCall
+from chatapp.models import Assistant, Branch, Conversation, Message, ModelCall, ToolCall
+from chatapp.present.outline import Outline
+from chatapp.render.viewer import Viewer
 from chatapp.runs import lifecycle
 from chatapp.toolbox.options import Options, default_model, has_credentials, models_for
 
@@ -34,12 +36,12 @@ def latest_run_id(conversation: Conversation) -> int:
 
 
 def start(
-    user: User, conversation_id: UUID, last_id: int, seen_run_id: int, is_confirmed: bool, plain: Options
+    user: User, conversation_id: UUID, last_id: int, seen_run_id: int, is_confirmed: bool, fallback: Options
 ) -> None:
     """Add a version to the turn that ends at `last_id`. When its run ends, the chat is back where it was.
 
     `seen_run_id` is the `latest_run_id` that the page knew, so a repeated request adds nothing.
-    `plain` has the user's time zone and language, for a turn that was imported without any.
+    `fallback` has the user's time zone and language, for a turn that was imported without any.
     """
     with changing_own(user, conversation_id) as conversation:
         last = conversation.messages.filter(pk=last_id, state__in=Message.IN_TREE).first()
@@ -57,23 +59,48 @@ def start(
             raise Refused(_("That could repeat a side effect. Reload the page to be asked."))
         limits.check_send_rate(user)
         shown_leaf_id = conversation.leaf_id
-        run = branches.answer_again(conversation, turn, replace(_options_of(turn, plain), parallel=False))
+        run = branches.answer_again(conversation, turn, replace(_options_of(turn, fallback), parallel=False))
         run.returns_to = shown_leaf_id
         run.save(update_fields=["returns_to"])
 
 
-def _options_of(turn: Sequence[Message], plain: Options) -> Options:
+def _options_of(turn: Sequence[Message], fallback: Options) -> Options:
     """Those that the turn was answered with, so that only the parallel switch differs."""
     request = ModelCall.objects.filter(response__in=turn).order_by("pk").last()
     if request is None:
         default = Assistant.default()
-        return replace(plain, assistant=default.pk, model=default_model(default))
+        return replace(fallback, assistant=default.pk, model=default_model(default))
     # A run with background calls takes later turns too, and then has their model and assistant.
     options = replace(Options.of(request.run), model=request.model, assistant=request.assistant or None)
     if not options.provider.follows_assistants:
         return options
-    if (assistant := Assistant.offered().get(options.assistant or 0)) is None:
+    assistant = Assistant.offered().get(options.assistant or 0)
+    if assistant is None:
         raise Refused(_("The assistant that answered this is no longer offered."))
     if options.model not in models_for(assistant):
         raise Refused(_("The model that answered this is no longer offered."))
     return options
+
+
+def messages_beside(branch: Branch) -> list[int]:
+    """What a share link presents beside its branch: the other side of each comparison of its turns.
+
+    A turn's other versions stay private.
+    """
+    outline = Outline(branch, Viewer())
+    shown = set(branch.messages().values_list("pk", flat=True))
+    found: set[int] = set()
+    for run in branch.conversation.runs.all():
+        came_from = run.returns_to
+        if came_from is None or run.head_id is None or run.head_id not in outline:
+            continue
+        question, *answer = outline.turn_to(run.head_id)
+        if question not in shown:
+            continue
+        if run.head_id not in shown:
+            found.update(answer)
+        elif came_from in outline:  # The user has moved to the comparison from there.
+            for turn in outline.turns_through(came_from):
+                if turn[0] == question:
+                    found.update(turn)
+    return sorted(found - shown)

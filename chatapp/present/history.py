@@ -9,8 +9,7 @@ from django.utils.translation import gettext as _
 from chatapp.claude import converse
 from chatapp.claude.blocks import CALLS, Json, indented, is_blank, is_error, text_of, to_json
 from chatapp.models import Message
-from chatapp.present.ids import CallId
-from chatapp.present.recording import Recording
+from chatapp.present.recording import CallId, Recording
 from chatapp.present.steps import Step
 from chatapp.render.transcript import trace
 from tools.text import shorten
@@ -49,8 +48,7 @@ class Card:
 
 def of(recording: Recording, steps: Sequence[Step]) -> list[Card]:
     step_of = {step.adds: number for number, step in enumerate(steps)}
-    room = _ALL_JSON // max(1, sum(len(each.blocks) for each in recording.messages))
-    room = max(_LEAST_JSON, min(room, trace.CLIP)) if recording.viewer.sees_details else 0
+    room = _room_for_each_block(recording)
     late = [call for entry in recording.entries.values() for call in entry.late]
     ids = {call.tool_use_id: CallId(call.tool_use_id, call.message_id, call.index) for call in late}
     cards = []
@@ -69,17 +67,29 @@ def of(recording: Recording, steps: Sequence[Step]) -> list[Card]:
     return cards
 
 
+def _room_for_each_block(recording: Recording) -> int:
+    if not recording.viewer.sees_details:
+        return 0
+    count = sum(len(each.blocks) for each in recording.messages)
+    return max(_LEAST_JSON, min(_ALL_JSON // max(1, count), trace.CLIP))
+
+
 def _times(recording: Recording, message: Message) -> list[float]:
     """Blocks have no times of their own, but one is whole by the time that it or a later call starts."""
-    if not (attempts := recording.requests.get(message.pk)):
+    attempts = recording.requests.get(message.pk)
+    if not attempts:
         return [0] * len(message.blocks)
-    calls, clock = recording.entries[message.pk].calls, recording.clock
-    times, at = [], clock.at(recording.span_of_request(attempts[-1])[1])
+    calls = recording.entries[message.pk].calls
+    clock = recording.clock
+    at = clock.at(recording.span_of_request(attempts[-1])[1])
+    times = []
     for index in reversed(range(len(message.blocks))):
-        if (call := calls.get(index)) and call.started_at:
+        call = calls.get(index)
+        if call and call.started_at:
             at = min(at, clock.at(call.started_at))
-        is_first_text = index == 0 and index not in calls
-        times.append(min(at, clock.at(attempts[-1].first_token_at)) if is_first_text else at)
+        if index == 0 and not call:
+            at = min(at, clock.at(attempts[-1].first_token_at))
+        times.append(at)
     return times[::-1]
 
 
@@ -122,7 +132,9 @@ def _line(block: Json) -> str:
             text = f"{name}({', '.join(values)})" if given else name
         case {"type": "tool_result", "content": content}:
             has_files = isinstance(content, list) and any(each["type"] != "text" for each in content)
-            text = text_of(content) or (_("an image or a file") if has_files else "")
+            text = text_of(content)
+            if has_files and not text:
+                text = _("an image or a file")
         case {"source": {"name": text}}:
             pass
         case _:

@@ -65,16 +65,20 @@ class Outline:
             ToolCall.objects.filter(conversation=self._conversation).values_list("message", flat=True)
         )
         turns = self._turns(self._shown)
-        with_calls = [turn for turn in turns if asking.intersection(turn)]
-        return (with_calls or turns)[-1][-1] if turns else None
+        for turn in reversed(turns):
+            if asking.intersection(turn):
+                return turn[-1]
+        return turns[-1][-1] if turns else None
 
     def versions_beside(self, version: int) -> list[int]:
         """This one and those that Edit, Regenerate and Run again made of its turn, oldest first."""
         siblings = self._children[self._parents[self.opening_of(version)]]
-        found, waiting = {version}, [pk for pk in siblings if pk in self._openings]
+        found = {version}
+        waiting = [pk for pk in siblings if pk in self._openings]
         while waiting:
             pk = waiting.pop()
-            if below := [child for child in self._children[pk] if child not in self._openings]:
+            below = [child for child in self._children[pk] if child not in self._openings]
+            if below:
                 waiting += below
             elif pk not in self._openings:
                 found.add(pk)

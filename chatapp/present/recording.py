@@ -1,22 +1,76 @@
-"""One version of a turn, with all that its viewer may see of it."""
+"""One version of a turn, with all that its viewer may see of it, on a time axis."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
+from itertools import pairwise
 
 from django.utils import timezone
 
-from chatapp.claude.blocks import Json
+from chatapp.claude.blocks import Json, short_id
 from chatapp.models import Conversation, Message, ModelCall, ToolCall
-from chatapp.present.clock import Clock
-from chatapp.render.transcript import entries, turns
+from chatapp.render.transcript import entries, timing, trace, turns
 from chatapp.render.transcript.entries import Entry
+from chatapp.render.transcript.timing import Interval
 from chatapp.render.viewer import Viewer
+
+LONGEST_PAUSE = 1.0  # In seconds.
 
 _OF_REQUEST = ("run", "leaf", "response", "failure", "started_at", "first_token_at", "ended_at")
 
 Span = tuple[datetime, datetime]
+
+
+class Clock:
+    """Seconds since a version's first request.
+
+    A longer pause in which nothing ran is cut out, or a wait for a person would shrink the bars to dots.
+    """
+
+    def __init__(self, busy: Iterable[Interval]) -> None:
+        stretches = timing.merged(busy)
+        self._first = min((start for start, _end in stretches), default=0.0)
+        self._last = max((end for _start, end in stretches), default=0.0)
+        pauses = [(before[1], after[0]) for before, after in pairwise(stretches)]
+        self._cut = [(start, end) for start, end in pauses if end - start > LONGEST_PAUSE]
+        self.length = self._position(self._last)
+        self.cuts = [self._position(start) for start, _end in self._cut]
+        self.seconds_cut = timing.length(self._cut)
+
+    def at(self, moment: datetime | None) -> float:
+        """An unknown moment lies at 0."""
+        return self._position(moment.timestamp()) if moment else 0.0
+
+    def _position(self, timestamp: float) -> float:
+        timestamp = min(max(timestamp, self._first), self._last)
+        cut = sum(min(end, timestamp) - start for start, end in self._cut if start < timestamp)
+        return round(timestamp - self._first - cut, 3)
+
+
+@dataclass(frozen=True)
+class CallId:
+    """A call's id as Present shows it: on its lane, on its request and on its result.
+
+    A toolUseId is unique only along a branch, so the page ties elements together by `key`.
+    """
+
+    text: str
+    message_id: int
+    index: int
+
+    @property
+    def key(self) -> str:
+        return f"{self.message_id}-{self.index}"
+
+    @property
+    def hue(self) -> int:
+        return trace.hue(self.message_id, self.index)
+
+    @property
+    def short(self) -> str:
+        return min(self.text, short_id(self.text), key=len)
 
 
 @dataclass
@@ -64,8 +118,11 @@ class Recording:
 
     def span_of_request(self, request: ModelCall) -> Span:
         """After a crash the end is unknown, and the span has no length."""
-        is_open = request.response_id == self.id and self.messages[-1].state == Message.State.OPEN
-        return request.started_at, request.ended_at or (self.now if is_open else request.started_at)
+        if request.ended_at:
+            return request.started_at, request.ended_at
+        if request.response_id == self.id and self.messages[-1].state == Message.State.OPEN:
+            return request.started_at, self.now
+        return request.started_at, request.started_at
 
     def span_of_call(self, call: ToolCall) -> Span | None:
         if not (self.is_timed and call.started_at):
@@ -78,13 +135,10 @@ class Recording:
 def load(conversation: Conversation, last_id: int, viewer: Viewer) -> Recording:
     branch = conversation.branch(last_id)
     messages = branch.to_show(from_depth=conversation.messages.only("depth").get(pk=last_id).depth)
-    found = {
-        each.message.pk: each for each in entries.of(branch, viewer, messages, entries.runs_at(messages))
-    }
+    shown = entries.of(branch, viewer, messages, entries.runs_at(messages))
     _add_results(messages, viewer)
-    return Recording(
-        viewer, messages, found, _requests(messages) if viewer.sees_details else {}, timezone.now()
-    )
+    requests = _requests(messages) if viewer.sees_details else {}
+    return Recording(viewer, messages, {each.message.pk: each for each in shown}, requests, timezone.now())
 
 
 def _add_results(messages: list[Message], viewer: Viewer) -> None:

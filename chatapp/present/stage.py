@@ -8,8 +8,8 @@ from django.utils.translation import gettext as _
 
 from chatapp.models import Branch, ModelCall, Run
 from chatapp.present import history, recording, steps
+from chatapp.present.lanes import Version
 from chatapp.present.outline import Outline
-from chatapp.present.version import Version
 from chatapp.render.viewer import Viewer
 from chatapp.runs import lifecycle
 from chatapp.toolbox.options import Options
@@ -64,7 +64,8 @@ def build(
     branch: Branch, viewer: Viewer, message_id: int | None, other_id: int | None, compared: Sequence[int] = ()
 ) -> Stage | None:
     """The turn that holds a message, beside the version that holds another. None if there is no such turn."""
-    conversation, outline = branch.conversation, Outline(branch, viewer, compared)
+    conversation = branch.conversation
+    outline = Outline(branch, viewer, compared)
     message_id = message_id or outline.default_version()
     if message_id is None or message_id not in outline:
         return None
@@ -78,15 +79,21 @@ def build(
         return Version(loaded, choice.number, choice.is_serial, is_running=bool(is_going))
 
     main = version(choices.pop(main_id))
-    chosen = choices.get(outline.version_holding(other_id)) if other_id and other_id in outline else None
+    chosen = None
+    if other_id and other_id in outline:
+        chosen = choices.get(outline.version_holding(other_id))
     if chosen is None and other_id != NO_OTHER:
         chosen = _default_choice(main, choices.values())
-    other = version(chosen) if chosen else None
-    own_steps = steps.of(main.recording) + ([_comparison(main, other)] if other else [])
+    own_steps = steps.of(main.recording)
+    other = None
+    if chosen:
+        other = version(chosen)
+        own_steps.append(_comparison(main, other))
     turns = [turn[-1] for turn in outline.turns_through(message_id)]
-    is_here = run and (main.is_running or run.head_id in (outline.opening_of(main_id), *choices))
+    if run and not main.is_running and run.head_id not in (outline.opening_of(main_id), *choices):
+        run = None  # It is working on another turn.
     cards = history.of(main.recording, own_steps)
-    return Stage(main, other, list(choices.values()), own_steps, cards, turns, run if is_here else None)
+    return Stage(main, other, list(choices.values()), own_steps, cards, turns, run)
 
 
 def _choices(outline: Outline, main_id: int, run: Run | None) -> dict[int, Choice]:

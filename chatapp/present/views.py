@@ -7,16 +7,17 @@ from django import forms
 from django.conf import settings
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.template.loader import render_to_string
 from django.utils import timezone
 from django.utils.translation import get_language
 from django.views.decorators.http import require_POST, require_safe
 
 from chatapp.db.transactions import snapshot
 from chatapp.errors import Refused
-from chatapp.models import Branch, Message
+from chatapp.models import Branch, Message, Share
 from chatapp.present import comparisons, stage
 from chatapp.present.stage import Stage
-from chatapp.render.access import own_conversation, user_of
+from chatapp.render.access import for_all_readers, own_conversation, through_link, user_of
 from chatapp.render.http import plain_text
 from chatapp.render.viewer import Viewer, owner_of
 from chatapp.toolbox.options import Options
@@ -39,15 +40,30 @@ class CompareForm(forms.Form):
 @snapshot()
 def page(request: HttpRequest, id: UUID) -> HttpResponse:
     conversation = own_conversation(request, id)
-    shown = stage_asked_for(request, conversation.branch(), owner_of(conversation))
+    shown = _stage_asked_for(request, conversation.branch(), owner_of(conversation))
     context = {"stage": shown, "title": conversation.title, "back": conversation.get_absolute_url()}
-    if _lacks_comparison(shown) and comparisons.can_answer(turn := shown.main.recording.messages):
+    turn = shown.main.recording.messages
+    if _lacks_comparison(shown) and comparisons.can_answer(turn):
         context["offer"] = {
             "conversation": conversation.pk,
             "side_effects": comparisons.side_effects(turn),
             "seen_run": comparisons.latest_run_id(conversation),
         }
     return render(request, "present/page.html", context)
+
+
+@through_link
+def shared_page(request: HttpRequest, share: Share, viewer: Viewer) -> HttpResponse:
+    def html() -> str:
+        shown = _stage_asked_for(request, share.branch, viewer, share.compared)
+        context = {"stage": shown, "title": share.title, "back": share.get_absolute_url()}
+        return render_to_string("present/page.html", context)
+
+    query = StageQuery(request.GET)
+    if not query.is_valid():
+        raise Http404
+    asked = tuple(query.cleaned_data.values())
+    return HttpResponse(for_all_readers(share, viewer, ("present", asked), html))
 
 
 @require_POST
@@ -58,17 +74,17 @@ def compare(request: HttpRequest, id: UUID) -> HttpResponse:
     if not form.is_valid():
         return plain_text(form.errors.as_text(), 400)
     given = form.cleaned_data
-    plain = Options("", timezone.get_current_timezone_name(), get_language() or settings.LANGUAGE_CODE)
+    fallback = Options("", timezone.get_current_timezone_name(), get_language() or settings.LANGUAGE_CODE)
     try:
         comparisons.start(
-            user_of(request), id, given["message"], given["seen_run"], given["confirmed"], plain
+            user_of(request), id, given["message"], given["seen_run"], given["confirmed"], fallback
         )
     except Refused as refusal:
         return plain_text(str(refusal), 409)
     return HttpResponse(status=204)
 
 
-def stage_asked_for(
+def _stage_asked_for(
     request: HttpRequest, branch: Branch, viewer: Viewer, compared: Sequence[int] = ()
 ) -> Stage:
     query = StageQuery(request.GET)
@@ -79,7 +95,8 @@ def stage_asked_for(
     discarded = branch.conversation.messages.filter(pk=message_id, state=Message.State.DISCARDED)
     if not viewer.share:
         message_id = discarded.values_list("parent", flat=True).first() or message_id
-    if (found := stage.build(branch, viewer, message_id, query.cleaned_data["beside"], compared)) is None:
+    found = stage.build(branch, viewer, message_id, query.cleaned_data["beside"], compared)
+    if found is None:
         raise Http404
     return found
 

@@ -1,16 +1,28 @@
 """Who may see what. Someone else's object is a 404, so that its existence isn't revealed."""
 
-from typing import cast
+from collections.abc import Callable, Hashable
+from functools import wraps
+from typing import Any, TypeVar, cast
 from uuid import UUID
 
+from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.models import User
+from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
-from django.http import Http404, HttpRequest
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
+from django.utils import timezone, translation
+from django.views.decorators.http import require_safe
 
-from chatapp.models import AccessRecord, Conversation
+from chatapp.db.transactions import snapshot
+from chatapp.models import AccessRecord, Conversation, Share
 from chatapp.render.addresses import admin_log_of, number_in
-from chatapp.render.viewer import ADMIN, Viewer, owner_of
+from chatapp.render.shared_work import SharedWork
+from chatapp.render.viewer import ADMIN, Viewer, owner_of, reader_of
+
+T = TypeVar("T")
+
+_readers = SharedWork(at_once=1, most_waiting=200)
 
 
 def user_of(request: HttpRequest) -> User:
@@ -48,3 +60,41 @@ def inspect(request: HttpRequest, conversation: Conversation) -> str:
 def leaf_asked_for(request: HttpRequest, conversation: Conversation) -> int | None:
     leaf = request.GET.get("leaf")
     return get_object_or_404(conversation.messages, pk=number_in(leaf) or 0).pk if leaf else None
+
+
+def link_for(request: HttpRequest, token: str) -> Share | None:
+    """None if the reader must sign in first."""
+    share = get_object_or_404(Share, token=token, conversation__owner__is_active=True)
+    if share.is_public or request.user.is_authenticated:
+        return share
+    return None
+
+
+def through_link(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
+    """Give `view` the link, and its reader as a viewer."""
+
+    @login_not_required
+    @require_safe
+    @wraps(view)
+    def checked(request: HttpRequest, token: str, **arguments: Any) -> HttpResponse:
+        share = link_for(request, token)
+        if share is None:
+            return redirect_to_login(request.get_full_path())
+        response = view(request, share, reader_of(share, request.user), **arguments)
+        response["X-Robots-Tag"] = "noindex"
+        return response
+
+    return checked
+
+
+def for_all_readers(share: Share, viewer: Viewer, name: Hashable, work: Callable[[], T]) -> T:
+    """Readers who may see the same get one result. So `work` must not ask who reads."""
+
+    @snapshot()
+    def if_still_shared() -> T:
+        get_object_or_404(Share, pk=share.pk)  # Its conversation may have been erased during the wait.
+        return work()
+
+    locale = translation.get_language(), timezone.get_current_timezone_name()
+    key = name, viewer, share.conversation.revision, locale
+    return _readers.result(share.conversation_id, key, if_still_shared)

@@ -51,20 +51,24 @@ class Section:
 
 
 def sections(body: Json, previous: Json | None) -> list[Section]:
-    before, now = _compared(previous) if previous else {}, _compared(body)
-    return [
-        Section(
-            title,
-            Shown(str(number), value),
-            "new" if title not in before else "" if before[title] == now[title] else "changed",
-        )
-        for number, (title, value) in enumerate(_parts(body).items())
-    ]
+    before = _compared(previous) if previous else {}
+    now = _compared(body)
+    found = []
+    for number, (title, value) in enumerate(_parts(body).items()):
+        if title not in before:
+            change = "new"
+        elif before[title] != now[title]:
+            change = "changed"
+        else:
+            change = ""
+        found.append(Section(title, Shown(str(number), value), change))
+    return found
 
 
 def cache_miss(details: Json) -> str:
     """Why the prompt cache missed, if the API said so in these details of a model call."""
-    if not (miss := diagnostics.cache_miss(details)):
+    miss = diagnostics.cache_miss(details)
+    if not miss:
         return ""
     words = {
         "model_changed": _("Cache miss: the model changed"),
@@ -73,7 +77,7 @@ def cache_miss(details: Json) -> str:
         "messages_changed": _("Cache miss: an earlier message changed"),
         "previous_message_not_found": _("No cache diagnosis: the API has no record of the request before"),
         "unavailable": _("No cache diagnosis: the API couldn't make one"),
-    }.get(miss.reason) or _("Cache miss: %s") % miss.reason
+    }.get(miss.reason, _("Cache miss: %s") % miss.reason)
     if miss.tokens is None:
         return words
     return _("%(reason)s (about %(tokens)s tokens missed)") % {"reason": words, "tokens": count(miss.tokens)}
@@ -94,7 +98,9 @@ def _unmarked(value: Any) -> Any:
     """Cache markers move with every request, and change nothing that Claude reads."""
     if isinstance(value, dict):
         return {name: _unmarked(item) for name, item in value.items() if name != "cache_control"}
-    return [_unmarked(item) for item in value] if isinstance(value, list) else value
+    if isinstance(value, list):
+        return [_unmarked(item) for item in value]
+    return value
 
 
 def _clipped(value: Any, key: str = "") -> Any:

@@ -55,9 +55,13 @@ class Total:
     @property
     def cost(self) -> str:
         cost = money(self.dollars)
-        if self.unpriced:
-            cost = _("%s + unknown") % cost if self.dollars else _("cost unknown")
-        return _("%s (estimated)") % cost if self.estimated else cost
+        if self.unpriced and self.dollars:
+            cost = _("%s + unknown") % cost
+        elif self.unpriced:
+            cost = _("cost unknown")
+        if self.estimated:
+            cost = _("%s (estimated)") % cost
+        return cost
 
     @property
     def brief(self) -> str:
@@ -79,7 +83,8 @@ class Total:
 
 def context_after(calls: list[ModelCall]) -> str:
     """How much of its model's context the last of these requests filled, with its response."""
-    if not (call := next((each for each in reversed(calls) if each.input_tokens), None)):
+    call = next((each for each in reversed(calls) if each.input_tokens), None)
+    if call is None:
         return ""
     tokens = call.details.get(CONTEXT)
     if not isinstance(tokens, int):  # An import's details may hold anything.

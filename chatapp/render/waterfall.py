@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import pairwise
+from itertools import zip_longest
 
 from django.urls import reverse
 from django.utils import timezone
@@ -73,9 +73,11 @@ def waterfall(
 
 
 def _model_spans(calls: list[ModelCall], run: Run) -> Iterator[Span]:
-    for call, following in pairwise([*calls, None]):
-        assert call is not None
-        notes = [call.failure or call.stop_reason or (_("cut short") if run.ended_at or following else "")]
+    for call, following in zip_longest(calls, calls[1:]):
+        ending = call.failure or call.stop_reason
+        if not ending and (run.ended_at or following):
+            ending = _("cut short")
+        notes = [ending]
         if call.first_token_at:
             waited = trace.duration((call.first_token_at - call.started_at).total_seconds())
             notes.append(_("first token after %s") % waited)
@@ -117,7 +119,9 @@ def _tool_spans(calls: list[ToolCall], end: datetime) -> Iterator[Span]:
         if call.origin:
             notes.append(str(call.get_origin_display()))
         kind = "failed" if call.state == ToolCall.State.ERROR else "tool"
-        ended_at = call.ended_at if call.seconds is not None or not call.started_at else None
+        ended_at = call.ended_at
+        if call.started_at and call.seconds is None:  # After a crash, the end is unknown.
+            ended_at = None
         hue = trace.hue(call.message_id, call.index)
         yield Span(kind, call.name, " · ".join(notes), call.started_at, ended_at, link, hue=hue)
 
@@ -125,6 +129,7 @@ def _tool_spans(calls: list[ToolCall], end: datetime) -> Iterator[Span]:
 def _late_spans(calls: list[ToolCall], late: Late) -> Iterator[Span]:
     for call in calls:
         if call.pk in late:
-            (holder_id, at), hue = late[call.pk], trace.hue(call.message_id, call.index)
+            holder_id, at = late[call.pk]
+            hue = trace.hue(call.message_id, call.index)
             note = f"{call.name} · {short_id(call.tool_use_id)}"
             yield Span("late", _("Late result"), note, at, at, links.to_late_result(holder_id, call), hue=hue)

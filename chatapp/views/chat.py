@@ -1,22 +1,35 @@
-"""The chat page."""
+"""The chat page, what its composer offers, and renaming, pinning and deleting its conversation."""
 
 import uuid
+from collections import defaultdict
 from uuid import UUID
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, render
-from django.views.decorators.http import require_safe
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_POST, require_safe
 
+from chatapp.claude import demo_scripts
+from chatapp.claude.blocks import to_json
+from chatapp.conversations import deletion
+from chatapp.db.changes import changing
 from chatapp.db.transactions import snapshot
 from chatapp.exchange.exporting import FORMATS
 from chatapp.files import uploads
-from chatapp.models import Conversation, DeletedConversation
-from chatapp.render import transcript
+from chatapp.models import Assistant, Conversation, DeletedConversation, McpServer, Message
+from chatapp.render import access, transcript
 from chatapp.render.access import own_conversation, user_of
 from chatapp.render.addresses import number_in
+from chatapp.render.http import explain, plain_text
+from chatapp.render.transcript.turns import Turn
 from chatapp.render.viewer import owner_of
-from chatapp.views import composer, sidebar
+from chatapp.toolbox import catalog, options, permissions
+from chatapp.toolbox.options import last_chosen
+from chatapp.views import sidebar
+from tools.text import clean
+
+FEW_TOOLS = 25  # With more, the servers' groups start folded.
 
 
 @require_safe
@@ -44,7 +57,8 @@ def conversation(request: HttpRequest, id: UUID) -> HttpResponse:
 @snapshot()
 def earlier(request: HttpRequest, id: UUID, before: int) -> HttpResponse:
     """Messages above those shown. With `?reaching=`, all up to that one, if it is on this branch."""
-    found, wanted = own_conversation(request, id), number_in(request.GET.get("reaching"))
+    found = own_conversation(request, id)
+    wanted = number_in(request.GET.get("reaching"))
     first = get_object_or_404(found.messages, pk=before)
     reaching = get_object_or_404(found.branch(first.pk).messages(), pk=wanted) if wanted else None
     shown = transcript.earlier(found, owner_of(found), first, reaching)
@@ -59,7 +73,105 @@ def _page(request: HttpRequest, conversation: Conversation, shown: transcript.Tr
         "too_large": uploads.too_large(),
         "limits": settings.LIMITS,
         "export_formats": {name: each.label for name, each in FORMATS.items()},
-        **composer.choices(request, conversation),
+        **_composer_choices(request, conversation),
     }
     open_id = str(conversation.pk) if conversation.leaf_id else ""
     return render(request, "chat/page.html", {**context, **sidebar.context(request, open_id)})
+
+
+def _composer_choices(request: HttpRequest, conversation: Conversation) -> dict[str, object]:
+    """Set as for the conversation's last run, unless `?assistant=` names another assistant.
+
+    If that assistant is no longer offered, the user is asked to choose, and can send nothing until then.
+    """
+    offered = {str(id_): each for id_, each in Assistant.offered().items()}
+    default = next(iter(offered.values()))
+    last = last_chosen(conversation.pk) if conversation.leaf_id else None
+    last = last or options.Options("", assistant=default.pk)
+    asked = request.GET.get("assistant", "")
+    wanted = asked if asked.isdecimal() else str(last.assistant or 0)
+    assistant = offered.get(wanted, default)
+    models = options.models_for(assistant)
+    chosen_model = options.model_kept(last, assistant)
+    model = chosen_model or options.default_model(assistant)
+    has_key = options.has_credentials()
+    if has_key:
+        rows = permissions.permitted(assistant, user_of(request).pk, model)
+        names = [row.name for row in rows]
+        servers = {row.name: row.server for row in rows if row.server}
+    else:
+        names = list(catalog.demo_tools())
+        servers = {}
+    starters = [line.strip() for line in assistant.starters.splitlines() if line.strip()]
+    return {
+        "has_key": has_key,
+        "assistants": list(offered.values()),
+        "assistant": assistant,
+        "withdrawn": None if wanted in offered else wanted,
+        "models": models.values(),
+        "chosen_model": chosen_model,
+        "tool_groups": _by_server(names, servers),
+        "tools_are_many": len(names) > FEW_TOOLS,
+        "off": set(last.tools_off),
+        "tools_off": to_json(last.tools_off),
+        "parallel": last.parallel,
+        "prompts": starters or _default_starters(names),
+        "demo_starters": demo_scripts.starters(_),
+    }
+
+
+def _by_server(names: list[str], servers: dict[str, McpServer]) -> list[tuple[McpServer | None, list[str]]]:
+    """The tools that no MCP server provides come first."""
+    groups: dict[McpServer | None, list[str]] = defaultdict(list)
+    for name in names:
+        groups[servers.get(name)].append(name)
+    return sorted(groups.items(), key=lambda group: group[0].name if group[0] else "")
+
+
+def _default_starters(tool_names: list[str]) -> list[str]:
+    """Each leads Claude to call one tool several times at once."""
+    by_tool = {
+        "get_weather": _("Compare the weather in Hanoi, Paris and San Francisco, California."),
+        "get_current_datetime": _("What time is it now in Tokyo, London and New York?"),
+        "calculator": _("Work out 2**64, 17.5 percent of 2,480 and the square root of 2."),
+    }
+    return [prompt for name, prompt in by_tool.items() if name in tool_names]
+
+
+@require_safe
+def answer(request: HttpRequest, id: UUID, last: int) -> HttpResponse:
+    """For Copy. An answer is named by the last message of its turn."""
+    conversation = get_object_or_404(Conversation, pk=id)
+    access.viewer(request, conversation)
+    return answer_as_markdown(get_object_or_404(conversation.messages, pk=last))
+
+
+def answer_as_markdown(last: Message) -> HttpResponse:
+    return plain_text(Turn(last.conversation.branch(last.pk).to_show(from_depth=last.depth)).answer)
+
+
+@require_POST
+def rename(request: HttpRequest, id: UUID) -> HttpResponse:
+    found = own_conversation(request, id)
+    title = " ".join(clean(request.POST.get("title", "")).split())
+    if len(title) > 200:
+        return explain(
+            request, _("The title was not saved"), _("A title has 200 characters at most."), 400, title
+        )
+    with changing(found.pk) as conversation:
+        if title:
+            conversation.title, conversation.is_renamed = title, True
+    return redirect(conversation)
+
+
+@require_POST
+def pin(request: HttpRequest, id: UUID) -> HttpResponse:
+    with changing(own_conversation(request, id).pk) as conversation:
+        conversation.is_pinned = request.POST.get("pinned") == "yes"
+    return redirect(conversation)
+
+
+@require_POST
+def delete(request: HttpRequest, id: UUID) -> HttpResponse:
+    deletion.delete([own_conversation(request, id).pk])
+    return redirect("new-conversation")

@@ -65,7 +65,8 @@ def start_for_call(request: HttpRequest, id: int) -> HttpResponse:
 def callback(request: HttpRequest, issuer: str) -> HttpResponse:
     from mcp.client.oauth import OAuthError  # The SDK takes a second to import.
 
-    user, name = user_of(request), request.session.get(_BEGUN, {}).get(request.GET.get("state"))
+    user = user_of(request)
+    name = request.session.get(_BEGUN, {}).get(request.GET.get("state"))
     if name is None:
         advice = _("It has expired, or began in another browser. Begin again under Account.")
         return explain(request, _("This sign-in connected no account"), advice, 400)
@@ -90,11 +91,14 @@ def callback(request: HttpRequest, issuer: str) -> HttpResponse:
 @require_POST
 def disconnect(request: HttpRequest, id: int) -> HttpResponse:
     """The tokens are deleted even if their server can't be reached to revoke them, or has left the config."""
-    user, server = user_of(request), get_object_or_404(McpServer, pk=id)
+    user = user_of(request)
+    server = get_object_or_404(McpServer, pk=id)
     if accounts := _offered(user).get(server):
         async_to_sync(accounts.auth(user_id=str(user.pk)).delete_tokens)()
-    elif not server.oauth_records.filter(user=user).delete()[0]:
-        raise Http404
+    else:
+        deleted, _by_model = server.oauth_records.filter(user=user).delete()
+        if not deleted:
+            raise Http404
     catalog.forget_listing(user.pk, server)
     return redirect(reverse("account", fragment="connections"))
 
@@ -119,7 +123,8 @@ def _leave(request: HttpRequest, accounts: "Accounts", challenge: dict[str, str]
         advice = f"{error}. {hint}" if error.reason == "issuer_mismatch" else str(error)
         return _failed(request, accounts, advice, error.description or "")
     recent = list(request.session.get(_BEGUN, {}).items())[-9:]
-    request.session[_BEGUN], url = dict([*recent, (link.state, accounts.config.name)]), link.url
+    request.session[_BEGUN] = dict([*recent, (link.state, accounts.config.name)])
+    url = link.url
     context = {"name": accounts.config.name, "url": url, "host": urlsplit(url).netloc, "back": back}
     response = render(request, "account/leaving.html", context)
     if request.headers.get("Sec-Fetch-Site") == "same-origin":
@@ -128,7 +133,8 @@ def _leave(request: HttpRequest, accounts: "Accounts", challenge: dict[str, str]
 
 
 def _failed(request: HttpRequest, accounts: "Accounts", advice: str, quote: str = "") -> HttpResponse:
-    name, mask = accounts.config.name, accounts.config.mask
+    name = accounts.config.name
+    mask = accounts.config.mask
     logger.warning("user=%s is not connected to MCP server %r: %r", request.user.pk, name, mask(advice))
     return explain(request, _("%s was not connected") % name, advice, 400, mask(quote)[:500])
 

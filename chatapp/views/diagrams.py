@@ -20,11 +20,10 @@ from chatapp.render import access
 from chatapp.render.markdown import diagrams
 from chatapp.render.transcript import messages
 from chatapp.render.viewer import Viewer, reader_of
-from chatapp.views import sharing
 
 # Each user draws on one thread at a time, as do all strangers together, so nobody can take them all.
 _threads = ThreadPoolExecutor(3, "diagram")
-_turns: WeakValueDictionary[int | None, asyncio.Lock] = WeakValueDictionary()
+_readers_locks: WeakValueDictionary[int | None, asyncio.Lock] = WeakValueDictionary()
 # A browser runs and fetches nothing for an <img>. This holds when the picture is opened on its own.
 _HEADERS = {"Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; sandbox"}
 
@@ -44,7 +43,7 @@ async def picture(request: HttpRequest, id: UUID, message: int, hash: str) -> Ht
 async def shared_picture(request: HttpRequest, token: str, message: int, hash: str) -> HttpResponse:
     @sync_to_async
     def find() -> str:
-        share = sharing.link_for(request, token)
+        share = access.link_for(request, token)
         if share is None:
             raise Http404
         return _source(share.branch.messages(), reader_of(share, request.user), message, hash)
@@ -60,9 +59,10 @@ def _source(readable: QuerySet[Message], viewer: Viewer, message_id: int, hash: 
 
 
 async def _drawn(request: HttpRequest, source: str) -> HttpResponse:
-    async with _turns.setdefault(await _reader_id(request), asyncio.Lock()):
+    async with _readers_locks.setdefault(await _reader_id(request), asyncio.Lock()):
         with contextlib.suppress(TimeoutExpired):
-            if svg := await asyncio.get_running_loop().run_in_executor(_threads, diagrams.draw, source):
+            svg = await asyncio.get_running_loop().run_in_executor(_threads, diagrams.draw, source)
+            if svg:
                 return HttpResponse(svg, "image/svg+xml", headers=_HEADERS)
     return HttpResponse(status=422)
 

@@ -70,6 +70,8 @@ def _redirect_to_report(request: HttpRequest, bundles: list[Bundle]) -> HttpResp
 
 def _reported(request: HttpRequest) -> list[Bundle]:
     id_ = slugify(request.GET.get("report", ""))[:32]
-    repairs = cache.get(f"import:{id_}", {}) if id_ and request.method == "GET" else {}
+    if not id_ or request.method != "GET":
+        return []
+    repairs = cache.get(f"import:{id_}", {})
     found = access.user_of(request).conversations.in_bulk(repairs)
     return [Bundle(found[pk], repairs=notes) for pk, notes in repairs.items() if pk in found]

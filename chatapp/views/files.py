@@ -14,7 +14,7 @@ from PIL import Image
 from chatapp.claude import media
 from chatapp.errors import Deleted
 from chatapp.files import cleanup, uploads
-from chatapp.models import Conversation, Message, stored_files
+from chatapp.models import Conversation, Message, ToolCall, stored_files
 from chatapp.render import access, downloads
 from chatapp.render.transcript import attachments
 
@@ -48,7 +48,8 @@ def reread(request: HttpRequest, id: UUID) -> HttpResponse:
 
 
 def _keep(request: HttpRequest, id: UUID, data: bytes, name: str) -> HttpResponse:
-    model, encoding = request.GET.get("model", ""), request.GET.get("encoding", "")
+    model = request.GET.get("model", "")
+    encoding = request.GET.get("encoding", "")
     language = request.headers.get("Accept-Language", "")
     try:
         block = uploads.keep(access.user_of(request), id, data, name, model, encoding, language)
@@ -66,10 +67,8 @@ def discard(request: HttpRequest, id: UUID) -> HttpResponse:
     """The composer removed `ticket`. One of the tickets that it has `kept` may be for the same content."""
     conversation = access.own_conversation(request, id)
     try:
-        removed, kept = (
-            media.hashes_in(uploads.redeem(id, ticket) for ticket in request.POST.getlist(name))
-            for name in ("ticket", "kept")
-        )
+        removed = media.hashes_in(uploads.redeem(id, ticket) for ticket in request.POST.getlist("ticket"))
+        kept = media.hashes_in(uploads.redeem(id, ticket) for ticket in request.POST.getlist("kept"))
     except BadSignature:
         raise Http404 from None
     cleanup.discard(conversation.pk, removed - kept)
@@ -104,5 +103,19 @@ def _with_suffix_for(kind: str, name: str) -> str:
     if kind not in _SUFFIXES:
         return name
     stem, _dot, suffix = name.rpartition(".")
-    named = Image.registered_extensions().get(f".{suffix.lower()}") if stem else None
-    return name if named == kind else f"{stem if named else name}.{_SUFFIXES[kind]}"
+    named_kind = Image.registered_extensions().get(f".{suffix.lower()}")
+    if not (stem and named_kind):
+        return f"{name}.{_SUFFIXES[kind]}"
+    if named_kind != kind:
+        return f"{stem}.{_SUFFIXES[kind]}"
+    return name
+
+
+@require_safe
+def output(request: HttpRequest, id: int, number: int, part: str) -> HttpResponse:
+    """A table or a file that a call has handed to the user."""
+    # While its response is open, a call that started early may still be thrown away.
+    calls = ToolCall.objects.filter(message__state=Message.State.DONE).only("conversation", "outputs")
+    call = get_object_or_404(calls, pk=id)
+    viewer = access.viewer(request, call.conversation)
+    return downloads.respond(request, call.conversation_id, viewer.outputs(call), number, part)

@@ -36,7 +36,9 @@ def runs(request: HttpRequest, id: UUID) -> HttpResponse:
     wrote = ModelCall.objects.filter(response__in=branch).values("run")
     executed = ToolCall.objects.filter(result_messages__in=branch).values("run")
     on_branch = Q(pk__in=wrote) | Q(pk__in=executed) | Q(head__in=branch)
-    found = conversation.runs.filter(on_branch if leaf else on_branch | Q(ended_at=None)).order_by("-pk")
+    if not leaf:
+        on_branch |= Q(ended_at=None)
+    found = conversation.runs.filter(on_branch).order_by("-pk")
     page = Paginator(found, RUNS_PER_PAGE).get_page(request.GET.get("page"))
     model_calls, tool_calls = defaultdict(list), defaultdict(list)
     with_messages = ModelCall.objects.select_related("leaf", "response").defer(
@@ -65,13 +67,16 @@ def runs(request: HttpRequest, id: UUID) -> HttpResponse:
 def _question(run: Run, model_calls: list[ModelCall]) -> str:
     """The message that opens the turn in which a run began."""
     start = model_calls[0].leaf if model_calls else run.head
-    opening = start and run.conversation.branch(start.pk).messages(from_depth=start.depth).first()
+    if start is None:
+        return ""
+    opening = run.conversation.branch(start.pk).messages(from_depth=start.depth).first()
     return previews.line(opening.searchable_text) if opening else ""
 
 
 def _neighbours(call: ModelCall) -> dict[str, int | None]:
     """Its place among the requests of a branch that holds it: the one that is shown, if that does."""
-    conversation, is_discarded = call.conversation, call.response.state == Message.State.DISCARDED
+    conversation = call.conversation
+    is_discarded = call.response.state == Message.State.DISCARDED
     holder = call.leaf_id if is_discarded else call.response_id
     branch = conversation.branch().messages().values("pk")
     if not branch.filter(pk=holder).exists():
@@ -87,7 +92,8 @@ def model_call(request: HttpRequest, id: int, by: str = "pk") -> HttpResponse:
     call = get_object_or_404(ModelCall, **{by: id})
     base = access.inspect(request, call.conversation)
     branch = call.conversation.branch(call.leaf_id).history()
-    body, previous = call.rebuild(), ModelCall.objects.filter(pk__lt=call.pk).latest_on(branch)
+    body = call.rebuild()
+    previous = ModelCall.objects.filter(pk__lt=call.pk).latest_on(branch)
     sections = requests.sections(body, previous.rebuild() if previous else None)
     outcome = [Shown("response", call.response.blocks), Shown("usage", {"usage": call.usage, **call.details})]
     if "whole" in request.GET:
@@ -133,14 +139,17 @@ def call_shapes(request: HttpRequest, id: int) -> HttpResponse:
     call = get_object_or_404(ToolCall.objects.defer("result"), pk=id)
     base = access.inspect(request, call.conversation)
     messages: list[Json] = [{"role": "assistant", "content": [call.message.blocks[call.index]]}]
-    holders = Message.objects.filter(Q(pk=call.message_id) | Q(parent=call.message_id))
-    holders = holders if call.by_server else call.result_messages.all()
-    for late in False, True:  # Its first result, and the late one if it went to the background.
-        for holder in (each for each in holders.order_by("pk") if (each.kind == Message.Kind.LATE) == late):
-            if blocks := [block for block in holder.blocks if block.get("tool_use_id") == call.tool_use_id]:
-                messages.append(
-                    {"role": holder.role, "content": stored_files.inline(call.conversation_id, blocks)}
-                )
+    if call.by_server:
+        holders = Message.objects.filter(Q(pk=call.message_id) | Q(parent=call.message_id))
+    else:
+        holders = call.result_messages.all()
+    # Its first result, and the late one if it went to the background.
+    for candidates in holders.exclude(kind=Message.Kind.LATE), holders.filter(kind=Message.Kind.LATE):
+        for holder in candidates.order_by("pk"):
+            blocks = [block for block in holder.blocks if block.get("tool_use_id") == call.tool_use_id]
+            if blocks:
+                content = stored_files.inline(call.conversation_id, blocks)
+                messages.append({"role": holder.role, "content": content})
                 break
     return _shapes(request, _("%s as JSON") % call.name, messages, base)
 

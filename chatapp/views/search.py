@@ -16,6 +16,7 @@ from chatapp.render.addresses import number_in
 from chatapp.render.transcript import links
 
 PAGE = 20
+# How many characters a snippet has on each side of where its first match starts.
 BEFORE, AFTER = 60, 160
 
 
@@ -29,8 +30,10 @@ class Hit:
 
 @require_safe
 def page(request: HttpRequest) -> HttpResponse:
-    query, before = request.GET.get("q", "")[:500], number_in(request.GET.get("before"))
-    terms, user = search.terms_in(query), user_of(request)
+    query = request.GET.get("q", "")[:500]
+    before = number_in(request.GET.get("before"))
+    terms = search.terms_in(query)
+    user = user_of(request)
     context: dict[str, object] = {"query": query}
     if terms:
         found = _entries(user, terms, before)
@@ -72,7 +75,8 @@ def snippet(text: str, terms: list[str]) -> list[tuple[str, bool]]:
     matches = search.first_matches(text, terms)
     first = matches[0][0] if matches else 0
     start, end = max(0, first - BEFORE), min(len(text), first + AFTER)
-    pieces, done = [("…" if start else "", False)], start
+    pieces = [("…" if start else "", False)]
+    done = start
     for match_start, match_end in matches:
         if match_start < end:
             pieces += [(text[done:match_start], False), (text[match_start : min(match_end, end)], True)]

@@ -22,7 +22,8 @@ LONGEST = 10_000
 
 def listed(user: User) -> list[dict[str, object]]:
     """For the Account page: those that the user has entered, and those that their tools may ask for."""
-    entered, wanted = credentials.secrets_of(user), _wanted(user)
+    entered = credentials.secrets_of(user)
+    wanted = _wanted(user)
     return [
         {"name": name, "is_set": name in entered, "tools": wanted.get(name, [])}
         for name in sorted({*entered, *wanted})
@@ -73,6 +74,8 @@ def _wanted(user: User) -> dict[str, list[str]]:
     """The names of the tools that declare each secret."""
     wanted: dict[str, list[str]] = {}
     for row in permissions.usable_by(user.pk):
-        for name in tool.secrets if (tool := catalog.installed_tools().get(row.name)) else ():
-            wanted.setdefault(name, []).append(row.name)
+        tool = catalog.installed_tools().get(row.name)
+        if tool:
+            for name in tool.secrets:
+                wanted.setdefault(name, []).append(row.name)
     return wanted

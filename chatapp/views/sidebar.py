@@ -27,15 +27,16 @@ def conversation_list(request: HttpRequest) -> HttpResponse:
     if "page" in request.GET:
         page = Paginator(_mine(request), PER_PAGE).get_page(request.GET["page"])
         listed = _listed(list(page), _marks(request))
-        older = {"listed": listed, "next_page": page.has_next() and page.next_page_number()}
-        return render(request, "chat/list.html", older)
+        next_page = page.next_page_number() if page.has_next() else None
+        return render(request, "chat/list.html", {"listed": listed, "next_page": next_page})
     pages = request.GET.get("pages", "")
     count = max(1, int(pages)) if pages.isdecimal() and len(pages) < 5 else 1
     return render(request, "chat/list.html", context(request, request.GET.get("open", ""), count))
 
 
 def context(request: HttpRequest, open_id: str, pages: int = 1) -> dict[str, object]:
-    mine, marks = _mine(request), _marks(request)
+    mine = _mine(request)
+    marks = _marks(request)
     found = list(mine[: pages * PER_PAGE + 1])
     open_further = []
     if len(found) > pages * PER_PAGE and open_id and all(str(each.pk) != open_id for each in found[:-1]):
@@ -55,7 +56,7 @@ def context(request: HttpRequest, open_id: str, pages: int = 1) -> dict[str, obj
             *_listed(needing_further, marks, _("Needs you")),
             *_listed(shown, marks),
         ],
-        "next_page": len(found) > pages * PER_PAGE and pages + 1,
+        "next_page": pages + 1 if len(found) > len(shown) else None,
         **meter_of(user_of(request)),
     }
 
@@ -90,6 +91,10 @@ def _heading(conversation: Conversation) -> str:
         return _("Pinned")
     day = timezone.localdate(conversation.updated_at)
     age = (timezone.localdate() - day).days
-    if age < 2:
-        return _("Yesterday") if age == 1 else _("Today")
-    return _("Previous 7 days") if age <= 7 else date_format(day, "YEAR_MONTH_FORMAT")
+    if age < 1:
+        return _("Today")
+    if age == 1:
+        return _("Yesterday")
+    if age <= 7:
+        return _("Previous 7 days")
+    return date_format(day, "YEAR_MONTH_FORMAT")

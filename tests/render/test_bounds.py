@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 from chatapp.render import markdown
-from chatapp.render.markdown import bounds, highlighting
+from chatapp.render.markdown import highlighting, shielding
 from chatapp.render.markdown.growing import LONGEST_UNCUT, GrowingMarkdown
 from tests.support.markdown import page
 from tests.support.replies import pieces
@@ -16,8 +16,8 @@ from tests.support.tab import soup
 @pytest.mark.parametrize("mark", [">", "> ", "- ", "1. ", "> * "])
 def test_nesting_is_capped_and_the_deeper_marks_are_text(before, mark):
     shown = page(before + mark * 30_000 + "end")
-    assert len(shown.select("blockquote, li")) == bounds.DEEPEST
-    left = 30_000 - bounds.DEEPEST // len(mark.split())
+    assert len(shown.select("blockquote, li")) == shielding.DEEPEST
+    left = 30_000 - shielding.DEEPEST // len(mark.split())
     assert shown.select("blockquote, li")[-1].text.strip() == mark * left + "end"
 
 

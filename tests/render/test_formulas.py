@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from chatapp.render import markdown
-from chatapp.render.markdown import mathml
+from chatapp.render.markdown import formulas
 from chatapp.render.markdown.growing import GrowingMarkdown
 from tests.support.markdown import page
 from tests.support.tab import soup
@@ -64,8 +64,8 @@ def test_prices_and_variables_stay_text(text):
         r"\href{javascript:x}{<b>}",
         r"\hspace{9999em}x",
         r"\def\a{xxxxxxxx}\def\b{\a\a\a\a}\b\b\b",
-        "x+" * mathml.LONGEST_FORMULA + "x",
-        "x^" + "{" * (mathml.LONGEST_FORMULA - 2),
+        "x+" * formulas.LONGEST_FORMULA + "x",
+        "x^" + "{" * (formulas.LONGEST_FORMULA - 2),
         "x^{" * 900 + "}" * 900,
         r"\sqrt" * 790 + " x",
     ],

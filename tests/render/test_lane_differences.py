@@ -3,12 +3,12 @@ import json
 import pytest
 
 from chatapp.models import ToolCall
-from chatapp.present import differences
+from chatapp.present.lanes import differences
 
 
 def of(*inputs):
     texts = [each if isinstance(each, str) else json.dumps(each) for each in inputs]
-    return differences.of([ToolCall(name="find", input=text) for text in texts])
+    return differences([ToolCall(name="find", input=text) for text in texts])
 
 
 @pytest.mark.parametrize(
@@ -31,4 +31,4 @@ def test_only_what_differs_is_said(inputs, words):
 
 
 def test_calls_of_different_tools_are_told_apart_by_their_names():
-    assert differences.of([ToolCall(name=name, input=f'{{"q": "{name}"}}') for name in "ab"]) == ["", ""]
+    assert differences([ToolCall(name=name, input=f'{{"q": "{name}"}}') for name in "ab"]) == ["", ""]

@@ -11,10 +11,9 @@ from django.utils.html import format_html
 from django.utils.safestring import mark_safe
 from django.utils.translation import gettext as _
 
-from chatapp.render.markdown import diagrams, inlines, shielding
-from chatapp.render.markdown.bounds import bounded
+from chatapp.render.markdown import diagrams, formulas, shielding
 from chatapp.render.markdown.highlighting import highlighted
-from chatapp.render.markdown.lossless import protect
+from chatapp.render.markdown.shielding import HELD, OPEN, source_of
 
 _EXTENSIONS = comrak.ExtensionOptions(
     table=True,
@@ -48,6 +47,15 @@ _IMAGE = re.compile(r'<img src="([^"]*)" alt="([^"]*)"[^>]*>')
 _CHECKBOX = re.compile(r'<input type="checkbox"( checked="")?[^>]*>')
 _CODE = re.compile(r'<pre><code(?: class="language-([^"]*)")?>(.*?)</code></pre>', re.DOTALL)
 
+_PARAGRAPH = re.compile(r"<p>(.*?)</p>", re.DOTALL)
+_AROUND_DISPLAY = re.compile(r'(?:<br>\n?)?(<div class="formula .*?</button></div>)(?:<br>\n?)?', re.DOTALL)
+_CELL = re.compile(r"<t[dh][ >].*?</t[dh]>", re.DOTALL)
+_BREAK = re.compile(r"(<code>[^<]*|<[^>]*>)|&lt;br ?/?&gt;", re.IGNORECASE)
+_RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdcf\ufdf0-\ufdff\ufe70-\ufefc]++")
+_LEAD_BYTES = b"\xd7\xd8\xd9\xde"  # Of Hebrew, Arabic and Thaana in UTF-8: quicker to find than the pattern.
+_NOT_PROSE = re.compile(rf"<code\b[^>]*>[^<]*|<[^>]*>|&\w+;|{HELD.pattern}")
+_WORD = re.compile(r"[^\W\d]++")
+
 
 @dataclass(frozen=True)
 class Block:
@@ -65,7 +73,7 @@ def render(text: str, address_of: diagrams.AddressOf | None = None) -> list[str]
 
 def parse(text: str) -> list[Block]:
     shielded = shielding.shield(text)
-    markup = comrak.markdown_to_html(protect(bounded(shielded.text)), _EXTENSIONS, None, _OPTIONS)
+    markup = comrak.markdown_to_html(shielded.text, _EXTENSIONS, None, _OPTIONS)
     markup = shielding.unshield(markup)
     blocks: list[Block] = []
     depth = end = 0
@@ -95,12 +103,12 @@ def finish(block: Block, is_whole: bool = True, address_of: diagrams.AddressOf |
         markup = _CHECKBOX.sub(lambda box: "☑" if box[1] else "☐", markup)
         markup = _IMAGE.sub(_image, _LINK.sub(_link, markup))
     markup = _CLEANER.clean(markup)
-    is_right_to_left = inlines.is_right_to_left(markup)
+    is_right_to_left = _is_right_to_left(markup)
     if block.tag != "p" and "<table>" in markup:
         kind = "table" if is_whole else "table growing"
-        markup = inlines.with_breaks_in_cells(markup).replace("</table>", "</table></div>")
+        markup = _with_breaks_in_cells(markup).replace("</table>", "</table></div>")
         markup = markup.replace("<table>", f'<div class="{kind}" tabindex="0"><table>')
-    markup = inlines.with_formulas_and_notes(markup)
+    markup = _with_formulas_and_notes(markup)
     if block.tag != "p":
         markup = _CODE.sub(lambda code: _code(code[1] or "", code[2], is_whole, address_of), markup)
     return markup.replace(">", ' dir="rtl">', 1) if is_right_to_left else markup
@@ -152,3 +160,39 @@ def _code(language: str, escaped: str, is_whole: bool, address_of: diagrams.Addr
         _("Copy"),
         mark_safe(escaped),
     )
+
+
+def _with_breaks_in_cells(markup: str) -> str:
+    """Markdown has no other way to break a line in a table. Anywhere else, <br> is text like any tag."""
+    return _CELL.sub(lambda cell: _BREAK.sub(lambda found: found[1] or "<br>", cell[0]), markup)
+
+
+def _is_right_to_left(markup: str) -> bool:
+    """By most of its words. `dir="auto"` goes by the first, which may be a product's Latin name."""
+    if markup.isascii() or not any(map(markup.encode().__contains__, _LEAD_BYTES)):
+        return False
+    words = _WORD.findall(_NOT_PROSE.sub(" ", markup))
+    return 2 * sum(1 for word in words if _RIGHT_TO_LEFT.match(word)) >= max(1, len(words))
+
+
+def _with_formulas_and_notes(markup: str) -> str:
+    if OPEN not in markup:
+        return markup
+    markup = HELD.sub(lambda held: _formula_or_note(source_of(held)), _PARAGRAPH.sub(_paragraph, markup))
+    return _AROUND_DISPLAY.sub(r"\1", markup)
+
+
+def _paragraph(paragraph: re.Match[str]) -> str:
+    """A <p> can't hold the <div> of a displayed formula."""
+    sources = [source_of(held) for held in HELD.finditer(paragraph[1])]
+    if any(map(formulas.is_display, sources)):
+        return f'<div class="paragraph">{paragraph[1]}</div>'
+    if HELD.match(paragraph[1]) and sources[0].endswith("]:"):
+        return f'<p class="footnote">{paragraph[1]}</p>'
+    return paragraph[0]
+
+
+def _formula_or_note(source: str) -> str:
+    if source.startswith("[^"):
+        return f"<sup>[{html.escape(source[2:].rstrip(']:'))}]</sup>"
+    return formulas.show(source)

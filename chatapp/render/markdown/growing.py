@@ -39,7 +39,10 @@ class GrowingMarkdown:
         if self._code_pieces and _is_closed(self._tail):
             self._join_code()
         blocks = self._freeze_finished(markdown.parse(self._tail))
-        if len(blocks) == 1 and len(self._tail) > LONGEST_TAIL and (cut := _cut(self._tail, blocks[0].tag)):
+        cut = None
+        if len(blocks) == 1 and len(self._tail) > LONGEST_TAIL:
+            cut = _cut(self._tail, blocks[0].tag)
+        if cut:
             piece, self._tail = cut
             self._remember_if_code(piece)
             self._freeze_piece(markdown.parse(piece))
@@ -49,7 +52,9 @@ class GrowingMarkdown:
         if len(self._tail) > LONGEST_UNCUT and not is_settling:
             self._remember_if_code(self._tail)
             self._freeze_piece(blocks)
-            self._tail, self._tail_is_a_piece, blocks = _open_fence(self._tail), True, []
+            self._tail = _open_fence(self._tail)
+            self._tail_is_a_piece = True
+            blocks = []
         return self._frozen + self._html(blocks, is_whole=False)
 
     def _freeze_piece(self, blocks: list[markdown.Block]) -> None:
@@ -70,7 +75,8 @@ class GrowingMarkdown:
         code, *rest = markdown.parse(source)
         self._frozen.append(markdown.finish(code))
         self._tail = "\n".join(source.split("\n")[(rest[0].line or 1) - 1 :]) if rest else ""
-        self._code_pieces, self._tail_is_a_piece = [], False
+        self._code_pieces = []
+        self._tail_is_a_piece = False
 
     def _freeze_finished(self, blocks: list[markdown.Block]) -> list[markdown.Block]:
         if len(blocks) < 2:
@@ -81,7 +87,8 @@ class GrowingMarkdown:
             line = blocks[index].line
             if line and line <= settled:
                 self._frozen += self._html(blocks[:index], is_whole=True)
-                self._tail, self._tail_is_a_piece = "\n".join(lines[line - 1 :]), False
+                self._tail = "\n".join(lines[line - 1 :])
+                self._tail_is_a_piece = False
                 return blocks[index:]
         return blocks
 
@@ -108,7 +115,8 @@ def _cut(source: str, tag: str) -> tuple[str, str] | None:
     """Split one long block in two, repeating whatever the second piece needs to be of the same kind."""
     source = source.lstrip("\n")
     lines = source.split("\n", 2)
-    at, repeated = source.rfind("\n") + 1, ""
+    at = source.rfind("\n") + 1
+    repeated = ""
     if tag == "pre" and lines[0].lstrip().startswith(("```", "~~~")):
         repeated = lines[0] + "\n"
     elif tag == "table":

@@ -36,7 +36,8 @@ def _highlighted(language: str, escaped: str) -> str:
         lexer = get_lexer_by_name(language, stripnl=False)
     except ClassNotFound:
         return escaped
-    tokens, deadline = [], thread_time() + LEAST_SECONDS + SECONDS_PER_CHARACTER * len(code)
+    tokens = []
+    deadline = thread_time() + LEAST_SECONDS + SECONDS_PER_CHARACTER * len(code)
     for kind, text in lexer.get_tokens(code):
         if thread_time() > deadline:
             return escaped

@@ -1,7 +1,8 @@
-r"""Hiding from the Markdown parser what it would misread, such as the `*` in `$a*b*c$` or the `\.` in a path.
+r"""Hiding from the Markdown parser what it would misread, drop, or take too long over.
 
-Characters that Unicode reserves for a program's internal use stand in for them. A stand-in can be turned
-back wherever it lands, so code keeps its text even where this module mistakes it for prose.
+It would misread the `*` in `$a*b*c$` or the `\.` in a path, so characters that Unicode reserves for a
+program's internal use stand in for those. A stand-in can be turned back wherever it lands, so code keeps
+its text even where this module mistakes it for prose.
 """
 
 import html
@@ -10,7 +11,6 @@ from bisect import bisect
 from dataclasses import dataclass, field
 
 from chatapp.render.markdown import formulas
-from chatapp.render.markdown.bounds import INERT
 
 OPEN, _CLOSE = "\ufdd1", "\ufdd2"  # Around a formula or a footnote's mark, which is written in hex.
 _STAND_INS = {"\\": "\ufdd3", "_": "\ufdd4", "*": "\ufdd5"}
@@ -47,6 +47,25 @@ _TAG = re.compile(
 _IN_CONTAINER = re.compile(r"[ \t]++\S|[-*+>|]|\d{1,9}[.)] ")
 _NOTE = re.compile(r"^(\[\^[\w-]{1,40}\]):", re.MULTILINE)
 
+# Put before a mark, it turns the mark into text. Unlike a backslash, it can be taken out of the HTML again
+# wherever it landed, in code too.
+INERT = "\ufdd0"
+DEEPEST = 20
+
+_MARK = r"[ \t\ufeff]*+(?:>|(?:[-+*]|\d{1,9}[.)])[ \t])"
+_RULE = r"[-* \t]*+$"
+_TOO_DEEP = re.compile(rf"^(?!{_RULE})(?:{_MARK}){{{DEEPEST}}}(?={_MARK})", re.MULTILINE)
+_STRETCH = re.compile(r"(?:^[ \t]*+[^ \t\n].*+\n?)++", re.MULTILINE)  # Lines with no blank one between.
+_LOOSE_DELIMITER_ROW = re.compile(r"^[-:> \t\v\f]*+\|[-:| \t\v\f]*+$", re.MULTILINE)
+
+_FENCE = re.compile(r"[ >]*+(?:(?:[-*+]|\d++[.)]) ++)?(`{3,}+(?!.*`)|~{3,})(.*)")
+_DEFINITION = re.compile(r" {0,3}(\[[^\]]{1,200}\]):")
+_DELIMITER_ROW = re.compile(r"[ >]*+\|? *+:?-++:? *+(?:\| *+:?-++:? *+)*+\|? *+")
+_PIPE = re.compile(r"(?<!\\)\|")
+_CODE_SPAN = re.compile(r"`[^`]*`")
+# Each check of a definition reads the whole text, so their number is bounded. Later ones are shown.
+_MOST_DEFINITIONS = 200
+
 
 @dataclass
 class Shielded:
@@ -60,6 +79,12 @@ class Shielded:
 
 
 def shield(text: str) -> Shielded:
+    """The caller passes the parser's HTML through `unshield`."""
+    shielded = _with_stand_ins(text)
+    return Shielded(_lossless(_bounded(shielded.text)), shielded.shifts)
+
+
+def _with_stand_ins(text: str) -> Shielded:
     if _has_reserved(text):
         text = _RESERVED.sub("\ufffd", text)
     if "&" in text:
@@ -69,17 +94,21 @@ def shield(text: str) -> Shielded:
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     notes = set(_NOTE.findall(text))
     parts, shifts = [], []
-    at, line, shift = 0, 1, 0
+    at = shift = 0
+    line = 1
     while token := _TOKEN.search(text, at):
         new, end = _replacement(token, notes)
         parts += [text[at : token.start()], new]
         line += parts[-2].count("\n") + new.count("\n")
-        if lost := text.count("\n", token.start(), end) - new.count("\n"):
+        lost = text.count("\n", token.start(), end) - new.count("\n")
+        if lost:
             shift += lost
             shifts.append((line + (lost > 0), shift))
         at = end
     text = "".join(parts) + text[at:]
-    return Shielded(_TAG.sub(rf"\g<0>{INERT}", text) if "<" in text else text, shifts)
+    if "<" in text:
+        text = _TAG.sub(rf"\g<0>{INERT}", text)
+    return Shielded(text, shifts)
 
 
 def _has_reserved(text: str) -> bool:
@@ -143,3 +172,61 @@ def _with_address_decoded(literal: re.Match[str]) -> str:
     if literal[0].startswith("<code"):
         return literal[0]
     return _PERCENT_ENCODED.sub(lambda code: chr(0xFDD0 + int(code[1])), literal[0])
+
+
+def _bounded(text: str) -> str:
+    """Turn into plain text the Markdown whose cost would grow faster than its length."""
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if any(map(_TOO_DEEP.match, text.split("\n"))):  # Quicker than a search, which tries every character.
+        text = _TOO_DEEP.sub(lambda marks: marks[0] + INERT, text)
+    return _STRETCH.sub(_without_hollow_tables, text) if "|" in text else text
+
+
+def _without_hollow_tables(stretch: re.Match[str]) -> str:
+    """A short row is filled up with empty cells, so 1,000 columns over 1,000 letters make a million."""
+    text = stretch[0]
+    columns = max((row.count("|") for row in _LOOSE_DELIMITER_ROW.findall(text)), default=0)
+    if columns * text.count("\n") <= 2 * len(text):
+        return text
+    return _LOOSE_DELIMITER_ROW.sub(lambda row: row[0] + INERT, text)
+
+
+def _lossless(text: str) -> str:
+    """Escape what Markdown would silently drop: surplus table cells and unused link definitions."""
+    if "|" not in text and "]:" not in text:
+        return text
+    lines = text.split("\n")
+    folded = text.casefold()
+    fence = ""
+    columns = definitions = 0
+    for number, line in enumerate(lines):
+        marks = _FENCE.match(line)
+        if fence:
+            if marks and marks[1].startswith(fence) and not marks[2].strip():
+                fence = ""
+        elif marks:
+            fence = marks[1]
+            columns = 0
+        elif found := _DEFINITION.match(line):
+            definitions += 1
+            if definitions > _MOST_DEFINITIONS or folded.count(found[1].casefold()) == 1:
+                lines[number] = line.replace("[", "\\[", 1)
+        elif not line.strip(" >"):
+            columns = 0
+        elif columns:
+            lines[number] = _row_within(columns, line)
+        elif "|" in line and _DELIMITER_ROW.fullmatch(line):
+            columns = len(re.findall("-+", line))
+    return "\n".join(lines)
+
+
+def _row_within(columns: int, row: str) -> str:
+    if len(_separators(row)) >= columns:
+        row = _CODE_SPAN.sub(lambda code: _PIPE.sub(r"\\|", code[0]), row)
+    surplus = set(_separators(row)[columns - 1 :])
+    return _PIPE.sub(lambda pipe: r"\|" if pipe.start() in surplus else "|", row) if surplus else row
+
+
+def _separators(row: str) -> list[int]:
+    first, last = len(row) - len(row.lstrip(" >")), len(row.rstrip()) - 1
+    return [pipe.start() for pipe in _PIPE.finditer(row) if first < pipe.start() < last]
