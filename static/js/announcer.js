@@ -11,24 +11,34 @@ let wasAsleep = log.querySelector(".asleep") !== null;
 let watched = all(UNFINISHED).map((call) => call.id);
 
 export function announce() {
-  const ended = watched
-    .map((id) => document.getElementById(id))
-    .filter((call) => call && !call.matches(UNFINISHED));
-  const news = ended.map(
-    (call) =>
-      call && `${one(".what b", call).textContent}: ${one(".state", call).lastChild?.textContent?.trim()}.`,
-  );
-  watched = all(UNFINISHED).map((call) => call.id);
-  if (log.dataset.runState !== runState) {
-    runState = log.dataset.runState ?? "";
-    const notice =
-      runState === "idle" && all(".item:not(#status)", log).at(-1)?.querySelector(".notice")?.textContent;
-    const question = log.querySelector('[data-state="awaiting_approval"] .question bdi')?.textContent;
-    news.push(notice || question || (announcer.dataset[runState] ?? ""));
-  }
-  // While background calls keep the run going, a reply ends with no change of state.
-  const asleep = log.querySelector(".asleep")?.textContent?.trim() ?? "";
-  if (asleep && !wasAsleep) news.push(announcer.dataset.idle ?? "", asleep);
-  wasAsleep = Boolean(asleep);
+  const news = [...endedCalls(), ...changeOfState(), ...fallingAsleep()];
   if (news.length) announcer.textContent = news.join(" ");
+}
+
+function endedCalls() {
+  const news = [];
+  for (const id of watched) {
+    const call = document.getElementById(id);
+    if (!call || call.matches(UNFINISHED)) continue;
+    news.push(`${one(".what b", call).textContent}: ${one(".state .unseen", call).textContent}.`);
+  }
+  watched = all(UNFINISHED).map((call) => call.id);
+  return news;
+}
+
+function changeOfState() {
+  if (log.dataset.runState === runState) return [];
+  runState = log.dataset.runState ?? "";
+  const notice = all(".item:not(#status)", log).at(-1)?.querySelector(".notice");
+  if (runState === "idle" && notice) return [notice.textContent?.trim()];
+  const question = log.querySelector('[data-state="awaiting_approval"] .question bdi');
+  return [question?.textContent || announcer.dataset[runState]];
+}
+
+/** While background calls keep the run going, a reply ends with no change of state. */
+function fallingAsleep() {
+  const asleep = log.querySelector(".asleep");
+  const isNews = asleep && !wasAsleep;
+  wasAsleep = asleep !== null;
+  return isNews ? [announcer.dataset.idle, asleep.textContent?.trim()] : [];
 }

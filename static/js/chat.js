@@ -1,38 +1,39 @@
 // The chat page's entry point: it joins the socket, the composer and the transcript.
 
-import "./dialogs.js";
 import "./once.js";
-import "./search.js";
-import "./shortcuts.js";
 import { announce } from "./announcer.js";
 import { choices, noteAnsweredBy, reloadChoices } from "./choices.js";
-import { enableComposer, giveBack, noteWaitingCalls } from "./composer.js";
+import { enableComposer, giveBack, noteWaitingCalls, takeReturned } from "./composer.js";
 import { enableDecisions } from "./decisions.js";
+import { enableEditor, enableRatings } from "./dialogs.js";
 import { all, isTouchScreen, onClick, one } from "./dom.js";
-import { comesFromDeleted, leaveBehind, leaveDeleted, moveTo } from "./drafts.js";
-import { enableEditor } from "./editor.js";
+import { comesFromDeleted, leaveBehind, leaveDeleted, moveTo, takeAllTyped } from "./drafts.js";
 import * as outbox from "./outbox.js";
 import { refreshPanel } from "./panel.js";
 import { patch } from "./patch.js";
 import { afterUpdate, enablePlaces } from "./places.js";
 import { OFFLINE, shownProblem, showProblem } from "./problem.js";
-import { enableRatings } from "./ratings.js";
 import { leaveLink, pauseActions, requestOnce } from "./requests.js";
-import { takeReturned } from "./returned.js";
-import { followAgain, keepingScroll } from "./scroll.js";
-import { keepingSelection } from "./selection.js";
+import { followAgain, keepingScroll, keepingSelection } from "./scroll.js";
 import { refreshSidebar, showMarks } from "./sidebar.js";
 import { Socket } from "./socket.js";
 import { setServerTime, tick } from "./timers.js";
 import { enableTrace } from "./trace.js";
-import * as typed from "./typed.js";
+
+/**
+ * @typedef {import("./patch.js").Update & {
+ *   revision?: number, title?: string, usage?: string, context?: string | null, inspects?: boolean, now?: number
+ * }} UpdateFrame
+ */
 
 const log = one("#log");
+const conversation = one("#chat").dataset.conversation ?? "";
 // A new chat's first message may still be in the outbox, if its tab closed before the server stored it.
 // Then this page reopens under that chat's id, and sends the message.
-const orphan = isNew() && outbox.letters().find((letter) => letter.isNew);
-const conversation = one("#chat").dataset.conversation ?? "";
-if (orphan && orphan.conversation !== conversation) location.replace(`/?id=${orphan.conversation}`);
+if (isNew()) {
+  const orphan = outbox.letters().find((letter) => letter.isNew);
+  if (orphan && orphan.conversation !== conversation) location.replace(`/?id=${orphan.conversation}`);
+}
 let problemIsPassing = false;
 let isDeleting = false;
 
@@ -54,7 +55,7 @@ const socket = new Socket({
     const unsent = outbox.letters().filter((letter) => letter.conversation === conversation);
     leaveDeleted([
       ...unsent.map((letter) => outbox.take(letter.frame.id)?.frame.text ?? ""),
-      ...typed.takeAll(),
+      ...takeAllTyped(),
     ]);
   },
 });
@@ -64,7 +65,9 @@ one("#delete").addEventListener("submit", () => {
 addEventListener("pageshow", () => {
   isDeleting = false;
 });
-addEventListener("pagehide", () => isDeleting || leaveBehind());
+addEventListener("pagehide", () => {
+  if (!isDeleting) leaveBehind();
+});
 if (comesFromDeleted()) showProblem(one("#chat").dataset.deleted);
 
 enableTrace();
@@ -76,6 +79,7 @@ onClick("[data-action]", async ({ dataset }) => {
   if (dataset.action !== "switch") pauseActions();
   showProblem(await request({ type: dataset.action, call: dataset.call, message: dataset.message }));
 });
+addEventListener("keydown", onShortcut);
 enableDecisions(request);
 enableEditor(request);
 enableRatings(request);
@@ -146,41 +150,88 @@ function answered({ type, id, message, passing, model }) {
   }
 }
 
-/** @param {import("./patch.js").Update & {revision?: number, title?: string, usage?: string, context?: string | null, inspects?: boolean, now?: number}} frame */
+/** @param {UpdateFrame} frame */
 function update(frame) {
   const focused = document.activeElement;
-  keepingScroll(() => {
-    keepingSelection(() => patch(log, frame));
-    if (frame.state) {
-      outbox.show(conversation);
-      noteWaitingCalls();
-    }
-    if (frame.revision) document.querySelector("#welcome")?.remove();
-  });
+  keepingScroll(() => updateTranscript(frame));
   if (!frame.state) return; // An update without a state only adds to the streaming reply.
-  log.dataset.revision = String(frame.revision);
+  updateHeader(frame);
+  updateRunState(frame.state);
   setServerTime(frame.now ?? Date.now());
   tick();
   refreshPanel();
-  for (const link of all("[data-details]")) link.hidden = !frame.inspects;
-  one("#usage").textContent = frame.usage ?? "";
-  one("#context").textContent = frame.context ?? one("#context").textContent;
-  if (problemIsPassing) showProblem();
-  problemIsPassing = false;
-  if (frame.title) {
-    one("#about").hidden = false;
-    one("#title").textContent = frame.title;
-  }
-  if (log.dataset.runState !== frame.state) refreshSidebar(); // Its mark and the spending have changed.
-  log.dataset.runState = frame.state;
-  showMarks();
+  clearPassingProblem();
   takeReturned(claim);
-  one("#stop").hidden = frame.state === "idle";
-  // An update can remove the focused button, such as Approve. The focus then moves to the message box, or
-  // Tab would start from the top of the page. On a touch screen it doesn't, as that would open the keyboard.
-  const isLost =
-    focused?.matches("button, input, textarea") && !focused.checkVisibility({ visibilityProperty: true });
-  if (isLost && !isTouchScreen()) one("#message").focus();
+  recoverFocus(focused);
   announce();
   afterUpdate(Boolean(frame.whole));
+}
+
+/** Everything that changes the height of what scrolls. @param {UpdateFrame} frame */
+function updateTranscript(frame) {
+  keepingSelection(() => patch(log, frame));
+  if (frame.revision) document.querySelector("#welcome")?.remove();
+  if (!frame.state) return;
+  log.dataset.revision = String(frame.revision);
+  outbox.show(conversation);
+  noteWaitingCalls();
+}
+
+/** @param {UpdateFrame} frame */
+function updateHeader({ title, usage = "", context, inspects }) {
+  for (const link of all("[data-details]")) link.hidden = !inspects;
+  one("#usage").textContent = usage;
+  if (typeof context === "string") one("#context").textContent = context;
+  if (title) {
+    one("#about").hidden = false;
+    one("#title").textContent = title;
+  }
+}
+
+/** @param {string} state */
+function updateRunState(state) {
+  if (log.dataset.runState !== state) refreshSidebar(); // This chat's mark and the spending have changed.
+  log.dataset.runState = state;
+  one("#stop").hidden = state === "idle";
+  showMarks();
+}
+
+function clearPassingProblem() {
+  if (problemIsPassing) showProblem();
+  problemIsPassing = false;
+}
+
+/**
+ * An update can remove the focused button, such as Approve. The focus then moves to the message box, or
+ * Tab would start from the top of the page. On a touch screen it doesn't, as that would open the keyboard.
+ * @param {Element | null} focused
+ */
+function recoverFocus(focused) {
+  if (!focused?.matches("button, input, textarea") || isTouchScreen()) return;
+  if (!focused.checkVisibility({ visibilityProperty: true })) one("#message").focus();
+}
+
+/** The Account page lists the shortcuts. @param {KeyboardEvent} event */
+function onShortcut(event) {
+  if (event.defaultPrevented || event.isComposing) return;
+  const key = event.key?.toLowerCase();
+  const withModifier = event.ctrlKey || event.metaKey;
+  if (key === "escape") {
+    onEscape(event);
+  } else if (withModifier && event.shiftKey && key === "o") {
+    event.preventDefault();
+    one(".new-chat").click();
+  } else if (withModifier && !event.shiftKey && key === "k") {
+    event.preventDefault();
+    one("[data-search]").click();
+  }
+}
+
+/** Escape stops the run only when there is no dialog, menu or panel for it to close. @param {KeyboardEvent} event */
+function onEscape(event) {
+  if (event.repeat || document.querySelector("dialog[open], :popover-open")) return;
+  if (!one("#panel").hidden) return one("#panel .close").click();
+  if (event.target instanceof Element && event.target.matches("#log :is(input, textarea)")) return;
+  if (document.querySelector("#log [data-action=cancel]")) return; // Stop would end that background job too.
+  if (!one("#stop").hidden) one("#stop").click();
 }

@@ -3,7 +3,6 @@
 
 import { all, fetchHtml, onClick, one } from "./dom.js";
 import * as drafts from "./drafts.js";
-import { filterTools, listed, showCounts, showHealth } from "./tool-list.js";
 
 const form = one("#composer");
 let offeredFor = shownAssistant(); // The assistant whose models and tools the controls list.
@@ -48,14 +47,16 @@ form.addEventListener("keydown", (event) => {
   if (event.key === "Enter" && event.target instanceof HTMLInputElement) event.preventDefault();
 });
 onClick("[popovertarget=tool-list]", async () => {
-  const page = form.querySelector("#tool-list small") && (await fetchPage());
+  if (!form.querySelector("#tool-list small")) return; // No server's state is shown.
+  const page = await fetchPage();
   if (page) showHealth(page);
 });
 
 /** @param {{value: string}[]} boxes @param {boolean} isOn */
 function turn(boxes, isOn) {
   const names = new Set(boxes.map((box) => box.value));
-  chosen.tools_off = [...chosen.tools_off.filter((name) => !names.has(name)), ...(isOn ? [] : names)];
+  chosen.tools_off = chosen.tools_off.filter((name) => !names.has(name));
+  if (!isOn) chosen.tools_off.push(...names);
 }
 
 function fetchPage() {
@@ -97,7 +98,8 @@ function keep() {
 }
 
 function show() {
-  const [assistant, model] = [select("assistant"), select("model")];
+  const assistant = select("assistant");
+  const model = select("model");
   if (assistant && model) {
     const isLoaded = chosen.assistant === offeredFor;
     assistant.value = String(chosen.assistant);
@@ -130,4 +132,50 @@ function select(name) {
 /** @returns {HTMLInputElement} */
 function parallel() {
   return one("[name=parallel]", form);
+}
+
+// The composer's list of tools: its filter, its groups' counts, and its servers' health.
+
+/** The boxes that the filter leaves. @param {ParentNode} root @returns {HTMLInputElement[]} */
+function listed(root) {
+  return all("label:not([hidden]) > [name=tool]", root);
+}
+
+/** @param {string} typed Every word of it must be in a tool's name, or in its server's. */
+function filterTools(typed) {
+  const words = typed.toLowerCase().split(/\s+/).filter(Boolean);
+  for (const group of all(".tool-group")) {
+    for (const label of all("label", group)) {
+      const text = `${group.dataset.server} ${label.textContent}`.toLowerCase();
+      label.hidden = !words.every((word) => text.includes(word));
+    }
+    group.hidden = listed(group).length === 0;
+    if (words.length) one("details", group).toggleAttribute("open", true);
+  }
+  one("#tool-list > .help").hidden = !words.length || listed(one("#tool-list")).length > 0;
+  showCounts();
+}
+
+function showCounts() {
+  for (const group of all(".tool-group")) {
+    const boxes = all("[name=tool]", group);
+    const shown = listed(group);
+    one(".count", group).textContent =
+      `${boxes.filter((box) => box.matches(":checked")).length}/${boxes.length}`;
+    const on = shown.filter((box) => box.checked).length;
+    for (const box of all("[name=group]", group)) {
+      Object.assign(box, { checked: on === shown.length, indeterminate: on > 0 && on < shown.length });
+    }
+  }
+  one("#tool-count").textContent = `(${all("#tool-list [name=tool]:checked").length})`;
+}
+
+/** Take the servers' states from a newer copy of the page. @param {ParentNode} page */
+function showHealth(page) {
+  for (const group of all(".tool-group")) {
+    const fresh = page.querySelector(`[data-server="${CSS.escape(group.dataset.server ?? "")}"]`);
+    if (!fresh) continue;
+    group.querySelector("small")?.remove();
+    one("summary", group).append(fresh.querySelector("small") ?? "");
+  }
 }

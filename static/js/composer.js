@@ -2,7 +2,7 @@
 
 import "./enter.js";
 import * as attachments from "./attachments.js";
-import { all, one } from "./dom.js";
+import { all, onClick, one } from "./dom.js";
 import * as drafts from "./drafts.js";
 import { showProblem } from "./problem.js";
 
@@ -14,7 +14,9 @@ export function enableComposer(send) {
   box.readOnly = false; // The box is read-only until this script can handle Enter.
   attachments.enableAttachments();
   write(drafts.withLeftBehind(box.value || (drafts.read("draft") ?? "")));
-  addEventListener("pageshow", ({ persisted }) => persisted && write(drafts.withLeftBehind(box.value)));
+  addEventListener("pageshow", ({ persisted }) => {
+    if (persisted) write(drafts.withLeftBehind(box.value));
+  });
   box.addEventListener("input", () => write(box.value));
   form.addEventListener("submit", (event) => {
     event.preventDefault();
@@ -49,4 +51,39 @@ function write(text) {
   box.style.height = "auto";
   box.style.height = `${box.scrollHeight}px`;
   drafts.keep("draft", text);
+}
+
+// Messages that were still queued at Stop go back to one tab's composer. They arrive as hidden elements of
+// the transcript, and stay there until a tab has told the server, so a dropped connection can't lose them.
+
+// The tab that pressed Stop takes them at once. If none has after this long, the first to ask gets them.
+const OTHERS_WAIT_MS = 2000;
+
+let hasStopped = false;
+let returnTimer = 0;
+
+onClick("[data-action=stop]", () => {
+  hasStopped = true;
+});
+
+/** @param {(id: string) => Promise<boolean>} claim Gives false if another tab was first. */
+export function takeReturned(claim) {
+  const wait = hasStopped ? 0 : OTHERS_WAIT_MS;
+  if (document.querySelector("#log[data-run-state=idle]")) hasStopped = false;
+  if (returnTimer || !returned().length) return;
+  returnTimer = setTimeout(async () => {
+    for (const { dataset } of returned()) if (await claim(dataset.returned ?? "")) putBack(dataset);
+    returnTimer = 0;
+  }, wait);
+}
+
+/** Newest first, because each goes in front of what the box holds. */
+function returned() {
+  return all("[data-returned]").reverse();
+}
+
+/** @param {DOMStringMap} message */
+function putBack({ returned: id, text = "", attachments = "[]" }) {
+  if (!sessionStorage.getItem(`returned:${id}`)) giveBack(text, JSON.parse(attachments));
+  sessionStorage.setItem(`returned:${id}`, "yes");
 }

@@ -1,9 +1,9 @@
 // Deciding about a call that waits: approving, correcting, denying, answering, and entering a secret.
 
 import { all, csrfToken, onClick, one } from "./dom.js";
+import { forgetTyped, keepTyped, readTyped } from "./drafts.js";
 import { OFFLINE, showProblem } from "./problem.js";
 import { pauseActions } from "./requests.js";
-import * as typed from "./typed.js";
 
 /** @typedef {HTMLInputElement | HTMLTextAreaElement} Field */
 
@@ -17,7 +17,7 @@ export function enableDecisions(request) {
     const keys = cards.flatMap(keysIn); // An update may take the cards away before the answer comes.
     const refusal = await request(frame);
     showProblem(refusal);
-    if (refusal === "") keys.forEach(typed.forget);
+    if (refusal === "") keys.forEach(forgetTyped);
   }
 
   onClick("[data-decide]", (button) => {
@@ -44,7 +44,7 @@ export function enableDecisions(request) {
   one("#log").addEventListener("input", ({ target }) => {
     const field = /** @type {Field} */ (target);
     if (!field.matches(FIELD)) return;
-    typed.keep(keyOf(field), field.value, field.matches(".secret"));
+    keepTyped(keyOf(field), field.value, field.matches(".secret"));
     showTyped(field.closest("[data-tool-use-id]") ?? field);
   });
   showTyped(document);
@@ -53,11 +53,12 @@ export function enableDecisions(request) {
 /** Put what was typed into the cards, such as those of new markup. @param {ParentNode} root */
 export function showTyped(root) {
   for (const field of /** @type {Field[]} */ (all(FIELD, root))) {
-    const text = typed.read(keyOf(field));
+    const text = readTyped(keyOf(field));
     if (text !== null && field.value !== text) field.value = text;
   }
   for (const card of all(".approval", root)) {
-    const [written, corrected] = [all("dd:not(.corrected)", card), all("dd.corrected", card)];
+    const written = all("dd:not(.corrected)", card);
+    const corrected = all("dd.corrected", card);
     boxes(card).forEach((box, index) => {
       const isCorrected = textOf(box) !== box.defaultValue;
       written[index].hidden = isCorrected;
@@ -67,7 +68,7 @@ export function showTyped(root) {
   }
 }
 
-/** As chatapp/render/transcript/decisions.py shows Claude's input: with nothing hidden. @param {string} text */
+/** As chatapp/waits/approval.py shows Claude's input: with nothing hidden. @param {string} text */
 function spelledOut(text) {
   const unseen = /(?![\n\t])[\p{Cf}\p{Cc}\p{Zl}\p{Zp}]|[\u{e0100}-\u{e01ef}]/gu;
   return text.replace(unseen, (each) => `\\u{${each.codePointAt(0)?.toString(16)}}`) || '""';
@@ -81,7 +82,7 @@ function shownInput(card) {
 
 /** @param {HTMLTextAreaElement} box */
 function textOf(box) {
-  return typed.read(keyOf(box)) ?? box.defaultValue;
+  return readTyped(keyOf(box)) ?? box.defaultValue;
 }
 
 /** By POST, so that no frame of the socket holds a secret. @param {HTMLFormElement} form */
@@ -90,7 +91,7 @@ async function storeSecrets(form) {
   const headers = { Accept: "text/plain", "X-CSRFToken": csrfToken() };
   const options = { method: "POST", body: new FormData(form), headers };
   const response = await fetch(form.action, { ...options, redirect: "error" }).catch(() => null);
-  if (response?.ok) keys.forEach(typed.forget);
+  if (response?.ok) keys.forEach(forgetTyped);
   if (response?.ok || response?.status === 400) showProblem(await response.text());
   else showProblem(OFFLINE);
 }

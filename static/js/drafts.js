@@ -1,7 +1,9 @@
-// What a tab keeps of an unsent message, through reloads and Back: its text and its choices.
-// A tab's storage goes with the tab, so the text is also left in the browser's, for the chat's next page.
+// What a person has typed and not sent. A tab keeps it through reloads and Back.
 
 import { one } from "./dom.js";
+
+// The composer's draft: its text and its choices.
+// A tab's storage goes with the tab, so the text is also left in the browser's, for the chat's next page.
 
 /** @typedef {"draft" | "choices"} Part */
 
@@ -53,12 +55,43 @@ export function leaveDeleted(unsent) {
 
 /** True once, on the page that `leaveDeleted` led to. */
 export function comesFromDeleted() {
-  const isSo = sessionStorage.getItem("deleted") !== null;
+  const wasDeleted = sessionStorage.getItem("deleted") !== null;
   sessionStorage.removeItem("deleted");
-  return isSo;
+  return wasDeleted;
 }
 
 /** @param {Part} part @param {string} path */
 function key(part, path) {
   return `${part}:${user}:${path}`;
+}
+
+// What is typed into a call's card or a dialog. It outlasts updates, and in its tab a reload and Back.
+
+const TYPED_PREFIX = `typed:${one("#chat").dataset.conversation}:`;
+/** Secrets are only here, and never in the browser's storage. @type {Map<string, string>} */
+const inMemory = new Map();
+
+/** @param {string} key */
+export function readTyped(key) {
+  return inMemory.get(key) ?? sessionStorage.getItem(TYPED_PREFIX + key);
+}
+
+/** @param {string} key @param {string} text */
+export function keepTyped(key, text, isSecret = false) {
+  inMemory.set(key, text);
+  if (!isSecret) sessionStorage.setItem(TYPED_PREFIX + key, text);
+}
+
+/** @param {string} key */
+export function forgetTyped(key) {
+  inMemory.delete(key);
+  sessionStorage.removeItem(TYPED_PREFIX + key);
+}
+
+/** All that this chat has kept, which is then forgotten. */
+export function takeAllTyped() {
+  const keys = Object.keys(sessionStorage).filter((key) => key.startsWith(TYPED_PREFIX));
+  const texts = keys.map((key) => sessionStorage.getItem(key) ?? "");
+  for (const key of keys) sessionStorage.removeItem(key);
+  return texts;
 }

@@ -6,7 +6,13 @@ const styles = document.createElement("link");
 Object.assign(styles, { rel: "stylesheet", href: new URL("../css/drawn.css", import.meta.url) });
 const failed = new Set();
 
-addEventListener("error", ({ target }) => target instanceof HTMLImageElement && fail(target), true);
+addEventListener(
+  "error",
+  ({ target }) => {
+    if (target instanceof HTMLImageElement) fail(target);
+  },
+  true,
+);
 for (const image of document.images)
   if (image.currentSrc && image.complete && !image.naturalWidth) fail(image);
 prepareDrawn(document);

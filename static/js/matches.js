@@ -111,7 +111,8 @@ function best(matches) {
 function scrollTo(range) {
   for (let box = range.startContainer.parentElement; box; box = box.parentElement) {
     if (!/auto|scroll/.test(getComputedStyle(box).overflow)) continue;
-    const [word, frame] = [range.getBoundingClientRect(), box.getBoundingClientRect()];
+    const word = range.getBoundingClientRect();
+    const frame = box.getBoundingClientRect();
     box.scrollTop += word.top - frame.top - box.clientHeight / 2;
     if (word.right > frame.right) box.scrollLeft += word.left - frame.left - box.clientWidth / 2;
   }

@@ -24,7 +24,9 @@ onClick("a[data-panel]", async (link, event) => {
 });
 onClick("#panel .close", close);
 // On a narrow screen the panel covers the transcript, so following a link to a call's row closes it.
-onClick('#panel a[href*="#"]', () => getComputedStyle(panel).position === "fixed" && close());
+onClick('#panel a[href*="#"]', () => {
+  if (getComputedStyle(panel).position === "fixed") close();
+});
 
 /** Reload the panel if it shows a waterfall, which changes with the run. At most twice a second. */
 export function refreshPanel() {

@@ -1,8 +1,9 @@
 // Taking the reader to a linked place, on whichever branch, and keeping their place between versions.
 
-import { all, onClick, one, opensElsewhere } from "./dom.js";
-import { loadEarlier, watchEarlier } from "./earlier.js";
-import { stopFollowing } from "./scroll.js";
+import { all, fetchText, onClick, one, opensElsewhere, parse } from "./dom.js";
+import { prepareDrawn } from "./drawn.js";
+import { followAgain, stopFollowing } from "./scroll.js";
+import { linked, revealLinked } from "./trace.js";
 
 /** What to do when the branch that was asked for arrives. @type {(() => unknown) | null} */
 let onBranch = null;
@@ -18,7 +19,7 @@ export function enablePlaces(switchTo) {
   }
   /** @param {boolean} maySwitch */
   async function follow(maySwitch) {
-    if (location.hash) (await import("./seek.js")).seek(maySwitch ? go : null);
+    if (location.hash) await seek(maySwitch ? go : null);
   }
   const isFirst = isFirstVisit();
   onFirstUpdate = () => follow(isFirst);
@@ -56,7 +57,8 @@ function isFirstVisit() {
  * @param {HTMLElement} arrow
  */
 function keepPlace(arrow) {
-  const [arrows, item] = [arrow.closest(".versions"), arrow.closest(".item")];
+  const arrows = arrow.closest(".versions");
+  const item = arrow.closest(".item");
   if (!arrows || !item) return;
   const { top } = arrows.getBoundingClientRect();
   const { message = "" } = arrow.dataset;
@@ -72,4 +74,71 @@ function keepPlace(arrow) {
     const enabled = all("button:enabled", shown);
     enabled.at(side)?.focus({ preventScroll: true });
   };
+}
+
+// Finding a linked place in the chat: on the page, among earlier messages, or on another branch.
+
+/**
+ * @param {((message: string, then: () => unknown) => void) | null} switchTo Shows the branch that holds a
+ * message. Without it, a place on another branch is given up for the end of this one.
+ */
+async function seek(switchTo) {
+  const { message, call } = linked();
+  if (!message || (await reach(message))) return;
+  if (!switchTo) return followAgain();
+  const holder = call ? await fetchText(`/calls/${call}/holder/`).catch(() => message) : message;
+  switchTo(holder, () => reach(message));
+}
+
+/** @param {string} message @returns {Promise<boolean>} False if the linked place is on another branch. */
+async function reach(message) {
+  stopFollowing();
+  await loadEarlier(message);
+  return revealLinked();
+}
+
+// Loading earlier messages: on scrolling up to them, or when a link leads to one.
+
+const scroller = one("#scroller");
+const nearTop = new IntersectionObserver(
+  (seen) => {
+    if (seen.some((each) => each.isIntersecting)) loadEarlier();
+  },
+  { root: scroller, rootMargin: "400px" },
+);
+/** @type {Promise<unknown>} */
+let loading = Promise.resolve();
+
+onClick("[data-earlier]", () => loadEarlier());
+
+/**
+ * Loads wait for each other, because each starts where the one before ended. If one fails, the reader can
+ * still press "Show earlier messages".
+ * @param {string} [reaching] The id of a message to load as far back as.
+ * @param {string} [item] The id of the item that may show it, if it has none of its own.
+ */
+function loadEarlier(reaching = "", item = "") {
+  const next = async () => {
+    const url = earlierAddress();
+    if (!url || document.getElementById(`m${reaching}`) || document.getElementById(item)) return;
+    const html = await fetchText(`${url}?reaching=${reaching}`);
+    if (url !== earlierAddress()) return; // Another branch is shown by now.
+    const first = one("#earlier").nextElementSibling;
+    const top = first?.getBoundingClientRect().top ?? 0;
+    one("#earlier").replaceWith(parse(html));
+    prepareDrawn(document);
+    scroller.scrollTop += (first?.getBoundingClientRect().top ?? 0) - top;
+    watchEarlier();
+  };
+  loading = loading.then(next).catch(() => {});
+  return loading;
+}
+
+function watchEarlier() {
+  const button = document.querySelector("[data-earlier]");
+  if (button) nearTop.observe(button);
+}
+
+function earlierAddress() {
+  return document.querySelector("[data-earlier]")?.getAttribute("data-earlier");
 }

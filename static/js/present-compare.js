@@ -23,9 +23,15 @@ export function enableComparing(refreshed) {
     if (target instanceof HTMLSelectElement && target.id === "beside") showBeside(target.value, false);
   });
   // The second half of a double click must not press what the first has put under the pointer.
-  onClick(".compare :is(a, button)", (_control, event) => event.detail > 1 && event.preventDefault());
-  onClick("#cancel", (button, event) => event.detail < 2 && button.closest("dialog")?.close());
-  addEventListener("pageshow", (event) => event.persisted && refresh());
+  onClick(".compare :is(a, button)", (_control, event) => {
+    if (event.detail > 1) event.preventDefault();
+  });
+  onClick("#cancel", (button, event) => {
+    if (event.detail < 2) button.closest("dialog")?.close();
+  });
+  addEventListener("pageshow", (event) => {
+    if (event.persisted) refresh();
+  });
   follow();
 }
 

@@ -39,7 +39,8 @@ export class Player {
   load(ends, toEnd) {
     const follows = toEnd || (!this.isPlaying && this.step === this.lastStep);
     this.ends = ends;
-    if (follows || !this.isPlaying || this.step > this.lastStep) this.jumpTo(follows ? Infinity : this.step);
+    if (follows) this.jumpTo(Infinity);
+    else if (!this.isPlaying || this.step > this.lastStep) this.jumpTo(this.step);
   }
 
   /** Pause where a step is complete. @param {number} step */
@@ -76,8 +77,12 @@ export class Player {
       this.#pauseAt(this.step);
       return this.onChange();
     }
-    if (this.step === this.lastStep && this.time >= this.length) [this.step, this.time] = [0, 0];
-    [this.isPlaying, this.#held] = [true, 0];
+    if (this.step === this.lastStep && this.time >= this.length) {
+      this.step = 0;
+      this.time = 0;
+    }
+    this.isPlaying = true;
+    this.#held = 0;
     this.#animate((seconds) => this.#play(seconds * this.speed()));
   }
 
@@ -87,9 +92,12 @@ export class Player {
     this.time = Math.min(end, this.time + seconds);
     this.#held += seconds;
     if (this.time < end) return true;
-    if (this.step === this.lastStep) this.isPlaying = false;
-    else if (this.#held >= (this.length ? LEAST_SECONDS : UNTIMED_SECONDS))
-      [this.step, this.#held] = [this.step + 1, 0];
+    if (this.step === this.lastStep) {
+      this.isPlaying = false;
+    } else if (this.#held >= (this.length ? LEAST_SECONDS : UNTIMED_SECONDS)) {
+      this.step += 1;
+      this.#held = 0;
+    }
     return this.isPlaying;
   }
 

@@ -1,6 +1,6 @@
 // Drawing Present at one step and time. The server has rendered every step, and says when each thing happened.
 
-import { all, one } from "./dom.js";
+import { all, onClick, one } from "./dom.js";
 
 const root = one("#present");
 let length = 0;
@@ -101,10 +101,11 @@ function hasEnded(outcome, time) {
  * @param {string} call
  * @param {HTMLElement} list
  */
-export function reveal(call, list) {
+function reveal(call, list) {
   const found = all(`[data-call="${call}"]:not([hidden])`, list).at(-1);
   if (!found) return;
-  const [inner, outer] = [found.getBoundingClientRect(), list.getBoundingClientRect()];
+  const inner = found.getBoundingClientRect();
+  const outer = list.getBoundingClientRect();
   const margin = Math.min(inner.height, 48); // The model's lane stays on top of the others.
   if (inner.top < outer.top + margin) list.scrollTop -= outer.top + margin - inner.top;
   else if (inner.bottom > outer.bottom) list.scrollTop += inner.bottom - outer.bottom;
@@ -113,4 +114,42 @@ export function reveal(call, list) {
 /** @param {number} time */
 function share(time) {
   return String(length ? time / length : 0);
+}
+
+// Pointing at a call, or focusing it, lights its request, its bar and its result.
+// A click on its id keeps them lit.
+
+/** @type {string | undefined} */
+let keptCall;
+
+export function enablePointing() {
+  document.addEventListener("pointerover", point);
+  document.addEventListener("focusin", point);
+  onClick(".id", (id, event) => {
+    event.preventDefault(); // In the history, the rest of a line opens its JSON.
+    if (event.detail > 1) return;
+    const call = callAt(id);
+    keptCall = keptCall === call ? undefined : call;
+    for (const button of all("button.id")) button.ariaPressed = String(callAt(button) === keptCall);
+    light(call);
+  });
+}
+
+/** @param {Event} event */
+function point({ target }) {
+  if (!(target instanceof Element)) return;
+  const call = callAt(target);
+  light(call ?? keptCall);
+  if (!(call && target.matches(".id, :focus"))) return;
+  for (const list of all(".lanes, #cards")) if (!list.contains(target)) reveal(call, list);
+}
+
+/** @param {string | undefined} call */
+function light(call) {
+  for (const each of all("[data-call]")) each.classList.toggle("lit", each.dataset.call === call);
+}
+
+/** @param {Element} element */
+function callAt(element) {
+  return element.closest("[data-call]")?.getAttribute("data-call") ?? undefined;
 }

@@ -3,7 +3,6 @@
 import { all, onClick, one } from "./dom.js";
 import { enableComparing } from "./present-compare.js";
 import { Player } from "./present-player.js";
-import { enablePointing } from "./present-pointing.js";
 import * as stage from "./present-stage.js";
 
 const root = one("#present");
@@ -73,7 +72,9 @@ document.addEventListener("keydown", (event) => {
 });
 onClick("#previous", () => player.stepBy(-1));
 onClick("#next", () => player.stepBy(1));
-onClick("#play", (_button, event) => event.detail < 2 && player.toggle()); // A double click counts once.
+onClick("#play", (_button, event) => {
+  if (event.detail < 2) player.toggle();
+}); // A double click counts once.
 onClick("#fullscreen", toggleFullscreen);
 onClick("[name=shape]", (button) => showShape(button.getAttribute("value") ?? ""));
 position.addEventListener("input", () => {
@@ -85,5 +86,5 @@ addEventListener("hashchange", goToPlace);
 one("#fullscreen").hidden = !document.fullscreenEnabled;
 showShape(sessionStorage.getItem("present:shape") === "converse" ? "converse" : "messages");
 goToPlace();
-enablePointing();
+stage.enablePointing();
 enableComparing((showsEnd) => player.load(stage.read(), showsEnd));

@@ -5,14 +5,17 @@ import { morphChildren } from "./morph.js";
 import { OFFLINE, showProblem } from "./problem.js";
 
 /** No socket tells of other chats, so the list is fetched again: often while one of them runs. */
-const [SOON_MS, LATER_MS] = [3000, 60_000];
+const SOON_MS = 3000;
+const LATER_MS = 60_000;
 const WIDE = matchMedia("(width >= 48rem)");
 const list = one("#conversations");
 /** How many pages the reader has asked for. A refresh keeps them. */
 let pages = "1";
 /** The links as last fetched. The list itself can lag behind them. */
 let links = all("a", list);
-let [timer, loads, isStale] = [0, 0, false];
+let timer = 0;
+let loads = 0;
+let isStale = false;
 
 onClick("[data-page]", async (button) => {
   const older = await fetchHtml(`${list.dataset.url}?page=${button.dataset.page}`);
@@ -24,7 +27,10 @@ onClick("[data-page]", async (button) => {
   pages = button.dataset.page ?? pages;
   markCurrent();
 });
-onClick("#hide-sidebar", () => (WIDE.matches ? hide(true) : one("#sidebar").hidePopover()));
+onClick("#hide-sidebar", () => {
+  if (WIDE.matches) hide(true);
+  else one("#sidebar").hidePopover();
+});
 onClick(".bar .menu", (_button, event) => {
   if (!WIDE.matches) return;
   event.preventDefault(); // On a phone it opens the list as a popover.
@@ -33,7 +39,9 @@ onClick(".bar .menu", (_button, event) => {
 list.addEventListener("focusout", ({ relatedTarget }) => {
   if (isStale && !(relatedTarget instanceof Node && list.contains(relatedTarget))) refreshSidebar();
 });
-document.addEventListener("visibilitychange", () => document.hidden || refreshSidebar());
+document.addEventListener("visibilitychange", () => {
+  if (!document.hidden) refreshSidebar();
+});
 one("#chat").classList.toggle("no-sidebar", localStorage.getItem("sidebar") === "hidden");
 markCurrent();
 showCurrent();
@@ -60,8 +68,11 @@ export function showMarks() {
   const needsUser =
     state === "waiting" || document.querySelector("#status :is([data-action=retry], [data-action=continue])");
   const count = others.filter((link) => "needsUser" in link.dataset).length + (needsUser ? 1 : 0);
-  const marks = `${count ? `(${count}) ` : ""}${state === "running" ? "● " : ""}`;
-  document.title = `${marks}${one("#about").hidden ? "" : `${one("#title").textContent} · `}Tooltrail`;
+  const words = [];
+  if (count) words.push(`(${count})`);
+  if (state === "running") words.push("●");
+  if (!one("#about").hidden) words.push(one("#title").textContent, "·");
+  document.title = [...words, "Tooltrail"].join(" ");
   clearTimeout(timer);
   const isBusy = others.some((link) => link.dataset.run === "running");
   timer = setTimeout(refreshSidebar, isBusy ? SOON_MS : LATER_MS);
@@ -76,7 +87,8 @@ function hide(isHidden) {
 }
 
 function showCurrent() {
-  const [link, frame] = [list.querySelector("[aria-current]"), list.getBoundingClientRect()];
+  const link = list.querySelector("[aria-current]");
+  const frame = list.getBoundingClientRect();
   // scrollIntoView would also move the place from which Tab starts.
   const { top = 0, bottom = 0 } = link?.getBoundingClientRect() ?? {};
   if (bottom > frame.bottom - frame.height / 4) list.scrollTop += top - frame.top - frame.height / 2;

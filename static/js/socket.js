@@ -22,7 +22,9 @@ export class Socket {
     this.#handlers = handlers;
     addEventListener("online", () => this.reconnect());
     addEventListener("offline", () => this.#lose());
-    addEventListener("pageshow", (event) => event.persisted && this.reconnect());
+    addEventListener("pageshow", (event) => {
+      if (event.persisted) this.reconnect();
+    });
     this.reconnect();
   }
 

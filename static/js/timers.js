@@ -31,12 +31,14 @@ export function tick() {
 /** @param {HTMLElement} group @param {number} now */
 function drawBars(group, now) {
   const bars = all("[data-start]", group).map((axis) => {
-    const [running, rect] = [axis.closest(RUNNING), axis.querySelector("rect")]; // A lone call has no bar.
+    const running = axis.closest(RUNNING);
+    const rect = axis.querySelector("rect"); // A lone call has no bar.
     const start = Number(axis.dataset.start);
     return { rect, running, start, end: Math.max(start, running ? now : Number(axis.dataset.end)), x: 0 };
   });
   // As in chatapp/render/transcript/timing.py, the axis leaves out the time in which nothing ran.
-  let [idle, reached] = [0, 0];
+  let idle = 0;
+  let reached = 0;
   for (const bar of bars.sort((a, b) => a.start - b.start)) {
     idle += Math.max(0, bar.start - reached);
     reached = Math.max(reached, bar.end);

@@ -9,7 +9,8 @@ const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|[{}[\]]|[^\s,:{}[\]]+/g;
 /** How many children are drawn at a time. */
 const PAGE = 100;
 /** Values with few children are open at first, from the top down, until this many lines show. */
-const [FEW, LINES] = [12, 30];
+const FEW = 12;
+const LINES = 30;
 
 /** @param {string} source @returns {HTMLElement | null} Null unless it is an object or a list. */
 export function treeOf(source) {

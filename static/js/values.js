@@ -17,7 +17,13 @@ export function enableValues() {
   onClick("[data-load]", (button) => loadWhole(one("pre", boxOf(button))));
   onClick("[data-view]", (button) => choose(boxOf(button), { isRaw: button.dataset.view === "raw" }));
   onClick("[data-widen]", (button) => choose(boxOf(button), { isWide: button.ariaPressed !== "true" }));
-  document.addEventListener("toggle", ({ target }) => target instanceof Element && showValues(target), true);
+  document.addEventListener(
+    "toggle",
+    ({ target }) => {
+      if (target instanceof Element) showValues(target);
+    },
+    true,
+  );
   showValues(document);
 }
 
@@ -25,7 +31,8 @@ export function enableValues() {
 export function showValues(root) {
   for (const box of all("[data-value]:not(details:not([open]) *)", root)) {
     show(box);
-    const [value, size] = [one("pre", box), box.querySelector("[data-size]")?.getAttribute("data-size")];
+    const value = one("pre", box);
+    const size = box.querySelector("[data-size]")?.getAttribute("data-size");
     const isJson = /^\s*[{[]/.test(value.textContent ?? "");
     // If loading fails, the clipped text stays, with its button.
     if (isJson && size && Number(size) <= LONGEST_LOADED_UNASKED) loadWhole(value).catch(() => {});
@@ -54,7 +61,8 @@ export function choose(box, choice) {
 
 /** @param {HTMLElement} box */
 function show(box) {
-  const [value, view] = [one("pre", box), views.get(box.id) ?? {}];
+  const value = one("pre", box);
+  const view = views.get(box.id) ?? {};
   const text = value.textContent ?? "";
   if (view.text !== text) {
     view.tree?.remove();
