@@ -49,7 +49,7 @@ def test_earlier_steps_fold_when_the_answer_comes_and_still_count_errors(tab, ap
     marks.release("c")
     tab.until("idle")
     assert folded(tab) == ["a", "b"]
-    line = [each.text for each in tab.page.select(".steps :is(b, .names, .errors)")]
+    line = [each.text.strip() for each in tab.page.select(".steps :is(b, .names, .errors)")]
     assert line == ["2 earlier steps", "fail, echo", "1 error"]
     assert [each.text for each in tab.page.select("p[hidden]")] == ["Let me look."]
     assert report.strip() in [each.text for each in tab.page.select("p:not([hidden])")]
@@ -122,7 +122,8 @@ def test_each_version_is_charged_for_its_own_attempts(tab, api):
     costly = {"input_tokens": 1_000_000, "output_tokens": 1}
     api.will(reply("First"), reply("Cut", error_event(), usage=costly), reply("Second"))
     before = tab.ask().page.select_one(".turn summary").text
-    assert "2 model calls · $2.00" in tab.click("Regenerate").shows("Second").until("idle").page.text
+    tab.click("Regenerate").shows("Second").until("idle")
+    assert "2 model calls · $2.00" in " ".join(tab.page.text.split())
     assert tab.click("Previous version").page.select_one(".turn summary").text == before
 
 
@@ -147,3 +148,10 @@ def test_the_context_figure_survives_a_reload_in_a_long_turn(tab, api, owner):
     api.will(*(reply(call("echo", value=n)) for n in range(11)), reply(call("pay")))
     tab.ask().send().until("waiting")
     assert soup(owner.get(f"/c/{tab.id}/").text).select_one("#context").text == "Context 60%"
+
+
+def test_no_template_adds_white_space_where_the_page_would_show_it(tab, api):
+    api.will(reply(thinking(" One\n  two "), call("pay", "a", to=" Me\n")))
+    tab.send("First\n  second").until("waiting")
+    shown = [each.text for each in tab.page.select(".said, .thinking details > div, dd:not(.corrected)")]
+    assert shown == ["First\n  second", " One\n  two ", " Me\n"]

@@ -183,7 +183,7 @@ def test_a_branch_that_forks_before_the_late_result_gets_it_too(api, asleep, mar
 def test_a_hidden_trace_offers_cancel_and_shows_no_result(api, tab, marks):
     Assistant.objects.create(name="Quiet", is_default=True, shows_details=False)
     api.will(reply(call("build", "a", progress="zzsecret")))
-    tab.send().shows("Running in the background · Cancel")
+    tab.send().shows("Running in the background").shows("Cancel")
     marks.release("a")
     tab.until("idle").shows("late result")
     assert not any(words in str(tab.frames) for words in ("zzsecret", "result of a"))
