@@ -82,7 +82,9 @@ def test_an_answer_is_copied_as_markdown_and_leads_to_present(page, api):
     button(first, "Copy").dblclick()
     expect(button(first, "Copied")).to_be_visible()
     assert page.evaluate("navigator.clipboard.readText()") == "It is **one**.\n\n- $x^2$"
-    expect(first.locator("summary")).to_have_text(re.compile(r"^[\d.]+ m?s · 2 model calls · \$"))
+    expect(first.locator("summary")).to_have_text(
+        re.compile(r"^[\d.]+ m?s · 2 model calls · \$"), use_inner_text=True
+    )
     for name in "Present this turn", "Present":
         page.get_by_role("link", name=name, exact=True).click()
         expect(page.get_by_role("heading", name="How many?")).to_be_visible()
