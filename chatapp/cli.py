@@ -6,9 +6,11 @@ import sys
 import traceback
 from importlib.metadata import version
 
+from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line, handle_default_options
 
+from chatapp import environment
 from chatapp.errors import Differs
 
 
@@ -67,10 +69,18 @@ def _run_command() -> None:
 
 
 def _load_settings() -> None:
-    from chatapp import startup
-
+    """Raises ImproperlyConfigured."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--settings")
     parser.add_argument("--pythonpath")
     handle_default_options(parser.parse_known_args()[0])
-    startup.load_settings()
+    if not environment.text("DJANGO_SETTINGS_MODULE"):
+        environment.open_home()  # A .env file may name the module.
+    module = environment.text("DJANGO_SETTINGS_MODULE", "chatapp.settings")
+    os.environ["DJANGO_SETTINGS_MODULE"] = module
+    if module == "chatapp.settings":
+        settings.INSTALLED_APPS  # noqa: B018
+    else:
+        from chatapp.standalone import own_settings
+
+        own_settings.load()
