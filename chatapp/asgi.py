@@ -25,7 +25,10 @@ async def conversation_socket(scope: Any, receive: Any, send: Any) -> None:
 
 async def http(scope: Any, receive: Any, send: Any) -> None:
     """Django keeps a thread for each request until it ends. The API's may wait for hours, and get none."""
-    await (pages.handle if scope["path"].startswith("/api/") else pages)(scope, receive, send)
+    if scope["path"].startswith("/api/"):
+        await pages.handle(scope, receive, send)
+    else:
+        await pages(scope, receive, send)
 
 
 sockets: list[Any] = [

@@ -76,7 +76,9 @@ def decoded(data: bytes, encoding: str | None) -> str:
         return data.decode(errors="replace")
     content = data.decode(encoding, errors="replace").removeprefix("\ufeff")
     # Windows-1258 writes a tone mark as a character of its own, and keyboards and databases don't.
-    return unicodedata.normalize("NFC", content) if encoding == "cp1258" else content
+    if encoding == "cp1258":
+        return unicodedata.normalize("NFC", content)
+    return content
 
 
 def doubtful_words(data: bytes, encoding: str) -> bytes:

@@ -3,7 +3,7 @@
 import os
 import re
 import secrets
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass
 from decimal import Decimal
 from functools import cache
 from pathlib import Path
@@ -60,8 +60,10 @@ def open_home() -> Path:
     """Read the `.env` files, and return the data folder, made if need be."""
     if IS_CHECKOUT:
         _read_env_file(ROOT)
-    chosen = text("TOOLTRAIL_HOME")
-    home = path("TOOLTRAIL_HOME") if chosen else platformdirs.user_data_path("tooltrail", appauthor=False)
+    if text("TOOLTRAIL_HOME"):
+        home = path("TOOLTRAIL_HOME")
+    else:
+        home = platformdirs.user_data_path("tooltrail", appauthor=False)
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
@@ -76,6 +78,12 @@ def text(name: str, default: str = "") -> str:
 
 def items(name: str) -> list[str]:
     return [item.strip() for item in text(name).split(",") if item.strip()]
+
+
+def switch(name: str, default: bool) -> bool:
+    if not text(name):
+        return default
+    return choice(name, ["on", "off"]) == "on"
 
 
 def choice(name: str, allowed: list[str]) -> str:
@@ -103,16 +111,20 @@ def number(name: str, default: int, least: int = 1) -> int:
 
 def dollars(name: str) -> Decimal | None:
     value = text(name).removeprefix("$")
-    if value and not re.fullmatch(r"\d+(\.\d+)?", value):
+    if not value:
+        return None
+    if not re.fullmatch(r"\d+(\.\d+)?", value):
         raise ImproperlyConfigured(f'{name} must be an amount such as 5 or 2.50, not "{value}".')
-    return Decimal(value) if value else None
+    return Decimal(value)
 
 
 def limits() -> Limits:
     # A cut result needs room for the marker that says so.
     least = {"max_retries": 0, "drain_seconds": 0, "max_result_chars": 500, "max_stored_result_bytes": 500}
-    names = [field.name for field in fields(Limits)]
-    return Limits(**{n: number(f"TOOLTRAIL_{n.upper()}", getattr(Limits, n), least.get(n, 1)) for n in names})
+    values = {}
+    for name, default in asdict(Limits()).items():
+        values[name] = number(f"TOOLTRAIL_{name.upper()}", default, least.get(name, 1))
+    return Limits(**values)
 
 
 def public_origin() -> str:
@@ -125,7 +137,8 @@ def public_origin() -> str:
         raise ImproperlyConfigured(
             f'TOOLTRAIL_URL must look like https://chat.example.com, with no path, not "{value}".'
         )
-    return f"{url.scheme}://{url.netloc.removesuffix(':443' if url.scheme == 'https' else ':80')}"
+    default_port = {"http": ":80", "https": ":443"}[url.scheme]
+    return f"{url.scheme}://{url.netloc.removesuffix(default_port)}"
 
 
 def oidc_issuer() -> str:
@@ -145,7 +158,8 @@ def traces() -> Traces:
         specific = f"OTEL_EXPORTER_OTLP_TRACES_{suffix}"
         return specific if text(specific) else f"OTEL_EXPORTER_OTLP_{suffix}"
 
-    endpoint, protocol = otlp("ENDPOINT"), otlp("PROTOCOL")
+    endpoint = otlp("ENDPOINT")
+    protocol = otlp("PROTOCOL")
     is_wanted = "otlp" in text("OTEL_TRACES_EXPORTER", "otlp").lower()
     if not text(endpoint) or not is_wanted or text("OTEL_SDK_DISABLED").lower() == "true":
         return Traces()
@@ -157,8 +171,10 @@ def traces() -> Traces:
     if not re.fullmatch(r"https?://[^/\s]+\S*", text(endpoint), re.IGNORECASE):  # It may hold a password.
         raise ImproperlyConfigured(f"{endpoint} must be an address that begins with http:// or https://.")
     # The conventions began with true and false, and now name where content goes. We send no log events.
-    off, on = ["false", "no_content", "event_only"], ["true", "span_only", "span_and_event"]
-    return Traces(True, choice("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", off + on) in on)
+    off = ["false", "no_content", "event_only"]
+    on = ["true", "span_only", "span_and_event"]
+    capture = choice("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", off + on)
+    return Traces(is_on=True, with_content=capture in on)
 
 
 def database(home: Path) -> dict[str, Any]:
@@ -189,8 +205,8 @@ def tools_pool() -> dict[str, int]:
     return {
         "min_size": 0,
         "max_size": (_connections() - 7) // 2,
-        "timeout": 3600,
-    }  # A call has its own timeout.
+        "timeout": 3600,  # A call has its own timeout.
+    }
 
 
 def _connections() -> int:

@@ -14,9 +14,9 @@ TOOLTRAIL_MODEL = env.text(
 )
 TOOLTRAIL_MODELS = env.items("TOOLTRAIL_MODELS")
 # Both are on by default, but off behind a gateway, which may refuse them.
-_default_first = ["off", "on"] if env.text("ANTHROPIC_BASE_URL") else ["on", "off"]
-TOOLTRAIL_TOOL_SEARCH = env.choice("TOOLTRAIL_TOOL_SEARCH", _default_first) == "on"
-TOOLTRAIL_CACHE_DIAGNOSTICS = env.choice("TOOLTRAIL_CACHE_DIAGNOSTICS", _default_first) == "on"
+_is_direct = not env.text("ANTHROPIC_BASE_URL")
+TOOLTRAIL_TOOL_SEARCH = env.switch("TOOLTRAIL_TOOL_SEARCH", default=_is_direct)
+TOOLTRAIL_CACHE_DIAGNOSTICS = env.switch("TOOLTRAIL_CACHE_DIAGNOSTICS", default=_is_direct)
 TOOLTRAIL_MCP_CONFIG = env.path("TOOLTRAIL_MCP_CONFIG") if env.text("TOOLTRAIL_MCP_CONFIG") else None
 TOOLTRAIL_TOOLS = env.items("TOOLTRAIL_TOOLS")
 TOOLTRAIL_TOOLS_FOLDER = env.folder_of("TOOLTRAIL_TOOLS")
@@ -139,7 +139,8 @@ ALLAUTH_TRUSTED_PROXY_COUNT = env.number("TOOLTRAIL_PROXIES", 0, least=0)
 SOCIALACCOUNT_ADAPTER = "chatapp.standalone.sso.SocialAdapter"
 _oidc_apps = []
 SSO_FORM_TARGETS = []
-if _issuer := env.oidc_issuer():
+_issuer = env.oidc_issuer()
+if _issuer:
     _oidc_apps.append(
         {
             "provider_id": "sso",
@@ -170,11 +171,15 @@ if TOOLTRAIL_URL.startswith("https:"):
     SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 CONTENT_SECURITY_POLICY = {
     "DIRECTIVES": {
-        **{name: ["'none'"] for name in ("default-src", "base-uri", "frame-ancestors")},
-        **{
-            name: ["'self'"]
-            for name in ("script-src", "style-src", "img-src", "font-src", "connect-src", "form-action")
-        },
+        "default-src": ["'none'"],
+        "base-uri": ["'none'"],
+        "frame-ancestors": ["'none'"],
+        "script-src": ["'self'"],
+        "style-src": ["'self'"],
+        "img-src": ["'self'"],
+        "font-src": ["'self'"],
+        "connect-src": ["'self'"],
+        "form-action": ["'self'"],
     }
 }
 

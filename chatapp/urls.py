@@ -18,7 +18,6 @@ from chatapp.views import (
     secrets,
     sharing,
     sidebar,
-    tokens,
 )
 
 register_converter(NumberConverter, "number")
@@ -70,7 +69,7 @@ urlpatterns = [
     path("calls/<number:id>/<slug:field>/", inspect.call_value, name="call-value"),
     path("calls/<number:id>/outputs/<number:number>/<slug:part>/", outputs.output, name="output"),
     path("account/", accounts.account, name="account"),
-    path("account/tokens/", tokens.change, name="tokens"),
+    path("account/tokens/", accounts.change_tokens, name="tokens"),
     path("account/secrets/", secrets.save, name="save-secrets"),
     path("account/secrets/remove/", secrets.remove, name="remove-secret"),
     path("account/connections/<number:id>/connect/", connections.start, name="connect"),

@@ -2,7 +2,6 @@
 
 from chatapp.admin import (
     assistants,
-    audit,
     checks,
     conversations,
     model_calls,
@@ -15,7 +14,6 @@ from chatapp.admin import (
 
 __all__ = [
     "assistants",
-    "audit",
     "checks",
     "conversations",
     "model_calls",

@@ -20,7 +20,7 @@ class AssistantForm(ConflictForm):
     # The admin makes a subclass for each request, and sets these on it.
     offered: Json = {}  # Values to show in place of the saved ones.
     lacks_model = False
-    refusal = ""  # Why a trial of it wasn't prepared. That keeps it from being saved instead.
+    refusal = ""  # Why Try failed. As an error, it keeps the admin from saving the form instead.
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -32,8 +32,10 @@ class AssistantForm(ConflictForm):
         model: str = self.cleaned_data["model"]
         if self.lacks_model:
             alike = difflib.get_close_matches(model, options.models_for(Assistant()), n=1)
-            hint = _("Did you mean %s?") % alike[0] if alike else ""
-            raise forms.ValidationError(" ".join([_("The API has no model %s.") % model, hint]).strip())
+            message = _("The API has no model %s.") % model
+            if alike:
+                message += " " + _("Did you mean %s?") % alike[0]
+            raise forms.ValidationError(message)
         return model
 
     def clean(self) -> None:
@@ -59,7 +61,9 @@ def is_served(model: str) -> bool | None:
     if model in ("", demo.MODEL, settings.TOOLTRAIL_MODEL, *settings.TOOLTRAIL_MODELS):
         return True
     try:
-        return async_to_sync(ask)() if options.has_credentials() else None
+        if not options.has_credentials():
+            return None
+        return async_to_sync(ask)()
     except SetupError:
         return None
 
@@ -76,7 +80,8 @@ def difference(before: Json, after: Json) -> list[tuple[str, str]]:
 
 def _lines(values: Json) -> list[str]:
     lines = [f"{_('model')}: {values['model'] or settings.TOOLTRAIL_MODEL}"]
-    lines += [f"{_('effort')}: {values['effort']}"] if values["effort"] else []
+    if values["effort"]:
+        lines.append(f"{_('effort')}: {values['effort']}")
     if not values.get("has_all_tools", True):
         names = CatalogTool.objects.filter(pk__in=values["tools"]).values_list("name", flat=True)
         lines.append(f"{_('only these tools')}: {', '.join(names)}")

@@ -35,13 +35,20 @@ class AssistantAdmin(ChoosingAdmin, EditableAdmin):
         self, request: Any, object_id: str | None = None, form_url: str = "", extra_context: Any = None
     ) -> HttpResponse:
         """The slow work comes before Django's transaction, in which SQLite lets nobody else write."""
-        saved = self.get_object(request, object_id) if object_id else None
-        may_save = self.has_change_permission(request) if object_id else self.has_add_permission(request)
-        if request.method == "POST" and may_save and (saved or not object_id):
+        if object_id:
+            saved = self.get_object(request, object_id)
+            may_save = saved is not None and self.has_change_permission(request)
+        else:
+            saved = None
+            may_save = self.has_add_permission(request)
+        if request.method == "POST" and may_save:
             model = request.POST.get("model", "").strip()
-            request.is_model_served = (saved and saved.model == model) or is_served(model)
-            if "_try" in request.POST and (response := self._try(request, saved)):
-                return response
+            if saved is None or saved.model != model:
+                request.is_model_served = is_served(model)
+            if "_try" in request.POST:
+                response = self._try(request, saved)
+                if response:
+                    return response
         found = Check.of(saved.pk, saved.is_default) if saved else Check.of(None, is_default=True)
         context = {"may_check": may_check(request), "check_count": found.count(), **(extra_context or {})}
         return super().changeform_view(request, object_id, form_url, context)
@@ -106,10 +113,12 @@ class AssistantAdmin(ChoosingAdmin, EditableAdmin):
 
 def _offered(request: HttpRequest, assistant: Assistant | None) -> tuple[Json, Json]:
     """The values of `?earlier=` or `?trial=`, for the form to start from, and what was stored at a trial."""
-    if earlier := number_in(request.GET.get("earlier")):
+    earlier = number_in(request.GET.get("earlier"))
+    if earlier:
         found = get_object_or_404(EarlierPrompt, pk=earlier, assistant=assistant)
         return model_to_dict(found, EarlierPrompt.FIELDS), {}
-    if (trial := number_in(request.GET.get("trial"))) and may_check(request):
+    trial = number_in(request.GET.get("trial"))
+    if trial and may_check(request):
         tried = get_object_or_404(Trial, pk=trial, assistant=assistant)
         return tried.draft, tried.saved
     return {}, {}

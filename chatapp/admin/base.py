@@ -53,7 +53,9 @@ class LogAdmin(ModelAdmin):
 
     def get_urls(self) -> list[URLPattern]:
         urls = super().get_urls()
-        return [each for each in urls if not self.is_list_only or str(each.name).endswith("_changelist")]
+        if self.is_list_only:
+            return [each for each in urls if str(each.name).endswith("_changelist")]
+        return urls
 
     def get_changelist_instance(self, request: HttpRequest) -> Any:
         changelist = super().get_changelist_instance(request)
@@ -63,7 +65,8 @@ class LogAdmin(ModelAdmin):
         is_export = request.path.endswith("/csv/")
         if self.owner_path and (self.lists_content or is_search or is_export):
             found = changelist.queryset.order_by().values_list(f"{self.owner_path}__username", flat=True)
-            AccessRecord.record_owners(request, list(found.distinct()) or [""])  # Finding nothing tells, too.
+            # A search that finds nothing also tells the reader something, so it is recorded with no owner.
+            AccessRecord.record_owners(request, list(found.distinct()) or [""])
         if self.model in KEPT_IN and not (changelist.query or is_export):
             _mention_deleted(request, changelist)
         return changelist
@@ -99,7 +102,7 @@ def admin_page(request: HttpRequest, template: str, context: dict[str, Any]) -> 
 
 
 def link_to_log(conversation: Conversation, place: str) -> str:
-    """`place` is from chatapp.render.links."""
+    """`place` is from chatapp.render.transcript.links."""
     return format_html('<a href="{}{}">{}</a>', admin_log_of(conversation.pk), place, conversation)
 
 
@@ -119,9 +122,13 @@ def _mention_deleted(request: HttpRequest, changelist: Any) -> None:
 
 
 def _mention(request: HttpRequest, words: str, rows: QuerySet[Any]) -> None:
-    if number := rows.count():
-        cost = f" · {Total(**rows.aggregate(**TOTALS)).cost}" if rows.model is DeletedModelCall else ""
-        messages.info(request, words % (count(number) + cost))
+    number = rows.count()
+    if not number:
+        return
+    amount = count(number)
+    if rows.model is DeletedModelCall:
+        amount += f" · {Total(**rows.aggregate(**TOTALS)).cost}"
+    messages.info(request, words % amount)
 
 
 def without_hidden(rows: QuerySet[Any]) -> QuerySet[Any]:

@@ -56,7 +56,9 @@ def counted(number: int) -> tuple[float, str]:
 
 def timed(tally: Tally, share: float) -> tuple[float, str]:
     seconds = tally.percentile(share)
-    return (0, "—") if seconds is None else (seconds, trace.duration(seconds))
+    if seconds is None:
+        return 0, "—"
+    return seconds, trace.duration(seconds)
 
 
 def priced(tally: Tally) -> tuple[float, str]:
@@ -129,7 +131,8 @@ def _chart(
             base = top
     if not pieces:
         return Chart(title, series, [], [])
-    scale, width = _round_up(max(top for _number, _base, top, *_rest in pieces)), 100 / len(names)
+    scale = _round_up(max(top for _number, _base, top, *_rest in pieces))
+    width = 100 / len(names)
     bars = [
         {
             "x": f"{(number + 0.14) * width:.2f}%",
@@ -157,7 +160,7 @@ def _whole_number(value: float) -> str:
 @lru_cache(maxsize=512)  # A page has hundreds of these, and each several times.
 def _listing(model: Any, start: datetime, end: datetime) -> str:
     time = TIME_FIELDS[model]
-    query = {f"{time}__gte": str(start), f"{time}__lt": str(end)} | (
-        {} if model is Rating else {"made": "here"}
-    )
+    query = {f"{time}__gte": str(start), f"{time}__lt": str(end)}
+    if model is not Rating:
+        query["made"] = "here"
     return reverse(f"admin:chatapp_{model._meta.model_name}_changelist", query=query)

@@ -152,7 +152,8 @@ class EditableAdmin(ModelAdmin):
             list(self._locked().values_list("pk"))
             response = super().changelist_view(request, extra_context)
         # Django would pair the posted forms with today's rows by position, though a row may have come since.
-        if changelist := getattr(response, "context_data", {}).get("cl"):
+        changelist = getattr(response, "context_data", {}).get("cl")
+        if changelist:
             changelist.result_list = [form.instance for form in changelist.formset]
         return response
 
@@ -176,7 +177,8 @@ def _match_stored_rows(request: HttpRequest, parent: Any, inline: Any, prefix: s
     kept = [row for row in rows if row.get(id_name) in ids]
     others = [{**row, id_name: [""]} for row in rows if row.get(id_name) not in ids]
     if link.unique and ids and others and not kept:  # Somebody added the one row that there can be.
-        kept, others = [{**others[0], id_name: ids[0]}], []
+        kept = [{**others[0], id_name: ids[0]}]
+        others = []
     if not inline.has_add_permission(request, parent):
         others = []
     data[f"{prefix}-INITIAL_FORMS"] = str(len(kept))
@@ -189,7 +191,8 @@ def _match_stored_rows(request: HttpRequest, parent: Any, inline: Any, prefix: s
 def _take_rows(data: QueryDict, prefix: str) -> list[Row]:
     rows: dict[str, Row] = defaultdict(dict)
     for key, values in list(data.lists()):
-        if match := re.fullmatch(rf"{re.escape(prefix)}-(\d+)-(.+)", key):
+        match = re.fullmatch(rf"{re.escape(prefix)}-(\d+)-(.+)", key)
+        if match:
             rows[match[1]][match[2]] = values
             del data[key]
     return list(rows.values())

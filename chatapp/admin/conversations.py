@@ -1,3 +1,5 @@
+"""The log of conversations, and the record of who has read them."""
+
 from typing import Any
 
 from django.contrib import admin
@@ -31,14 +33,17 @@ class TroubleFilter(admin.SimpleListFilter):
         ]
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Conversation]) -> QuerySet[Conversation]:
-        calls, runs = (model.objects.filter(conversation=OuterRef("pk")) for model in (ToolCall, Run))
+        calls = ToolCall.objects.filter(conversation=OuterRef("pk"))
+        runs = Run.objects.filter(conversation=OuterRef("pk"))
         found = {
             "calls": calls,
             "tool_error": calls.filter(state__in=ToolCall.FAILED),
             "run_failed": runs.filter(state=Run.State.FAILED),
             "unfinished": runs.filter(state__in=Run.UNFINISHED),
         }.get(self.value() or "")
-        return queryset if found is None else queryset.filter(Exists(found))
+        if found is None:
+            return queryset
+        return queryset.filter(Exists(found))
 
 
 @admin.register(Conversation)
@@ -62,10 +67,11 @@ class ConversationAdmin(LogAdmin):
     def get_search_results(
         self, request: HttpRequest, queryset: QuerySet[Conversation], search_term: str
     ) -> tuple[QuerySet[Conversation], bool]:
-        if known := Conversation.objects.filter(pk__in=conversation_ids(search_term)):
+        known = Conversation.objects.filter(pk__in=conversation_ids(search_term))
+        if known:
             return queryset.filter(pk__in=known), False
         for part in list(smart_split(search_term))[: search.MOST_TERMS]:
-            queryset = queryset.filter(_holding(part.strip('"')))
+            queryset = queryset.filter(_search_condition(part.strip('"')))
         return queryset, False
 
     @admin.display(description=_("tool calls"))
@@ -105,25 +111,27 @@ class ConversationAdmin(LogAdmin):
         return [str(each) for each in objs], {Conversation._meta.verbose_name_plural: len(objs)}, set(), []
 
 
-def _holding(text: str) -> Q:
+def _search_condition(text: str) -> Q:
     found = Q(title__icontains=text) | Q(owner__username__icontains=text)
     found |= Q(pk__in=ModelCall.objects.filter(request_id=text).values("conversation"))
     found |= Q(pk__in=ToolCall.objects.filter(tool_use_id=text).values("conversation"))
-    if terms := search.terms_in(text):
+    terms = search.terms_in(text)
+    if terms:
         found |= Q(pk__in=SearchEntry.matching(terms).values("conversation"))
-        # The index has neither of these. Any other title is a message's first words.
-        titles = Conversation.objects.filter(Q(is_renamed=True) | ~Q(imported_at=None)).values_list(
-            "pk", "title"
-        )
-        for field, names in ("pk", titles), ("owner", User.objects.values_list("pk", "username")):
-            found |= Q(**{f"{field}__in": [pk for pk, name in names if search.holds_all(name, terms)]})
+        # The index has no usernames, and no titles but those that are a message's first words.
+        titled = Conversation.objects.filter(Q(is_renamed=True) | ~Q(imported_at=None))
+        titles = titled.values_list("pk", "title")
+        found |= Q(pk__in=[pk for pk, title in titles if search.holds_all(title, terms)])
+        users = User.objects.values_list("pk", "username")
+        found |= Q(owner__in=[pk for pk, name in users if search.holds_all(name, terms)])
     return found
 
 
 def _leaf_asked_for(request: HttpRequest, conversation: Conversation) -> int | None:
     """A branch through `?call=` or `?message=`: the current one if it will do, else the newest."""
     messages = conversation.messages
-    if call := number_in(request.GET.get("call")):
+    call = number_in(request.GET.get("call"))
+    if call:
         holders = messages.filter(results=call) or messages.filter(tool_calls=call)
     else:
         holders = messages.filter(pk=number_in(request.GET.get("message")) or 0)
@@ -131,3 +139,11 @@ def _leaf_asked_for(request: HttpRequest, conversation: Conversation) -> int | N
     if not ids or conversation.branch().messages().filter(pk__in=ids).exists():
         return conversation.leaf_id
     return conversation.latest_leaf_under(ids[0])
+
+
+@admin.register(AccessRecord)
+class AccessRecordAdmin(LogAdmin):
+    list_display = ("at", "reader", "owner", "conversation_id", "address")
+    list_filter = ("at", "owner", "reader")
+    ordering = ("-pk",)
+    search_fields = ("reader", "owner", "address")

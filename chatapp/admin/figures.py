@@ -6,20 +6,56 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import timedelta
 from decimal import Decimal
-from itertools import chain, pairwise
+from itertools import pairwise
 from typing import Any
 
-from django.db.models import Count, F, Max, Q, Sum
+from django.db.models import Aggregate, Count, F, FloatField, Func, Max, Q, Sum, TextField
 from django.utils import timezone
 
 from chatapp.admin.base import without_hidden
 from chatapp.admin.filters import failed, with_error_text
-from chatapp.admin.sql import Elapsed, Milliseconds, Unindexed
 from chatapp.models import ModelCall, Rating, ToolCall
 from chatapp.models.deleted import KEPT_IN, made_here
 from chatapp.render.usage import TOTALS, Total
 
 MOST_ROWS = 10
+
+
+class Elapsed(Func):
+    """A model call's seconds. Django's own subtraction would call Python for each row on SQLite."""
+
+    template = "date_part('epoch', %(expressions)s)"
+    arg_joiner = " - "
+
+    def __init__(self) -> None:
+        super().__init__("ended_at", "started_at", output_field=FloatField())
+
+    def as_sqlite(self, compiler: Any, connection: Any, **context: Any) -> Any:
+        template = "((julianday(%(expressions)s)) * 86400)"
+        return self.as_sql(compiler, connection, template=template, arg_joiner=") - julianday(")
+
+
+class Milliseconds(Aggregate):
+    """Seconds as one text, such as "120,8,3400". SQLite has no percentiles, and fetching rows is slow."""
+
+    template = "string_agg((%(expressions)s * 1000)::bigint::text, ',')"
+    output_field = TextField()
+
+    def as_sqlite(self, compiler: Any, connection: Any, **context: Any) -> Any:
+        copy = self.copy()  # An aggregate with a filter takes no template as an argument.
+        copy.template = "group_concat(CAST(%(expressions)s * 1000 + 0.5 AS INTEGER))"
+        return copy.as_sql(compiler, connection)
+
+
+class Unindexed(Func):
+    """A column that SQLite may not choose an index by. It has no statistics, and would choose badly."""
+
+    template = "%(expressions)s"
+
+    def as_sqlite(self, compiler: Any, connection: Any, **context: Any) -> Any:
+        return self.as_sql(compiler, connection, template="+%(expressions)s")
+
+
 TIME_FIELDS: dict[Any, str] = {ToolCall: "created_at", ModelCall: "started_at", Rating: "rated_at"}
 SUMS: dict[Any, dict[str, Any]] = {
     ToolCall: {"failures": Count("pk", filter=failed(ToolCall)), "milliseconds": Milliseconds("seconds")},
@@ -47,14 +83,20 @@ class Tally:
         """Adds up rows of `SUMS`."""
         sums: dict[str, Any] = {name: sum(row.get(name, 0) for row in rows) for name in TOTALS}
         sums["dollars"] = Decimal(f"{sums['dollars']:.9f}")  # SQLite's is a float.
-        times = json.loads(f"[{','.join(filter(None, (row.get('milliseconds') for row in rows)))}]")
-        count, failures = (sum(row.get(name, 0) for row in rows) for name in ("count", "failures"))
-        return cls(count, failures, sorted(times), Total(**sums))
+        times = ",".join(row["milliseconds"] for row in rows if row.get("milliseconds"))
+        return cls(
+            count=sum(row["count"] for row in rows),
+            failures=sum(row.get("failures", 0) for row in rows),
+            milliseconds=sorted(json.loads(f"[{times}]")),
+            total=Total(**sums),
+        )
 
     def percentile(self, share: float) -> float | None:
         """In seconds, by nearest rank."""
-        times = self.milliseconds
-        return times[math.ceil(len(times) * share) - 1] / 1000 if times else None
+        if not self.milliseconds:
+            return None
+        rank = math.ceil(len(self.milliseconds) * share)
+        return self.milliseconds[rank - 1] / 1000
 
 
 class Period:
@@ -64,8 +106,11 @@ class Period:
         self.days = days
         self.end = timezone.localtime().replace(hour=0, minute=0, second=0, microsecond=0) + timedelta(days=1)
         self.start = self.end - timedelta(days=days)
-        step, steps = (timedelta(hours=1), 24) if days == 1 else (timedelta(days=1), days)
-        self.spans = list(pairwise(self.start + step * number for number in range(steps + 1)))
+        if days == 1:
+            edges = [self.start + timedelta(hours=hour) for hour in range(24 + 1)]
+        else:
+            edges = [self.start + timedelta(days=day) for day in range(days + 1)]
+        self.spans = list(pairwise(edges))
 
     def rows(self, model: Any, bounds: tuple[Any, Any] | None = None, to_group: bool = False) -> list[Any]:
         """Two querysets: of the stored rows, and of the deleted ones.
@@ -73,7 +118,9 @@ class Period:
         Rows `to_group` are read from the index that has them in their groups, which saves sorting them.
         """
         start, end = bounds or (self.start, self.end)
-        time = (Unindexed if to_group else F)(TIME_FIELDS[model])
+        time: F | Unindexed = F(TIME_FIELDS[model])
+        if to_group:
+            time = Unindexed(time)
         return [
             made_here(each).alias(at=time).filter(at__gte=start, at__lt=end)
             for each in (model, KEPT_IN[model])
@@ -87,8 +134,7 @@ def by_span(period: Period, model: Any) -> tuple[Tally, list[Tally]]:
         for span in period.spans
     ]
     spans = [Tally.of(rows) for rows in found]
-    whole = Tally.of([row | {"milliseconds": ""} for rows in found for row in rows])
-    whole.milliseconds = sorted(chain.from_iterable(each.milliseconds for each in spans))  # Only a merge.
+    whole = Tally.of([row for rows in found for row in rows])
     return whole, spans
 
 

@@ -16,7 +16,9 @@ COMPARED_CHARACTERS = 200
 
 
 def failed(model: Any) -> Q:
-    return Q(state__in=ToolCall.FAILED) if model in (ToolCall, DeletedToolCall) else Q(failure__gt="")
+    if model in (ToolCall, DeletedToolCall):
+        return Q(state__in=ToolCall.FAILED)
+    return Q(failure__gt="")
 
 
 def with_error_text(calls: QuerySet[Any]) -> Any:
@@ -37,8 +39,12 @@ class AssistantFilter(admin.SimpleListFilter):
         return [(str(id_), name) for id_, name in assistant_names().items()]
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
-        field = "message__assistant" if queryset.model is Rating else "assistant"
-        return queryset if (id_ := number_in(self.value())) is None else queryset.filter(**{field: id_})
+        assistant_id = number_in(self.value())
+        if assistant_id is None:
+            return queryset
+        if queryset.model is Rating:
+            return queryset.filter(message__assistant=assistant_id)
+        return queryset.filter(assistant=assistant_id)
 
 
 class FailureFilter(admin.SimpleListFilter):
@@ -49,7 +55,9 @@ class FailureFilter(admin.SimpleListFilter):
         return [("yes", _("Any failure"))]
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
-        return queryset.filter(failed(queryset.model)) if self.value() == "yes" else queryset
+        if self.value() == "yes":
+            return queryset.filter(failed(queryset.model))
+        return queryset
 
 
 class SameErrorFilter(admin.SimpleListFilter):
@@ -59,7 +67,10 @@ class SameErrorFilter(admin.SimpleListFilter):
     parameter_name = "error_of"
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
-        return [(value, _("The same message"))] if (value := self.value()) else []
+        call_id = self.value()
+        if not call_id:
+            return []
+        return [(call_id, _("The same message"))]
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> Any:
         example = queryset.model.objects.filter(pk=number_in(self.value()) or 0)

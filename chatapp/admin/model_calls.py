@@ -10,8 +10,8 @@ from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
 from chatapp.admin.base import CallsAdmin, conversation_ids, link_to_log, without_hidden
+from chatapp.admin.figures import Elapsed
 from chatapp.admin.filters import AssistantFilter, FailureFilter, SameErrorFilter, SourceFilter
-from chatapp.admin.sql import Elapsed
 from chatapp.models import ModelCall
 from chatapp.render.transcript import links
 from chatapp.render.usage import Total, count
@@ -54,8 +54,10 @@ class ModelCallAdmin(CallsAdmin):
     def get_search_results(
         self, request: HttpRequest, queryset: QuerySet[ModelCall], search_term: str
     ) -> tuple[QuerySet[ModelCall], bool]:
-        found = Q(request_id=search_term.strip()) | Q(conversation__in=conversation_ids(search_term))
-        return queryset.filter(found) if search_term.strip() else queryset, False
+        term = search_term.strip()
+        if not term:
+            return queryset, False
+        return queryset.filter(Q(request_id=term) | Q(conversation__in=conversation_ids(term))), False
 
     @admin.display(description=_("request id"))
     def call(self, call: ModelCall) -> str:
@@ -64,8 +66,10 @@ class ModelCallAdmin(CallsAdmin):
 
     @admin.display(description=_("state"))
     def outcome(self, call: ModelCall) -> str:
-        marks = call.failure or call.stop_reason, call.is_imported and _("imported")
-        return ", ".join(str(each) for each in marks if each)
+        marks = [call.failure or call.stop_reason]
+        if call.is_imported:
+            marks.append(str(_("imported")))
+        return ", ".join(filter(None, marks))
 
     @admin.display(description=_("Tokens"))
     def tokens(self, call: ModelCall) -> str:

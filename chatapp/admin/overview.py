@@ -41,7 +41,10 @@ class OverviewAdmin(LogAdmin):
             raise PermissionDenied
         if request.method == "POST":
             return self.stop(request)
-        period = Period(next((days for days in PERIODS if str(days) == request.GET.get("days")), 7))
+        days = number_in(request.GET.get("days"))
+        if days not in PERIODS:
+            days = 7
+        period = Period(days)
         with snapshot():  # A conversation that is erased meanwhile counts once.
             context = _report(period)
         AccessRecord.record_owners(request, context["quoted_users"])
@@ -52,7 +55,8 @@ class OverviewAdmin(LogAdmin):
     def stop(self, request: HttpRequest) -> HttpResponse:
         if not request.user.has_perm("chatapp.stop_run"):
             raise PermissionDenied
-        if run := _UNFINISHED.filter(pk=number_in(request.POST.get("run")) or 0).first():
+        run = _UNFINISHED.filter(pk=number_in(request.POST.get("run")) or 0).first()
+        if run:
             with changing(run.conversation_id) as conversation:
                 actions.request_stop(conversation)
             self.log_change(request, untitled(conversation.pk), "Stopped its run.")
@@ -67,17 +71,15 @@ def front_page(request: HttpRequest, extra_context: dict[str, Any] | None = None
     return admin.AdminSite.index(admin.site, request, extra_context)
 
 
-admin.site.index = front_page  # type: ignore[method-assign, assignment]
-
-
 def _report(period: Period) -> dict[str, Any]:
-    whole, names = (period.start, period.end), charts.labels(period)
+    whole = period.start, period.end
+    names = charts.labels(period)
     tallies = {model: figures.by_span(period, model) for model in (ToolCall, ModelCall, Rating)}
     spent = figures.grouped(period, ModelCall, ["owner", "assistant", "model"], TOTALS)
-    trials = spent["assistant"].get(DeletedModelCall.TRIAL)
-    drawn = charts.over_time(
-        period, tallies, Figure(*priced(trials), _trials_address(period)) if trials else None
-    )
+    trials = None
+    if DeletedModelCall.TRIAL in spent["assistant"]:
+        trials = Figure(*priced(spent["assistant"][DeletedModelCall.TRIAL]), _trials_address(period))
+    drawn = charts.over_time(period, tallies, trials)
     tokens = [
         _tokens(tally, address(ModelCall, span))
         for tally, span in zip(tallies[ModelCall][1], period.spans, strict=True)
@@ -117,21 +119,26 @@ def _count_of(error: dict[str, Any], span: tuple[datetime, datetime]) -> Figure:
 
 def _tools(period: Period) -> list[dict[str, Any]]:
     tools = figures.grouped(period, ToolCall, ["name"], figures.SUMS[ToolCall])["name"]
-    whole, rows = (period.start, period.end), []
+    whole = period.start, period.end
+    rows = []
     for name, tally in sorted(tools.items(), key=lambda pair: (-pair[1].count, pair[0]))[:LONGEST_TABLE]:
-        rate, slowest = tally.failures / tally.count, address(ToolCall, whole, name=name, **SLOWEST_FIRST)
-        percent = (
-            f"{number_format(round(rate * 100, 1))}%" if not 0 < rate < 0.001 else f"<{number_format(0.1)}%"
-        )
+        rate = tally.failures / tally.count
+        slowest = address(ToolCall, whole, name=name, **SLOWEST_FIRST)
         rows.append(
             {
                 "name": name,
                 "calls": Figure(*counted(tally.count), address(ToolCall, whole, name=name)),
-                "errors": Figure(rate, percent, address(ToolCall, whole, name=name, failed="yes")),
+                "errors": Figure(rate, _percent(rate), address(ToolCall, whole, name=name, failed="yes")),
                 "times": [Figure(*timed(tally, share), slowest) for share in (0.5, 0.95)],
             }
         )
     return rows
+
+
+def _percent(rate: float) -> str:
+    if 0 < rate < 0.001:
+        return f"<{number_format(0.1)}%"
+    return f"{number_format(round(rate * 100, 1))}%"
 
 
 def _spending(period: Period, found: dict[str, dict[Any, Tally]]) -> list[tuple[str, list[dict[str, Any]]]]:
@@ -142,9 +149,12 @@ def _spending(period: Period, found: dict[str, dict[Any, Tally]]) -> list[tuple[
         dearest = sorted(found[field].items(), key=lambda pair: (-pair[1].total.dollars, -pair[1].count))
         table = []
         for key, tally in dearest[:LONGEST_TABLE]:
-            filters = {f"{field}__isnull": True} if key is None else {lookup: key}
-            url = address(ModelCall, (period.start, period.end), **filters)
-            url = _trials_address(period) if key == DeletedModelCall.TRIAL else url
+            if key == DeletedModelCall.TRIAL:
+                url = _trials_address(period)
+            elif key is None:
+                url = address(ModelCall, (period.start, period.end), **{f"{field}__isnull": True})
+            else:
+                url = address(ModelCall, (period.start, period.end), **{lookup: key})
             table.append(
                 {"name": name_of(key), "tokens": _tokens(tally, url), "cost": Figure(*priced(tally), url)}
             )

@@ -16,14 +16,18 @@ class RatingAdmin(LogAdmin):
     list_display = ("place", "is_good", "comment", "user", "rated_at")
     list_display_links = None
     list_filter = (
-        *("is_good", ("comment", admin.EmptyFieldListFilter), AssistantFilter, "rated_at"),
+        "is_good",
+        ("comment", admin.EmptyFieldListFilter),
+        AssistantFilter,
+        "rated_at",
         ("conversation__owner", admin.RelatedOnlyFieldListFilter),
     )
     ordering = ("-rated_at",)
     search_fields = ("comment", "conversation__owner__username")
     search_help_text = _("Searches comments and user names.")
     actions = None
-    owner_path, lists_content = "conversation__owner", True
+    owner_path = "conversation__owner"
+    lists_content = True
     view_permissions = ("chatapp.view_conversation",)
     is_list_only = True
 

@@ -1,14 +1,20 @@
+"""The log of tool calls, and its CSV export."""
+
+import csv
+import io
+from collections.abc import AsyncIterator
 from typing import Any
 
+from asgiref.sync import sync_to_async
 from django.contrib import admin
 from django.contrib.admin.options import IncorrectLookupParameters
 from django.core.exceptions import BadRequest, PermissionDenied
 from django.db.models import Q, QuerySet
-from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.db.models.functions import Left
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.urls import URLPattern, path
 from django.utils.translation import gettext_lazy as _
 
-from chatapp.admin import calls_csv
 from chatapp.admin.base import (
     CallsAdmin,
     conversation_ids,
@@ -17,8 +23,27 @@ from chatapp.admin.base import (
     without_hidden,
 )
 from chatapp.admin.filters import DurationFilter, FailureFilter, SameErrorFilter, SourceFilter
+from chatapp.files.spreadsheets import BOM, LONGEST_CELL, as_text
 from chatapp.models import AccessRecord, ModelCall, SearchEntry, ToolCall, search
 from chatapp.render.transcript import links, trace
+
+CSV_BATCH = 500
+_CSV_COLUMNS = {
+    "toolUseId": "tool_use_id",
+    "tool": "name",
+    "state": "state",
+    "seconds": "seconds",
+    "user": "conversation__owner__username",
+    "conversation": "conversation",
+    "requested": "created_at",
+    "started": "started_at",
+    "changed_by_a_person": "origin",
+    "decided_by": "decided_by",
+    "input": "input_head",
+    "result": "result_head",
+    "went_to_the_background": "background_at",
+    "imported": "is_imported",
+}
 
 
 @admin.register(ToolCall)
@@ -41,9 +66,21 @@ class ToolCallAdmin(CallsAdmin):
         "Searches tools, inputs and results, and the ids of conversations, calls and requests."
     )
     fields = (
-        *("tool_use_id", "name", "outcome", "user", "place"),
-        *("created_at", "started_at", "background_at", "duration"),
-        *("request_id", "decided_by", "decided_at", "input_text", "result_text", "traceback_text"),
+        "tool_use_id",
+        "name",
+        "outcome",
+        "user",
+        "place",
+        "created_at",
+        "started_at",
+        "background_at",
+        "duration",
+        "request_id",
+        "decided_by",
+        "decided_at",
+        "input_text",
+        "result_text",
+        "traceback_text",
     )
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[ToolCall]:
@@ -63,7 +100,8 @@ class ToolCallAdmin(CallsAdmin):
         # The chat shows only the end of a toolUseId, and a call's words are indexed only once it has ended.
         by_ending = ToolCall.objects.filter(tool_use_id__endswith=term.lstrip("…")).values("pk")
         found = Q(pk__in=by_ending) | Q(name=term)
-        if terms := search.terms_in(term):
+        terms = search.terms_in(term)
+        if terms:
             found |= Q(pk__in=SearchEntry.matching(terms).values("call"))
         return queryset.filter(found), False
 
@@ -80,7 +118,7 @@ class ToolCallAdmin(CallsAdmin):
             calls = self.get_changelist_instance(request).queryset
         except IncorrectLookupParameters as error:
             raise BadRequest from error
-        return calls_csv.respond(calls)
+        return _csv_response(calls)
 
     def render_change_form(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         AccessRecord.record(request, kwargs["obj"].conversation)
@@ -88,8 +126,12 @@ class ToolCallAdmin(CallsAdmin):
 
     @admin.display(description=_("state"), ordering="state")
     def outcome(self, call: ToolCall) -> str:
-        marks = call.get_state_display(), call.is_imported and _("imported"), call.get_origin_display()
-        return ", ".join(str(each) for each in marks if each)
+        marks = [str(call.get_state_display())]
+        if call.is_imported:
+            marks.append(str(_("imported")))
+        if call.origin:
+            marks.append(str(call.get_origin_display()))
+        return ", ".join(marks)
 
     @admin.display(description=_("request id"))
     def request_id(self, call: ToolCall) -> str | None:
@@ -114,3 +156,27 @@ class ToolCallAdmin(CallsAdmin):
     @admin.display(description=_("traceback"))
     def traceback_text(self, call: ToolCall) -> str:
         return preformatted(call.traceback)
+
+
+def _csv_response(calls: QuerySet[ToolCall]) -> StreamingHttpResponse:
+    """It is safe to open in a spreadsheet."""
+    heads = {f"{name}_head": Left(name, LONGEST_CELL + 1) for name in ("input", "result")}
+    rows = calls.annotate(**heads).order_by("pk").values_list("pk", *_CSV_COLUMNS.values())
+
+    def batch_after(last_id: int) -> tuple[int, str]:
+        file = io.StringIO()
+        writer = csv.writer(file, quoting=csv.QUOTE_ALL)
+        for call_id, *values in rows.filter(pk__gt=last_id)[:CSV_BATCH]:
+            writer.writerow(map(as_text, values))
+            last_id = call_id
+        return last_id, file.getvalue()
+
+    async def lines() -> AsyncIterator[str]:
+        yield BOM + ",".join(_CSV_COLUMNS) + "\r\n"
+        last_id, text = await sync_to_async(batch_after)(0)
+        while text:
+            yield text
+            last_id, text = await sync_to_async(batch_after)(last_id)
+
+    headers = {"Content-Disposition": 'attachment; filename="tool-calls.csv"'}
+    return StreamingHttpResponse(lines(), "text/csv; charset=utf-8", headers=headers)

@@ -52,7 +52,7 @@ class PolicyForm(ConflictForm):
             self.cleaned_data["for_everyone"] = False
 
 
-def _setting(policy: str) -> Any:
+def _policy_action(policy: str) -> Any:
     """The action that gives the selected tools this policy. Blank is each tool's default."""
     words = dict(CatalogTool.Policy.choices).get(policy, _("default"))
 
@@ -76,7 +76,7 @@ class CatalogToolAdmin(ChoosingAdmin, EditableAdmin):
     form = PolicyForm
     list_display = ("name", "where", "health", "default_policy", "policy", "for_everyone", "try_it")
     list_editable = ("policy",)
-    actions = (*map(_setting, [*CatalogTool.Policy.values, ""]), "offer_again")
+    actions = (*map(_policy_action, [*CatalogTool.Policy.values, ""]), "offer_again")
     list_filter = ("source", "server")
     list_select_related = ("server",)
     search_fields = ("name",)
@@ -94,8 +94,10 @@ class CatalogToolAdmin(ChoosingAdmin, EditableAdmin):
     )
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
-        in_code = [] if obj and obj.source == CatalogTool.Source.MCP else ["read_only", "background"]
-        return ["where", "health", "default_policy", "schema", "try_it", *in_code]
+        fields = ["where", "health", "default_policy", "schema", "try_it"]
+        if obj is None or obj.source != CatalogTool.Source.MCP:  # The tool's code sets these.
+            fields += ["read_only", "background"]
+        return fields
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
@@ -126,13 +128,16 @@ class CatalogToolAdmin(ChoosingAdmin, EditableAdmin):
         row = get_object_or_404(CatalogTool, pk=pk, is_present=True, problem="")
         # A tool that isn't listed for this admin keeps its blank definition.
         row = next((own for own in permissions.as_listed_for(request.user.pk or 0, [row]) if own == row), row)
-        tool = permissions.as_tool(row, runtime.running.mcp.connections) if runtime.running else None
-        if tool is None or runtime.running is None:
+        if runtime.running is None:
             raise Http404
-        report = (
-            try_it_results.report(request, request.GET.get("result", "")) if request.method == "GET" else {}
-        )
-        typed = request.POST if request.method == "POST" else report.get("typed")
+        tool = permissions.as_tool(row, runtime.running.mcp.connections)
+        if tool is None:
+            raise Http404
+        report = {}
+        typed: Any = request.POST
+        if request.method != "POST":
+            report = try_it_results.report(request, request.GET.get("result", ""))
+            typed = report.get("typed")
         form = InputForm(tool.definition["input_schema"], typed)
         if request.method == "POST" and form.is_valid():
             self.log_change(request, row, "Ran it with Try it.")
@@ -149,7 +154,10 @@ class CatalogToolAdmin(ChoosingAdmin, EditableAdmin):
 
     @admin.display(description=_("source"), ordering="source")
     def where(self, row: CatalogTool) -> str:
-        place = [row.server.name, row.origin] if row.server else [row.origin.rpartition("/")[2]]
+        if row.server:
+            place = [row.server.name, row.origin]
+        else:
+            place = [row.origin.rpartition("/")[2]]
         return " · ".join(filter(None, [str(row.get_source_display()), *place]))
 
     @admin.display(description=_("health"))

@@ -43,7 +43,8 @@ class TrialAdmin(ChecksAdmin):
     ) -> HttpResponse:
         if not self.has_view_permission(request):
             raise PermissionDenied
-        if (trial := self.get_object(request, object_id)) is None:
+        trial = self.get_object(request, object_id)
+        if trial is None:
             raise Http404
         if request.method == "POST":
             self._start_or_stop(request, trial)
@@ -64,7 +65,7 @@ class TrialAdmin(ChecksAdmin):
             "difference": difference(trial.saved, trial.draft),
             "likely": _amount(trial.likely_tokens, trial.likely_cost),
             "spent": self.spent(trial),
-            **self._way_back(request, trial),
+            **self._assistant_form(request, trial),
         }
         return admin_page(request, "admin/chatapp/trial/page.html", context)
 
@@ -82,18 +83,22 @@ class TrialAdmin(ChecksAdmin):
         elif trials.claim(trial):
             runtime.running.start_trial(trial.pk)
 
-    def _way_back(self, request: HttpRequest, trial: Trial) -> Json:
+    def _assistant_form(self, request: HttpRequest, trial: Trial) -> Json:
         """The assistant's form with the trial's values, to post as it is or to open."""
         if not may_check(request):
             return {}
         form = self.admin_site.get_model_admin(Assistant).get_form(request, fields=list(trial.draft))
         form.based_on = trial.saved  # type: ignore[attr-defined]
-        view, args = ("change", [trial.assistant_id]) if trial.assistant_id else ("add", [])
-        now = as_json(model_to_dict(trial.assistant)) if trial.assistant else trial.saved
+        if trial.assistant:
+            url = reverse("admin:chatapp_assistant_change", args=[trial.assistant_id])
+            now = as_json(model_to_dict(trial.assistant))
+        else:
+            url = reverse("admin:chatapp_assistant_add")
+            now = trial.saved
         return {
             "is_current": now == trial.saved,  # Otherwise saving would undo a later change.
             "draft": form(initial=trial.draft),
-            "form_url": reverse(f"admin:chatapp_assistant_{view}", args=args),
+            "form_url": url,
         }
 
 
@@ -101,7 +106,7 @@ def _turns(request: HttpRequest, trial: Trial, rows: QuerySet[TrialTurn]) -> lis
     listed = list(rows.select_related("conversation__owner").order_by("pk"))
     for conversation in {row.conversation for row in listed}:
         AccessRecord.record(request, conversation)
-    turns = []
+    turns: list[Json] = []
     for row in listed:
         found = Comparison.from_json(row.comparison)
         if not row.verdict and trial.started_at and not trial.is_running:  # What wasn't tried hasn't passed.
@@ -122,11 +127,12 @@ def _turns(request: HttpRequest, trial: Trial, rows: QuerySet[TrialTurn]) -> lis
                 ],
             }
         )
-    return sorted(turns, key=lambda turn: _WORST_FIRST.index(turn["verdict"])) if trial.started_at else turns
+    if trial.started_at:
+        turns.sort(key=lambda turn: _WORST_FIRST.index(turn["verdict"]))
+    return turns
 
 
 def _amount(tokens: int, cost: Decimal | str | None) -> str:
-    words = (
-        _("%(tokens)s tokens, at an unknown price") if cost is None else _("%(cost)s for %(tokens)s tokens")
-    )
-    return words % {"tokens": count(tokens), "cost": money(Decimal(cost or 0))}
+    if cost is None:
+        return _("%(tokens)s tokens, at an unknown price") % {"tokens": count(tokens)}
+    return _("%(cost)s for %(tokens)s tokens") % {"tokens": count(tokens), "cost": money(Decimal(cost or 0))}

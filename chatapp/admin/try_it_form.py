@@ -30,11 +30,15 @@ class InputForm(forms.Form):
             described = as_object(described)
             types = [each.get("type") for each in objects_in(described.get("anyOf", [described]))]
             is_text = [kind for kind in types if kind != "null"] == ["string"]
-            notes = [described.get("description"), None if is_text else _("As JSON.")]
+            notes = [described.get("description")]
+            if not is_text:
+                notes.append(_("As JSON."))
             if "enum" in described or "default" in described:
                 notes.append(json.dumps({k: described[k] for k in ("enum", "default") if k in described}))
             field = forms.CharField(strip=False) if is_text else JSONField()
-            field.label, field.required, field.widget = name, False, forms.Textarea({"rows": 2, "cols": 80})
+            field.label = name
+            field.required = False
+            field.widget = forms.Textarea({"rows": 2, "cols": 80})
             field.help_text = " ".join(str(note) for note in notes if note)
             self.fields[name] = field
 

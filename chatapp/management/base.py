@@ -22,9 +22,10 @@ def printable(value: object) -> str:
 
 def user_named(name: str) -> User:
     """In any case, as on the login page."""
-    if found := User.objects.filter(username=usernames.stored_spelling(printable(name))).first():
-        return found
-    raise CommandError(f'There is no user named "{printable(name)}".')
+    user = User.objects.filter(username=usernames.stored_spelling(printable(name))).first()
+    if user is None:
+        raise CommandError(f'There is no user named "{printable(name)}".')
+    return user
 
 
 class DataCommand(BaseCommand):

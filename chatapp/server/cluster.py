@@ -53,7 +53,8 @@ class Packet(TypedDict, total=False):
 class Cluster:
     def __init__(self, url: str, wanted: Callable[[], dict[int, UUID]]) -> None:
         """`wanted` gives the open messages that this node's tabs show, with their conversations."""
-        self._url, self._wanted = url, wanted
+        self._url = url
+        self._wanted = wanted
         self._outbox: set[tuple[str, str]] = set()
         self._ours: dict[int, Response] = {}  # Streams that this node reads, by message.
         self._mirrors: dict[int, events.Streamed] = {}  # Copies of other nodes' streams.
@@ -72,7 +73,7 @@ class Cluster:
             layer = RedisPubSubChannelLayer(hosts=[self._url], prefix="tooltrail")
             try:
                 channel = await _first_of(_join(layer), seconds=SILENCE_SECONDS)
-                await _first_of(self._listen(layer, channel), self._speak(layer, channel))
+                await _first_of(self._receive_packets(layer, channel), self._send_packets(layer, channel))
             except (RedisError, OSError) as error:
                 logger.warning("Redis can't be reached, so tabs on other nodes lag: %r", error)
             finally:
@@ -97,7 +98,7 @@ class Cluster:
         finally:
             self._is_relaying = False
 
-    async def _speak(self, layer: Any, channel: str) -> None:
+    async def _send_packets(self, layer: Any, channel: str) -> None:
         asked_at = 0.0
         while True:
             await asyncio.sleep(TICK_SECONDS)
@@ -109,7 +110,7 @@ class Cluster:
                     packet["wants"] = [(id_, _counts(each.response)) for id_, each in self._mirrors.items()]
                     asked_at = time.monotonic()
                 await layer.group_send(_GROUP, {"json": json.dumps(packet)})
-            for node, pieces in self._growth().items():
+            for node, pieces in self._new_pieces().items():
                 await layer.send(node, {"json": json.dumps(Packet(sender=channel, pieces=pieces))})
 
     def _follow_tabs(self) -> bool:
@@ -123,7 +124,7 @@ class Cluster:
         self._mirrors |= {id_: events.Streamed(wanted[id_], id_, Response()) for id_ in new}
         return bool(new)
 
-    def _growth(self) -> dict[str, list[Piece]]:
+    def _new_pieces(self) -> dict[str, list[Piece]]:
         by_node: dict[str, list[Piece]] = {}
         self._lent = {key: counts for key, counts in self._lent.items() if key[0] in self._ours}
         for (id_, node), counts in self._lent.items():
@@ -137,7 +138,7 @@ class Cluster:
             counts[:] = _counts(self._ours[id_])
         return by_node
 
-    async def _listen(self, layer: Any, channel: str) -> None:
+    async def _receive_packets(self, layer: Any, channel: str) -> None:
         while True:
             async with asyncio.timeout(SILENCE_SECONDS):
                 packet: Packet = json.loads((await layer.receive(channel))["json"])
@@ -155,14 +156,16 @@ class Cluster:
 
     def _extend_mirror(self, id_: int, index: int, fields: Json, start: int, parts: list[str]) -> None:
         """What overlaps is skipped. So is what follows a gap, which the next request fills."""
-        if mirror := self._mirrors.get(id_):
-            blocks = mirror.response.blocks
-            if index == len(blocks):
-                blocks.append(StreamedBlock(fields))
-            if index < len(blocks) and start <= len(blocks[index].parts):
-                for part in parts[len(blocks[index].parts) - start :]:
-                    blocks[index].add(part)
-                self._relay(mirror)
+        mirror = self._mirrors.get(id_)
+        if mirror is None:
+            return
+        blocks = mirror.response.blocks
+        if index == len(blocks):
+            blocks.append(StreamedBlock(fields))
+        if index < len(blocks) and start <= len(blocks[index].parts):
+            for part in parts[len(blocks[index].parts) - start :]:
+                blocks[index].add(part)
+            self._relay(mirror)
 
 
 async def _join(layer: Any) -> str:

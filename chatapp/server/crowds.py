@@ -18,8 +18,9 @@ from django.utils.translation import gettext as _
 from chatapp.live.consumer import language_of
 
 BUSY_SHARE = 0.25
-SHORTEST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.01, 0.15
-FEW = 6  # What one browser asks for at once. At AG-UI's one address, each run may have a stream too.
+SHORTEST_PAUSE_SECONDS = 0.01
+LONGEST_PAUSE_SECONDS = 0.15
+FEW = 6  # What one browser asks for at once.
 LARGEST = 1_000
 LARGEST_FOR_A_CONVERSATION = 100
 
@@ -51,12 +52,12 @@ class Crowds:
             await self._application(scope, receive, send)
             return
         crowd = self._crowds.setdefault(key, _Crowd())
-        if crowd.size >= (LARGEST_FOR_A_CONVERSATION if path.startswith("/api/conversations/") else LARGEST):
+        if crowd.size >= _largest_crowd(path):
             await _refuse(scope, send)
             return
         crowd.size += 1
         try:
-            if crowd.size > max(FEW, settings.LIMITS.max_runs if path == "/api/ag-ui" else 0):
+            if crowd.size > _let_in_at_once(path):
                 async with crowd.door:
                     await _pause()
             await self._application(scope, receive, send)
@@ -66,12 +67,26 @@ class Crowds:
                 del self._crowds[key]
 
 
+def _largest_crowd(path: str) -> int:
+    if path.startswith("/api/conversations/"):
+        return LARGEST_FOR_A_CONVERSATION
+    return LARGEST
+
+
+def _let_in_at_once(path: str) -> int:
+    if path == "/api/ag-ui":  # Each of a user's runs may have a stream at this one address.
+        return max(FEW, int(settings.LIMITS.max_runs))
+    return FEW
+
+
 async def _pause() -> None:
-    """Until the process has been busy for only a small share of it. So it follows what requests cost."""
-    start, cpu_at_start = time.monotonic(), time.process_time()
+    """Wait until the process was busy for only a small share of the wait, so dear requests wait longer."""
+    start = time.monotonic()
+    cpu_at_start = time.process_time()
     while True:
         await asyncio.sleep(SHORTEST_PAUSE_SECONDS)
-        paused, busy = time.monotonic() - start, time.process_time() - cpu_at_start
+        paused = time.monotonic() - start
+        busy = time.process_time() - cpu_at_start
         if busy <= BUSY_SHARE * paused or paused >= LONGEST_PAUSE_SECONDS:
             return
 
@@ -82,7 +97,8 @@ async def _refuse(scope: Any, send: Any) -> None:
         text = _("Too many requests are waiting for this. Try again in a moment.")
     media_type = b"text/plain; charset=utf-8"
     if scope["path"].startswith("/api/"):
-        text, media_type = json.dumps({"error": text, "field": None}), b"application/json"
+        text = json.dumps({"error": text, "field": None})
+        media_type = b"application/json"
     headers = [(b"content-type", media_type), (b"retry-after", b"10"), (b"cache-control", b"no-store")]
     await send({"type": "http.response.start", "status": 429, "headers": headers})
     await send({"type": "http.response.body", "body": text.encode()})

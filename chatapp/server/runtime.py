@@ -18,6 +18,7 @@ from chatapp.conversations import deletion
 from chatapp.db import events, lanes
 from chatapp.files import cleanup
 from chatapp.live.hub import Hub
+from chatapp.models import SearchEntry
 from chatapp.replay import trials
 from chatapp.runs import loop
 from chatapp.runs.lease import Lease
@@ -73,6 +74,7 @@ class Runtime:
             "sockets": self.hub.watch,
             "deletions": partial(_sweep, deletion.sweep, 60),
             "unsent uploads": partial(_sweep, cleanup.sweep, 3600),
+            "search index": partial(_sweep, SearchEntry.catch_up, 5),
         }
         if settings.REDIS_URL:
             from chatapp.server.cluster import Cluster  # A single server needn't load Redis's client.
@@ -87,7 +89,10 @@ class Runtime:
 
     async def stop(self, drain: bool = True) -> None:
         self.is_stopping = True
-        await (self.supervisor.drain(self._until_writes_end) if drain else self.supervisor.abandon())
+        if drain:
+            await self.supervisor.drain(self._until_writes_end)
+        else:
+            await self.supervisor.abandon()
         await self._executor.close()
         events.unsubscribe(self.supervisor.hear)
         for task in self._chores:
@@ -115,7 +120,8 @@ class Runtime:
         self._loop.call_soon_threadsafe(self.tool_process.renew)
 
     def _launch_tool_process(self) -> ToolProcess:
-        process, self._unused = self._unused or tool_process.launch(), None
+        process = self._unused or tool_process.launch()
+        self._unused = None
         return process
 
     async def _adopt_tools(self, loaded: Loaded) -> None:
@@ -158,7 +164,8 @@ class Runtime:
 
     async def _list_models(self) -> None:
         while True:
-            if models := await self._claude.models():
+            models = await self._claude.models()
+            if models:
                 with contextlib.suppress(Error):  # The list from before stays.
                     await lanes.write(options.remember_models, models)
             await asyncio.sleep(MODEL_CACHE_SECONDS - 60)
@@ -185,5 +192,6 @@ running: Runtime | None = None  # None in a process that serves nothing, such as
 def current() -> Runtime:
     """Call on the event loop. Our server does so at its start. Under any other, the first socket does."""
     global running
-    running = running or Runtime()
+    if running is None:
+        running = Runtime()
     return running

@@ -22,12 +22,14 @@ from django.utils.translation import gettext_lazy as _
 
 from chatapp.admin.base import ModelAdmin, show_link
 from chatapp.admin.conflicts import ConflictForm, EditableAdmin
+from chatapp.admin.overview import front_page
 from chatapp.conversations import deletion
 from chatapp.models import Allowance, ApiToken, Conversation, Invitation
 from chatapp.standalone import revocation
 from chatapp.standalone.accounts import DistinctUsername
 
 admin.site.site_header = admin.site.site_title = _("Tooltrail admin")
+admin.site.index = front_page  # type: ignore[method-assign, assignment]
 admin.site.enable_nav_sidebar = False  # The logs need the width.
 # The admin's own login form has no rate limit, so it hands over to allauth's.
 admin.site.login = secure_admin_login(admin.site.login)  # type: ignore[method-assign]
@@ -95,7 +97,9 @@ class UserAdmin(EditableAdmin, auth_admin.UserAdmin):  # type: ignore[type-arg]
     actions = ("make_reset_link",)
 
     def get_inlines(self, request: HttpRequest, obj: User | None) -> Any:
-        return [AllowanceInline, TokenInline] if obj and obj.api_tokens.exists() else [AllowanceInline]
+        if obj and obj.api_tokens.exists():
+            return [AllowanceInline, TokenInline]
+        return [AllowanceInline]
 
     @admin.action(description=_("Make a link to reset the password"), permissions=["change"])
     def make_reset_link(self, request: HttpRequest, users: QuerySet[User]) -> None:
@@ -124,7 +128,9 @@ class UserAdmin(EditableAdmin, auth_admin.UserAdmin):  # type: ignore[type-arg]
         """Django would list every message, to someone who may not be allowed to read them."""
         count = Conversation.objects.filter(owner__in=objs).count()
         name = Conversation._meta.verbose_name_plural
-        lacking = {name} if count and not request.user.has_perm("chatapp.delete_conversation") else set()
+        lacking = set()
+        if count and not request.user.has_perm("chatapp.delete_conversation"):
+            lacking.add(name)
         counts = {User._meta.verbose_name_plural: len(objs), name: count}
         return [str(user) for user in objs], counts, lacking, []
 

@@ -32,7 +32,7 @@ from chatapp.exchange import thread_key
 from chatapp.models import Run
 from chatapp.runs import recovery
 from chatapp.standalone import migrating
-from chatapp.standalone.database_router import lives_elsewhere
+from chatapp.standalone.own_settings import lives_elsewhere
 
 MANIFEST = "tooltrail-backup.json"
 BATCH = 200
@@ -70,12 +70,14 @@ def restore(path: Path) -> None:
     with ZipFile(path) as archive:
         if MANIFEST not in archive.namelist():
             raise CantRestore("It is not a Tooltrail backup.")
-        if damaged := archive.testzip():
+        damaged = archive.testzip()
+        if damaged:
             raise CantRestore(f"It is damaged, at {damaged}.")
         manifest = json.loads(archive.read(MANIFEST))
         models = _migrate_to([(app, name) for app, name in manifest["migrations"]])
         held = {name for name in archive.namelist() if name.startswith("tables/")}
-        if homeless := sorted(held - {_file_of(model) for model in models}):
+        homeless = sorted(held - {_file_of(model) for model in models})
+        if homeless:
             raise CantRestore(f'These settings keep its table {Path(homeless[0]).stem} out of "default".')
         models = [model for model in _without_logins(models) if _file_of(model) in held]
         tables = [*_TABLES_OF_LOGINS, *(model._meta.db_table for model in models)]
@@ -107,7 +109,8 @@ def stop_restored_runs() -> None:
 def _migrate_to(targets: list[tuple[str, str]]) -> list[Any]:
     """Returns the models as they were then."""
     executor = MigrationExecutor(connection)
-    if absent := sorted({app for app, _name in targets} - executor.loader.migrated_apps):
+    absent = sorted({app for app, _name in targets} - executor.loader.migrated_apps)
+    if absent:
         raise CantRestore(
             f"It needs apps that aren't installed: {', '.join(absent)}. "
             "Set DJANGO_SETTINGS_MODULE as it was for the backup, or upgrade Tooltrail."

@@ -24,7 +24,8 @@ logger = logging.getLogger(__name__)
 
 
 class BodyMiddleware:
-    sync_capable, async_capable = False, True
+    sync_capable = False
+    async_capable = True
 
     def __init__(self, get_response: Callable[[HttpRequest], Awaitable[HttpResponse]]) -> None:
         self.get_response = get_response

@@ -44,7 +44,8 @@ class Compress(GZipMiddleware):
 
     def process_request(self, request: HttpRequest) -> None:
         # Compressing makes an ETag weak, and ServeStatic knows only the strong one.
-        if _is_script_or_style(request) and (etag := request.META.get("HTTP_IF_NONE_MATCH")):
+        etag = request.META.get("HTTP_IF_NONE_MATCH")
+        if etag and _is_script_or_style(request):
             request.META["HTTP_IF_NONE_MATCH"] = etag.removeprefix("W/")
 
     def process_response(self, request: HttpRequest, response: HttpResponseBase) -> HttpResponseBase:

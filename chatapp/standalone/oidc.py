@@ -33,7 +33,7 @@ class Claims:
         addresses = self._texts("email")
         verified = [address for address in addresses if self._is_verified(address)]
         return {
-            **{name: texts[0] for name in _TEXT_CLAIMS if (texts := self._texts(name))},
+            **{name: self._texts(name)[0] for name in _TEXT_CLAIMS if self._texts(name)},
             "sub": self._subject(),
             "email": next(iter(verified or addresses), ""),
             "email_verified": bool(verified),
@@ -99,7 +99,8 @@ class Connection(views.OpenIDConnectOAuth2Adapter):  # type: ignore[misc]
 
     def complete_login(self, request: HttpRequest, app: Any, token: Any, **kwargs: Any) -> Any:
         found = {}
-        if id_token := kwargs["response"].get("id_token"):
+        id_token = kwargs["response"].get("id_token")
+        if id_token:
             with _step("ID token"):
                 found["id_token"] = self._id_token_claims(id_token, app.client_id)
         if self.openid_config.get("userinfo_endpoint"):

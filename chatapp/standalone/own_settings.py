@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import django
 from django.apps import apps
@@ -26,7 +27,7 @@ def load() -> None:
         _check_settings()
         if len(settings.DATABASES) > 1:
             settings.DATABASE_ROUTERS = [
-                "chatapp.standalone.database_router.Router",
+                "chatapp.standalone.own_settings.MigrationRouter",
                 *settings.DATABASE_ROUTERS,
             ]
         for database in settings.DATABASES.values():
@@ -79,3 +80,28 @@ def _check_routers() -> None:
                 f'DATABASE_ROUTERS keeps {model._meta.label} out of the "default" database, where Tooltrail '
                 "needs it. Have your router return None for apps that aren't yours."
             )
+
+
+class MigrationRouter:
+    """Keeps migrations to their own database, where the author's settings add another for their tools.
+
+    It comes before the author's routers, which seldom say where a migration must not run.
+    """
+
+    def allow_migrate(self, db: str, app_label: str, **hints: Any) -> bool | None:
+        if db != DEFAULT_DB_ALIAS and app_label == "chatapp":
+            return False
+        # Each start migrates the default database. A data migration of such an app would write to the other.
+        if db == DEFAULT_DB_ALIAS and lives_elsewhere(app_label):
+            return False
+        return None
+
+
+def lives_elsewhere(app_label: str) -> bool:
+    """Whether the app has models, and the routers send all of them to other databases."""
+    databases = {
+        router.db_for_write(model)
+        for model in apps.all_models.get(app_label, {}).values()
+        if not model._meta.auto_created
+    }
+    return bool(databases) and DEFAULT_DB_ALIAS not in databases

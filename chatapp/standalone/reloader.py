@@ -13,6 +13,7 @@ import signal
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import assert_never
 
 import watchfiles
 from django.utils.autoreload import ensure_echo_on
@@ -33,7 +34,8 @@ class Child:
         self._pipe, theirs = context.Pipe()
         self.process = context.Process(target=reloadable.run, args=(serve, theirs, port))
         self.process.start()
-        self.is_listening = self.has_failed = False
+        self.is_listening = False
+        self.has_failed = False
         theirs.close()
 
     def reports(self) -> Iterator[Report]:
@@ -55,7 +57,8 @@ class Child:
 
 class Reloader:
     def __init__(self, serve: Callable[[], None]) -> None:
-        self._serve, self._port = serve, 0
+        self._serve = serve
+        self._port = 0
         self._watched: dict[Path, Watch] = {}
         self._summaries: dict[Path, object] = {}
         self._tool_folders: set[Path] = set()
@@ -92,28 +95,32 @@ class Reloader:
             yield_on_timeout=True,
         )
         for batch in changes:
-            self._listen()
+            self._read_reports()
             self._act_on({Path(path) for _change, path in batch})
             if self._status is not None or self._folders() != folders:
                 return
-            self._notice_its_end()  # Only once all its files are watched, since it asks for an edit.
+            self._notice_child_exit()  # This asks for an edit, so every file must be watched by now.
 
-    def _listen(self) -> bool:
+    def _read_reports(self) -> bool:
         reports = list(self._child.reports())
         for report in reports:
             match report:
                 case Watch(path, summarize):
                     self._watched[path] = report
-                    self._summaries[path] = summarize and summarize(path)
+                    if summarize:
+                        self._summaries[path] = summarize(path)
                 case WatchTools(folder):
                     self._tool_folders.add(folder)
                 case Listening(port):
-                    self._port, self._child.is_listening = port, True
+                    self._port = port
+                    self._child.is_listening = True
+                case _:
+                    assert_never(report)
         return bool(reports)
 
-    def _notice_its_end(self) -> None:
+    def _notice_child_exit(self) -> None:
         status = self._child.process.exitcode
-        if status is None or self._child.has_failed or self._listen():
+        if status is None or self._child.has_failed or self._read_reports():
             return
         if status in (0, reloadable.NO_EDIT_HELPS) or not self._watched:
             self._status = status
@@ -123,7 +130,7 @@ class Reloader:
             _say(f"The server has stopped{how}. It starts again when you save a change.")
 
     def _act_on(self, paths: set[Path]) -> None:
-        own = sorted(path for path in paths if self._is_the_servers(path))
+        own = sorted(path for path in paths if self._needs_restart(path))
         tools = sorted(path for path in paths if path.parent in self._tool_folders and _is_code_or_env(path))
         for path in own + tools:
             _forget_bytecode(path)
@@ -135,12 +142,13 @@ class Reloader:
             self._child.stop()
             self._child = Child(self._serve, self._port)
 
-    def _is_the_servers(self, path: Path) -> bool:
+    def _needs_restart(self, path: Path) -> bool:
         if path not in self._watched:
             return path.parent in self._watched and _is_code_or_env(path)
-        summarize, before = self._watched[path].summarize, self._summaries[path]
+        summarize = self._watched[path].summarize
         if summarize is None:
             return True
+        before = self._summaries[path]
         self._summaries[path] = summarize(path)
         return self._summaries[path] != before
 

@@ -1,4 +1,8 @@
-"""Daphne, with what Tooltrail needs of a server: a start, a drain, and its own requests and sockets."""
+"""Daphne, with what Tooltrail needs of a server: a start, a drain, and its own requests and sockets.
+
+Daphne sends no lifespan events and documents no hooks, so this class overrides its methods and attributes.
+The tests of bodies, sockets and shutdown run the real server, and fail if Daphne changes those.
+"""
 
 import asyncio
 import contextlib
@@ -46,8 +50,11 @@ class Server(daphne.server.Server):  # type: ignore[misc]
 
     def run(self) -> None:
         self.ready_callable = self.prepare
-        with contextlib.nullcontext() if settings.REDIS_URL else _as_the_only_server():
+        if settings.REDIS_URL:
             super().run()
+        else:
+            with _as_the_only_server():
+                super().run()
         if self.failure:
             raise CommandError(self.failure)
 
@@ -98,7 +105,9 @@ class Server(daphne.server.Server):  # type: ignore[misc]
         await self.runtime.stop()
         faulthandler.dump_traceback_later(EXIT_SECONDS, exit=True)
         applications = [
-            task for each in self.connections.values() if (task := each.get("application_instance"))
+            each["application_instance"]
+            for each in self.connections.values()
+            if "application_instance" in each
         ]
         for application in applications:
             application.cancel()

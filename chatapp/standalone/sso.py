@@ -74,21 +74,24 @@ class SocialAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
         claims = oidc.claims_in(sociallogin.account.extra_data)
         names = [claims.get(name, "") for name in ("preferred_username", "given_name", "name")]
         user.username = _free_username([*names, user.email.partition("@")[0]])
-        if _verified(sociallogin):
+        if _verified_address(sociallogin):
             # allauth's copy of an address stays behind when an admin changes the user's.
             EmailAddress.objects.filter(email=user.email).delete()
         else:  # Stored, the address could keep its real owner out.
-            user.email, sociallogin.email_addresses = "", []
+            user.email = ""
+            sociallogin.email_addresses = []
 
     def is_open_for_signup(self, request: HttpRequest, sociallogin: Any) -> bool:
-        return _is_in_domain(_verified(sociallogin)) or _invitations(request, sociallogin).exists()
+        return _is_in_domain(_verified_address(sociallogin)) or _invitations(request, sociallogin).exists()
 
     @transaction.atomic
     def save_user(self, request: HttpRequest, sociallogin: Any, form: Any = None) -> Any:
         used = list(_invitations(request, sociallogin).select_for_update())
         for invitation in used:
             invitation.take_place(sociallogin.user.username)
-        if not used and not _is_in_domain(_verified(sociallogin)):  # Another browser used the link first.
+        if not used and not _is_in_domain(
+            _verified_address(sociallogin)
+        ):  # Another browser used the link first.
             _refuse(request, _why_closed(request, sociallogin))
         return super().save_user(request, sociallogin, form)
 
@@ -122,7 +125,7 @@ def _serve(view: Any, request: HttpRequest, provider_id: str) -> HttpResponse:
         return _failed(request, error)
 
 
-def _verified(sociallogin: Any) -> str:
+def _verified_address(sociallogin: Any) -> str:
     """The person's address in lower case, or "" unless the provider vouches for it."""
     return next((address.email for address in sociallogin.email_addresses if address.verified), "")
 
@@ -133,7 +136,8 @@ def _is_in_domain(address: str) -> bool:
 
 def _invitations(request: HttpRequest, sociallogin: Any) -> QuerySet[Invitation]:
     """The open ones whose link this browser opened, or that are for the verified address."""
-    token, address = request.session.get("invitation"), _verified(sociallogin)
+    token = request.session.get("invitation")
+    address = _verified_address(sociallogin)
     # Not `iexact`: PostgreSQL compares capitals, and a dotless i has the same capital as i.
     found = [
         each.pk
@@ -146,7 +150,7 @@ def _invitations(request: HttpRequest, sociallogin: Any) -> QuerySet[Invitation]
 def _why_closed(request: HttpRequest, sociallogin: Any) -> str:
     if "invitation" in request.session:
         return _("Your invitation has been used, or has expired. Ask an admin for another.")
-    if not _verified(sociallogin):
+    if not _verified_address(sociallogin):
         logger.warning("Single sign-on refused: no address with a true email_verified or xms_edov claim.")
     return _("You have no invitation, and no verified address in an allowed domain. Ask an admin.")
 

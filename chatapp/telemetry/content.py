@@ -8,7 +8,9 @@ from chatapp.models import Conversation, Message, ModelCall, RunEnding, ToolCall
 from chatapp.telemetry.recorder import Span
 
 # In characters. A run goes in one request, and collectors refuse a large one.
-LONGEST_TEXT, LONGEST_HISTORY, ROOM_IN_A_RUN = 20_000, 100_000, 3_000_000
+LONGEST_TEXT = 20_000
+LONGEST_HISTORY = 100_000
+ROOM_IN_A_RUN = 3_000_000
 
 
 class Content:
@@ -30,15 +32,17 @@ class Content:
         sent = call.history(self._conversation.branch(call.leaf_id).history())
         span.error_message = self._cut(call.error)
         span.content = {
-            "gen_ai.system_instructions": call.prompt.system and to_json([self._text(call.prompt.system)]),
             "gen_ai.input.messages": to_json(self._latest(sent)),
             "gen_ai.output.messages": self._output(call),
         }
+        if call.prompt.system:
+            span.content["gen_ai.system_instructions"] = to_json([self._text(call.prompt.system)])
 
     def add_to_tool(self, span: Span, call: ToolCall) -> None:
         # Not through `call`, which would keep each result's megabytes until the whole run is done.
         texts = ToolCall.objects.values_list("input", "result", "traceback").get(pk=call.pk)
-        given, result, span.traceback = map(self._cut, texts)
+        given, result, traceback = map(self._cut, texts)
+        span.traceback = traceback
         span.error_message = result
         span.content = {"gen_ai.tool.call.arguments": given, "gen_ai.tool.call.result": result}
 
@@ -57,7 +61,9 @@ class Content:
 
     def _output(self, call: ModelCall) -> str:
         message = {**self._message(call.response), "finish_reason": call.stop_reason or "error"}
-        return to_json([message]) if message["parts"] else ""
+        if not message["parts"]:
+            return ""
+        return to_json([message])
 
     def _message(self, message: Message | HistoryMessage) -> Json:
         only_results = {block["type"] for block in message.blocks} == {"tool_result"}
@@ -71,9 +77,8 @@ class Content:
             given = block["input"] if len(text) <= self._text_room else self._cut(text)
             return {"type": "tool_call", "id": block["id"], "name": block["name"], "arguments": given}
         if "tool_use_id" in block:
-            result = block["content"] if block["type"] == "tool_result" else server_outcome(block).text
-            text = result if isinstance(result, str) else "\n".join(map(_words, result))
-            return {"type": "tool_call_response", "id": block["tool_use_id"], "response": self._cut(text)}
+            response = self._cut(_result_text(block))
+            return {"type": "tool_call_response", "id": block["tool_use_id"], "response": response}
         return self._text(_words(block))
 
     def _text(self, text: str) -> Json:
@@ -83,6 +88,14 @@ class Content:
         if len(text) <= self._text_room:
             return text
         return f"{text[: self._text_room]}… [cut in this trace, from {len(text):,} characters]"
+
+
+def _result_text(block: Json) -> str:
+    if block["type"] != "tool_result":
+        return server_outcome(block).text
+    if isinstance(block["content"], str):
+        return block["content"]
+    return "\n".join(map(_words, block["content"]))
 
 
 def _words(block: Json) -> str:

@@ -44,7 +44,8 @@ class Recorder(IdGenerator, SpanProcessor):
         """`calls` go under `agent`. If that isn't `root`, it goes under `root`, which was sent before."""
         self._ended = []
         parent = self._start(root, None)
-        parent = parent if agent is root else self._start(agent, parent)
+        if agent is not root:
+            parent = self._start(agent, parent)
         for call in calls:
             self._end(self._start(call, parent), call, with_content)
         self._end(parent, agent, with_content)

@@ -43,7 +43,9 @@ async def run() -> None:
 
 def _keep_sending(stop: threading.Event) -> None:
     try:
-        recorder, exporter = Recorder(), OTLPSpanExporter()  # Both read the OTEL_* variables.
+        # Both read the OTEL_* variables.
+        recorder = Recorder()
+        exporter = OTLPSpanExporter()
     except (ValueError, RuntimeError) as error:
         logger.error("No traces are sent, because an OTEL_* variable is wrong: %s", error)
         return
@@ -51,8 +53,9 @@ def _keep_sending(stop: threading.Event) -> None:
     while not is_last_round:
         is_last_round = stop.wait(POLL_SECONDS)
         try:
-            while (ending := _claim()) and _send(ending, recorder, exporter):
-                pass
+            while ending := _claim():
+                if not _send(ending, recorder, exporter):
+                    break
         except Exception:
             logger.exception("Traces can't be sent for now")
             stop.wait(RETRY_AFTER.total_seconds())
@@ -65,10 +68,10 @@ def _claim() -> RunEnding | None:
     """The ending that has been due for longest. Of several nodes, only one gets it."""
     due = RunEnding.objects.filter(send_at__lte=timezone.now(), run__conversation__erase_at=None)
     while ending := due.select_related("run__conversation").order_by("send_at").first():
-        is_stale = ending.ended_at < timezone.now() - GIVE_UP_AFTER
-        if _reschedule(ending, None if is_stale else timezone.now() + CLAIM_FOR):
-            if not is_stale:
+        if ending.ended_at >= timezone.now() - GIVE_UP_AFTER:
+            if _reschedule(ending, timezone.now() + CLAIM_FOR):
                 return ending
+        elif _reschedule(ending, None):
             logger.warning("run=%s is left out of the traces: it couldn't be sent for a day", ending.run_id)
     return None
 
@@ -76,9 +79,11 @@ def _claim() -> RunEnding | None:
 def _send(ending: RunEnding, recorder: Recorder, exporter: OTLPSpanExporter) -> bool:
     spans = record(ending, recorder)  # There are none if the sampler passes over this run.
     connections.close_all()  # A slow collector must not keep one from the pool.
-    is_sent = not spans or exporter.export(spans) == SpanExportResult.SUCCESS
-    _reschedule(ending, None if is_sent else timezone.now() + RETRY_AFTER)
-    return is_sent
+    if spans and exporter.export(spans) != SpanExportResult.SUCCESS:
+        _reschedule(ending, timezone.now() + RETRY_AFTER)
+        return False
+    _reschedule(ending, None)
+    return True
 
 
 def _reschedule(ending: RunEnding, send_at: datetime | None) -> bool:

@@ -20,10 +20,14 @@ def record(ending: RunEnding, recorder: Recorder) -> list[ReadableSpan]:
     before = run.endings.filter(pk__lt=ending.pk).order_by("pk").last()
     requests = run.model_calls.filter(started_at__lte=ending.ended_at).order_by("pk")
     executions = run.tool_calls.filter(created_at__lte=ending.ended_at).order_by("pk")
-    if since := before.ended_at if before else run.conversation.imported_at:
-        requests, executions = requests.filter(started_at__gt=since), executions.filter(created_at__gt=since)
-    model_calls, tool_calls = list(requests), list(executions.defer("input", "result", "traceback"))
-    chats, tools = [_chat(call) for call in model_calls], [_tool(call, ending) for call in tool_calls]
+    since = before.ended_at if before else run.conversation.imported_at
+    if since:
+        requests = requests.filter(started_at__gt=since)
+        executions = executions.filter(created_at__gt=since)
+    model_calls = list(requests)
+    tool_calls = list(executions.defer("input", "result", "traceback"))
+    chats = [_chat(call) for call in model_calls]
+    tools = [_tool(call, ending) for call in tool_calls]
     root = agent = _agent(ending, model_calls)
     if since and since > run.started_at:  # It was picked up again, and no row says exactly when.
         agent.start = min((span.start for span in chats + tools), default=ending.ended_at)
@@ -44,19 +48,22 @@ def record(ending: RunEnding, recorder: Recorder) -> list[ReadableSpan]:
 def _agent(ending: RunEnding, calls: list[ModelCall]) -> Span:
     """It has no usage, because a collector that sums a trace would count that twice."""
     run = ending.run
-    is_demo = run.options.get("model") == demo.MODEL
-    name = "Scripted demo" if is_demo else Assistant.name_of(run.options.get("assistant") or 0)
+    if run.options.get("model") == demo.MODEL:
+        name = "Scripted demo"
+    else:
+        name = Assistant.name_of(run.options.get("assistant") or 0)
     attributes = {
         "gen_ai.operation.name": "invoke_agent",
-        "gen_ai.provider.name": _provider(calls[-1]) if calls else None,
         "gen_ai.agent.name": name,
         "user.id": str(run.conversation.owner_id),
         "tooltrail.run.id": run.pk,
         "tooltrail.run.state": ending.state,
         "tooltrail.run.reason": ending.reason,
-        "tooltrail.url": settings.TOOLTRAIL_URL
-        and settings.TOOLTRAIL_URL + run.conversation.get_absolute_url(),
     }
+    if calls:
+        attributes["gen_ai.provider.name"] = _provider(calls[-1])
+    if settings.TOOLTRAIL_URL:
+        attributes["tooltrail.url"] = settings.TOOLTRAIL_URL + run.conversation.get_absolute_url()
     key = f"{run.conversation_id}/run/{run.pk}/{run.started_at}"  # A restored backup gives ids out again.
     error_type = ending.reason if ending.state == Run.State.FAILED else ""
     return Span(key, f"invoke_agent {name}".strip(), run.started_at, ending.ended_at, attributes, error_type)
@@ -73,9 +80,10 @@ def _chat(call: ModelCall) -> Span:
         "gen_ai.response.finish_reasons": [call.stop_reason] if call.stop_reason else None,
         "gen_ai.response.time_to_first_chunk": _seconds(call.started_at, call.first_token_at),
         "anthropic.request.id": call.request_id,
-        "tooltrail.cache_miss.reason": miss and miss.reason,
-        "tooltrail.cache_miss.tokens": miss and miss.tokens,
     }
+    if miss:
+        attributes["tooltrail.cache_miss.reason"] = miss.reason
+        attributes["tooltrail.cache_miss.tokens"] = miss.tokens
     if call.input_tokens or call.output_tokens:
         attributes |= {
             "gen_ai.usage.input_tokens": call.input_tokens,
@@ -85,7 +93,8 @@ def _chat(call: ModelCall) -> Span:
             "tooltrail.usage.dollars": None if call.cost is None else float(call.cost),
             "tooltrail.usage.is_estimated": call.is_estimated,
         }
-    key, end = f"{call.conversation_id}/chat/{call.pk}", call.ended_at or call.started_at
+    key = f"{call.conversation_id}/chat/{call.pk}"
+    end = call.ended_at or call.started_at
     error_type = call.failure if call.ended_at else "interrupted"  # Its server died.
     return Span(key, f"chat {call.model}", call.started_at, end, attributes, error_type, SpanKind.CLIENT)
 
@@ -110,7 +119,9 @@ def _tool(call: ToolCall, ending: RunEnding) -> Span:
 
 
 def _provider(call: ModelCall) -> str:
-    return (DEMO if call.model == demo.MODEL else PROVIDERS[call.provider]).traced_as
+    if call.model == demo.MODEL:
+        return DEMO.traced_as
+    return PROVIDERS[call.provider].traced_as
 
 
 def _seconds(start: datetime | None, end: datetime | None) -> float | None:

@@ -4,12 +4,14 @@ from typing import Any
 
 from django import forms
 from django.contrib.auth.models import User
+from django.core.cache import cache
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
+from django.utils.crypto import salted_hmac
 from django.utils.translation import gettext as _
 
-from chatapp.models import Profile
+from chatapp.models import ApiToken, Profile
 from chatapp.render.access import user_of
 from chatapp.render.usage import count, money
 from chatapp.runs import spending
@@ -61,3 +63,29 @@ def meter_of(user: User) -> dict[str, object]:
         }
         meters.append((words, now.tokens, now.token_limit))
     return {"meters": meters}
+
+
+class TokenForm(forms.Form):
+    name = forms.CharField(max_length=100, required=False)
+    revoke = forms.IntegerField(required=False)
+
+
+def change_tokens(request: HttpRequest) -> HttpResponse:
+    """Make an API token, or revoke one."""
+    user = user_of(request)
+    form = TokenForm(request.POST)
+    if not form.is_valid():
+        return render(request, "400.html", status=400)
+    if form.cleaned_data["revoke"] is not None:
+        user.api_tokens.filter(pk=form.cleaned_data["revoke"]).delete()
+    elif request.method == "POST" and _is_first_submission(request):
+        # No redirect follows, because that would need the token to be stored.
+        context = {"token": ApiToken.issue(user, form.cleaned_data["name"])}
+        return render(request, "account/new_token.html", context)
+    return redirect(reverse("account", fragment="tokens"))
+
+
+def _is_first_submission(request: HttpRequest) -> bool:
+    """Reloading the result makes no second token. Each showing of a form has a CSRF token of its own."""
+    form = salted_hmac("token form", f"{request.user.pk} {request.POST.urlencode()}").hexdigest()
+    return cache.add(f"token-form:{form}", True, 24 * 60 * 60)

@@ -18,6 +18,7 @@ class Command(DataCommand):
         found = user_named(user)
         if not found.is_active:
             raise CommandError(f"{found} is deactivated, so a token wouldn't work.")
-        if len(name := printable(name)) > 100:
+        name = printable(name)
+        if len(name) > 100:
             raise CommandError("--name can have 100 characters at most.")
         self.stdout.write(ApiToken.issue(found, name))

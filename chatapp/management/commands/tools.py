@@ -16,7 +16,8 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         try:
-            tools, configs = catalog.installed_tools(), catalog.mcp_configs()
+            tools = catalog.installed_tools()
+            configs = catalog.mcp_configs()
         except DefinitionError as error:
             raise CommandError(error) from error
         for replacement in catalog.replacements():
@@ -38,8 +39,10 @@ class Command(BaseCommand):
                 lines = f"MCP server {config.name} is {health.state}: {health.error}".splitlines()
                 self.stderr.write("\n  ".join(map(printable, lines)))
             for remote in health.tools or []:
-                definition = remote.definition if remote.problem else as_offered(remote.definition)
-                self.show(definition, f"MCP server {config.name}", *filter(None, [remote.problem]))
+                if remote.problem:
+                    self.show(remote.definition, f"MCP server {config.name}", remote.problem)
+                else:
+                    self.show(as_offered(remote.definition), f"MCP server {config.name}")
 
     def show(self, definition: dict[str, Any], *traits: str) -> None:
         self.stdout.write(

@@ -45,7 +45,8 @@ class Command(BaseCommand):
         if settings.TOOLTRAIL_TOOLS:
             _adopt_tools()
         try:
-            tools, has_key = list(installed_tools()), has_credentials()
+            tools = list(installed_tools())
+            has_key = has_credentials()
             servers = [config.name for config in mcp_configs()]
         except (DefinitionError, SetupError) as error:
             raise CommandError(error) from error
@@ -62,7 +63,8 @@ class Command(BaseCommand):
                 runtime.current().on_tool_files = reloadable.watch_tools
                 parent.on_tools_changed = runtime.current().renew_tools
                 reloadable.report(reloadable.Listening(port))
-            address = settings.TOOLTRAIL_URL or f"http://{'[::1]' if host == '::1' else '127.0.0.1'}:{port}"
+            loopback = "[::1]" if host == "::1" else "127.0.0.1"
+            address = settings.TOOLTRAIL_URL or f"http://{loopback}:{port}"
             self.stdout.write(f"Data:  {settings.TOOLTRAIL_HOME}\nModel: {model}\nTools: {', '.join(tools)}")
             for replacement in replacements():
                 self.stdout.write(f"       {replacement}")
