@@ -32,7 +32,8 @@ def run_suite(suite):
         sys.exit("The suite listens on every interface. Run it with loopback alone: make conformance")
     lines = subprocess.check_output([suite, "list", "--client"], text=True).splitlines()
     names = [line.split()[1] for line in lines if line.startswith("  - ")]
-    applying, passed = [name for name in names if not name.startswith(NOT_FOR_USERS)], 0
+    applying = [name for name in names if not name.startswith(NOT_FOR_USERS)]
+    passed = 0
     for name in applying:
         command = [suite, "client", "--command", f"{sys.executable} {__file__}", "--scenario", name]
         done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
@@ -44,7 +45,8 @@ def run_suite(suite):
 
 async def configured(url):
     """As an operator would write it."""
-    given, oauth = json.loads(os.environ.get("MCP_CONFORMANCE_CONTEXT", "{}")), {}
+    given = json.loads(os.environ.get("MCP_CONFORMANCE_CONTEXT", "{}"))
+    oauth = {}
     if "client_id" in given:
         found = await OAuthApp("check", store=InMemoryOAuthStore()).auth(url, user_id="1").discover()
         oauth = {**given, "issuer": found.authorization_server.issuer}
@@ -53,7 +55,8 @@ async def configured(url):
     if os.environ["MCP_CONFORMANCE_SCENARIO"] == "auth/2025-03-26-oauth-metadata-backcompat":
         oauth = {"skipIssuerCheck": True}  # Its metadata names another issuer, which RFC 8414 forbids.
     with tempfile.TemporaryDirectory() as folder:
-        (file := Path(folder, "mcp.json")).write_text(json.dumps({"suite": {"url": url, "oauth": oauth}}))
+        file = Path(folder, "mcp.json")
+        await asyncio.to_thread(file.write_text, json.dumps({"suite": {"url": url, "oauth": oauth}}))
         return config.read(file)[0]
 
 
@@ -69,7 +72,8 @@ async def accept_defaults(need):
 
 
 async def act_as_a_user(url):
-    accounts, tools = Accounts(await configured(url), InMemoryOAuthStore()), []
+    accounts = Accounts(await configured(url), InMemoryOAuthStore())
+    tools = []
 
     async def report(*details):
         print(details[-1].state, details[-1].error)
@@ -78,11 +82,13 @@ async def act_as_a_user(url):
     connection = PersonalConnection(accounts, report, report)
     running = asyncio.create_task(connection.run())
     await connection.has_tried.wait()
-    context, presses = ToolContext(SimpleNamespace(pk=1), on_question=accept_defaults), 0
+    context = ToolContext(SimpleNamespace(pk=1), on_question=accept_defaults)
+    presses = 0
     try:
         for name in tools:  # It grows once the user has connected.
             while (outcome := await connection.call(name, ARGUMENTS.get(name, {}), context, False)).need:
-                if (presses := presses + 1) > PATIENCE:
+                presses += 1
+                if presses > PATIENCE:
                     return
                 await sign_in(accounts, outcome.need.requests[0]["challenge"])
             print(name, outcome.text)

@@ -53,10 +53,14 @@ class Chat:
     """A conversation whose requests are built, sent and read by Tooltrail's own code."""
 
     def __init__(self, local_server, system="Be brief.", tools=(), effort="low"):
-        self.local_server, self.system, self.tools, self.effort = local_server, system, list(tools), effort
+        self.local_server = local_server
+        self.system = system
+        self.tools = list(tools)
+        self.effort = effort
         self.provider = PROVIDERS[environment.choice("TOOLTRAIL_PROVIDER", list(PROVIDERS))]
         self.model = environment.text("TOOLTRAIL_MODEL", f"{self.provider.model_prefix}claude-sonnet-5-6")
-        self.turns, self.omissions = [], history.Omissions()
+        self.turns = []
+        self.omissions = history.Omissions()
         if not has_credentials(self.provider):
             pytest.exit("These checks need ANTHROPIC_API_KEY, or your cloud's credentials.", 2)
 
@@ -86,7 +90,8 @@ class Chat:
         return [block for block in self.turns[-1].blocks if block["type"] == kind]
 
     async def _send(self, turns):
-        claude, response = Claude(self.provider), Response()
+        claude = Claude(self.provider)
+        response = Response()
         try:
             model = await claude.model(self.model)
             parameters = {**model.parameters(4000, self.effort), "cache_marks": request.cache_marks(turns)}

@@ -51,7 +51,8 @@ def test_a_deferred_tool_is_found_and_may_later_be_taken_away(new_chat):
     assert "stock" in tool_search.found_by(chat.last(tool_search.RESULT)[-1])
     answer(chat)
     for remaining in [each for each in tools if each["name"] != "stock"], others[:1]:
-        chat.tools, without_thinking = remaining, chat.omissions.without_thinking(0, len(chat.turns))
+        chat.tools = remaining
+        without_thinking = chat.omissions.without_thinking(0, len(chat.turns))
         chat.omissions = replace(without_thinking, lost_tools=tool_search.lost(chat.turns, remaining))
         assert chat.say("Thanks.").stop_reason == "end_turn"
 
@@ -81,7 +82,8 @@ def test_thinking_is_bound_to_the_prompt_and_may_be_left_out(thought):
 
 def test_a_blank_block_is_refused_and_can_be_dropped(new_chat):
     blocks = [text_block("\n\n"), text_block("Hello.")]
-    dropped, kept = new_chat(), new_chat()
+    dropped = new_chat()
+    kept = new_chat()
     for chat in dropped, kept:
         chat.add("user", "Hello.")
     dropped.keep(Content(blocks), "end_turn")
@@ -150,7 +152,8 @@ def test_web_fetch_is_accepted_with_its_limits(new_chat):
 
 def test_the_cache_serves_a_new_conversation_and_a_turn_of_many_blocks(new_chat):
     system = f"Be brief. {secrets.token_hex()} " + "Shelves are counted on Mondays. " * 700
-    first, second = new_chat(system=system), new_chat(system=system)
+    first = new_chat(system=system)
+    second = new_chat(system=system)
     assert first.say("Hello.").usage["cache_creation_input_tokens"] > 0
     usage = second.say("Good morning. " * 50).usage
     assert usage["cache_read_input_tokens"] > 0
@@ -162,7 +165,8 @@ def test_the_cache_serves_a_new_conversation_and_a_turn_of_many_blocks(new_chat)
     ("kind", "form", "media_type"), [("image", "PNG", "image/png"), ("document", "PDF", "application/pdf")]
 )
 def test_claude_sees_an_image_and_a_pdf(new_chat, kind, form, media_type):
-    Image.new("RGB", (200, 200), "red").save(file := io.BytesIO(), form)
+    file = io.BytesIO()
+    Image.new("RGB", (200, 200), "red").save(file, form)
     source = {"type": "base64", "media_type": media_type, "data": base64.b64encode(file.getvalue()).decode()}
     chat = new_chat()
     chat.say({"type": kind, "source": source}, "Name its colour in one plain word.", locally=["Red."])

@@ -62,10 +62,11 @@ def arranged(history: Sequence[HistoryMessage], folded_before: int) -> list[Hist
         if not message.is_late:
             blocks = [in_place.get(b["tool_use_id"], b) if is_running(b) else b for b in message.blocks]
             messages.append(message.holding(blocks))
-            unanswered = len(messages) if message.role == "assistant" else unanswered
+            if message.role == "assistant":
+                unanswered = len(messages)
             continue
         late = [block for block in message.blocks if block["tool_use_id"] not in in_place]
-        opening = next(iter(messages[unanswered:]), None)
+        opening = messages[unanswered] if unanswered < len(messages) else None
         if opening and opening.blocks[0]["type"] == "tool_result":
             messages[unanswered] = opening.holding(opening.blocks + late)
         elif late or not opening:  # A history may not end with a response.
@@ -81,7 +82,8 @@ def _results_in_place(history: Sequence[HistoryMessage], folded_before: int) -> 
     in_place: dict[str, Json] = {}
     unread: set[str] = set()
     for message in history:
-        unread = set() if message.role == "assistant" else unread
+        if message.role == "assistant":
+            unread.clear()
         for block in message.blocks:
             id_ = block.get("tool_use_id", "")
             if is_running(block):

@@ -30,7 +30,7 @@ class HistoryMessage(NamedTuple):
     is_summary: bool = False  # Of an earlier conversation. Claude wrote it, though it has the user's role.
 
     def holding(self, blocks: list[Json]) -> "HistoryMessage":
-        return self if blocks is self.blocks else HistoryMessage(self.depth, self.role, blocks, *self[3:])
+        return self._replace(blocks=blocks)
 
 
 def blocks_of(history: Iterable[HistoryMessage]) -> list[Json]:
@@ -88,7 +88,8 @@ def with_blanks_joined(blocks: list[Json]) -> list[Json]:
 def usable_id(wanted: object, taken: Container[str]) -> str:
     """`wanted`, changed only as far as needed for the API to accept it beside the ids in `taken`."""
     base = re.sub(r"[^a-zA-Z0-9_-]", "_", str(wanted or "call"))[:200]
-    candidate, number = base, 1
+    candidate = base
+    number = 1
     while candidate in taken:
         number += 1
         candidate = f"{base}_{number}"

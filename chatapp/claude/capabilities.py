@@ -26,7 +26,9 @@ class Model:
     def generation(self) -> tuple[int, int]:
         """(0, 0) if its id doesn't tell, as with an inference profile's ARN."""
         found = _ID.search(self.id)
-        return (int(found[2]), int(found[3] or 0)) if found else (0, 0)
+        if not found:
+            return (0, 0)
+        return (int(found[2]), int(found[3] or 0))
 
     @property
     def most_pdf_pages(self) -> int:
@@ -40,10 +42,10 @@ class Model:
         }
         if self.adaptive_thinking:
             parameters["thinking"] = {"type": "adaptive", "display": "summarized"}
-        if effort in EFFORTS and (
-            allowed := [e for e in EFFORTS[: EFFORTS.index(effort) + 1] if e in self.efforts]
-        ):
-            parameters["output_config"] = {"effort": allowed[-1]}
+        if effort in EFFORTS:  # The highest that the model takes, up to the one that was asked for.
+            allowed = [each for each in EFFORTS[: EFFORTS.index(effort) + 1] if each in self.efforts]
+            if allowed:
+                parameters["output_config"] = {"effort": allowed[-1]}
         return parameters
 
 
@@ -52,27 +54,37 @@ def guess(model_id: str) -> Model:
     found = _ID.search(model_id)
     if not found:
         return Model(model_id, model_id)
-    line, (major, minor) = found[1], Model(model_id, "").generation
-    name = f"Claude {line.title()} {major}" + (f".{minor}" if minor else "")
+    family = found[1]
+    major, minor = Model(model_id, "").generation
+    name = f"Claude {family.title()} {major}"
+    if minor:
+        name += f".{minor}"
+    if (family, major, minor) == ("opus", 4, 5):
+        return Model(model_id, name, efforts=("low", "medium", "high"))
     if (major, minor) < (4, 6):
-        return Model(model_id, name, efforts=EFFORTS[:3] if (line, major, minor) == ("opus", 4, 5) else ())
+        return Model(model_id, name)
     efforts = tuple(effort for effort in EFFORTS if effort != "xhigh" or (major, minor) > (4, 6))
     return Model(model_id, name, context_tokens=1_000_000, adaptive_thinking=True, efforts=efforts)
 
 
 def from_api(model_id: str, info: Json) -> Model:
-    guessed, can = guess(model_id), info.get("capabilities")
+    guessed = guess(model_id)
+    can = info.get("capabilities")
+    efforts = guessed.efforts
+    if can:
+        efforts = tuple(each for each in EFFORTS if _supports(can, "effort", each, unsaid=False))
+    server_tools = ("web_search", "code_execution")
     return Model(
-        model_id,
-        str(info.get("display_name") or guessed.name),
-        info.get("max_tokens"),
-        info.get("max_input_tokens") or guessed.context_tokens,
-        _supports(can, "thinking", "types", "adaptive", unsaid=guessed.adaptive_thinking),
-        tuple(e for e in EFFORTS if _supports(can, "effort", e, unsaid=not can and e in guessed.efforts)),
-        tuple(
-            t for t in ("web_search", "code_execution") if not _supports(can, "server_tools", t, unsaid=True)
+        id=model_id,
+        name=str(info.get("display_name") or guessed.name),
+        max_tokens=info.get("max_tokens"),
+        context_tokens=info.get("max_input_tokens") or guessed.context_tokens,
+        adaptive_thinking=_supports(can, "thinking", "types", "adaptive", unsaid=guessed.adaptive_thinking),
+        efforts=efforts,
+        lacks_tools=tuple(
+            each for each in server_tools if not _supports(can, "server_tools", each, unsaid=True)
         ),
-        _supports(can, "async_tools", unsaid=False),
+        async_tools=_supports(can, "async_tools", unsaid=False),
     )
 
 

@@ -27,28 +27,30 @@ class Container:
 
     def lacks(self, history: Sequence[HistoryMessage]) -> list[Json]:
         """The attachments to give it with the user's newest message, unless that has had its share."""
-        said = _said(history)
+        said = _typed_by_user(history)
         if not said or str(said[-1].depth) in self.added:
             return []
-        sources = media.sources_in(blocks_of(said))
-        return [
-            source for key, source in {key_of(each): each for each in sources}.items() if key not in self.held
-        ]
+        sources = {key_of(source): source for source in media.sources_in(blocks_of(said))}
+        return [source for key, source in sources.items() if key not in self.held]
 
     def given(self, history: Sequence[HistoryMessage], uploaded: Mapping[str, str]) -> "Container":
         """`uploaded` has the ids of the files that were uploaded just now."""
-        said, file_ids = _said(history), {**self.file_ids, **uploaded}
+        said = _typed_by_user(history)
         if not said or str(said[-1].depth) in self.added:
             return self
-        blocks = [
-            {"type": "container_upload", "file_id": file_ids[key_of(source)]}
-            if key_of(source) in file_ids
-            else text_block(f"[{source['name']} could not be put in the code execution container.]")
-            for source in self.lacks(history)
-        ]
+        file_ids = {**self.file_ids, **uploaded}
+        blocks = []
+        for source in self.lacks(history):
+            if key_of(source) in file_ids:
+                blocks.append({"type": "container_upload", "file_id": file_ids[key_of(source)]})
+            else:
+                blocks.append(
+                    text_block(f"[{source['name']} could not be put in the code execution container.]")
+                )
         # In mid-turn, a note alone isn't worth the thinking that changing an answered message would void.
         is_new_turn = all(each.role == "user" for each in history[said[-1].depth :])
-        if not (blocks or (self.notes and (is_new_turn or not self.id))):
+        sends_notes = self.notes and (is_new_turn or not self.id)
+        if not blocks and not sends_notes:
             return self
         added = {str(said[-1].depth): [*map(text_block, self.notes), *blocks]}
         return replace(self, file_ids=file_ids, added=self.added | added, notes=[])
@@ -70,7 +72,9 @@ class Container:
             case {"id": str(id_)}:
                 return replace(noted, id=id_, held=[], notes=[*noted.notes, _REPLACED])
         has_run = any(block.type.endswith(_RESULT) for block in response.blocks)
-        return replace(noted, notes=[*noted.notes, _REPLACED]) if has_run and not self.id else noted
+        if has_run and not self.id:  # The response didn't name its container, so nothing can resume it.
+            return replace(noted, notes=[*noted.notes, _REPLACED])
+        return noted
 
     def is_named_by(self, failure: Failure) -> bool:
         """Whether the API says that it has lost this container, or a file that was uploaded for it."""
@@ -102,7 +106,7 @@ def names_a_file(value: object) -> bool:
     return isinstance(value, list) and any(map(names_a_file, value))
 
 
-def _said(history: Sequence[HistoryMessage]) -> list[HistoryMessage]:
+def _typed_by_user(history: Sequence[HistoryMessage]) -> list[HistoryMessage]:
     return [
         each
         for each in history

@@ -4,7 +4,6 @@ import base64
 import hashlib
 import json
 import re
-from typing import Any
 
 from chatapp.claude import media
 from chatapp.claude.blocks import Json, is_error, text_block, to_json
@@ -28,7 +27,8 @@ def request(body: Json) -> Json:
         document["name"] += f" ({number})"
     if "system" in body:
         converted["system"] = [{"text": body["system"]}]
-    if tools := [_tool(tool) for tool in body.get("tools", []) if "input_schema" in tool]:
+    tools = [_tool(tool) for tool in body.get("tools", []) if "input_schema" in tool]
+    if tools:
         converted["toolConfig"] = {"tools": tools}
     return {**converted, "inferenceConfig": {"maxTokens": body["max_tokens"]}}
 
@@ -38,8 +38,11 @@ def model_id(model: str) -> str:
     found = re.fullmatch(r"(?:anthropic[./])?(claude-[a-z0-9-]+?)(?:[-@](\d{8}))?", model)
     if not found or model.endswith("-v1"):
         return model
-    name = f"{found[1]}-{found[2]}-v1:0" if found[2] else _BEDROCK_NAMES.get(found[1], found[1])
-    return PROVIDERS["bedrock"].model_prefix + name
+    name, date = found.groups()
+    prefix = PROVIDERS["bedrock"].model_prefix
+    if date:
+        return f"{prefix}{name}-{date}-v1:0"
+    return prefix + _BEDROCK_NAMES.get(name, name)
 
 
 def message(source: Json) -> Json:
@@ -58,22 +61,22 @@ def block(source: Json) -> Json:
             status = "error" if is_error(source) else "success"
             return {"toolResult": {"toolUseId": _name(id_), "content": blocks, "status": status}}
         case {"type": "thinking", "thinking": text}:
-            signed = {"signature": source["signature"]} if source.get("signature") else {}
-            return {"reasoningContent": {"reasoningText": {"text": text, **signed}}}
+            reasoning = {"text": text}
+            if source.get("signature"):
+                reasoning["signature"] = source["signature"]
+            return {"reasoningContent": {"reasoningText": reasoning}}
         case {"type": "redacted_thinking", "data": data}:
             return {"reasoningContent": {"redactedContent": data}}
         case {"type": "image", "source": {"media_type": kind, "data": data}}:
             return {"image": {"format": kind.removeprefix("image/"), "source": {"bytes": data}}}
         case {"type": "document", "source": {"media_type": kind, "data": data}}:
             name = " ".join(re.sub(r"[^a-zA-Z0-9()\[\]-]", " ", source.get("title") or "").split())[:180]
-            is_pdf = kind == media.PDF
-            content = {"bytes": data if is_pdf else base64.b64encode(data.encode()).decode()}
+            file_format = "pdf"
+            if kind != media.PDF:
+                file_format = "txt"
+                data = base64.b64encode(data.encode()).decode()
             return {
-                "document": {
-                    "format": "pdf" if is_pdf else "txt",
-                    "name": name or "document",
-                    "source": content,
-                }
+                "document": {"format": file_format, "name": name or "document", "source": {"bytes": data}}
             }
     return {"text": to_json(source)}  # Converse has no such block, so it is quoted.
 
@@ -123,10 +126,11 @@ def to_messages(source: Json) -> Json:
 
 
 def _tool(tool: Json) -> Json:
-    described: dict[str, Any] = {"description": tool["description"]} if tool.get("description") else {}
-    return {
-        "toolSpec": {"name": _name(tool["name"]), **described, "inputSchema": {"json": tool["input_schema"]}}
-    }
+    spec: Json = {"name": _name(tool["name"])}
+    if tool.get("description"):
+        spec["description"] = tool["description"]
+    spec["inputSchema"] = {"json": tool["input_schema"]}
+    return {"toolSpec": spec}
 
 
 def _name(name: str) -> str:

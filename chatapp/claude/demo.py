@@ -39,11 +39,9 @@ def _reply(messages: list[Json], is_parallel: bool, _: Translate) -> list[Json]:
     said = [[block for block in each["content"] if not _is_late(block)] for each in messages]
     last_response = max((n for n, each in enumerate(messages) if each["role"] == "assistant"), default=-1)
     late = [block for each in messages[last_response + 1 :] for block in each["content"] if _is_late(block)]
-    told = [
-        line
-        for result in late
-        for line in answer(_, _("The background call has ended, after {}.") + " ", result)
-    ]
+    told = []
+    for result in late:
+        told += answer(_, _("The background call has ended, after {}.") + " ", result)
     if not any(said[last_response + 1 :]):
         return told
     heard = [own for own, each in zip(said, messages, strict=True) if own and each["role"] == "user"]
@@ -58,16 +56,18 @@ def _next_line(said: list[list[Json]], is_parallel: bool, _: Translate) -> list[
     """Play the script from its start, with the results so far."""
     start = max(index for index, content in enumerate(said) if content[0]["type"] != "tool_result")
     prompt = text_of(said[start]).strip()
-    script = next((s.script for s in starters(_) if s.prompt == prompt), anything_else)(_)
+    scripts = {starter.prompt: starter.script for starter in starters(_)}
+    script = scripts.get(prompt, anything_else)(_)
     blocks = next(script)
     results: list[Json] = []  # Of the calls in `blocks`. With parallel calls off, they come one by one.
     for more in said[start + 1 :]:
         results += more
         if len(results) >= len(_calls(blocks)):
             try:
-                blocks, results = script.send(results), []
+                blocks = script.send(results)
             except StopIteration:
                 return next(anything_else(_))
+            results = []
     calls = _calls(blocks)[len(results) :]
     if results:
         return calls if is_parallel else calls[:1]
@@ -84,9 +84,12 @@ def _events(blocks: list[Json]) -> Iterator[Json]:
     yield {"type": "message_start", "message": {"role": "assistant", "model": MODEL, "content": []}}
     for index, block in enumerate(blocks):
         if block["type"] == "text":
-            start, kind, key, text = text_block(""), "text_delta", "text", block["text"]
+            start = text_block("")
+            kind, key = "text_delta", "text"
+            text = block["text"]
         else:
-            start, kind, key = {**block, "input": {}}, "input_json_delta", "partial_json"
+            start = {**block, "input": {}}
+            kind, key = "input_json_delta", "partial_json"
             text = to_json(block["input"])
         yield {"type": "content_block_start", "index": index, "content_block": start}
         for offset in range(0, len(text), 5):

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
 from enum import StrEnum
 
+from chatapp.claude.blocks import Json
 from tools.json_values import as_object
 from tools.text import clean, mask_secrets, shorten
 
@@ -111,15 +112,25 @@ class Failure(Exception):
         self.may_pass = cause in _PASSING if should_retry is None else should_retry
 
 
+def _error_in(body: object) -> Json:
+    if isinstance(body, list) and body:  # Vertex wraps it.
+        body = body[0]
+    if not isinstance(body, dict):
+        return {}
+    error = body.get("error", body)
+    if isinstance(error, dict):
+        return error
+    return {"message": error}
+
+
 def from_error(status: int, body: object, headers: Mapping[str, str]) -> Failure:
-    body = body[0] if isinstance(body, list) and body else body  # Vertex wraps it.
-    error = body.get("error", body) if isinstance(body, dict) else None
-    error = error if isinstance(error, dict) else {"message": error}
+    error = _error_in(body)
     message = str(error.get("message") or f"HTTP {status}")
     details = as_object(error.get("details"))
     if status == 200:
         status = _STATUS_OF_TYPE.get(str(error.get("type")), 500)
-    cause, index = _CAUSE_OF_STATUS.get(status, Cause.SERVER if status >= 500 else Cause.SETUP), None
+    cause = _CAUSE_OF_STATUS.get(status, Cause.SERVER if status >= 500 else Cause.SETUP)
+    index = None
     path = _PATH.search(f"{details.get('paths', '')} {message}")
     may_quote_others = path and (path[1] == "messages" or f"{path[0]}.custom" in message)
     if status == 400:
@@ -144,7 +155,9 @@ def _bad_request(message: str, path: re.Match[str] | None) -> tuple[Cause, int |
         return Cause.TOOL, int(path[2])
     if "cache_control" in message:  # Our own marker, which only sits on that message.
         return Cause.SETUP, None
-    return Cause.SIGNATURE if re.search(_BAD_SIGNATURE, message, re.I) else Cause.REFUSED, int(path[2])
+    if re.search(_BAD_SIGNATURE, message, re.I):
+        return Cause.SIGNATURE, int(path[2])
+    return Cause.REFUSED, int(path[2])
 
 
 def _first_match(causes: dict[str, Cause], text: str) -> Cause | None:

@@ -19,7 +19,8 @@ class TransferFailed(Exception):
 
 class FilesApi:
     def __init__(self, client: Any, sdk_error: type[Exception]) -> None:
-        self._files, self._sdk_error = client.with_options(max_retries=2, timeout=120).files, sdk_error
+        self._files = client.with_options(max_retries=2, timeout=120).files
+        self._sdk_error = sdk_error
 
     async def upload(self, name: str, data: bytes, media_type: str) -> str:
         allowed = re.sub(r'[<>:"|?*\\/\0-\x1f]', "_", name)

@@ -72,15 +72,18 @@ class Omissions:
         `defined` are the tools that it may have async calls of. Down to the depth `sent`, the request before
         held the same messages. Folding rewrites a first result, which voids the thinking after it.
         """
-        calls, leaf = async_calls.calls_on(branch), branch[-1].depth
+        calls = async_calls.calls_on(branch)
+        leaf = branch[-1].depth
         unfolded = [call for call in calls if call.first_depth >= self.folded_before]
         edited = [call for call in calls if call not in unfolded and (call.late_depth or 0) > sent]
         if any(call.name not in defined for call in unfolded):
-            return replace(self._after(edited + unfolded, leaf), folded_before=leaf + 1)
-        return self._after(edited, leaf)
+            return replace(self._without_thinking_after(edited + unfolded, leaf), folded_before=leaf + 1)
+        return self._without_thinking_after(edited, leaf)
 
-    def _after(self, edited: list[async_calls.BackgroundCall], leaf: int) -> "Omissions":
-        return self.without_thinking(min(call.first_depth for call in edited), leaf) if edited else self
+    def _without_thinking_after(self, edited: list[async_calls.BackgroundCall], leaf: int) -> "Omissions":
+        if not edited:
+            return self
+        return self.without_thinking(min(call.first_depth for call in edited), leaf)
 
     def hides_thinking(self, depth: int) -> bool:
         return any(first <= depth <= last for first, last in self.thinking)
@@ -125,8 +128,9 @@ def build(branch: Sequence[HistoryMessage], omissions: Omissions) -> list[Histor
     """The messages of a request. Messages of one role stay apart, so that a history only ever grows."""
     if branch and omissions.suspects:
         omissions = omissions.without_messages(omissions.suspects, branch[-1].depth)
-    omits = omissions.thinking or omissions.refused or omissions.declined or omissions.drops_server_calls
-    messages = [each.holding(_after_omissions(each, omissions)) for each in branch] if omits else branch
+    messages = branch
+    if omissions.thinking or omissions.refused or omissions.declined or omissions.drops_server_calls:
+        messages = [each.holding(_after_omissions(each, omissions)) for each in branch]
     blocks = blocks_of(messages)
     asked = call_ids(blocks)
     answered = {block["tool_use_id"] for block in blocks if "tool_use_id" in block}
@@ -145,9 +149,10 @@ def build(branch: Sequence[HistoryMessage], omissions: Omissions) -> list[Histor
         while kept and kept[-1]["type"] in THINKING:
             kept.pop()
         if kept:
-            history.append(message if kept == message.blocks else message.holding(kept))
-    is_async = any(message.is_late for message in branch) or any("status" in block for block in blocks)
-    return async_calls.arranged(history, omissions.folded_before) if is_async else history
+            history.append(message.holding(kept))
+    if any(message.is_late for message in branch) or any("status" in block for block in blocks):
+        return async_calls.arranged(history, omissions.folded_before)
+    return history
 
 
 def for_request(branch: Sequence[HistoryMessage], omissions: Omissions) -> list[HistoryMessage]:
@@ -191,8 +196,9 @@ def _declined(message: HistoryMessage) -> list[Json]:
 
 def _left_out(result: Json) -> Json:
     """A running result holds only our own words, and its late one needs it."""
-    note = result_block(result["tool_use_id"], f"{LEFT_OUT} The call has ended.", is_error=False)
-    return result if async_calls.is_running(result) else note
+    if async_calls.is_running(result):
+        return result
+    return result_block(result["tool_use_id"], f"{LEFT_OUT} The call has ended.", is_error=False)
 
 
 def _is_spoken(message: HistoryMessage, omissions: Omissions) -> bool:

@@ -82,4 +82,6 @@ def excess(sources: Iterable[Json], provider: Provider, most_pages: int = MOST_P
         return "too_many_images"
     if sum(source["pages"] for source in sources) > most_pages:
         return "too_many_pages"
-    return "too_many_bytes" if sum(source["size"] for source in sources) > most_bytes(provider) else None
+    if sum(source["size"] for source in sources) > most_bytes(provider):
+        return "too_many_bytes"
+    return None

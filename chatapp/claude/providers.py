@@ -29,9 +29,8 @@ class Provider:
     needs: str = ""  # A module from that extra.
     model_prefix: str = ""
     is_billed: bool = True
-    follows_assistants: bool = (
-        True  # It is given the assistant's prompt and tools, and personal instructions.
-    )
+    # It is given the assistant's prompt and tools, and personal instructions.
+    follows_assistants: bool = True
     reads_files: bool = True
     server_tools: tuple[str, ...] = ()
     reads_any_server_call: bool = False  # In a history. The others refuse calls of tools that they lack.
@@ -49,7 +48,9 @@ class Provider:
     version_before_4_7: str = ""  # If it takes the newer one only for newer models.
 
     def version_for(self, model: Model) -> str:
-        return self.version if model.generation >= (4, 7) else self.version_before_4_7 or self.version
+        if self.version_before_4_7 and model.generation < (4, 7):
+            return self.version_before_4_7
+        return self.version
 
     def arguments(self, body: Json) -> Json:
         """For its client's `messages.create`."""

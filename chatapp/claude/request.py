@@ -25,8 +25,10 @@ def body(parameters: Json, system: str, tools: list[Json], history: Sequence[His
     marks = fields.pop("cache_marks", [])
     fields.pop("noted_at", None)
     # Both are by depth. They give files to code execution's container, and tell of results that came late.
-    for added in filter(None, [fields.pop("added_blocks", None), fields.pop("notes", None)]):
-        history = [each.holding(each.blocks + added.get(str(each.depth), [])) for each in history]
+    for name in ("added_blocks", "notes"):
+        added = fields.pop(name, None)
+        if added:
+            history = [each.holding(each.blocks + added.get(str(each.depth), [])) for each in history]
     messages = [
         {
             "role": message.role,

@@ -29,7 +29,8 @@ def encoded_pdf(block: Json) -> str:
     """Web fetch returns a PDF whole, as base64. Blank for any other block."""
     match block:
         case {"type": "web_fetch_tool_result", "content": {"content": {"source": dict(source)}}}:
-            return str(source.get("data", "")) if source.get("type") == "base64" else ""
+            if source.get("type") == "base64":
+                return str(source.get("data", ""))
     return ""
 
 

@@ -111,7 +111,8 @@ class Response:
         return self._by_index[index]
 
     def content(self) -> Content:
-        blocks, bad_inputs = [], {}
+        blocks = []
+        bad_inputs = {}
         for index, streamed in enumerate(self.blocks):
             block = dict(streamed.fields)
             if streamed.type in ("text", "thinking"):
@@ -132,7 +133,8 @@ class Response:
 
     def _start(self, index: int, fields: Json) -> None:
         self.first_token_at = self.first_token_at or datetime.now(UTC)
-        block = self._by_index[index] = StreamedBlock(fields)
+        block = StreamedBlock(fields)
+        self._by_index[index] = block
         if block.type in ("text", "thinking"):
             block.add(fields.get(block.type) or "")
         elif block.type == "tool_use":
@@ -143,18 +145,20 @@ class Response:
 
     def _extend(self, block: StreamedBlock, event: Json) -> None:
         delta = event["delta"]
-        if key := _TEXT_IN_DELTA.get(delta["type"]):
-            block.add(delta[key])
+        if delta["type"] in _TEXT_IN_DELTA:
+            block.add(delta[_TEXT_IN_DELTA[delta["type"]]])
             return
         delta = cleaned(delta)
         if delta["type"] == "citations_delta":
             block.fields["citations"] = [*(block.fields.get("citations") or []), delta["citation"]]
         elif delta["type"] == "signature_delta" or block.type not in ("text", *THINKING, *CALLS):
             for key, value in delta.items():
-                if key != "type":
-                    before = block.fields.get(key)
-                    both_text = isinstance(before, str) and isinstance(value, str)
-                    block.fields[key] = before + value if both_text else value
+                if key == "type":
+                    continue
+                if isinstance(block.fields.get(key), str) and isinstance(value, str):
+                    block.fields[key] += value
+                else:
+                    block.fields[key] = value
         else:  # Kept beside the block: on it, an unknown key would get the next request refused.
             self.details.setdefault("unknown_deltas", []).append({"index": event["index"], "delta": delta})
 
@@ -169,10 +173,13 @@ async def read(
                 response.add(event)
                 on_event(event)
     except Failure as failure:
-        return None if response.complete else failure
+        if not response.complete:
+            return failure
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         return Failure(Cause.SERVER, f"The stream is not in the Messages format: {error!r}")
-    return None if response.complete else Failure(Cause.CUT_OFF)
+    if not response.complete:
+        return Failure(Cause.CUT_OFF)
+    return None
 
 
 def _given(fields: Json | None) -> Json:

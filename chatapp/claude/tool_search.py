@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Container, Iterable, Sequence
 
-from chatapp.claude.blocks import HistoryMessage, Json, to_json
+from chatapp.claude.blocks import HistoryMessage, Json, blocks_of, to_json
 
 NAME = "tool_search_tool_bm25"
-TOOL = {"type": "tool_search_tool_bm25_20251119", "name": NAME}
+TOOL: Json = {"type": "tool_search_tool_bm25_20251119", "name": NAME}
 RESULT = "tool_search_tool_result"
 # In characters of definitions, of which about four make a token.
 LONGEST_WITHOUT_SEARCH = 40_000
@@ -19,15 +19,23 @@ def offer(system: str, tools: list[Json], first: Sequence[str]) -> tuple[str, li
     sizes = {tool["name"]: len(to_json(tool)) for tool in tools if "input_schema" in tool}
     if sum(sizes.values()) <= LONGEST_WITHOUT_SEARCH or NAME in sizes:
         return system, tools
+    deferred = dict(sizes)
     room = LONGEST_LOADED
     for name in first:
         if sizes[name] <= room:
-            room -= sizes.pop(name)
+            room -= deferred.pop(name)
     # An MCP tool's name begins with its server's, which stands for all of them.
-    groups = list(dict.fromkeys(name.partition("__")[0] for name in sizes))
+    groups = list(dict.fromkeys(name.partition("__")[0] for name in deferred))
     hint = f"{HINT} Their names begin with: {', '.join(groups[:_MOST_HINTED])}"
-    hint += ", and others." if len(groups) > _MOST_HINTED else "."
-    return system + hint, [TOOL, *(t | {"defer_loading": True} if t["name"] in sizes else t for t in tools)]
+    if len(groups) > _MOST_HINTED:
+        hint += ", and others"
+    offered = [TOOL]
+    for tool in tools:
+        if tool["name"] in deferred:
+            offered.append(tool | {"defer_loading": True})
+        else:
+            offered.append(tool)
+    return f"{system}{hint}.", offered
 
 
 def is_search(block: Json) -> bool:
@@ -45,8 +53,11 @@ def found_by(result: Json) -> list[str]:
 def lost(branch: Iterable[HistoryMessage], tools: Iterable[Json]) -> list[str]:
     """What the branch's searches used or found, and a request with these tools no longer defines."""
     named: set[str] = set()
-    for block in (block for message in branch if message.role == "assistant" for block in message.blocks):
-        named.update([block["name"]] if is_search(block) else found_by(block))
+    for block in blocks_of(message for message in branch if message.role == "assistant"):
+        if is_search(block):
+            named.add(block["name"])
+        else:
+            named.update(found_by(block))
     return sorted(named - {tool["name"] for tool in tools})
 
 

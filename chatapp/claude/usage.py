@@ -30,12 +30,16 @@ def measure(reported: Json, model: str, at: datetime, provider: str = "anthropic
     first = {**first, "server_tool_use": reported.get("server_tool_use")}  # Given only for the whole.
     parts = [_priced(each, str(each.get("model") or model), at, provider) for each in (first, *rest)]
     costs = [part.cost for part in parts if part.cost is not None]
-    factor = US_ONLY_FACTOR if reported.get("inference_geo") == "us" else 1
+    cost = None
+    if reported and len(costs) == len(parts):
+        cost = sum(costs, Decimal(0))
+        if reported.get("inference_geo") == "us":
+            cost *= US_ONLY_FACTOR
     return Usage(
         sum(part.input_tokens for part in parts),
         sum(part.cached_tokens for part in parts),
         sum(part.output_tokens for part in parts),
-        sum(costs, Decimal(0)) * factor if reported and len(costs) == len(parts) else None,
+        cost,
     )
 
 
@@ -68,13 +72,15 @@ def context_after(response: Response) -> int | None:
 
 
 def _prompt(reported: Json) -> int:
-    cached = sum(_count(reported, f"cache_{kind}_input_tokens") for kind in ("read", "creation"))
+    cached = _count(reported, "cache_read_input_tokens") + _count(reported, "cache_creation_input_tokens")
     return _count(reported, "input_tokens") + cached
 
 
 def _priced(reported: Json, model: str, at: datetime, provider: str) -> Usage:
-    read, written = (_count(reported, f"cache_{kind}_input_tokens") for kind in ("read", "creation"))
-    prompt, output = _prompt(reported), _count(reported, "output_tokens")
+    read = _count(reported, "cache_read_input_tokens")
+    written = _count(reported, "cache_creation_input_tokens")
+    prompt = _prompt(reported)
+    output = _count(reported, "output_tokens")
     extras = {
         "cache_write_1h_tokens": _count(reported.get("cache_creation"), "ephemeral_1h_input_tokens"),
         "web_searches": _count(reported.get("server_tool_use"), "web_search_requests"),
