@@ -14,7 +14,8 @@ class Attachment:
     """A file that the user attached. A test makes its own: `Attachment(b"a,b", name="sales.csv")`."""
 
     def __init__(self, data: bytes, name: str, media_type: str = "") -> None:
-        self._data, self.name = data, name
+        self._data = data
+        self.name = name
         self.media_type = media_type or type_named_by(name) or UNKNOWN_TYPE
 
     def __repr__(self) -> str:

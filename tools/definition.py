@@ -50,7 +50,11 @@ class Tool:
         return self.read_only and not self.needs_approval
 
     def seconds_allowed(self, default: float) -> float:
-        return self.timeout or (max(BACKGROUND_TIMEOUT, default) if self.background else default)
+        if self.timeout:
+            return self.timeout
+        if self.background:
+            return max(BACKGROUND_TIMEOUT, default)
+        return default
 
     def arguments(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """Claude's input under the tool's own names. It runs none of the tool's code. Raises InvalidInput."""

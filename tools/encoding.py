@@ -36,7 +36,8 @@ class ForTheUser:
 
 def to_json(value: object, limit: float = math.inf) -> str:
     """Stops soon after `limit` characters, so that a longer text may be only the start."""
-    parts, size = [], 0
+    parts = []
+    size = 0
     for part in _parts(value):
         parts.append(part)
         size += len(part)
@@ -67,7 +68,8 @@ def _parts(value: Any) -> Iterator[str]:
     elif type(value) in (list, tuple, GeneratorType):
         yield "["
         for index, item in enumerate(value):
-            yield ", " if index else ""
+            if index:
+                yield ", "
             yield from _parts(item)
         yield "]"
     else:
@@ -90,7 +92,9 @@ def _object(pairs: list[tuple[str, Any]]) -> Iterator[str]:
         return
     yield "{"
     for index, (key, item) in enumerate(pairs):
-        yield f"{', ' if index else ''}{encode_basestring(key)}: "
+        if index:
+            yield ", "
+        yield f"{encode_basestring(key)}: "
         yield from _parts(item)
     yield "}"
 
@@ -123,7 +127,8 @@ def simplify(value: Any) -> Any:
     if isinstance(value, int | float):
         return int(value) if isinstance(value, int) else float(value)
     for convert in _table, _array, _record, _scalar, _sequence:
-        if (simpler := convert(value)) is not NotImplemented:
+        simpler = convert(value)
+        if simpler is not NotImplemented:
             return simpler
     advice = "For a QuerySet, return its .values()" if _has(value, "_meta") else "Return text, dicts or lists"
     raise Unwritable(f"it holds a value of type {type(value).__qualname__}. {advice}.")
@@ -203,7 +208,8 @@ def _scalar(value: Any) -> Any:
     if _has(value, "kind", "name", "type"):  # A column's type, as in `frame.dtypes`.
         return value.name
     with contextlib.suppress(TypeError):  # Some objects refuse to be compared.
-        if (is_itself := value == value) is False or is_itself is value:  # pandas' NaT, and its NA.
+        is_itself = value == value
+        if is_itself is False or is_itself is value:  # pandas' NaT, and its NA.
             return str(value) if isinstance(value, Decimal) else None
     if isinstance(value, date | time | timedelta) and type(value).__module__ != "datetime":
         return value.isoformat() if _has(value, "isoformat") else NotImplemented  # type: ignore[union-attr]

@@ -13,7 +13,8 @@ from tools.results import Outcome, failed, raised, returned
 T = TypeVar("T")
 
 # How long past its timeout a call may still run. A write that is killed half done is worse than a slow one.
-OVERTIME_SECONDS, READ_ONLY_OVERTIME_SECONDS = 60, 1
+OVERTIME_SECONDS = 60
+READ_ONLY_OVERTIME_SECONDS = 1
 
 
 class Clock:
@@ -71,7 +72,8 @@ class Execution:
 
 class Executor:
     def __init__(self, default_timeout: float, runner: Runner) -> None:
-        self._default_timeout, self._runner = default_timeout, runner
+        self._default_timeout = default_timeout
+        self._runner = runner
         self._tasks: set[asyncio.Task[Any]] = set()
         self._writes: set[asyncio.Task[Any]] = set()  # Those that a shutdown waits for.
 
@@ -112,9 +114,11 @@ class Executor:
 
     def _spawn(self, work: Coroutine[Any, Any, T], is_write: bool) -> asyncio.Task[T]:
         task = asyncio.create_task(work)
-        for kept in [self._tasks, self._writes] if is_write else [self._tasks]:
-            kept.add(task)
-            task.add_done_callback(kept.discard)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        if is_write:
+            self._writes.add(task)
+            task.add_done_callback(self._writes.discard)
         return task
 
     async def _perform(self, call: Call) -> Outcome | None:
@@ -122,15 +126,17 @@ class Executor:
         try:
             if tool.secrets:
                 tool.arguments(call.given)  # Nobody should be asked for a secret by a call that can't run.
-                known = (
-                    await tool.load_secrets(call.context.user) if tool.load_secrets else call.context.secrets
-                )
+                known = call.context.secrets
+                if tool.load_secrets:
+                    known = await tool.load_secrets(call.context.user)
                 missing = [name for name in tool.secrets if name not in known]
                 if missing:
                     text = f"Error: This call was not run. Enter {', '.join(missing)} under Account first."
                     return Outcome("error", text, need=Need("secret", [{"names": missing}]))
                 call.context = replace(call.context, secrets={name: known[name] for name in tool.secrets})
-            return await (_call_server(call) if tool.is_remote else self._runner(call))
+            if tool.is_remote:
+                return await _call_server(call)
+            return await self._runner(call)
         except Exception as error:
             return raised(error)
 

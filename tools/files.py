@@ -62,7 +62,9 @@ class File(ForTheUser):
     def plain(self) -> "File":
         """A copy that is no subclass."""
         file = File.__new__(File)
-        file.name, file.data, file.media_type = self.name, self.data, self.media_type
+        file.name = self.name
+        file.data = self.data
+        file.media_type = self.media_type
         file.is_in_trace = self.is_in_trace
         return file
 
@@ -110,7 +112,8 @@ def _bytes_of(data: Any) -> bytes:
     elif hasattr(data, "read"):
         if hasattr(data, "seekable") and data.seekable():
             data.seek(0)
-        parts, size = [], 0
+        parts = []
+        size = 0
         while size <= LARGEST_FILE and (part := data.read(2**20)):
             parts.append(_bytes_of(part))
             size += len(parts[-1])

@@ -34,7 +34,8 @@ class FormField:
     def options(self) -> list[tuple[Any, str]]:
         """Each value that may be chosen, with its label."""
         schema = as_object(self.schema.get("items")) if self.type == "array" else self.schema
-        values, names = as_list(schema.get("enum")), as_list(schema.get("enumNames"))
+        values = as_list(schema.get("enum"))
+        names = as_list(schema.get("enumNames"))
         titled = [each for each in objects_in(schema.get("oneOf") or schema.get("anyOf")) if "const" in each]
         return [
             *zip(values, map(str, names if len(names) == len(values) else values), strict=True),
@@ -44,7 +45,9 @@ class FormField:
     def value(self, given: Any) -> Any:
         """`given` is the value itself, or the text that was typed for it. Raises InvalidInput."""
         if self.type == "array":
-            given = [self._one(each) for each in (given if isinstance(given, list) else [given])]
+            if not isinstance(given, list):
+                given = [given]
+            given = [self._one(each) for each in given]
         else:
             given = self._one(given)
         rules = {"type": self.type} | {key: self.schema[key] for key in _CHECKED if key in self.schema}
@@ -65,9 +68,9 @@ class FormField:
             return found[0]
         if isinstance(given, str) and self.type == "boolean":
             return _BOOLEANS.get(given.strip().lower(), given)
-        return (
-            parsed_if_json(given) if isinstance(given, str) and self.type in ("number", "integer") else given
-        )
+        if isinstance(given, str) and self.type in ("number", "integer"):
+            return parsed_if_json(given)
+        return given
 
 
 def fields_of(question: dict[str, Any]) -> list[FormField]:
@@ -80,7 +83,8 @@ def fields_of(question: dict[str, Any]) -> list[FormField]:
 
 def content(question: dict[str, Any], text: str) -> dict[str, Any]:
     """`text` is a JSON object of fields, or the value of the only one. A blank field gets its default."""
-    fields, given = fields_of(question), parsed_if_json(text)
+    fields = fields_of(question)
+    given = parsed_if_json(text)
     if len(fields) == 1 and not (isinstance(given, dict) and given.keys() <= {fields[0].name}):
         given = {fields[0].name: text}
     if fields and not isinstance(given, dict):

@@ -24,7 +24,8 @@ def strictly_encoded(value: object) -> bytes:
 def parsed_if_json(text: str) -> Any:
     """The value that `text` spells in strict JSON, or else `text` itself."""
     try:
-        strictly_encoded(value := json.loads(text))
+        value = json.loads(text)
+        strictly_encoded(value)
     except (ValueError, RecursionError):
         return text
     return value

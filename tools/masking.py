@@ -47,7 +47,10 @@ class Mask:
     def outcome(self, outcome: Outcome) -> Outcome:
         """It reads every row and byte, so call it on a thread."""
         for output in outcome.outputs:
-            self._file(output) if isinstance(output, File) else self._table(output)
+            if isinstance(output, File):
+                self._file(output)
+            else:
+                self._table(output)
         need = outcome.need and self._need(outcome.need)
         return replace(outcome, text=self(outcome.text), traceback=self(outcome.traceback), need=need)
 
@@ -73,7 +76,8 @@ class Mask:
         table.title = self(table.title)
         content.columns[:] = map(self, content.columns)
         for index, line in enumerate(content.lines):
-            if self(text := line.decode()) != text:
+            text = line.decode()
+            if self(text) != text:
                 cells = (self._cell(cell) for cell in cells_in(line, 0))
                 content.lines[index] = f"[{','.join(cells)}]\n".encode()
 

@@ -48,11 +48,9 @@ def returned(value: object, limit: int = sys.maxsize // 2) -> Outcome:
     items = value if isinstance(value, list | tuple) else [value]
     images = tuple(item for item in items if isinstance(item, Image))
     outputs = tuple(item for item in items if isinstance(item, File | Table))
-    values = (
-        [item for item in items if not isinstance(item, Image | File | Table)]
-        if images or outputs
-        else [value]
-    )
+    values = [value]
+    if images or outputs:
+        values = [item for item in items if not isinstance(item, Image | File | Table)]
     if len(outputs) > MOST_OUTPUTS:
         return failed(
             f"The tool ran, but it returned over {MOST_OUTPUTS} files and tables. Put them in a zip."

@@ -26,7 +26,8 @@ class Reader:
         self._places: dict[tuple[str, int], int] = {}  # By name, and by which of that name it is.
         if hasattr(type(given), "to_frame"):  # A Series, whose own name and index's name are wanted.
             given = given.to_frame("value" if given.name is None else given.name)
-        self._header, self._rows = _declared_names(given), _as_rows(given)
+        self._header = _declared_names(given)
+        self._rows = _as_rows(given)
         if type(self._rows) is Fields:
             self._header, self._rows = _from_mapping(self._rows)
         elif type(self._rows) not in _LISTS:
@@ -38,7 +39,8 @@ class Reader:
         for number, row in enumerate(self._rows, 1):
             keys, cells = self._split(row)
             if keys != known:
-                known, places = keys, self._place(keys)
+                known = keys
+                places = self._place(keys)
             placed = [None] * len(self.columns)
             for place, cell in zip(places, cells, strict=True):
                 placed[place] = cell
@@ -128,7 +130,9 @@ def _name(key: Any) -> str:
 def _duration(span: timedelta) -> str:
     """As spreadsheets read it: a day and a half is 36:00:00."""
     hours, rest = divmod(abs(span), timedelta(hours=1))
-    return f"{'-' if span.days < 0 else ''}{hours}:{str(timedelta(0, rest.seconds, rest.microseconds))[2:]}"
+    sign = "-" if span.days < 0 else ""
+    minutes_and_seconds = str(timedelta(0, rest.seconds, rest.microseconds)).removeprefix("0:")
+    return f"{sign}{hours}:{minutes_and_seconds}"
 
 
 def _digits(number: Decimal) -> str:
@@ -140,7 +144,11 @@ def _cell(value: Any) -> Any:
     if type(value) is int and value.bit_length() < 1_000:
         return value
     if type(value) is float:
-        return value if math.isfinite(value) else None if math.isnan(value) else json.dumps(value)
+        if math.isnan(value):
+            return None
+        if math.isinf(value):
+            return json.dumps(value)
+        return value
     if isinstance(value, datetime):  # With a space, as spreadsheets read it. pandas' NaT is one too.
         return value.isoformat(" ") if value == value else None
     if isinstance(value, Decimal) and value.is_finite():

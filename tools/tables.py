@@ -52,7 +52,9 @@ class Table(ForTheUser):
     def plain(self) -> "Table":
         """A copy that is no subclass."""
         table = Table.__new__(Table)
-        table.title, table._given, table._content = self.title, None, self.read()
+        table.title = self.title
+        table._given = None
+        table._content = self.read()
         return table
 
     @property
@@ -68,7 +70,8 @@ class Table(ForTheUser):
     def read(self) -> Content:
         """Raises ValueError past a limit, and `Unwritable` for what a table can't hold."""
         if self._content is None:
-            self._content, self._given = _content_of(self._given), None
+            self._content = _content_of(self._given)
+            self._given = None
         return self._content
 
 
@@ -88,7 +91,9 @@ def _content_of(given: Any) -> Content:
         given = given.all()[: MOST_ROWS + 1]  # Iterating it would load it whole.
     elif hasattr(type(given), "__len__") and not isinstance(given, str | bytes):
         _require_at_most(len(given), MOST_ROWS, "rows")
-    reader, lines, size = reading.Reader(given), [], 0
+    reader = reading.Reader(given)
+    lines = []
+    size = 0
     _require_at_most(len(reader.columns), MOST_COLUMNS, "columns")
     for line in _encoded(reader.lines()):
         lines.append(line)

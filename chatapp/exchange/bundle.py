@@ -28,7 +28,8 @@ class Bundle:
     repairs: list[str] = field(default_factory=list)
 
     def add(self, message: Message, parent: int | None) -> int:
-        message.conversation, message.revision = self.conversation, 1
+        message.conversation = self.conversation
+        message.revision = 1
         message.depth = 0 if parent is None else self.messages[parent].depth + 1
         self.messages.append(message)
         self.parents.append(parent)
@@ -36,7 +37,8 @@ class Bundle:
 
     def branch(self) -> list[Message]:
         """The messages from the root down to the leaf."""
-        path, index = [], self.leaf
+        path = []
+        index = self.leaf
         while index is not None:
             path.append(self.messages[index])
             index = self.parents[index]

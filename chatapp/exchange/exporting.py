@@ -46,7 +46,8 @@ def _request(branch: Branch, viewer: Viewer, takes_async: bool = True) -> Json:
     if last:
         defined = [tool["name"] for tool in tools] if takes_async and async_calls.WAIT_TOOL in tools else []
         omissions = omissions.with_calls_folded(whole, defined, sent=last.leaf.depth)
-    sent, merged = history.build(whole, omissions), []
+    sent = history.build(whole, omissions)
+    merged = []
     for _role, group in groupby(sent, key=lambda each: each.role):  # Converse insists that roles alternate.
         first, *rest = group
         blocks = [block for each in (first, *rest) for block in each.blocks]

@@ -93,9 +93,13 @@ def _values(data: bytes) -> list[Placed]:
     except UnicodeDecodeError as error:
         place = _("line %d") % (data.count(b"\n", 0, error.start) + 1)
         raise Unreadable(place, _("This is not UTF-8 text. Save the file as UTF-8.")) from None
-    values, line, start, end = [], 1, 0, 0
+    values = []
+    line = 1
+    start = 0
+    end = 0
     while found := _NOT_SPACE.search(text, end):
-        line, start = line + text.count("\n", start, found.start()), found.start()
+        line += text.count("\n", start, found.start())
+        start = found.start()
         place = _("line %d") % line
         try:
             value, end = _DECODER.raw_decode(text, start)
@@ -106,9 +110,9 @@ def _values(data: bytes) -> list[Placed]:
             raise Unreadable(place, _("This is not valid JSON: %s") % error.msg) from None
         except (RecursionError, ValueError) as error:
             is_deep = isinstance(error, RecursionError) or "nested" in str(error)
-            raise Unreadable(
-                place, _("The JSON is nested over %d deep.") % MAX_JSON_DEPTH if is_deep else str(error)
-            ) from None
+            if is_deep:
+                raise Unreadable(place, _("The JSON is nested over %d deep.") % MAX_JSON_DEPTH) from None
+            raise Unreadable(place, str(error)) from None
     if not values:
         raise Unreadable("", _("The file is empty."))
     return values if len(values) > 1 else [("", values[0][1])]
@@ -122,7 +126,8 @@ def _bundle(log: Log) -> Bundle:
         raise Unreadable(log.place, _("It holds no messages."))
     bundle.repairs = list(dict.fromkeys(bundle.repairs))
     if title := " ".join(log.title.split()):
-        bundle.conversation.title, bundle.conversation.is_renamed = shorten(title, 200), True
+        bundle.conversation.title = shorten(title, 200)
+        bundle.conversation.is_renamed = True
     else:
         texts = [m.text.strip() for m in bundle.messages if m.kind == Message.Kind.USER and m.text.strip()]
         # Programs put their own words in tags, such as <command-name>.

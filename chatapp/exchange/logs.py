@@ -32,7 +32,8 @@ class LogReader:
         self._sources: list[Json] = []
 
     def message(self, entry: Entry) -> Said:
-        place, data = entry.place, entry.message
+        place = entry.place
+        data = entry.message
         if not isinstance(data, dict):
             raise Unreadable(place, _("A message must be an object with a role and content."))
         role = str(data.get("role")).lower()
@@ -126,7 +127,8 @@ class LogReader:
                 raise media.Unusable(reason)
         except (ValueError, binascii.Error) as error:
             cause = explain(error.reason) if isinstance(error, media.Unusable) else str(error)
-            place += f" ({shorten(str(block['title']), 200)})" if block.get("title") else ""
+            if block.get("title"):
+                place += f" ({shorten(str(block['title']), 200)})"
             self._repair(place, _("This file can't go to Claude. %s") % cause)
             return {**block, "type": f"unusable_{block['type']}"}
         self._sources.append(stored["source"])

@@ -27,7 +27,8 @@ def write(branch: Branch, viewer: Viewer) -> str:
         if message.kind == Message.Kind.LATE:
             lines.append("## " + gettext("Late result"))
             for late in entry.late:
-                lines += [_heading(late), _fenced(whole[late.pk].result) if viewer.sees_details else ""]
+                lines.append(_heading(late))
+                lines.append(_fenced(whole[late.pk].result) if viewer.sees_details else "")
             lines += _outputs(entry.late)
         elif message.kind != Message.Kind.ASSISTANT:
             lines.append("## " + gettext("User"))
@@ -45,7 +46,8 @@ def write(branch: Branch, viewer: Viewer) -> str:
                     if viewer.sees_details:
                         lines.append(_fenced(trace.pretty(call.input)))
                         lines += map(_answer, answered(call))
-                        lines += [] if is_late else [_fenced(whole[call.pk].result)]
+                        if not is_late:
+                            lines.append(_fenced(whole[call.pk].result))
                 lines += _outputs(entry.handing_over(blocks))
             else:
                 lines += [_other(block) for block in blocks.values() if "tool_use_id" not in block]
@@ -96,7 +98,8 @@ def _outputs(calls: Iterable[ToolCall]) -> list[str]:
 
 
 def _table(head: str, call: ToolCall, table: Json) -> list[str]:
-    names, rows = [column["name"] for column in table["columns"]], table["first_page"]
+    names = [column["name"] for column in table["columns"]]
+    rows = table["first_page"]
     with contextlib.suppress(FileNotFoundError):
         stop = tables.page_size(len(names), is_long=True)
         rows = list(map(tables.as_shown, tables.rows(call.conversation_id, table, stop=stop)))

@@ -59,18 +59,25 @@ Outputs = list[Annotated[Json, AfterValidator(lambda output: _OUTPUT.validate_py
 
 def match_their_files(outputs: Iterable[Json], contents: Mapping[str, bytes]) -> bool:
     """`contents` are by hash. A file may be missing from them, as it was from the exporter's storage."""
-    return all(
-        _holds_rows_of(output, data) if output["type"] == "table" else output["size"] == len(data)
-        for output in outputs
-        if (data := contents.get(output["hash"])) is not None
-    )
+    for output in outputs:
+        data = contents.get(output["hash"])
+        if data is None:
+            continue
+        if output["type"] == "table":
+            if not _holds_rows_of(output, data):
+                return False
+        elif output["size"] != len(data):
+            return False
+    return True
 
 
 def _holds_rows_of(table: Json, data: bytes) -> bool:
-    width, count = len(table["columns"]), 0
+    width = len(table["columns"])
+    count = 0
     try:
         for line in io.BytesIO(data):
-            cells, count = cells_in(line, width), count + 1
+            cells = cells_in(line, width)
+            count = count + 1
             if len(cells) != width or any(isinstance(cell, list | dict) for cell in cells):
                 return False
             "".join(map(text_of, cells)).encode()  # A lone surrogate fails here.

@@ -172,9 +172,12 @@ def _report_withheld(bundle: Bundle, said: Said, block: Json) -> None:
 def _add_calls(bundle: Bundle, said: Said, message: Message, calls: dict[int, _Call]) -> None:
     ours = []
     for index, call in calls.items():
-        block, by_server = call.block, call.block["type"] in SERVER_CALLS
+        block = call.block
+        by_server = call.block["type"] in SERVER_CALLS
         row = ToolCall(conversation=bundle.conversation, message=message, index=index, created_at=None)
-        row.tool_use_id, row.name, row.by_server = block["id"], block["name"][:128], by_server
+        row.tool_use_id = block["id"]
+        row.name = block["name"][:128]
+        row.by_server = by_server
         row.input = to_json(block["input"])
         if call.result is None and call.updates:
             results.set_outcome(row, call_errors.LOG_ENDED)

@@ -29,9 +29,11 @@ def _check_calls(bundle: Bundle) -> None:
     """An export pairs every call, so a file that doesn't was damaged, and can't be trusted to be whole."""
     for number, call in enumerate(bundle.tool_calls):
         block = call.message.blocks[call.index] if call.index < len(call.message.blocks) else {}
-        fits = block.get("type") in CALLS and block["id"] == call.tool_use_id
-        fits = fits and (call.is_finished or (call.run and call.run.state in Run.UNFINISHED))
-        require(fits, f"tool_calls.{number}", _("It doesn't match its call block or its run."))
+        fits_block = block.get("type") in CALLS and block["id"] == call.tool_use_id
+        fits_run = call.is_finished or (call.run and call.run.state in Run.UNFINISHED)
+        require(
+            fits_block and fits_run, f"tool_calls.{number}", _("It doesn't match its call block or its run.")
+        )
         if call.origin in ToolCall.OWN_INPUT or call.is_wait_tool or waits.is_answered_by_a_person(call):
             try:
                 parse_input(call.input)

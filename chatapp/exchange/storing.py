@@ -48,11 +48,14 @@ def store(bundles: list[Bundle], owner: User) -> None:
 
 def _store_hidden(bundle: Bundle, owner: User, erase_at: datetime) -> None:
     conversation = bundle.conversation
-    conversation.owner, conversation.imported_at, conversation.erase_at = owner, timezone.now(), erase_at
+    conversation.owner = owner
+    conversation.imported_at = timezone.now()
+    conversation.erase_at = erase_at
     conversation.revision = conversation.branched_at_revision = 1
     for call in bundle.model_calls:
         call.add_to_total(conversation)
-        call.owner, call.is_imported = owner, True
+        call.owner = owner
+        call.is_imported = True
     for execution in bundle.tool_calls:
         execution.is_imported = True
     with short_transaction():

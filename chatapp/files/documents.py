@@ -112,7 +112,8 @@ def _pdf(data: bytes) -> Media:
         # A PDF that only restricts printing or editing opens with the empty password.
         if reader.is_encrypted and not reader.decrypt(""):
             raise Unusable("encrypted_pdf")
-        if not (pages := len(reader.pages)):
+        pages = len(reader.pages)
+        if not pages:
             raise Unusable("damaged_pdf")
         if pages > MOST_PAGES:
             raise Unusable("too_many_pages")

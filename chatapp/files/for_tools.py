@@ -20,7 +20,8 @@ class BranchFiles(Sequence[Attachment]):
     """The files attached down to a message. Nothing is looked up until a tool asks."""
 
     def __init__(self, conversation_id: UUID, message_id: int) -> None:
-        self._conversation_id, self._message_id = conversation_id, message_id
+        self._conversation_id = conversation_id
+        self._message_id = message_id
         self._found: list[Attachment] | None = None
 
     def __getitem__(self, index: Any) -> Any:
@@ -51,7 +52,8 @@ class BranchFiles(Sequence[Attachment]):
 class Stored(Attachment):
     def __init__(self, conversation_id: UUID, source: Json) -> None:
         super().__init__(b"", source["name"], _uploaded_type(source))
-        self._conversation_id, self._source = conversation_id, source
+        self._conversation_id = conversation_id
+        self._source = source
 
     @property
     def id(self) -> str:

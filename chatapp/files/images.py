@@ -66,7 +66,8 @@ def _has_more_frames(picture: Image.Image) -> bool:
 
 
 def _without_notes(png: bytes) -> bytes:
-    kept, at = [_PNG], len(_PNG)
+    kept = [_PNG]
+    at = len(_PNG)
     while at < len(png):
         end = at + 12 + int.from_bytes(png[at : at + 4])
         if png[at + 4 : at + 8] in (b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND"):

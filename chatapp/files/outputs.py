@@ -30,7 +30,8 @@ def keep(conversation_id: UUID, outcome: Outcome) -> Kept:
     It is slow, so call it on a thread, outside any transaction. A file from elsewhere than a tool goes
     the same way: `keep(id, Outcome("success", "", outputs=(File(data, name=name),)))`.
     """
-    keeper, limit = _Keeper(conversation_id), settings.LIMITS.max_result_chars
+    keeper = _Keeper(conversation_id)
+    limit = settings.LIMITS.max_result_chars
     for number, image in enumerate(outcome.images, 1):
         keeper.add_image(image.data, f"Image {number}")
     is_long = len(outcome.text) > limit // 2
@@ -91,7 +92,8 @@ class _Keeper:
         return None
 
     def _add_file(self, file: File) -> None:
-        stored, name = self._store(media.Media(file.data, "")), json.dumps(file.name, ensure_ascii=False)
+        stored = self._store(media.Media(file.data, ""))
+        name = json.dumps(file.name, ensure_ascii=False)
         self.notes.append(
             f"[The user can download the file {name}: {file.media_type}, {len(file.data):,} bytes.]"
         )
@@ -118,5 +120,6 @@ class _Keeper:
 
     def _store(self, file: media.Media) -> str:
         stored_files.keep(self._conversation_id, file)
-        cleanup.note_upload(self._conversation_id, hash := file.hash)
+        hash = file.hash
+        cleanup.note_upload(self._conversation_id, hash)
         return hash

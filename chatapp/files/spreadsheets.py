@@ -56,7 +56,8 @@ def as_text(value: object) -> str:
 
 
 def as_csv(columns: Sequence[str], rows: Iterable[list[Cell]]) -> bytes:
-    file = io.TextIOWrapper(data := io.BytesIO(), "utf-8-sig", newline="")
+    data = io.BytesIO()
+    file = io.TextIOWrapper(data, "utf-8-sig", newline="")
     writer = csv.writer(file)
     writer.writerow(map(as_text, columns))
     for row in rows:
@@ -68,9 +69,11 @@ def as_csv(columns: Sequence[str], rows: Iterable[list[Cell]]) -> bytes:
 def as_xlsx(columns: Sequence[str], rows: Iterable[list[Cell]]) -> bytes:
     from xlsxwriter import Workbook  # Here, because loading it would slow the start of every command.
 
-    book = Workbook(data := io.BytesIO(), {"constant_memory": True})
+    data = io.BytesIO()
+    book = Workbook(data, {"constant_memory": True})
     sheet = book.add_worksheet("Sheet")
-    bold, whole = book.add_format({"bold": True}), book.add_format({"num_format": "0"})
+    bold = book.add_format({"bold": True})
+    whole = book.add_format({"num_format": "0"})
     formats: dict[type, object] = {
         date: book.add_format({"num_format": "yyyy-mm-dd"}),
         datetime: book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),

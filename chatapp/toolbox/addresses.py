@@ -24,13 +24,16 @@ def record(configs: list[ServerConfig]) -> None:
         server, _ = McpServer.objects.get_or_create(name=config.name)
         if config.problem:  # Its URL may be unknown.
             continue
-        is_new, has_moved = not server.address, server.address != address_of(config)
+        is_new = not server.address
+        has_moved = server.address != address_of(config)
         if has_moved:
             server.oauth_records.all().delete()
         if has_moved or (server.has_accounts and not config.oauth):
             server.listings.all().delete()
             server.tools.filter(is_personal=True).update(is_present=False, server=None)
-            server.address, server.has_accounts, server.challenge = address_of(config), False, {}
+            server.address = address_of(config)
+            server.has_accounts = False
+            server.challenge = {}
             server.save()
         server.tools.filter(is_personal=True).update(is_present=True)  # It may have been absent.
         same_url = [old for old in absent.all() if old.address == address_of(replace(config, name=old.name))]
@@ -40,8 +43,10 @@ def record(configs: list[ServerConfig]) -> None:
 
 def _take_over(old: McpServer, renamed: McpServer) -> None:
     for row in old.oauth_records.all():
-        if (value := row.value) is not None:
-            row.key, row.server = renamed.address + row.key.removeprefix(old.address), renamed
+        value = row.value
+        if value is not None:
+            row.key = renamed.address + row.key.removeprefix(old.address)
+            row.server = renamed
             row.encrypt(value)
             row.save()
     old.delete()

@@ -60,7 +60,9 @@ OF_UNKNOWN_LENGTH = (SERVER_STOPPED, COPIED)
 
 
 def denied(reason: str) -> Outcome:
-    return _ending("denied", _Say.DENIED, _Say.NOT_RUN, *([_Say.REASON, reason] if reason else []))
+    if reason:
+        return _ending("denied", _Say.DENIED, _Say.NOT_RUN, _Say.REASON, reason)
+    return _ending("denied", _Say.DENIED, _Say.NOT_RUN)
 
 
 def denied_by_message(text: str) -> Outcome:

@@ -179,7 +179,9 @@ def _describe(
     row = rows.setdefault(name, CatalogTool(name=name))
     # What an admin allowed for one tool says nothing about another that takes over its name.
     if (row.source, _in_builtin_folder(row.origin)) != (source, _in_builtin_folder(fields.get("origin", ""))):
-        row.policy, row.read_only = "" if row.policy == CatalogTool.Policy.ALLOW else row.policy, False
+        if row.policy == CatalogTool.Policy.ALLOW:
+            row.policy = ""
+        row.read_only = False
         row.background = False
     if row.definition != definition:
         row.refusals = {}

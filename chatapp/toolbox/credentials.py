@@ -30,7 +30,8 @@ async def load_secrets(user: Any) -> dict[str, str]:
 
 
 def keep_secret(user: User, name: str, value: str) -> None:
-    (secret := Secret(user=user, name=name)).encrypt(value)
+    secret = Secret(user=user, name=name)
+    secret.encrypt(value)
     Secret.objects.update_or_create(user=user, name=name, defaults={"ciphertext": secret.ciphertext})
 
 
@@ -44,7 +45,8 @@ class OAuthStore:
     """The SDK's store for one server. The database makes it the same on every node."""
 
     def __init__(self, server: str, address: str) -> None:
-        self._server, self._address = server, address
+        self._server = server
+        self._address = address
 
     async def get(self, key: "StoreKey", /) -> str | None:
         return await lanes.read(self._get, key)

@@ -55,7 +55,8 @@ def export_workbook(sql: str, name: str) -> File | str:
         sql: One SELECT, in SQLite's dialect.
         name: The file's name, such as late-orders.xlsx.
     """
-    if not (rows := select(PATH, sql)):
+    rows = select(PATH, sql)
+    if not rows:
         return "No rows match, so no workbook was made."
     return File(workbook_of([("Rows", rows)]), name=f"{name.removesuffix('.xlsx')}.xlsx")
 
@@ -108,7 +109,8 @@ def credit_customer(
         dollars: The amount.
         reason: Why, in words that the customer may read.
     """
-    if not (found := fetch("SELECT id FROM customers WHERE name = ?", customer)):
+    found = fetch("SELECT id FROM customers WHERE name = ?", customer)
+    if not found:
         raise ValueError(f"No customer is named {customer!r}.")
     credit = found[0]["id"], round(dollars, 2), reason, context.user.username, context.tool_use_id
     with lock, database:  # The second commits, or rolls back.

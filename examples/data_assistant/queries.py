@@ -38,7 +38,8 @@ def _print_rows(uri: str, sql: str) -> None:
     database.set_authorizer(
         lambda action, *_: sqlite3.SQLITE_OK if action in READING else sqlite3.SQLITE_DENY
     )
-    cursor, size = database.execute(sql), 0
+    cursor = database.execute(sql)
+    size = 0
     columns = [column[0] for column in cursor.description or ()]
     if not columns or len(set(columns)) < len(columns):
         sys.exit("Write one SELECT, in which each column has a name of its own.")
@@ -46,7 +47,8 @@ def _print_rows(uri: str, sql: str) -> None:
         if any(isinstance(cell, bytes) for cell in row):
             sys.exit("A table can't hold a blob. Use hex().")
         line = json.dumps(dict(zip(columns, row, strict=True)))
-        if (size := size + len(line)) > LARGEST_RESULT:
+        size += len(line)
+        if size > LARGEST_RESULT:
             sys.exit("The result is too large. Aggregate it, or add a LIMIT.")
         print(line)
 

@@ -58,8 +58,10 @@ def _fill(database: sqlite3.Connection) -> None:
     dice = random.Random(2026)
     for number in range(ORDERS):
         day = date(2026, 1, 1) + timedelta(days=number * 365 // ORDERS)
-        customer, carrier = dice.randint(1, len(CUSTOMERS)), dice.choice(CARRIERS)
+        customer = dice.randint(1, len(CUSTOMERS))
+        carrier = dice.choice(CARRIERS)
         is_on_strike = carrier == "Northline" and day.month == 11  # Something for Claude to find.
-        days_late = dice.randint(1, 8) if dice.random() < (0.7 if is_on_strike else 0.06) else 0
+        chance_of_delay = 0.7 if is_on_strike else 0.06
+        days_late = dice.randint(1, 8) if dice.random() < chance_of_delay else 0
         order = 1001 + number, customer, carrier, day.isoformat(), round(dice.uniform(20, 900), 2), days_late
         database.execute("INSERT INTO orders VALUES (?, ?, ?, ?, ?, ?)", order)

@@ -13,7 +13,8 @@ from .queries import Row
 
 
 def workbook_of(sheets: Iterable[tuple[str, list[Row]]]) -> bytes:
-    workbook, saved = openpyxl.Workbook(), io.BytesIO()
+    workbook = openpyxl.Workbook()
+    saved = io.BytesIO()
     workbook.remove(workbook.active)
     for title, rows in sheets:
         sheet = workbook.create_sheet(title)

@@ -41,7 +41,8 @@ def _find(files: Sequence[Attachment], wanted: str) -> Attachment:
 
 
 def _page(text: str, start: int) -> str:
-    end, line = min(start + PAGE, len(text)), text.count("\n", 0, start) + 1
+    end = min(start + PAGE, len(text))
+    line = text.count("\n", 0, start) + 1
     rest = f"Read on with offset={end}." if end < len(text) else "End of file."
     return (
         f"[Characters {start} to {end} of {len(text)}, starting in line {line}.]\n{text[start:end]}\n[{rest}]"
@@ -49,20 +50,28 @@ def _page(text: str, start: int) -> str:
 
 
 def _matches(text: str, start: int, search: str) -> Iterator[str]:
-    folded, wanted = _folded(text), _folded(search)
+    folded = _folded(text)
+    wanted = _folded(search)
     yield f"[Occurrences from offset {start} on: {folded.count(wanted, start)}.]"
-    line, counted, size = 1, 0, 0
+    line = 1
+    counted = 0
+    size = 0
     for _ in range(MOST_MATCHES):
-        if (at := folded.find(wanted, start)) < 0 or size > PAGE:
+        at = folded.find(wanted, start)
+        if at < 0 or size > PAGE:
             break
-        line, counted = line + text.count("\n", counted, at), at
-        line_start, line_end = text.rfind("\n", 0, at) + 1, text.find("\n", at + len(wanted) - 1)
+        line = line + text.count("\n", counted, at)
+        counted = at
+        line_start = text.rfind("\n", 0, at) + 1
+        line_end = text.find("\n", at + len(wanted) - 1)
         line_end = len(text) if line_end < 0 else line_end
-        first, last = max(line_start, at - AROUND), min(line_end, at + len(wanted) + AROUND)
+        first = max(line_start, at - AROUND)
+        last = min(line_end, at + len(wanted) + AROUND)
         shown = "…" * (first > line_start) + text[first:last].rstrip("\r") + "…" * (last < line_end)
         yield f"line {line}, offset {first}: {shown}"
         # A match that straddles the cut of a long line must still be found.
-        start, size = last + 1 - (len(wanted) if last < line_end else 0), size + len(shown)
+        start = last + 1 - (len(wanted) if last < line_end else 0)
+        size = size + len(shown)
     if folded.find(wanted, start) >= 0:
         yield f"[There are more. Search on with offset={start}.]"
 

@@ -55,9 +55,11 @@ def _evaluate(node: ast.expr, source: str) -> Number:
         case ast.Name(id=name) if name in _CONSTANTS:
             return _CONSTANTS[name]
         case ast.UnaryOp(op=op, operand=operand) if type(op) in _OPERATORS:
-            function, operands = _OPERATORS[type(op)], [operand]
+            function = _OPERATORS[type(op)]
+            operands = [operand]
         case ast.BinOp(op=op, left=left, right=right) if type(op) in _OPERATORS:
-            function, operands = _OPERATORS[type(op)], [left, right]
+            function = _OPERATORS[type(op)]
+            operands = [left, right]
         case ast.Call(func=ast.Name(id=name), args=operands, keywords=[]) if name in _FUNCTIONS:
             function = _FUNCTIONS[name]
         case _:

@@ -1,6 +1,6 @@
 """The date and time."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from tools import ToolContext, tool
@@ -20,7 +20,11 @@ def get_current_datetime(
     if not date_format.strip():
         raise ValueError("date_format cannot be empty")
     try:
-        zone = ZoneInfo(timezone) if timezone else context.timezone if context else UTC
+        zone: tzinfo = UTC
+        if timezone:
+            zone = ZoneInfo(timezone)
+        elif context:
+            zone = context.timezone
     except (ZoneInfoNotFoundError, ValueError, OSError):
         raise ValueError(f'Unknown timezone "{timezone}". Use an IANA name such as "Europe/Paris".') from None
     return datetime.now(zone).strftime(date_format)

@@ -75,7 +75,8 @@ def plan_loan(
     """
     from openpyxl import Workbook  # Slow to import, and every start loads this module.
 
-    rate, balance = Decimal(str(yearly_percent)) / 1200, Decimal(amount)
+    rate = Decimal(str(yearly_percent)) / 1200
+    balance = Decimal(amount)
     usual = round(balance * rate / (1 - (1 + rate) ** -months), 2)
     rows = []
     for month in range(1, months + 1):
@@ -83,7 +84,8 @@ def plan_loan(
         payment = balance + interest if month == months else min(usual, balance + interest)
         balance += interest - payment
         rows.append((month, payment, interest, balance))
-    workbook, saved = Workbook(), io.BytesIO()
+    workbook = Workbook()
+    saved = io.BytesIO()
     for row in columns, *rows:
         workbook.active.append(row)
     workbook.save(saved)

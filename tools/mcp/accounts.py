@@ -36,7 +36,8 @@ class Accounts:
 
     def __init__(self, config: ServerConfig, store: OAuthStore) -> None:
         assert config.oauth
-        self.config, oauth = config, config.oauth
+        self.config = config
+        oauth = config.oauth
         client = RegisteredClient(
             issuer=oauth.issuer, client_id=oauth.client_id, client_secret=oauth.client_secret or None
         )
@@ -110,7 +111,8 @@ class PersonalConnection(Connection):
     ) -> None:
         """`report_own` is told the user first, and then what the server lists for them."""
         super().__init__(accounts.config, report)
-        self.accounts, self._report_own = accounts, report_own
+        self.accounts = accounts
+        self._report_own = report_own
         self._own: dict[tuple[str, str], _Own] = {}
 
     async def run(self) -> None:
@@ -125,19 +127,25 @@ class PersonalConnection(Connection):
     async def call(
         self, name: str, arguments: dict[str, Any], context: ToolContext, read_only: bool
     ) -> Outcome:
-        if context.user is None or not (tokens := await self.accounts.tokens(user := str(context.user.pk))):
+        tokens = None
+        if context.user is not None:
+            user = str(context.user.pk)
+            tokens = await self.accounts.tokens(user)
+        if not tokens:
             if name == CONNECT:
                 return self.refusal(self._health.challenge or {})
             return await super().call(name, arguments, context, read_only)
         if name == CONNECT:
             return await self._list_again(user)
-        mask, own = Mask(tokens), self._open(user, tokens[0])
+        mask = Mask(tokens)
+        own = self._open(user, tokens[0])
         own.calls += 1
         try:
             with http.noting_tokens(mask):
                 outcome = await own.connection.call(name, arguments, mask.context(context), read_only)
         finally:
-            own.calls, own.used_at = own.calls - 1, time.monotonic()
+            own.calls = own.calls - 1
+            own.used_at = time.monotonic()
         with contextlib.suppress(OAuthError):  # The result must not be lost to a failed read.
             mask.add(await self.accounts.tokens(user))  # A refresh gives a new refresh token too.
         return await asyncio.to_thread(mask.outcome, outcome)

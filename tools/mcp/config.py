@@ -164,8 +164,11 @@ def _remote(name: str, entry: _Entry, section: Section) -> ServerConfig:
 def _oauth(entry: _Entry, variables: Variables) -> OAuth:
     given = as_object(entry.oauth)
     fields = {key: variables.expand(v) if isinstance(v, str) else v for key, v in given.items()}
-    if isinstance(scopes := fields.get("scopes"), str | list):
-        fields["scopes"] = (scopes if isinstance(scopes, str) else " ".join(map(str, scopes))).split()
+    scopes = fields.get("scopes")
+    if isinstance(scopes, list):
+        scopes = " ".join(map(str, scopes))
+    if isinstance(scopes, str):
+        fields["scopes"] = scopes.split()
     oauth = OAuth.model_validate(fields)
     if oauth.client_id and not oauth.issuer:
         raise ValueError('Its "oauth" needs the "issuer" with which that clientId is registered.')

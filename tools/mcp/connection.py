@@ -44,7 +44,8 @@ class Connection:
         report: Callable[[str, Health], Awaitable[None]],
         auth: httpx2.Auth | None = None,
     ) -> None:
-        self.config, self._auth = config, auth
+        self.config = config
+        self._auth = auth
         self.has_tried = asyncio.Event()
         self._report = report
         self._health = Health("")
@@ -68,7 +69,10 @@ class Connection:
 
     async def run(self) -> None:
         """Until cancelled. Each session has a task, so an old one can finish its calls beside the new."""
-        await self._set(Health("down", self.config.problem) if self.config.problem else Health("connecting"))
+        if self.config.problem:
+            await self._set(Health("down", self.config.problem))
+        else:
+            await self._set(Health("connecting"))
         pause = FIRST_PAUSE_SECONDS
         async with asyncio.TaskGroup() as sessions:
             while not self.config.problem:
@@ -108,7 +112,10 @@ class Connection:
             return failed("This call was not run: the user declined to visit the server's page.")
         for sends in range(MOST_SENDS):
             await asyncio.sleep(FIRST_PAUSE_SECONDS if sends > 1 else 0)
-            if time.monotonic() > deadline or not (session := await self._open_session(deadline)):
+            session = None
+            if time.monotonic() <= deadline:
+                session = await self._open_session(deadline)
+            if not session:
                 if self.config.oauth and self._challenge is not None:
                     return self.refusal(self._challenge)
                 break
@@ -130,9 +137,9 @@ class Connection:
                 if delivery.never_left or (session.has_expired and failure.refused_session(400, 404)):
                     not_run = f"{server} is not connected, so this call was not run. {failure}"
                     continue
-                return failed(
-                    f"{server} refused this call. {failure}" if delivery.was_refused else str(failure)
-                )
+                if delivery.was_refused:
+                    return failed(f"{server} refused this call. {failure}")
+                return failed(str(failure))
         return failed(not_run)
 
     def refusal(self, challenge: dict[str, str]) -> Outcome:
@@ -165,14 +172,17 @@ class Connection:
                     problem = f"Listing its tools failed. {error}"
                     is_broken = error.delivery.status != 429 and (failed_before or not has_worked)
                 else:
-                    problem, is_broken = f"It didn't list its tools within {SLOW_SECONDS} s.", failed_before
+                    problem = f"It didn't list its tools within {SLOW_SECONDS} s."
+                    is_broken = failed_before
                 failed_before = True
                 if is_broken and not session.requests:  # With a call in flight, it may only be busy.
                     session.end(problem)
                 if session.is_open:
                     await self._set(Health("slow", problem))
             else:
-                has_worked, failed_before, session.challenge = True, False, None
+                has_worked = True
+                failed_before = False
+                session.challenge = None
                 await self._set(Health("connected", tools=tools, instructions=session.instructions))
             if session.is_open:
                 await _wait(self._check_now, CHECK_SECONDS)

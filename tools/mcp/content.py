@@ -51,11 +51,13 @@ def _parts(content: Any, mask: Callable[[str], str]) -> list[str | Image | File]
     if content.type == "text":
         return [content.text]
     item = getattr(content, "resource", content)
-    uri, media_type = str(getattr(item, "uri", "")), item.mime_type or ""
+    uri = str(getattr(item, "uri", ""))
+    media_type = item.mime_type or ""
     label = " ".join(filter(None, [content.type, uri, media_type]))
     if media_type == UNKNOWN_TYPE:  # The file's name may say more.
         media_type = ""
-    text, data = getattr(item, "text", None), b""
+    text = getattr(item, "text", None)
+    data = b""
     if text is None:
         try:
             data = base64.b64decode(_base64_in(content))

@@ -53,9 +53,9 @@ def _cause(error: BaseException, delivery: Delivery) -> str:
         return f"{delivery.description}: {said}" if said.strip() else delivery.description
     if isinstance(error, ConnectionClosedError):
         detail = f": {_innermost(error.__cause__)}" if error.__cause__ else ""
-        return (
-            f"{'No connection could be made' if delivery.never_left else 'The connection was lost'}{detail}"
-        )
+        if delivery.never_left:
+            return f"No connection could be made{detail}"
+        return f"The connection was lost{detail}"
     if isinstance(error, ValidationError):
         fault = error.errors()[0]
         return f"Its answer is not valid MCP: {'.'.join(map(str, fault['loc']))}: {fault['msg']}"
@@ -65,4 +65,6 @@ def _cause(error: BaseException, delivery: Delivery) -> str:
 def _innermost(error: BaseException) -> str:
     """A refused connection is "All connection attempts failed" until its cause is reached."""
     cause = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__cause__
-    return (_innermost(cause) if cause and str(cause) else str(error)) or type(error).__name__
+    if cause and str(cause):
+        return _innermost(cause)
+    return str(error) or type(error).__name__

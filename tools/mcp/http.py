@@ -65,7 +65,8 @@ _mask: ContextVar[Mask | None] = ContextVar("mask", default=None)
 @contextlib.contextmanager
 def observed() -> Iterator[Delivery]:
     """Records the POSTs made for the requests in this block. The SDK sends each in its caller's context."""
-    token = _delivery.set(delivery := Delivery())
+    delivery = Delivery()
+    token = _delivery.set(delivery)
     try:
         yield delivery
     finally:
@@ -97,7 +98,10 @@ class _ObservedClient(httpx2.AsyncClient):
             request.extensions["timeout"] = httpx2.Timeout(COURTESY_SECONDS).as_dict()
         if delivery is None or not (request.method == "POST" or self.is_sse):
             return await super().send(request, **options)
-        delivery.status, delivery.description, delivery.body, delivery.challenge = 0, "", "", None
+        delivery.status = 0
+        delivery.description = ""
+        delivery.body = ""
+        delivery.challenge = None
         try:
             response = await super().send(request, **options)
         except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError):
@@ -139,7 +143,8 @@ class _SseClient(_ObservedClient):
 
 class _Watched(httpx2.AsyncByteStream):
     def __init__(self, stream: Any, on_end: Callable[[], None]) -> None:
-        self._stream, self._on_end = stream, on_end
+        self._stream = stream
+        self._on_end = on_end
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         with contextlib.suppress(httpx2.RequestError):

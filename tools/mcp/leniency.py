@@ -19,10 +19,9 @@ async def repair(message: Any, call_next: Any) -> Any:
         return {**result, "tools": [_tool(tool) for tool in named]}
     if message.method == "tools/call" and ("content" in result or "structuredContent" in result):
         content = result.get("content") or []
-        return {
-            **result,
-            "content": [_block(b) for b in (content if isinstance(content, list) else [content])],
-        }
+        if not isinstance(content, list):
+            content = [content]
+        return {**result, "content": [_block(block) for block in content]}
     return result
 
 
@@ -47,7 +46,6 @@ def _block(block: Any) -> Any:
             return block
     except ValidationError:
         pass
-    return {
-        "type": "text",
-        "text": block if isinstance(block, str) else json.dumps(block, ensure_ascii=False),
-    }
+    if not isinstance(block, str):
+        block = json.dumps(block, ensure_ascii=False)
+    return {"type": "text", "text": block}

@@ -33,7 +33,9 @@ class Session:
         self.instructions = ""
         self.requests = 0  # In flight.
         self.challenge: dict[str, str] | None = None  # Set if the handshake or a listing wanted a token.
-        self._config, self._auth, self._is_sse = config, auth, config.is_sse
+        self._config = config
+        self._auth = auth
+        self._is_sse = config.is_sse
         self._questions = questions.LiveQuestions(config.name)
         self._on_change = on_change  # Its tools have changed, or it has ended.
         self._output = stdio.Output(config)
@@ -107,7 +109,9 @@ class Session:
         try:
             await self._hold("legacy")
         except RequestError as failure:
-            raise failure if self.has_tried.is_set() or failure.delivery.status == 401 else refusal from None
+            if self.has_tried.is_set() or failure.delivery.status == 401:
+                raise failure from None
+            raise refusal from None
 
     def _transport(self) -> Any:
         if not self._config.url:

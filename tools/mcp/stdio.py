@@ -54,7 +54,8 @@ class Output:
             while chunk := pipe.read(_LONGEST_LINE_BYTES):
                 lines, _, unfinished = (unfinished + chunk).rpartition(b"\n")
                 if len(unfinished) > _LONGEST_LINE_BYTES:
-                    lines, unfinished = lines + b"\n" + unfinished, b""
+                    lines = lines + b"\n" + unfinished
+                    unfinished = b""
                 self.add(lines.decode(errors="replace"))
         self.add(unfinished.decode(errors="replace"))
 
@@ -94,13 +95,17 @@ def _parameters(config: ServerConfig) -> mcp.StdioServerParameters:
     """The SDK passes on only HOME, PATH and a few such variables, and none of our secrets."""
     if not config.cwd.is_dir():
         raise FileNotFoundError(f"Its folder, {config.cwd}, doesn't exist.")
-    command, args = config.command, config.args
+    command = config.command
+    args = config.args
     if not _find(command, config) and not args and len(command.split()) > 1:  # Cursor takes a whole line.
         command, *args = (word.strip('"') for word in shlex.split(command, posix=os.name == "posix"))
-    if not (program := _find(command, config)):
+    program = _find(command, config)
+    if not program:
         raise FileNotFoundError(f'The command "{command}" was not found, or is not executable.')
-    tether = [sys.executable, "-I", "-S", str(Path(__file__).with_name("tether.py")), str(os.getpid())]
-    words = [*(tether if os.name == "posix" else []), program, *args]
+    words = [program, *args]
+    if os.name == "posix":
+        wrapper = Path(__file__).with_name("kill_with_parent.py")
+        words = [sys.executable, "-I", "-S", str(wrapper), str(os.getpid()), *words]
     env = {name: os.environ[name] for name in _CERTIFICATES if name in os.environ} | config.env
     return mcp.StdioServerParameters(command=words[0], args=words[1:], env=env, cwd=config.cwd)
 

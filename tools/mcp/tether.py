@@ -2,6 +2,8 @@
 
 A server should exit when its input closes, but not all do. The MCP SDK starts this script as the
 leader of a new process group.
+
+`tools/process/guard.py` can't do this job: it needs a process id, which the SDK keeps to itself.
 """
 
 import contextlib
@@ -20,7 +22,8 @@ def run(parent: int, command: list[str]) -> str:
     while os.getppid() == parent and server.returncode is None:
         with contextlib.suppress(subprocess.TimeoutExpired):
             server.wait(timeout=0.5)
-    if not (status := server.returncode):
+    status = server.returncode
+    if not status:
         return ""
     return f"Exit status {status}" if status > 0 else f"Ended by signal {-status}"
 

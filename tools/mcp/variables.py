@@ -29,7 +29,8 @@ class Variables:
         return _VARIABLE.sub(self._value, text)
 
     def _value(self, found: re.Match[str]) -> str:
-        name, default = found["name"], found["default"]
+        name = found["name"]
+        default = found["default"]
         if found["kind"] == "input":
             return self._input(found["id"])
         if found["kind"]:

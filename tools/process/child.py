@@ -71,7 +71,8 @@ def _report_breakpoints(pipe: Pipe) -> None:
 
 class _Calls:
     def __init__(self, pipe: Pipe, setup: Setup) -> None:
-        self._pipe, self._host = pipe, setup.host
+        self._pipe = pipe
+        self._host = setup.host
         self._tools = {tool.address: tool for tool in [*setup.others, *setup.installed.values()]}
         self._loop = asyncio.new_event_loop()
         self._running: dict[int, Call] = {}

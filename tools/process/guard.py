@@ -2,6 +2,9 @@
 
 The server holds the other end, so that happens even after SIGKILL. The tool process can't watch for it
 itself: a tool that holds the interpreter lock lets no other thread run.
+
+`tools/mcp/kill_with_parent.py` can't do this job: it needs a process group of its own, which Windows lacks,
+and in which a tool's `breakpoint()` couldn't read the terminal.
 """
 
 import contextlib

@@ -63,7 +63,8 @@ class ToolProcess:
 
     async def run(self, call: Call) -> Outcome | None:
         """Raises Died."""
-        id_, context = next(self._ids), call.context
+        id_ = next(self._ids)
+        context = call.context
         fields = {
             name: getattr(context, name) for name in ("user", "timezone", "tool_use_id", "files", "secrets")
         }
@@ -107,7 +108,8 @@ class ToolProcess:
 
     def _start(self, loader: str, arguments: tuple[object, ...]) -> None:
         """A socket on loopback works alike on every system, and leaves the terminal to `print` and `pdb`."""
-        listener, token = socket.create_server(("127.0.0.1", 0)), secrets.token_hex()
+        listener = socket.create_server(("127.0.0.1", 0))
+        token = secrets.token_hex()
         start = {"port": listener.getsockname()[1], "token": token, "path": list(map(str, sys.path))}
         start |= {"loader": loader, "arguments": arguments}
         environment = {**os.environ, "TOOLTRAIL_TOOL_PROCESS": json.dumps(start)}

@@ -21,11 +21,15 @@ logger = logging.getLogger(__name__)
 ANSWER_SECONDS = 1  # A process that takes longer to acknowledge a call counts as frozen.
 # One that is merely slow to do so is replaced if it then computes for most of a second. Under a load that
 # keeps every process busy, a new one helps nobody, so there is a limit to their number.
-SLOW_SECONDS, BUSY_SECONDS, BUSY_SHARE, MOST_WHEN_BUSY = 0.01, 1, 0.7, 3
+SLOW_SECONDS = 0.01
+BUSY_SECONDS = 1
+BUSY_SHARE = 0.7
+MOST_WHEN_BUSY = 3
 LOAD_SECONDS = 120
 STEADY_SECONDS = 10  # One that has lasted this long ends a series of failures.
 FAILURES_TO_REPORT = 3
-FIRST_BACKOFF_SECONDS, LONGEST_BACKOFF_SECONDS = 0.5, 30
+FIRST_BACKOFF_SECONDS = 0.5
+LONGEST_BACKOFF_SECONDS = 30
 MOST_ALONE = 4  # Processes for calls that are run again. Each takes as much memory as the first.
 
 
@@ -36,7 +40,8 @@ class Keeper:
         on_loaded: Callable[[Loaded], Awaitable[None]],
     ) -> None:
         """`on_loaded` hears of each attempt to load the tools, before any call goes to that process."""
-        self._launch, self._on_loaded = launch, on_loaded
+        self._launch = launch
+        self._on_loaded = on_loaded
         self._current: ToolProcess | None = None
         self._alive: set[ToolProcess] = set()
         self._wants_new = asyncio.Event()
@@ -134,7 +139,8 @@ class Keeper:
 
     async def _answering(self, call: Call) -> ToolProcess | None:
         while not call.stopped.is_set():
-            process, asked_at = self._current, time.monotonic()
+            process = self._current
+            asked_at = time.monotonic()
             if process is None:
                 if self.keeps_failing:
                     return None

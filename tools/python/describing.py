@@ -71,7 +71,8 @@ def describe(name: str, function: Callable[..., Any], mark: Mark) -> Tool:
 def as_tool_param(schema: Mapping[str, Any]) -> dict[str, Any]:
     """A hand-written definition. Bedrock's lessons write it as a Converse `toolSpec`."""
     fields = dict(schema.get("toolSpec", schema))
-    if isinstance(wrapped := fields.pop("inputSchema", None), Mapping):
+    wrapped = fields.pop("inputSchema", None)
+    if isinstance(wrapped, Mapping):
         fields["input_schema"] = wrapped.get("json", wrapped)
     return fields
 

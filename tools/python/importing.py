@@ -110,7 +110,8 @@ def authors_files(error: BaseException | None = None) -> list[Path]:
     names = [getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values())]
     while error:
         names += [frame.filename for frame in traceback.extract_tb(error.__traceback__)]
-        names += [error.filename] if isinstance(error, SyntaxError) else []
+        if isinstance(error, SyntaxError):
+            names.append(error.filename)
         error = error.__cause__
     folders = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
     # Windows counts the environment's own folder, which may be the author's, among the sites.

@@ -98,7 +98,8 @@ def _is_behind_a_mark(plain: _Found, found: list[_Found]) -> bool:
         return False
     own = as_tool_param(plain.mark.schema or {})
     for other in (each for each in found if each.mark in marks):
-        theirs, inside = as_tool_param(other.mark.schema or {}), list(layers(other.mark.function))
+        theirs = as_tool_param(other.mark.schema or {})
+        inside = list(layers(other.mark.function))
         names_used = getattr(getattr(inside[-1], "__code__", None), "co_names", ())
         if theirs.get("input_schema") is own["input_schema"] or plain.function in inside:
             return True

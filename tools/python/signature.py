@@ -54,12 +54,9 @@ class Signature:
         for number, parameter in enumerate(self.parameters):
             hint = self._hint(parameter)
             hints.prepare_classes(hint, set())
-            notes = [*get_args(hint)[1:]] if get_origin(hint) is Annotated else []
-            notes += [parameter.default] if isinstance(parameter.default, FieldInfo) else []
-            notes = [note.description if isinstance(note, FieldInfo) else note for note in notes]
-            texts = [
-                note for note in [*notes, described.get(parameter.name)] if note and isinstance(note, str)
-            ]
+            texts = _descriptions(hint, parameter.default)
+            if described.get(parameter.name):
+                texts.append(described[parameter.name])
             # An alias lets a parameter have a name that pydantic keeps for itself, such as `json`.
             options: dict[str, Any] = {"alias": parameter.name}
             if texts:
@@ -85,12 +82,30 @@ class Signature:
         return False
 
 
+def _descriptions(hint: Any, default: object) -> list[str]:
+    """Those in `Annotated[int, "Days."]`, and in a `Field(description=…)` there or as the default."""
+    notes: list[object] = []
+    if get_origin(hint) is Annotated:
+        notes += get_args(hint)[1:]
+    if isinstance(default, FieldInfo):
+        notes.append(default)
+    texts = []
+    for note in notes:
+        if isinstance(note, FieldInfo):
+            note = note.description
+        if note and isinstance(note, str):
+            texts.append(note)
+    return texts
+
+
 def _parameters(found: list[Any]) -> tuple[list[inspect.Parameter], int, set[str]]:
     """All the parameters, how many of them are bound by position, and the keywords that are bound."""
-    positions, keywords = 0, set[str]()
+    positions = 0
+    keywords = set[str]()
     for layer in found:
         if isinstance(layer, functools.partial):
-            positions, keywords = positions + len(layer.args), keywords | set(layer.keywords)
+            positions = positions + len(layer.args)
+            keywords = keywords | set(layer.keywords)
         elif inspect.ismethod(layer):
             positions += 1
         elif hasattr(layer, "__signature__"):  # A decorator that supplies an argument says so here.

@@ -70,7 +70,8 @@ def _modernized(schema: Schema) -> Schema:
 
 def _identifiers(schema: Schema) -> None:
     for keyword in "id", "$id":
-        if isinstance(name := schema.get(keyword), str) and "#" in name.removesuffix("#"):
+        name = schema.get(keyword)
+        if isinstance(name, str) and "#" in name.removesuffix("#"):
             del schema[keyword]
             if re.fullmatch(r"#[A-Za-z_][-A-Za-z0-9._]*", name):
                 schema["$anchor"] = name[1:]
@@ -112,7 +113,8 @@ def _properties(schema: Schema) -> None:
         schema["properties"] = {}
     if isinstance(schema.get("required"), bool):  # Draft-03's. The parent has listed it.
         del schema["required"]
-    required, properties = schema.get("required", []), schema.get("properties")
+    required = schema.get("required", [])
+    properties = schema.get("properties")
     if isinstance(required, list) and isinstance(properties, dict):
         marked = [k for k, v in properties.items() if isinstance(v, dict) and v.get("required") is True]
         if names := [*required, *marked]:

@@ -89,7 +89,8 @@ def rekeyed(
             return [walk(item, _of_item(schemas, index)) for index, item in enumerate(value)]
         if not isinstance(value, Mapping):
             return value
-        declared, copy = {name for schema in schemas for name in names_in(schema)}, {}
+        declared = {name for schema in schemas for name in names_in(schema)}
+        copy = {}
         for key, item in value.items():
             new = names[key] if key in names and {key, names[key]} & declared else key
             if new in copy:

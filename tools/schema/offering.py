@@ -19,7 +19,8 @@ def offered(schema: Schema) -> Schema:
 def aliases(schema: Schema) -> dict[str, str]:
     """For each property name that the API would refuse, such as `$limit`, one that it takes."""
     own = dict.fromkeys(name for each in subschemas(schema) for name in names_in(each))
-    taken, found = set(own), {}
+    taken = set(own)
+    found = {}
     for name in own:
         if not _PROPERTY.fullmatch(name):
             letters = unicodedata.normalize("NFKD", name.replace("đ", "d").replace("Đ", "D"))

@@ -28,7 +28,8 @@ def _records(values: list[Placed]) -> Iterator[Placed]:
     """A list of records is read as if each had a line of its own. A list of messages stays whole."""
     for place, value in values:
         if isinstance(value, dict) and "loglines" in value:  # A session of Claude Code on the web.
-            place, value = inside(place, "loglines"), value["loglines"]
+            place = inside(place, "loglines")
+            value = value["loglines"]
         if any(map(_is_record, objects_in(value))):
             yield from ((inside(place, f"[{index}]"), each) for index, each in enumerate(value))
         else:

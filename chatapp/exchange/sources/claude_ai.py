@@ -57,11 +57,13 @@ def _files(message: Json) -> Iterator[Json]:
     """The export has the text that was read from a document, and only the names of other files."""
     names = set()
     for attachment in objects_in(message.get("attachments")):
-        names.add(name := str(attachment.get("file_name") or ""))
+        name = str(attachment.get("file_name") or "")
+        names.add(name)
         source = {"type": "text", "data": attachment.get("extracted_content")}
         yield {"type": "document", "source": source, "title": name}
     for file in objects_in(message.get("files")):
-        if (name := str(file.get("file_name") or "")) not in names:
+        name = str(file.get("file_name") or "")
+        if name not in names:
             yield {"type": "document", "title": name}
 
 
@@ -98,5 +100,6 @@ def _give_ids(blocks: list[Json], ids: Iterator[str]) -> None:
             after_result = True
             if not block.get("tool_use_id"):
                 named = (n for n, call in enumerate(waiting) if block.get("name") in (None, call["name"]))
-                if (index := next(named, None)) is not None:
+                index = next(named, None)
+                if index is not None:
                     block["tool_use_id"] = waiting.pop(index)["id"]

@@ -50,7 +50,8 @@ class _Reader:
         self._others: Counter[str] = Counter()
 
     def read(self, place: str, line: Json) -> None:
-        kind, message = str(line.get("type")), _message_in(line)
+        kind = str(line.get("type"))
+        message = _message_in(line)
         if kind in ("summary", "ai-title", "custom-title"):
             self._titles.append(line)
             return
@@ -143,9 +144,11 @@ def _add(branch: _Branch, place: str, line: Json, message: Json) -> None:
         if branch.response is None or not is_same:
             log.leaf = branch.end
             branch.response = branch.end = log.add(place, {**message, "content": []})
-            branch.response_id, branch.response_blocks = message["id"], set()
+            branch.response_id = message["id"]
+            branch.response_blocks = set()
         for block in message["content"]:  # Some versions write a block again with the next one.
-            if (written := json.dumps(block)) not in branch.response_blocks:
+            written = json.dumps(block)
+            if written not in branch.response_blocks:
                 branch.response_blocks.add(written)
                 log.entries[branch.response].message["content"].append(block)
     elif _is_results(message) and branch.end is not None and _is_results(log.entries[branch.end].message):
@@ -154,5 +157,6 @@ def _add(branch: _Branch, place: str, line: Json, message: Json) -> None:
         log.leaf = branch.end
         branch.end = log.add(place, message)
         if _is_prompt(line, message):
-            branch.last_prompt, branch.response = branch.end, None
+            branch.last_prompt = branch.end
+            branch.response = None
     log.leaf = branch.end

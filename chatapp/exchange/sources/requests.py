@@ -39,7 +39,8 @@ def holds_request(record: Any) -> bool:
 def read(records: list[Placed]) -> list[Log | Json]:
     found: list[_Thread | Json] = []
     by_digest: dict[bytes, _Thread] = {}
-    thread, was_list = None, False
+    thread = None
+    was_list = False
     for place, record in records:
         request, response = _exchange(record)
         if isinstance(record, dict) and record.get("format") == "tooltrail":
@@ -47,14 +48,17 @@ def read(records: list[Placed]) -> list[Log | Json]:
             thread = None
             continue
         if _is_request(request) or isinstance(request, list):
-            thread, was_list = _continue(by_digest, place, request), isinstance(request, list)
+            thread = _continue(by_digest, place, request)
+            was_list = isinstance(request, list)
             if not thread.log.entries:
                 found.append(thread)
             _add_request(thread, place, request)
         elif message := _message_in(record):
             if thread is None or (was_list and message["role"] != "assistant"):
-                found.append(thread := _Thread(Log()))
-            response, was_list = record, False
+                thread = _Thread(Log())
+                found.append(thread)
+            response = record
+            was_list = False
         elif thread and isinstance(record, dict) and "error" in record:
             response = record
         else:
@@ -76,7 +80,8 @@ def _exchange(record: Any) -> tuple[Any, Any]:
     if not isinstance(record, dict) or "role" in record:
         return record, None
     for request, response in _PAIRS:
-        if _is_request(body := _body(record.get(request))):
+        body = _body(record.get(request))
+        if _is_request(body):
             return body, _body(record.get(response))
     return _body(record), _body(record.get("response"))
 
@@ -138,7 +143,9 @@ def _add_request(thread: _Thread, place: str, request: Json | list[Any]) -> None
         new.insert(len(new) if known else 0, (inside(place, "system"), {"role": "system", "content": system}))
     for where, message in new:
         thread.log.add(where, message)
-    thread.digest, thread.system, thread.unread = digests[-1], system, None
+    thread.digest = digests[-1]
+    thread.system = system
+    thread.unread = None
 
 
 def _finished(thread: _Thread) -> Log:
@@ -162,7 +169,8 @@ def _gist(content: Any) -> list[Any]:
             block = converse.to_messages(block)
         match block:
             case str(text) | {"type": "text", "text": str(text)}:
-                gist += [text.strip()] if text.strip() else []
+                if text.strip():
+                    gist.append(text.strip())
             case {"type": kind} if kind in CALLS:
                 gist.append([block.get("id"), block.get("name"), block.get("input")])
             case {"type": "tool_result"}:

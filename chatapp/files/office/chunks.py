@@ -34,7 +34,8 @@ def as_text(data: bytes, name: str) -> str:
         content = page.get_payload(decode=True)
         if not isinstance(content, bytes):
             raise ValueError(f"{name} holds no page")
-        data, encoding = content, page.get_content_charset("")
+        data = content
+        encoding = page.get_content_charset("")
     text = charsets.decoded(data, charsets.encoding_of(data, encoding))
     if "\0" in text:
         raise ValueError(f"{name} is not text")

@@ -72,7 +72,8 @@ def missed(held: Counter[str], text: str) -> dict[str, str]:
 
 def _without_whole_paragraphs(held: Counter[str], text: str) -> tuple[dict[str, int], str]:
     """A paragraph that came through as it was needs no comparison word by word."""
-    doubts, rest = dict(held), []
+    doubts = dict(held)
+    rest = []
     for paragraph in text.split("\n\n"):
         plain = paragraph if paragraph in doubts else _INSERTED.sub("", paragraph)
         if doubts.get(plain):

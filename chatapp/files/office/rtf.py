@@ -87,7 +87,8 @@ class _Reader:
         self._outer: list[_Group] = []
         self._names: dict[int | None, str] = {}
         self._encodings: dict[int | None, str] = {}
-        self._encoding, self._default_font = "cp1252", 0
+        self._encoding = "cp1252"
+        self._default_font = 0
         self._bytes = bytearray()  # One character's bytes may be in several tokens.
         self._units = ""  # So may the two halves of an emoji.
         self._to_skip = 0
@@ -122,7 +123,8 @@ class _Reader:
         font = self._default_font if self._group.font is None else self._group.font
         text = self._units.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         text += self._bytes.decode(self._encodings.get(font, self._encoding), "replace")
-        self._bytes, self._units = bytearray(), ""
+        self._bytes = bytearray()
+        self._units = ""
         if self._group.kind == "fonts":
             self._names.setdefault(font, text.partition(";")[0].strip())
         elif self._group.kind == "code":
@@ -148,7 +150,9 @@ class _Reader:
             self._add(runs.IMAGE)
             group.kind = "skipped"
         elif _ASIDES.fullmatch(word):
-            group.kind, group.is_aside, group.look = "text", True, runs.PLAIN
+            group.kind = "text"
+            group.is_aside = True
+            group.look = runs.PLAIN
             self._add("\n")
         elif word == "fldinst":
             group.kind = "code"
@@ -179,7 +183,9 @@ class _Reader:
             case "f":
                 group.font = number
             case "plain":
-                group.font, group.look, group.is_deleted = None, runs.PLAIN, False
+                group.font = None
+                group.look = runs.PLAIN
+                group.is_deleted = False
             case "super" | "sub" | "up" | "dn" if number:
                 group.look = group.look._replace(alignment=_SHIFTS[word])
             case "super" | "sub" | "up" | "dn" | "nosupersub":

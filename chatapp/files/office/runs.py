@@ -103,8 +103,12 @@ def marked(pieces: Sequence[tuple[str, Look]]) -> list[str]:
             shifted = []
             for alignment, group in groupby(part, lambda piece: piece[1].alignment):
                 shifted += _shifted([text for text, _look in group], alignment)
-            texts += _enclosed(shifted, *STRUCK) if is_struck else shifted
-        result += _enclosed(texts, *HIDDEN) if is_hidden else texts
+            if is_struck:
+                shifted = _enclosed(shifted, *STRUCK)
+            texts += shifted
+        if is_hidden:
+            texts = _enclosed(texts, *HIDDEN)
+        result += texts
     return result
 
 
@@ -131,7 +135,8 @@ def _enclosed(texts: list[str], opening: str, closing: str) -> list[str]:
     """Blanks at either end stay outside."""
     filled = [index for index, text in enumerate(texts) if text.strip()]
     if filled:
-        first, last = filled[0], filled[-1]
+        first = filled[0]
+        last = filled[-1]
         texts[first] = texts[first].replace(texts[first].lstrip(), opening + texts[first].lstrip())
         texts[last] = texts[last].replace(texts[last].rstrip(), texts[last].rstrip() + closing)
     return texts

@@ -94,7 +94,10 @@ def convert(package: Package) -> tuple[Converted, list[str], list[str]]:
         text = "\n".join([*cells.lines(part.target, package.targets(part.target)), *notes])
         written += cells.texts + notes
         is_hidden = sheet.state not in (None, "visible")
-        sheets.append((f"## Sheet: {sheet.name}{' (hidden)' if is_hidden else ''}", text))
+        title = f"## Sheet: {sheet.name}"
+        if is_hidden:
+            title += " (hidden)"
+        sheets.append((title, text))
         if is_hidden and (text or package.links(part.target)):  # A chart's words come later.
             converted.hidden.add("sheets")
         if cells.has_hidden:
@@ -249,7 +252,8 @@ class _Sheet:
                 address = targets[attribute(element, "id") or ""]
                 ranges["Links"].append(f"{element.get('ref')} {address}")
             elif element.tag.endswith("}col") and _is_hidden(element, "width"):
-                first, last = int(element.get("min", 1)), int(element.get("max", 1))
+                first = int(element.get("min", 1))
+                last = int(element.get("max", 1))
                 ranges["Hidden columns"].append(f"{get_column_letter(first)}:{get_column_letter(last)}")
                 hidden_columns.append(range(first, last + 1))
             elif margin := _MARGIN.fullmatch(tag_of(element)):
@@ -272,7 +276,8 @@ class _Sheet:
         cells = formatting.get("sqref") or formatting.findtext("{*}sqref")
         for rule in formatting.iterfind("{*}cfRule"):
             effect = self._conditional.get(rule.get("dxfId", ""), "")
-            if (own := rule.find("{*}dxf")) is not None:
+            own = rule.find("{*}dxf")
+            if own is not None:
                 effect = _effect_of(own)
             formulas = [each.text for each in rule if tag_of(each) in ("formula", "f")]
             test = " ".join(filter(None, [rule.get("type"), rule.get("operator"), *formulas]))

@@ -19,7 +19,8 @@ LABELS = re.compile(r"\(Slide \d+(, hidden)?\)")
 
 
 def convert(package: Package) -> Converted:
-    converted, links = Converted(), package.links(_MAIN)
+    converted = Converted()
+    links = package.links(_MAIN)
     listed = package.tree(_MAIN).iterfind("{*}sldIdLst/{*}sldId")
     slides = [links[value] for each in listed for key, value in each.items() if key.endswith("}id")]
     if not slides:
@@ -68,7 +69,8 @@ def _take_look(properties: Element | None) -> runs.Look:
     """The strike goes, or the converter would mark it a second time."""
     if properties is None:
         return runs.PLAIN
-    alignment, baseline = "", properties.get("baseline", "0")
+    alignment = ""
+    baseline = properties.get("baseline", "0")
     if baseline.strip("-0.%"):
         alignment = "subscript" if baseline.startswith("-") else "superscript"
     is_struck = properties.get("strike", "noStrike") != "noStrike"
@@ -79,7 +81,8 @@ def _take_look(properties: Element | None) -> runs.Look:
 
 def _label(slide: Element, label: str) -> None:
     """The converter runs slides together."""
-    shape, body = like(slide, "sp"), like(slide, "txBody")
+    shape = like(slide, "sp")
+    body = like(slide, "txBody")
     shape.append(body)
     run = SubElement(SubElement(body, f"{_DRAWING}p"), f"{_DRAWING}r")
     SubElement(run, f"{_DRAWING}t").text = label

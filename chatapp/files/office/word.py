@@ -52,14 +52,16 @@ def _asides(package: Package) -> Iterator[str]:
                     yield f"Beside the notes: {words(note)}"  # Such as "continued on the next page".
         elif _COMMENTS.fullmatch(name):
             for comment in package.tree(name):
-                author, text = attribute(comment, "author"), words(comment)
+                author = attribute(comment, "author")
+                text = words(comment)
                 if text:
                     yield f"Comment by {author}: {text}" if author else f"Comment: {text}"
 
 
 class _Rewriter:
     def __init__(self, package: Package, converted: Converted) -> None:
-        self._package, self._converted = package, converted
+        self._package = package
+        self._converted = converted
         styles = package.tree(_STYLES).findall("{*}style") if _STYLES in package.names else []
         self._styles = {attribute(style, "styleId"): style for style in styles}
         self._formats = {id_: _take_format(style.find("{*}rPr")) for id_, style in self._styles.items()}
@@ -115,27 +117,29 @@ class _Rewriter:
 
     def _inner_document(self, package: Package) -> str:
         """Its words without their layout, since no check would see what a converter dropped of it."""
-        rewriter, names = (
-            _Rewriter(package, self._converted),
-            list(filter(_TEXT_PARTS.fullmatch, package.names)),
-        )
+        rewriter = _Rewriter(package, self._converted)
+        names = list(filter(_TEXT_PARTS.fullmatch, package.names))
         for name in names:
             rewriter.rewrite(name)
         return "\n".join(words(package.tree(name)) for name in names)
 
     def _rewrite_runs(self, paragraph: Element, w: str, of_table: dict[str, str]) -> None:
         inherited = of_table
-        if (properties := paragraph.find(f"{w}pPr")) is not None:
+        properties = paragraph.find(f"{w}pPr")
+        if properties is not None:
             inherited = of_table | self._of_style(attribute(properties.find(f"{w}pStyle"), "val"))
-        looks, heights = {}, {}
+        looks = {}
+        heights = {}
         for run in _runs_of(paragraph):
             found = self._format_of(run.find(f"{w}rPr"), inherited)
             looks[run] = _look_of(found)
             if "position" in found:
                 heights[run] = _half_points(found["position"])
             for child in run:
-                if (text := _text_of(child, found)) is not None:
-                    child.tag, child.text = f"{namespace_of(child)}t", text
+                text = _text_of(child, found)
+                if text is not None:
+                    child.tag = f"{namespace_of(child)}t"
+                    child.text = text
         if list(paragraph.iter(f"{w}fldChar")):
             _show_fields(looks)
         if heights:
@@ -218,7 +222,8 @@ def _texts_in(run: Element, look: runs.Look) -> Iterable[Element]:
 
 def _text_of(element: Element, found: dict[str, str]) -> str | None:
     """None for what needs no rewriting. A run has one font for ASCII, and another for the rest."""
-    font, other = found.get("ascii", ""), found.get("hAnsi", "")
+    font = found.get("ascii", "")
+    other = found.get("hAnsi", "")
     match tag_of(element):
         case "t" if runs.draws_symbols(font) or runs.draws_symbols(other):
             return "".join(
@@ -251,7 +256,8 @@ def _show_fields(own: Iterable[Element]) -> None:
 
 
 def _shown_for(start: Element, code: str) -> str:
-    box, menu = start.find("{*}ffData/{*}checkBox"), start.find("{*}ffData/{*}ddList")
+    box = start.find("{*}ffData/{*}checkBox")
+    menu = start.find("{*}ffData/{*}ddList")
     if box is not None:
         states = [*box.findall("{*}checked"), *box.findall("{*}default")]
         return "☒" if states and attribute(states[0], "val") not in _OFF else "☐"
@@ -269,7 +275,8 @@ def _take_word_art(picture: Element) -> str:
 
 
 def _paragraph(neighbour: Element, text: str) -> Element:
-    paragraph, run = like(neighbour, "p"), like(neighbour, "r")
+    paragraph = like(neighbour, "p")
+    run = like(neighbour, "r")
     run.append(like(neighbour, "t", text))
     paragraph.append(run)
     return paragraph
