@@ -10,7 +10,7 @@ from django.utils.translation import gettext_lazy as _
 from chatapp.claude import async_calls, converse, demo, history, request
 from chatapp.claude.blocks import HistoryMessage, Json, result_block
 from chatapp.db.transactions import snapshot
-from chatapp.exchange import markdown, native, writing
+from chatapp.exchange import markdown, native
 from chatapp.models import Branch, Conversation, Message, ModelCall, stored_files
 from chatapp.render.viewer import Viewer
 from chatapp.runs import results
@@ -34,7 +34,7 @@ def formats_for(viewer: Viewer) -> dict[str, Format]:
 def export(conversation: Conversation, name: str, viewer: Viewer, leaf_id: int | None = None) -> str:
     conversation.refresh_from_db()
     written = FORMATS[name].write(conversation.branch(leaf_id), viewer)
-    return written if isinstance(written, str) else writing.as_json(written)
+    return written if isinstance(written, str) else native.as_json(written)
 
 
 def _request(branch: Branch, viewer: Viewer, takes_async: bool = True) -> Json:

@@ -104,7 +104,7 @@ def _values(data: bytes) -> list[Placed]:
         try:
             value, end = _DECODER.raw_decode(text, start)
             values.append((place, cleaned(value)))
-            to_json(value)  # A number such as 1e999 is no longer one.
+            to_json(value)  # It refuses a number such as 1e999, which Python reads as infinity.
         except json.JSONDecodeError as error:
             place = _("line %(line)d, column %(column)d") % {"line": error.lineno, "column": error.colno}
             raise Unreadable(place, _("This is not valid JSON: %s") % error.msg) from None

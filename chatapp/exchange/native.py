@@ -1,6 +1,9 @@
 """Tooltrail's own format, which holds a whole conversation: every branch, call, timing and file."""
 
+import base64
 import contextlib
+import json
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -13,12 +16,13 @@ from pydantic_core import to_jsonable_python
 from chatapp import waits
 from chatapp.claude import media
 from chatapp.claude.blocks import Json
-from chatapp.exchange import output_records, records, soundness, writing
+from chatapp.exchange import output_records, records, validation
 from chatapp.exchange.bundle import Bundle, Unreadable
 from chatapp.models import Conversation, Ending, Message, ModelCall, Prompt, Run, ToolCall, Wait, stored_files
 from chatapp.waits.question import Question
 from chatapp.waits.server_question import ServerQuestion, answered
 
+_PIECE = 3 * 2**16  # Bytes. With a multiple of three, the pieces' base64 needs no padding between them.
 _RECORDS: dict[str, type[records.Record]] = {
     "messages": records.MessageRecord,
     "tool_calls": records.ToolCallRecord,
@@ -78,7 +82,7 @@ def dump(conversation: Conversation, tracebacks: bool) -> str:
             [indexes["messages"][message], indexes["tool_calls"][call]] for message, call in links
         ),
     }
-    return writing.as_json(document, contents)
+    return as_json(document, contents)
 
 
 def _kept_another_way(row: Model, told_by_a_run: set[int]) -> Json:
@@ -113,11 +117,11 @@ def read(data: Json) -> Bundle:
         fault = error.errors()[0]
         raise Unreadable(".".join(map(str, fault["loc"])), fault["msg"]) from None
     bundle = _assemble(document)
-    soundness.check(bundle)
+    validation.check(bundle)
     contents = {file.hash: file.data for file in bundle.files}
     for number, call in enumerate(bundle.tool_calls):
         fits = output_records.match_their_files(call.outputs, contents)
-        soundness.require(
+        validation.require(
             fits, f"tool_calls.{number}.outputs", _("A table or a file doesn't match its content.")
         )
     return bundle
@@ -128,7 +132,7 @@ def _assemble(document: records.Document) -> Bundle:
 
     def find(place: str, name: str, index: int | None) -> Any:
         found = getattr(bundle, name)
-        soundness.require(
+        validation.require(
             index is None or index < len(found),
             place,
             _("It refers to something that doesn't come before it."),
@@ -138,7 +142,7 @@ def _assemble(document: records.Document) -> Bundle:
     for number, message in enumerate(document.messages):
         find(f"messages.{number}.parent", "messages", message.parent)
         is_in_tree = message.parent is None or bundle.messages[message.parent].state in Message.IN_TREE
-        soundness.require(
+        validation.require(
             is_in_tree, f"messages.{number}.parent", _("It refers to a message that is on no branch.")
         )
         bundle.add(Message(**_plain(message), ending=_ending(message.notice)), message.parent)
@@ -194,3 +198,20 @@ def _waits(call: ToolCall, record: records.ToolCallRecord) -> list[Wait]:
         wait.response = {"said": each["answer"]}
         found.append(wait)
     return found
+
+
+def as_json(document: Json, files: Sequence[bytes] | None = None) -> str:
+    """`files` become its last key, as a list of base64 strings."""
+    text = json.dumps(document, ensure_ascii=False, indent=1)
+    if files is None:
+        return text + "\n"
+    return "".join([text.removesuffix("\n}"), ',\n "files": [', *_base64_pieces(files), "\n ]\n}\n"])
+
+
+def _base64_pieces(files: Sequence[bytes]) -> Iterator[str]:
+    """Encoding 50 MB in one call would stop the server's other threads for about 0.4 s."""
+    for number, data in enumerate(files):
+        yield ',\n  "' if number else '\n  "'
+        for start in range(0, len(data), _PIECE):
+            yield base64.b64encode(data[start : start + _PIECE]).decode()
+        yield '"'

@@ -33,7 +33,7 @@ def sweep() -> None:
     # A folder that this database doesn't know is left alone: the database may be the wrong one.
     for conversation_id in list(Conversation.objects.values_list("pk", flat=True)):
         if str(conversation_id) in folders:
-            with contextlib.suppress(FileNotFoundError):  # Deleted meanwhile.
+            with contextlib.suppress(FileNotFoundError):  # Another request has deleted the file meanwhile.
                 if old := _written_before(cutoff, conversation_id):
                     discard(conversation_id, old)
     empty = Conversation.objects.filter(messages=None, created_at__lt=cutoff)

@@ -8,11 +8,13 @@ from dataclasses import replace
 
 from chatapp import charsets
 from chatapp.claude.blocks import Json
-from chatapp.claude.media import MOST_PAGES, PDF, TEXT, Media, Unusable
-from chatapp.files import child_process, excerpts, images
+from chatapp.claude.media import MOST_PAGES, PDF, READER, TEXT, Media, Unusable
+from chatapp.files import child_process, images
 from chatapp.files.office.package import INDEX, part_name
-from tools.files import hash_of
+from tools.files import hash_of, id_of
 
+LONGEST_WHOLE = 400_000  # Characters of text that go to Claude whole.
+EXCERPT = 20_000
 CONVERSION_SECONDS = 60
 CONVERSION_MEMORY = 1_500_000_000
 _conversions = threading.Semaphore(4)  # Bounds the memory that conversions take together.
@@ -35,7 +37,7 @@ def prepare(data: bytes, encoding: str = "", language: str = "") -> Media:
     if data.startswith(_OLD_OFFICE):
         raise Unusable("encrypted_office" if _ENCRYPTED_OFFICE in data else "office_file")
     if data.startswith(_ARCHIVES):
-        return excerpts.fitted(*office_file(data, _office_kind(data)))
+        return _fitted(*office_file(data, _office_kind(data)))
     if data.startswith(b"ustar\0", 257) or data.startswith(b"ustar  \0", 257):
         raise Unusable("archive")
     if pdf := _pdf_in(data):
@@ -82,7 +84,7 @@ def _text(data: bytes, named: str, language: str, as_image: str) -> Media:
         details["sample"] = sample.hex()
     if unreadable := content.count("\ufffd"):
         details["unreadable"] = unreadable
-    return excerpts.fitted(Media(data, TEXT, details=details), content)
+    return _fitted(Media(data, TEXT, details=details), content)
 
 
 def _pdf_in(data: bytes) -> Media | None:
@@ -176,3 +178,21 @@ def _office_kind(data: bytes) -> str:
         if INDEX in names and any(name.startswith(folder) for name in names):
             return kind
     raise Unusable("archive")
+
+
+def _fitted(file: Media, text: str) -> Media:
+    """A text that would crowd the context window goes to Claude as its start, and a tool reads the rest.
+
+    The excerpt is stored with its marks, so a request is rebuilt alike whatever changes here.
+    """
+    if len(text) <= LONGEST_WHOLE:
+        return file
+    lines = text.count("\n") + (not text.endswith("\n"))
+    sent = (
+        f"[Only the first {EXCERPT:,} of this file's {len(text):,} characters ({lines:,} lines) follow.]\n"
+        f"{text[:EXCERPT]}\n"
+        f'[Cut here. To read on or search, call {READER} with file="{id_of(file.hash)}". '
+        "If you have no tool that reads it, tell the user that you saw only its start.]"
+    ).encode()
+    details = {**file.details, "size": len(sent), "excerpt": EXCERPT, "excerpt_hash": hash_of(sent)}
+    return replace(file, details=details, other_forms=(*file.other_forms, sent))

@@ -22,7 +22,7 @@ def record(configs: list[ServerConfig]) -> None:
     absent = McpServer.objects.exclude(name__in=[config.name for config in configs])
     for config in configs:
         server, _ = McpServer.objects.get_or_create(name=config.name)
-        if config.problem:  # Its URL may be unknown.
+        if config.problem:  # A broken entry doesn't show whether its URL has changed.
             continue
         is_new = not server.address
         has_moved = server.address != address_of(config)
@@ -35,7 +35,7 @@ def record(configs: list[ServerConfig]) -> None:
             server.has_accounts = False
             server.challenge = {}
             server.save()
-        server.tools.filter(is_personal=True).update(is_present=True)  # It may have been absent.
+        server.tools.filter(is_personal=True).update(is_present=True)  # The server may be back in the config.
         same_url = [old for old in absent.all() if old.address == address_of(replace(config, name=old.name))]
         if is_new and len(same_url) == 1:
             _take_over(same_url[0], server)

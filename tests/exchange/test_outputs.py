@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from chatapp.exchange import writing
+from chatapp.exchange import native
 from chatapp.exchange.bundle import Unreadable
 from chatapp.render import markdown
 from tests.support.files import encoded, imported
@@ -18,7 +18,7 @@ pytestmark = pytest.mark.usefixtures("output_tools")
 
 @pytest.fixture
 def document(api, tab, owner, monkeypatch):
-    monkeypatch.setattr(writing, "_PIECE", 300)
+    monkeypatch.setattr(native, "_PIECE", 300)
     api.will(reply(call("report")))
     return owner.get(f"/c/{tab.ask().id}/export/tooltrail/").json()
 

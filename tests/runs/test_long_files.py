@@ -3,7 +3,7 @@
 import re
 
 from chatapp.claude import media
-from chatapp.files import documents, excerpts, uploads
+from chatapp.files import documents, uploads
 from chatapp.models import Assistant, CatalogTool, ModelCall, stored_files
 from tests.support.files import attach, upload
 from tests.support.office import docx, paragraph
@@ -34,7 +34,7 @@ def test_claude_gets_the_marked_start_and_reads_the_rest(api, tab, owner, monkey
     api.will(reply(*(call("read_attachment", id_, file=id_, search="CAFÉ") for id_ in (old, new))))
     tab.ask()
     assert ("café,old" in str(api.results[old]), "café,new" in str(api.results[new])) == (True, True)
-    monkeypatch.setattr(excerpts, "EXCERPT", 5)
+    monkeypatch.setattr(documents, "EXCERPT", 5)
     assert ModelCall.objects.earliest("pk").rebuild() == api.requests[0]
 
 

@@ -48,7 +48,7 @@ class Delivery:
         media_type = _media_type(response)
         challenge = Challenge.from_response(response, "")
         self.challenge = challenge.params if challenge else None
-        if status == 202 and is_sse:  # Its answer comes on the stream.
+        if status == 202 and is_sse:  # The server will answer on its event stream.
             return
         if status != 200:
             self.description = f"HTTP {status} {httpx2.codes.get_reason_phrase(status)}".strip()

@@ -11,7 +11,7 @@ MOST_PAGES = 100
 
 
 async def list_tools(client: mcp.Client, server: str) -> list[RemoteTool]:
-    """The client must have `leniency.repair` as middleware, which keeps each schema in `meta`."""
+    """The client must have `malformed_answers.repair` as middleware, which keeps each schema in `meta`."""
     tools = await fetch(client)
     return await asyncio.to_thread(
         lambda: [describe(server, t.name, t.description, **t.meta or {}) for t in tools]

@@ -149,7 +149,7 @@ class LiveQuestions:
         calls = self._calls
         if caller := _caller.get():
             calls = [caller]
-        if not calls or any(call.user != calls[0].user for call in calls):  # It could reach the wrong person.
+        if not calls or any(call.user != calls[0].user for call in calls):  # The wrong user could be asked.
             message = "Tooltrail can't tell whose call this question belongs to. Try the call again later."
             return ErrorData(code=mcp.types.INVALID_REQUEST, message=message)
         call = min(calls, key=self._asking.count)

@@ -10,7 +10,7 @@ import mcp
 from mcp.shared.exceptions import ConnectionClosedError
 
 from tools.context import ToolContext
-from tools.mcp import http, leniency, listing, questions, stdio
+from tools.mcp import http, listing, malformed_answers, questions, stdio
 from tools.mcp.config import ServerConfig
 from tools.mcp.definitions import RemoteTool
 from tools.mcp.failures import RequestError
@@ -126,7 +126,7 @@ class Session:
             mode=mode,
             message_handler=self._on_message,
             elicitation_callback=self._questions.ask,
-            middleware=[leniency.repair],
+            middleware=[malformed_answers.repair],
             cache=None,
             validate_tool_results=False,
         )

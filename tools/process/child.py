@@ -9,13 +9,13 @@ import threading
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, assert_never
 
 from tools.context import ToolContext
 from tools.definition import DefinitionError, Tool
 from tools.execution import Call, Clock
 from tools.hosting import Host
-from tools.process.pipe import Debugging, Ended, Loaded, Message, Ping, Pipe, Progress, Start, Stop
+from tools.process.pipe import Debugging, Ended, Loaded, Ping, Pipe, Progress, Start, Stop, ToChild
 from tools.python.importing import authors_files
 from tools.results import Image, Outcome, failed, raised
 
@@ -28,12 +28,12 @@ class Setup:
     """What the loader gives."""
 
     installed: dict[str, Tool]  # The server is told of these.
-    others: list[Tool]  # It knows these already.
+    others: list[Tool]  # The server has its own copy of these.
     host: Host
 
 
 def main(server: socket.socket, loader: str, arguments: list[Any]) -> None:
-    pipe = Pipe(server)
+    pipe = Pipe[ToChild](server)
     _report_breakpoints(pipe)
     try:
         serve(pipe, lambda: pkgutil.resolve_name(loader)(*arguments))
@@ -45,7 +45,7 @@ def main(server: socket.socket, loader: str, arguments: list[Any]) -> None:
         kill(psutil.Process().children(recursive=True))
 
 
-def serve(pipe: Pipe, load: Callable[[], Setup]) -> None:
+def serve(pipe: Pipe[ToChild], load: Callable[[], Setup]) -> None:
     """Until the server hangs up."""
     try:
         setup = load()
@@ -58,7 +58,7 @@ def serve(pipe: Pipe, load: Callable[[], Setup]) -> None:
     _Calls(pipe, setup).run()
 
 
-def _report_breakpoints(pipe: Pipe) -> None:
+def _report_breakpoints(pipe: Pipe[ToChild]) -> None:
     """A `sys.breakpointhook` of our own would stop the debugger in itself, and not in the tool."""
 
     def notice(event: str, arguments: tuple[object, ...]) -> None:
@@ -70,7 +70,7 @@ def _report_breakpoints(pipe: Pipe) -> None:
 
 
 class _Calls:
-    def __init__(self, pipe: Pipe, setup: Setup) -> None:
+    def __init__(self, pipe: Pipe[ToChild], setup: Setup) -> None:
         self._pipe = pipe
         self._host = setup.host
         self._tools = {tool.address: tool for tool in [*setup.others, *setup.installed.values()]}
@@ -106,7 +106,7 @@ class _Calls:
         self._is_over = True
         self._loop.stop()
 
-    def _hear(self, message: Message) -> None:
+    def _hear(self, message: ToChild) -> None:
         """On the listening thread, which hears of Stop even while a tool holds the loop."""
         match message:
             case Ping():
@@ -122,6 +122,8 @@ class _Calls:
                 if call := self._running.get(id):
                     call.context.ended.set()
                     self._loop.call_soon_threadsafe(call.stopped.set)
+            case _:
+                assert_never(message)
 
     def _begin(self, id: int) -> None:
         task = asyncio.create_task(self._perform(id, self._running[id]))

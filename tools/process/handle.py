@@ -15,12 +15,12 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from pathlib import Path
-from typing import Any
+from typing import Any, assert_never
 
 import psutil
 
 from tools.execution import Call, until
-from tools.process.pipe import Debugging, Ended, Loaded, Message, Ping, Pipe, Progress, Start, Stop, encoded
+from tools.process.pipe import Debugging, Ended, Loaded, Ping, Pipe, Progress, Start, Stop, ToServer, encoded
 from tools.results import Outcome
 
 _HERE = Path(__file__).parent
@@ -40,10 +40,10 @@ class ToolProcess:
         self.died_idle = False
         self.is_retired = False
         self._ids = itertools.count()
-        self._replies: dict[int, Future[Message]] = {}
+        self._replies: dict[int, Future[ToServer]] = {}
         self._calls: dict[int, Call] = {}
         self._outgoing: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
-        self._pipe: Pipe | None = None
+        self._pipe: Pipe[ToServer] | None = None
         self._start(loader, arguments)
 
     async def answers_within(self, seconds: float) -> bool:
@@ -58,7 +58,7 @@ class ToolProcess:
     def cpu_seconds(self) -> float:
         try:
             return sum(psutil.Process(self.pid).cpu_times()[:2])
-        except psutil.Error:  # It has ended.
+        except psutil.Error:  # The process has ended.
             return 0
 
     async def run(self, call: Call) -> Outcome | None:
@@ -145,7 +145,7 @@ class ToolProcess:
                 connected.close()
         return None
 
-    def talk(self, pipe: Pipe) -> None:
+    def talk(self, pipe: Pipe[ToServer]) -> None:
         """Until the pipe closes. Writing has a thread of its own, since a frozen process reads nothing."""
 
         def write() -> None:
@@ -161,7 +161,7 @@ class ToolProcess:
             self._outgoing.put(None)
             self.end()
 
-    def _hear(self, message: Message) -> None:
+    def _hear(self, message: ToServer) -> None:
         match message:
             case Loaded():
                 self.loaded.set_result(message)
@@ -174,6 +174,8 @@ class ToolProcess:
             case Debugging():  # It doesn't say which call is at the prompt.
                 for call in list(self._calls.values()):
                     call.clock.pause_from_a_thread()
+            case _:
+                assert_never(message)
 
     def note_end(self, how: str) -> None:
         self.died_idle = not self._calls

@@ -46,7 +46,7 @@ class Keeper:
         self._alive: set[ToolProcess] = set()
         self._wants_new = asyncio.Event()
         self._alone = asyncio.Semaphore(MOST_ALONE)
-        self._failures = 0  # In a row.
+        self._failures = 0  # How many processes have failed in a row.
         self._is_loading = False
         self._measuring: asyncio.Task[None] | None = None
 

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from tools.definition import Tool
 from tools.results import Outcome
@@ -62,10 +62,13 @@ class Debugging:
     """A tool has called `breakpoint()`."""
 
 
-Message = Ping | Start | Stop | Loaded | Progress | Ended | Debugging
+ToChild = Ping | Start | Stop
+ToServer = Ping | Loaded | Progress | Ended | Debugging
+Message = ToChild | ToServer
+Incoming = TypeVar("Incoming", ToChild, ToServer)
 
 
-class Pipe:
+class Pipe(Generic[Incoming]):
     def __init__(self, connected: socket.socket) -> None:
         connected.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         self._socket = connected
@@ -79,7 +82,7 @@ class Pipe:
         with self._sending, contextlib.suppress(OSError):
             self._socket.sendall(data)
 
-    def messages(self) -> Iterator[Message]:
+    def messages(self) -> Iterator[Incoming]:
         with self._socket.makefile("rb") as incoming, contextlib.suppress(OSError):
             while len(head := incoming.read(_SIZE.size)) == _SIZE.size:
                 (size,) = _SIZE.unpack(head)

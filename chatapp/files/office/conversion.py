@@ -8,8 +8,7 @@ from itertools import chain
 import anydoc
 
 from chatapp.files.office import missed, runs, slides, word
-from chatapp.files.office.package import INDEX, Package
-from chatapp.files.office.result import Converted
+from chatapp.files.office.package import INDEX, Converted, Package
 
 MOST_UNPACKED = 300_000_000
 MOST_CHARACTERS = 50_000_000

@@ -4,6 +4,7 @@ import io
 import posixpath
 import shutil
 from collections.abc import Container, Iterator
+from dataclasses import dataclass, field
 from urllib.parse import unquote
 from xml.etree.ElementTree import Element, fromstring, iterparse, tostring
 from zipfile import ZipFile
@@ -125,3 +126,13 @@ def _choose_alternatives(root: Element) -> None:
 
 def _text_length(element: Element) -> int:
     return sum(len((each.text or "").strip()) for each in element.iterfind(".//{*}t"))
+
+
+@dataclass
+class Converted:
+    """What each format's converter gives."""
+
+    text: str = ""
+    hidden: set[str] = field(default_factory=set)  # Of "text", "sheets", "cells" and "slides".
+    caveats: set[str] = field(default_factory=set)  # For Claude.
+    unread: int = 0  # Embedded files that should have been text.

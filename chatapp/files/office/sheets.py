@@ -25,9 +25,8 @@ from openpyxl.utils.escape import unescape
 from openpyxl.xml.constants import SHEET_MAIN_NS
 
 from chatapp.files.office import runs, slides
-from chatapp.files.office.package import Package, attribute, like, tag_of
+from chatapp.files.office.package import Converted, Package, attribute, like, tag_of
 from chatapp.files.office.passages import words
-from chatapp.files.office.result import Converted
 
 _LEGEND = (
     "[Each sheet is CSV, with its row numbers and column letters. Empty rows and columns are skipped. "
@@ -98,7 +97,7 @@ def convert(package: Package) -> tuple[Converted, list[str], list[str]]:
         if is_hidden:
             title += " (hidden)"
         sheets.append((title, text))
-        if is_hidden and (text or package.links(part.target)):  # A chart's words come later.
+        if is_hidden and (text or package.links(part.target)):  # A sheet may hold only a chart.
             converted.hidden.add("sheets")
         if cells.has_hidden:
             converted.hidden.add("cells")

@@ -7,9 +7,8 @@ from xml.etree.ElementTree import Element, SubElement
 import anydoc
 
 from chatapp.files.office import runs
-from chatapp.files.office.package import Package, attribute, like
+from chatapp.files.office.package import Converted, Package, attribute, like
 from chatapp.files.office.passages import words
-from chatapp.files.office.result import Converted
 
 _MAIN = "ppt/presentation.xml"
 _DRAWING = "{http://schemas.openxmlformats.org/drawingml/2006/main}"

@@ -8,9 +8,8 @@ from xml.etree.ElementTree import Element
 import anydoc
 
 from chatapp.files.office import chunks, runs
-from chatapp.files.office.package import Package, attribute, like, namespace_of, parents_of, tag_of
+from chatapp.files.office.package import Converted, Package, attribute, like, namespace_of, parents_of, tag_of
 from chatapp.files.office.passages import words
-from chatapp.files.office.result import Converted
 
 _TEXT_PARTS = re.compile(r"word/(document|header|footer|footnotes|endnotes|comments)\d*\.xml")
 _MARGINS = re.compile(r"word/(header|footer)\d*\.xml")
