@@ -9,6 +9,8 @@ from chatapp.environment import ROOT
 
 register = template.Library()
 
+_IMPORT = re.compile(r'^import .*?"\./(.+?)";', re.MULTILINE | re.DOTALL)
+
 
 @register.simple_tag
 @cache
@@ -17,11 +19,9 @@ def script(name: str) -> str:
     names = [name]
     for each in names:
         source = (ROOT / f"static/js/{each}").read_text(encoding="utf-8")
-        names += [
-            found
-            for found in re.findall(r'^import .*?"\./(.+?)";', source, re.M | re.S)
-            if found not in names
-        ]
+        for imported in _IMPORT.findall(source):
+            if imported not in names:
+                names.append(imported)
     preloads = format_html_join(
         "", '<link rel="modulepreload" href="{}">', ([static(f"js/{n}")] for n in names[1:])
     )

@@ -84,7 +84,9 @@ function branch({ key, text, start, end, children = [] }, source, room) {
   const list = make("div", "children");
   const summary = make("summary", "", make("bdi", "key", key || '""'), " ", size, " ", glimpse);
   const details = make("details", "", summary, list);
-  details.ontoggle = () => list.firstChild || addChildren(list, children, source);
+  details.ontoggle = () => {
+    if (!list.firstChild) addChildren(list, children, source);
+  };
   details.open = children.length <= Math.min(FEW, room.lines);
   if (details.open) addChildren(list, children, source, room);
   return details;
