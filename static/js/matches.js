@@ -72,8 +72,9 @@ function* wordsIn(text, terms) {
   const last = terms[terms.length - 1];
   for (const { 0: word, index } of text.matchAll(WORD)) {
     const folded = /^\w+$/.test(word) ? word.toLowerCase() : fold(word);
-    const term = terms.includes(folded) ? folded : folded.startsWith(last) && last;
-    if (term) yield { term, start: index, end: index + word.length };
+    const end = index + word.length;
+    if (terms.includes(folded)) yield { term: folded, start: index, end };
+    else if (last && folded.startsWith(last)) yield { term: last, start: index, end };
   }
 }
 

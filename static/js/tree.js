@@ -66,13 +66,15 @@ function addChildren(list, values, source, room = { lines: LINES }) {
 }
 
 /** @param {Value} value */
-function leaf({ key, text, children }) {
-  const shown = children
-    ? make("span", "size", text === "[" ? "[]" : "{}")
-    : text.startsWith('"')
-      ? make("bdi", "string", `"${JSON.parse(text)}"`)
-      : make("span", "literal", text);
-  return make("div", "leaf", make("bdi", "key", key || '""'), " ", shown);
+function leaf(value) {
+  return make("div", "leaf", make("bdi", "key", value.key || '""'), " ", leafContent(value));
+}
+
+/** @param {Value} value */
+function leafContent({ text, children }) {
+  if (children) return make("span", "size", text === "[" ? "[]" : "{}");
+  if (text.startsWith('"')) return make("bdi", "string", `"${JSON.parse(text)}"`);
+  return make("span", "literal", text);
 }
 
 /** Its children are drawn when it is first opened.
