@@ -1,9 +1,7 @@
 """A diagram's picture, for whoever may read its message."""
 
 import asyncio
-import contextlib
 from concurrent.futures import ThreadPoolExecutor
-from subprocess import TimeoutExpired
 from uuid import UUID
 from weakref import WeakValueDictionary
 
@@ -60,11 +58,10 @@ def _source(readable: QuerySet[Message], viewer: Viewer, message_id: int, hash: 
 
 async def _drawn(request: HttpRequest, source: str) -> HttpResponse:
     async with _readers_locks.setdefault(await _reader_id(request), asyncio.Lock()):
-        with contextlib.suppress(TimeoutExpired):
-            svg = await asyncio.get_running_loop().run_in_executor(_threads, diagrams.draw, source)
-            if svg:
-                return HttpResponse(svg, "image/svg+xml", headers=_HEADERS)
-    return HttpResponse(status=422)
+        svg = await asyncio.get_running_loop().run_in_executor(_threads, diagrams.draw, source)
+    if not svg:
+        return HttpResponse(status=422)
+    return HttpResponse(svg, "image/svg+xml", headers=_HEADERS)
 
 
 @sync_to_async

@@ -12,7 +12,6 @@ from chatapp.db.changes import changing
 from chatapp.db.transactions import snapshot
 from chatapp.models import Conversation, Message, Share, ToolCall
 from chatapp.present import comparisons
-from chatapp.present.views import shared_page
 from chatapp.render import downloads, transcript
 from chatapp.render.access import for_all_readers, own_conversation, through_link
 from chatapp.render.addresses import public_url
@@ -107,6 +106,3 @@ def file(request: HttpRequest, share: Share, viewer: Viewer, hash: str) -> HttpR
     if not any(source["hash"] == hash for source in media.sources_in(blocks)):
         raise Http404
     return files.serve(request, share.conversation, hash)
-
-
-present = shared_page

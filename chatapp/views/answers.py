@@ -1,3 +1,0 @@
-from chatapp.views.chat import answer as markdown
-
-__all__ = ["markdown"]

@@ -1,3 +1,0 @@
-from chatapp.views.files import output
-
-__all__ = ["output"]
