@@ -9,7 +9,7 @@ from decimal import Decimal
 from itertools import pairwise
 from typing import Any
 
-from django.db.models import Aggregate, Count, F, FloatField, Func, Max, Q, Sum, TextField
+from django.db.models import Aggregate, Case, Count, F, FloatField, Func, Max, Q, Sum, TextField, Value, When
 from django.utils import timezone
 
 from chatapp.admin.base import without_hidden
@@ -112,30 +112,40 @@ class Period:
             edges = [self.start + timedelta(days=day) for day in range(days + 1)]
         self.spans = list(pairwise(edges))
 
-    def rows(self, model: Any, bounds: tuple[Any, Any] | None = None, to_group: bool = False) -> list[Any]:
+    def rows(self, model: Any, to_group: bool = False) -> list[Any]:
         """Two querysets: of the stored rows, and of the deleted ones.
 
         Rows `to_group` are read from the index that has them in their groups, which saves sorting them.
         """
-        start, end = bounds or (self.start, self.end)
         time: F | Unindexed = F(TIME_FIELDS[model])
         if to_group:
             time = Unindexed(time)
         return [
-            made_here(each).alias(at=time).filter(at__gte=start, at__lt=end)
+            made_here(each).alias(at=time).filter(at__gte=self.start, at__lt=self.end)
             for each in (model, KEPT_IN[model])
         ]
 
 
 def by_span(period: Period, model: Any) -> tuple[Tally, list[Tally]]:
-    """The whole, and each span. Grouping by day would sort every row, so one query is run for each span."""
-    found = [
-        [rows.aggregate(count=Count("*"), **SUMS[model]) for rows in period.rows(model, span)]
-        for span in period.spans
-    ]
+    """The whole, and each span."""
+    found: list[list[dict[str, Any]]] = [[] for _span in period.spans]
+    for rows in period.rows(model):
+        numbered = rows.values(span=_span_number(period, 0, len(period.spans)))
+        for row in numbered.annotate(count=Count("*"), **SUMS[model]):
+            found[row["span"]].append(row)
     spans = [Tally.of(rows) for rows in found]
     whole = Tally.of([row for rows in found for row in rows])
     return whole, spans
+
+
+def _span_number(period: Period, low: int, high: int) -> Case | Value:
+    """A binary search for a row's span. Django's `TruncDay` would call Python for each row on SQLite."""
+    if high - low == 1:
+        return Value(low)
+    middle = (low + high) // 2
+    start, _end = period.spans[middle]
+    earlier = When(at__lt=start, then=_span_number(period, low, middle))
+    return Case(earlier, default=_span_number(period, middle, high))
 
 
 def grouped(
