@@ -201,7 +201,7 @@ def database(home: Path) -> dict[str, Any]:
 
 
 def tools_pool() -> dict[str, int]:
-    """The tool process's own. The server's lanes keep seven connections, and its pages half of the rest."""
+    """The tool process's own. The server's threads keep seven connections, and its pages half of the rest."""
     return {
         "min_size": 0,
         "max_size": (_connections() - 7) // 2,

@@ -1,7 +1,7 @@
 from django.urls import include, path, register_converter
 
 from chatapp.present import views as present
-from chatapp.render.addresses import NumberConverter
+from chatapp.render.http import NumberConverter
 from chatapp.views import (
     accounts,
     chat,

@@ -18,7 +18,7 @@ from chatapp.admin.checks import may_check
 from chatapp.admin.conflicts import EditableAdmin
 from chatapp.claude.blocks import Json
 from chatapp.models import Assistant, Check, Conversation, EarlierPrompt, Trial
-from chatapp.render.addresses import number_in
+from chatapp.render.http import number_in
 from chatapp.replay import trials
 
 
@@ -49,7 +49,10 @@ class AssistantAdmin(ChoosingAdmin, EditableAdmin):
                 response = self._try(request, saved)
                 if response:
                     return response
-        found = Check.of(saved.pk, saved.is_default) if saved else Check.of(None, is_default=True)
+        if saved:
+            found = Check.of(saved.pk, saved.is_default)
+        else:
+            found = Check.of(None, is_default=True)
         context = {"may_check": may_check(request), "check_count": found.count(), **(extra_context or {})}
         return super().changeform_view(request, object_id, form_url, context)
 

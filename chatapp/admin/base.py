@@ -19,7 +19,7 @@ from django.utils.translation import gettext_lazy
 
 from chatapp.models import AccessRecord, Conversation, DeletedModelCall
 from chatapp.models.deleted import KEPT_IN
-from chatapp.render.addresses import admin_log_of, public_url
+from chatapp.render.http import admin_log_of, public_url
 from chatapp.render.transcript import trace
 from chatapp.render.usage import TOTALS, Total, count
 

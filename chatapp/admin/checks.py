@@ -13,7 +13,7 @@ from django.utils.translation import gettext_lazy as _
 
 from chatapp.admin.base import LogAdmin
 from chatapp.models import AccessRecord, Check, Conversation
-from chatapp.render.addresses import admin_log_of, number_in
+from chatapp.render.http import admin_log_of, number_in
 from chatapp.replay import trials
 
 

@@ -16,7 +16,7 @@ from chatapp.db.transactions import snapshot
 from chatapp.exchange.exporting import FORMATS
 from chatapp.models import AccessRecord, Conversation, ModelCall, Run, SearchEntry, ToolCall, search
 from chatapp.render import transcript
-from chatapp.render.addresses import number_in
+from chatapp.render.http import number_in
 from chatapp.render.viewer import ADMIN
 
 

@@ -9,7 +9,7 @@ from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
 from chatapp.models import Assistant, DeletedToolCall, Rating, ToolCall
-from chatapp.render.addresses import number_in
+from chatapp.render.http import number_in
 from chatapp.render.transcript import trace
 
 COMPARED_CHARACTERS = 200

@@ -21,7 +21,7 @@ from chatapp.conversations import actions
 from chatapp.db.changes import changing
 from chatapp.db.transactions import snapshot
 from chatapp.models import AccessRecord, DeletedModelCall, ModelCall, Overview, Rating, Run, ToolCall
-from chatapp.render.addresses import number_in
+from chatapp.render.http import number_in
 from chatapp.render.usage import TOTALS
 
 PERIODS = (1, 7, 30, 90)

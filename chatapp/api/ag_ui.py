@@ -21,7 +21,7 @@ from chatapp.api import acting, ag_ui_events, ag_ui_messages, files
 from chatapp.api.following import on
 from chatapp.api.schemas import Choices, Decision, NewMessage
 from chatapp.api.turns import TurnPath
-from chatapp.db import lanes
+from chatapp.db import thread_pools
 from chatapp.errors import OverLimit, Refused
 from chatapp.exchange import thread_key
 from chatapp.live.frames import Sender
@@ -62,7 +62,7 @@ class RunAgentInput(core.RunAgentInput):
 async def respond(token: ApiToken, request: core.RunAgentInput) -> StreamingHttpResponse:
     sender = Sender(token.user, _conversation_id(token.user, request.thread_id), None)
     if runtime.current().hub.waiters_on(sender.conversation_id) >= MOST_STREAMS:
-        await lanes.render(acting.own, sender)  # Another user's is a 404.
+        await thread_pools.render(acting.own, sender)  # Another user's is a 404.
         raise OverLimit("Too many requests are waiting for this thread. Try again in a moment.")
     said = {
         _as_uuid(each.id, sender.conversation_id): each for each in request.messages if each.role == "user"
@@ -75,13 +75,13 @@ async def respond(token: ApiToken, request: core.RunAgentInput) -> StreamingHttp
     entries = request.resume or []
     resumed = None
     if entries:
-        resumed = await on(lanes.write, lambda: _resume(sender, entries))
+        resumed = await on(thread_pools.write, lambda: _resume(sender, entries))
     turn = await _send(sender, *list(said.items())[-1], choices) if said else None
     if resumed and not (turn and turn.path[0] > resumed.path[0]):  # A later message waited behind them.
         turn = resumed
     if given.get("retry") is True:
-        turn = await on(lanes.write, lambda: acting.go_on(sender, choices))
-    turn = turn or await lanes.render(_latest, sender)
+        turn = await on(thread_pools.write, lambda: acting.go_on(sender, choices))
+    turn = turn or await thread_pools.render(_latest, sender)
     ids = {id_: each.id for id_, each in said.items()}
     stream = ag_ui_events.Stream(request, ids, unknown, is_resumed=turn is resumed)
     headers = {"X-Accel-Buffering": "no", "Content-Location": f"/api/conversations/{sender.conversation_id}"}
@@ -93,11 +93,11 @@ async def respond(token: ApiToken, request: core.RunAgentInput) -> StreamingHttp
 async def _send(sender: Sender, id_: UUID, message: core.UserMessage, choices: Choices) -> TurnPath | None:
     if message.id.startswith(ag_ui_messages.IMPORTED):
         return None
-    if known := await lanes.render(acting.sent, sender, id_):  # Its files needn't be converted again.
+    if known := await thread_pools.render(acting.sent, sender, id_):  # Its files needn't be converted again.
         return known
     new = await files.on_own_thread(lambda: _new_message(sender, id_, message, choices))
     try:
-        return await on(lanes.write, lambda: acting.send(sender, new))
+        return await on(thread_pools.write, lambda: acting.send(sender, new))
     except Refused as refusal:
         if refusal.field:  # It is named as in the JSON API.
             is_choice = refusal.field in Choices.model_fields

@@ -146,7 +146,10 @@ class Stream:
                     message_id=id_, role="assistant", name=getattr(message, "name", None)
                 )
         if text[had:]:
-            content = core.ReasoningMessageContentEvent if is_thinking else core.TextMessageContentEvent
+            if is_thinking:
+                content = core.ReasoningMessageContentEvent
+            else:
+                content = core.TextMessageContentEvent
             yield content(message_id=id_, delta=text[had:])
         if is_whole:
             yield from self._close(id_)

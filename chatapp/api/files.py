@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 
 async def on_own_thread(work: Callable[[], T]) -> T:
-    """Converting a file can take a minute, which no lane has to spare."""
+    """Converting a file can take a minute, which no database thread has to spare."""
 
     def then_disconnect() -> T:
         try:

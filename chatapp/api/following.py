@@ -11,7 +11,7 @@ from ninja.errors import AuthenticationError
 from chatapp.api import turns
 from chatapp.api.schemas import Answer
 from chatapp.api.turns import Progress, TurnPath
-from chatapp.db import lanes
+from chatapp.db import thread_pools
 from chatapp.db.transactions import snapshot
 from chatapp.live import feed
 from chatapp.live.follower import Follower, Waiter
@@ -22,9 +22,9 @@ from chatapp.server import runtime
 T = TypeVar("T")
 
 
-async def on(lane: lanes.Lane, work: Callable[[], T]) -> T:
+async def on(pool: thread_pools.ThreadPool, work: Callable[[], T]) -> T:
     """In the request's language."""
-    return await lane(translation.override(translation.get_language())(work))
+    return await pool(translation.override(translation.get_language())(work))
 
 
 class Following(Generic[T]):
@@ -45,7 +45,7 @@ class Following(Generic[T]):
 
     async def load(self) -> T:
         self._changes = self.follower.changes
-        self.waiter.revision, found = await on(lanes.render, self._load)
+        self.waiter.revision, found = await on(thread_pools.render, self._load)
         return found
 
     async def load_with_others(self) -> T:
@@ -55,7 +55,7 @@ class Following(Generic[T]):
         turn = tuple(self._turn.path), self._turn.is_whole_run
         key = turn, self.waiter.login, translation.get_language()
         if key not in loads:
-            loads[key] = asyncio.create_task(on(lanes.render, self._load))
+            loads[key] = asyncio.create_task(on(thread_pools.render, self._load))
         found: T
         self.waiter.revision, found = await asyncio.shield(loads[key])
         return found

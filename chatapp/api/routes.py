@@ -9,7 +9,7 @@ from ninja import Body, Query, Router
 from chatapp.api import acting, ag_ui, files, following, reading, schemas
 from chatapp.api.following import on
 from chatapp.api.schemas import Answer
-from chatapp.db import lanes
+from chatapp.db import thread_pools
 from chatapp.live.frames import Sender
 from chatapp.models import ApiToken
 
@@ -41,7 +41,7 @@ async def send_message(
     request: Request, conversation: UUID, body: schemas.NewMessage, wait: Wait = None
 ) -> Answer:
     """A new UUID starts a conversation. It answers when the run has ended, or needs a person."""
-    turn = await on(lanes.write, lambda: acting.send(_sender(request, conversation), body))
+    turn = await on(thread_pools.write, lambda: acting.send(_sender(request, conversation), body))
     return await following.answer(request.auth, turn, wait)
 
 
@@ -50,14 +50,14 @@ async def decide(
     request: Request, conversation: UUID, call: str, body: schemas.Decision, wait: Wait = None
 ) -> Answer:
     """`call` is a toolUseId. Only the first decision counts."""
-    turn = await on(lanes.write, lambda: acting.decide(_sender(request, conversation), call, body))
+    turn = await on(thread_pools.write, lambda: acting.decide(_sender(request, conversation), call, body))
     return await following.answer(request.auth, turn, wait)
 
 
 @router.post("/conversations/{conversation}/stop", response=_gives(Answer))
 async def stop(request: Request, conversation: UUID, wait: Wait = None) -> Answer:
     """Stop the run, if there is one. It gives the last turn's answer."""
-    turn = await on(lanes.write, lambda: acting.stop(_sender(request, conversation)))
+    turn = await on(thread_pools.write, lambda: acting.stop(_sender(request, conversation)))
     return await following.answer(request.auth, turn, wait)
 
 
@@ -70,7 +70,7 @@ async def retry(
     wait: Wait = None,
 ) -> Answer:
     """Go on with a run that has `failed` or `paused`. It gives the last turn's answer."""
-    turn = await on(lanes.write, lambda: acting.go_on(_sender(request, conversation), body))
+    turn = await on(thread_pools.write, lambda: acting.go_on(_sender(request, conversation), body))
     return await following.answer(request.auth, turn, wait)
 
 
@@ -81,19 +81,19 @@ async def list_conversations(
     offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
 ) -> schemas.Listing:
     """The one with the latest message comes first."""
-    return await lanes.render(reading.listing, request.auth.user, limit, offset)
+    return await thread_pools.render(reading.listing, request.auth.user, limit, offset)
 
 
 @router.get("/conversations/{conversation}", response=_gives(schemas.Transcript))
 async def read_conversation(request: Request, conversation: UUID) -> schemas.Transcript:
     """The branch that the page shows."""
-    return await lanes.render(reading.transcript, _sender(request, conversation))
+    return await thread_pools.render(reading.transcript, _sender(request, conversation))
 
 
 @router.get("/assistants", response=_gives(list[schemas.Offered]))
 async def list_assistants(request: Request) -> list[schemas.Offered]:
     """The default comes first."""
-    return await on(lanes.render, reading.assistants)
+    return await on(thread_pools.render, reading.assistants)
 
 
 @router.post(

@@ -57,7 +57,10 @@ def block(source: Json) -> Json:
             return {"toolUse": {"toolUseId": _name(id_), "name": _name(name), "input": given}}
         case {"type": "tool_result", "tool_use_id": id_}:
             content = source.get("content", [])
-            blocks = [{"text": content}] if isinstance(content, str) else [block(each) for each in content]
+            if isinstance(content, str):
+                blocks = [{"text": content}]
+            else:
+                blocks = [block(each) for each in content]
             status = "error" if is_error(source) else "success"
             return {"toolResult": {"toolUseId": _name(id_), "content": blocks, "status": status}}
         case {"type": "thinking", "thinking": text}:

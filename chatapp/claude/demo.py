@@ -85,11 +85,13 @@ def _events(blocks: list[Json]) -> Iterator[Json]:
     for index, block in enumerate(blocks):
         if block["type"] == "text":
             start = text_block("")
-            kind, key = "text_delta", "text"
+            kind = "text_delta"
+            key = "text"
             text = block["text"]
         else:
             start = {**block, "input": {}}
-            kind, key = "input_json_delta", "partial_json"
+            kind = "input_json_delta"
+            key = "partial_json"
             text = to_json(block["input"])
         yield {"type": "content_block_start", "index": index, "content_block": start}
         for offset in range(0, len(text), 5):

@@ -27,7 +27,9 @@ class Format:
 
 def formats_for(viewer: Viewer) -> dict[str, Format]:
     """The others are histories, and a history can't do without its calls' details."""
-    return FORMATS if viewer.inspects else {"markdown": FORMATS["markdown"]}
+    if viewer.inspects:
+        return FORMATS
+    return {"markdown": FORMATS["markdown"]}
 
 
 @snapshot()
@@ -41,10 +43,15 @@ def _request(branch: Branch, viewer: Viewer, takes_async: bool = True) -> Json:
     """The history as the next request would hold it, with the last request's prompt and tools."""
     whole = _with_results_so_far(branch.history())
     last = ModelCall.objects.all().latest_on(whole) if whole else None
-    omissions = history.Omissions(**last.omissions | {"suspects": []}) if last else history.Omissions()
+    if last:
+        omissions = history.Omissions(**last.omissions | {"suspects": []})
+    else:
+        omissions = history.Omissions()
     system, tools = (last.prompt.system, last.prompt.tools) if last else ("", [])
     if last:
-        defined = [tool["name"] for tool in tools] if takes_async and async_calls.WAIT_TOOL in tools else []
+        defined = []
+        if takes_async and async_calls.WAIT_TOOL in tools:
+            defined = [tool["name"] for tool in tools]
         omissions = omissions.with_calls_folded(whole, defined, sent=last.leaf.depth)
     sent = history.build(whole, omissions)
     merged = []
@@ -52,7 +59,10 @@ def _request(branch: Branch, viewer: Viewer, takes_async: bool = True) -> Json:
         first, *rest = group
         blocks = [block for each in (first, *rest) for block in each.blocks]
         merged.append(first.holding(stored_files.inline(branch.conversation.pk, blocks)))
-    model = last.model if last and last.model != demo.MODEL else settings.TOOLTRAIL_MODEL
+    if last and last.model != demo.MODEL:
+        model = last.model
+    else:
+        model = settings.TOOLTRAIL_MODEL
     called = dict.fromkeys(b["name"] for each in merged for b in each.blocks if b["type"] == "tool_use")
     # Bedrock refuses a history that holds calls unless the request defines tools.
     tools = tools or [{"name": name, "input_schema": {"type": "object"}} for name in called]

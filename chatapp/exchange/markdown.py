@@ -64,7 +64,9 @@ def _closed(text: str) -> str:
         return text
     fence = re.search("`+|~+", re.split(r"\r\n?|\n", text)[last.line - 1])
     note = gettext("The reply ends inside this code block.")
-    return "\n".join([text.removesuffix("\n"), fence[0], "", f"*{note}*"]) if fence else text
+    if fence:
+        return "\n".join([text.removesuffix("\n"), fence[0], "", f"*{note}*"])
+    return text
 
 
 def _heading(call: ToolCall, note: str = "") -> str:
@@ -113,7 +115,10 @@ def _table(head: str, call: ToolCall, table: Json) -> list[str]:
 def _other(block: Json) -> str:
     if block["type"] == "thinking":
         return f"*{gettext('Thinking')}*\n\n{_fenced(block['thinking'])}"
-    name = block["source"].get("name", "") if block["type"] in ("image", "document") else ""
+    if block["type"] in ("image", "document"):
+        name = block["source"].get("name", "")
+    else:
+        name = ""
     return _escaped(f"[{block['type']} {name}".strip() + "]")
 
 

@@ -209,7 +209,9 @@ def _outcome(result: Json) -> Outcome:
     )
     if result["is_error"]:
         return Outcome("error", text if text.strip() else "Error")
-    return Outcome("success", text) if len(others) < len(result["content"]) else returned(text)
+    if len(others) < len(result["content"]):
+        return Outcome("success", text)
+    return returned(text)
 
 
 def _report(bundle: Bundle, said: Said, what: str, subject: str) -> None:

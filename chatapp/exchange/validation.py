@@ -28,7 +28,10 @@ def require(condition: object, place: str, cause: str) -> None:
 def _check_calls(bundle: Bundle) -> None:
     """An export pairs every call, so a file that doesn't was damaged, and can't be trusted to be whole."""
     for number, call in enumerate(bundle.tool_calls):
-        block = call.message.blocks[call.index] if call.index < len(call.message.blocks) else {}
+        if call.index < len(call.message.blocks):
+            block = call.message.blocks[call.index]
+        else:
+            block = {}
         fits_block = block.get("type") in CALLS and block["id"] == call.tool_use_id
         fits_run = call.is_finished or (call.run and call.run.state in Run.UNFINISHED)
         require(
@@ -45,9 +48,10 @@ def _check_calls(bundle: Bundle) -> None:
     still_open = _open_calls(bundle)
     for number, (message, parent) in enumerate(zip(bundle.messages, bundle.parents, strict=True)):
         asked = [] if parent is None else _ids(bundle.messages[parent], "tool_use", "id")
-        answered = (
-            asked if message.state == Message.State.OPEN else _ids(message, "tool_result", "tool_use_id")
-        )
+        if message.state == Message.State.OPEN:
+            answered = asked
+        else:
+            answered = _ids(message, "tool_result", "tool_use_id")
         is_paired = asked == answered == sorted(executed[id(message)])
         is_paired = is_paired and bool(asked) == (message.kind == Message.Kind.RESULTS)
         if message.kind == Message.Kind.LATE:

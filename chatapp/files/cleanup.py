@@ -29,7 +29,10 @@ def discard(conversation_id: UUID, hashes: set[str]) -> None:
 def sweep() -> None:
     """Delete the uploads that have waited for a day, and the conversations that held nothing else."""
     cutoff = timezone.now() - KEPT_FOR
-    folders = set(default_storage.listdir("")[0]) if default_storage.exists("") else set()
+    if default_storage.exists(""):
+        folders = set(default_storage.listdir("")[0])
+    else:
+        folders = set()
     # A folder that this database doesn't know is left alone: the database may be the wrong one.
     for conversation_id in list(Conversation.objects.values_list("pk", flat=True)):
         if str(conversation_id) in folders:

@@ -51,7 +51,9 @@ def type_of(data: bytes) -> str:
     if data.startswith(_PNG):  # Pillow may not open it as it is.
         return "image/png"
     picture = Image.open(io.BytesIO(data), formats=_READ)
-    return "image/jpeg" if picture.format == "MPO" else picture.get_format_mimetype() or ""
+    if picture.format == "MPO":
+        return "image/jpeg"
+    return picture.get_format_mimetype() or ""
 
 
 def _has_more_frames(picture: Image.Image) -> bool:

@@ -43,7 +43,10 @@ def keep(conversation_id: UUID, outcome: Outcome) -> Kept:
         keeper.notes.append("[Pictures or PDFs came with this error. They are kept, but you can't see them.]")
     cleanup.drop_files_if_erased(conversation_id)
     # A text that may be cut goes last, so that Claude still learns what the user was given.
-    texts = [*keeper.notes, outcome.text] if is_long and outcome.outputs else [outcome.text, *keeper.notes]
+    if is_long and outcome.outputs:
+        texts = [*keeper.notes, outcome.text]
+    else:
+        texts = [outcome.text, *keeper.notes]
     told = replace(outcome, text="\n".join(filter(None, texts)), images=(), outputs=())
     # Those that a hidden trace hides come last, so that the others have the same numbers for every reader.
     return Kept(
@@ -98,7 +101,10 @@ class _Keeper:
             f"[The user can download the file {name}: {file.media_type}, {len(file.data):,} bytes.]"
         )
         may_be_picture = file.media_type.startswith(("image/", "application/octet-stream"))
-        picture = self.add_image(file.data, f"The picture in {name}", file.name) if may_be_picture else None
+        if may_be_picture:
+            picture = self.add_image(file.data, f"The picture in {name}", file.name)
+        else:
+            picture = None
         if isinstance(file, EmbeddedFile) and not picture:
             self._add_document(file, name)
         details = {"name": file.name, "media_type": file.media_type, "size": len(file.data)}

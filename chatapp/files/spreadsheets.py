@@ -120,7 +120,9 @@ def _typed(cell: Cell) -> str | float | date | None:
         return _number(cell)
     if found := _DATE.fullmatch(cell):
         with contextlib.suppress(ValueError):
-            return datetime.fromisoformat(cell) if found[1] else date.fromisoformat(cell)
+            if found[1]:
+                return datetime.fromisoformat(cell)
+            return date.fromisoformat(cell)
     return _fitted(cell)
 
 

@@ -60,7 +60,9 @@ def keep(
 
 def _caption(source: Json) -> str:
     """It is stored with the message, so that a request is rebuilt alike whatever changes here."""
-    cut = ", of which this is only the first frame" if source.get("first_frame_only") else ""
+    cut = ""
+    if source.get("first_frame_only"):
+        cut = ", of which this is only the first frame"
     return f"[Attached image {to_json(source['name'])}{cut}]"
 
 

@@ -17,7 +17,7 @@ from pydantic import ValidationError
 
 from chatapp.claude.blocks import to_json
 from chatapp.conversations.side_effects import MayRepeat
-from chatapp.db import full_disk, lanes
+from chatapp.db import full_disk, thread_pools
 from chatapp.errors import Refused
 from chatapp.live import frames, parsing
 from chatapp.live.hub import Hub
@@ -26,7 +26,7 @@ from chatapp.live.outgoing import Ack, AckFields, Answer, Outgoing
 from chatapp.live.tab import BROKEN, Tab
 from chatapp.models import Conversation
 from chatapp.models.storage import NotStored
-from chatapp.render.addresses import number_in
+from chatapp.render.http import number_in
 from chatapp.runs.supervisor import spawn
 from tools.text import clean, shorten
 
@@ -53,7 +53,9 @@ class ConversationConsumer(AsyncWebsocketConsumer):
             await self.close()
             return
         user, self.login = found
-        if await lanes.read(Conversation.objects.filter(pk=conversation_id).exclude(owner=user).exists):
+        if await thread_pools.read(
+            Conversation.objects.filter(pk=conversation_id).exclude(owner=user).exists
+        ):
             await self.close()
             return
         await self.accept()
@@ -82,7 +84,7 @@ class ConversationConsumer(AsyncWebsocketConsumer):
         await self.close(code)
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
-        await self.send_frame(await lanes.write(self.answer, text_data or ""))
+        await self.send_frame(await thread_pools.write(self.answer, text_data or ""))
 
     def answer(self, text: str) -> Answer:
         with translation.override(self.language):
@@ -108,7 +110,7 @@ class ConversationConsumer(AsyncWebsocketConsumer):
                 return {"type": "error", "id": id_, "message": _("This conversation doesn't exist.")}
             except (Error, NotStored) as error:
                 logger.exception("conversation=%s can't store a %s", self.sender.conversation_id, frame.type)
-                lanes.reconnect()
+                thread_pools.reconnect()
                 message = _("That wasn't saved: the database refused a write.")
                 if cause := full_disk.cause_of(error) or getattr(error, "strerror", ""):
                     message = _("The server couldn't store it (%s). Tell an admin.") % cause

@@ -15,7 +15,7 @@ from django.db.models import Exists, OuterRef
 from django.utils import translation
 
 from chatapp.claude.blocks import Json
-from chatapp.db import lanes
+from chatapp.db import thread_pools
 from chatapp.db.transactions import snapshot
 from chatapp.live import edits
 from chatapp.live.follower import Follower, replies, waiting
@@ -94,7 +94,7 @@ class Feed:
             tab.when_ready = self.nudged
         if any((tab.changes, tab.revision) != (changes, self._revision) for tab in ready):
             try:
-                loaded = await lanes.render(self._load, ready)
+                loaded = await thread_pools.render(self._load, ready)
             except (OperationalError, InterfaceError):  # The hub's watch nudges us once the database is back.
                 for tab in ready:
                     tab.changes = None

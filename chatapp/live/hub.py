@@ -9,7 +9,7 @@ from uuid import UUID
 
 from django.db import Error
 
-from chatapp.db import events, lanes
+from chatapp.db import events, thread_pools
 from chatapp.live.feed import Feed
 from chatapp.live.follower import Follower, Waiter
 from chatapp.live.logins import still_valid
@@ -110,10 +110,10 @@ class Hub:
             for tab in tabs:
                 tab.keep_alive()
             try:
-                valid = await lanes.read(
+                valid = await thread_pools.read(
                     still_valid, {each.login for each in tabs} | {each.login for each in waiters}
                 )
-                revisions = await lanes.read(_revisions, list(self._followers))
+                revisions = await thread_pools.read(_revisions, list(self._followers))
             except Error as error:
                 logger.error("Sockets can't be checked: %s", error)
                 continue

@@ -11,7 +11,7 @@ from django.db import Error
 from django.db.models import Value
 from django.utils import timezone
 
-from chatapp.db import lanes
+from chatapp.db import thread_pools
 from chatapp.models import ApiToken
 
 
@@ -27,11 +27,11 @@ class Login:
 
 async def token_for(secret: str) -> ApiToken | None:
     """Its use is noted, at most once a minute."""
-    token = await lanes.read(ApiToken.find, secret)
+    token = await thread_pools.read(ApiToken.find, secret)
     now = timezone.now()
     if token and not (token.used_at and now - token.used_at < timedelta(minutes=1)):
         with contextlib.suppress(Error):  # A full disk needn't keep a program from reading.
-            await lanes.write(ApiToken.objects.filter(pk=token.pk).update, used_at=now)
+            await thread_pools.write(ApiToken.objects.filter(pk=token.pk).update, used_at=now)
     return token
 
 

@@ -17,7 +17,7 @@ from chatapp.models.spending import Allowance, Spending
 from chatapp.models.tokens import ApiToken
 from chatapp.models.tool_calls import ToolCall, Wait
 from chatapp.models.tools import CatalogTool, McpServer
-from chatapp.models.traces import RunEnding
+from chatapp.models.traces import TelemetryRecord
 
 __all__ = [
     "AccessRecord",
@@ -48,11 +48,11 @@ __all__ = [
     "Rating",
     "Reason",
     "Run",
-    "RunEnding",
     "SearchEntry",
     "Secret",
     "Share",
     "Spending",
+    "TelemetryRecord",
     "ToolCall",
     "Trial",
     "TrialTurn",

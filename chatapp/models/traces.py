@@ -5,10 +5,10 @@ from django.db import models
 from chatapp.models.runs import Run
 
 
-class RunEnding(models.Model):
+class TelemetryRecord(models.Model):
     """How a run ended while tracing was on. After Retry or Continue it ends again, and gets another."""
 
-    run = models.ForeignKey(Run, models.CASCADE, related_name="endings")
+    run = models.ForeignKey(Run, models.CASCADE, related_name="telemetry_records")
     state = models.CharField(max_length=16, choices=Run.State)
     reason = models.CharField(max_length=40, blank=True)
     detail = models.TextField(blank=True)

@@ -61,7 +61,10 @@ def of(recording: Recording, steps: Sequence[Step]) -> list[Card]:
                 id_ = ids.get(block["id"] if block["type"] in CALLS else block.get("tool_use_id", ""))
                 blocks.append(Block(_shapes(block, room), _line(block), id_, is_error(block), at))
         entry = recording.entries[message.shown_in]
-        is_left_out = entry.is_left_out if entry.message is message else entry.results_are_left_out
+        if entry.message is message:
+            is_left_out = entry.is_left_out
+        else:
+            is_left_out = entry.results_are_left_out
         if blocks and message.pk in step_of:
             cards.append(Card(message.role, step_of[message.pk], blocks, is_left_out))
     return cards

@@ -79,7 +79,9 @@ class Version:
 
     @property
     def time(self) -> str:
-        return trace.duration(self.recording.clock.length) if self.recording.is_timed else ""
+        if not self.recording.is_timed:
+            return ""
+        return trace.duration(self.recording.clock.length)
 
     @property
     def model_calls(self) -> str:
@@ -148,7 +150,10 @@ def _lane(recording: Recording, call: ToolCall, difference: str) -> Lane:
 
 def _bar(recording: Recording, kind: str, span: Span) -> Bar:
     start, end = span
-    label = trace.duration((end - start).total_seconds()) if end > start else _("length unknown")
+    if end > start:
+        label = trace.duration((end - start).total_seconds())
+    else:
+        label = _("length unknown")
     if kind == "wait":
         label = _("waited %s for a person") % label
     elif kind == "failed":

@@ -145,7 +145,10 @@ def _add_results(messages: list[Message], viewer: Viewer) -> None:
     """A transcript shows each call's own result, but a history holds the blocks that Claude was sent."""
     holders = {each.pk: each for each in messages if each.kind in Message.OF_RESULTS}
     for pk, blocks in Message.objects.filter(pk__in=holders).values_list("pk", "blocks"):
-        holders[pk].blocks = blocks if viewer.sees_details else [_without_content(each) for each in blocks]
+        if viewer.sees_details:
+            holders[pk].blocks = blocks
+        else:
+            holders[pk].blocks = [_without_content(each) for each in blocks]
 
 
 def _without_content(result: Json) -> Json:

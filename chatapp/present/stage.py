@@ -53,11 +53,15 @@ class Stage:
 
     @property
     def previous_turn(self) -> int | None:
-        return self.turns[self.turn_number - 2] if self.turn_number > 1 else None
+        if self.turn_number > 1:
+            return self.turns[self.turn_number - 2]
+        return None
 
     @property
     def next_turn(self) -> int | None:
-        return self.turns[self.turn_number] if self.turn_number < len(self.turns) else None
+        if self.turn_number < len(self.turns):
+            return self.turns[self.turn_number]
+        return None
 
 
 def build(
@@ -128,5 +132,8 @@ def _comparison(main: Version, other: Version) -> steps.Step:
         return steps.Step(_("Not both versions ran to their end, so their totals can't be compared."), end)
     words = {"first_cost": main.cost, "second_cost": other.cost}
     for place, each in ("first", main), ("second", other):
-        words[place] = _("Version %(n)s") % {"n": each.number} if main.title == other.title else each.title
+        if main.title == other.title:
+            words[place] = _("Version %(n)s") % {"n": each.number}
+        else:
+            words[place] = each.title
     return steps.Step(_("“%(first)s” takes %(first_cost)s; “%(second)s” takes %(second_cost)s.") % words, end)

@@ -67,7 +67,10 @@ def _response_steps(recording: Recording, message: Message) -> Iterator[Step]:
     if len(attempts) > 1:
         yield Step(_retries_sentence(len(attempts) - 1), recording.clock.at(attempts[-1].started_at))
     if message.blocks or message.state == Message.State.OPEN:
-        end = recording.clock.at(recording.span_of_request(attempts[-1])[1]) if attempts else 0
+        if attempts:
+            end = recording.clock.at(recording.span_of_request(attempts[-1])[1])
+        else:
+            end = 0
         yield Step(_response_sentence(recording, message), end, message.pk)
 
 

@@ -16,7 +16,7 @@ from django.views.decorators.http import require_safe
 
 from chatapp.db.transactions import snapshot
 from chatapp.models import AccessRecord, Conversation, Share
-from chatapp.render.addresses import admin_log_of, number_in
+from chatapp.render.http import admin_log_of, number_in
 from chatapp.render.shared_work import SharedWork
 from chatapp.render.viewer import ADMIN, Viewer, owner_of, reader_of
 
@@ -59,7 +59,9 @@ def inspect(request: HttpRequest, conversation: Conversation) -> str:
 
 def leaf_asked_for(request: HttpRequest, conversation: Conversation) -> int | None:
     leaf = request.GET.get("leaf")
-    return get_object_or_404(conversation.messages, pk=number_in(leaf) or 0).pk if leaf else None
+    if not leaf:
+        return None
+    return get_object_or_404(conversation.messages, pk=number_in(leaf) or 0).pk
 
 
 def link_for(request: HttpRequest, token: str) -> Share | None:

@@ -1,7 +1,12 @@
-"""Responses that several views give."""
+"""Addresses and responses that several views use."""
 
+from uuid import UUID
+
+from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.urls import reverse
+from django.urls.converters import IntConverter
 
 
 def explain(request: HttpRequest, heading: str, advice: str, status: int, quote: str = "") -> HttpResponse:
@@ -12,3 +17,24 @@ def explain(request: HttpRequest, heading: str, advice: str, status: int, quote:
 
 def plain_text(text: str, status: int = 200) -> HttpResponse:
     return HttpResponse(text, "text/plain; charset=utf-8", status)
+
+
+_MOST_DIGITS = 18  # With more, an id could overflow the database's integers.
+
+
+class NumberConverter(IntConverter):
+    regex = f"[0-9]{{1,{_MOST_DIGITS}}}"
+
+
+def public_url(request: HttpRequest, path: str) -> str:
+    """An address to hand to someone else, even if this request came by a loopback name."""
+    return f"{settings.TOOLTRAIL_URL}{path}" if settings.TOOLTRAIL_URL else request.build_absolute_uri(path)
+
+
+def number_in(text: str | None) -> int | None:
+    """An id or a count from a query. None for any other text."""
+    return int(text) if text and text.isdecimal() and len(text) <= _MOST_DIGITS else None
+
+
+def admin_log_of(conversation_id: UUID) -> str:
+    return reverse("admin:chatapp_conversation_change", args=[conversation_id])

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 from django.db import transaction
 
 from chatapp.claude.blocks import Json
-from chatapp.db import lanes
+from chatapp.db import thread_pools
 from chatapp.models import Assistant, CatalogTool
 from chatapp.replay.recording import RecordedTurn
 from chatapp.toolbox import catalog, permissions, servers, system_prompt
@@ -126,7 +126,7 @@ class OwnTools:
                 transaction.set_rollback(True)
             return result
 
-        return await lanes.write(with_our_tools)
+        return await thread_pools.write(with_our_tools)
 
     async def note_health(self, name: str, health: "Health") -> None:
         has_listed_before = name in self.health and self.health[name].tools is not None

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from chatapp.claude import media
 from chatapp.claude.blocks import Json, parse_input
 from chatapp.files import outputs
-from chatapp.files.for_tools import Stored
+from chatapp.files.attachments import Stored
 from chatapp.models import CatalogTool, ToolCall
 from chatapp.replay import current_setup
 from chatapp.replay.comparison import Comparison, Side, Verdict

@@ -20,7 +20,7 @@ from django.utils.translation import gettext_noop
 from chatapp.claude import usage
 from chatapp.claude.blocks import Json
 from chatapp.claude.client import ModelApi
-from chatapp.db import lanes
+from chatapp.db import thread_pools
 from chatapp.models import Assistant, Branch, Check, DeletedModelCall, Message, ModelCall, Trial, TrialTurn
 from chatapp.models.model_calls import SUMMED
 from chatapp.replay import current_setup, recording, turns
@@ -132,7 +132,7 @@ async def run(trial_id: int, api: ModelApi) -> None:
     try:
         while not (await asyncio.wait([work], timeout=RENEW_SECONDS))[0]:
             with contextlib.suppress(Error):  # The lease outlasts several renewals.
-                if not await lanes.write(_renew, trial_id):
+                if not await thread_pools.write(_renew, trial_id):
                     return
         work.result()
     except Exception:
@@ -141,12 +141,12 @@ async def run(trial_id: int, api: ModelApi) -> None:
         work.cancel()
         await asyncio.wait([work])
         with contextlib.suppress(Error):  # Its lease then lapses.
-            await lanes.write(stop, trial_id)
+            await thread_pools.write(stop, trial_id)
 
 
 async def _replay_all(trial_id: int, api: ModelApi) -> None:
-    trial = await lanes.render(Trial.objects.get, pk=trial_id)
-    setup = await lanes.render(current_setup.Setup.of_draft, trial.draft)
+    trial = await thread_pools.render(Trial.objects.get, pk=trial_id)
+    setup = await thread_pools.render(current_setup.Setup.of_draft, trial.draft)
     loaded: dict[int, list[recording.RecordedTurn]] = {}  # By leaf, and one at a time.
 
     def load_next() -> tuple[TrialTurn, recording.RecordedTurn, Toolbox] | None:
@@ -161,12 +161,12 @@ async def _replay_all(trial_id: int, api: ModelApi) -> None:
         turn = loaded[row.leaf_id][row.number - 1]
         return row, turn, current_setup.toolbox(turn, setup)
 
-    # On the lane that no run waits for.
-    while step := await lanes.render(load_next):
+    # On the pool that no run waits for.
+    while step := await thread_pools.render(load_next):
         row, turn, box = step
         found = await turns.replay(turn, box, setup.model, api, _TrialAccount(trial, row.pk))
         stored = _waiting(trial_id).filter(pk=row.pk)
-        await lanes.write(stored.update, verdict=found.verdict, comparison=asdict(found))
+        await thread_pools.write(stored.update, verdict=found.verdict, comparison=asdict(found))
 
 
 def _waiting(trial_id: int) -> QuerySet[TrialTurn]:
@@ -193,7 +193,7 @@ class _TrialAccount(RequestHooks):
             if spending.is_spent(user, model):
                 raise Halted(gettext_noop("The daily spending limit of whoever started this was reached."))
 
-        await lanes.render(check)
+        await thread_pools.render(check)
 
     async def after_response(self, call: ModelCall) -> None:
         @transaction.atomic
@@ -206,4 +206,4 @@ class _TrialAccount(RequestHooks):
             tokens = F("tokens") + call.input_tokens + call.output_tokens
             Trial.objects.filter(pk=self.trial.pk).update(cost=cost, tokens=tokens)
 
-        await lanes.write(add)
+        await thread_pools.write(add)

@@ -13,7 +13,7 @@ from chatapp.claude.files_api import TransferFailed
 from chatapp.claude.server_results import encoded_pdf, fetched_pdf
 from chatapp.claude.stream import Response
 from chatapp.files import outputs
-from chatapp.files.for_tools import Stored
+from chatapp.files.attachments import Stored
 from tools.files import File, suffix_for, type_named_by
 from tools.results import Outcome
 

@@ -9,7 +9,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from django.db import InterfaceError, OperationalError
 
 from chatapp.claude.blocks import HistoryMessage
-from chatapp.db import events, lanes
+from chatapp.db import events, thread_pools
 from chatapp.models import Conversation, Run
 from chatapp.runs.ownership import Claim
 
@@ -53,7 +53,7 @@ class Lease:
                     raise LeaseLost
                 return results[-1]
 
-        return await self.with_retries(lanes.write, attempt)
+        return await self.with_retries(thread_pools.write, attempt)
 
     async def wait(self, tasks: Collection[asyncio.Future[Any]], seconds: float | None) -> bool:
         """Wait for one of `tasks`, for `seconds`, or until a person acts. Returns whether one did."""
@@ -70,15 +70,15 @@ class Lease:
         logger.error("run=%s can't write to the database: %s", self.claim.run_id, error)
         events.publish(events.WriteFailed(self.claim.conversation_id))
 
-    async def with_retries(self, lane: lanes.Lane, work: Callable[[], T]) -> T:
+    async def with_retries(self, pool: thread_pools.ThreadPool, work: Callable[[], T]) -> T:
         """What is in memory may be a tool's only result, so an outage is waited out for a while."""
         try:
             for delay in RETRY_SECONDS:
                 try:
-                    return await lane(work)
+                    return await pool(work)
                 except (OperationalError, InterfaceError) as error:
                     self.report(error)
                     await asyncio.sleep(delay)
-            return await lane(work)
+            return await pool(work)
         except (Conversation.DoesNotExist, Run.DoesNotExist):
             raise LeaseLost from None

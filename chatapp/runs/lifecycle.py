@@ -167,7 +167,7 @@ def end(run: Run, state: Run.State, reason: str = "", detail: str = "", is_copy:
     run.retry_at = None
     run.ended_at = timezone.now()
     if settings.TRACES.is_on and not is_copy:
-        run.endings.create(
+        run.telemetry_records.create(
             state=state, reason=reason, detail=detail, ended_at=run.ended_at, send_at=run.ended_at
         )
     let_go(run)

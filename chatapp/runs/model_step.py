@@ -15,7 +15,7 @@ from chatapp.claude import stream
 from chatapp.claude.blocks import Json
 from chatapp.claude.client import ModelApi
 from chatapp.claude.failures import Failure
-from chatapp.db import events, lanes
+from chatapp.db import events, thread_pools
 from chatapp.files.outputs import Kept
 from chatapp.models import Branch, Conversation
 from chatapp.runs import container_files, model_calls, planning, responses, spending, steps
@@ -39,7 +39,7 @@ async def call_model(lease: Lease, api: ModelApi, tools: ToolPool, request: Requ
     plan = preparing.result()
     claim = lease.claim
     lease.history = plan.branch
-    call = await lease.with_retries(lanes.write, partial(model_calls.begin, claim, request, plan))
+    call = await lease.with_retries(thread_pools.write, partial(model_calls.begin, claim, request, plan))
     if plan.leaves_more_out:
         await lease.write(model_calls.show_omissions)
     response = stream.Response(plan.taken_ids)
@@ -71,7 +71,7 @@ async def call_model(lease: Lease, api: ModelApi, tools: ToolPool, request: Requ
         failure = None if reading.cancelled() else reading.result()
         return await tools.write(model_calls.finish, plan, response, failure, made)
     except LeaseLost:
-        await lanes.write(spending.charge_dropped, call, response, plan.tokens_about)
+        await thread_pools.write(spending.charge_dropped, call, response, plan.tokens_about)
         raise
     finally:
         events.publish(events.StreamEnded(streamed.conversation_id, streamed.message_id))
@@ -93,10 +93,10 @@ async def _prepare(lease: Lease, api: ModelApi, request: Request) -> planning.Pl
     )
     model = await api.model(request.options.model)
     make_plan = partial(planning.plan, branch, request.options, model)
-    plan = await lease.with_retries(lanes.read, make_plan)
+    plan = await lease.with_retries(thread_pools.read, make_plan)
     if plan.to_upload:
         uploaded = await container_files.upload(api, lease.claim.conversation_id, plan.to_upload)
-        plan = await lease.with_retries(lanes.read, partial(make_plan, uploaded))
+        plan = await lease.with_retries(thread_pools.read, partial(make_plan, uploaded))
     return plan
 
 
@@ -122,7 +122,9 @@ async def _follow(
             return
         if timezone.now() >= checkpoint_at and not reading.done():
             try:
-                await lanes.write(responses.checkpoint, streamed.message_id, streamed.response.content())
+                await thread_pools.write(
+                    responses.checkpoint, streamed.message_id, streamed.response.content()
+                )
             except Error as error:  # The stream goes on, and the write at its end is retried.
                 lease.report(error)
             checkpoint_at = timezone.now() + timedelta(seconds=CHECKPOINT_SECONDS)

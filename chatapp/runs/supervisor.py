@@ -11,7 +11,7 @@ from uuid import UUID
 
 from django.db import Error
 
-from chatapp.db import events, lanes
+from chatapp.db import events, thread_pools
 from chatapp.models import Conversation, Reason, Run
 from chatapp.runs import lifecycle, ownership
 from chatapp.runs.lease import Lease, LeaseLost
@@ -46,7 +46,7 @@ class Supervisor:
         while True:
             claims = [lease.claim for lease in self._leases.values()]
             try:
-                for conversation_id in await lanes.renew(
+                for conversation_id in await thread_pools.renew(
                     ownership.renew, claims, time.monotonic() > wary_until
                 ):
                     self._wake(conversation_id)
@@ -93,7 +93,7 @@ class Supervisor:
             await self._may_begin.wait()
             while not self._draining:
                 woken.clear()
-                if claim := await lanes.write(ownership.claim, conversation_id):
+                if claim := await thread_pools.write(ownership.claim, conversation_id):
                     self._leases[conversation_id] = Lease(claim, woken, self._draining)
                     await self._drive_or_fail(self._leases[conversation_id])
                     del self._leases[conversation_id]

@@ -14,9 +14,9 @@ from zoneinfo import ZoneInfo
 from django.utils import timezone
 
 from chatapp.claude.blocks import Json
-from chatapp.db import lanes
+from chatapp.db import thread_pools
 from chatapp.files import outputs
-from chatapp.files.for_tools import BranchFiles
+from chatapp.files.attachments import BranchFiles
 from chatapp.models import Run
 from chatapp.runs import late_results
 from chatapp.runs.lease import Lease, LeaseLost
@@ -66,7 +66,7 @@ class ToolPool:
         self._running |= {each.call_id: _Execution(each, self._lease, self._executor) for each in step.starts}
         if asking := {call_id: each for call_id, each in self._running.items() if each.question}:
             responses = await self._lease.with_retries(
-                lanes.read, partial(server_question.live_results, list(asking))
+                thread_pools.read, partial(server_question.live_results, list(asking))
             )
             for each in asking.values():
                 each.take_response(responses)
@@ -130,7 +130,7 @@ class _Execution:
             report = await self._report(outcome)
             record = partial(late_results.record, self._lease.claim.conversation_id, report)
             with contextlib.suppress(LeaseLost):  # The conversation was deleted.
-                await self._lease.with_retries(lanes.write, record)
+                await self._lease.with_retries(thread_pools.write, record)
 
         self._executor.on_late_result(self._execution, keep)
 

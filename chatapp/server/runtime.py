@@ -15,7 +15,7 @@ from django.db import Error, connections
 from chatapp.claude.blocks import Json
 from chatapp.claude.client import MODEL_CACHE_SECONDS, Claude
 from chatapp.conversations import deletion
-from chatapp.db import events, lanes
+from chatapp.db import events, thread_pools
 from chatapp.files import cleanup
 from chatapp.live.hub import Hub
 from chatapp.models import SearchEntry
@@ -132,7 +132,9 @@ class Runtime:
         has_changed = self._known_tools not in (None, loaded.tools)
         catalog.adopt(loaded.tools)
         if has_changed:
-            await lanes.write(catalog.record_local_tools, [each.name for each in catalog.mcp_configs()])
+            await thread_pools.write(
+                catalog.record_local_tools, [each.name for each in catalog.mcp_configs()]
+            )
         self._known_tools = loaded.tools
         self._has_tools.set()
 
@@ -167,12 +169,12 @@ class Runtime:
             models = await self._claude.models()
             if models:
                 with contextlib.suppress(Error):  # The list from before stays.
-                    await lanes.write(options.remember_models, models)
+                    await thread_pools.write(options.remember_models, models)
             await asyncio.sleep(MODEL_CACHE_SECONDS - 60)
 
 
 async def _sweep(work: Callable[[], None], seconds: float) -> None:
-    def on_its_own_thread() -> None:  # It can take minutes, which no lane has to spare.
+    def on_its_own_thread() -> None:  # It can take minutes, which no pool has to spare.
         try:
             work()
         except Error as error:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from chatapp.claude.blocks import CALLS, HistoryMessage, Json, to_json
 from chatapp.claude.server_results import server_outcome
-from chatapp.models import Conversation, Message, ModelCall, RunEnding, ToolCall
+from chatapp.models import Conversation, Message, ModelCall, TelemetryRecord, ToolCall
 from chatapp.telemetry.recorder import Span
 
 # In characters. A run goes in one request, and collectors refuse a large one.
@@ -19,7 +19,7 @@ class Content:
         self._history_room = min(LONGEST_HISTORY, ROOM_IN_A_RUN // span_count)
         self._text_room = min(LONGEST_TEXT, self._history_room // 3)
 
-    def add_to_agent(self, span: Span, ending: RunEnding, calls: list[ModelCall]) -> None:
+    def add_to_agent(self, span: Span, ending: TelemetryRecord, calls: list[ModelCall]) -> None:
         span.error_message = self._cut(ending.detail)
         if calls:
             turn = self._conversation.branch(calls[0].leaf_id).messages(from_depth=calls[0].leaf.depth)

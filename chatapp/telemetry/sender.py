@@ -10,7 +10,7 @@ from django.utils import timezone
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.sdk.trace.export import SpanExportResult
 
-from chatapp.models import RunEnding
+from chatapp.models import TelemetryRecord
 from chatapp.telemetry.recorder import Recorder
 from chatapp.telemetry.spans import record
 
@@ -64,9 +64,9 @@ def _keep_sending(stop: threading.Event) -> None:
     exporter.shutdown()  # type: ignore[no-untyped-call]
 
 
-def _claim() -> RunEnding | None:
+def _claim() -> TelemetryRecord | None:
     """The ending that has been due for longest. Of several nodes, only one gets it."""
-    due = RunEnding.objects.filter(send_at__lte=timezone.now(), run__conversation__erase_at=None)
+    due = TelemetryRecord.objects.filter(send_at__lte=timezone.now(), run__conversation__erase_at=None)
     while ending := due.select_related("run__conversation").order_by("send_at").first():
         if ending.ended_at >= timezone.now() - GIVE_UP_AFTER:
             if _reschedule(ending, timezone.now() + CLAIM_FOR):
@@ -76,7 +76,7 @@ def _claim() -> RunEnding | None:
     return None
 
 
-def _send(ending: RunEnding, recorder: Recorder, exporter: OTLPSpanExporter) -> bool:
+def _send(ending: TelemetryRecord, recorder: Recorder, exporter: OTLPSpanExporter) -> bool:
     spans = record(ending, recorder)  # There are none if the sampler passes over this run.
     connections.close_all()  # A slow collector must not keep one from the pool.
     if spans and exporter.export(spans) != SpanExportResult.SUCCESS:
@@ -86,8 +86,8 @@ def _send(ending: RunEnding, recorder: Recorder, exporter: OTLPSpanExporter) -> 
     return True
 
 
-def _reschedule(ending: RunEnding, send_at: datetime | None) -> bool:
+def _reschedule(ending: TelemetryRecord, send_at: datetime | None) -> bool:
     """False if another node has changed it first."""
-    unchanged = RunEnding.objects.filter(pk=ending.pk, send_at=ending.send_at)
+    unchanged = TelemetryRecord.objects.filter(pk=ending.pk, send_at=ending.send_at)
     ending.send_at = send_at
     return bool(unchanged.update(send_at=send_at))

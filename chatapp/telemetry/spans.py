@@ -9,15 +9,15 @@ from opentelemetry.trace import SpanKind
 
 from chatapp.claude import demo, diagnostics
 from chatapp.claude.providers import DEMO, PROVIDERS
-from chatapp.models import Assistant, ModelCall, Run, RunEnding, ToolCall
+from chatapp.models import Assistant, ModelCall, Run, TelemetryRecord, ToolCall
 from chatapp.telemetry.content import Content
 from chatapp.telemetry.recorder import Recorder, Span
 
 
-def record(ending: RunEnding, recorder: Recorder) -> list[ReadableSpan]:
+def record(ending: TelemetryRecord, recorder: Recorder) -> list[ReadableSpan]:
     """The spans of what the run did up to this ending, since the one before or since it was imported."""
     run = ending.run
-    before = run.endings.filter(pk__lt=ending.pk).order_by("pk").last()
+    before = run.telemetry_records.filter(pk__lt=ending.pk).order_by("pk").last()
     requests = run.model_calls.filter(started_at__lte=ending.ended_at).order_by("pk")
     executions = run.tool_calls.filter(created_at__lte=ending.ended_at).order_by("pk")
     since = before.ended_at if before else run.conversation.imported_at
@@ -45,7 +45,7 @@ def record(ending: RunEnding, recorder: Recorder) -> list[ReadableSpan]:
     return recorder.record(root, agent, chats + tools, settings.TRACES.with_content)
 
 
-def _agent(ending: RunEnding, calls: list[ModelCall]) -> Span:
+def _agent(ending: TelemetryRecord, calls: list[ModelCall]) -> Span:
     """It has no usage, because a collector that sums a trace would count that twice."""
     run = ending.run
     if run.options.get("model") == demo.MODEL:
@@ -99,7 +99,7 @@ def _chat(call: ModelCall) -> Span:
     return Span(key, f"chat {call.model}", call.started_at, end, attributes, error_type, SpanKind.CLIENT)
 
 
-def _tool(call: ToolCall, ending: RunEnding) -> Span:
+def _tool(call: ToolCall, ending: TelemetryRecord) -> Span:
     """It has no length if the tool never started, or if nobody knows how long it ran."""
     attributes = {
         "gen_ai.operation.name": "execute_tool",

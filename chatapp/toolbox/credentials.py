@@ -7,7 +7,7 @@ from django.contrib.auth.models import User
 from django.db import transaction
 from django.utils import timezone
 
-from chatapp.db import lanes
+from chatapp.db import thread_pools
 from chatapp.models import McpServer, OAuthRecord, Secret
 from chatapp.toolbox.addresses import address_of
 from tools.masking import SHORTEST_SECRET
@@ -26,7 +26,7 @@ def secrets_of(user: User) -> dict[str, str]:
 
 
 async def load_secrets(user: Any) -> dict[str, str]:
-    return await lanes.read(secrets_of, user) if user else {}
+    return await thread_pools.read(secrets_of, user) if user else {}
 
 
 def keep_secret(user: User, name: str, value: str) -> None:
@@ -49,12 +49,12 @@ class OAuthStore:
         self._address = address
 
     async def get(self, key: "StoreKey", /) -> str | None:
-        return await lanes.read(self._get, key)
+        return await thread_pools.read(self._get, key)
 
     async def compare_and_set(
         self, key: "StoreKey", expected: str | None, value: str | None, ttl: int | None, /
     ) -> bool:
-        return await lanes.write(self._compare_and_set, key, expected, value, ttl)
+        return await thread_pools.write(self._compare_and_set, key, expected, value, ttl)
 
     def _get(self, key: "StoreKey") -> str | None:
         row = OAuthRecord.objects.filter(key=self._name(key)).exclude(expires_at__lt=timezone.now()).first()

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from django.db import Error
 
-from chatapp.db import lanes
+from chatapp.db import thread_pools
 from chatapp.toolbox import addresses, catalog, credentials
 from tools.mcp.config import ServerConfig
 
@@ -51,8 +51,8 @@ class McpServers:
         """Until cancelled, which ends the servers' processes."""
         try:
             configs = catalog.mcp_configs()
-            await lanes.write(catalog.record_local_tools, [config.name for config in configs])
-            await lanes.write(addresses.record, configs)
+            await thread_pools.write(catalog.record_local_tools, [config.name for config in configs])
+            await thread_pools.write(addresses.record, configs)
             self.connections |= {each.name: connection_to(each, self.report, _report_own) for each in configs}
             async with asyncio.TaskGroup() as tasks:
                 for connection in self.connections.values():
@@ -82,7 +82,7 @@ class McpServers:
         async with self._storing:
             for name, health in list(self._unstored.items()):
                 try:
-                    await lanes.write(catalog.record_server, name, health)
+                    await thread_pools.write(catalog.record_server, name, health)
                     del self._unstored[name]
                 except Error as error:  # Its calls work all the same.
                     logger.error("The health of MCP server %r can't be stored: %s", name, error)
@@ -90,7 +90,7 @@ class McpServers:
 
 async def _report_own(user: str, name: str, health: "Health") -> None:
     try:
-        await lanes.write(catalog.record_listing, int(user), name, health)
+        await thread_pools.write(catalog.record_listing, int(user), name, health)
     except Error as error:  # The user keeps their last listing.
         logger.error("What MCP server %r lists for user=%s can't be stored: %s", name, user, error)
 
@@ -100,4 +100,4 @@ async def _look_for_accounts(connection: "Connection") -> None:
     await connection.has_tried.wait()
     if connection.config.oauth and await credentials.accounts_at(connection.config).are_offered():
         with contextlib.suppress(Error):
-            await lanes.write(catalog.note_accounts, connection.config.name)
+            await thread_pools.write(catalog.note_accounts, connection.config.name)

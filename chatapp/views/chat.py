@@ -20,8 +20,7 @@ from chatapp.files import uploads
 from chatapp.models import Assistant, Conversation, DeletedConversation, McpServer, Message
 from chatapp.render import access, transcript
 from chatapp.render.access import own_conversation, user_of
-from chatapp.render.addresses import number_in
-from chatapp.render.http import explain, plain_text
+from chatapp.render.http import explain, number_in, plain_text
 from chatapp.render.transcript.turns import Turn
 from chatapp.render.viewer import owner_of
 from chatapp.toolbox import catalog, options, permissions

@@ -17,8 +17,7 @@ from chatapp import waits
 from chatapp.conversations import decisions
 from chatapp.models import McpServer, ToolCall
 from chatapp.render.access import user_of
-from chatapp.render.addresses import public_url
-from chatapp.render.http import explain
+from chatapp.render.http import explain, public_url
 from chatapp.server import runtime
 from chatapp.toolbox import catalog, credentials, permissions
 from chatapp.waits.connection import Connection

@@ -12,7 +12,7 @@ from django.views.decorators.http import require_safe
 from chatapp.models import AssistantUse, Conversation, Message, search
 from chatapp.models.search import SearchEntry
 from chatapp.render.access import user_of
-from chatapp.render.addresses import number_in
+from chatapp.render.http import number_in
 from chatapp.render.transcript import links
 
 PAGE = 20

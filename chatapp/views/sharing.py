@@ -14,8 +14,7 @@ from chatapp.models import Conversation, Message, Share, ToolCall
 from chatapp.present import comparisons
 from chatapp.render import downloads, transcript
 from chatapp.render.access import for_all_readers, own_conversation, through_link
-from chatapp.render.addresses import public_url
-from chatapp.render.http import plain_text
+from chatapp.render.http import plain_text, public_url
 from chatapp.render.transcript import entries
 from chatapp.render.viewer import Viewer
 from chatapp.runs import lifecycle

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 from django.db import connection
 
-from chatapp.db import full_disk, lanes
+from chatapp.db import full_disk, thread_pools
 from tests.support.tab import eventually
 
 
@@ -24,12 +24,12 @@ def test_a_send_names_a_full_database_and_healthz_says_so(server, tab, bot, clie
 
     monkeypatch.setattr(full_disk, "_failed_at", -math.inf)
     assert client.get("/healthz").status_code == 200
-    server.on_loop(lanes.write(fill))
+    server.on_loop(thread_pools.write(fill))
     tab.act("send", text="word " * 15_000)
     eventually(lambda: any("disk is full" in frame.get("message", "") for frame in tab.frames))
     health = client.get("/healthz")
     assert (health.status_code, health.text) == (503, "The disk is full.\n")
-    server.on_loop(lanes.write(fill))
+    server.on_loop(thread_pools.write(fill))
     answer = bot.say("word " * 15_000)
     assert (answer.status_code, "disk is full" in answer.json()["error"]) == (507, True)
     monkeypatch.setattr(full_disk, "REMEMBER_SECONDS", 0)

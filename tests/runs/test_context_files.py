@@ -62,6 +62,6 @@ def test_a_lost_file_is_named_without_the_servers_paths(api, tab, owner, seen, s
 
 
 def test_files_are_not_looked_up_for_a_tool_that_doesnt_ask(api, tab, monkeypatch):
-    monkeypatch.setattr("chatapp.files.for_tools.stored_files", None)
+    monkeypatch.setattr("chatapp.files.attachments.stored_files", None)
     api.will(reply(call("echo", "a", value=1)))
     assert tab.ask().calls == {"a": "success"}

@@ -6,7 +6,7 @@ import pytest
 from django.db import OperationalError, connection
 
 from chatapp.claude.request import digest
-from chatapp.db import lanes
+from chatapp.db import thread_pools
 from chatapp.models import Conversation, SearchEntry, Spending
 from chatapp.runs import lease
 from tests.support.replies import Refusal, call, reply
@@ -38,7 +38,7 @@ def stored(conversation_id):
 @pytest.fixture
 def fail_everywhere(monkeypatch):
     """Each transition then fails at each of its statements in turn, and at last after its commit."""
-    failed_at, failures, write = {}, [], lanes.write
+    failed_at, failures, write = {}, [], thread_pools.write
 
     def failing(attempt):
         done, turn = 0, failed_at.get(attempt, 0)
@@ -65,7 +65,7 @@ def fail_everywhere(monkeypatch):
 
     def start():
         monkeypatch.setattr(lease, "RETRY_SECONDS", [0] * 200)
-        monkeypatch.setattr(lanes, "write", faulty)
+        monkeypatch.setattr(thread_pools, "write", faulty)
         return failures
 
     return start

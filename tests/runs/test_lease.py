@@ -8,7 +8,7 @@ from django.db import IntegrityError, OperationalError
 from django.utils import timezone
 
 from chatapp.conversations import actions
-from chatapp.db import lanes
+from chatapp.db import thread_pools
 from chatapp.models import Conversation, Run
 from chatapp.runs import lease, lifecycle, ownership
 from chatapp.toolbox.options import Options
@@ -47,8 +47,8 @@ def test_a_write_whose_answer_was_lost_is_not_made_twice(conversation_id, thread
         run.steps += 1
         return "result"
 
-    ours, write, losses = held(conversation_id), lanes.write, [OperationalError()]
-    monkeypatch.setattr(lanes, "write", losing_the_first_answer)
+    ours, write, losses = held(conversation_id), thread_pools.write, [OperationalError()]
+    monkeypatch.setattr(thread_pools, "write", losing_the_first_answer)
     assert thread_server.on_loop(ours.write(step)) == "result"
     assert Run.objects.get().steps == 1
 

@@ -5,7 +5,7 @@ from zipfile import ZipFile
 
 import pytest
 
-from chatapp.db import lanes
+from chatapp.db import thread_pools
 from chatapp.models import Assistant, CatalogTool, Secret, ToolCall
 from chatapp.standalone import backups
 from chatapp.toolbox import credentials
@@ -62,7 +62,7 @@ def test_an_early_call_asks_while_claude_writes_and_run_again_asks_anew(api, tab
 def test_one_that_is_entered_just_after_the_call_looked_is_not_asked_for(api, tab, owner, monkeypatch):
     async def too_early(user):
         monkeypatch.setattr(credentials, "load_secrets", load_secrets)
-        await lanes.write(credentials.keep_secret, user, "CRM_TOKEN", VALUE)
+        await thread_pools.write(credentials.keep_secret, user, "CRM_TOKEN", VALUE)
         return {}
 
     load_secrets = credentials.load_secrets

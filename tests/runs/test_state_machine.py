@@ -11,7 +11,7 @@ from django.db import OperationalError, connection
 
 from chatapp import waits
 from chatapp.claude import capabilities
-from chatapp.db import lanes
+from chatapp.db import thread_pools
 from chatapp.models import CatalogTool, Conversation, McpServer, Message, Run, Secret, ToolCall
 from chatapp.render import transcript
 from chatapp.render.viewer import owner_of
@@ -67,7 +67,7 @@ _ids = (f"call{number}" for number in itertools.count())
 @pytest.fixture
 def faults(monkeypatch):
     """Has one statement fail, some way into the transitions that come next."""
-    write, countdown = lanes.write, [-1]
+    write, countdown = thread_pools.write, [-1]
 
     def statement(execute, *arguments):
         countdown[0] -= 1
@@ -84,7 +84,7 @@ def faults(monkeypatch):
         return await (write(watched, work) if is_a_runs else write(work, *arguments))
 
     monkeypatch.setattr(lease, "RETRY_SECONDS", [0] * 3)
-    monkeypatch.setattr(lanes, "write", faulty)
+    monkeypatch.setattr(thread_pools, "write", faulty)
     return SimpleNamespace(fail_after=lambda statements: countdown.__setitem__(0, statements))
 
 

@@ -11,7 +11,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from chatapp import environment
 from chatapp.conversations import deletion
 from chatapp.environment import Traces
-from chatapp.models import Conversation, ModelCall, Run, RunEnding
+from chatapp.models import Conversation, ModelCall, Run, TelemetryRecord
 from chatapp.telemetry import content, sender
 from tests.support.collector import Collector
 from tests.support.replies import Gate, Refusal, call, raw_call, reply, text, thinking, whole
@@ -53,7 +53,7 @@ def errors(spans):
 
 
 def all_sent():
-    eventually(lambda: not RunEnding.objects.exclude(send_at=None).exists())
+    eventually(lambda: not TelemetryRecord.objects.exclude(send_at=None).exists())
 
 
 def test_a_run_is_one_trace_in_the_conventions(api, tab, trace_with):
@@ -212,12 +212,12 @@ def test_the_demo_says_that_it_is_scripted(tab, trace_with, monkeypatch):
 def test_of_an_imported_run_only_what_happens_here_is_sent(api, tab, open_tab, owner, trace_with):
     api.will(Refusal(402), reply(call("pay", "a")))
     failed, waiting = tab.ask(), open_tab().send().until("waiting")
-    assert not RunEnding.objects.exists()
+    assert not TelemetryRecord.objects.exists()
     collector = trace_with()
     for each in waiting, failed:
         data = owner.get(f"/c/{each.id}/export/tooltrail/").content
         owner.post("/import/", {"file": SimpleUploadedFile("chat.json", data)})
-    assert (Run.objects.count(), RunEnding.objects.count()) == (4, 0)
+    assert (Run.objects.count(), TelemetryRecord.objects.count()) == (4, 0)
     open_tab(Conversation.objects.exclude(imported_at=None).latest("imported_at").pk).click("Retry")
     assert errors(collector.trace(2)) == [None, None]
 
@@ -227,7 +227,7 @@ def test_a_sampler_keeps_or_drops_a_run_whole(api, open_tab, trace_with):
     api.will(Refusal(402))
     open_tab().ask().click("Retry").shows("OK.").until("idle")
     all_sent()
-    assert (RunEnding.objects.count(), collector.requests) == (2, [])
+    assert (TelemetryRecord.objects.count(), collector.requests) == (2, [])
 
 
 def test_runs_go_on_while_the_collector_hangs_or_fails_and_are_sent_later(tab, trace_with, caplog):
@@ -249,14 +249,14 @@ def test_runs_go_on_while_the_collector_hangs_or_fails_and_are_sent_later(tab, t
 def test_only_one_node_claims_an_ending_and_none_a_stale_or_deleted_one(open_tab, settings, caplog):
     settings.TRACES = Traces(is_on=True)
     stale, deleted, fresh = (open_tab().ask().id for _ in range(3))
-    RunEnding.objects.filter(run__conversation=stale).update(ended_at="2020-01-01T00:00Z")
+    TelemetryRecord.objects.filter(run__conversation=stale).update(ended_at="2020-01-01T00:00Z")
     Conversation.objects.filter(pk=deleted).update(erase_at="2020-01-01T00:00Z")
-    seen_by_another = RunEnding.objects.get(run__conversation=fresh)
+    seen_by_another = TelemetryRecord.objects.get(run__conversation=fresh)
     assert (sender._claim(), sender._claim()) == (seen_by_another, None)
     assert not sender._reschedule(seen_by_another, None)
     assert "couldn't be sent for a day" in caplog.text
     deletion.erase([deleted])
-    assert RunEnding.objects.count() == 2
+    assert TelemetryRecord.objects.count() == 2
 
 
 def test_a_server_reads_its_env_file_and_stops_while_the_collector_hangs(api, process, collector):

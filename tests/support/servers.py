@@ -60,10 +60,10 @@ class ThreadServer:
 
     def halt(self):
         """Drop every run as a killed process would, storing nothing."""
-        from chatapp.db import lanes
+        from chatapp.db import thread_pools
 
         self.on_loop(self._server.runtime.stop(drain=False))
-        self.on_loop(lanes.write(lambda: None))  # A write that was under way.
+        self.on_loop(thread_pools.write(lambda: None))  # A write that was under way.
 
     def resume(self):
         from chatapp.runs import ownership

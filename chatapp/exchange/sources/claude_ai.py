@@ -93,7 +93,8 @@ def _give_ids(blocks: list[Json], ids: Iterator[str]) -> None:
     for block in blocks:
         if block.get("type") == "tool_use":
             block["id"] = block["id"] or next(ids)
-            waiting = [] if after_result else waiting
+            if after_result:
+                waiting = []
             waiting.append(block)
             after_result = False
         elif block.get("type") == "tool_result":

@@ -110,7 +110,9 @@ def _message_in(line: Json) -> Json | None:
         case {"type": "user" | "assistant" as role, "message": dict(message)}:
             content = message.get("content")
         case {"type": "attachment", "attachment": {"type": "queued_command", "prompt": content}}:
-            role, message = "user", {}  # Typed while Claude was working.
+            # Typed while Claude was working.
+            role = "user"
+            message = {}
         case _:
             return None
     blocks = [text_block(content)] if isinstance(content, str) else content

@@ -157,7 +157,10 @@ def _finished(thread: _Thread) -> Log:
 
 
 def _chained(digest: bytes, message: Any) -> bytes:
-    gist = [message.get("role"), _gist(message.get("content"))] if isinstance(message, dict) else message
+    if isinstance(message, dict):
+        gist = [message.get("role"), _gist(message.get("content"))]
+    else:
+        gist = message
     return hashlib.sha256(digest + json.dumps(gist, sort_keys=True).encode()).digest()
 
 

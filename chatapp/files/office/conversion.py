@@ -101,7 +101,9 @@ def _left_out(package: Package, converted: Converted) -> str:
 
 def _quoted(found: tuple[str, str]) -> str:
     passage, before = found
-    return f"- After “{before[-60:]}”: {passage}" if before else f"- {passage}"
+    if before:
+        return f"- After “{before[-60:]}”: {passage}"
+    return f"- {passage}"
 
 
 def _media_type(package: Package) -> str:

@@ -61,7 +61,9 @@ class _Rewriter:
     def __init__(self, package: Package, converted: Converted) -> None:
         self._package = package
         self._converted = converted
-        styles = package.tree(_STYLES).findall("{*}style") if _STYLES in package.names else []
+        styles = []
+        if _STYLES in package.names:
+            styles = package.tree(_STYLES).findall("{*}style")
         self._styles = {attribute(style, "styleId"): style for style in styles}
         self._formats = {id_: _take_format(style.find("{*}rPr")) for id_, style in self._styles.items()}
         self._of_style = cache(self._look_up_style)
@@ -259,7 +261,9 @@ def _shown_for(start: Element, code: str) -> str:
     menu = start.find("{*}ffData/{*}ddList")
     if box is not None:
         states = [*box.findall("{*}checked"), *box.findall("{*}default")]
-        return "☒" if states and attribute(states[0], "val") not in _OFF else "☐"
+        if states and attribute(states[0], "val") not in _OFF:
+            return "☒"
+        return "☐"
     if menu is not None:
         chosen = attribute(menu.find("{*}result"), "val") or attribute(menu.find("{*}default"), "val") or "0"
         entries = {str(index): each for index, each in enumerate(menu.findall("{*}listEntry"))}

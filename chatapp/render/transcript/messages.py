@@ -184,7 +184,7 @@ def _diagrams_in(texts: tuple[str, ...]) -> dict[str, str]:
 
 
 def _folded(parts: list[str], entry: Entry) -> list[str]:
-    """Each part is one element. In an earlier step it is hidden, until static/js/folds.js shows it."""
+    """Each part is one element. In an earlier step it is hidden, until static/js/trace.js shows it."""
     if not entry.fold:
         return parts
     return [re.sub(r"^<\w+", rf'\g<0> data-step-of="{entry.fold.id}" hidden', each) for each in parts]

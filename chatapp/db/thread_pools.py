@@ -20,7 +20,7 @@ def reconnect() -> None:
         pool.check()
 
 
-class Lane:
+class ThreadPool:
     def __init__(self, name: str, threads: int) -> None:
         self._executor = ThreadPoolExecutor(threads, f"db-{name}")
 
@@ -38,7 +38,7 @@ class Lane:
         return await asyncio.get_running_loop().run_in_executor(self._executor, work)
 
 
-write = Lane("write", 1)  # SQLite has one writer anyway, and a queue is fairer than its lock.
-read = Lane("read", 2)
-render = Lane("render", 3)  # Apart from `read`, so that no transcript can keep a run waiting.
-renew = Lane("renew", 1)  # A lease would lapse if its renewal queued behind other work.
+write = ThreadPool("write", 1)  # SQLite has one writer anyway, and a queue is fairer than its lock.
+read = ThreadPool("read", 2)
+render = ThreadPool("render", 3)  # Apart from `read`, so that no transcript can keep a run waiting.
+renew = ThreadPool("renew", 1)  # A lease would lapse if its renewal queued behind other work.
