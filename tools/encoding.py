@@ -130,7 +130,10 @@ def simplify(value: Any) -> Any:
         simpler = convert(value)
         if simpler is not NotImplemented:
             return simpler
-    advice = "For a QuerySet, return its .values()" if _has(value, "_meta") else "Return text, dicts or lists"
+    if _has(value, "_meta"):
+        advice = "For a QuerySet, return its .values()"
+    else:
+        advice = "Return text, dicts or lists"
     raise Unwritable(f"it holds a value of type {type(value).__qualname__}. {advice}.")
 
 
@@ -160,7 +163,9 @@ def _array(value: Any) -> Any:
         return NotImplemented
     if _has(value, "items", "index"):  # A pandas Series.
         items = map(_or_none, value)
-        return items if _only_counts(value.index) else Fields(zip(value.index, items, strict=True))
+        if _only_counts(value.index):
+            return items
+        return Fields(zip(value.index, items, strict=True))
     kind = getattr(value, "dtype", None)
     if getattr(value, "ndim", 0) and (
         getattr(kind, "names", None) or getattr(kind, "kind", "") in ("M", "m")
@@ -227,7 +232,9 @@ def _sequence(value: Any) -> Any:
     if _has(value, "getvalue"):  # Iterating would start where the last write ended.
         return value.getvalue()
     # An HTTP response or an XML element can be iterated, but its items are not all of it.
-    return (item for item in value) if _has(value, "__iter__") and not _has(value, "text") else NotImplemented
+    if _has(value, "__iter__") and not _has(value, "text"):
+        return (item for item in value)
+    return NotImplemented
 
 
 def _text_in(data: bytes) -> str:

@@ -33,7 +33,10 @@ class FormField:
     @property
     def options(self) -> list[tuple[Any, str]]:
         """Each value that may be chosen, with its label."""
-        schema = as_object(self.schema.get("items")) if self.type == "array" else self.schema
+        if self.type == "array":
+            schema = as_object(self.schema.get("items"))
+        else:
+            schema = self.schema
         values = as_list(schema.get("enum"))
         names = as_list(schema.get("enumNames"))
         titled = [each for each in objects_in(schema.get("oneOf") or schema.get("anyOf")) if "const" in each]

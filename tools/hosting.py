@@ -41,7 +41,9 @@ class Host:
 
         def begin_and_encode() -> Any:
             value = begin()  # A plain decorator over an async function returns its coroutine.
-            return value if inspect.isawaitable(value) else returned(value, self.longest_result)
+            if inspect.isawaitable(value):
+                return value
+            return returned(value, self.longest_result)
 
         if not call.tool.is_blocking:
             return await self._on_the_loop(call, begin, mask)

@@ -97,7 +97,9 @@ def _declared_names(given: Any) -> list[Any]:
         if hasattr(type(given), attribute) and not callable(names := getattr(given, attribute)):
             return list(names)
     described = getattr(given, "description", None)  # A cursor.
-    return [column[0] for column in described] if isinstance(described, list | tuple) else []
+    if not isinstance(described, list | tuple):
+        return []
+    return [column[0] for column in described]
 
 
 def _from_mapping(mapping: Fields) -> tuple[list[Any], Iterable[Any]]:
@@ -136,7 +138,9 @@ def _duration(span: timedelta) -> str:
 
 
 def _digits(number: Decimal) -> str:
-    return format(number, "f") if abs(number.adjusted()) < 100 else str(number)
+    if abs(number.adjusted()) < 100:
+        return format(number, "f")
+    return str(number)
 
 
 def _cell(value: Any) -> Any:
@@ -161,4 +165,6 @@ def _cell(value: Any) -> Any:
         return value
     if type(value) is int:
         return Decimal(to_json(value))  # Which refuses one that is too long.
-    return to_json(value) if type(value) in _SIMPLE else _cell(simplify(value))
+    if type(value) in _SIMPLE:
+        return to_json(value)
+    return _cell(simplify(value))

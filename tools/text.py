@@ -55,7 +55,9 @@ def shorten(text: str, length: int) -> str:
 
 def _mask_if_random(word: re.Match[str]) -> str:
     is_random = all(re.search(kind, word[0]) for kind in ("[a-z]", "[A-Z]", "[0-9]"))
-    return MASK if is_random or re.fullmatch("[0-9a-fA-F]+", word[0]) else word[0]
+    if is_random or re.fullmatch("[0-9a-fA-F]+", word[0]):
+        return MASK
+    return word[0]
 
 
 def _environment_secrets() -> set[str]:

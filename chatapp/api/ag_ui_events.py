@@ -146,10 +146,7 @@ class Stream:
                     message_id=id_, role="assistant", name=getattr(message, "name", None)
                 )
         if text[had:]:
-            if is_thinking:
-                content = core.ReasoningMessageContentEvent
-            else:
-                content = core.TextMessageContentEvent
+            content = core.ReasoningMessageContentEvent if is_thinking else core.TextMessageContentEvent
             yield content(message_id=id_, delta=text[had:])
         if is_whole:
             yield from self._close(id_)

@@ -28,12 +28,16 @@ class NumberConverter(IntConverter):
 
 def public_url(request: HttpRequest, path: str) -> str:
     """An address to hand to someone else, even if this request came by a loopback name."""
-    return f"{settings.TOOLTRAIL_URL}{path}" if settings.TOOLTRAIL_URL else request.build_absolute_uri(path)
+    if settings.TOOLTRAIL_URL:
+        return f"{settings.TOOLTRAIL_URL}{path}"
+    return request.build_absolute_uri(path)
 
 
 def number_in(text: str | None) -> int | None:
     """An id or a count from a query. None for any other text."""
-    return int(text) if text and text.isdecimal() and len(text) <= _MOST_DIGITS else None
+    if text and text.isdecimal() and len(text) <= _MOST_DIGITS:
+        return int(text)
+    return None
 
 
 def admin_log_of(conversation_id: UUID) -> str:

@@ -68,7 +68,10 @@ def waterfall(
             width = max(percent(span.start, until), 0.8)
             span.x = f"{min(percent(run.started_at, span.start), 100 - width):.1f}"
             span.width = f"{width:.1f}"
-            span.waiting_width = f"{percent(span.start, span.first_token):.1f}" if span.first_token else ""
+            if span.first_token:
+                span.waiting_width = f"{percent(span.start, span.first_token):.1f}"
+            else:
+                span.waiting_width = ""
     return Waterfall(run, question, spans, trace.duration(length), Total.of(model_calls))
 
 

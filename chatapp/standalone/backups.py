@@ -168,7 +168,9 @@ def _as_text(value: object) -> str:
     """As the field's `to_python` reads it."""
     if isinstance(value, bytes | memoryview):
         return base64.b64encode(value).decode()
-    return duration_string(value) if isinstance(value, timedelta) else str(value)
+    if isinstance(value, timedelta):
+        return duration_string(value)
+    return str(value)
 
 
 def _insert(model: Any, rows: Iterator[dict[str, Any]]) -> None:

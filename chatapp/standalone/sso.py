@@ -156,7 +156,9 @@ def _why_closed(request: HttpRequest, sociallogin: Any) -> str:
 
 
 def _heading(request: HttpRequest) -> str:
-    return _("Single sign-on didn't work") if request.user.is_authenticated else _("You are not signed in")
+    if request.user.is_authenticated:
+        return _("Single sign-on didn't work")
+    return _("You are not signed in")
 
 
 def _failed(request: HttpRequest, cause: object, said: str = "") -> HttpResponse:

@@ -72,7 +72,8 @@ def denied_by_message(text: str) -> Outcome:
 def cancelled(tool: Tool, by_stop: bool) -> Outcome:
     """Of a call that was running when the user pressed Stop, or else its own Cancel."""
     caveat = _Say.CANCELLED if tool.read_only else _Say.CANCELLED_LATE
-    caveat = _Say.CANT_BE_KILLED if tool.is_blocking else caveat
+    if tool.is_blocking:
+        caveat = _Say.CANT_BE_KILLED
     return _ending("cancelled", _Say.STOPPED if by_stop else _Say.CANCEL_PRESSED, caveat)
 
 

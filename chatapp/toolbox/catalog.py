@@ -68,7 +68,9 @@ def demo_tools() -> dict[str, Tool]:
 
 
 def mcp_configs() -> list[config.ServerConfig]:
-    return config.read(settings.TOOLTRAIL_MCP_CONFIG) if settings.TOOLTRAIL_MCP_CONFIG else []
+    if not settings.TOOLTRAIL_MCP_CONFIG:
+        return []
+    return config.read(settings.TOOLTRAIL_MCP_CONFIG)
 
 
 def note_accounts(name: str) -> None:
@@ -84,13 +86,19 @@ def record_local_tools(mcp_names: list[str]) -> None:
     CatalogTool.objects.exclude(server__name__in=mcp_names).update(is_present=False)
     rows = CatalogTool.objects.in_bulk([*SERVER_TOOLS, *installed_tools()], field_name="name")
     for name, definition in SERVER_TOOLS.items():
-        problem = "" if name in options.provider().server_tools else "This provider doesn't have it."
+        if name in options.provider().server_tools:
+            problem = ""
+        else:
+            problem = "This provider doesn't have it."
         if name not in installed_tools():
             _describe(
                 rows, name, CatalogTool.Source.ANTHROPIC, definition, CatalogTool.Policy.OFF, problem=problem
             )
     for name, tool in installed_tools().items():
-        policy = CatalogTool.Policy.ASK if tool.needs_approval else CatalogTool.Policy.ALLOW
+        if tool.needs_approval:
+            policy = CatalogTool.Policy.ASK
+        else:
+            policy = CatalogTool.Policy.ALLOW
         fields = {"origin": tool.origin, "read_only": tool.read_only, "background": tool.background}
         _describe(rows, name, CatalogTool.Source.PYTHON, tool.definition, policy, **fields)
     _save(rows)
@@ -119,7 +127,10 @@ def record_server(name: str, health: "Health") -> None:
         local_name = tool.definition["name"]
         if local_name not in installed_tools():
             fields = {"server": server, "origin": tool.remote_name, "problem": tool.problem}
-            policy = CatalogTool.Policy.ALLOW if tool.remote_name == CONNECT else CatalogTool.Policy.ASK
+            if tool.remote_name == CONNECT:
+                policy = CatalogTool.Policy.ALLOW
+            else:
+                policy = CatalogTool.Policy.ASK
             _describe(rows, local_name, CatalogTool.Source.MCP, tool.definition, policy, **fields)
     _save(rows)
 

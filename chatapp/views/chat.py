@@ -59,7 +59,9 @@ def earlier(request: HttpRequest, id: UUID, before: int) -> HttpResponse:
     found = own_conversation(request, id)
     wanted = number_in(request.GET.get("reaching"))
     first = get_object_or_404(found.messages, pk=before)
-    reaching = get_object_or_404(found.branch(first.pk).messages(), pk=wanted) if wanted else None
+    reaching = None
+    if wanted:
+        reaching = get_object_or_404(found.branch(first.pk).messages(), pk=wanted)
     shown = transcript.earlier(found, owner_of(found), first, reaching)
     return render(request, "transcript/items.html", {"transcript": shown})
 
@@ -159,7 +161,8 @@ def rename(request: HttpRequest, id: UUID) -> HttpResponse:
         )
     with changing(found.pk) as conversation:
         if title:
-            conversation.title, conversation.is_renamed = title, True
+            conversation.title = title
+            conversation.is_renamed = True
     return redirect(conversation)
 
 

@@ -75,7 +75,10 @@ def callback(request: HttpRequest, issuer: str) -> HttpResponse:
             request.build_absolute_uri(), user_id=str(user.pk), session_id=request.session.session_key or ""
         )
     except OAuthError as error:
-        advice = _("Access was not granted.") if error.reason == "access_denied" else str(error)
+        if error.reason == "access_denied":
+            advice = _("Access was not granted.")
+        else:
+            advice = str(error)
         return _failed(request, accounts, advice, error.description or "")
     health = async_to_sync(accounts.first_answer)(str(user.pk))
     catalog.record_listing(user.pk, server.name, health)

@@ -36,7 +36,10 @@ def export(request: HttpRequest, id: UUID, format: str) -> HttpResponse:
         raise Http404
     stem = slugify(conversation.title, allow_unicode=True) or "conversation"
     name = f"{stem}.{exporting.FORMATS[format].suffix}"
-    media_type = "application/json" if name.endswith(".json") else "text/markdown; charset=utf-8"
+    if name.endswith(".json"):
+        media_type = "application/json"
+    else:
+        media_type = "text/markdown; charset=utf-8"
     headers = {"Content-Disposition": content_disposition_header(True, name) or ""}
     return HttpResponse(
         exporting.export(conversation, format, viewer, access.leaf_asked_for(request, conversation)),
@@ -46,7 +49,10 @@ def export(request: HttpRequest, id: UUID, format: str) -> HttpResponse:
 
 
 def import_(request: HttpRequest) -> HttpResponse:
-    form = ImportForm(request.POST, request.FILES) if request.method == "POST" else ImportForm()
+    if request.method == "POST":
+        form = ImportForm(request.POST, request.FILES)
+    else:
+        form = ImportForm()
     if form.is_valid():
         file = form.cleaned_data["file"]
         try:

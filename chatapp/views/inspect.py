@@ -40,7 +40,8 @@ def runs(request: HttpRequest, id: UUID) -> HttpResponse:
         on_branch |= Q(ended_at=None)
     found = conversation.runs.filter(on_branch).order_by("-pk")
     page = Paginator(found, RUNS_PER_PAGE).get_page(request.GET.get("page"))
-    model_calls, tool_calls = defaultdict(list), defaultdict(list)
+    model_calls = defaultdict(list)
+    tool_calls = defaultdict(list)
     with_messages = ModelCall.objects.select_related("leaf", "response").defer(
         "leaf__blocks", "response__blocks"
     )

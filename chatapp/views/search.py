@@ -17,7 +17,8 @@ from chatapp.render.transcript import links
 
 PAGE = 20
 # How many characters a snippet has on each side of where its first match starts.
-BEFORE, AFTER = 60, 160
+BEFORE = 60
+AFTER = 160
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,10 @@ def page(request: HttpRequest) -> HttpResponse:
     context: dict[str, object] = {"query": query}
     if terms:
         found = _entries(user, terms, before)
-        titled = [] if before else _by_title(user, terms, {entry.conversation_id for entry in found})
+        if before:
+            titled = []
+        else:
+            titled = _by_title(user, terms, {entry.conversation_id for entry in found})
         context["hits"] = titled + [_hit(entry, terms) for entry in found[:PAGE]]
         context["next"] = found[PAGE - 1].pk if len(found) > PAGE else None
     return render(request, "chat/search.html", context)
@@ -74,7 +78,8 @@ def _hit(entry: SearchEntry, terms: list[str]) -> Hit:
 def snippet(text: str, terms: list[str]) -> list[tuple[str, bool]]:
     matches = search.first_matches(text, terms)
     first = matches[0][0] if matches else 0
-    start, end = max(0, first - BEFORE), min(len(text), first + AFTER)
+    start = max(0, first - BEFORE)
+    end = min(len(text), first + AFTER)
     pieces = [("…" if start else "", False)]
     done = start
     for match_start, match_end in matches:

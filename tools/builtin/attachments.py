@@ -28,14 +28,19 @@ def read_attachment(file: str, context: ToolContext, offset: int = 0, search: st
     if offset >= len(text):
         raise ValueError(f"offset {offset} is past the end: the file has {len(text)} characters.")
     start = max(0, len(text) + offset) if offset < 0 else offset
-    return "\n".join(_matches(text, start, search)) if search else _page(text, start)
+    if search:
+        return "\n".join(_matches(text, start, search))
+    return _page(text, start)
 
 
 def _find(files: Sequence[Attachment], wanted: str) -> Attachment:
     found = {each.id: each for each in files if wanted in (each.id, each.name)}
     if len(found) == 1:
         return found.popitem()[1]
-    problem = "Several files have that name. Give an id" if found else "No attached file has that id or name"
+    if found:
+        problem = "Several files have that name. Give an id"
+    else:
+        problem = "No attached file has that id or name"
     listing = ", ".join(f"{each.id} ({each.name})" for each in found.values() or files)
     raise ValueError(f"{problem}. The files, oldest first: {listing or 'none'}.")
 
@@ -64,7 +69,8 @@ def _matches(text: str, start: int, search: str) -> Iterator[str]:
         counted = at
         line_start = text.rfind("\n", 0, at) + 1
         line_end = text.find("\n", at + len(wanted) - 1)
-        line_end = len(text) if line_end < 0 else line_end
+        if line_end < 0:
+            line_end = len(text)
         first = max(line_start, at - AROUND)
         last = min(line_end, at + len(wanted) + AROUND)
         shown = "…" * (first > line_start) + text[first:last].rstrip("\r") + "…" * (last < line_end)

@@ -118,7 +118,9 @@ def _exact_root(value: Fraction, degree: int) -> Fraction | None:
     context = Context(prec=170)
     parts = (context.power(each, context.divide(1, degree)) for each in (value.numerator, value.denominator))
     numerator, denominator = (round(each) for each in parts)
-    return Fraction(numerator, denominator) if Fraction(numerator, denominator) ** degree == value else None
+    if Fraction(numerator, denominator) ** degree != value:
+        return None
+    return Fraction(numerator, denominator)
 
 
 def _sqrt(value: Number) -> Any:

@@ -78,7 +78,8 @@ class ServerConfig:
             *(line for value in values for line in value.splitlines()),  # Stderr is masked line by line.
         ]
         for secret in sorted(secrets, key=len, reverse=True):
-            text = text.replace(secret, MASK) if len(secret) >= SHORTEST_SECRET else text
+            if len(secret) >= SHORTEST_SECRET:
+                text = text.replace(secret, MASK)
         return mask_secrets(text)
 
 
@@ -100,14 +101,18 @@ def read(file: Path) -> list[ServerConfig]:
 def _server(name: str, data: Any, section: Section) -> ServerConfig | None:
     if not isinstance(data, dict):
         is_comment = name.startswith(("//", "_", "$", "#"))
-        return None if is_comment else ServerConfig(name, problem="Its entry must be an object.")
+        if is_comment:
+            return None
+        return ServerConfig(name, problem="Its entry must be an object.")
     try:
         entry = _Entry.model_validate({key: value for key, value in data.items() if value is not None})
         if entry.disabled or not entry.enabled:
             return None
         if bool(entry.command) == bool(entry.url):
             raise ValueError('It needs either "command" or "url".')
-        return _remote(name, entry, section) if entry.url else _local(name, entry, section)
+        if entry.url:
+            return _remote(name, entry, section)
+        return _local(name, entry, section)
     except ValidationError as error:
         fault = error.errors()[0]
         return ServerConfig(name, problem=f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}")
@@ -156,7 +161,10 @@ def _remote(name: str, entry: _Entry, section: Section) -> ServerConfig:
     # A configured key is everybody's, and a 401 then means that it is wrong.
     has_key = any(re.search("auth|key|token", key, re.IGNORECASE) for key in headers)
     has_key |= "@" in url.split("/")[2]
-    oauth = None if entry.oauth is False or (has_key and entry.oauth is True) else _oauth(entry, variables)
+    if entry.oauth is False or (has_key and entry.oauth is True):
+        oauth = None
+    else:
+        oauth = _oauth(entry, variables)
     is_sse = entry.type == "sse"
     return ServerConfig(name, url=url, headers=headers, answers=variables.answers, is_sse=is_sse, oauth=oauth)
 

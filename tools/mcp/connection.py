@@ -152,7 +152,9 @@ class Connection:
         if not self.config.problem and not (self._session and self._session.is_open):
             self._connect_now.set()
             await _wait(self._attempt_ended, deadline - time.monotonic())
-        return self._session if self._session and self._session.is_open else None
+        if self._session and self._session.is_open:
+            return self._session
+        return None
 
     def _release_waiting_calls(self) -> None:
         self._connect_now.clear()

@@ -116,18 +116,22 @@ def _is_the_content(result: CallToolResult) -> bool:
 
 
 def _name(uri: str, kind: str, media_type: str) -> str:
-    last = "" if uri.startswith("data:") else uri.partition("?")[0].rstrip("/").rpartition("/")[2]
+    if uri.startswith("data:"):
+        last = ""
+    else:
+        last = uri.partition("?")[0].rstrip("/").rpartition("/")[2]
     name = unquote(last) or kind
-    return name if "." in name else name + suffix_for(media_type.partition(";")[0])
+    if "." in name:
+        return name
+    return name + suffix_for(media_type.partition(";")[0])
 
 
 def _repeats(texts: list[str], structured: Any) -> bool:
     """Most servers give the same value twice: as structured content, and as text."""
-    value = (
-        structured["result"]
-        if isinstance(structured, dict) and list(structured) == ["result"]
-        else structured
-    )
+    if isinstance(structured, dict) and list(structured) == ["result"]:
+        value = structured["result"]
+    else:
+        value = structured
     if any(_says(text, value) or _says(text, structured) for text in texts):
         return True
     if isinstance(value, list):  # The Python SDK gives each item a text of its own.

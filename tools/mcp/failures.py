@@ -49,8 +49,13 @@ def _cause(error: BaseException, delivery: Delivery) -> str:
     if 300 <= delivery.status < 400:  # The SDK's message names the new address.
         return f"{delivery.description}: {error}"
     if delivery.description:
-        said = str(error) if '"jsonrpc"' in delivery.body and '"message"' in delivery.body else delivery.body
-        return f"{delivery.description}: {said}" if said.strip() else delivery.description
+        if '"jsonrpc"' in delivery.body and '"message"' in delivery.body:
+            said = str(error)
+        else:
+            said = delivery.body
+        if said.strip():
+            return f"{delivery.description}: {said}"
+        return delivery.description
     if isinstance(error, ConnectionClosedError):
         detail = f": {_innermost(error.__cause__)}" if error.__cause__ else ""
         if delivery.never_left:
@@ -64,7 +69,10 @@ def _cause(error: BaseException, delivery: Delivery) -> str:
 
 def _innermost(error: BaseException) -> str:
     """A refused connection is "All connection attempts failed" until its cause is reached."""
-    cause = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__cause__
+    if isinstance(error, BaseExceptionGroup):
+        cause = error.exceptions[0]
+    else:
+        cause = error.__cause__
     if cause and str(cause):
         return _innermost(cause)
     return str(error) or type(error).__name__

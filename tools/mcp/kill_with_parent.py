@@ -25,7 +25,9 @@ def run(parent: int, command: list[str]) -> str:
     status = server.returncode
     if not status:
         return ""
-    return f"Exit status {status}" if status > 0 else f"Ended by signal {-status}"
+    if status > 0:
+        return f"Exit status {status}"
+    return f"Ended by signal {-status}"
 
 
 if __name__ == "__main__":

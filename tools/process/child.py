@@ -50,7 +50,10 @@ def serve(pipe: Pipe[ToChild], load: Callable[[], Setup]) -> None:
     try:
         setup = load()
     except BaseException as error:
-        words = str(error) if isinstance(error, DefinitionError) else traceback.format_exc()
+        if isinstance(error, DefinitionError):
+            words = str(error)
+        else:
+            words = traceback.format_exc()
         pipe.send(Loaded({}, words, authors_files(error)))
         return
     described = {name: tool.without_function() for name, tool in setup.installed.items()}

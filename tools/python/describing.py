@@ -51,7 +51,10 @@ def describe(name: str, function: Callable[..., Any], mark: Mark) -> Tool:
         raise DefinitionError(f'Tool "{name}": {"; ".join(faults)}.')
 
     def call(arguments: dict[str, Any], context: ToolContext) -> object:
-        values = _converted(model, arguments) if model else _unless_bound(signature.bound_names, arguments)
+        if model:
+            values = _converted(model, arguments)
+        else:
+            values = _unless_bound(signature.bound_names, arguments)
         return function(**values | dict.fromkeys(signature.context_names, context))
 
     return Tool(

@@ -74,7 +74,9 @@ def _package_at(folder: Path) -> str:
     if not start.is_file():
         return _plain_folder(folder)
     search_last(folder.parent)
-    found = importlib.util.find_spec(folder.name) if folder.name.isidentifier() else None
+    found = None
+    if folder.name.isidentifier():
+        found = importlib.util.find_spec(folder.name)
     if found and found.origin and Path(found.origin).resolve() == start:
         return folder.name
     return _load(f"tooltrail_package_{abs(hash(folder))}", start).__name__
@@ -122,4 +124,6 @@ def authors_files(error: BaseException | None = None) -> list[Path]:
 
 def line_of(error: BaseException) -> str:
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.name == "<module>"]
-    return f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
+    if not frames:
+        return ""
+    return f" ({frames[-1].filename}, line {frames[-1].lineno})"

@@ -63,7 +63,8 @@ def load_tools(sources: Iterable[str], folder: Path) -> dict[str, Tool]:
         if tool.name in tools:
             places = f"in {origins[tool.name]} and in {each.source}"
             raise DefinitionError(f'Tool "{tool.name}" is defined twice: {places}.')
-        tools[tool.name], origins[tool.name] = tool, each.source
+        tools[tool.name] = tool
+        origins[tool.name] = each.source
     return tools
 
 
@@ -85,7 +86,9 @@ def _in_module(source: str, module: ModuleType) -> Iterator[_Found]:
 
 def _in_place_of(function: object) -> object:
     module = sys.modules.get(getattr(function, "__module__", ""))
-    return vars(module).get(getattr(function, "__qualname__", "")) if module else None
+    if not module:
+        return None
+    return vars(module).get(getattr(function, "__qualname__", ""))
 
 
 def _is_definition(value: Any) -> bool:

@@ -73,7 +73,9 @@ class Signature:
 
     def _hint(self, parameter: inspect.Parameter) -> Any:
         is_plain = parameter.annotation is parameter.empty
-        return Any if is_plain else hints.evaluated(parameter.annotation, self.namespace)
+        if is_plain:
+            return Any
+        return hints.evaluated(parameter.annotation, self.namespace)
 
     def _is_context(self, parameter: inspect.Parameter) -> bool:
         with contextlib.suppress(NameError):  # It matters only to input_model(), which reports it.

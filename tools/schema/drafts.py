@@ -54,7 +54,9 @@ def _with_plain_references(root: Schema) -> Schema:
         return {**schema, "$ref": f"#/$defs/{names[reference]}"}
 
     plain: Schema = rewritten(root, redirected)
-    return {**plain, "$defs": {**(plain.get("$defs") or {}), **copies}} if copies else plain
+    if copies:
+        return {**plain, "$defs": {**(plain.get("$defs") or {}), **copies}}
+    return plain
 
 
 def _modernized(schema: Schema) -> Schema:

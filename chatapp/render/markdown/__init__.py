@@ -111,7 +111,9 @@ def finish(block: Block, is_whole: bool = True, address_of: diagrams.AddressOf |
     markup = _with_formulas_and_notes(markup)
     if block.tag != "p":
         markup = _CODE.sub(lambda code: _code(code[1] or "", code[2], is_whole, address_of), markup)
-    return markup.replace(">", ' dir="rtl">', 1) if is_right_to_left else markup
+    if is_right_to_left:
+        return markup.replace(">", ' dir="rtl">', 1)
+    return markup
 
 
 def host_of(address: str) -> str | None:
@@ -133,7 +135,9 @@ def _link(link: re.Match[str]) -> str:
 
 def _image(image: re.Match[str]) -> str:
     label = _image_label(image)
-    return f'<a href="{image[1]}">{label}</a>' if host_of(html.unescape(image[1])) else label
+    if host_of(html.unescape(image[1])):
+        return f'<a href="{image[1]}">{label}</a>'
+    return label
 
 
 def _image_label(image: re.Match[str]) -> str:

@@ -41,7 +41,8 @@ DEEPEST = 40  # In elements.
 LARGEST_EM = 20
 # The converter recurses with no limit, at a few KB a level, and a full stack ends the whole process.
 # So all but a short formula is converted on a thread whose stack holds a level for each character.
-_SHORT, _STACK_BYTES = 80, 64 * 2**20
+_SHORT = 80
+_STACK_BYTES = 64 * 2**20
 _STACK_SIZE_LOCK = threading.Lock()
 
 # A formula's own macros are refused, because 1,000 characters of them can expand to 8 MB.

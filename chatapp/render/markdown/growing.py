@@ -74,7 +74,10 @@ class GrowingMarkdown:
         del self._frozen[-len(self._code_pieces) :]
         code, *rest = markdown.parse(source)
         self._frozen.append(markdown.finish(code))
-        self._tail = "\n".join(source.split("\n")[(rest[0].line or 1) - 1 :]) if rest else ""
+        if rest:
+            self._tail = "\n".join(source.split("\n")[(rest[0].line or 1) - 1 :])
+        else:
+            self._tail = ""
         self._code_pieces = []
         self._tail_is_a_piece = False
 
@@ -102,7 +105,9 @@ class GrowingMarkdown:
 def _open_fence(source: str) -> str:
     """The line that opened a code block, if the source is one and hasn't closed it."""
     fence = _FENCE.match(source.lstrip("\n"))
-    return fence[0] if fence and len(markdown.parse(source + "\nmore")) == 1 else ""
+    if fence and len(markdown.parse(source + "\nmore")) == 1:
+        return fence[0]
+    return ""
 
 
 def _is_closed(code: str) -> bool:

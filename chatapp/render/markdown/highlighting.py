@@ -15,7 +15,8 @@ from pygments.util import ClassNotFound
 LONGEST_CODE = 30_000
 # On some text, such as a string that never closes, a lexer reads all the rest again for each token.
 # It is given up between two tokens, once it has used this much CPU time.
-LEAST_SECONDS, SECONDS_PER_CHARACTER = 0.1, 20e-6
+LEAST_SECONDS = 0.1
+SECONDS_PER_CHARACTER = 20e-6
 # Nothing can interrupt the search for one token. Its time can grow with a power of the length of a line,
 # or of a run of white space.
 _TOO_LONG = re.compile(r"^.{1001}|\s{101}", re.MULTILINE)
@@ -24,7 +25,9 @@ _PLAIN = (Token.Name, Token.Punctuation, Token.Operator, Token.Text.Whitespace)
 
 
 def highlighted(language: str, escaped: str) -> str:
-    return _highlighted(language, escaped) if len(escaped) <= LONGEST_CODE else escaped
+    if len(escaped) <= LONGEST_CODE:
+        return _highlighted(language, escaped)
+    return escaped
 
 
 @lru_cache(maxsize=256)

@@ -12,7 +12,9 @@ from dataclasses import dataclass, field
 
 from chatapp.render.markdown import formulas
 
-OPEN, _CLOSE = "\ufdd1", "\ufdd2"  # Around a formula or a footnote's mark, which is written in hex.
+# Around a formula or a footnote's mark, which is written in hex.
+OPEN = "\ufdd1"
+_CLOSE = "\ufdd2"
 _STAND_INS = {"\\": "\ufdd3", "_": "\ufdd4", "*": "\ufdd5"}
 _LINK_END = "<\ufdd6"  # A bare address ends at "<".
 _RESERVED = re.compile("[\ufdd0-\ufdd6]")
@@ -93,7 +95,8 @@ def _with_stand_ins(text: str) -> Shielded:
         return Shielded(text)
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     notes = set(_NOTE.findall(text))
-    parts, shifts = [], []
+    parts = []
+    shifts = []
     at = shift = 0
     line = 1
     while token := _TOKEN.search(text, at):
@@ -179,7 +182,9 @@ def _bounded(text: str) -> str:
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     if any(map(_TOO_DEEP.match, text.split("\n"))):  # Quicker than a search, which tries every character.
         text = _TOO_DEEP.sub(lambda marks: marks[0] + INERT, text)
-    return _STRETCH.sub(_without_hollow_tables, text) if "|" in text else text
+    if "|" in text:
+        return _STRETCH.sub(_without_hollow_tables, text)
+    return text
 
 
 def _without_hollow_tables(stretch: re.Match[str]) -> str:
@@ -224,9 +229,12 @@ def _row_within(columns: int, row: str) -> str:
     if len(_separators(row)) >= columns:
         row = _CODE_SPAN.sub(lambda code: _PIPE.sub(r"\\|", code[0]), row)
     surplus = set(_separators(row)[columns - 1 :])
-    return _PIPE.sub(lambda pipe: r"\|" if pipe.start() in surplus else "|", row) if surplus else row
+    if surplus:
+        return _PIPE.sub(lambda pipe: r"\|" if pipe.start() in surplus else "|", row)
+    return row
 
 
 def _separators(row: str) -> list[int]:
-    first, last = len(row) - len(row.lstrip(" >")), len(row.rstrip()) - 1
+    first = len(row) - len(row.lstrip(" >"))
+    last = len(row.rstrip()) - 1
     return [pipe.start() for pipe in _PIPE.finditer(row) if first < pipe.start() < last]

@@ -56,7 +56,10 @@ class Command(BaseCommand):
         tools += [f"{name} (MCP)" for name in servers]
         setup = setup_path()
         connections.close_all()  # This thread becomes the event loop, which never queries.
-        model = settings.TOOLTRAIL_MODEL if has_key else "the scripted demo (no ANTHROPIC_API_KEY)"
+        if has_key:
+            model = settings.TOOLTRAIL_MODEL
+        else:
+            model = "the scripted demo (no ANTHROPIC_API_KEY)"
 
         def announce(port: int) -> None:
             if parent:
