@@ -12,6 +12,7 @@ from tests.support.tab import eventually
 def test_the_result_comes_from_another_process_whatever_that_prints():
     code = "print('noise') or __import__('os').getpid()"
     assert child_process.call("builtins:eval", code, timeout=60) > 0
+    assert child_process.call("os:write", 1, b"native noise", timeout=60) == 12
     assert child_process.call("os:getppid", timeout=60) == os.getpid()
 
 

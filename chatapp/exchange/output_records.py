@@ -77,7 +77,7 @@ def _holds_rows_of(table: Json, data: bytes) -> bool:
     try:
         for line in io.BytesIO(data):
             cells = cells_in(line, width)
-            count = count + 1
+            count += 1
             if len(cells) != width or any(isinstance(cell, list | dict) for cell in cells):
                 return False
             "".join(map(text_of, cells)).encode()  # A lone surrogate fails here.

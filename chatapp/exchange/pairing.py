@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from django.utils.translation import gettext as _
 
+from chatapp.claude import async_calls
 from chatapp.claude.blocks import (
     CALLS,
     SERVER_CALLS,
@@ -99,7 +100,7 @@ def _pair(bundle: Bundle, log: list[Said]) -> list[_Call]:
                     early.append((said, key, block))
                     continue
                 nearest = _nearest(waiting[key], position)
-                if _is_update(block):
+                if async_calls.is_running(block):
                     waiting[key][nearest].updates.append(block)
                     waiting[key][nearest].updated_at = position
                     continue
@@ -116,7 +117,7 @@ def _pair(bundle: Bundle, log: list[Said]) -> list[_Call]:
     for said, key, block in early:
         if not waiting[key] or key[0]:
             continue
-        if _is_update(block):
+        if async_calls.is_running(block):
             waiting[key][0].updates.append(block)
         else:
             waiting[key].pop(0).result = block
@@ -131,10 +132,6 @@ def _nearest(waiting: list[_Call], position: int) -> int:
     """
     nearest = [index for index, call in enumerate(waiting) if call.position == waiting[-1].position]
     return next((index for index in nearest if waiting[index].updated_at != position), nearest[0])
-
-
-def _is_update(block: Json) -> bool:
-    return block["type"] == "tool_result" and block.get("status") == "running"
 
 
 def _rename(bundle: Bundle, log: list[Said], calls: list[_Call]) -> None:

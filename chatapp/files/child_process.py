@@ -70,16 +70,14 @@ def _main() -> None:
         signal.alarm(math.ceil(timeout) + 1)
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         if max_memory:
-            with contextlib.suppress(
-                ValueError, OSError
-            ):  # macOS refuses it, and so does a lower hard limit.
+            # macOS refuses it, and so does a lower hard limit.
+            with contextlib.suppress(ValueError, OSError):
                 resource.setrlimit(resource.RLIMIT_AS, (max_memory, max_memory))
         if nice:
             os.nice(10)
-    to_server = sys.stdout.buffer
-    with contextlib.redirect_stdout(sys.stderr):
-        result = pkgutil.resolve_name(function)(*arguments)
-    pickle.dump(result, to_server)
+    with os.fdopen(os.dup(1), "wb") as to_server:
+        os.dup2(2, 1)  # What Python or native code prints must not get into the pickle.
+        pickle.dump(pkgutil.resolve_name(function)(*arguments), to_server)
 
 
 def _exit_after(server_pid: int) -> None:

@@ -1,7 +1,6 @@
 """A stored table: its record, what Claude is told of it, and its rows in any order."""
 
 import json
-import threading
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from uuid import UUID
@@ -17,7 +16,6 @@ from tools.text import shorten
 ROWS_FOR_CLAUDE = 100
 LARGEST_SORTED_HERE = 100_000  # Bytes. A larger table is worth the start of a process.
 CHILD_SECONDS = 600  # For sorting a table, or writing its file.
-_sorting = threading.Semaphore(2)  # Bounds the memory that those processes take together.
 
 
 def page_size(width: int, is_long: bool) -> int:
@@ -92,8 +90,7 @@ def _offsets(conversation_id: UUID, hash: str, column: int, descends: bool) -> S
     stored = stored_files.read(conversation_id, hash)
     if len(stored) <= LARGEST_SORTED_HERE:
         return table_rows.offsets_in_order(stored, column, descends)
-    with _sorting:
-        offsets: Sequence[int] = child_process.call(
-            "chatapp.files.table_rows:offsets_in_order", stored, column, descends, timeout=CHILD_SECONDS
-        )
+    offsets: Sequence[int] = child_process.call(
+        "chatapp.files.table_rows:offsets_in_order", stored, column, descends, timeout=CHILD_SECONDS
+    )
     return offsets

@@ -6,6 +6,7 @@ from uuid import UUID
 from django.core.exceptions import BadRequest
 from django.http import Http404, HttpRequest, HttpResponse
 from django.utils.http import content_disposition_header
+from django.utils.translation import gettext as _
 
 from chatapp.claude.blocks import Json
 from chatapp.files import child_process, spreadsheets, tables
@@ -43,15 +44,28 @@ def respond(
             case "table", "download":
                 return _table_file(request, conversation_id, output)
             case "table", "rows":
-                paging = Paging.asked(request.GET, output)
-                rows = tables.rows(conversation_id, output, paging.order, paging.start, paging.stop)
-                address = request.path.removesuffix("rows/")
-                return HttpResponse(
-                    outputs.table_page(output, address, paging, list(map(tables.as_shown, rows)))
-                )
+                return _table_page(request, conversation_id, output)
     except FileNotFoundError:
         raise Http404 from None
+    except child_process.Failed:
+        words = _("Sorting or writing this table failed, or took too long. The server's log has the cause.")
+        return HttpResponse(words, "text/plain; charset=utf-8", status=503)
     raise Http404
+
+
+def _table_page(request: HttpRequest, conversation_id: UUID, table: Json) -> HttpResponse:
+    paging = Paging.asked(request.GET, table)
+
+    def read() -> list[list[str]]:
+        rows = tables.rows(conversation_id, table, paging.order, paging.start, paging.stop)
+        return [tables.as_shown(row) for row in rows]
+
+    if paging.order and stored_files.size(conversation_id, table["hash"]) > tables.LARGEST_SORTED_HERE:
+        give_connection_back()
+        shown = _large_tables.result(conversation_id, (table["hash"], paging), read)
+    else:
+        shown = read()
+    return HttpResponse(outputs.table_page(table, request.path.removesuffix("rows/"), paging, shown))
 
 
 def _table_file(request: HttpRequest, conversation_id: UUID, table: Json) -> HttpResponse:

@@ -19,10 +19,11 @@ from chatapp.db.transactions import on_postgresql
 
 def apply_pending_in_a_child() -> None:
     """Migrations build every model many times over, and Python would never give that memory back."""
-    with _explaining_errors():
+    with one_node_at_a_time():
         executor = MigrationExecutor(connection)
-        if not executor.migration_plan(executor.loader.graph.leaf_nodes()):
-            return
+        pending = executor.migration_plan(executor.loader.graph.leaf_nodes())
+    if not pending:
+        return
     # The child reads the `.env` files itself, since a path in one is relative to that file.
     from_files = environment.set_by_files()
     variables = {name: value for name, value in os.environ.items() if name not in from_files}
@@ -35,16 +36,11 @@ def apply_pending_in_a_child() -> None:
 
 @contextmanager
 def one_node_at_a_time() -> Iterator[None]:
-    with _explaining_errors(), filelock.FileLock(settings.TOOLTRAIL_HOME / "migrate.lock", mode=0o600):
-        on_postgresql("SELECT pg_advisory_lock(3, 0)")
-        yield
-        on_postgresql("SELECT pg_advisory_unlock(3, 0)")
-
-
-@contextmanager
-def _explaining_errors() -> Iterator[None]:
     try:
-        yield
+        with filelock.FileLock(settings.TOOLTRAIL_HOME / "migrate.lock", mode=0o600):
+            on_postgresql("SELECT pg_advisory_lock(3, 0)")
+            yield
+            on_postgresql("SELECT pg_advisory_unlock(3, 0)")
     except OperationalError as error:
         sys.exit(f"The database can't be opened or migrated: {error}")
 

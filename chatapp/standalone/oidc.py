@@ -111,7 +111,7 @@ class Connection(views.OpenIDConnectOAuth2Adapter):  # type: ignore[misc]
         return self.get_provider().sociallogin_from_response(request, found)
 
     def _id_token_claims(self, id_token: str, client_id: str) -> Json:
-        """It came straight from the token endpoint, so OpenID Connect needs no check of its signature."""
+        """It came straight from the token endpoint for a one-time code, so it can't be forged or reused."""
         return jwt.decode(
             id_token,
             options={"verify_signature": False, "verify_iss": True, "verify_aud": True, "verify_exp": True},

@@ -18,7 +18,7 @@ def address_of(config: ServerConfig) -> str:
 @transaction.atomic
 def record(configs: list[ServerConfig]) -> None:
     """At a new URL it is another server, which gets no user's token and keeps nothing that they listed."""
-    catalog.one_node_at_a_time()
+    catalog.lock_until_commit()
     absent = McpServer.objects.exclude(name__in=[config.name for config in configs])
     for config in configs:
         server, _ = McpServer.objects.get_or_create(name=config.name)

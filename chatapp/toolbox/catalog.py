@@ -79,7 +79,7 @@ def note_accounts(name: str) -> None:
 
 @transaction.atomic
 def record_local_tools(mcp_names: list[str]) -> None:
-    one_node_at_a_time()
+    lock_until_commit()
     absent = McpServer.objects.exclude(name__in=mcp_names)
     absent.exclude(pk__in=OAuthRecord.objects.exclude(user=None).values("server")).delete()
     absent.update(state=McpServer.State.DOWN, error=_KEPT)
@@ -107,7 +107,7 @@ def record_local_tools(mcp_names: list[str]) -> None:
 @transaction.atomic
 def record_server(name: str, health: "Health") -> None:
     """A server that is down keeps its tools: withdrawing them would void every cache and thinking block."""
-    one_node_at_a_time()
+    lock_until_commit()
     fields: dict[str, object] = {"state": health.state, "error": health.error}
     if health.error:
         fields |= {"last_error": health.error, "last_error_at": timezone.now()}
@@ -140,7 +140,7 @@ def record_listing(user_id: int, name: str, health: "Health") -> None:
     """The catalogue gets only the names of the tools that aren't public, so that they can have policies."""
     if health.tools is None:
         return
-    one_node_at_a_time()
+    lock_until_commit()
     server = McpServer.objects.get(name=name)
     if not server.oauth_records.filter(user=user_id).exists():
         return  # The user has disconnected, and a session that was still open has listed once more.
@@ -164,11 +164,11 @@ def record_listing(user_id: int, name: str, health: "Health") -> None:
 @transaction.atomic
 def forget_listing(user_id: int, server: McpServer) -> None:
     """Call it once the user's tokens are gone, so that `record_listing` can't bring it back."""
-    one_node_at_a_time()
+    lock_until_commit()
     server.listings.filter(user=user_id).delete()
 
 
-def one_node_at_a_time() -> None:
+def lock_until_commit() -> None:
     on_postgresql("SELECT pg_advisory_xact_lock(2, 0)")
 
 

@@ -65,7 +65,7 @@ def _matches(text: str, start: int, search: str) -> Iterator[str]:
         at = folded.find(wanted, start)
         if at < 0 or size > PAGE:
             break
-        line = line + text.count("\n", counted, at)
+        line += text.count("\n", counted, at)
         counted = at
         line_start = text.rfind("\n", 0, at) + 1
         line_end = text.find("\n", at + len(wanted) - 1)
@@ -77,7 +77,7 @@ def _matches(text: str, start: int, search: str) -> Iterator[str]:
         yield f"line {line}, offset {first}: {shown}"
         # A match that straddles the cut of a long line must still be found.
         start = last + 1 - (len(wanted) if last < line_end else 0)
-        size = size + len(shown)
+        size += len(shown)
     if folded.find(wanted, start) >= 0:
         yield f"[There are more. Search on with offset={start}.]"
 

@@ -144,7 +144,7 @@ class PersonalConnection(Connection):
             with http.noting_tokens(mask):
                 outcome = await own.connection.call(name, arguments, mask.context(context), read_only)
         finally:
-            own.calls = own.calls - 1
+            own.calls -= 1
             own.used_at = time.monotonic()
         with contextlib.suppress(OAuthError):  # The result must not be lost to a failed read.
             mask.add(await self.accounts.tokens(user))  # A refresh gives a new refresh token too.

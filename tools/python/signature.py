@@ -106,7 +106,7 @@ def _parameters(found: list[Any]) -> tuple[list[inspect.Parameter], int, set[str
     keywords = set[str]()
     for layer in found:
         if isinstance(layer, functools.partial):
-            positions = positions + len(layer.args)
+            positions += len(layer.args)
             keywords = keywords | set(layer.keywords)
         elif inspect.ismethod(layer):
             positions += 1
