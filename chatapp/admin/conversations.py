@@ -12,9 +12,10 @@ from django.utils.translation import gettext_lazy as _
 
 from chatapp.admin.base import LogAdmin, conversation_ids, untitled
 from chatapp.conversations import deletion
+from chatapp.db import indexing
 from chatapp.db.transactions import snapshot
 from chatapp.exchange.exporting import FORMATS
-from chatapp.models import AccessRecord, Conversation, ModelCall, Run, SearchEntry, ToolCall, search
+from chatapp.models import AccessRecord, Conversation, ModelCall, Run, ToolCall, search
 from chatapp.render import transcript
 from chatapp.render.http import number_in
 from chatapp.render.viewer import ADMIN
@@ -117,7 +118,7 @@ def _search_condition(text: str) -> Q:
     found |= Q(pk__in=ToolCall.objects.filter(tool_use_id=text).values("conversation"))
     terms = search.terms_in(text)
     if terms:
-        found |= Q(pk__in=SearchEntry.matching(terms).values("conversation"))
+        found |= Q(pk__in=indexing.matching(terms).values("conversation"))
         # The index has no usernames, and no titles but those that are a message's first words.
         titled = Conversation.objects.filter(Q(is_renamed=True) | ~Q(imported_at=None))
         titles = titled.values_list("pk", "title")

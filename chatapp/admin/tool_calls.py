@@ -23,8 +23,9 @@ from chatapp.admin.base import (
     without_hidden,
 )
 from chatapp.admin.filters import DurationFilter, FailureFilter, SameErrorFilter, SourceFilter
+from chatapp.db import indexing
 from chatapp.files.spreadsheets import BOM, LONGEST_CELL, as_text
-from chatapp.models import AccessRecord, ModelCall, SearchEntry, ToolCall, search
+from chatapp.models import AccessRecord, ModelCall, ToolCall, search
 from chatapp.render.transcript import links, trace
 
 CSV_BATCH = 500
@@ -102,7 +103,7 @@ class ToolCallAdmin(CallsAdmin):
         found = Q(pk__in=by_ending) | Q(name=term)
         terms = search.terms_in(term)
         if terms:
-            found |= Q(pk__in=SearchEntry.matching(terms).values("call"))
+            found |= Q(pk__in=indexing.matching(terms).values("call"))
         return queryset.filter(found), False
 
     def get_urls(self) -> list[URLPattern]:

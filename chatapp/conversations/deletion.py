@@ -49,6 +49,9 @@ def hide(conversation_id: UUID) -> bool:
         with changing(conversation_id) as conversation:
             lifecycle.wake(conversation)  # Its run's owner finds the run ended, and drops it.
             conversation.shares.all().delete()
+            # This also waits for an indexer that is at them, whose entries the eraser must find.
+            conversation.messages.filter(needs_indexing=True).update(needs_indexing=False)
+            conversation.tool_calls.filter(needs_indexing=True).update(needs_indexing=False)
             conversation.erase_at = timezone.now()
             DeletedConversation.objects.get_or_create(pk=conversation_id)
         return True

@@ -3,7 +3,8 @@
 from typing import Any
 
 from django.db import migrations
-from django.db.models import Q
+from django.db.models import Q, TextField, Value
+from django.db.models.functions import Replace
 from django.utils import timezone
 
 Json = dict[str, Any]
@@ -90,12 +91,12 @@ def fill_endings(apps: Any, schema_editor: Any) -> None:
 
 def move_returns_to(apps: Any, schema_editor: Any) -> None:
     Message, Run = apps.get_model("chatapp", "Message"), apps.get_model("chatapp", "Run")
-    runs = list(Run.objects.only("options", "returns_to", "conversation"))
-    for run in runs:
+    Run.objects.update(options=Replace("options", Value(',"returns_to":null'), output_field=TextField()))
+    for run in list(Run.objects.filter(options__regex='"returns_to":')):
         run.returns_to = run.options.pop("returns_to", None)
         if run.returns_to and not Message.objects.filter(pk=run.returns_to, conversation=run.conversation_id):
             run.returns_to = 0  # An imported run names another database's message.
-    Run.objects.bulk_update(runs, ["options", "returns_to"], batch_size=200)
+        run.save(update_fields=["options", "returns_to"])
     for message in list(Message.objects.filter(state="pending")):
         message.options.pop("returns_to", None)
         message.save(update_fields=["options"])

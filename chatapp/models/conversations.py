@@ -142,7 +142,7 @@ class Message(models.Model):
     new_assistant = models.CharField(max_length=100, blank=True)
     # An `Ending`, if a turn has ended here unusually, or has ended while its run slept.
     ending = JSONTextField(default=dict)
-    needs_indexing = models.BooleanField(default=False)  # See `SearchEntry.catch_up`.
+    needs_indexing = models.BooleanField(default=False)  # See chatapp.db.indexing.
     results = models.ManyToManyField("ToolCall", related_name="result_messages")
     options = JSONTextField(default=dict)  # What the sender chose for the run that this message starts.
     withheld = JSONTextField(default=list)  # Indexes of the blocks that are shown but never sent.

@@ -4,10 +4,9 @@ import json
 import re
 import unicodedata
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import lru_cache
 
-from django.db import DatabaseError, connection, models, transaction
+from django.db import connection, models
 from django.db.models import Func, Q, Value
 from django.db.models.expressions import RawSQL
 from django.db.models.functions import Concat
@@ -17,7 +16,6 @@ from chatapp.models.tool_calls import ToolCall
 from tools.text import clean
 
 MOST_TERMS = 12
-ROWS_AT_ONCE = 20
 # PostgreSQL refuses a tsvector over 1 MB, so an entry of more bytes than this is read in place of its index.
 LONGEST_IN_TSVECTOR = 250_000
 _INDEXED_OR_TOO_LONG = f"""
@@ -176,49 +174,8 @@ class SearchEntry(models.Model):
         return entry
 
     @classmethod
-    def catch_up(cls) -> None:
-        """Index the messages and calls that runs have only marked, so that no turn waits for it.
-
-        The server does this every few seconds, and each search does it first.
-        """
-        due = Q(needs_indexing=True, conversation__erase_at=None)
-        messages = [(pk, 0) for pk in Message.objects.filter(due).values_list("pk", flat=True)]
-        calls = list(ToolCall.objects.filter(due).values_list("message", "pk"))
-        in_order = sorted(messages + calls)  # Hits are listed by their entries' ids.
-        for start in range(0, len(in_order), ROWS_AT_ONCE):
-            batch = in_order[start : start + ROWS_AT_ONCE]
-            cls._index(
-                Message.objects.filter(due, pk__in=[message for message, call in batch if not call]),
-                ToolCall.objects.filter(due, pk__in=[call for _message, call in batch]),
-            )
-
-    @classmethod
-    def _index(cls, messages: models.QuerySet[Message], calls: models.QuerySet[ToolCall]) -> None:
-        """Megabytes take seconds, so the words are found before the transaction."""
-        by_message = {message.pk: cls.of(message) for message in messages.all()}
-        by_call = {(each.pk, each.ended_at, each.result_size): cls.of(each) for each in calls.all()}
-        with transaction.atomic():
-            # Another caller may have indexed some meanwhile, and a late result may have replaced a call's.
-            message_ids = list(
-                messages.select_for_update(of=["self"], no_key=True).values_list("pk", flat=True)
-            )
-            locked = calls.select_for_update(of=["self"], no_key=True).values_list(
-                "pk", "ended_at", "result_size"
-            )
-            unchanged = [each for each in locked if each in by_call]
-            call_ids = [each[0] for each in unchanged]
-            Message.objects.filter(pk__in=message_ids).update(needs_indexing=False)
-            ToolCall.objects.filter(pk__in=call_ids).update(needs_indexing=False)
-            cls.objects.filter(call__in=call_ids).delete()
-            entries = [by_message[pk] for pk in message_ids] + [by_call[each] for each in unchanged]
-            entries.sort(key=lambda each: (each.message_id, each.call_id or 0))
-            SearchEntry.objects.bulk_create(entries)
-
-    @classmethod
     def matching(cls, terms: list[str]) -> models.QuerySet["SearchEntry"]:
         """Entries with all the folded `terms`. The last may be only the start of a word."""
-        with suppress(DatabaseError):  # With a full disk, what is indexed can still be searched.
-            cls.catch_up()
         keys = _keys(terms)
         found: models.QuerySet[SearchEntry]
         if connection.vendor == "sqlite":

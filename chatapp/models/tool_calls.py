@@ -68,7 +68,7 @@ class ToolCall(models.Model):
     has_waited = models.BooleanField(default=False)  # If not, it has no Wait, and nobody need look for one.
     cancel_requested = models.BooleanField(default=False)
     ended_late = models.BooleanField(default=False)  # After Stop or its timeout: Claude first got an error.
-    needs_indexing = models.BooleanField(default=False)  # See `SearchEntry.catch_up`.
+    needs_indexing = models.BooleanField(default=False)  # See chatapp.db.indexing.
     origin = models.CharField(_("changed"), max_length=16, choices=Origin, blank=True)
     decided_by = models.CharField(_("decided by"), max_length=150, blank=True)
     decided_at = models.DateTimeField(_("decided"), null=True)

@@ -19,4 +19,4 @@ class TelemetryRecord(models.Model):
         default_permissions = ()
 
     def __str__(self) -> str:
-        return f"ending {self.pk} of run {self.run_id}"
+        return f"telemetry record {self.pk} of run {self.run_id}"

@@ -43,9 +43,8 @@ class Viewer:
 
     def call(self, call: ToolCall) -> ToolCall:
         """Likewise of an execution. The copy has only `_NEVER_HIDDEN`, so a new field starts hidden."""
-        if self.sees_details or waits.is_answered_by_a_person(
-            call
-        ):  # A question and its answer are the user's own.
+        # A question and its answer are the user's own.
+        if self.sees_details or waits.is_answered_by_a_person(call):
             return call
         shown = ToolCall(**{name: getattr(call, name) for name in _NEVER_HIDDEN})
         shown.head = ""

@@ -229,6 +229,7 @@ def reopen(run: Run, options: Options) -> None:
     is_paused = ModelCall.objects.filter(response=run.head, stop_reason="pause_turn").exists()
     if run.head and run.head.kind == Message.Kind.ASSISTANT and not is_paused:
         responses.discard(run, run.head)
+        _set_ending(run, None)  # An import, or an earlier release, may have left one there too.
     forget_retries(run)
     run.state = Run.State.RUNNING
     run.stop_requested = False

@@ -10,6 +10,7 @@ import json
 import logging
 import time
 from collections.abc import Callable, Coroutine
+from functools import partial
 from typing import Any, NamedTuple, TypedDict
 from uuid import UUID
 
@@ -28,7 +29,12 @@ ASK_SECONDS = 1
 SILENCE_SECONDS = 4
 CLOSE_SECONDS = 1
 _GROUP = "nodes"
-_RELAYED = {kind.__name__: kind for kind in (events.Changed, events.Woken, events.WriteFailed)}
+_RELAYED: dict[str, Callable[[UUID], events.Event]] = {
+    "Changed": events.Changed,
+    "AtRest": partial(events.Changed, is_at_rest=True),
+    "Woken": events.Woken,
+    "WriteFailed": events.WriteFailed,
+}
 
 
 class Piece(NamedTuple):
@@ -55,7 +61,7 @@ class Cluster:
         """`wanted` gives the open messages that this node's tabs show, with their conversations."""
         self._url = url
         self._wanted = wanted
-        self._outbox: set[tuple[str, str]] = set()
+        self._outbox: dict[tuple[str, str], None] = {}  # In order, and each once.
         self._ours: dict[int, Response] = {}  # Streams that this node reads, by message.
         self._mirrors: dict[int, events.Streamed] = {}  # Copies of other nodes' streams.
         self._lent: dict[tuple[int, str], list[int]] = {}  # How much of each block a node has.
@@ -89,7 +95,8 @@ class Cluster:
         elif isinstance(event, events.StreamEnded):
             self._ours.pop(event.message_id, None)
         else:
-            self._outbox.add((type(event).__name__, str(event.conversation_id)))
+            is_at_rest = isinstance(event, events.Changed) and event.is_at_rest
+            self._outbox["AtRest" if is_at_rest else type(event).__name__, str(event.conversation_id)] = None
 
     def _relay(self, event: events.Event) -> None:
         self._is_relaying = True

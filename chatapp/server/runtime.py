@@ -15,10 +15,9 @@ from django.db import Error, connections
 from chatapp.claude.blocks import Json
 from chatapp.claude.client import MODEL_CACHE_SECONDS, Claude
 from chatapp.conversations import deletion
-from chatapp.db import events, thread_pools
+from chatapp.db import events, indexing, thread_pools
 from chatapp.files import cleanup
 from chatapp.live.hub import Hub
-from chatapp.models import SearchEntry
 from chatapp.replay import trials
 from chatapp.runs import loop
 from chatapp.runs.lease import Lease
@@ -74,7 +73,7 @@ class Runtime:
             "sockets": self.hub.watch,
             "deletions": partial(_sweep, deletion.sweep, 60),
             "unsent uploads": partial(_sweep, cleanup.sweep, 3600),
-            "search index": partial(_sweep, SearchEntry.catch_up, 5),
+            "search index": partial(_sweep, indexing.catch_up, 5),
         }
         if settings.REDIS_URL:
             from chatapp.server.cluster import Cluster  # A single server needn't load Redis's client.

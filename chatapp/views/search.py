@@ -9,6 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
+from chatapp.db import indexing
 from chatapp.models import AssistantUse, Conversation, Message, search
 from chatapp.models.search import SearchEntry
 from chatapp.render.access import user_of
@@ -48,7 +49,7 @@ def page(request: HttpRequest) -> HttpResponse:
 
 
 def _entries(user: User, terms: list[str], before: int | None) -> list[SearchEntry]:
-    found = SearchEntry.matching(terms).filter(conversation__owner=user, message__state=Message.State.DONE)
+    found = indexing.matching(terms).filter(conversation__owner=user, message__state=Message.State.DONE)
     found = found.filter(conversation__erase_at=None)
     if not Conversation.reads_all_details(user):  # Even whether a word matches would tell.
         hiding = AssistantUse.objects.filter(assistant__shows_details=False).values("conversation")

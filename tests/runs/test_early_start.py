@@ -2,6 +2,7 @@
 
 import pytest
 
+from chatapp.db import indexing
 from chatapp.models import Assistant, CatalogTool, SearchEntry, ToolCall
 from tests.support.replies import DROP, Gate, call, error_event, raw_call, reply
 from tests.support.tab import eventually, soup
@@ -51,7 +52,7 @@ def test_an_early_result_is_never_sent_unless_the_response_ends_in_tool_use(api,
         "busy": "cancelled",
     }
     assert not any(b"sesese" in body for body in api.raw)
-    SearchEntry.catch_up()
+    indexing.catch_up()
     assert not SearchEntry.objects.filter(words__contains="sesese")
     assert soup(owner.get(f"/c/{tab.id}/inspect/").text).text.count("cancelled") == 2
 

@@ -6,7 +6,7 @@ import pytest
 from django.db import OperationalError, connection
 
 from chatapp.claude.request import digest
-from chatapp.db import thread_pools
+from chatapp.db import indexing, thread_pools
 from chatapp.models import Conversation, SearchEntry, Spending
 from chatapp.runs import lease
 from tests.support.replies import Refusal, call, reply
@@ -14,7 +14,7 @@ from tests.support.replies import Refusal, call, reply
 
 def stored(conversation_id):
     conversation = Conversation.objects.get(pk=conversation_id)
-    SearchEntry.catch_up()
+    indexing.catch_up()
     return {
         "messages": list(
             conversation.messages.order_by("pk").values_list("kind", "state", "depth", "blocks")

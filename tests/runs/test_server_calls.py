@@ -10,6 +10,7 @@ from chatapp.claude import usage
 from chatapp.claude.blocks import text_block, with_blanks_joined
 from chatapp.claude.files_api import FilesApi
 from chatapp.claude.stream import Response
+from chatapp.db import indexing
 from chatapp.models import Message, ModelCall, SearchEntry, Share, ToolCall
 from chatapp.runs import model_step
 from tests.support.files import encoded, imported, pdf
@@ -59,7 +60,7 @@ def test_each_call_shows_as_it_runs_and_as_it_ends(api, tab, open_tab):
         each.has_calls(a="success", b="streaming").shows("built")
     writing.open()
     tab.until("idle").has_calls(a="success", b="success", c="success")
-    SearchEntry.catch_up()
+    indexing.catch_up()
     assert (ToolCall.objects.count(), SearchEntry.objects.exclude(call=None).count()) == (3, 3)
     assert (list(api.results), open_tab(tab.id).shown) == (["c"], tab.shown)
 
@@ -142,7 +143,7 @@ def test_a_fetched_pdfs_base64_is_in_no_frame_page_or_index(api, tab, owner):
     pages = [owner.get(address) for address in addresses]
     assert {page.status_code for page in pages} == {200}
     sizes = [tab.bytes, *(len(page.getvalue()) for page in pages)]
-    SearchEntry.catch_up()
+    indexing.catch_up()
     sizes += [len(entry.words) for entry in SearchEntry.objects.all()]
     assert max(sizes) < len(data) / 4
 

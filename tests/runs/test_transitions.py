@@ -110,3 +110,10 @@ def test_a_sleeping_run_takes_the_next_message_and_sleeps_again(sleeping):
 def test_a_crash_wakes_a_sleeping_run_with_an_unknown_outcome(sleeping):
     assert sleeping.crash().step.request
     assert (sleeping.states, sleeping.kinds[-2]) == ({"a": "interrupted"}, "late")
+
+
+def test_retry_is_not_put_to_sleep_by_an_ending_that_was_left_on_the_question(chat):
+    chat.send().respond(failure=Failure(Cause.PERMISSION))
+    Message.objects.filter(kind="user").update(ending={"state": "failed", "reason": "spending_limit"})
+    actions.go_on(chat.user, chat.id, Options(MODEL.id))
+    assert chat.look().step.request

@@ -9,6 +9,7 @@ from django.db import connection
 from django.utils import timezone
 
 from chatapp.conversations import actions
+from chatapp.db import indexing
 from chatapp.models import Conversation, Message, SearchEntry, ToolCall, search
 from chatapp.runs import late_results
 from chatapp.runs.tool_calls import Report
@@ -103,7 +104,7 @@ def test_the_upgrade_indexes_again_what_was_cut_or_split(owner):
     said(owner, THAI)
     returned(owner, LEDGER)
     said(owner, "word " * 50_000 + "postscript")
-    SearchEntry.catch_up()
+    indexing.catch_up()
     before = list(SearchEntry.objects.order_by("pk"))
     SearchEntry.objects.all().delete()
     for entry in before:
@@ -119,7 +120,7 @@ def test_the_upgrade_indexes_again_what_was_cut_or_split(owner):
 
 def test_a_search_finds_what_has_only_been_marked_and_a_later_result_replaces_the_first(chat):
     def found(word):
-        return SearchEntry.matching([word]).count()
+        return indexing.matching([word]).count()
 
     chat.send("Apples").respond("Pears", call("write", "a"))
     actions.stop(chat.user, chat.id)
