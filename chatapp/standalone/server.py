@@ -75,7 +75,8 @@ class Server(daphne.server.Server):  # type: ignore[misc]
     def prepare(self) -> None:
         self.ws_factory.protocol = Socket
         # Autobahn would end a socket on a bad frame with no close frame, which looks like an outage.
-        self.ws_factory.setProtocolOptions(failByDrop=False)
+        # The consumer judges origins, so Daphne's own option is repeated, which this call would reset.
+        self.ws_factory.setProtocolOptions(failByDrop=False, allowNullOrigin=True)
         reactor.callLater(0, self.start_runtime)
 
     def start_runtime(self) -> None:

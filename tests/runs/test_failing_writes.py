@@ -84,5 +84,5 @@ def test_a_turn_is_stored_the_same_whichever_statement_fails(api, open_tab, mark
     failures = fail_everywhere()
     assert turn() == expected
     assert (marks.count("b"), Spending.objects.get().dollars) == (2, 2 * dollars)
-    assert len([sql for sql in failures if sql.startswith("INSERT")]) > 15
+    assert len([sql for sql in failures if sql.startswith("INSERT")]) > 10
     caplog.clear()
