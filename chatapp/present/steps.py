@@ -5,6 +5,7 @@ A sentence claims only what the stored turn shows.
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import assert_never
 
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
@@ -51,15 +52,19 @@ def _for_message(recording: Recording, message: Message, following: Message | No
     if following and following.pk in recording.requests:
         first = recording.requests[following.pk][0]
         sent = recording.clock.at(first.first_token_at or first.started_at)
-    if message.kind == Message.Kind.ASSISTANT:
-        yield from _response_steps(recording, message)
-    elif message.kind == Message.Kind.RESULTS:
-        yield from _result_steps(recording, message, sent)
-    elif message.kind == Message.Kind.LATE:
-        calls = recording.entries[message.pk].late
-        yield Step(_late_sentence(calls), max(sent, _end_of(recording, calls)), message.pk)
-    else:
-        yield Step(_opening_sentence(message), sent, message.pk)
+    kind = Message.Kind(message.kind)
+    match kind:
+        case Message.Kind.USER | Message.Kind.SUMMARY:
+            yield Step(_opening_sentence(message), sent, message.pk)
+        case Message.Kind.ASSISTANT:
+            yield from _response_steps(recording, message)
+        case Message.Kind.RESULTS:
+            yield from _result_steps(recording, message, sent)
+        case Message.Kind.LATE:
+            calls = recording.entries[message.pk].late
+            yield Step(_late_sentence(calls), max(sent, _end_of(recording, calls)), message.pk)
+        case _:
+            assert_never(kind)
 
 
 def _response_steps(recording: Recording, message: Message) -> Iterator[Step]:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import assert_never
 
 from django.conf import settings
 from django.utils import timezone
@@ -108,14 +109,17 @@ def start(run: Run, news: News, calls: list[ToolCall]) -> list[Start]:
             call.state = ToolCall.State.RUNNING
             call.started_at = timezone.now()
             continue
-        match _obstacle(run, call, calls, tools):
-            case Outcome() as error:
-                results.end(call, error)
-            case Need() as need:
-                needing.append((call, need))
+        obstacle = _obstacle(run, call, calls, tools)
+        match obstacle:
+            case Outcome():
+                results.end(call, obstacle)
+            case Need():
+                needing.append((call, obstacle))
             case None:
                 if len(starting) < room:
                     starting.append(_mark_running(call, tools[call.name]))
+            case _:
+                assert_never(obstacle)
     results.save([call for call in queued if call.pk is None or call.state != ToolCall.State.QUEUED])
     for call, need in needing:
         waiting.begin(call, need, run.conversation.owner_id)

@@ -67,18 +67,17 @@ def part(template: str, **context: object) -> str:
 
 def render(entry: Entry, viewer: Viewer) -> list[str]:
     message = entry.message
-    if message.kind == Message.Kind.USER:
-        parts = _users(entry, viewer)
-    elif message.kind == Message.Kind.LATE:
-        parts = [*_versions(entry.versions, viewer), trace.render_late(message.pk, entry.late, viewer)]
-        parts += outputs.render(entry.late, viewer)
-    else:
-        parts = lead(entry, viewer)
-        if entry.fold and entry.fold.message_ids[0] == message.pk:
-            parts.append(part("steps", fold=entry.fold))
-        for segment in segments(message.blocks, lambda index: not message.blocks[index]["text"].strip()):
-            parts += _segment(entry, segment, viewer)
-        parts += _versions(entry.result_versions, viewer)
+    kind = Message.Kind(message.kind)
+    match kind:
+        case Message.Kind.USER:
+            parts = _users(entry, viewer)
+        case Message.Kind.ASSISTANT | Message.Kind.SUMMARY | Message.Kind.RESULTS:
+            parts = _claudes(entry, viewer)
+        case Message.Kind.LATE:
+            parts = [*_versions(entry.versions, viewer), trace.render_late(message.pk, entry.late, viewer)]
+            parts += outputs.render(entry.late, viewer)
+        case _:
+            assert_never(kind)
     if entry.is_left_out or entry.results_are_left_out:
         parts.append(part("left_out", entry=entry))
     parts += [part("notice", ending=each, words=notices.explain(each)) for each in entry.endings]
@@ -91,6 +90,16 @@ def render(entry: Entry, viewer: Viewer) -> list[str]:
         if viewer.in_admin and turn.rating:
             parts.append(part("rating", rating=turn.rating))
     return parts
+
+
+def _claudes(entry: Entry, viewer: Viewer) -> list[str]:
+    message = entry.message
+    parts = lead(entry, viewer)
+    if entry.fold and entry.fold.message_ids[0] == message.pk:
+        parts.append(part("steps", fold=entry.fold))
+    for segment in segments(message.blocks, lambda index: not message.blocks[index]["text"].strip()):
+        parts += _segment(entry, segment, viewer)
+    return parts + _versions(entry.result_versions, viewer)
 
 
 def lead(entry: Entry, viewer: Viewer) -> list[str]:
