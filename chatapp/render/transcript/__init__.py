@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from django.conf import settings
 
 from chatapp.claude.blocks import to_json
-from chatapp.models import Branch, Conversation, Ending, Message, ModelCall, Run
+from chatapp.models import Branch, Conversation, Ending, Message, ModelCall, Reason, Run
 from chatapp.render import usage
 from chatapp.render.transcript import attachments, entries, messages, notices, turns
 from chatapp.render.transcript.links import item_id
@@ -115,7 +115,9 @@ def _status(run: Run | None, on_branch: list[Message], viewer: Viewer) -> list[s
         offers_summary = ending.reason in notices.OFFERS_SUMMARY
         if ending.can_go_on or offers_summary:
             opening = turns.among(on_branch)[-1].messages[0]
-            return [messages.part("offers", ending=ending, opening=opening, summary=offers_summary)]
+            is_full = ending.reason in (Reason.TOO_LONG, Reason.MODEL_CONTEXT_WINDOW_EXCEEDED)
+            context = {"opening": opening, "summary": offers_summary, "is_context_full": is_full}
+            return [messages.part("offers", ending=ending, **context)]
     return []
 
 
