@@ -11,7 +11,7 @@ import { comesFromDeleted, leaveBehind, leaveDeleted, moveTo, takeAllTyped } fro
 import * as outbox from "./outbox.js";
 import { refreshPanel } from "./panel.js";
 import { patch } from "./patch.js";
-import { afterUpdate, enablePlaces } from "./places.js";
+import { afterUpdate, enablePlaces, forgetBranch } from "./places.js";
 import { OFFLINE, shownProblem, showProblem } from "./problem.js";
 import { leaveLink, pauseActions, requestOnce } from "./requests.js";
 import { followAgain, keepingScroll, keepingSelection } from "./scroll.js";
@@ -137,6 +137,7 @@ function answered({ type, id, message, passing, model }) {
   if (type === "error") {
     showProblem(message);
     problemIsPassing = Boolean(passing);
+    forgetBranch();
     if (letter) {
       giveBack(letter.frame.text, letter.attached);
       reloadChoices(); // The cause may be an assistant or a model that was withdrawn.

@@ -42,7 +42,13 @@ export function afterUpdate(isWhole) {
   onFirstUpdate?.();
   onFirstUpdate = null;
   watchEarlier();
-  if (isWhole) onBranch?.();
+  if (!isWhole) return; // News of the old branch may come before the new one.
+  onBranch?.();
+  forgetBranch();
+}
+
+/** The branch that was asked for has come, or was refused. */
+export function forgetBranch() {
   onBranch = null;
 }
 

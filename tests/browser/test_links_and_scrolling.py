@@ -107,6 +107,7 @@ def test_the_arrows_stay_in_place_between_versions_of_an_early_message(page, sit
     page.locator("#scroller").evaluate("(box) => { box.scrollTop = 0; }")
     button(page.locator(".user", has=page.get_by_text("Message 2", exact=True)), "Edit").click()
     save(page, "Changed")
+    expect(page.get_by_text("Message 38", exact=True)).to_have_count(0)  # The old branch ends in "OK." too.
     expect(said(page).last).to_have_text("OK.")
     until(page, "idle")
     arrows = page.locator(".versions")

@@ -64,12 +64,13 @@ def test_sorting_is_by_value_and_stable_with_empty_cells_last(api, tab, owner, m
         assert "".join(row[1] for row in csv_rows(owner.get(downloads(soup(page))[0]))[1:]) == order
 
 
-def test_a_sort_that_takes_too_long_says_so(api, tab, owner, monkeypatch):
+def test_a_sort_that_takes_too_long_says_so(api, tab, owner, monkeypatch, caplog):
     monkeypatch.setattr(tables, "LARGEST_SORTED_HERE", 0)
     monkeypatch.setattr(tables, "CHILD_SECONDS", 0.001)
     api.will(reply(call("late_orders", rows=[2, 1])))
     answer = owner.get(tab.ask().page.select_one("[data-table]")["data-table"], {"sort": 0})
     assert (answer.status_code, "took too long" in answer.text) == (503, True)
+    caplog.clear()  # Django logs every 503.
 
 
 def test_durations_sort_by_length(api, tab, owner):
