@@ -92,6 +92,7 @@ def test_requests_that_wait_on_a_run_share_its_loads(api, bot, meanwhile, monkey
     gate.open()
     assert {answer.result()["text"] for answer in answers} == {"One two"}
     assert len(loads) < 5
+    eventually(lambda: bot.say(number=1).is_success)  # A request keeps its place a moment past its answer.
     assert bot.ask(number=1)["text"] == "One two"
 
 
