@@ -53,7 +53,11 @@ def secret(api, tab, owner):
 
 
 def state():
-    return list(Conversation.objects.values()), list(ToolCall.objects.values("state")), Share.objects.count()
+    return (
+        list(Conversation.objects.order_by("pk").values()),
+        list(ToolCall.objects.order_by("pk").values("state")),
+        Share.objects.count(),
+    )
 
 
 def test_every_url(secret, owner, client, sign_in):
