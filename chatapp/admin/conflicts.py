@@ -1,8 +1,7 @@
 """A form that was opened before somebody else's change shows a conflict, and doesn't undo the change.
 
 Each field is posted with a fingerprint of the stored value that its page showed. So no model needs a version,
-and a change counts however it was made. A page from before an upgrade has no fingerprints, so there each
-field that differs from the stored value is a conflict.
+and a change counts however it was made.
 """
 
 import hashlib
@@ -114,11 +113,6 @@ class ConflictForm(ModelForm):
             "Conflict: somebody changed these fields after you opened the page: %s. "
             "Nothing was saved, and what you entered is kept. Check them, and save again."
         )
-        if conflicts[0].seen is None:
-            words = _(
-                "This page was opened before an upgrade, and somebody may since have changed: %s. "
-                "Nothing was saved, and what you entered is kept. Check them, and save again."
-            )
         self.add_error(None, words % ", ".join(f"“{field.label}”" for field in conflicts))
         for field in conflicts:
             if field.is_edited:

@@ -44,7 +44,7 @@ class Progress:
         branch = self.conversation.branch(self.own[-1].pk)
         own = {each.pk for each in self.own}
         messages = branch.to_show(from_depth=self.own[0].depth)
-        found = entries.of(branch, self.viewer, messages, entries.runs_at(messages))
+        found = entries.of(branch, self.viewer, messages, entries.run_at(messages))
         return [each for each in found if each.message.pk in own]
 
     @property

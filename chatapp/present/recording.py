@@ -135,7 +135,7 @@ class Recording:
 def load(conversation: Conversation, last_id: int, viewer: Viewer) -> Recording:
     branch = conversation.branch(last_id)
     messages = branch.to_show(from_depth=conversation.messages.only("depth").get(pk=last_id).depth)
-    shown = entries.of(branch, viewer, messages, entries.runs_at(messages))
+    shown = entries.of(branch, viewer, messages, entries.run_at(messages))
     _add_results(messages, viewer)
     requests = _requests(messages) if viewer.sees_details else {}
     return Recording(viewer, messages, {each.message.pk: each for each in shown}, requests, timezone.now())

@@ -26,11 +26,8 @@ from chatapp.standalone.sso import may_leave_for_provider
 BACKEND = settings.AUTHENTICATION_BACKENDS[0]
 
 
-class ResetForm(SetPasswordForm):  # type: ignore[type-arg]
-    def save(self, commit: bool = True) -> Any:
-        user = super().save(commit)
-        revocation.after_reset(user)
-        return user
+class ResetForm(revocation.Revoking, SetPasswordForm):  # type: ignore[type-arg]
+    pass
 
 
 reset_password = PasswordResetConfirmView.as_view(

@@ -80,11 +80,8 @@ class ChangeUserForm(DistinctUsername, ConflictForm, UserChangeForm):  # type: i
     pass
 
 
-class ResetForm(AdminPasswordChangeForm):  # type: ignore[type-arg]
-    def save(self, commit: bool = True) -> Any:
-        user = super().save(commit)
-        revocation.after_reset(user)
-        return user
+class ResetForm(revocation.Revoking, AdminPasswordChangeForm):  # type: ignore[type-arg]
+    pass
 
 
 @admin.register(User)

@@ -23,6 +23,15 @@ def after_reset(user: Any) -> None:
         SocialAccount.objects.filter(user=user).delete()
 
 
+class Revoking:
+    """For a form that resets a password."""
+
+    def save(self, commit: bool = True) -> Any:
+        user = super().save(commit)  # type: ignore[misc]
+        after_reset(user)
+        return user
+
+
 @receiver(pre_save, sender=settings.AUTH_USER_MODEL)
 def end_all_on_deactivation(sender: Any, instance: Any, raw: bool, update_fields: Any, **kwargs: Any) -> None:
     """Also on reactivation, since `update()` and earlier versions deactivate a user without coming here."""

@@ -96,12 +96,12 @@ def test_the_second_save_keeps_both_changes(boss, make, theirs, mine):
     assert type(row).objects.filter(pk=row.pk).values(mine, *theirs).get() == {mine: "Typed", **theirs}
 
 
-def test_a_page_from_before_the_upgrade_is_refused_once_and_keeps_what_was_typed(boss, owner):
+def test_a_page_without_fingerprints_is_refused_once_and_keeps_what_was_typed(boss, owner):
     page = Page(boss, address(owner.user))
     page.values = {name: value for name, value in page.values.items() if not name.endswith("-seen")}
     User.objects.filter(pk=owner.user.pk).update(is_active=False)
     assert not page.save(first_name="Lan")
-    assert "before an upgrade, and somebody may since have changed: “First name”, “Active”." in page.errors
+    assert "after you opened the page: “First name”, “Active”." in page.errors
     assert not stored(owner.user).is_active
     assert page.save(is_active=[])
     assert (stored(owner.user).first_name, stored(owner.user).is_active) == ("Lan", False)

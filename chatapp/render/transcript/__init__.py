@@ -40,13 +40,12 @@ def render(conversation: Conversation, viewer: Viewer, since: int = 0) -> Transc
     else:
         found = branch.changed_to_show(since)
     on_branch = [message for message in found if message.state in Message.IN_TREE]
-    runs = entries.runs_at(on_branch)
-    run = runs[0] if runs else None
+    run = entries.run_at(on_branch)
     if is_whole and run and run.open_calls:
         # Their rows still change, so the window reaches back to the oldest.
         depths = Message.objects.filter(tool_calls__in=run.open_calls).values_list("depth", flat=True)
         on_branch = branch.to_show(min(on_branch[0].depth, *depths))
-    shown = entries.of(branch, viewer, on_branch, runs, -1 if is_whole else since, is_running=bool(run))
+    shown = entries.of(branch, viewer, on_branch, run, -1 if is_whole else since, is_running=bool(run))
 
     transcript = Transcript(conversation.revision, is_whole=is_whole, viewer=viewer)
     if run:
@@ -81,7 +80,7 @@ def earlier(
     transcript = Transcript(viewer=viewer)
     if before.parent_id:
         above = conversation.branch(before.parent_id).to_show(from_depth)
-        _add(transcript, entries.of(conversation.branch(), viewer, above, entries.runs_at(above)))
+        _add(transcript, entries.of(conversation.branch(), viewer, above, entries.run_at(above)))
     return transcript
 
 

@@ -53,23 +53,24 @@ class Entry:
 def load(branch: Branch, viewer: Viewer, is_running: bool = False) -> list[Entry]:
     """Those of a whole branch."""
     messages = branch.to_show()
-    return of(branch, viewer, messages, runs_at(messages), is_running=is_running)
+    return of(branch, viewer, messages, run_at(messages), is_running=is_running)
 
 
-def runs_at(messages: list[Message]) -> list[Run]:
+def run_at(messages: list[Message]) -> Run | None:
     """The unfinished run, if it is at one of these messages."""
     if not messages:
-        return []
-    shown = {message.pk for message in messages}
-    unfinished = Run.objects.filter(conversation=messages[0].conversation_id, state__in=Run.UNFINISHED)
-    return [run for run in unfinished if run.head_id in shown]
+        return None
+    run = Run.objects.filter(conversation=messages[0].conversation_id, state__in=Run.UNFINISHED).first()
+    if run and run.head_id in {message.pk for message in messages}:
+        return run
+    return None
 
 
 def of(
     branch: Branch,
     viewer: Viewer,
     messages: list[Message],
-    runs: list[Run],
+    run: Run | None,
     since: int = -1,
     is_running: bool = False,
 ) -> list[Entry]:
@@ -81,7 +82,7 @@ def of(
     if is_running:
         ended = ended[:-1]
     changed = _changed_since(since, messages, ended)
-    still_open = {pk for run in runs for pk in run.open_calls}
+    still_open = set(run.open_calls) if run else set()
     entries = {each.pk: Entry(each, still_open=still_open) for each in messages if each.pk in changed}
     _add_places(entries, messages)
     _add_endings(entries, messages)
