@@ -1,7 +1,7 @@
 # Uses the uv on PATH, or else installs one into .uv/.
 UV := $(or $(shell command -v uv),.uv/bin/uv)
 
-.PHONY: run example test test-all test-live test-live-locally conformance lint messages bench
+.PHONY: run example helpdesk test test-all test-live test-live-locally conformance lint messages bench
 
 # MCP servers often start with uvx. The folder goes last, so that its python and pip hide no others.
 # --no-dev leaves alone what `make test` installed, because `uv run` never removes a package.
@@ -15,6 +15,13 @@ example: $(UV)
 	DATABASE_URL= REDIS_URL= DJANGO_SETTINGS_MODULE=chatapp.settings \
 	TOOLTRAIL_MCP_CONFIG= TOOLTRAIL_URL= TOOLTRAIL_OIDC_URL= \
 	$(UV) run --no-dev tooltrail serve --reload $(ARGS)
+
+# A Django site that mounts Tooltrail.
+helpdesk: export DJANGO_SETTINGS_MODULE := helpdesk.settings
+helpdesk: $(UV)
+	$(UV) run --no-dev examples/helpdesk/manage.py migrate --verbosity 0
+	$(UV) run --no-dev examples/helpdesk/manage.py sample_data
+	$(UV) run --no-dev examples/helpdesk/manage.py runserver $(ARGS)
 
 # Without bytecode, each of the tests' processes would compile every library again.
 test test-all: export PYTHONDONTWRITEBYTECODE :=
@@ -42,9 +49,10 @@ conformance: $(UV)
 lint: $(UV)
 	$(UV) run ruff check .
 	$(UV) run ruff format --check .
-	$(UV) run djlint templates --lint --check
-	! grep -rnE '.{121}' templates
+	$(UV) run djlint templates chatapp/standalone/templates examples/helpdesk/desk/templates --lint --check
+	! grep -rnE '.{121}' templates chatapp/standalone/templates examples/helpdesk/desk/templates
 	$(UV) run mypy
+	PYTHONPATH=examples/helpdesk $(UV) run mypy --config-file examples/helpdesk/mypy.ini
 	$(UV) run lint-imports
 	npm install --no-audit --no-fund
 	npm run check
@@ -54,7 +62,7 @@ bench: $(UV)
 
 # Needs gettext. Run it after changing a string, translate what is new, and run it again.
 messages: $(UV)
-	$(UV) run tooltrail makemessages -l vi --no-location --no-wrap --no-obsolete -i '.*' -i node_modules -i tests
+	$(UV) run tooltrail makemessages -l vi --no-location --no-wrap --no-obsolete -i '.*' -i node_modules -i tests -i examples
 	$(UV) run tooltrail compilemessages -l vi -i '.*' -i node_modules
 
 .uv/bin/uv:

@@ -3,7 +3,6 @@
 import argparse
 import os
 import sys
-import traceback
 from importlib.metadata import version
 
 from django.conf import settings
@@ -11,7 +10,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line, handle_default_options
 
 from chatapp import environment
-from chatapp.errors import Differs
+from chatapp.errors import statuses_of_replay
 
 
 def main() -> None:
@@ -29,26 +28,10 @@ def manage() -> None:
     if sys.argv[1:] in (["--version"], ["version"]):  # Django would give its own.
         print(version("tooltrail"))
     elif sys.argv[1:2] == ["replay"]:
-        _run_replay()
+        with statuses_of_replay():
+            _run_command()
     else:
         _run_command()
-
-
-def _run_replay() -> None:
-    """Python and Django end with 1 on an error, which a script would take for a difference."""
-    try:
-        _run_command()
-    except SystemExit as ending:
-        if isinstance(ending, Differs) or not ending.code:
-            raise
-        if isinstance(ending.code, str):
-            sys.stderr.write(f"{ending.code}\n")
-        sys.exit(2)
-    except KeyboardInterrupt:
-        sys.exit(130)
-    except Exception:
-        traceback.print_exc()
-        sys.exit(2)
 
 
 def _run_command() -> None:

@@ -1,58 +1,24 @@
-"""Reading the operator's settings: the environment, the `.env` files and the data folder."""
+"""Reading the standalone server's settings: the environment, the `.env` files and the data folder."""
 
+import json
 import os
 import re
-import secrets
-from dataclasses import asdict, dataclass
-from decimal import Decimal
 from functools import cache
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import dj_database_url
 import dotenv
-import filelock
 import platformdirs
 from django.core.exceptions import ImproperlyConfigured
 
-PACKAGE = Path(__file__).resolve().parent
-# In a wheel, templates and static files sit inside the package. In a checkout they sit beside it.
-IS_CHECKOUT = not (PACKAGE / "templates").is_dir()
-ROOT = PACKAGE.parent if IS_CHECKOUT else PACKAGE
+from chatapp import conf
+from chatapp.folders import IS_CHECKOUT, ROOT, kept_secret, private_file
 
-_set_by_file_in: dict[str, Path] = {}
+# By variable, the folder of the `.env` file that set it, as JSON. So a child process knows it too.
+SET_BY_FILES = "TOOLTRAIL_SET_BY_FILES"
+
 env_files: list[Path] = []  # Those that were looked for.
-
-
-@dataclass(frozen=True)
-class Limits:
-    """Each is set by TOOLTRAIL_ and its name in capitals. docs/settings.md explains them."""
-
-    max_message_chars: int = 200_000
-    max_tokens: int = 32_000
-    max_steps: int = 25
-    max_parallel_calls: int = 32
-    tool_timeout: int = 60
-    drain_seconds: int = 25
-    max_result_chars: int = 100_000
-    max_total_result_chars: int = 400_000
-    max_stored_result_bytes: int = 10_000_000
-    stream_timeout: int = 120
-    max_retries: int = 4
-    max_sends_per_minute: int = 60
-    max_runs: int = 5
-    max_attachments: int = 10
-    max_attachment_bytes: int = 20_000_000
-    max_import_bytes: int = 100_000_000
-
-
-@dataclass(frozen=True)
-class Traces:
-    """What Tooltrail itself makes of the OTEL_* variables. OpenTelemetry's SDK reads the rest."""
-
-    is_on: bool = False
-    with_content: bool = False
 
 
 @cache
@@ -80,12 +46,6 @@ def items(name: str) -> list[str]:
     return [item.strip() for item in text(name).split(",") if item.strip()]
 
 
-def switch(name: str, default: bool) -> bool:
-    if not text(name):
-        return default
-    return choice(name, ["on", "off"]) == "on"
-
-
 def choice(name: str, allowed: list[str]) -> str:
     value = text(name, allowed[0]).lower()
     if value not in allowed:
@@ -99,7 +59,7 @@ def path(name: str) -> Path:
 
 def folder_of(name: str) -> Path:
     """Where a relative path in this setting starts: beside its `.env` file, or else in the working folder."""
-    return _set_by_file_in.get(name) or Path.cwd()
+    return Path(set_by_files().get(name) or Path.cwd())
 
 
 def number(name: str, default: int, least: int = 1) -> int:
@@ -109,36 +69,21 @@ def number(name: str, default: int, least: int = 1) -> int:
     return int(value)
 
 
-def dollars(name: str) -> Decimal | None:
-    value = text(name).removeprefix("$")
-    if not value:
-        return None
-    if not re.fullmatch(r"\d+(\.\d+)?", value):
-        raise ImproperlyConfigured(f'{name} must be an amount such as 5 or 2.50, not "{value}".')
-    return Decimal(value)
-
-
-def limits() -> Limits:
-    # A cut result needs room for the marker that says so.
-    least = {"max_retries": 0, "drain_seconds": 0, "max_result_chars": 500, "max_stored_result_bytes": 500}
-    values = {}
-    for name, default in asdict(Limits()).items():
-        values[name] = number(f"TOOLTRAIL_{name.upper()}", default, least.get(name, 1))
-    return Limits(**values)
-
-
-def public_origin() -> str:
-    """TOOLTRAIL_URL, spelled as browsers spell it in an Origin header."""
-    value = text("TOOLTRAIL_URL")
-    if not value:
-        return ""
-    url = urlsplit(value.lower())
-    if url.scheme not in ("http", "https") or not url.hostname or url.path.strip("/"):
-        raise ImproperlyConfigured(
-            f'TOOLTRAIL_URL must look like https://chat.example.com, with no path, not "{value}".'
-        )
-    default_port = {"http": ":80", "https": ":443"}[url.scheme]
-    return f"{url.scheme}://{url.netloc.removesuffix(default_port)}"
+def tooltrail_config() -> conf.Config:
+    home = open_home()
+    values: dict[str, object] = {name: text(name) for name in conf.FIELDS if text(name)}
+    values |= {
+        "TOOLTRAIL_HOME": home,
+        "TOOLTRAIL_MODELS": items("TOOLTRAIL_MODELS"),
+        "TOOLTRAIL_TOOLS": items("TOOLTRAIL_TOOLS"),
+        "TOOLTRAIL_TOOLS_FOLDER": folder_of("TOOLTRAIL_TOOLS"),
+        "TOOLTRAIL_MCP_CONFIG": path("TOOLTRAIL_MCP_CONFIG") if text("TOOLTRAIL_MCP_CONFIG") else None,
+        "TOOLTRAIL_DAILY_DOLLARS": text("TOOLTRAIL_DAILY_DOLLARS").removeprefix("$") or None,
+    }
+    values["TOOLTRAIL_TRACES"], values["TOOLTRAIL_TRACES_CONTENT"] = traces()
+    if not text("TOOLTRAIL_CREDENTIALS_KEY"):
+        values["TOOLTRAIL_CREDENTIALS_KEY"] = kept_secret(home / "credentials-key")
+    return conf.parse(values)
 
 
 def oidc_issuer() -> str:
@@ -153,7 +98,9 @@ def oidc_issuer() -> str:
     return value.rstrip("/")
 
 
-def traces() -> Traces:
+def traces() -> tuple[bool, bool]:
+    """Whether traces are sent, and with content. OpenTelemetry's SDK reads the other OTEL_* variables."""
+
     def otlp(suffix: str) -> str:
         specific = f"OTEL_EXPORTER_OTLP_TRACES_{suffix}"
         return specific if text(specific) else f"OTEL_EXPORTER_OTLP_{suffix}"
@@ -162,7 +109,7 @@ def traces() -> Traces:
     protocol = otlp("PROTOCOL")
     is_wanted = "otlp" in text("OTEL_TRACES_EXPORTER", "otlp").lower()
     if not text(endpoint) or not is_wanted or text("OTEL_SDK_DISABLED").lower() == "true":
-        return Traces()
+        return False, False
     if text(protocol, "http/protobuf").lower() != "http/protobuf":
         raise ImproperlyConfigured(
             f'{protocol} is "{text(protocol)}", but Tooltrail sends traces only as http/protobuf. '
@@ -174,7 +121,7 @@ def traces() -> Traces:
     off = ["false", "no_content", "event_only"]
     on = ["true", "span_only", "span_and_event"]
     capture = choice("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", off + on)
-    return Traces(is_on=True, with_content=capture in on)
+    return True, capture in on
 
 
 def database(home: Path) -> dict[str, Any]:
@@ -213,28 +160,9 @@ def _connections() -> int:
     return number("TOOLTRAIL_DATABASE_CONNECTIONS", 20, least=10)
 
 
-def private_file(file: Path) -> Path:
-    """Make `file` for this user alone, even in a folder that others may read."""
-    if not file.exists():  # Never opened otherwise: closing a file drops this process's SQLite locks on it.
-        file.touch(mode=0o600)
-    return file
-
-
-def kept_secret(file: Path, first: str = "") -> str:
-    """The secret in `file`. On first use it becomes `first`, or else a random one."""
-    with filelock.FileLock(file.parent / "secrets.lock", mode=0o600):
-        if not private_file(file).read_text():
-            file.write_text(first or secrets.token_urlsafe(48))
-        return file.read_text().strip()
-
-
 def set_by_files() -> dict[str, str]:
     """By variable, the folder of the `.env` file that set it. A path in its value is relative to that."""
-    return {name: str(folder) for name, folder in _set_by_file_in.items()}
-
-
-def note_set_by_files(folders: dict[str, str]) -> None:
-    _set_by_file_in.update({name: Path(folder) for name, folder in folders.items()})
+    return dict(json.loads(os.environ.get(SET_BY_FILES, "{}")))
 
 
 def _read_env_file(folder: Path) -> None:
@@ -251,4 +179,4 @@ def _read_env_file(folder: Path) -> None:
     for name, value in values.items():
         if value and name not in os.environ:
             os.environ[name] = value
-            _set_by_file_in[name] = folder
+            os.environ[SET_BY_FILES] = json.dumps(set_by_files() | {name: str(folder)})

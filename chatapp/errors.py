@@ -1,5 +1,10 @@
 """The errors with which Tooltrail refuses what a person asks for."""
 
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class Refused(Exception):
     """Nothing was changed. The message tells the user why."""
@@ -20,3 +25,21 @@ class Deleted(Refused):
 
 class Differs(SystemExit):
     """How `replay` ends with status 1."""
+
+
+@contextmanager
+def statuses_of_replay() -> Iterator[None]:
+    """Python and Django end with 1 on an error, which a script would take for a difference."""
+    try:
+        yield
+    except SystemExit as ending:
+        if isinstance(ending, Differs) or not ending.code:
+            raise
+        if isinstance(ending.code, str):
+            sys.stderr.write(f"{ending.code}\n")
+        sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except Exception:
+        traceback.print_exc()
+        sys.exit(2)

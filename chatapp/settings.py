@@ -1,37 +1,19 @@
-"""Django's settings. Operators change them through the environment: see docs/settings.md."""
+"""The standalone server's settings. Operators change them through the environment: see docs/settings.md."""
 
-from importlib.metadata import distribution
+import re
 from urllib.parse import urlsplit
 
+from chatapp import content_policy, folders
 from chatapp import environment as env
-from chatapp.claude.providers import PROVIDERS
 
-TOOLTRAIL_HOME = env.open_home()
-TOOLTRAIL_URL = env.public_origin()
-TOOLTRAIL_PROVIDER = env.choice("TOOLTRAIL_PROVIDER", list(PROVIDERS))
-TOOLTRAIL_MODEL = env.text(
-    "TOOLTRAIL_MODEL", f"{PROVIDERS[TOOLTRAIL_PROVIDER].model_prefix}claude-sonnet-5-6"
-)
-TOOLTRAIL_MODELS = env.items("TOOLTRAIL_MODELS")
-# Both are on by default, but off behind a gateway, which may refuse them.
-_is_direct = not env.text("ANTHROPIC_BASE_URL")
-TOOLTRAIL_TOOL_SEARCH = env.switch("TOOLTRAIL_TOOL_SEARCH", default=_is_direct)
-TOOLTRAIL_CACHE_DIAGNOSTICS = env.switch("TOOLTRAIL_CACHE_DIAGNOSTICS", default=_is_direct)
-TOOLTRAIL_MCP_CONFIG = env.path("TOOLTRAIL_MCP_CONFIG") if env.text("TOOLTRAIL_MCP_CONFIG") else None
-TOOLTRAIL_TOOLS = env.items("TOOLTRAIL_TOOLS")
-TOOLTRAIL_TOOLS_FOLDER = env.folder_of("TOOLTRAIL_TOOLS")
-TOOLTRAIL_DAILY_DOLLARS = env.dollars("TOOLTRAIL_DAILY_DOLLARS")
-TOOLTRAIL_DAILY_TOKENS = (
-    env.number("TOOLTRAIL_DAILY_TOKENS", 0, least=0) if env.text("TOOLTRAIL_DAILY_TOKENS") else None
-)
+_config = env.tooltrail_config()
+globals().update(_config.model_dump(by_alias=True))
+TOOLTRAIL_HOME = _config.home
 TOOLTRAIL_OIDC_DOMAINS = [domain.lower().lstrip("@") for domain in env.items("TOOLTRAIL_OIDC_DOMAINS")]
-LIMITS = env.limits()
-TRACES = env.traces()
+_root = f"{urlsplit(_config.url).path}/"
 
 DEBUG = False
-# No backup holds either key.
-SECRET_KEY = env.kept_secret(TOOLTRAIL_HOME / "secret-key")
-CREDENTIALS_KEY = env.kept_secret(TOOLTRAIL_HOME / "credentials-key")
+SECRET_KEY = folders.kept_secret(TOOLTRAIL_HOME / "secret-key")  # No backup holds it.
 ROOT_URLCONF = "chatapp.standalone.urls"
 ASGI_APPLICATION = "chatapp.asgi.application"
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
@@ -72,7 +54,7 @@ MIDDLEWARE = [
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
-        "DIRS": [env.ROOT / "templates"],
+        "DIRS": [folders.PACKAGE / "standalone/templates", folders.ROOT / "templates"],
         "APP_DIRS": True,
         "OPTIONS": {
             "context_processors": [
@@ -85,8 +67,16 @@ TEMPLATES = [
 ]
 
 REDIS_URL = env.text("REDIS_URL")
+if REDIS_URL:
+    CHANNEL_LAYERS = {
+        "default": {
+            "BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer",
+            "CONFIG": {"hosts": [REDIS_URL], "prefix": "tooltrail"},
+        }
+    }
 TOOLTRAIL_DATABASE = env.database(TOOLTRAIL_HOME)
 DATABASES = {"default": TOOLTRAIL_DATABASE}
+TOOLTRAIL_TOOLS_POOL = env.tools_pool() if "pool" in TOOLTRAIL_DATABASE["OPTIONS"] else None
 # Login attempts are counted here, so it must outlive a restart and never be crowded out.
 CACHES = {
     "default": {
@@ -99,25 +89,24 @@ CACHES = {
 MEDIA_ROOT = TOOLTRAIL_HOME / "files"
 STORAGES = {
     "default": {"BACKEND": "chatapp.models.storage.AtomicStorage"},
+    "tooltrail": {"BACKEND": "chatapp.models.storage.AtomicStorage"},
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
 }
 
-STATIC_URL = "/static/"
-# Only for its copy of STIX Two Math, in which a formula's bars and braces stretch.
-_MATHS_FONTS = distribution("ziamath").locate_file("ziamath/fonts")
-STATICFILES_DIRS = [env.ROOT / "static", ("fonts", _MATHS_FONTS)]
+STATIC_URL = f"{_root}static/"
+STATICFILES_DIRS = [folders.ROOT / "static"]
 SERVESTATIC_USE_FINDERS = True
 SERVESTATIC_MAX_AGE = 0  # Names carry no hash, so browsers must ask whether a file has changed.
 
 LANGUAGE_CODE = "en"
 LANGUAGES = [("en", "English"), ("vi", "Tiếng Việt")]
 LANGUAGE_COOKIE_AGE = 365 * 24 * 60 * 60
-LOCALE_PATHS = [env.PACKAGE / "locale"]
+LOCALE_PATHS = [folders.PACKAGE / "locale"]
 NUMBER_GROUPING = 3  # Django's Vietnamese formats name a separator, but no group size.
 TIME_ZONE = "UTC"
 
 LOGIN_URL = "account_login"
-LOGIN_REDIRECT_URL = "/"
+LOGIN_REDIRECT_URL = ACCOUNT_LOGOUT_REDIRECT_URL = _root
 AUTHENTICATION_BACKENDS = [
     "allauth.account.auth_backends.AuthenticationBackend",
     "django.contrib.auth.backends.ModelBackend",  # allauth finds neither of two names alike but for case.
@@ -151,36 +140,30 @@ SOCIALACCOUNT_PROVIDERS = {
 }
 
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
-if TOOLTRAIL_URL:
-    _host = urlsplit(TOOLTRAIL_URL).hostname or ""
+if _config.url:
+    _host = urlsplit(_config.url).hostname or ""
     ALLOWED_HOSTS.append(f"[{_host}]" if ":" in _host else _host)
-    CSRF_TRUSTED_ORIGINS = [TOOLTRAIL_URL]
-if TOOLTRAIL_URL.startswith("https:"):
+    CSRF_TRUSTED_ORIGINS = [_config.origin]
+if _root != "/":  # Another Django site on this host would have cookies of the usual names.
+    SESSION_COOKIE_NAME = "tooltrail_sessionid"
+    CSRF_COOKIE_NAME = "tooltrail_csrftoken"
+    LANGUAGE_COOKIE_NAME = "tooltrail_language"
+    SESSION_COOKIE_PATH = CSRF_COOKIE_PATH = LANGUAGE_COOKIE_PATH = _root
+    MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"  # Its cookie has one name.
+if _config.url.startswith("https:"):
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SECURE_SSL_REDIRECT = True
-    SECURE_SSL_HOST = urlsplit(TOOLTRAIL_URL).netloc
-    SECURE_REDIRECT_EXEMPT = ["^healthz$"]
+    SECURE_SSL_HOST = urlsplit(_config.url).netloc
+    SECURE_REDIRECT_EXEMPT = [f"^{re.escape(_root[1:])}healthz$"]
     SECURE_HSTS_SECONDS = 365 * 24 * 60 * 60
     # HSTS for subdomains, and preloading, bind a whole domain. That is for its owner to decide, not us.
     SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
-CONTENT_SECURITY_POLICY = {
-    "DIRECTIVES": {
-        "default-src": ["'none'"],
-        "base-uri": ["'none'"],
-        "frame-ancestors": ["'none'"],
-        "script-src": ["'self'"],
-        "style-src": ["'self'"],
-        "img-src": ["'self'"],
-        "font-src": ["'self'"],
-        "connect-src": ["'self'"],
-        "form-action": ["'self'"],
-    }
-}
+CONTENT_SECURITY_POLICY = {"DIRECTIVES": content_policy.DIRECTIVES}
 
 # The longest message must fit in a frame even if each character is escaped as a surrogate pair.
 DAPHNE_WEBSOCKET_MAX_MESSAGE_SIZE = DAPHNE_WEBSOCKET_MAX_FRAME_SIZE = max(
-    LIMITS.max_message_chars * 12 + 10_000, 2**20
+    _config.max_message_chars * 12 + 10_000, 2**20
 )
 
 LOGGING = {

@@ -7,7 +7,7 @@ PostgreSQL goes by its locale.
 import re
 import unicodedata
 
-from django.contrib.auth.models import User
+from django.contrib.auth import get_user_model
 
 _BLANK_LETTERS = re.compile("[\u115f\u1160]")  # Hangul's fillers count as letters, and show nothing.
 
@@ -23,7 +23,8 @@ def folded(name: str) -> str:
 def stored_spelling(typed: str) -> str:
     """The name of the account that was meant. Where two differ only in case, each needs its own case."""
     exact = unicodedata.normalize("NFKC", typed)
-    if User.objects.filter(username=exact).exists():
+    model = get_user_model()
+    if model._default_manager.filter(**{model.USERNAME_FIELD: exact}).exists():
         return exact
     alike = names_like(typed)
     return alike[0] if len(alike) == 1 else typed
@@ -31,4 +32,6 @@ def stored_spelling(typed: str) -> str:
 
 def names_like(name: str) -> list[str]:
     wanted = folded(name)
-    return [each for each in User.objects.values_list("username", flat=True) if folded(each) == wanted]
+    model = get_user_model()
+    stored = model._default_manager.values_list(model.USERNAME_FIELD, flat=True)
+    return [each for each in stored if folded(str(each)) == wanted]

@@ -2,7 +2,6 @@ import gc
 import logging
 import os
 import shutil
-from dataclasses import replace
 from unittest import mock
 
 import pytest
@@ -14,7 +13,7 @@ from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 from servestatic.middleware import ServeStaticMiddleware
 
-from chatapp.environment import ROOT
+from chatapp.folders import ROOT
 from chatapp.live import feed, hub
 from chatapp.models import CatalogTool, Conversation
 from chatapp.runs import background, retries
@@ -26,6 +25,7 @@ from tests.support.mcp_setup import state_of, write_config
 from tests.support.owner import Owner
 from tests.support.replies import call, reply, thinking
 from tests.support.servers import PASSWORD, ServerProcess, ThreadServer
+from tests.support.sites import HelpDesk
 from tests.support.tab import Tab, eventually
 from tests.support.tool_thread import ToolThread
 from tests.support.tools import Marks
@@ -49,6 +49,7 @@ CORE = (
     *("runs/test_loop", "runs/test_approval", "runs/test_stop", "runs/test_branches", "runs/test_background"),
     *("runs/test_lease", "runs/test_failing_writes", "live/test_socket", "api/test_turns"),
     *("views/test_hidden_details", "views/test_sharing"),
+    *("mounting/test_acting_as_the_user", "mounting/test_from_code"),
 )
 
 
@@ -56,7 +57,7 @@ CORE = (
 def pytest_collection_modifyitems(items):
     """Most slow tests are known by their fixtures, and needn't say so."""
     for item in items:
-        slow_fixtures = {"browser", "process", "connect", "agent"}
+        slow_fixtures = {"browser", "process", "desk", "connect", "agent"}
         if not item.nodeid.startswith(tuple(f"tests/{name}.py" for name in CORE)):
             slow_fixtures.add("server")
         if slow_fixtures & set(item.fixturenames) and not item.get_closest_marker("quick"):
@@ -244,7 +245,8 @@ def asleep(async_api, tab):
 @pytest.fixture
 def limit(settings):
     def limit(**values):
-        settings.LIMITS = replace(settings.LIMITS, **values)
+        for name, value in values.items():
+            setattr(settings, f"TOOLTRAIL_{name.upper()}", value)
 
     return limit
 
@@ -255,6 +257,14 @@ def process(tmp_path, api):
     process = ServerProcess(tmp_path, api)
     yield process
     process.kill()
+
+
+@pytest.fixture
+def desk(tmp_path, api):
+    """The help desk example, not started yet."""
+    desk = HelpDesk(tmp_path, api)
+    yield desk
+    desk.kill()
 
 
 @pytest.fixture(autouse=True)

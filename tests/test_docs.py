@@ -1,9 +1,9 @@
 import re
-from dataclasses import asdict
 
 import pytest
 
-from chatapp.environment import ROOT, Limits
+from chatapp import conf
+from chatapp.folders import ROOT
 from tests.support.replies import call, reply
 from tools.python.loading import load_tools
 
@@ -21,8 +21,10 @@ def test_each_example_defines_a_tool(code, tmp_path):
 
 def test_each_limit_is_stated_with_its_default():
     page = (ROOT / "docs/settings.md").read_text()
-    for name, default in asdict(Limits()).items():
-        assert f"| `TOOLTRAIL_{name.upper()}` | {default:,} |" in page
+    limits = {name: field.default for name, field in conf.FIELDS.items() if field.annotation is int}
+    assert len(limits) == 16
+    for name, default in limits.items():
+        assert f"| `{name}` | {default:,} |" in page
 
 
 def anchors(page):

@@ -6,7 +6,7 @@ import sys
 
 import polib
 
-from chatapp.environment import ROOT
+from chatapp.folders import ROOT
 from tests.support.files import imported
 from tests.support.servers import missing
 
@@ -27,7 +27,9 @@ def test_the_catalog_has_every_string_in_the_source(tmp_path):
     if not shutil.which("xgettext"):
         missing("GNU gettext is not installed.")
     for folder in "chatapp", "templates":
-        shutil.copytree(ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("locale"))
+        shutil.copytree(
+            ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("locale"), symlinks=True
+        )
     (tmp_path / "locale").mkdir()
     command = [sys.executable, "-m", "django", "makemessages", "-l", "vi"]
     subprocess.run(command, cwd=tmp_path, env={"PATH": os.environ["PATH"]}, check=True)

@@ -35,6 +35,13 @@ class Attachment:
         return self._data.decode("utf-8-sig")
 
 
+class Reference:
+    """It stands in `ToolContext.about` until the call starts. The process that runs the call loads it."""
+
+    def load(self) -> Any:
+        raise NotImplementedError
+
+
 @dataclass(frozen=True)
 class ToolContext:
     """Annotate a parameter with this type to receive it. Claude never sees that parameter."""
@@ -46,6 +53,7 @@ class ToolContext:
     files: Sequence[Attachment] = field(default=(), repr=False)  # Those of the branch, oldest first.
     ended: threading.Event = field(default_factory=threading.Event, repr=False)
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)  # A test passes its own.
+    about: Any = field(default=None, repr=False)  # The object whose page the chat began on, if any.
     # For MCP tools: the answers to the server's last questions, and a way to ask the user while it runs.
     answers: Answers = field(default_factory=Answers, repr=False)
     on_question: Callable[[Need], Awaitable[dict[str, Any]]] | None = field(default=None, repr=False)

@@ -33,6 +33,8 @@ class Tool:
     checks_patterns: bool = False  # Otherwise pydantic or the MCP server does, in the dialect they are in.
     secrets: tuple[str, ...] = ()
     load_secrets: Callable[[Any], Awaitable[Mapping[str, str]]] | None = None  # Gives those of a user.
+    permission: str | None = None  # What its user must have, in Django's terms.
+    takes_context: bool = False
     origin: str = ""  # The file that defines it.
 
     @property

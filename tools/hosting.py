@@ -10,6 +10,7 @@ from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Any
 
+from tools.context import Reference
 from tools.execution import Call, until
 from tools.masking import Mask
 from tools.results import Outcome, raised, returned
@@ -36,6 +37,14 @@ class Host:
         return outcome
 
     async def _outcome_of(self, call: Call, mask: Mask) -> Outcome | None:
+        if call.tool.takes_context and isinstance(call.context.about, Reference):
+            about = await self._on_a_thread(call, call.context.about.load, mask)
+            if isinstance(about, Outcome):
+                return about
+            if call.context.is_cancelled:
+                return None
+            call = replace(call, context=replace(call.context, about=about))
+
         def begin() -> Any:
             return call.tool.call(call.given, call.context)
 

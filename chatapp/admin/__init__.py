@@ -1,6 +1,7 @@
 """The logs, in the Django admin."""
 
 from chatapp.admin import (
+    allowances,
     assistants,
     checks,
     conversations,
@@ -13,6 +14,7 @@ from chatapp.admin import (
 )
 
 __all__ = [
+    "allowances",
     "assistants",
     "checks",
     "conversations",

@@ -5,13 +5,13 @@ from typing import Any
 
 from asgiref.sync import async_to_sync
 from django import forms
-from django.conf import settings
 from django.utils.translation import gettext as _
 
 from chatapp.admin.conflicts import ConflictForm
 from chatapp.claude import demo
 from chatapp.claude.blocks import Json
 from chatapp.claude.client import Claude, SetupError
+from chatapp.conf import config
 from chatapp.models import Assistant, CatalogTool
 from chatapp.toolbox import options, system_prompt
 
@@ -58,7 +58,7 @@ def is_served(model: str) -> bool | None:
         finally:
             await claude.close()
 
-    if model in ("", demo.MODEL, settings.TOOLTRAIL_MODEL, *settings.TOOLTRAIL_MODELS):
+    if model in ("", demo.MODEL, config().model, *config().models):
         return True
     try:
         if not options.has_credentials():
@@ -79,7 +79,7 @@ def difference(before: Json, after: Json) -> list[tuple[str, str]]:
 
 
 def _lines(values: Json) -> list[str]:
-    lines = [f"{_('model')}: {values['model'] or settings.TOOLTRAIL_MODEL}"]
+    lines = [f"{_('model')}: {values['model'] or config().model}"]
     if values["effort"]:
         lines.append(f"{_('effort')}: {values['effort']}")
     if not values.get("has_all_tools", True):

@@ -3,7 +3,6 @@
 from typing import Any, cast
 
 from django.contrib import admin, messages
-from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
 from django.db.models import F
 from django.forms import model_to_dict
@@ -12,17 +11,19 @@ from django.shortcuts import get_object_or_404, redirect
 from django.urls import URLPattern, path
 from django.utils.translation import gettext as _
 
+from chatapp import users
 from chatapp.admin.assistant_form import AssistantForm, as_json, difference, is_served
-from chatapp.admin.base import ChoosingAdmin, admin_page
+from chatapp.admin.base import ChoosingAdmin, admin_page, site
 from chatapp.admin.checks import may_check
 from chatapp.admin.conflicts import EditableAdmin
 from chatapp.claude.blocks import Json
 from chatapp.models import Assistant, Check, Conversation, EarlierPrompt, Trial
 from chatapp.render.http import number_in
 from chatapp.replay import trials
+from chatapp.users import User
 
 
-@admin.register(Assistant)
+@admin.register(Assistant, site=site)
 class AssistantAdmin(ChoosingAdmin, EditableAdmin):
     form = AssistantForm
     list_display = ("name", "is_active", "is_default", "model", "effort", "shows_details")
@@ -92,7 +93,7 @@ class AssistantAdmin(ChoosingAdmin, EditableAdmin):
         if stored and any(
             was.splitlines() != getattr(obj, name).splitlines() for name, was in stored.items()
         ):
-            obj.earlier_prompts.create(**stored, replaced_by=str(request.user))
+            obj.earlier_prompts.create(**stored, replaced_by=users.name_for_a_record(request.user))
         if getattr(request, "is_model_served", True) is None:
             warning = _("The provider lists no models, so the id %s could not be checked.")
             messages.warning(request, warning % obj.model)

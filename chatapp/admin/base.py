@@ -14,19 +14,45 @@ from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.urls import URLPattern
 from django.utils.html import format_html
+from django.utils.module_loading import import_string
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
+from chatapp import users
+from chatapp.conf import config
+from chatapp.db.transactions import writing
 from chatapp.models import AccessRecord, Conversation, DeletedModelCall
 from chatapp.models.deleted import KEPT_IN
+from chatapp.render.guard import outside_transactions
 from chatapp.render.http import admin_log_of, public_url
 from chatapp.render.transcript import trace
 from chatapp.render.usage import TOTALS, Total, count
 
 if TYPE_CHECKING:
-    ModelAdmin = admin.ModelAdmin[Any]
+    _DjangosAdmin = admin.ModelAdmin[Any]
 else:
-    ModelAdmin = admin.ModelAdmin
+    _DjangosAdmin = admin.ModelAdmin
+
+site: admin.AdminSite = import_string(config().admin_site)
+
+
+class ModelAdmin(_DjangosAdmin):
+    """Its pages begin their own transactions, whatever the site has configured."""
+
+    @property
+    def urls(self) -> list[URLPattern]:
+        urls = self.get_urls()
+        for each in urls:
+            outside_transactions(each.callback)
+        return urls
+
+    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        with writing() if request.method == "POST" else contextlib.nullcontext():
+            return super().changeform_view(request, *args, **kwargs)
+
+    def delete_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        with writing() if request.method == "POST" else contextlib.nullcontext():
+            return super().delete_view(request, *args, **kwargs)
 
 
 class ChoosingAdmin(ModelAdmin):
@@ -64,7 +90,7 @@ class LogAdmin(ModelAdmin):
         is_search = changelist.query or changelist.get_filters_params().keys() - (offered - {"error_of"})
         is_export = request.path.endswith("/csv/")
         if self.owner_path and (self.lists_content or is_search or is_export):
-            found = changelist.queryset.order_by().values_list(f"{self.owner_path}__username", flat=True)
+            found = changelist.queryset.order_by().values_list(users.name_lookup(self.owner_path), flat=True)
             # A search that finds nothing also tells the reader something, so it is recorded with no owner.
             AccessRecord.record_owners(request, list(found.distinct()) or [""])
         if self.model in KEPT_IN and not (changelist.query or is_export):
@@ -98,7 +124,7 @@ class CallsAdmin(LogAdmin):
 
 
 def admin_page(request: HttpRequest, template: str, context: dict[str, Any]) -> HttpResponse:
-    return TemplateResponse(request, template, admin.site.each_context(request) | context)
+    return TemplateResponse(request, template, site.each_context(request) | context)
 
 
 def link_to_log(conversation: Conversation, place: str) -> str:

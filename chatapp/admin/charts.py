@@ -31,7 +31,7 @@ class Figure:
 @dataclass(frozen=True)
 class Series:
     label: str
-    colour: str  # A class in static/css/overview.css.
+    colour: str  # A class in static/tooltrail/css/overview.css.
     whole: Figure
     spans: list[Figure]
 

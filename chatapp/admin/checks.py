@@ -11,7 +11,7 @@ from django.urls import URLPattern, path
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
-from chatapp.admin.base import LogAdmin
+from chatapp.admin.base import LogAdmin, site
 from chatapp.models import AccessRecord, Check, Conversation
 from chatapp.render.http import admin_log_of, number_in
 from chatapp.replay import trials
@@ -30,7 +30,7 @@ class ChecksAdmin(LogAdmin):
         return may_check(request)
 
 
-@admin.register(Check)
+@admin.register(Check, site=site)
 class CheckAdmin(ChecksAdmin):
     list_display = ("title", "checked_assistant", "saved_at")
     list_display_links = None

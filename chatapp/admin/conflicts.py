@@ -18,6 +18,7 @@ from django.utils.safestring import SafeString
 from django.utils.translation import gettext as _
 
 from chatapp.admin.base import ModelAdmin
+from chatapp.db.transactions import writing
 
 if TYPE_CHECKING:
     ModelForm = forms.ModelForm[Any]
@@ -142,7 +143,7 @@ class EditableAdmin(ModelAdmin):
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         if not (self.list_editable and "_save" in request.POST):
             return super().changelist_view(request, extra_context)
-        with transaction.atomic():
+        with writing():
             list(self._locked().values_list("pk"))
             response = super().changelist_view(request, extra_context)
         # Django would pair the posted forms with today's rows by position, though a row may have come since.

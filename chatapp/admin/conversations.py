@@ -3,14 +3,14 @@
 from typing import Any
 
 from django.contrib import admin
-from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery
 from django.http import HttpRequest, HttpResponse
 from django.utils.text import smart_split
 from django.utils.translation import gettext_lazy as _
 
-from chatapp.admin.base import LogAdmin, conversation_ids, untitled
+from chatapp import users
+from chatapp.admin.base import LogAdmin, conversation_ids, site, untitled
 from chatapp.conversations import deletion
 from chatapp.db import indexing
 from chatapp.db.transactions import snapshot
@@ -47,7 +47,7 @@ class TroubleFilter(admin.SimpleListFilter):
         return queryset.filter(Exists(found))
 
 
-@admin.register(Conversation)
+@admin.register(Conversation, site=site)
 class ConversationAdmin(LogAdmin):
     list_display = ("title", "owner", "call_count", "created_at", "updated_at")
     list_filter = (TroubleFilter, "updated_at", ("owner", admin.RelatedOnlyFieldListFilter))
@@ -59,6 +59,9 @@ class ConversationAdmin(LogAdmin):
         "Searches titles, users, messages and tool calls, and the ids of conversations, calls and requests."
     )
     fields = (("owner", "created_at", "updated_at"),)
+
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
+        return [*self.fields, "about_name"] if obj and obj.about else self.fields
 
     def get_queryset(self, request: HttpRequest) -> Any:
         calls = ToolCall.objects.filter(conversation=OuterRef("pk")).values("conversation")
@@ -113,7 +116,7 @@ class ConversationAdmin(LogAdmin):
 
 
 def _search_condition(text: str) -> Q:
-    found = Q(title__icontains=text) | Q(owner__username__icontains=text)
+    found = Q(title__icontains=text) | Q(**{f"{users.name_lookup('owner')}__icontains": text})
     found |= Q(pk__in=ModelCall.objects.filter(request_id=text).values("conversation"))
     found |= Q(pk__in=ToolCall.objects.filter(tool_use_id=text).values("conversation"))
     terms = search.terms_in(text)
@@ -123,8 +126,8 @@ def _search_condition(text: str) -> Q:
         titled = Conversation.objects.filter(Q(is_renamed=True) | ~Q(imported_at=None))
         titles = titled.values_list("pk", "title")
         found |= Q(pk__in=[pk for pk, title in titles if search.holds_all(title, terms)])
-        users = User.objects.values_list("pk", "username")
-        found |= Q(owner__in=[pk for pk, name in users if search.holds_all(name, terms)])
+        owners = users.names(Conversation.objects.values("owner"))
+        found |= Q(owner__in=[pk for pk, name in owners.items() if search.holds_all(name, terms)])
     return found
 
 
@@ -142,7 +145,7 @@ def _leaf_asked_for(request: HttpRequest, conversation: Conversation) -> int | N
     return conversation.latest_leaf_under(ids[0])
 
 
-@admin.register(AccessRecord)
+@admin.register(AccessRecord, site=site)
 class AccessRecordAdmin(LogAdmin):
     list_display = ("at", "reader", "owner", "conversation_id", "address")
     list_filter = ("at", "owner", "reader")

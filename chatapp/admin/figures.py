@@ -12,6 +12,7 @@ from typing import Any
 from django.db.models import Aggregate, Case, Count, F, FloatField, Func, Max, Q, Sum, TextField, Value, When
 from django.utils import timezone
 
+from chatapp import users
 from chatapp.admin.base import without_hidden
 from chatapp.admin.filters import failed, with_error_text
 from chatapp.models import ModelCall, Rating, ToolCall
@@ -164,7 +165,7 @@ def dearest(period: Period) -> list[dict[str, Any]]:
     calls = without_hidden(period.rows(ModelCall, to_group=True)[0]).values("conversation")
     sums = calls.annotate(dollars=Sum("cost")).filter(dollars__gt=0).order_by("-dollars")
     top = calls.filter(conversation__in=[row["conversation"] for row in sums[:MOST_ROWS]])
-    named = top.values("conversation", "conversation__title", "owner__username")
+    named = top.values("conversation", "conversation__title", owner_name=F(users.name_lookup("owner")))
     return list(named.annotate(count=Count("*"), **TOTALS).order_by("-dollars"))
 
 

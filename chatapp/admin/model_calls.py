@@ -9,7 +9,7 @@ from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
-from chatapp.admin.base import CallsAdmin, conversation_ids, link_to_log, without_hidden
+from chatapp.admin.base import CallsAdmin, conversation_ids, link_to_log, site, without_hidden
 from chatapp.admin.figures import Elapsed
 from chatapp.admin.filters import AssistantFilter, FailureFilter, SameErrorFilter, SourceFilter
 from chatapp.models import ModelCall
@@ -17,7 +17,7 @@ from chatapp.render.transcript import links
 from chatapp.render.usage import Total, count
 
 
-@admin.register(ModelCall)
+@admin.register(ModelCall, site=site)
 class ModelCallAdmin(CallsAdmin):
     list_display = (
         "call",
@@ -61,7 +61,7 @@ class ModelCallAdmin(CallsAdmin):
 
     @admin.display(description=_("request id"))
     def call(self, call: ModelCall) -> str:
-        url = reverse("model-call", args=[call.pk])
+        url = reverse("tooltrail:model-call", args=[call.pk])
         return format_html('<a href="{}">{}</a>', url, call.request_id or f"#{call.pk}")
 
     @admin.display(description=_("state"))

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any
 
 from django.contrib import admin, messages
-from django.contrib.auth.models import User
+from django.contrib.auth import get_user_model
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -12,8 +12,9 @@ from django.urls import URLPattern, path, reverse
 from django.utils.formats import number_format
 from django.utils.translation import gettext as _
 
+from chatapp import users
 from chatapp.admin import charts, figures
-from chatapp.admin.base import LogAdmin, admin_page, untitled
+from chatapp.admin.base import LogAdmin, admin_page, site, untitled
 from chatapp.admin.charts import SLOWEST_FIRST, Figure, address, counted, priced, timed
 from chatapp.admin.figures import Period, Tally
 from chatapp.admin.filters import assistant_names, failed
@@ -29,7 +30,7 @@ LONGEST_TABLE = 100
 _UNFINISHED = Run.objects.filter(state__in=Run.UNFINISHED)
 
 
-@admin.register(Overview)
+@admin.register(Overview, site=site)
 class OverviewAdmin(LogAdmin):
     view_permissions = ("chatapp.view_conversation", "chatapp.view_toolcall")
 
@@ -50,7 +51,7 @@ class OverviewAdmin(LogAdmin):
         AccessRecord.record_owners(request, context["quoted_users"])
         context |= {"title": _("Overview"), "period": period, "periods": PERIODS}
         context["runs"] = _UNFINISHED.select_related("conversation__owner")[:200]
-        return admin_page(request, "admin/overview.html", context)
+        return admin_page(request, "tooltrail/admin/overview.html", context)
 
     def stop(self, request: HttpRequest) -> HttpResponse:
         if not request.user.has_perm("chatapp.stop_run"):
@@ -62,13 +63,6 @@ class OverviewAdmin(LogAdmin):
             self.log_change(request, untitled(conversation.pk), "Stopped its run.")
             messages.success(request, _("The run was told to stop."))
         return redirect(request.get_full_path())
-
-
-def front_page(request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
-    overview = OverviewAdmin(Overview, admin.site)
-    if overview.has_view_permission(request):
-        return overview.page(request)
-    return admin.AdminSite.index(admin.site, request, extra_context)
 
 
 def _report(period: Period) -> dict[str, Any]:
@@ -90,7 +84,7 @@ def _report(period: Period) -> dict[str, Any]:
     quoted: list[str] = []
     for model in ToolCall, ModelCall:
         examples = model.objects.filter(pk__in=[row["example"] for row in errors if row["kind"] is model])
-        quoted += examples.values_list("conversation__owner__username", flat=True)
+        quoted += examples.values_list(users.name_lookup("conversation__owner"), flat=True)
     return {
         "charts": drawn,
         "first": names[0],
@@ -143,7 +137,7 @@ def _percent(rate: float) -> str:
 
 def _spending(period: Period, found: dict[str, dict[Any, Tally]]) -> list[tuple[str, list[dict[str, Any]]]]:
     assistants = assistant_names() | {DeletedModelCall.TRIAL: _("Trials of prompts")}
-    users = dict(User.objects.values_list("pk", "username"))
+    names = users.names(list(found["owner"]))
 
     def rows(field: str, name_of: Any, lookup: str) -> list[dict[str, Any]]:
         dearest = sorted(found[field].items(), key=lambda pair: (-pair[1].total.dollars, -pair[1].count))
@@ -168,7 +162,11 @@ def _spending(period: Period, found: dict[str, dict[Any, Tally]]) -> list[tuple[
         (_("Cost by model"), rows("model", str, "model")),
         (
             _("Cost by user"),
-            rows("owner", lambda id_: users.get(id_, _("Deleted users")), "owner__id__exact"),
+            rows(
+                "owner",
+                lambda id_: names.get(id_, _("Deleted users")),
+                f"owner__{get_user_model()._meta.pk.name}__exact",
+            ),
         ),
     ]
 

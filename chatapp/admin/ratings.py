@@ -5,13 +5,14 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
-from chatapp.admin.base import LogAdmin, link_to_log, without_hidden
+from chatapp import users
+from chatapp.admin.base import LogAdmin, link_to_log, site, without_hidden
 from chatapp.admin.filters import AssistantFilter
 from chatapp.models import Rating
 from chatapp.render.transcript import links
 
 
-@admin.register(Rating)
+@admin.register(Rating, site=site)
 class RatingAdmin(LogAdmin):
     list_display = ("place", "is_good", "comment", "user", "rated_at")
     list_display_links = None
@@ -23,7 +24,7 @@ class RatingAdmin(LogAdmin):
         ("conversation__owner", admin.RelatedOnlyFieldListFilter),
     )
     ordering = ("-rated_at",)
-    search_fields = ("comment", "conversation__owner__username")
+    search_fields = ("comment", users.name_lookup("conversation__owner"))
     search_help_text = _("Searches comments and user names.")
     actions = None
     owner_path = "conversation__owner"
@@ -41,6 +42,6 @@ class RatingAdmin(LogAdmin):
         link = links.to_message(rating.message_id, shown_in=rating.message.shown_in)
         return link_to_log(rating.conversation, link)
 
-    @admin.display(description=_("user"), ordering="conversation__owner__username")
+    @admin.display(description=_("user"), ordering=users.name_lookup("conversation__owner"))
     def user(self, rating: Rating) -> str:
         return str(rating.conversation.owner)

@@ -15,11 +15,13 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHt
 from django.urls import URLPattern, path
 from django.utils.translation import gettext_lazy as _
 
+from chatapp import users
 from chatapp.admin.base import (
     CallsAdmin,
     conversation_ids,
     link_to_log,
     preformatted,
+    site,
     without_hidden,
 )
 from chatapp.admin.filters import DurationFilter, FailureFilter, SameErrorFilter, SourceFilter
@@ -34,7 +36,7 @@ _CSV_COLUMNS = {
     "tool": "name",
     "state": "state",
     "seconds": "seconds",
-    "user": "conversation__owner__username",
+    "user": users.name_lookup("conversation__owner"),
     "conversation": "conversation",
     "requested": "created_at",
     "started": "started_at",
@@ -47,7 +49,7 @@ _CSV_COLUMNS = {
 }
 
 
-@admin.register(ToolCall)
+@admin.register(ToolCall, site=site)
 class ToolCallAdmin(CallsAdmin):
     list_display = ("tool_use_id", "name", "outcome", "duration", "user", "created_at", "place")
     list_filter = (

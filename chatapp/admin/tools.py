@@ -16,11 +16,12 @@ from django.utils.text import format_lazy
 from django.utils.translation import gettext_lazy as _
 
 from chatapp.admin import try_it_results
-from chatapp.admin.base import ChoosingAdmin, LogAdmin, ModelAdmin, admin_page, preformatted
+from chatapp.admin.base import ChoosingAdmin, LogAdmin, ModelAdmin, admin_page, preformatted, site
 from chatapp.admin.conflicts import ConflictForm, EditableAdmin
 from chatapp.admin.try_it_form import InputForm
 from chatapp.claude.blocks import indented
 from chatapp.models import CatalogTool, McpServer
+from chatapp.render.access import user_of
 from chatapp.server import runtime
 from chatapp.toolbox import permissions
 from tools import ToolContext
@@ -71,7 +72,7 @@ def _policy_action(policy: str) -> Any:
     return action
 
 
-@admin.register(CatalogTool)
+@admin.register(CatalogTool, site=site)
 class CatalogToolAdmin(ChoosingAdmin, EditableAdmin):
     form = PolicyForm
     list_display = ("name", "where", "health", "default_policy", "policy", "for_everyone", "try_it")
@@ -126,8 +127,10 @@ class CatalogToolAdmin(ChoosingAdmin, EditableAdmin):
         if not self.has_change_permission(request):
             raise PermissionDenied
         row = get_object_or_404(CatalogTool, pk=pk, is_present=True, problem="")
+        if permissions.permission_lacking(user_of(request), row.name):
+            raise PermissionDenied
         # A tool that isn't listed for this admin keeps its blank definition.
-        row = next((own for own in permissions.as_listed_for(request.user.pk or 0, [row]) if own == row), row)
+        row = next((own for own in permissions.as_listed_for(user_of(request), [row]) if own == row), row)
         if runtime.running is None:
             raise Http404
         tool = permissions.as_tool(row, runtime.running.mcp.connections)
@@ -146,7 +149,7 @@ class CatalogToolAdmin(ChoosingAdmin, EditableAdmin):
             ticket = try_it_results.keep(request, {field.html_name: field.data for field in form}, outcome)
             return redirect(f"{request.path}?{urlencode({'result': ticket})}")  # So a reload runs nothing.
         context = {"title": _("Try %s") % row.name, "tool": tool, "form": form, **report}
-        return admin_page(request, "admin/try_it.html", context)
+        return admin_page(request, "tooltrail/admin/try_it.html", context)
 
     @admin.action(description=_("Offer the selected tools to every model again"), permissions=["change"])
     def offer_again(self, request: HttpRequest, rows: QuerySet[CatalogTool]) -> None:
@@ -187,7 +190,7 @@ class CatalogToolAdmin(ChoosingAdmin, EditableAdmin):
         )
 
 
-@admin.register(McpServer)
+@admin.register(McpServer, site=site)
 class McpServerAdmin(LogAdmin):
     list_display = ("name", "state", "error", "changed_at", "tool_count", "last_error", "last_error_at")
     list_display_links = None

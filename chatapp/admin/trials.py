@@ -15,7 +15,7 @@ from django.utils.translation import gettext, gettext_noop
 from django.utils.translation import gettext_lazy as _
 
 from chatapp.admin.assistant_form import as_json, difference
-from chatapp.admin.base import admin_page
+from chatapp.admin.base import admin_page, site
 from chatapp.admin.checks import ChecksAdmin, address_of, may_check
 from chatapp.claude.blocks import Json
 from chatapp.models import AccessRecord, Assistant, Trial, TrialTurn
@@ -28,7 +28,7 @@ from chatapp.toolbox import options
 _WORST_FIRST = [Verdict.ERROR, Verdict.DIFFERENT, Verdict.SAME, Verdict.SKIPPED, ""]
 
 
-@admin.register(Trial)
+@admin.register(Trial, site=site)
 class TrialAdmin(ChecksAdmin):
     list_display = ("__str__", "user", "started_at", "spent")
     list_filter = ("assistant", "started_at")

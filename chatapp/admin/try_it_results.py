@@ -5,7 +5,6 @@ from datetime import timedelta
 from typing import cast
 from uuid import UUID
 
-from django.contrib.auth.models import User
 from django.core import signing
 from django.http import Http404, HttpRequest, HttpResponse
 from django.urls import reverse
@@ -17,6 +16,7 @@ from chatapp.files import outputs
 from chatapp.models import Conversation, stored_files
 from chatapp.render import downloads
 from chatapp.render.transcript.outputs import card
+from chatapp.users import User
 from tools.files import suffix_for
 from tools.results import Outcome
 

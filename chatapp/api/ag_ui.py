@@ -9,10 +9,8 @@ from typing import TypeVar
 from uuid import UUID
 
 from ag_ui import core
-from django.conf import settings
-from django.contrib.auth.models import User
-from django.db import transaction
 from django.http import StreamingHttpResponse
+from django.urls import reverse
 from ninja.errors import HttpError
 from pydantic import BaseModel, Field, ValidationError, field_validator
 from pydantic.alias_generators import to_snake
@@ -21,12 +19,15 @@ from chatapp.api import acting, ag_ui_events, ag_ui_messages, files
 from chatapp.api.following import on
 from chatapp.api.schemas import Choices, Decision, NewMessage
 from chatapp.api.turns import TurnPath
+from chatapp.conf import config
 from chatapp.db import thread_pools
+from chatapp.db.transactions import writing
 from chatapp.errors import OverLimit, Refused
 from chatapp.exchange import thread_key
 from chatapp.live.frames import Sender
 from chatapp.models import ApiToken, Conversation
 from chatapp.server import runtime
+from chatapp.users import User
 from tools.json_values import as_object
 
 M = TypeVar("M", bound=BaseModel)
@@ -84,7 +85,8 @@ async def respond(token: ApiToken, request: core.RunAgentInput) -> StreamingHttp
     turn = turn or await thread_pools.render(_latest, sender)
     ids = {id_: each.id for id_, each in said.items()}
     stream = ag_ui_events.Stream(request, ids, unknown, is_resumed=turn is resumed)
-    headers = {"X-Accel-Buffering": "no", "Content-Location": f"/api/conversations/{sender.conversation_id}"}
+    address = f"{reverse('tooltrail:api:api-root')}conversations/{sender.conversation_id}"
+    headers = {"X-Accel-Buffering": "no", "Content-Location": address}
     return StreamingHttpResponse(
         stream.encoded(token, turn), content_type="text/event-stream", headers=headers
     )
@@ -138,7 +140,7 @@ def _resume(sender: Sender, entries: list[core.ResumeEntry]) -> TurnPath:
     """All of the decisions are stored, or none."""
     decisions = [_numbered(each.interrupt_id, _decision(each)) for each in entries]
     try:
-        with transaction.atomic():
+        with writing():
             return [acting.decide(sender, id_, decision) for id_, decision in decisions][-1]
     except HttpError as error:
         raise Refused(str(error), "resume.interruptId") from None
@@ -170,7 +172,7 @@ def _new_message(sender: Sender, id_: UUID, message: core.UserMessage, choices: 
         parts = [core.TextPart(text=parts)]
     texts = [each.text for each in parts if isinstance(each, core.TextPart)]
     attached = [each for each in parts if not isinstance(each, core.TextPart)]
-    limit = settings.LIMITS.max_attachments
+    limit = config().max_attachments
     if len(attached) > limit:  # Before any is converted or stored.
         raise Refused(
             f"A message can have {limit} attachments at most (TOOLTRAIL_MAX_ATTACHMENTS).", "messages"

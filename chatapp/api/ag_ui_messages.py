@@ -5,11 +5,11 @@ from uuid import UUID
 
 from ag_ui import core
 from ag_ui.core import Message
-from django.conf import settings
 
 from chatapp.api import turns
 from chatapp.claude import demo, media
 from chatapp.claude.blocks import Json, text_of, to_json
+from chatapp.conf import config
 from chatapp.db.events import Streamed
 from chatapp.live.calls import Call
 from chatapp.models import ToolCall
@@ -93,6 +93,6 @@ def _result(pk: int, call: Call) -> core.ToolMessage:
     """A client sends every result back with each request, so it gets no more of one than Claude does."""
     content: str = call.state
     if call.result is not None:
-        content = shorten(call.result, settings.LIMITS.max_result_chars)
+        content = shorten(call.result, config().max_result_chars)
     error = None if call.state == ToolCall.State.SUCCESS else call.state
     return core.ToolMessage(id=f"{pk}-result-{call.id}", tool_call_id=call.id, content=content, error=error)

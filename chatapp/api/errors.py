@@ -2,8 +2,10 @@
 
 import logging
 
+from django.core.exceptions import RequestDataTooBig
 from django.db import Error
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
+from django.urls import reverse
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 
 from chatapp.api.schemas import Problem
@@ -35,6 +37,8 @@ def explain(error: Exception | type[Exception]) -> tuple[int, str, str]:
             return 401, "Send a valid token as “Authorization: Bearer <token>”. Make one under Account.", ""
         case HttpError() if isinstance(error.__cause__, TooManyValues):
             return 413, f"The body is too large. {error.__cause__}", "body"
+        case RequestDataTooBig():
+            return 413, "The body is over this site's DATA_UPLOAD_MAX_MEMORY_SIZE.", "body"
         case HttpError() if error.status_code == 400:  # Ninja's, for what the parser raised.
             return 400, f"The body must be a JSON object: {error.__cause__}", "body"
         case HttpError():
@@ -53,7 +57,7 @@ def explain(error: Exception | type[Exception]) -> tuple[int, str, str]:
         case Conversation.DoesNotExist() | Message.DoesNotExist():
             return 404, "This conversation doesn't exist.", ""
         case Http404():
-            return 404, "There is nothing at this address. See /api/openapi.json.", ""
+            return 404, f"There is nothing at this address. See {reverse('tooltrail:api:openapi-json')}.", ""
     logger.error("A request to the API failed", exc_info=error if isinstance(error, Exception) else None)
     if cause := full_disk.cause_of(error):
         return 507, f"The server couldn't store it ({cause}). Tell an admin.", ""

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from asgiref.sync import ThreadSensitiveContext, sync_to_async
-from django.conf import settings
 from django.db import connection
 from django.http import Http404, HttpRequest, HttpResponseBase
 from ninja.errors import HttpError
 
 from chatapp import charsets
 from chatapp.api import acting, schemas
+from chatapp.conf import config
 from chatapp.errors import Refused
 from chatapp.files import uploads
 from chatapp.live.frames import Sender
@@ -38,14 +38,14 @@ async def on_own_thread(work: Callable[[], T]) -> T:
 def upload(request: HttpRequest, sender: Sender, name: str, model: str, encoding: str) -> schemas.Upload:
     if request.content_type == "multipart/form-data":  # It would pass for a text file.
         raise Refused("Send the file itself and not a form, as with curl --data-binary.", "body")
-    data = request.read(settings.LIMITS.max_attachment_bytes + 1)
+    data = request.read(config().max_attachment_bytes + 1)
     return attach(sender, data, name, model, "body", encoding, request.headers.get("Accept-Language", ""))
 
 
 def attach(
     sender: Sender, data: bytes, name: str, model: str, field: str, encoding: str = "", language: str = ""
 ) -> schemas.Upload:
-    if len(data) > settings.LIMITS.max_attachment_bytes:
+    if len(data) > config().max_attachment_bytes:
         raise HttpError(413, uploads.too_large())
     try:
         block = uploads.keep(sender.user, sender.conversation_id, data, name, model, encoding, language)

@@ -2,8 +2,6 @@
 
 from typing import Literal
 
-from django.contrib.auth.models import User
-
 from chatapp.api import acting, schemas, turns
 from chatapp.claude import media
 from chatapp.db.transactions import snapshot
@@ -13,10 +11,11 @@ from chatapp.render.transcript import entries
 from chatapp.render.viewer import owner_of
 from chatapp.runs import lifecycle
 from chatapp.toolbox.options import models_for
+from chatapp.users import User
 
 
 def listing(user: User, limit: int, offset: int) -> schemas.Listing:
-    begun = user.conversations.exclude(leaf=None).order_by("-updated_at", "pk")
+    begun = user.tooltrail_conversations.exclude(leaf=None).order_by("-updated_at", "pk")
     rows = list(begun.values("id", "title", "updated_at")[offset : offset + limit + 1])
     return schemas.Listing(
         conversations=[schemas.Listed(**row) for row in rows[:limit]],

@@ -7,7 +7,6 @@ from importlib.metadata import version
 from inspect import iscoroutinefunction
 from typing import Any
 
-from django.contrib.auth.decorators import login_not_required
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import re_path
 from django.views.decorators.csrf import csrf_exempt
@@ -21,6 +20,7 @@ from chatapp.api import ag_ui, errors, routes
 from chatapp.claude.blocks import Json
 from chatapp.live import logins, parsing
 from chatapp.models import ApiToken
+from chatapp.render.guard import guarded
 
 
 class Token(HttpBearer):
@@ -48,7 +48,7 @@ class Api(NinjaAPI):
 api = Api(
     title="Tooltrail",
     version=version("tooltrail"),
-    urls_namespace="api",
+    urls_namespace="tooltrail:api",
     docs_url=None,
     auth=Token(),
     parser=CleanJson(),
@@ -83,4 +83,4 @@ for route in urlpatterns:  # No cookie counts here, so there is neither a login 
         view = _refusing_in_json(route.callback)
     else:
         view = route.callback
-    route.callback = login_not_required(csrf_exempt(view))
+    route.callback = guarded(csrf_exempt(view), "anyone")

@@ -24,6 +24,9 @@ def body(parameters: Json, system: str, tools: list[Json], history: Sequence[His
     fields = {**parameters, "stream": True}
     marks = fields.pop("cache_marks", [])
     fields.pop("noted_at", None)
+    about = fields.pop("about", None)
+    if about:
+        history = [history[0].holding([text_block(about), *history[0].blocks]), *history[1:]]
     # Both are by depth. They give files to code execution's container, and tell of results that came late.
     for name in ("added_blocks", "notes"):
         added = fields.pop(name, None)

@@ -5,21 +5,22 @@ from collections.abc import Container, Sequence
 from dataclasses import asdict, replace
 from uuid import UUID
 
-from django.conf import settings
-from django.contrib.auth.models import User
-from django.db import transaction
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from chatapp.claude import media
 from chatapp.claude.blocks import Json, text_block
+from chatapp.conf import config
 from chatapp.conversations import decisions, limits
 from chatapp.conversations.titles import title_from
 from chatapp.db.changes import changing_own
+from chatapp.db.transactions import writing
 from chatapp.errors import Refused
-from chatapp.models import Conversation, Message, Run, ToolCall, stored_files
+from chatapp.models import About, Conversation, Message, Run, ToolCall, stored_files
+from chatapp.models.about import deleted_in_words
 from chatapp.runs import lifecycle, summaries
 from chatapp.toolbox.options import Options
+from chatapp.users import User
 from chatapp.waits import typed_text
 from tools.text import clean, shorten
 
@@ -32,12 +33,16 @@ def send(
     options: Options,
     attached: Sequence[Json] = (),
     decides: Container[int] | None = None,
+    about: About | None = None,
 ) -> None:
     """Store a message, and start its run unless one is under way. A repeated `client_id` is ignored.
 
     The message denies or answers the waiting calls whose ids are in `decides`, or all of them if it is None.
+    Only a conversation's first message says what it is `about`.
     """
     with changing_own(user, conversation_id, may_be_new=True) as conversation:
+        if conversation.leaf_id is None:
+            conversation.set_about(about)
         if not (conversation.revision > 1 and conversation.messages.filter(client_id=client_id).exists()):
             for source in media.sources_in(attached):
                 if not stored_files.exists(conversation_id, source["hash"]):
@@ -52,10 +57,11 @@ def send(
 def enqueue(
     conversation: Conversation, client_id: UUID, text: str, attached: list[Json], options: Options
 ) -> Run:
+    """Check that the user may send this now, and store it."""
     user = conversation.owner
-    text = typed_text.checked_length(text)
-    if not (text.strip() or attached):
-        raise Refused(_("The message is empty."), "text")
+    text = checked_text(text, may_be_empty=bool(attached))
+    if conversation.about and conversation.about.find() is None:
+        raise Refused(deleted_in_words())
     limits.check_files(conversation, attached, options)
     limits.check_send_rate(user)
     unfinished = limits.unfinished_runs(user)
@@ -64,6 +70,25 @@ def enqueue(
         raise Refused(_("This is Present's comparison. Wait for it to end, or stop it, and then send."))
     if run is None or run.state == Run.State.WAITING:
         limits.check_count_of(unfinished)
+    return store(conversation, run, client_id, text, attached, options)
+
+
+def checked_text(text: str, may_be_empty: bool = False) -> str:
+    text = typed_text.checked_length(text)
+    if not (text.strip() or may_be_empty):
+        raise Refused(_("The message is empty."), "text")
+    return text
+
+
+def store(
+    conversation: Conversation,
+    run: Run | None,
+    client_id: UUID,
+    text: str,
+    attached: list[Json],
+    options: Options,
+) -> Run:
+    """The message waits for its turn if `run`, the conversation's unfinished one, is there."""
     blocks = [*attached, text_block(text)] if text.strip() else attached
     message = Message(kind=Message.Kind.USER, client_id=client_id, blocks=blocks, options=asdict(options))
     conversation.title = conversation.title or title_from(text if text.strip() else message.searchable_text)
@@ -130,12 +155,12 @@ def go_on(user: User, conversation_id: UUID, options: Options) -> None:
             lifecycle.reopen(run, options)
 
 
-@transaction.atomic
+@writing()
 def summarize(user: User, conversation_id: UUID, options: Options) -> Conversation:
     """Start a new conversation from a summary of this one."""
     with changing_own(user, conversation_id) as old:
         text = summaries.request_for(list(old.branch().messages()), with_calls=not old.hides_details())
     new = Conversation.objects.create(owner=user, title=_("%s (continued)") % shorten(old.title, 150))
-    limit = settings.LIMITS.max_message_chars
-    send(user, new.pk, uuid.uuid4(), shorten(text, limit), replace(options, summarize=True))
+    limit = config().max_message_chars
+    send(user, new.pk, uuid.uuid4(), shorten(text, limit), replace(options, summarize=True), about=old.about)
     return new

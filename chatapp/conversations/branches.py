@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from dataclasses import replace
 from uuid import UUID
 
-from django.contrib.auth.models import User
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -20,6 +19,7 @@ from chatapp.errors import Refused
 from chatapp.models import Conversation, Message, Reason, Run, ToolCall
 from chatapp.runs import background, lifecycle, results
 from chatapp.toolbox.options import Options
+from chatapp.users import User
 from chatapp.waits import typed_text
 from tools.results import Outcome, returned
 

@@ -5,7 +5,6 @@ from contextlib import contextmanager, suppress
 from typing import TypeVar
 from uuid import UUID
 
-from django.contrib.auth.models import User
 from django.db.models import Q
 from django.utils.translation import gettext as _
 
@@ -16,6 +15,7 @@ from chatapp.errors import Refused
 from chatapp.models import Conversation, Run, ToolCall
 from chatapp.runs import lifecycle, waiting
 from chatapp.toolbox import permissions
+from chatapp.users import User
 from chatapp.waits import typed_text
 from chatapp.waits.approval import Approval
 from chatapp.waits.kind import Kind, Settlement

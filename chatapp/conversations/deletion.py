@@ -17,9 +17,11 @@ from django.db.models.signals import post_delete, pre_delete
 from django.dispatch import receiver
 from django.utils import timezone
 
+from chatapp import folders
 from chatapp.db import scrubbing
 from chatapp.db.batches import batches, short_transaction
 from chatapp.db.changes import changing
+from chatapp.db.transactions import writing
 from chatapp.files.cleanup import delete_folder
 from chatapp.models import (
     Conversation,
@@ -35,6 +37,7 @@ from chatapp.models import (
 )
 from chatapp.models.deleted import KEPT_IN, keep_figures
 from chatapp.runs import lifecycle, recovery
+from chatapp.users import User
 
 
 def delete(conversation_ids: Iterable[UUID]) -> None:
@@ -44,7 +47,7 @@ def delete(conversation_ids: Iterable[UUID]) -> None:
 
 def hide(conversation_id: UUID) -> bool:
     """From here on the conversation is gone for everyone. After a kill, `sweep` erases it."""
-    with contextlib.suppress(Conversation.DoesNotExist), transaction.atomic():
+    with contextlib.suppress(Conversation.DoesNotExist), writing():
         recovery.stop_copied_run(conversation_id)
         with changing(conversation_id) as conversation:
             lifecycle.wake(conversation)  # Its run's owner finds the run ended, and drops it.
@@ -74,7 +77,7 @@ def sweep() -> None:
 
 def scrub() -> None:
     """Take the files and the words of deleted conversations off the disk, unless another caller is at it."""
-    lock = filelock.FileLock(settings.TOOLTRAIL_HOME / "scrub.lock", timeout=0, mode=0o600)
+    lock = filelock.FileLock(folders.made_home() / "scrub.lock", timeout=0, mode=0o600)
     with contextlib.suppress(filelock.Timeout), lock:
         if owed := dict(Erasure.objects.values_list("pk", "conversation_id")):
             for conversation_id in owed.values():
@@ -117,6 +120,11 @@ def _delete_in_batches(rows: QuerySet[Any], size: Any) -> None:
             if rows.model in KEPT_IN:
                 keep_figures(doomed)
             doomed.only("pk").delete()
+
+
+@receiver(pre_delete, sender=settings.AUTH_USER_MODEL)
+def _go_with_their_owner(instance: User, **details: object) -> None:
+    Conversation.with_hidden.filter(owner=instance.pk).delete()
 
 
 @receiver(pre_delete, sender=Conversation)

@@ -2,13 +2,13 @@
 
 from uuid import UUID
 
-from django.contrib.auth.models import User
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from chatapp.db.changes import changing_own, stamp
 from chatapp.errors import Refused
 from chatapp.models import Message, Rating
+from chatapp.users import User
 from tools.text import clean
 
 

@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
-from django.db import connection, transaction
+from django.db import connection
+
+from chatapp.db.transactions import writing
 
 T = TypeVar("T")
 
@@ -30,7 +32,7 @@ def batches(rows: Iterable[T], size_of: Callable[[T], int] = lambda row: 0) -> I
 @contextmanager
 def short_transaction() -> Iterator[None]:
     """SQLite keeps no queue for its write lock, so a pause follows, in which the others can take it."""
-    with transaction.atomic():
+    with writing():
         began = time.monotonic()
         if connection.vendor == "sqlite":
             # The search index may have been replaced meanwhile. A plain read makes SQLite notice that,

@@ -6,17 +6,16 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from uuid import UUID
 
-from django.contrib.auth.models import User
-from django.db import transaction
 from django.db.models import Model, Q
 from django.db.models.signals import post_save, pre_save
 from django.dispatch import receiver
 from django.utils.translation import gettext as _
 
 from chatapp.db import events
-from chatapp.db.transactions import on_postgresql
+from chatapp.db.transactions import on_postgresql, writing
 from chatapp.errors import Deleted, Refused
 from chatapp.models import Conversation, DeletedConversation, Message, Run, ToolCall
+from chatapp.users import User
 
 # With the timeout, a node that freezes can't keep the lock from the node that takes its runs over.
 # SQLite needs no such statement: its transactions take the one write lock as they begin.
@@ -45,7 +44,7 @@ def changing(conversation_id: UUID, first: Callable[[], object] = lambda: None) 
     `QuerySet.update()` and `bulk_create()` stamp nothing, so call `stamp` if a tab shows what they change.
     `first` is called in the transaction before the lock is taken, and may create the conversation.
     """
-    with transaction.atomic():
+    with writing():
         first()
         on_postgresql(_LOCK, [conversation_id])
         conversation = Conversation.objects.get(pk=conversation_id)
@@ -60,9 +59,11 @@ def changing_run(conversation_id: UUID, which: Q) -> Iterator[Run]:
 
     A transition that changes nothing which is shown makes no revision.
     """
-    with transaction.atomic():
+    with writing():
         on_postgresql(_LOCK, [conversation_id])
-        run = Run.objects.select_related("conversation", "head").get(which, conversation=conversation_id)
+        run = Run.objects.select_related("conversation__owner", "head").get(
+            which, conversation=conversation_id
+        )
         if run.conversation.erase_at:
             raise Conversation.DoesNotExist
         with _revising(run.conversation) as change:
@@ -115,7 +116,10 @@ def _set_revision(instance: Message, **details: object) -> None:
         instance.revision = change.revision
 
 
-@receiver(post_save)
+@receiver(post_save, sender=Conversation)
+@receiver(post_save, sender=Message)
+@receiver(post_save, sender=Run)
+@receiver(post_save, sender=ToolCall)
 def _stamp(instance: Model, update_fields: frozenset[str] | None, **details: object) -> None:
     match instance:
         case Message() if (change := _under_way.get()) and _is_on_a_branch(instance):

@@ -5,8 +5,11 @@ import shutil
 import time
 from pathlib import Path
 
-from django.conf import settings
+from django.core.files.storage import FileSystemStorage
 from django.db import Error, connection
+
+from chatapp.conf import config
+from chatapp.models.storage import storage
 
 LEAST_FREE_BYTES = 2**20
 REMEMBER_SECONDS = 30
@@ -33,7 +36,10 @@ def is_full() -> bool:
     """A limit on its size, or the disk of a database on another machine, shows only when a write fails."""
     if time.monotonic() - _failed_at < REMEMBER_SECONDS:
         return True
-    return _lacks_room(settings.MEDIA_ROOT) or _lacks_room(settings.TOOLTRAIL_HOME)
+    files = storage()
+    if isinstance(files, FileSystemStorage) and _lacks_room(Path(files.location)):
+        return True
+    return _lacks_room(config().home)
 
 
 def _is_for_lack_of_room(drivers_error: BaseException | None) -> bool:

@@ -5,8 +5,11 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import ParamSpec, TypeVar
 
+from django.conf import settings
 from django.db import Error, connection
+from django.urls import set_script_prefix
 
+from chatapp.conf import is_standalone
 from chatapp.db import full_disk
 
 P = ParamSpec("P")
@@ -20,9 +23,14 @@ def reconnect() -> None:
         pool.check()
 
 
+def use_script_prefix() -> None:
+    """For work outside a request that makes links. Django does this for each request."""
+    set_script_prefix(settings.FORCE_SCRIPT_NAME or "/")
+
+
 class ThreadPool:
     def __init__(self, name: str, threads: int) -> None:
-        self._executor = ThreadPoolExecutor(threads, f"db-{name}")
+        self._executor = ThreadPoolExecutor(threads, f"db-{name}", initializer=use_script_prefix)
 
     async def __call__(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         def work() -> T:
@@ -34,6 +42,10 @@ class ThreadPool:
                 full_disk.note(error)  # For /healthz.
                 reconnect()
                 raise
+            finally:
+                # The standalone server's pool has room for our threads. A site's is there for its pages.
+                if getattr(connection, "pool", None) and not is_standalone():
+                    connection.close()
 
         return await asyncio.get_running_loop().run_in_executor(self._executor, work)
 

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import groupby
 
-from django.conf import settings
 from django.utils.translation import gettext_lazy as _
 
 from chatapp.claude import async_calls, converse, demo, history, request
 from chatapp.claude.blocks import HistoryMessage, Json, result_block
+from chatapp.conf import config
 from chatapp.db.transactions import snapshot
 from chatapp.exchange import markdown, native
 from chatapp.models import Branch, Conversation, Message, ModelCall, stored_files
@@ -62,11 +62,11 @@ def _request(branch: Branch, viewer: Viewer, takes_async: bool = True) -> Json:
     if last and last.model != demo.MODEL:
         model = last.model
     else:
-        model = settings.TOOLTRAIL_MODEL
+        model = config().model
     called = dict.fromkeys(b["name"] for each in merged for b in each.blocks if b["type"] == "tool_use")
     # Bedrock refuses a history that holds calls unless the request defines tools.
     tools = tools or [{"name": name, "input_schema": {"type": "object"}} for name in called]
-    body = request.body({"model": model, "max_tokens": settings.LIMITS.max_tokens}, system, tools, merged)
+    body = request.body({"model": model, "max_tokens": config().max_tokens}, system, tools, merged)
     del body["stream"]
     return body
 
@@ -77,7 +77,7 @@ def _with_results_so_far(whole: list[HistoryMessage]) -> list[HistoryMessage]:
     message = still_open.filter(pk=whole[-1].id).first() if whole else None
     if message is None:
         return whole
-    calls = list(message.results.all().with_head(settings.LIMITS.max_result_chars).order_by("index"))
+    calls = list(message.results.all().with_head(config().max_result_chars).order_by("index"))
     blocks = [
         block if call.is_finished else result_block(call.tool_use_id, _UNFINISHED, is_error=True)
         for call, block in zip(calls, results.blocks_for(calls), strict=True)

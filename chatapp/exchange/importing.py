@@ -3,17 +3,17 @@
 import json
 import re
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 from typing import BinaryIO
 
-from django.conf import settings
-from django.contrib.auth.models import User
 from django.db import connection
 from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 
 from chatapp.claude.blocks import MAX_JSON_DEPTH, cleaned, to_json
+from chatapp.conf import config
 from chatapp.conversations.titles import title_from
 from chatapp.exchange import native, pairing, sources, storing
 from chatapp.exchange.bundle import Bundle, Unreadable
@@ -21,6 +21,7 @@ from chatapp.exchange.logs import LogReader
 from chatapp.exchange.sources.log import Log, Placed
 from chatapp.files import child_process
 from chatapp.models import Conversation, Message
+from chatapp.users import User
 from tools.text import shorten
 
 LARGEST_IN_PROCESS = 200_000  # Bytes.
@@ -39,7 +40,7 @@ def import_file(file: BinaryIO, owner: User) -> list[Bundle]:
 
 def read_file(file: BinaryIO) -> list[Bundle]:
     """Stores nothing. Raises Unreadable."""
-    limit = settings.LIMITS.max_import_bytes
+    limit = config().max_import_bytes
     data = file.read(limit + 1)
     if len(data) > limit:
         raise Unreadable("", too_large())
@@ -52,7 +53,7 @@ def read_file(file: BinaryIO) -> list[Bundle]:
 
 def import_upload(file: BinaryIO, size: int, owner: User) -> list[Bundle]:
     """For a server, whose other users must not wait. A large file's bundles hold only the report."""
-    if size > settings.LIMITS.max_import_bytes:
+    if size > config().max_import_bytes:
         raise Unreadable("", too_large())
     if size <= LARGEST_IN_PROCESS:
         return import_file(file, owner)
@@ -67,7 +68,8 @@ def import_upload(file: BinaryIO, size: int, owner: User) -> list[Bundle]:
                 path,
                 owner.pk,
                 get_language(),
-                settings.TOOLTRAIL_HOME,
+                sys.path,
+                Path.cwd(),
                 connection.settings_dict["NAME"],
                 timeout=MOST_SECONDS,
                 nice=False,  # It takes SQLite's write lock, for which the server would then wait longer.
@@ -81,9 +83,7 @@ def import_upload(file: BinaryIO, size: int, owner: User) -> list[Bundle]:
 
 
 def too_large() -> str:
-    return (
-        _("The file is over %s bytes (TOOLTRAIL_MAX_IMPORT_BYTES).") % f"{settings.LIMITS.max_import_bytes:,}"
-    )
+    return _("The file is over %s bytes (TOOLTRAIL_MAX_IMPORT_BYTES).") % f"{config().max_import_bytes:,}"
 
 
 def _values(data: bytes) -> list[Placed]:

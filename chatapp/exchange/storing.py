@@ -2,14 +2,14 @@
 
 from datetime import datetime, timedelta
 
-from django.contrib.auth.models import User
-from django.db import connection, transaction
+from django.db import connection
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from chatapp.claude.blocks import to_json
 from chatapp.conversations import deletion
 from chatapp.db.batches import batches, short_transaction
+from chatapp.db.transactions import writing
 from chatapp.exchange.bundle import Bundle, Unreadable
 from chatapp.models import (
     Conversation,
@@ -23,6 +23,7 @@ from chatapp.models import (
     stored_files,
 )
 from chatapp.runs import recovery
+from chatapp.users import User
 
 # An import that is still hidden after this long was killed, and `deletion.sweep` erases it.
 LONGEST = timedelta(hours=6)
@@ -108,7 +109,7 @@ def _store_calls(bundle: Bundle) -> None:
             link.objects.bulk_create(links)
 
 
-@transaction.atomic
+@writing()
 def _show(bundles: list[Bundle], unfinished: list[tuple[Bundle, Run, str]], erase_at: datetime) -> None:
     ours = Conversation.with_hidden.filter(owner=bundles[0].conversation.owner, erase_at=erase_at)
     if timezone.now() >= erase_at or ours.update(erase_at=None) != len(bundles):

@@ -8,14 +8,14 @@ from functools import cache
 
 from django.conf import settings
 
-from chatapp import environment
+from chatapp import folders
 
 FILE = "thread-key"
 
 
 @cache
 def current() -> str:
-    return environment.kept_secret(settings.TOOLTRAIL_HOME / FILE, first=derived_from(settings.SECRET_KEY))
+    return folders.kept_secret(folders.made_home() / FILE, first=derived_from(settings.SECRET_KEY))
 
 
 def derived_from(secret_key: str) -> str:

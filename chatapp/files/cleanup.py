@@ -6,32 +6,35 @@ import os
 from datetime import datetime, timedelta
 from uuid import UUID
 
-from django.core.files.storage import default_storage
-from django.db import Error, connection, transaction
+from django.core.files.storage import FileSystemStorage
+from django.db import Error, connection
 from django.utils import timezone
 
+from chatapp.db.transactions import writing
 from chatapp.models import Conversation, Message, ToolCall, stored_files
+from chatapp.models.storage import storage
 
 KEPT_FOR = timedelta(days=1)
 
 
 def note_upload(conversation_id: UUID, hash: str) -> None:
     """A file that is uploaded again is stored once, and its day starts anew."""
-    os.utime(default_storage.path(stored_files.path(conversation_id, hash)))
+    if isinstance(storage(), FileSystemStorage):
+        os.utime(storage().path(stored_files.path(conversation_id, hash)))
 
 
 def discard(conversation_id: UUID, hashes: set[str]) -> None:
     """Delete these files, except those that a message or a tool's result holds."""
     for hash in hashes - _held(conversation_id):
-        default_storage.delete(stored_files.path(conversation_id, hash))
+        storage().delete(stored_files.path(conversation_id, hash))
 
 
 def sweep() -> None:
     """Delete the uploads that have waited for a day, and the conversations that held nothing else."""
     cutoff = timezone.now() - KEPT_FOR
-    if default_storage.exists(""):
-        folders = set(default_storage.listdir("")[0])
-    else:
+    try:
+        folders = set(storage().listdir("")[0])
+    except FileNotFoundError:  # The folder is made with the first file.
         folders = set()
     # A folder that this database doesn't know is left alone: the database may be the wrong one.
     for conversation_id in list(Conversation.objects.values_list("pk", flat=True)):
@@ -41,7 +44,7 @@ def sweep() -> None:
                     discard(conversation_id, old)
     empty = Conversation.objects.filter(messages=None, created_at__lt=cutoff)
     for conversation_id in list(empty.values_list("pk", flat=True)):
-        with transaction.atomic():
+        with writing():
             # The lock keeps a first message from arriving between the check and the deletion.
             locked = list(Conversation.objects.select_for_update().filter(pk=conversation_id))
             if locked and not _stored(conversation_id):
@@ -50,12 +53,12 @@ def sweep() -> None:
 
 def _written_before(cutoff: datetime, conversation_id: UUID) -> set[str]:
     paths = {hash: stored_files.path(conversation_id, hash) for hash in _stored(conversation_id)}
-    return {hash for hash, path in paths.items() if default_storage.get_modified_time(path) < cutoff}
+    return {hash for hash, path in paths.items() if storage().get_modified_time(path) < cutoff}
 
 
 def _stored(conversation_id: UUID) -> list[str]:
     try:
-        return list(default_storage.listdir(str(conversation_id))[1])
+        return list(storage().listdir(str(conversation_id))[1])
     except FileNotFoundError:
         return []
 
@@ -71,10 +74,10 @@ def _held(conversation_id: UUID) -> set[str]:
 
 def delete_folder(conversation_id: UUID) -> None:
     with contextlib.suppress(FileNotFoundError):
-        for name in default_storage.listdir(str(conversation_id))[1]:
-            default_storage.delete(f"{conversation_id}/{name}")
+        for name in storage().listdir(str(conversation_id))[1]:
+            storage().delete(f"{conversation_id}/{name}")
         try:
-            default_storage.delete(str(conversation_id))
+            storage().delete(str(conversation_id))
         except OSError as error:
             if error.errno != errno.ENOTEMPTY:  # A tool is storing a file, and will delete the folder itself.
                 raise

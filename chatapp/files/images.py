@@ -5,14 +5,12 @@ from dataclasses import replace
 from typing import cast
 
 import pillow_heif
-from PIL import Image, ImageOps, ImageSequence, TiffImagePlugin, UnidentifiedImageError
+from PIL import Image, ImageFile, ImageOps, ImageSequence, TiffImagePlugin, UnidentifiedImageError
 
 from chatapp.claude.media import IMAGE_TYPES, Media, Unusable
 
-pillow_heif.register_heif_opener()
-
 _PNG = b"\x89PNG\r\n\x1a\n"
-_READ = [*IMAGE_TYPES, "HEIF", "AVIF", "BMP", "TIFF"]
+_READ = [*IMAGE_TYPES, "AVIF", "BMP", "TIFF"]
 # The API's limits. Past 20 images in a request it allows 2,000 px, so no image is kept larger.
 LONGEST_SIDE = 2_000
 LARGEST_IMAGE = 3_700_000  # 5 MB once in base64.
@@ -20,9 +18,16 @@ MOST_PIXELS = 110_000_000
 _TIFF_SUBFILE_TYPE = 254  # A tag. Its bits 1 and 4 mark a preview and a mask, which are no pages.
 
 
+def _opened(data: bytes) -> ImageFile.ImageFile:
+    """Registering the HEIF reader would change what a site's own image fields take."""
+    if pillow_heif.get_file_mimetype(data).startswith("image/hei"):
+        return pillow_heif.HeifImageFile(io.BytesIO(data))  # type: ignore[no-untyped-call]
+    return Image.open(io.BytesIO(data), formats=_READ)
+
+
 def image(data: bytes) -> Media:
     try:
-        picture = Image.open(io.BytesIO(data), formats=_READ)
+        picture = _opened(data)
         if picture.width * picture.height > MOST_PIXELS:
             raise Unusable("too_many_pixels")
         details = {"first_frame_only": True} if _has_more_frames(picture) else {}
@@ -50,7 +55,7 @@ def type_of(data: bytes) -> str:
     """Of a file that `image` has taken."""
     if data.startswith(_PNG):  # Pillow may not open it as it is.
         return "image/png"
-    picture = Image.open(io.BytesIO(data), formats=_READ)
+    picture = _opened(data)
     if picture.format == "MPO":
         return "image/jpeg"
     return picture.get_format_mimetype() or ""

@@ -5,11 +5,11 @@ import json
 from dataclasses import dataclass, replace
 from uuid import UUID
 
-from django.conf import settings
 from PIL import Image
 
 from chatapp.claude import media
 from chatapp.claude.blocks import Json
+from chatapp.conf import config
 from chatapp.files import cleanup, documents, images, tables
 from chatapp.models import stored_files
 from tools import File, Table
@@ -31,7 +31,7 @@ def keep(conversation_id: UUID, outcome: Outcome) -> Kept:
     the same way: `keep(id, Outcome("success", "", outputs=(File(data, name=name),)))`.
     """
     keeper = _Keeper(conversation_id)
-    limit = settings.LIMITS.max_result_chars
+    limit = config().max_result_chars
     for number, image in enumerate(outcome.images, 1):
         keeper.add_image(image.data, f"Image {number}")
     is_long = len(outcome.text) > limit // 2

@@ -2,8 +2,6 @@
 
 from uuid import UUID
 
-from django.conf import settings
-from django.contrib.auth.models import User
 from django.core import signing
 from django.db import connection
 from django.utils.formats import number_format
@@ -11,10 +9,12 @@ from django.utils.translation import gettext as _
 
 from chatapp.claude import media
 from chatapp.claude.blocks import Json, to_json
+from chatapp.conf import config
 from chatapp.db import changes
 from chatapp.files import cleanup, documents
 from chatapp.models import Conversation, Message, stored_files
 from chatapp.toolbox.options import model_named, provider
+from chatapp.users import User
 from tools.files import short_name
 from tools.text import clean
 
@@ -50,7 +50,7 @@ def keep(
         block["source"]["caption"] = _caption(block["source"])
     Conversation.with_hidden.get_or_create(pk=conversation_id, defaults={"owner": user})
     conversation = Conversation.objects.get(pk=conversation_id, owner=user)
-    if reason := why_not(conversation, [block], model_id or settings.TOOLTRAIL_MODEL):
+    if reason := why_not(conversation, [block], model_id or config().model):
         raise Unusable(reason)
     stored_files.keep(conversation_id, file)
     for hash in media.hashes_in([block]):
@@ -71,7 +71,7 @@ def file_name(given: str) -> str:
 
 
 def too_large() -> str:
-    limit = number_format(settings.LIMITS.max_attachment_bytes, force_grouping=True)
+    limit = number_format(config().max_attachment_bytes, force_grouping=True)
     return _("It is over %s bytes (TOOLTRAIL_MAX_ATTACHMENT_BYTES).") % limit
 
 
@@ -86,7 +86,7 @@ def redeem(conversation_id: UUID, signed: str) -> Json:
 
 def why_not(conversation: Conversation, attached: list[Json], model_id: str) -> str | None:
     """Why the branch can't take these files too, and still fit one request to that model."""
-    if not attached and not stored_files.has_any(conversation.pk):
+    if not attached and not stored_files.may_have_any(conversation.pk):
         return None
     model = model_named(model_id)
     waiting = conversation.messages.filter(state=Message.State.PENDING)

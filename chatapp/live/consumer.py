@@ -1,33 +1,39 @@
 """The socket of one tab. Frames that come in become actions, and its feed supplies what goes out."""
 
 import asyncio
+import io
 import logging
+from fnmatch import fnmatch
 from typing import Any
-from urllib.parse import parse_qs, unquote
+from urllib.parse import unquote
+from uuid import UUID
 
 from channels.generic.websocket import AsyncWebsocketConsumer
 from django.conf import settings
-from django.contrib.auth.models import User
+from django.core.exceptions import DisallowedHost
+from django.core.handlers.asgi import ASGIRequest
 from django.db import Error
 from django.http import HttpRequest
-from django.http.request import split_domain_port
 from django.utils import translation
 from django.utils.translation import gettext as _
 from pydantic import ValidationError
 
 from chatapp.claude.blocks import to_json
+from chatapp.conf import config
 from chatapp.conversations.side_effects import MayRepeat
 from chatapp.db import full_disk, thread_pools
 from chatapp.errors import Refused
 from chatapp.live import frames, parsing
 from chatapp.live.hub import Hub
-from chatapp.live.logins import Login, still_valid, token_for
+from chatapp.live.logins import Login, in_session, still_valid, token_for
 from chatapp.live.outgoing import Ack, AckFields, Answer, Outgoing
 from chatapp.live.tab import BROKEN, Tab
 from chatapp.models import Conversation
 from chatapp.models.storage import NotStored
 from chatapp.render.http import number_in
 from chatapp.runs.supervisor import spawn
+from chatapp.toolbox.options import TIME_ZONE_COOKIE
+from chatapp.users import User
 from tools.text import clean, shorten
 
 logger = logging.getLogger(__name__)
@@ -39,16 +45,16 @@ LONGEST_FRAME = 200_000
 class ConversationConsumer(AsyncWebsocketConsumer):
     channel_layer_alias = "none"  # Tabs are fed by the hub, with no queue for each socket.
 
-    def __init__(self, hub: Hub) -> None:
+    def __init__(self, hub: Hub, conversation_id: UUID) -> None:
         super().__init__()
+        self.conversation_id = conversation_id
         self.hub = hub
         self.feeding: asyncio.Task[None] | None = None
 
     async def connect(self) -> None:
-        scope: Any = self.scope
-        headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
-        conversation_id = scope["url_route"]["kwargs"]["id"]
-        found = await _signed_in(scope, headers)
+        conversation_id = self.conversation_id
+        request = as_request(self.scope)
+        found = await _signed_in(request)
         if not found:
             await self.close()
             return
@@ -59,11 +65,11 @@ class ConversationConsumer(AsyncWebsocketConsumer):
             await self.close()
             return
         await self.accept()
-        self.sender = frames.Sender(user, conversation_id, unquote(scope["cookies"].get("time_zone", "")))
-        self.language = language_of(headers, scope["cookies"])
+        self.sender = frames.Sender(user, conversation_id, unquote(request.COOKIES.get(TIME_ZONE_COOKIE, "")))
+        self.language = language_of(request)
         self.sending = asyncio.Lock()
-        since = parse_qs(scope["query_string"].decode("latin-1")).get("since", [""])[0]
-        tab = Tab(conversation_id, self.login, self.language, number_in(since))
+        since = number_in(request.GET.get("since"))
+        tab = Tab(conversation_id, self.login, self.language, since, in_panel="panel" in request.GET)
         self.feeding = spawn(self.keep_feeding(tab))
 
     async def __call__(self, *args: Any) -> None:
@@ -127,26 +133,40 @@ class ConversationConsumer(AsyncWebsocketConsumer):
                 await self.send(to_json({"type": "part", "text": text[start:end], "last": end >= len(text)}))
 
 
-async def _signed_in(scope: Any, headers: dict[str, str]) -> tuple[User, Login] | None:
+def as_request(scope: Any) -> HttpRequest:
+    """For its headers, cookies and query."""
+    scheme = "https" if scope.get("scheme") in ("https", "wss") else "http"
+    return ASGIRequest({**scope, "method": "GET", "scheme": scheme}, io.BytesIO())
+
+
+async def _signed_in(request: HttpRequest) -> tuple[User, Login] | None:
     """Another site can make a browser send its cookie, but no token. So only a cookie needs our origin."""
-    scheme, _space, secret = headers.get("authorization", "").partition(" ")
+    scheme, _space, secret = request.headers.get("Authorization", "").partition(" ")
     if scheme.lower() == "bearer" and (token := await token_for(secret)):
         return token.user, Login(token.user_id, token_id=token.pk)
-    if is_our_origin(headers.get("origin", ""), headers.get("host", "")) and scope["user"].is_authenticated:
-        user = scope["user"]._wrapped
-        return user, Login(user.pk, scope["session"].session_key, user.password)
+    if is_from_our_origin(request):
+        return await thread_pools.read(in_session, request)
     return None
 
 
-def is_our_origin(origin: str, host: str) -> bool:
+def is_from_our_origin(request: HttpRequest) -> bool:
     """Scheme, host and port must all be ours: another port of this host is another site."""
-    if origin and origin == settings.TOOLTRAIL_URL:
+    origin = request.headers.get("Origin")
+    named = [config().origin, *settings.CSRF_TRUSTED_ORIGINS]
+    if origin and origin in named:
         return True
-    return origin == f"http://{host}" and split_domain_port(host)[0] in ("localhost", "127.0.0.1", "[::1]")
+    try:
+        host = request.get_host()
+    except DisallowedHost:
+        return False
+    # A proxy may not say that it has ended TLS. The site then trusts its own https address, for its forms.
+    is_secure = request.is_secure() or any(fnmatch(f"https://{host}", each) for each in named)
+    return origin == (f"https://{host}" if is_secure else f"http://{host}")
 
 
-def language_of(headers: dict[str, str], cookies: dict[str, str]) -> str:
-    request = HttpRequest()
-    request.COOKIES = cookies
-    request.META = {"HTTP_ACCEPT_LANGUAGE": headers.get("accept-language", "")}
-    return translation.get_language_from_request(request)
+def language_of(request: HttpRequest) -> str:
+    """A page names its own, which the site has chosen in its own way."""
+    try:
+        return translation.get_supported_language_variant(request.GET.get("language", ""))
+    except LookupError:
+        return translation.get_language_from_request(request)

@@ -1,4 +1,4 @@
-"""The difference between two lists of parts, as edits that static/js/patch.js applies in order."""
+"""The difference between two lists of parts, as edits that static/tooltrail/js/patch.js applies in order."""
 
 from bisect import bisect_left
 from collections.abc import Iterator

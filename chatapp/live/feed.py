@@ -1,4 +1,4 @@
-"""Bringing tabs up to date: all those that one user has on one conversation, in one language.
+"""Bringing tabs up to date: all those that one user has on one conversation, in one language and one form.
 
 A feed keeps no queue. It renders what is true now, once for each revision that a tab is at, and sends
 each tab the difference. So joining, reconnecting and reading slowly are all the same case.
@@ -54,11 +54,12 @@ class _Loaded:
 
 
 class Feed:
-    def __init__(self, follower: Follower, user_id: int, language: str, drafting: set["Feed"]) -> None:
+    def __init__(self, follower: Follower, first: Tab, drafting: set["Feed"]) -> None:
         """The feed is in `drafting` for as long as it shows a response in flight."""
         self.follower = follower
-        self._user_id = user_id
-        self._language = language
+        self._user_id = first.login.user_id
+        self._language = first.language
+        self._in_panel = first.in_panel
         self._drafting = drafting
         self.tabs: set[Tab] = set()
         self.nudged = asyncio.Event()
@@ -115,7 +116,7 @@ class Feed:
             return _Loaded("", {0: transcript.Transcript()}, {})  # The tab waits for its first message.
         if conversation.owner_id != self._user_id:
             return _Loaded("", {}, {})
-        viewer = owner_of(conversation)
+        viewer = owner_of(conversation, self._in_panel)
         with translation.override(self._language):
             since = {  # A tab is ahead of the database only if a backup was restored.
                 at: transcript.render(conversation, viewer, at if at <= conversation.revision else 0)

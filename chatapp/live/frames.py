@@ -5,7 +5,6 @@ from typing import Annotated, Literal
 from uuid import UUID
 
 from django.conf import settings
-from django.contrib.auth.models import User
 from django.core.signing import BadSignature
 from django.utils.translation import get_language
 from django.utils.translation import gettext as _
@@ -13,10 +12,12 @@ from pydantic import BaseModel, Field, TypeAdapter
 
 from chatapp.claude import demo
 from chatapp.conversations import actions, branches, decisions, ratings
+from chatapp.conversations.panels import Panel
 from chatapp.errors import Refused
 from chatapp.files import uploads
 from chatapp.live.outgoing import AckFields
-from chatapp.models import Assistant
+from chatapp.models import About, Assistant
+from chatapp.models.about import deleted_in_words
 from chatapp.toolbox.options import (
     Options,
     default_model,
@@ -26,6 +27,7 @@ from chatapp.toolbox.options import (
     model_kept,
     models_for,
 )
+from chatapp.users import User
 
 RowId = Annotated[int, Field(ge=1, lt=2**63)]
 
@@ -109,6 +111,7 @@ class Send(StartsRun):
     text: str
     attachments: list[str] = []  # Tickets, from uploads.
     decides: list[RowId] | None = None  # The waiting calls that the sender saw. None is all that wait.
+    panel: str = ""  # The ticket of the panel in which it was written.
 
     def start(self, sender: Sender, options: Options) -> None:
         try:
@@ -116,7 +119,24 @@ class Send(StartsRun):
         except BadSignature:
             message = _("An attachment isn't this conversation's. Attach it again.")
             raise Refused(message, "attachments") from None
-        actions.send(sender.user, sender.conversation_id, self.id, self.text, options, attached, self.decides)
+        about = self._about(sender.user)
+        actions.send(
+            sender.user, sender.conversation_id, self.id, self.text, options, attached, self.decides, about
+        )
+
+    def _about(self, user: User) -> About | None:
+        if not self.panel:
+            return None
+        try:
+            about = Panel.redeem(user, self.panel).about
+        except BadSignature:
+            raise Refused(_("This panel was made for somebody else. Reload the page.")) from None
+        if about is None:
+            return None
+        instance = about.find()
+        if instance is None:
+            raise Refused(deleted_in_words())
+        return About.of(instance)
 
 
 class Summarize(StartsRun):

@@ -16,6 +16,7 @@ from chatapp.live.logins import still_valid
 from chatapp.live.tab import SIGNED_OUT, Tab
 from chatapp.models import Conversation
 from chatapp.runs.supervisor import spawn
+from chatapp.users import UserId
 
 logger = logging.getLogger(__name__)
 
@@ -25,7 +26,7 @@ WATCH_SECONDS = 2
 class Hub:
     def __init__(self) -> None:
         self._followers: dict[UUID, Follower] = {}
-        self._feeds: dict[tuple[UUID, int, str], tuple[Feed, asyncio.Task[None]]] = {}
+        self._feeds: dict[tuple[UUID, UserId, str, bool], tuple[Feed, asyncio.Task[None]]] = {}
         self._streams: dict[UUID, events.Streamed] = {}
         self._drafting: set[Feed] = set()
         self._waiters: set[Waiter] = set()
@@ -33,9 +34,9 @@ class Hub:
     @asynccontextmanager
     async def feeding(self, tab: Tab) -> AsyncIterator[None]:
         follower = self._follower(tab.conversation_id)
-        key = tab.conversation_id, tab.login.user_id, tab.language
+        key = tab.conversation_id, tab.login.user_id, tab.language, tab.in_panel
         if key not in self._feeds:
-            feed = Feed(follower, tab.login.user_id, tab.language, self._drafting)
+            feed = Feed(follower, tab, self._drafting)
             follower.readers.add(feed.nudged)
             self._feeds[key] = feed, spawn(feed.run())
         feed, task = self._feeds[key]

@@ -4,24 +4,27 @@ import contextlib
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import timedelta
+from importlib import import_module
+from typing import Any
 
-from django.contrib.auth.models import User
-from django.contrib.sessions.models import Session
+from django.conf import settings
+from django.contrib import auth
 from django.db import Error
-from django.db.models import Value
+from django.http import HttpRequest
 from django.utils import timezone
 
 from chatapp.db import thread_pools
 from chatapp.models import ApiToken
+from chatapp.users import User, UserId, may_chat
 
 
 @dataclass(frozen=True)
 class Login:
     """A browser's session, or else a program's token."""
 
-    user_id: int
-    session_key: str = ""
-    password_hash: str = ""
+    user_id: UserId
+    session_key: str | None = None
+    auth_hash: str = ""
     token_id: int | None = None
 
 
@@ -35,19 +38,38 @@ async def token_for(secret: str) -> ApiToken | None:
     return token
 
 
+def in_session(request: HttpRequest) -> tuple[User, Login] | None:
+    """Whoever is signed in by a socket's cookie, if they may chat. No middleware has seen `request`."""
+    request.session = _session_store()(request.COOKIES.get(settings.SESSION_COOKIE_NAME))
+    user = auth.get_user(request)
+    if not (user.is_authenticated and may_chat(user)):
+        return None
+    return user, Login(user.pk, request.session.session_key, user.get_session_auth_hash())
+
+
 def still_valid(logins: Collection[Login]) -> set[Login]:
-    """A login ends when its user is deactivated. A session also ends when its user changes password."""
-    by_token = {each for each in logins if each.token_id}
-    tokens = set(
-        ApiToken.valid().filter(pk__in=[each.token_id or 0 for each in by_token]).values_list("pk", flat=True)
-    )
-    return {each for each in by_token if each.token_id in tokens} | _in_session(set(logins) - by_token)
+    """A login ends when its user may no longer chat. A session also ends when its user changes password."""
+    users = auth.get_user_model()._default_manager.filter(pk__in={each.user_id for each in logins})
+    hashes = {user.pk: user.get_session_auth_hash() for user in users if may_chat(user)}
+    token_ids = {each.token_id for each in logins if each.token_id}
+    tokens = set(ApiToken.objects.filter(pk__in=token_ids).values_list("pk", flat=True))
+    sessions = _live_sessions({each.session_key for each in logins if each.session_key})
+    valid = set()
+    for login in logins:
+        by_token = login.token_id in tokens and login.user_id in hashes
+        by_session = login.session_key in sessions and login.auth_hash == hashes.get(login.user_id)
+        if by_token or by_session:
+            valid.add(login)
+    return valid
 
 
-def _in_session(logins: set[Login]) -> set[Login]:
-    keys = {each.session_key for each in logins}
-    sessions = Session.objects.filter(pk__in=keys, expire_date__gt=timezone.now())
-    users = User.objects.filter(pk__in={each.user_id for each in logins}, is_active=True)
-    # One query: a session's key comes with 0, which is no user's id, and a password with its user's.
-    found = set(users.values_list("password", "pk").union(sessions.values_list("pk", Value(0))))
-    return {each for each in logins if {(each.session_key, 0), (each.password_hash, each.user_id)} <= found}
+def _live_sessions(keys: set[str]) -> set[str]:
+    store = _session_store()
+    if hasattr(store, "get_model_class"):  # They are in the database, so one query serves for all.
+        live = store.get_model_class().objects.filter(pk__in=keys, expire_date__gt=timezone.now())
+        return set(live.values_list("pk", flat=True))
+    return {key for key in keys if auth.SESSION_KEY in store(key)}
+
+
+def _session_store() -> Any:
+    return import_module(settings.SESSION_ENGINE).SessionStore

@@ -19,10 +19,13 @@ BROKEN = 4500
 class Tab:
     """A feed passes over a tab that still has frames to send, so a slow reader holds up only itself."""
 
-    def __init__(self, conversation_id: UUID, login: Login, language: str, since: int | None) -> None:
+    def __init__(
+        self, conversation_id: UUID, login: Login, language: str, since: int | None, in_panel: bool = False
+    ) -> None:
         self.conversation_id = conversation_id
         self.login = login
         self.language = language
+        self.in_panel = in_panel
         self.revision = since or 0
         self.changes: int | None = None  # The follower's count when it was last brought up to date.
         self.failed_writes = 0

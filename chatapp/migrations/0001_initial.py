@@ -358,7 +358,7 @@ class Migration(migrations.Migration):
                     "owner",
                     models.ForeignKey(
                         on_delete=django.db.models.deletion.CASCADE,
-                        related_name="conversations",
+                        related_name="tooltrail_conversations",
                         to=settings.AUTH_USER_MODEL,
                         verbose_name="owner",
                     ),

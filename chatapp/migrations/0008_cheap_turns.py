@@ -40,7 +40,9 @@ class Migration(migrations.Migration):
         migrations.AlterField(
             "allowance",
             "user",
-            models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, related_name="allowance"),
+            models.OneToOneField(
+                settings.AUTH_USER_MODEL, models.CASCADE, related_name="tooltrail_allowance"
+            ),
         ),
         migrations.RunPython(fill_in),
     ]

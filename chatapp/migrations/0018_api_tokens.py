@@ -34,7 +34,7 @@ class Migration(migrations.Migration):
                     "user",
                     models.ForeignKey(
                         on_delete=django.db.models.deletion.CASCADE,
-                        related_name="api_tokens",
+                        related_name="tooltrail_api_tokens",
                         to=settings.AUTH_USER_MODEL,
                     ),
                 ),

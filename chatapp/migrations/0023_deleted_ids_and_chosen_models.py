@@ -2,15 +2,16 @@
 
 from typing import Any
 
-from django.conf import settings
 from django.db import migrations, models
+
+from chatapp.conf import config
 
 
 def mark_chosen_models(apps: Any, schema_editor: Any) -> None:
     """A model that its assistant never had can only have been chosen."""
     assistants = apps.get_model("chatapp", "Assistant").objects.values_list("pk", "model")
     earlier = apps.get_model("chatapp", "EarlierPrompt").objects.values_list("assistant", "model")
-    defaults = {(pk, model or settings.TOOLTRAIL_MODEL) for pk, model in [(None, ""), *assistants, *earlier]}
+    defaults = {(pk, model or config().model) for pk, model in [(None, ""), *assistants, *earlier]}
     runs = apps.get_model("chatapp", "Run").objects
     for pk, options in list(runs.values_list("pk", "options")):
         model = options.get("model", "demo")

@@ -1,5 +1,6 @@
 """What is stored, and the queries on it."""
 
+from chatapp.models.about import About
 from chatapp.models.accounts import Invitation, Profile
 from chatapp.models.assistants import Assistant, AssistantUse, EarlierPrompt
 from chatapp.models.audit import AccessRecord
@@ -20,6 +21,7 @@ from chatapp.models.tools import CatalogTool, McpServer
 from chatapp.models.traces import TelemetryRecord
 
 __all__ = [
+    "About",
     "AccessRecord",
     "Allowance",
     "ApiToken",

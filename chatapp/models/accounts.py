@@ -57,7 +57,7 @@ class Invitation(models.Model):
 
 
 class Profile(models.Model):
-    user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, related_name="profile")
+    user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, related_name="tooltrail_profile")
     instructions = models.TextField(
         _("Personal instructions"),
         max_length=4000,

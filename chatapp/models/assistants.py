@@ -73,6 +73,11 @@ class Assistant(models.Model):
         return {0: cls(name=str(_("Default"))), **found}
 
     @classmethod
+    def named(cls, name: str | None) -> "Assistant | None":
+        """Among those offered. No name stands for the default."""
+        return next((each for each in cls.offered().values() if not name or each.name == name), None)
+
+    @classmethod
     def default(cls) -> "Assistant":
         return next(iter(cls.offered().values()))
 

@@ -6,6 +6,7 @@ from django.http import HttpRequest
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from chatapp import users
 from chatapp.models.conversations import Conversation
 
 
@@ -28,16 +29,16 @@ class AccessRecord(models.Model):
 
     @classmethod
     def record(cls, request: HttpRequest, conversation: Conversation) -> None:
-        cls.record_owners(request, [str(conversation.owner)], conversation.pk)
+        cls.record_owners(request, [users.name_for_a_record(conversation.owner)], conversation.pk)
 
     @classmethod
     def record_owners(
         cls, request: HttpRequest, owners: Iterable[str], conversation_id: UUID | None = None
     ) -> None:
         """One record for each of these user names, but the reader's own."""
-        reader = str(request.user)
+        reader = users.name_for_a_record(request.user)
         address = request.get_full_path()
         AccessRecord.objects.bulk_create(
             cls(reader=reader, owner=owner, conversation_id=conversation_id, address=address)
-            for owner in sorted(set(owners) - {reader})
+            for owner in sorted({str(each)[:150] for each in owners} - {reader})
         )

@@ -49,7 +49,9 @@ class Trial(models.Model):
     assistant = models.ForeignKey(
         Assistant, models.CASCADE, null=True, related_name="trials", verbose_name=_("assistant")
     )
-    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, verbose_name=_("user"))
+    user = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+", verbose_name=_("user")
+    )
     draft = JSONTextField(default=dict)  # The form's values.
     saved = JSONTextField(default=dict)  # Those of the assistant then.
     likely_cost = models.DecimalField(max_digits=15, decimal_places=9, null=True)  # None without a price.

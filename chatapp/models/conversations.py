@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from django.conf import settings
-from django.contrib.auth.models import AnonymousUser, User
+from django.contrib.auth.models import AnonymousUser
 from django.db import connection, models
 from django.db.models import QuerySet
 from django.db.models.expressions import RawSQL
@@ -17,7 +17,9 @@ from django.utils.translation import gettext_lazy as _
 
 from chatapp.claude import demo
 from chatapp.claude.blocks import HistoryMessage, Json, text_of
+from chatapp.models.about import About
 from chatapp.models.fields import JSONTextField
+from chatapp.users import User
 
 T = TypeVar("T")
 
@@ -29,8 +31,13 @@ class ShownConversations(models.Manager["Conversation"]):
 
 class Conversation(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    # It goes with its owner, but not by a cascade: a site's admin would then list its messages and calls,
+    # and let nobody delete the user. See chatapp.conversations.deletion.
     owner = models.ForeignKey(
-        settings.AUTH_USER_MODEL, models.CASCADE, related_name="conversations", verbose_name=_("owner")
+        settings.AUTH_USER_MODEL,
+        models.DO_NOTHING,
+        related_name="tooltrail_conversations",
+        verbose_name=_("owner"),
     )
     title = models.CharField(_("title"), max_length=200)
     is_renamed = models.BooleanField(default=False)
@@ -44,6 +51,10 @@ class Conversation(models.Model):
     created_at = models.DateTimeField(_("created"), default=timezone.now)
     updated_at = models.DateTimeField(_("last message"), default=timezone.now, db_index=True)
     imported_at = models.DateTimeField(_("imported"), null=True)
+    # See `about`. They are names and no foreign key, so that the site can delete its object as before.
+    about_model = models.CharField(max_length=200, blank=True)
+    about_key = models.TextField(blank=True)
+    about_name = models.TextField(_("about"), blank=True)
     # Set while it is half imported or half deleted. It is then hidden, and a sweep erases it at this time.
     erase_at = models.DateTimeField(null=True, editable=False)
 
@@ -54,13 +65,26 @@ class Conversation(models.Model):
         verbose_name = _("conversation")
         verbose_name_plural = _("conversations")
         default_permissions = ("view", "delete")
+        permissions = [("use_chat", "Can chat with Claude")]
         indexes = [models.Index(fields=["owner", "-is_pinned", "-updated_at"])]
 
     def __str__(self) -> str:
         return self.title
 
     def get_absolute_url(self) -> str:
-        return reverse("conversation", args=[self.id])
+        return reverse("tooltrail:conversation", args=[self.id])
+
+    @property
+    def about(self) -> About | None:
+        if self.about_model:
+            return About(self.about_model, self.about_key, self.about_name)
+        return None
+
+    def set_about(self, about: About | None) -> None:
+        if about:
+            self.about_model = about.model
+            self.about_key = about.key
+            self.about_name = about.name
 
     def branch(self, leaf_id: int | None = None) -> "Branch":
         """By default, the one that is shown."""
@@ -78,7 +102,7 @@ class Conversation(models.Model):
 
     @staticmethod
     def reads_all_details(user: User | AnonymousUser) -> bool:
-        return user.is_staff and user.has_perm("chatapp.view_conversation")
+        return getattr(user, "is_staff", False) and user.has_perm("chatapp.view_conversation")
 
     def latest_leaf_under(self, message_id: int) -> int:
         in_tree = self.messages.filter(state__in=Message.IN_TREE).order_by("pk")

@@ -2,11 +2,12 @@
 
 import base64
 
-from cryptography.fernet import Fernet, InvalidToken
+from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 from django.conf import settings
 from django.db import models
 from django.utils.crypto import salted_hmac
 
+from chatapp.conf import config
 from chatapp.models.fields import JSONTextField
 from chatapp.models.tools import McpServer
 
@@ -35,9 +36,15 @@ class Encrypted(models.Model):
         """The row's key is derived from this, so changing how it is spelt would lose every stored value."""
         raise NotImplementedError
 
-    def _fernet(self) -> Fernet:
-        key = salted_hmac(self._meta.label, self._identity, settings.CREDENTIALS_KEY, algorithm="sha256")
-        return Fernet(base64.urlsafe_b64encode(key.digest()))
+    def _fernet(self) -> MultiFernet:
+        """It encrypts with the first key, and decrypts with any."""
+        fernets = []
+        for secret in filter(
+            None, [config().credentials_key, settings.SECRET_KEY, *settings.SECRET_KEY_FALLBACKS]
+        ):
+            key = salted_hmac(self._meta.label, self._identity, secret, algorithm="sha256")
+            fernets.append(Fernet(base64.urlsafe_b64encode(key.digest())))
+        return MultiFernet(fernets)
 
 
 class Secret(Encrypted):

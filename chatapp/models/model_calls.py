@@ -61,7 +61,7 @@ class ModelCall(models.Model):
     # The conversation's owner and the id of the run's Assistant, here so that sums need no join.
     owner = models.ForeignKey(
         settings.AUTH_USER_MODEL,
-        models.CASCADE,
+        models.DO_NOTHING,  # It goes with its conversation.
         null=True,
         db_index=False,
         related_name="+",

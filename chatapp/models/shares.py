@@ -27,7 +27,7 @@ class Share(models.Model):
         return self.title
 
     def get_absolute_url(self) -> str:
-        return reverse("shared", args=[self.token])
+        return reverse("tooltrail:shared", args=[self.token])
 
     @property
     def branch(self) -> Branch:

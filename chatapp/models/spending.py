@@ -9,7 +9,7 @@ from django.utils.translation import gettext_lazy as _
 class Allowance(models.Model):
     """One user's daily limits, where they differ from the server's."""
 
-    user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, related_name="allowance")
+    user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, related_name="tooltrail_allowance")
     dollars = models.DecimalField(
         _("US dollars a day"),
         max_digits=9,

@@ -5,8 +5,18 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from django.conf import settings
 from django.core.files.base import File
-from django.core.files.storage import FileSystemStorage
+from django.core.files.storage import FileSystemStorage, Storage, storages
+
+from chatapp.folders import made_home
+
+
+def storage() -> Storage:
+    """STORAGES["tooltrail"], or else a folder that no web server serves."""
+    if "tooltrail" in settings.STORAGES:
+        return storages["tooltrail"]
+    return AtomicStorage(made_home() / "files")
 
 
 class NotStored(OSError):
@@ -16,14 +26,11 @@ class NotStored(OSError):
 class AtomicStorage(FileSystemStorage):
     """A file gets its name only once it is whole on the disk, and replaces any file of that name."""
 
-    def __init__(self) -> None:
-        super().__init__(allow_overwrite=True)
+    def __init__(self, location: Path | None = None) -> None:
+        super().__init__(location, allow_overwrite=True)
 
     def _save(self, name: str, content: "File[Any]") -> str:
-        try:
-            _write(Path(self.path(name)), content)
-        except OSError as error:
-            raise NotStored(error.errno, error.strerror) from error
+        _write(Path(self.path(name)), content)
         return name
 
 

@@ -6,12 +6,13 @@ from functools import partial
 from uuid import UUID
 
 from django.core.files.base import ContentFile
-from django.core.files.storage import default_storage
+from django.core.files.storage import FileSystemStorage
 
 from chatapp import charsets
 from chatapp.claude import media
 from chatapp.claude.blocks import Json, text_block
 from chatapp.models.conversations import Branch
+from chatapp.models.storage import NotStored, storage
 from tools.files import hash_of
 
 
@@ -29,25 +30,37 @@ def keep(conversation_id: UUID, file: media.Media) -> None:
         hash = hash_of(data)
         try:
             read(conversation_id, hash)
-        except OSError:
-            default_storage.save(path(conversation_id, hash), ContentFile(data))
+        except OSError as error:
+            _store(path(conversation_id, hash), data, replaces=isinstance(error, Damaged))
+
+
+def _store(name: str, data: bytes, replaces: bool) -> None:
+    try:
+        if replaces:
+            storage().delete(name)
+        stored_as = storage().save(name, ContentFile(data))
+        if stored_as != name:  # Another request has stored the same file meanwhile.
+            storage().delete(stored_as)
+    except OSError as error:
+        raise NotStored(error.errno, error.strerror) from error
 
 
 def exists(conversation_id: UUID, hash: str) -> bool:
-    return default_storage.exists(path(conversation_id, hash))
+    return storage().exists(path(conversation_id, hash))
 
 
 def size(conversation_id: UUID, hash: str) -> int:
-    return default_storage.size(path(conversation_id, hash))
+    return storage().size(path(conversation_id, hash))
 
 
-def has_any(conversation_id: UUID) -> bool:
-    return default_storage.exists(str(conversation_id))
+def may_have_any(conversation_id: UUID) -> bool:
+    """It saves most runs a query. An object store has no folders, and is slower to ask than the database."""
+    return not isinstance(storage(), FileSystemStorage) or storage().exists(str(conversation_id))
 
 
 def attached_to(branch: Branch) -> list[Json]:
     """The sources of the files that the user attached, oldest first."""
-    if not has_any(branch.conversation.pk):
+    if not may_have_any(branch.conversation.pk):
         return []
     messages = branch.messages().filter(kind="user", blocks__contains='"stored"')
     return [
@@ -62,7 +75,7 @@ def held_by(blocks: list[Json], outputs: list[Json]) -> set[str]:
 
 
 def read(conversation_id: UUID, hash: str) -> bytes:
-    with default_storage.open(path(conversation_id, hash)) as file:
+    with storage().open(path(conversation_id, hash)) as file:
         data = bytes(file.read())
     if hash_of(data) != hash:
         raise Damaged(hash)

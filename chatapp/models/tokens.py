@@ -4,16 +4,18 @@ import hashlib
 import secrets
 
 from django.conf import settings
-from django.contrib.auth.models import User
 from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
+
+from chatapp import users
+from chatapp.users import User
 
 
 class ApiToken(models.Model):
     """Deleting the row revokes it. A token is 256 random bits, so a fast hash is enough."""
 
-    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="api_tokens")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="tooltrail_api_tokens")
     name = models.CharField(_("name"), max_length=100, blank=True)
     hash = models.CharField(max_length=64, unique=True, editable=False)
     ending = models.CharField(max_length=4, editable=False)  # For telling tokens apart.
@@ -37,12 +39,12 @@ class ApiToken(models.Model):
         return secret
 
     @classmethod
-    def valid(cls) -> models.QuerySet["ApiToken"]:
-        return cls.objects.filter(user__is_active=True).order_by()
-
-    @classmethod
     def find(cls, secret: str) -> "ApiToken | None":
-        return cls.valid().select_related("user").filter(hash=_hashed(secret.strip())).first()
+        """A token counts only while its user may chat."""
+        token = cls.objects.select_related("user").filter(hash=_hashed(secret.strip())).first()
+        if token and users.may_chat(token.user):
+            return token
+        return None
 
 
 def _hashed(secret: str) -> str:

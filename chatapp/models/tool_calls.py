@@ -146,7 +146,7 @@ class Wait(models.Model):
 
     call = models.ForeignKey(ToolCall, models.CASCADE, related_name="waits")
     kind = models.CharField(max_length=40)
-    asked_of = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    asked_of = models.ForeignKey(settings.AUTH_USER_MODEL, models.DO_NOTHING, related_name="+")
     request = JSONTextField(default=dict)
     response = JSONTextField(default=dict)
     settled_at = models.DateTimeField(null=True)

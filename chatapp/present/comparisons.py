@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from uuid import UUID
 
-from django.contrib.auth.models import User
 from django.db.models import Q
 from django.utils.translation import gettext as _
 
@@ -17,6 +16,7 @@ from chatapp.present.outline import Outline
 from chatapp.render.viewer import Viewer
 from chatapp.runs import lifecycle
 from chatapp.toolbox.options import Options, default_model, has_credentials, models_for
+from chatapp.users import User
 
 
 def side_effects(turn: Sequence[Message]) -> list[str]:

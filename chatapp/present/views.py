@@ -49,7 +49,7 @@ def page(request: HttpRequest, id: UUID) -> HttpResponse:
             "side_effects": comparisons.side_effects(turn),
             "seen_run": comparisons.latest_run_id(conversation),
         }
-    return render(request, "present/page.html", context)
+    return render(request, "tooltrail/present/page.html", context)
 
 
 @through_link
@@ -57,7 +57,7 @@ def shared_page(request: HttpRequest, share: Share, viewer: Viewer) -> HttpRespo
     def html() -> str:
         shown = _stage_asked_for(request, share.branch, viewer, share.compared)
         context = {"stage": shown, "title": share.title, "back": share.get_absolute_url()}
-        return render_to_string("present/page.html", context)
+        return render_to_string("tooltrail/present/page.html", context)
 
     query = StageQuery(request.GET)
     if not query.is_valid():

@@ -5,8 +5,6 @@ from functools import wraps
 from typing import Any, TypeVar, cast
 from uuid import UUID
 
-from django.contrib.auth.decorators import login_not_required
-from django.contrib.auth.models import User
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse
@@ -19,6 +17,7 @@ from chatapp.models import AccessRecord, Conversation, Share
 from chatapp.render.http import admin_log_of, number_in
 from chatapp.render.shared_work import SharedWork
 from chatapp.render.viewer import ADMIN, Viewer, owner_of, reader_of
+from chatapp.users import User, may_chat
 
 T = TypeVar("T")
 
@@ -26,7 +25,7 @@ _readers = SharedWork(at_once=1, most_waiting=200)
 
 
 def user_of(request: HttpRequest) -> User:
-    """LoginRequiredMiddleware has turned everyone else away."""
+    """chatapp.views.guard has turned everyone else away."""
     return cast(User, request.user)
 
 
@@ -66,16 +65,19 @@ def leaf_asked_for(request: HttpRequest, conversation: Conversation) -> int | No
 
 def link_for(request: HttpRequest, token: str) -> Share | None:
     """None if the reader must sign in first."""
-    share = get_object_or_404(Share, token=token, conversation__owner__is_active=True)
-    if share.is_public or request.user.is_authenticated:
+    share = get_object_or_404(Share.objects.select_related("conversation__owner"), token=token)
+    if not share.conversation.owner.is_active:
+        raise Http404
+    if share.is_public or may_chat(request.user):
         return share
+    if request.user.is_authenticated:  # Such as a site's customer.
+        raise Http404
     return None
 
 
 def through_link(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
     """Give `view` the link, and its reader as a viewer."""
 
-    @login_not_required
     @require_safe
     @wraps(view)
     def checked(request: HttpRequest, token: str, **arguments: Any) -> HttpResponse:

@@ -4,15 +4,22 @@ from uuid import UUID
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.shortcuts import render, resolve_url
 from django.urls import reverse
 from django.urls.converters import IntConverter
+
+from chatapp.conf import config
 
 
 def explain(request: HttpRequest, heading: str, advice: str, status: int, quote: str = "") -> HttpResponse:
     """The page for a link or a sign-in that didn't work: what happened, and what to do."""
-    context = {"heading": heading, "advice": advice, "quote": quote}
-    return render(request, "account/explanation.html", context, status=status)
+    context = {
+        "heading": heading,
+        "advice": advice,
+        "quote": quote,
+        "login_url": resolve_url(settings.LOGIN_URL),
+    }
+    return render(request, "tooltrail/account/explanation.html", context, status=status)
 
 
 def plain_text(text: str, status: int = 200) -> HttpResponse:
@@ -28,8 +35,8 @@ class NumberConverter(IntConverter):
 
 def public_url(request: HttpRequest, path: str) -> str:
     """An address to hand to someone else, even if this request came by a loopback name."""
-    if settings.TOOLTRAIL_URL:
-        return f"{settings.TOOLTRAIL_URL}{path}"
+    if config().url:
+        return f"{config().origin}{path}"
     return request.build_absolute_uri(path)
 
 

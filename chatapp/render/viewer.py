@@ -3,16 +3,17 @@
 from dataclasses import dataclass
 from uuid import UUID
 
-from django.contrib.auth.models import AnonymousUser, User
+from django.contrib.auth.models import AnonymousUser
 from django.urls import reverse
 
 from chatapp import waits
 from chatapp.claude.blocks import CALLS, Json, text_block
 from chatapp.models import Conversation, Share, ToolCall, Wait
+from chatapp.users import User
 
 _NEVER_HIDDEN = (
     *("pk", "conversation_id", "message_id", "index", "tool_use_id", "name", "state"),
-    *("by_server", "origin", "ended_late", "background_at", "is_cancellable"),
+    *("by_server", "origin", "ended_late", "background_at", "is_cancellable", "is_async", "read_only"),
 )
 
 
@@ -20,6 +21,7 @@ _NEVER_HIDDEN = (
 class Viewer:
     can_act: bool = False  # Approve, Retry and so on: only the owner, in the chat.
     in_admin: bool = False
+    in_panel: bool = False  # On a page of the site, where there is little room.
     sees_details: bool = True
     sees_tracebacks: bool = False
     share: str = ""  # The token of the link through which they read.
@@ -31,7 +33,8 @@ class Viewer:
     def url(self, route: str, *args: object, within: UUID | None = None, **query: str) -> str:
         """A share has routes of its own, on which its token stands for the conversation `within`."""
         place = [self.share or within] if self.share or within else []
-        return reverse(f"shared-{route}" if self.share else route, args=[*place, *args], query=query)
+        name = f"shared-{route}" if self.share else route
+        return reverse(f"tooltrail:{name}", args=[*place, *args], query=query)
 
     def block(self, block: Json) -> Json:
         """What this viewer may see of a response's block. A blank text block is never shown."""
@@ -66,8 +69,8 @@ class Viewer:
 ADMIN = Viewer(in_admin=True, sees_tracebacks=True)
 
 
-def owner_of(conversation: Conversation) -> Viewer:
-    return Viewer(can_act=True, sees_details=not conversation.hides_details())
+def owner_of(conversation: Conversation, in_panel: bool = False) -> Viewer:
+    return Viewer(can_act=True, in_panel=in_panel, sees_details=not conversation.hides_details())
 
 
 def reader_of(share: Share, reader: User | AnonymousUser) -> Viewer:

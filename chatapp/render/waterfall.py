@@ -93,7 +93,7 @@ def _model_spans(calls: list[ModelCall], run: Run) -> Iterator[Span]:
             call.started_at,
             call.ended_at,
             link,
-            reverse("model-call", args=[call.pk]),
+            reverse("tooltrail:model-call", args=[call.pk]),
             call.first_token_at,
         )
         if call.failure and following:

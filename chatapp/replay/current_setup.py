@@ -10,6 +10,7 @@ from django.db import transaction
 
 from chatapp.claude.blocks import Json
 from chatapp.db import thread_pools
+from chatapp.db.transactions import writing
 from chatapp.models import Assistant, CatalogTool
 from chatapp.replay.recording import RecordedTurn
 from chatapp.toolbox import catalog, permissions, servers, system_prompt
@@ -95,7 +96,7 @@ def toolbox(
         draft.shows_details = False  # So it starts from every tool, those of hidden traces too.
         off = [*off, *CatalogTool.objects.exclude(name__in=setup.tools).values_list("name", flat=True)]
     options = _DraftOptions(setup.model, tools_off=off, draft=draft)
-    box = permissions.for_options(options, turn.owner.pk if turn.owner else 0, turn.attached, mcp_servers)
+    box = permissions.for_options(options, turn.owner, turn.attached, mcp_servers)
     personal = ""
     if turn.model_calls:
         _shared, personal = system_prompt.taken_apart(turn.model_calls[-1].prompt.system)
@@ -118,7 +119,7 @@ class OwnTools:
         """Call `work` while the stored catalogue has this process's tools. That change is never committed."""
 
         def with_our_tools() -> T:
-            with transaction.atomic():
+            with writing():
                 catalog.record_local_tools(list(self.servers))
                 for name, health in list(self.health.items()):
                     catalog.record_server(name, health)

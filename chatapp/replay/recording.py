@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 
-from django.contrib.auth.models import User
 from django.db.models import F
 
 from chatapp.claude import async_calls, demo, media, tool_search
@@ -13,6 +12,7 @@ from chatapp.db.transactions import snapshot
 from chatapp.exchange.bundle import Bundle
 from chatapp.models import Branch, Message, ModelCall, ToolCall, stored_files
 from chatapp.toolbox.options import Options
+from chatapp.users import User
 
 _NO_RESULT = "Error: The recording ends before this call's result."
 

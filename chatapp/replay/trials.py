@@ -10,17 +10,18 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from decimal import Decimal
 
-from django.contrib.auth.models import User
-from django.db import Error, transaction
+from django.db import Error
 from django.db.models import F, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_noop
 
+from chatapp import users
 from chatapp.claude import usage
 from chatapp.claude.blocks import Json
 from chatapp.claude.client import ModelApi
 from chatapp.db import thread_pools
+from chatapp.db.transactions import writing
 from chatapp.models import Assistant, Branch, Check, DeletedModelCall, Message, ModelCall, Trial, TrialTurn
 from chatapp.models.model_calls import SUMMED
 from chatapp.replay import current_setup, recording, turns
@@ -30,6 +31,7 @@ from chatapp.runs import spending
 from chatapp.runs.planning import tokens_about
 from chatapp.toolbox.options import provider, provider_of
 from chatapp.toolbox.permissions import Toolbox
+from chatapp.users import User
 
 logger = logging.getLogger(__name__)
 
@@ -84,7 +86,7 @@ def prepare(user: User, assistant: Assistant | None, saved: Json, draft: Json) -
     costs = [each.cost for each in used if each.cost is not None]
     trial.likely_cost = sum(costs, Decimal(0)) if len(costs) == len(used) else None
     trial.likely_tokens = sum(each.input_tokens + each.output_tokens for each in used)
-    with transaction.atomic():
+    with writing():
         trial.save()
         TrialTurn.objects.bulk_create(rows)
     return trial
@@ -187,8 +189,8 @@ class _TrialAccount(RequestHooks):
 
     async def before_request(self, model: str) -> None:
         def check() -> None:
-            user = User.objects.filter(pk=self.trial.user_id or 0, is_active=True).first()
-            if user is None or not _waiting(self.trial.pk).filter(pk=self.turn_id).exists():
+            user = users.find(self.trial.user_id)
+            if not (user and user.is_active) or not _waiting(self.trial.pk).filter(pk=self.turn_id).exists():
                 raise Halted(gettext_noop("The trial ended before this turn did."))
             if spending.is_spent(user, model):
                 raise Halted(gettext_noop("The daily spending limit of whoever started this was reached."))
@@ -196,9 +198,9 @@ class _TrialAccount(RequestHooks):
         await thread_pools.render(check)
 
     async def after_response(self, call: ModelCall) -> None:
-        @transaction.atomic
+        @writing()
         def add() -> None:
-            if owner := User.objects.filter(pk=self.trial.user_id or 0).first():
+            if owner := users.find(self.trial.user_id):
                 spending.add_to_today(owner.pk, call)
             figures = {name: getattr(call, name) for name in ("model", "started_at", *SUMMED)}
             DeletedModelCall.objects.create(owner=owner, assistant=DeletedModelCall.TRIAL, **figures)

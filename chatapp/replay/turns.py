@@ -5,7 +5,6 @@ import json
 from collections.abc import Collection
 from dataclasses import asdict, dataclass, replace
 
-from django.conf import settings
 from django.utils.translation import gettext_noop
 
 from chatapp.claude import history, request, stream
@@ -13,6 +12,7 @@ from chatapp.claude.blocks import HistoryMessage, Json, blocks_of, call_ids, tex
 from chatapp.claude.capabilities import Model
 from chatapp.claude.client import ModelApi
 from chatapp.claude.failures import Failure
+from chatapp.conf import config
 from chatapp.models import ModelCall, stored_files
 from chatapp.replay.comparison import Comparison, Side, Verdict
 from chatapp.replay.recording import RecordedTurn
@@ -138,6 +138,8 @@ class _TurnReplay:
         prompt, parameters = planning.setup(
             self.box, self.turn.options, model, is_async=False, has_calls=has_calls
         )
+        if self.turn.model_calls:
+            parameters |= inheriting.about(None, self.turn.model_calls[-1])
         draft = ModelCall(prompt=prompt, parameters=parameters)
         depth = self.opening[-1].depth
         recorded = self.turn.model_calls[-1].omissions if self.turn.model_calls else {}
@@ -163,7 +165,7 @@ class _TurnReplay:
     async def _read(self, encoded: request.Encoded, response: stream.Response, tokens: int) -> Failure | None:
         call = ModelCall(model=self.found.replayed.model)
         try:
-            return await stream.read(self.api.stream(encoded, settings.LIMITS.stream_timeout), response)
+            return await stream.read(self.api.stream(encoded, config().stream_timeout), response)
         finally:
             if response.has_begun and provider_of(call.model).is_billed:  # A refused request is free.
                 spending.measure(call, response, lambda: tokens)

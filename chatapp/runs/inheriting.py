@@ -7,7 +7,7 @@ from chatapp.claude import diagnostics, tool_search
 from chatapp.claude.blocks import SERVER_CALLS, HistoryMessage, Json, blocks_of
 from chatapp.claude.failures import Cause
 from chatapp.claude.history import Omissions
-from chatapp.models import ModelCall, Prompt
+from chatapp.models import About, ModelCall, Prompt
 from chatapp.toolbox.options import provider
 from tools.json_values import as_object
 
@@ -45,6 +45,13 @@ def cache_diagnostics(leaf: HistoryMessage, previous: ModelCall | None) -> Json:
         return diagnostics.parameter(previous.details["id"])
     asked_before = as_object(previous.parameters.get(diagnostics.FIELD))
     return diagnostics.parameter(asked_before.get("previous_message_id"))
+
+
+def about(own: About | None, previous: ModelCall | None) -> Json:
+    """The parameter that tells Claude what is open. An imported conversation has only its earlier words."""
+    if previous and "about" in previous.parameters:
+        return {"about": previous.parameters["about"]}
+    return {"about": own.for_claude} if own else {}
 
 
 def _first_difference(before: Json, now: Json) -> int | None:

@@ -2,10 +2,10 @@
 
 from dataclasses import asdict
 
-from django.conf import settings
 from django.utils import timezone
 
 from chatapp import waits
+from chatapp.conf import config
 from chatapp.db import events
 from chatapp.db.changes import stamp
 from chatapp.models import (
@@ -18,7 +18,7 @@ from chatapp.models import (
     Run,
     ToolCall,
 )
-from chatapp.runs import background, responses, results
+from chatapp.runs import announcing, background, responses, results
 from chatapp.toolbox import call_errors
 from chatapp.toolbox.options import Options
 from tools.results import Outcome
@@ -166,10 +166,12 @@ def end(run: Run, state: Run.State, reason: str = "", detail: str = "", is_copy:
     run.detail = detail
     run.retry_at = None
     run.ended_at = timezone.now()
-    if settings.TRACES.is_on and not is_copy:
+    if config().traces and not is_copy:
         run.telemetry_records.create(
             state=state, reason=reason, detail=detail, ended_at=run.ended_at, send_at=run.ended_at
         )
+    if not is_copy:
+        announcing.run_ended(run)
     let_go(run)
     if run.has_pending:
         run.has_pending = False

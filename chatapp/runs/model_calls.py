@@ -4,13 +4,14 @@ import logging
 from collections.abc import Mapping
 from dataclasses import asdict
 
-from django.conf import settings
-from django.db import IntegrityError, transaction
+from django.db import IntegrityError
 from django.utils import timezone
 
 from chatapp.claude import history, usage
 from chatapp.claude.failures import Failure
 from chatapp.claude.stream import Content, Response
+from chatapp.conf import config
+from chatapp.db.transactions import writing
 from chatapp.files.outputs import Kept
 from chatapp.models import Message, ModelCall, Prompt, Reason, Run, ToolCall
 from chatapp.runs import (
@@ -50,7 +51,7 @@ def begin(claim: Claim, request: Request, plan: Plan) -> ModelCall:
         response_id=request.response_id,
         owner_id=claim.user.pk,
         assistant=request.options.assistant or 0,
-        provider=settings.TOOLTRAIL_PROVIDER,
+        provider=config().provider,
         model=plan.model,
         prompt_id=plan.prompt_hash,
         parameters=plan.parameters,
@@ -61,7 +62,7 @@ def begin(claim: Claim, request: Request, plan: Plan) -> ModelCall:
     try:
         call.save()
     except IntegrityError:  # Nearly always, nobody has sent this prompt before.
-        with transaction.atomic():
+        with writing():
             Run.objects.get(pk=claim.run_id)  # Raises if the conversation was deleted.
             Prompt.objects.bulk_create(
                 [Prompt(plan.prompt_hash, plan.system, plan.tools)], ignore_conflicts=True

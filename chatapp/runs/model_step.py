@@ -7,7 +7,6 @@ from datetime import timedelta
 from functools import partial
 from typing import Any, TypeVar
 
-from django.conf import settings
 from django.db import Error
 from django.utils import timezone
 
@@ -15,6 +14,7 @@ from chatapp.claude import stream
 from chatapp.claude.blocks import Json
 from chatapp.claude.client import ModelApi
 from chatapp.claude.failures import Failure
+from chatapp.conf import config
 from chatapp.db import events, thread_pools
 from chatapp.files.outputs import Kept
 from chatapp.models import Branch, Conversation
@@ -56,7 +56,7 @@ async def call_model(lease: Lease, api: ModelApi, tools: ToolPool, request: Requ
                 closed.set()
 
     async def read_and_fetch() -> Failure | None:
-        arriving = api.stream(plan.request, settings.LIMITS.stream_timeout)
+        arriving = api.stream(plan.request, config().stream_timeout)
         failure = await stream.read(arriving, response, on_event)
         await container_files.fetch(api, claim.conversation_id, response, made)
         return failure
@@ -88,9 +88,9 @@ async def _task(work: Coroutine[Any, Any, T]) -> AsyncIterator[asyncio.Task[T]]:
 
 
 async def _prepare(lease: Lease, api: ModelApi, request: Request) -> planning.Plan:
-    branch = Branch(
-        Conversation(lease.claim.conversation_id, owner=lease.claim.user), request.leaf_id, lease.history
-    )
+    conversation = Conversation(lease.claim.conversation_id, owner=lease.claim.user)
+    conversation.set_about(lease.claim.about)
+    branch = Branch(conversation, request.leaf_id, lease.history)
     model = await api.model(request.options.model)
     make_plan = partial(planning.plan, branch, request.options, model)
     plan = await lease.with_retries(thread_pools.read, make_plan)

@@ -7,15 +7,15 @@ from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
-from django.contrib.auth.models import User
 from django.db.models import Q
 from django.db.models.functions import Now
 from django.utils import timezone
 
 from chatapp.db.changes import changing_run
-from chatapp.models import Message, Run, ToolCall
+from chatapp.models import About, Message, Run, ToolCall
 from chatapp.runs import lifecycle, recovery, steps
 from chatapp.runs.tool_calls import News
+from chatapp.users import User
 
 # With a sweep every 2 s, a dead owner's run is taken over within 12 s.
 LEASE_SECONDS = 10
@@ -30,6 +30,7 @@ class Claim:
     run_id: int
     epoch: int
     user: User
+    about: About | None
     first_step: steps.Step | None  # Of a run that only begins. It saves that run a transaction.
 
     def changing(self) -> AbstractContextManager[Run]:
@@ -49,7 +50,9 @@ def claim(conversation_id: UUID) -> Claim | None:
         is_new = run.epoch == 1 and not (run.open_calls or run.open_message(Message.Kind.RESULTS))
         step = steps.next_step(run, News(), []) if is_new else None
         if run.state in Run.AT_WORK:
-            return Claim(conversation_id, run.pk, run.epoch, run.conversation.owner, step)
+            return Claim(
+                conversation_id, run.pk, run.epoch, run.conversation.owner, run.conversation.about, step
+            )
     return None
 
 

@@ -3,14 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 
-from django.conf import settings
-
 from chatapp.claude import async_calls, capabilities, media, request, tool_search
 from chatapp.claude.blocks import HistoryMessage, Json, blocks_of, call_ids, to_json
 from chatapp.claude.container import TOOL as CODE_EXECUTION
 from chatapp.claude.container import Container, key_of
 from chatapp.claude.failures import Cause, Failure
 from chatapp.claude.history import Omissions
+from chatapp.conf import config
 from chatapp.models import Branch, ModelCall, Prompt
 from chatapp.runs import inheriting, late_results
 from chatapp.runs.spending import CHARACTERS_PER_TOKEN
@@ -68,8 +67,10 @@ def plan(
     box = permissions.for_request(options, branch.conversation.owner, media.sources_in(blocks))
     is_async = box.wants_async and model.async_tools and not options.summarize
     prompt, parameters = setup(box, options, model, is_async, has_calls=bool(ids))
-    if settings.TOOLTRAIL_CACHE_DIAGNOSTICS and options.provider.explains_cache_misses:
+    if config().cache_diagnostics and options.provider.explains_cache_misses:
         parameters |= inheriting.cache_diagnostics(whole[-1], previous)
+    if options.provider.follows_assistants:
+        parameters |= inheriting.about(branch.conversation.about, previous)
 
     container = Container()
     omitted_before = Omissions()
@@ -126,9 +127,9 @@ def setup(
     box: permissions.Toolbox, options: Options, model: capabilities.Model, is_async: bool, has_calls: bool
 ) -> tuple[Prompt, Json]:
     prompt = box.prompt(model.lacks_tools, is_async)
-    if settings.TOOLTRAIL_TOOL_SEARCH and provider().searches_tools and model.generation >= (4, 5):
+    if config().tool_search and provider().searches_tools and model.generation >= (4, 5):
         prompt = _with_search(prompt, box)
-    parameters = model.parameters(settings.LIMITS.max_tokens, box.effort)
+    parameters = model.parameters(config().max_tokens, box.effort)
     if has_calls and not prompt.tools:
         prompt = Prompt.of(prompt.system, [_PLACEHOLDER])
         parameters["tool_choice"] = {"type": "none"}

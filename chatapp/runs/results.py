@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from django.conf import settings
 from django.utils import timezone
 
 from chatapp.claude import async_calls, media
 from chatapp.claude.blocks import Json, parse_input, result_block, text_block, text_of, to_json
+from chatapp.conf import config
 from chatapp.db.changes import stamp
 from chatapp.models import Branch, Message, Run, ToolCall
 from chatapp.models.tool_calls import ToolCallQuerySet
@@ -77,7 +77,7 @@ def close(branch: Branch, message: Message, calls: list[ToolCall]) -> None:
 
 def as_sent(branch: Branch, calls: list[ToolCall]) -> list[Json]:
     if earlier := {call.pk: call for call in calls if call.is_finished and not hasattr(call, "head")}:
-        found = ToolCall.objects.filter(pk__in=earlier).with_head(settings.LIMITS.max_result_chars)
+        found = ToolCall.objects.filter(pk__in=earlier).with_head(config().max_result_chars)
         for stored in found.only("pk"):
             earlier[stored.pk].head = stored.head
     if any(call.images for call in calls):
@@ -103,7 +103,7 @@ def _drop_images_that_dont_fit(branch: Branch, calls: list[ToolCall]) -> None:
 
 def blocks_for(calls: list[ToolCall]) -> list[Json]:
     """The results as Claude gets them. It notes `sent_size` on any call whose result is cut."""
-    limits = settings.LIMITS
+    limits = config()
     sizes = [call.result_size for call in calls]
     shares = _shares(sizes, limits.max_result_chars, limits.max_total_result_chars)
     return [_block(call, _excerpt(call, share)) for call, share in zip(calls, shares, strict=True)]
@@ -154,7 +154,7 @@ def _excerpt(call: ToolCall, share: int) -> str:
 
 
 def _within_storage_limit(text: str) -> str:
-    limit = settings.LIMITS.max_stored_result_bytes
+    limit = config().max_stored_result_bytes
     data = text.encode()
     if len(data) <= limit:
         return text

@@ -3,10 +3,10 @@
 import random
 from datetime import timedelta
 
-from django.conf import settings
 from django.utils import timezone
 
 from chatapp.claude.failures import Cause, Failure
+from chatapp.conf import config
 from chatapp.models import Message, Reason, Run
 from chatapp.runs import lifecycle, responses
 from chatapp.runs.planning import Plan
@@ -19,7 +19,7 @@ LONGEST_RETRY_SECONDS = 120
 
 def seconds_before(retry: int, failure: Failure) -> float | None:
     """The wait before a retry, counted from 0. None if waiting won't help, or is not worth it any more."""
-    if not failure.may_pass or retry >= settings.LIMITS.max_retries:
+    if not failure.may_pass or retry >= config().max_retries:
         return None
     if failure.retry_after > LONGEST_RETRY_SECONDS:
         return None

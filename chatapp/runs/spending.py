@@ -5,18 +5,19 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
-from django.conf import settings
-from django.contrib.auth.models import User
-from django.db import transaction
 from django.db.models import F
 from django.utils import timezone
 
+from chatapp import users
 from chatapp.claude import usage
 from chatapp.claude.stream import Response
+from chatapp.conf import config
 from chatapp.db.changes import changing
+from chatapp.db.transactions import writing
 from chatapp.models import Allowance, Conversation, DeletedModelCall, ModelCall, Spending
 from chatapp.models.model_calls import SUMMED
 from chatapp.toolbox.options import provider, provider_of
+from chatapp.users import User, UserId
 
 CHARACTERS_PER_TOKEN = 4
 
@@ -29,13 +30,13 @@ class Meter:
     token_limit: int | None
 
 
-def meter(user: User | int) -> Meter:
+def meter(user: User | UserId) -> Meter:
     own = Allowance.objects.filter(user=user).first() or Allowance()
     if own.dollars is None:
-        dollar_limit = settings.TOOLTRAIL_DAILY_DOLLARS
+        dollar_limit = config().daily_dollars
     else:
         dollar_limit = own.dollars
-    token_limit = settings.TOOLTRAIL_DAILY_TOKENS if own.tokens is None else own.tokens
+    token_limit = config().daily_tokens if own.tokens is None else own.tokens
     if token_limit is None and dollar_limit is not None:  # Or an unpriced model would be a way round it.
         token_limit = int(dollar_limit * 100_000)
     if token_limit is None:
@@ -47,7 +48,7 @@ def meter(user: User | int) -> Meter:
     return Meter(Decimal(today.dollars), dollar_limit, tokens, token_limit)
 
 
-def is_spent(user: User | int, model: str) -> bool:
+def is_spent(user: User | UserId, model: str) -> bool:
     now = meter(user)
     if now.token_limit is None or not provider_of(model).is_billed:
         return False
@@ -66,7 +67,7 @@ def charge(
         add_to_today(conversation.owner_id, call)
 
 
-@transaction.atomic
+@writing()
 def charge_dropped(call: ModelCall, response: Response, tokens_about: Callable[[], int]) -> None:
     """For a response whose run was deleted, or taken over, as it streamed. `call` is as it was begun."""
     if not (provider_of(call.model).is_billed and response.has_begun):
@@ -84,7 +85,7 @@ def charge_dropped(call: ModelCall, response: Response, tokens_about: Callable[[
         is_unpaid = bool(ModelCall.objects.filter(**same).update(**figures))
     # Last, since the eraser may be moving the row here. A tab may have begun a new chat under the same id.
     is_unpaid |= bool(DeletedModelCall.objects.filter(**same).update(**figures))
-    if is_unpaid and (owner := User.objects.filter(pk=call.owner_id or 0).first()):
+    if is_unpaid and (owner := users.find(call.owner_id)):
         add_to_today(owner.pk, call)
 
 
@@ -109,7 +110,7 @@ def measure(call: ModelCall, response: Response, tokens_about: Callable[[], int]
         call.cost = Decimal(0)
 
 
-def add_to_today(user_id: int, call: ModelCall) -> None:
+def add_to_today(user_id: UserId, call: ModelCall) -> None:
     column = "unpriced_tokens" if call.cost is None else "priced_tokens"
     tokens = call.input_tokens + call.output_tokens
     added = {"dollars": F("dollars") + (call.cost or 0), column: F(column) + tokens}

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from django.conf import settings
 from django.utils import timezone
 
 from chatapp import waits
+from chatapp.conf import config
 from chatapp.db.changes import stamp
 from chatapp.models import Message, Reason, Run, ToolCall
 from chatapp.runs import background, lifecycle, results, spending, tool_calls
@@ -65,7 +65,7 @@ def next_step(run: Run, news: News, calls: list[ToolCall], starts: Sequence[Star
             return _wait(run, news, step)
         elif news.is_draining or (run.retry_at and run.retry_at > timezone.now()):
             return _wait(run, news, step, run.retry_at)
-        elif run.steps >= settings.LIMITS.max_steps:
+        elif run.steps >= config().max_steps:
             lifecycle.end_turn(run, Run.State.PAUSED, Reason.STEP_LIMIT)
         elif spending.is_spent(run.conversation.owner_id, Options.of(run).model):
             lifecycle.end_turn(run, Run.State.FAILED, Reason.SPENDING_LIMIT)

@@ -24,7 +24,9 @@ DRAIN_SECONDS = 3
 
 def spawn(work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
     """Start a task that inherits nothing from the request that happened to cause it."""
-    return asyncio.create_task(work, context=contextvars.Context())
+    context = contextvars.Context()
+    context.run(thread_pools.use_script_prefix)
+    return asyncio.create_task(work, context=context)
 
 
 class Supervisor:

@@ -6,15 +6,16 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import assert_never
 
-from django.conf import settings
 from django.utils import timezone
 
 from chatapp.claude.blocks import Json, to_json
 from chatapp.claude.stream import Content
-from chatapp.models import Run, ToolCall
+from chatapp.conf import config
+from chatapp.models import About, Run, ToolCall
 from chatapp.runs import background, responses, results, waiting
 from chatapp.toolbox import call_errors, catalog, permissions
 from chatapp.toolbox.options import Options
+from chatapp.users import User
 from chatapp.waits import server_question
 from chatapp.waits.approval import Approval
 from chatapp.waits.connection import Connection
@@ -37,6 +38,8 @@ class Start:
     tool_use_id: str
     tool: Tool
     input: Json
+    user: User  # As they are now, and not as when the run began.
+    about: About | None
     time_zone: str
     answers: Answers
 
@@ -156,7 +159,7 @@ def _room(run: Run, news: News, calls: list[ToolCall]) -> int:
     """Calls that no longer hold Claude up take none."""
     if news.is_draining:
         return 0
-    most = settings.LIMITS.max_parallel_calls if Options.of(run).parallel else 1
+    most = config().max_parallel_calls if Options.of(run).parallel else 1
     return most - sum(call.is_executing and not background.is_due(call) for call in calls)
 
 
@@ -176,6 +179,8 @@ def _start_of(run: Run, call: ToolCall, tool: Tool) -> Start:
         tool_use_id=call.tool_use_id,
         tool=tool,
         input=json.loads(call.input),
+        user=run.conversation.owner,
+        about=run.conversation.about,
         time_zone=Options.of(run).time_zone,
         answers=server_question.answers_to_send(call),
     )
@@ -191,6 +196,8 @@ def _obstacle(
     if tool is None:
         if server := permissions.server_to_connect(run, call.name):
             return Need(Connection.name, [{"server": server, "challenge": {}}])
+        if lacking := permissions.permission_lacking(run.conversation.owner, call.name):
+            return failed(f'This call was not run: the user doesn\'t have the permission "{lacking}".')
         offered = ", ".join(permissions.for_run(run).tools)
         return failed(f'The tool "{call.name}" is unknown, or switched off. You can use: {offered}.')
     lacks_approval = tool.needs_approval and call.decided_at is None

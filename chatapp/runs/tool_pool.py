@@ -111,10 +111,8 @@ class _Execution:
         self._lease = lease
         self._executor = executor
         files = BranchFiles(lease.claim.conversation_id, start.message_id)
-        context = ToolContext(
-            lease.claim.user, ZoneInfo(start.time_zone), start.tool_use_id, self._note, files
-        )
-        context = replace(context, answers=start.answers, on_question=self._ask)
+        context = ToolContext(start.user, ZoneInfo(start.time_zone), start.tool_use_id, self._note, files)
+        context = replace(context, about=start.about, answers=start.answers, on_question=self._ask)
         self._execution = executor.start(start.tool, start.input, context)
         self.has_timed_out = False
         self.task = asyncio.create_task(self._run())

@@ -2,14 +2,15 @@
 
 from django.utils import timezone
 
-from chatapp import waits
+from chatapp import users, waits
 from chatapp.models import ToolCall, Wait
-from chatapp.runs import results
+from chatapp.runs import announcing, results
+from chatapp.users import UserId
 from chatapp.waits.kind import Kind, Settlement
 from tools.needs import Need
 
 
-def begin(call: ToolCall, need: Need, user_id: int) -> None:
+def begin(call: ToolCall, need: Need, user_id: UserId) -> None:
     rows = [Wait(call=call, kind=need.kind, asked_of_id=user_id, request=each) for each in need.requests]
     call.wait_rows = call.wait_rows + Wait.objects.bulk_create(rows)
     call.has_waited = True
@@ -21,6 +22,8 @@ def begin(call: ToolCall, need: Need, user_id: int) -> None:
     for wait in waits.of(call):
         if wait.is_open and (settlement := wait.already_met()):
             settle(wait, settlement)
+    if call.state == ToolCall.State.WAITING:
+        announcing.call_waiting(call, need.kind)
 
 
 def settle(wait: Kind, settlement: Settlement) -> None:
@@ -30,7 +33,7 @@ def settle(wait: Kind, settlement: Settlement) -> None:
     wait.row.settled_at = timezone.now()
     wait.row.save()
     if settlement.is_decision:
-        call.decided_by = wait.row.asked_of.get_username()
+        call.decided_by = users.name_for_a_record(wait.row.asked_of)
         call.decided_at = wait.row.settled_at
     if settlement.outcome:
         results.record(call, settlement.outcome)
@@ -40,7 +43,7 @@ def settle(wait: Kind, settlement: Settlement) -> None:
     call.save()
 
 
-def follow_live_question(call: ToolCall, question: Need | None, user_id: int) -> None:
+def follow_live_question(call: ToolCall, question: Need | None, user_id: UserId) -> None:
     """`question` is what the server of an executing call is asking at this moment."""
     if question and any(row.request == question.requests[0] for row in call.wait_rows):
         return

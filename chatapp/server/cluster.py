@@ -14,8 +14,8 @@ from functools import partial
 from typing import Any, NamedTuple, TypedDict
 from uuid import UUID
 
-from channels_redis.pubsub import RedisPubSubChannelLayer
-from redis import RedisError
+from channels.layers import channel_layers
+from django.conf import settings
 
 from chatapp.claude.blocks import Json
 from chatapp.claude.stream import Response, StreamedBlock
@@ -28,7 +28,7 @@ ASK_SECONDS = 1
 # A node hears its own broadcasts, so this much silence means that its connection is dead.
 SILENCE_SECONDS = 4
 CLOSE_SECONDS = 1
-_GROUP = "nodes"
+_GROUP = "tooltrail.nodes"
 _RELAYED: dict[str, Callable[[UUID], events.Event]] = {
     "Changed": events.Changed,
     "AtRest": partial(events.Changed, is_at_rest=True),
@@ -56,10 +56,21 @@ class Packet(TypedDict, total=False):
     pieces: list[Piece]
 
 
+def has_layer() -> bool:
+    """One that reaches other processes."""
+    layers = getattr(settings, "CHANNEL_LAYERS", {})
+    return "default" in layers and "InMemory" not in layers["default"]["BACKEND"]
+
+
+def new_layer() -> Any:
+    """Not the instance that the site uses, since ours is closed and replaced when it falls silent."""
+    return channel_layers.make_backend("default")
+
+
 class Cluster:
-    def __init__(self, url: str, wanted: Callable[[], dict[int, UUID]]) -> None:
+    def __init__(self, make_layer: Callable[[], Any], wanted: Callable[[], dict[int, UUID]]) -> None:
         """`wanted` gives the open messages that this node's tabs show, with their conversations."""
-        self._url = url
+        self._make_layer = make_layer
         self._wanted = wanted
         self._outbox: dict[tuple[str, str], None] = {}  # In order, and each once.
         self._ours: dict[int, Response] = {}  # Streams that this node reads, by message.
@@ -76,15 +87,16 @@ class Cluster:
 
     async def _stay_connected(self) -> None:
         while True:
-            layer = RedisPubSubChannelLayer(hosts=[self._url], prefix="tooltrail")
+            layer = self._make_layer()
+            channel = ""
             try:
                 channel = await _first_of(_join(layer), seconds=SILENCE_SECONDS)
                 await _first_of(self._receive_packets(layer, channel), self._send_packets(layer, channel))
-            except (RedisError, OSError) as error:
-                logger.warning("Redis can't be reached, so tabs on other nodes lag: %r", error)
+            except Exception as error:  # Each backend has errors of its own.
+                logger.warning("The channel layer can't be reached, so tabs on other nodes lag: %r", error)
             finally:
-                with contextlib.suppress(RedisError, OSError):
-                    await _first_of(layer.flush(), seconds=CLOSE_SECONDS)
+                with contextlib.suppress(Exception):
+                    await _first_of(_leave(layer, channel), seconds=CLOSE_SECONDS)
             await asyncio.sleep(1)
 
     def _on_event(self, event: events.Event) -> None:
@@ -116,9 +128,9 @@ class Cluster:
                 if must_ask:
                     packet["wants"] = [(id_, _counts(each.response)) for id_, each in self._mirrors.items()]
                     asked_at = time.monotonic()
-                await layer.group_send(_GROUP, {"json": json.dumps(packet)})
+                await layer.group_send(_GROUP, _message(packet))
             for node, pieces in self._new_pieces().items():
-                await layer.send(node, {"json": json.dumps(Packet(sender=channel, pieces=pieces))})
+                await layer.send(node, _message(Packet(sender=channel, pieces=pieces)))
 
     def _follow_tabs(self) -> bool:
         """Keep a mirror for just the streams that tabs wait for. Returns whether there is a new one."""
@@ -175,10 +187,28 @@ class Cluster:
             self._relay(mirror)
 
 
+def _message(packet: Packet) -> dict[str, str]:
+    return {"type": "tooltrail.packet", "json": json.dumps(packet)}
+
+
 async def _join(layer: Any) -> str:
     channel: str = await layer.new_channel()
     await layer.group_add(_GROUP, channel)
     return channel
+
+
+async def _leave(layer: Any, channel: str) -> None:
+    from channels_redis.pubsub import RedisPubSubChannelLayer  # A single server needn't load Redis's client.
+
+    if isinstance(layer, RedisPubSubChannelLayer):
+        await (
+            layer.flush()
+        )  # It closes this layer's connections. Other backends would delete the site's messages.
+        return
+    if channel:
+        await layer.group_discard(_GROUP, channel)
+    if hasattr(layer, "close_pools"):
+        await layer.close_pools()
 
 
 async def _first_of(*works: Coroutine[Any, Any, Any], seconds: float | None = None) -> Any:

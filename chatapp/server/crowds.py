@@ -11,11 +11,11 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from django.conf import settings
 from django.utils import translation
 from django.utils.translation import gettext as _
 
-from chatapp.live.consumer import language_of
+from chatapp.conf import config
+from chatapp.live.consumer import as_request, language_of
 
 BUSY_SHARE = 0.25
 SHORTEST_PAUSE_SECONDS = 0.01
@@ -34,14 +34,14 @@ class _Crowd:
 
 
 class Crowds:
-    """ASGI middleware. The first few requests aren't delayed."""
+    """The first few requests aren't delayed."""
 
     def __init__(self, application: Application) -> None:
         self._application = application
         self._crowds: dict[tuple[str, bytes], _Crowd] = {}
 
-    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
-        path = scope["path"]
+    async def serve(self, path: str, scope: Any, receive: Any, send: Any) -> None:
+        """`path` is the part below Tooltrail's prefix."""
         if path.startswith("/s/"):
             key = path.split("/")[2], b""
         elif path.startswith("/api/"):
@@ -53,7 +53,7 @@ class Crowds:
             return
         crowd = self._crowds.setdefault(key, _Crowd())
         if crowd.size >= _largest_crowd(path):
-            await _refuse(scope, send)
+            await _refuse(path, scope, send)
             return
         crowd.size += 1
         try:
@@ -75,7 +75,7 @@ def _largest_crowd(path: str) -> int:
 
 def _let_in_at_once(path: str) -> int:
     if path == "/api/ag-ui":  # Each of a user's runs may have a stream at this one address.
-        return max(FEW, int(settings.LIMITS.max_runs))
+        return max(FEW, int(config().max_runs))
     return FEW
 
 
@@ -91,12 +91,11 @@ async def _pause() -> None:
             return
 
 
-async def _refuse(scope: Any, send: Any) -> None:
-    language = dict(scope["headers"]).get(b"accept-language", b"").decode("latin-1")
-    with translation.override(language_of({"accept-language": language}, {})):
+async def _refuse(path: str, scope: Any, send: Any) -> None:
+    with translation.override(language_of(as_request(scope))):
         text = _("Too many requests are waiting for this. Try again in a moment.")
     media_type = b"text/plain; charset=utf-8"
-    if scope["path"].startswith("/api/"):
+    if path.startswith("/api/"):
         text = json.dumps({"error": text, "field": None})
         media_type = b"application/json"
     headers = [(b"content-type", media_type), (b"retry-after", b"10"), (b"cache-control", b"no-store")]

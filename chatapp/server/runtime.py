@@ -14,6 +14,7 @@ from django.db import Error, connections
 
 from chatapp.claude.blocks import Json
 from chatapp.claude.client import MODEL_CACHE_SECONDS, Claude
+from chatapp.conf import config
 from chatapp.conversations import deletion
 from chatapp.db import events, indexing, thread_pools
 from chatapp.files import cleanup
@@ -23,7 +24,8 @@ from chatapp.runs import loop
 from chatapp.runs.lease import Lease
 from chatapp.runs.supervisor import Supervisor, spawn
 from chatapp.runs.tool_pool import ToolPool
-from chatapp.toolbox import catalog, options, tool_process
+from chatapp.server import cluster
+from chatapp.toolbox import catalog, credentials, options, tool_process
 from chatapp.toolbox.servers import McpServers
 from tools import ToolContext
 from tools.definition import Tool
@@ -57,10 +59,10 @@ class Runtime:
         self.is_stopping = False
         self.hurry = asyncio.Event()  # It ends a shutdown's wait for calls.
         self.tool_process = Keeper(self._launch_tool_process, self._adopt_tools)
-        self._executor = Executor(settings.LIMITS.tool_timeout, self.tool_process.run)
+        self._executor = Executor(config().tool_timeout, self.tool_process.run)
         self._known_tools: dict[str, Tool] | None = None
         self._has_tools = asyncio.Event()
-        if not settings.TOOLTRAIL_TOOLS:  # The server knows the built-in ones itself.
+        if not config().tools:  # The server knows the built-in ones itself.
             self._has_tools.set()
         self.mcp = McpServers()
         self.supervisor = Supervisor(self._drive, may_begin=self.mcp.is_ready)
@@ -75,12 +77,12 @@ class Runtime:
             "unsent uploads": partial(_sweep, cleanup.sweep, 3600),
             "search index": partial(_sweep, indexing.catch_up, 5),
         }
-        if settings.REDIS_URL:
-            from chatapp.server.cluster import Cluster  # A single server needn't load Redis's client.
-
-            chores["other nodes"] = Cluster(settings.REDIS_URL, self.hub.open_messages).run
-        if settings.TRACES.is_on:
-            from chatapp.telemetry import sender  # Nor OpenTelemetry's SDK, if it sends no traces.
+        if cluster.has_layer():
+            chores["other nodes"] = cluster.Cluster(cluster.new_layer, self.hub.open_messages).run
+        if settings.SECRET_KEY_FALLBACKS:
+            chores["credentials' key"] = partial(_sweep, credentials.encrypt_again, 3600)
+        if config().traces:
+            from chatapp.telemetry import sender  # OpenTelemetry's SDK is slow to load.
 
             chores["traces"] = sender.run
         self._chores = [spawn(self._keep_running(name, chore)) for name, chore in chores.items()]
@@ -144,7 +146,7 @@ class Runtime:
     async def _until_writes_end(self) -> None:
         ended = asyncio.create_task(self._executor.until_writes_end())
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(settings.LIMITS.drain_seconds):
+            async with asyncio.timeout(config().drain_seconds):
                 await until(self.hurry, ended)
         ended.cancel()
 
@@ -164,6 +166,7 @@ class Runtime:
             await asyncio.sleep(RESTART_SECONDS)
 
     async def _list_models(self) -> None:
+        await thread_pools.write(options.note_server_credentials)
         while True:
             models = await self._claude.models()
             if models:
@@ -191,7 +194,7 @@ running: Runtime | None = None  # None in a process that serves nothing, such as
 
 
 def current() -> Runtime:
-    """Call on the event loop. Our server does so at its start. Under any other, the first socket does."""
+    """Call on the event loop. Our server does so at its start. Under any other, chatapp.routing does."""
     global running
     if running is None:
         running = Runtime()

@@ -13,11 +13,12 @@ from django.contrib.auth.views import PasswordResetConfirmView
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.urls import reverse
+from django.urls import reverse, reverse_lazy
 from django.utils.crypto import constant_time_compare
 from django.utils.translation import gettext as _
 
-from chatapp import environment, usernames
+from chatapp import folders, usernames
+from chatapp.conf import config
 from chatapp.models import Invitation
 from chatapp.render.http import explain
 from chatapp.standalone import failed_logins, revocation
@@ -35,7 +36,7 @@ reset_password = PasswordResetConfirmView.as_view(
     template_name="account/reset.html",
     post_reset_login=True,
     post_reset_login_backend=BACKEND,
-    success_url="/",
+    success_url=reverse_lazy("tooltrail:new-conversation"),
 )
 
 
@@ -75,7 +76,7 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
             raise self.validation_error("too_many_login_attempts")
 
     def get_password_change_redirect_url(self, request: HttpRequest) -> str:
-        return reverse("account", query={"changed": "1"})
+        return reverse("tooltrail:account", query={"changed": "1"})
 
     def add_message(self, *args: object, **kwargs: object) -> None:
         """allauth would announce every sign-in and sign-out, on whichever page comes next."""
@@ -86,7 +87,7 @@ def setup_path() -> str | None:
     if _has_admin():
         _token_file().unlink(missing_ok=True)
         return None
-    return reverse("setup", args=[environment.kept_secret(_token_file())])
+    return reverse("setup", args=[folders.kept_secret(_token_file())])
 
 
 @login_not_required
@@ -103,7 +104,7 @@ def setup(request: HttpRequest, token: str) -> HttpResponse:
         form.instance.is_staff = form.instance.is_superuser = True
         login(request, form.save(), BACKEND)
         transaction.on_commit(_token_file().unlink)
-        return redirect("new-conversation")
+        return redirect("tooltrail:new-conversation")
     return render(request, "account/setup.html", {"form": form})
 
 
@@ -119,7 +120,7 @@ def accept_invitation(request: HttpRequest, token: str) -> HttpResponse:
         form.instance.email = invitation.email
         login(request, form.save(), BACKEND)
         invitation.take_place(form.instance.username)
-        return redirect("new-conversation")
+        return redirect("tooltrail:new-conversation")
     request.session["invitation"] = token  # For single sign-on, which leaves this page.
     return render(request, "account/invitation.html", {"form": form})
 
@@ -140,4 +141,4 @@ def _has_admin() -> bool:
 
 
 def _token_file() -> Path:
-    return settings.TOOLTRAIL_HOME / "setup-token"
+    return config().home / "setup-token"

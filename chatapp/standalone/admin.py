@@ -22,11 +22,19 @@ from django.utils.translation import gettext_lazy as _
 
 from chatapp.admin.base import ModelAdmin, show_link
 from chatapp.admin.conflicts import ConflictForm, EditableAdmin
-from chatapp.admin.overview import front_page
+from chatapp.admin.overview import OverviewAdmin
 from chatapp.conversations import deletion
-from chatapp.models import Allowance, ApiToken, Conversation, Invitation
+from chatapp.models import Allowance, ApiToken, Conversation, Invitation, Overview
 from chatapp.standalone import revocation
 from chatapp.standalone.accounts import DistinctUsername
+
+
+def front_page(request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
+    overview = OverviewAdmin(Overview, admin.site)
+    if overview.has_view_permission(request):
+        return overview.page(request)
+    return admin.AdminSite.index(admin.site, request, extra_context)
+
 
 admin.site.site_header = admin.site.site_title = _("Tooltrail admin")
 admin.site.index = front_page  # type: ignore[method-assign, assignment]
@@ -37,6 +45,7 @@ admin.site.login = secure_admin_login(admin.site.login)  # type: ignore[method-a
 importlib.import_module("allauth.account.admin")
 # allauth's own pages would offer a second, confusing way to set up what the environment does.
 admin.site.unregister([EmailAddress, SocialApp, SocialToken])
+admin.site.unregister(Allowance)  # Here it is on its user's page.
 admin.site.unregister([User, Group, SocialAccount])  # They are registered anew below.
 
 
@@ -94,7 +103,7 @@ class UserAdmin(EditableAdmin, auth_admin.UserAdmin):  # type: ignore[type-arg]
     actions = ("make_reset_link",)
 
     def get_inlines(self, request: HttpRequest, obj: User | None) -> Any:
-        if obj and obj.api_tokens.exists():
+        if obj and obj.tooltrail_api_tokens.exists():
             return [AllowanceInline, TokenInline]
         return [AllowanceInline]
 

@@ -16,7 +16,6 @@ from pathlib import Path
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile
 
-from django.conf import settings
 from django.contrib.auth.models import User
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
@@ -26,7 +25,8 @@ from django.db.migrations.executor import MigrationExecutor
 from django.db.models import BinaryField, DurationField, Model
 from django.utils.duration import duration_string
 
-from chatapp import environment
+from chatapp import folders
+from chatapp.conf import config
 from chatapp.db.transactions import snapshot
 from chatapp.exchange import thread_key
 from chatapp.models import Run
@@ -96,7 +96,7 @@ def restore(path: Path) -> None:
                     default_storage.save(name.removeprefix("files/"), ContentFile(archive.read(name)))
         # An earlier backup has the secret key. Its readers know that, so this server keeps its own.
         key = manifest.get("thread_key") or thread_key.derived_from(manifest["secret_key"])
-        environment.private_file(settings.TOOLTRAIL_HOME / thread_key.FILE).write_text(key)
+        folders.private_file(config().home / thread_key.FILE).write_text(key)
 
 
 def stop_restored_runs() -> None:

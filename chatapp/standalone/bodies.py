@@ -15,6 +15,8 @@ from django.conf import settings
 from django.urls import Resolver404, resolve
 from twisted.web.http import HTTPChannel
 
+from chatapp.conf import config
+
 FORM_OVERHEAD_BYTES = 10_000  # What a multipart form adds to its file: boundaries, a name, a CSRF token.
 # A browser reads no answer until it has sent its body, and a connection that closes early looks like an
 # outage. So what still arrives after a refusal is thrown away for this long.
@@ -42,10 +44,14 @@ def route_of(path: str) -> str | None:
 
 
 def limit_of(route: str | None) -> int:
-    if route in ("upload", "api:upload", "api:ag-ui"):  # AG-UI's body holds files, and the whole history.
-        return int(settings.LIMITS.max_attachment_bytes)
-    if route == "import":
-        return int(settings.LIMITS.max_import_bytes) + FORM_OVERHEAD_BYTES
+    if route in (
+        "tooltrail:upload",
+        "tooltrail:api:upload",
+        "tooltrail:api:ag-ui",
+    ):  # AG-UI's body holds files, and the whole history.
+        return int(config().max_attachment_bytes)
+    if route == "tooltrail:import":
+        return int(config().max_import_bytes) + FORM_OVERHEAD_BYTES
     return int(settings.DATA_UPLOAD_MAX_MEMORY_SIZE)
 
 

@@ -11,7 +11,6 @@ from django.utils.translation import gettext as _
 
 from chatapp.api import errors
 from chatapp.db import full_disk
-from chatapp.errors import OverLimit
 from chatapp.exchange import importing
 from chatapp.files import uploads
 from chatapp.models.storage import NotStored
@@ -51,10 +50,6 @@ class BodyMiddleware:
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         if isinstance(error, NotStored) or full_disk.cause_of(error):
             return _not_stored(request, error)
-        if isinstance(error, OverLimit):
-            response = plain_text(str(error), 429)
-            response["Retry-After"] = "10"
-            return response
         return None
 
 
@@ -64,12 +59,12 @@ async def _hand_to_django(request: Any, file: IO[bytes]) -> None:
     """
     file.seek(0)
     request._stream = file
-    if route_of(request.path_info) == "api:ag-ui":
+    if route_of(request.path_info) == "tooltrail:api:ag-ui":
         request._body = await sync_to_async(file.read)()
 
 
 def _is_api(request: HttpRequest) -> bool:
-    return request.path_info.startswith("/api/")
+    return (route_of(request.path_info) or "").startswith("tooltrail:api:")
 
 
 def _read_form(request: HttpRequest) -> HttpResponse | None:
@@ -83,9 +78,9 @@ def _read_form(request: HttpRequest) -> HttpResponse | None:
 
 def _too_large(request: HttpRequest) -> HttpResponse:
     route = route_of(request.path_info)
-    if route in ("upload", "api:upload"):
+    if route in ("tooltrail:upload", "tooltrail:api:upload"):
         return _refusal(request, uploads.too_large(), 413)
-    if route == "import":
+    if route == "tooltrail:import":
         return _refusal(request, importing.too_large(), 413)
     return _refusal(request, _("The request is over %s bytes.") % count(limit_of(route)), 413)
 
@@ -101,10 +96,10 @@ def _refusal(request: HttpRequest, reason: str, status: int) -> HttpResponse:
     route = route_of(request.path_info)
     if _is_api(request):
         return errors.response(status, reason, "body" if status == 413 else "")
-    if route == "upload":
+    if route == "tooltrail:upload":
         return JsonResponse({"error": reason}, status=status)
-    if route == "import":
+    if route == "tooltrail:import":
         form = ImportForm({})
         form.errors["file"] = form.error_class([reason])
-        return render(request, "chat/import.html", {"form": form}, status=status)
+        return render(request, "tooltrail/chat/import.html", {"form": form}, status=status)
     return plain_text(reason, status)

@@ -8,7 +8,7 @@ from django.middleware.gzip import GZipMiddleware
 from django.utils import timezone
 from django.utils.decorators import async_only_middleware
 
-from chatapp.toolbox.options import known_time_zone
+from chatapp.toolbox.options import TIME_ZONE_COOKIE, known_time_zone
 
 Handler = Callable[[HttpRequest], Awaitable[HttpResponse]]
 
@@ -18,7 +18,7 @@ def browser_time_zone(get_response: Handler) -> Handler:
     """Show dates in the time zone that the page put in a cookie."""
 
     async def middleware(request: HttpRequest) -> HttpResponse:
-        with timezone.override(known_time_zone(unquote(request.COOKIES.get("time_zone", "")))):
+        with timezone.override(known_time_zone(unquote(request.COOKIES.get(TIME_ZONE_COOKIE, "")))):
             return await get_response(request)
 
     return middleware

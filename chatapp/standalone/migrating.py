@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
 import filelock
-from django.conf import settings
 from django.db import OperationalError, connection, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.migrations import Migration
 from django.db.migrations.executor import MigrationExecutor
 
 from chatapp import environment
+from chatapp.conf import config
 from chatapp.db.transactions import on_postgresql
 
 
@@ -25,7 +25,7 @@ def apply_pending_in_a_child() -> None:
     if not pending:
         return
     # The child reads the `.env` files itself, since a path in one is relative to that file.
-    from_files = environment.set_by_files()
+    from_files = [*environment.set_by_files(), environment.SET_BY_FILES]
     variables = {name: value for name, value in os.environ.items() if name not in from_files}
     variables["PYTHONPATH"] = os.pathsep.join(map(str, sys.path))
     tooltrail = [sys.executable, "-P", "-c", "from chatapp.cli import manage; manage()"]
@@ -37,7 +37,7 @@ def apply_pending_in_a_child() -> None:
 @contextmanager
 def one_node_at_a_time() -> Iterator[None]:
     try:
-        with filelock.FileLock(settings.TOOLTRAIL_HOME / "migrate.lock", mode=0o600):
+        with filelock.FileLock(config().home / "migrate.lock", mode=0o600):
             on_postgresql("SELECT pg_advisory_lock(3, 0)")
             yield
             on_postgresql("SELECT pg_advisory_unlock(3, 0)")

@@ -56,7 +56,7 @@ def _check_settings() -> None:
     if not hasattr(settings, "TOOLTRAIL_DATABASE"):
         raise ImproperlyConfigured(
             'The module must begin with "from chatapp.settings import *". '
-            f"If it is meant for another project, unset {VARIABLE}."
+            f"In a site that mounts Tooltrail, use manage.py tooltrail. Otherwise unset {VARIABLE}."
         )
     if not any(app.startswith("chatapp.standalone") for app in settings.INSTALLED_APPS):
         raise ImproperlyConfigured("INSTALLED_APPS has lost Tooltrail's apps. Add yours with +=.")

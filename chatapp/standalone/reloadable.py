@@ -13,11 +13,12 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 from django.apps import apps
-from django.conf import settings
 
 from chatapp import environment
+from chatapp.conf import config
 from tools.definition import DefinitionError
-from tools.mcp import config, config_file
+from tools.mcp import config as mcp_config
+from tools.mcp import config_file
 from tools.python.importing import authors_files
 
 EXIT_SECONDS = 2  # For threads that the author's settings or apps have left running.
@@ -103,14 +104,15 @@ def _obey(parent: Parent) -> None:
 
 def watch_configured_files() -> None:
     watch_own_files()
-    folder = settings.TOOLTRAIL_TOOLS_FOLDER
-    for source in settings.TOOLTRAIL_TOOLS:  # It may not exist yet, or be a link that is pointed elsewhere.
+    folder = config().tools_folder
+    for source in config().tools:  # It may not exist yet, or be a link that is pointed elsewhere.
         watch_tools([folder / Path(source).expanduser()])
-    if settings.TOOLTRAIL_MCP_CONFIG:
-        report(Watch(settings.TOOLTRAIL_MCP_CONFIG, servers_in))
+    mcp_file = config().mcp_config
+    if mcp_file:
+        report(Watch(mcp_file, servers_in))
         with contextlib.suppress(DefinitionError):
-            config.read(settings.TOOLTRAIL_MCP_CONFIG)
-        for file in config.env_files:
+            mcp_config.read(mcp_file)
+        for file in mcp_config.env_files:
             report(Watch(file))
     own_folders = {file.parent for file in authors_files()}
     for app in apps.get_app_configs():

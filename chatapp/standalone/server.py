@@ -13,15 +13,16 @@ from typing import Any
 
 import daphne.server  # First, because it installs the reactor.
 
+from chatapp.conf import config
+
 # isort: split
 import filelock
-from django.conf import settings
 from django.core.management import CommandError
 from django.db import connection
 from twisted.internet import defer
 
 from chatapp.runs import ownership
-from chatapp.server import runtime
+from chatapp.server import cluster, runtime
 from chatapp.standalone import bodies
 from chatapp.standalone.sockets import Socket
 
@@ -34,9 +35,9 @@ EXIT_SECONDS = 5  # After that: for requests and threads, whose work nobody will
 @contextlib.contextmanager
 def _as_the_only_server() -> Iterator[None]:
     try:
-        held = filelock.FileLock(settings.TOOLTRAIL_HOME / "server.lock", mode=0o600).acquire(timeout=2)
+        held = filelock.FileLock(config().home / "server.lock", mode=0o600).acquire(timeout=2)
     except filelock.Timeout:
-        message = f"Another Tooltrail server is using {settings.TOOLTRAIL_HOME}. Several need REDIS_URL."
+        message = f"Another Tooltrail server is using {config().home}. Several need REDIS_URL."
         raise CommandError(message) from None
     with held:
         if connection.vendor == "sqlite":  # Then nobody else can be using the database either.
@@ -50,7 +51,7 @@ class Server(daphne.server.Server):  # type: ignore[misc]
 
     def run(self) -> None:
         self.ready_callable = self.prepare
-        if settings.REDIS_URL:
+        if cluster.has_layer():
             super().run()
         else:
             with _as_the_only_server():
@@ -102,7 +103,7 @@ class Server(daphne.server.Server):  # type: ignore[misc]
         for number in signal.SIGINT, signal.SIGTERM:  # A second signal ends the wait for calls.
             signal.signal(number, lambda *_: loop.call_soon_threadsafe(self.runtime.hurry.set))
         # A thread can't be cancelled, and a library may ignore it. The log then shows where each thread was.
-        faulthandler.dump_traceback_later(settings.LIMITS.drain_seconds + HAND_OVER_SECONDS, exit=True)
+        faulthandler.dump_traceback_later(config().drain_seconds + HAND_OVER_SECONDS, exit=True)
         await self.runtime.stop()
         faulthandler.dump_traceback_later(EXIT_SECONDS, exit=True)
         applications = [

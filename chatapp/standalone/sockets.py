@@ -4,12 +4,11 @@ import asyncio
 from typing import Any
 
 from daphne.ws_protocol import WebSocketProtocol
-from django.conf import settings
-from django.http import parse_cookie
+from django.http import HttpRequest, parse_cookie
 from django.utils import translation
 from django.utils.translation import gettext as _
 
-from chatapp.live.consumer import language_of
+from chatapp.conf import config
 from chatapp.render.usage import count
 
 STALL_SECONDS = 60
@@ -81,9 +80,11 @@ class Socket(WebSocketProtocol):  # type: ignore[misc]
         super().sendCloseFrame(code, reasonUtf8, isReply)
 
     def too_long(self) -> str:
-        cookies = parse_cookie(self.http_headers.get("cookie", ""))
-        with translation.override(language_of(self.http_headers, cookies)):
+        request = HttpRequest()
+        request.COOKIES = parse_cookie(self.http_headers.get("cookie", ""))
+        request.META["HTTP_ACCEPT_LANGUAGE"] = self.http_headers.get("accept-language", "")
+        with translation.override(translation.get_language_from_request(request)):
             reason = _(
                 "The message is too long. The limit is %(limit)s characters (TOOLTRAIL_MAX_MESSAGE_CHARS)."
             )
-            return reason % {"limit": count(settings.LIMITS.max_message_chars)}
+            return reason % {"limit": count(config().max_message_chars)}

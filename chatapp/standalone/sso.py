@@ -21,6 +21,7 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
+from django.urls import reverse
 from django.utils.translation import gettext as _
 
 from chatapp import usernames
@@ -96,7 +97,7 @@ class SocialAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
         return super().save_user(request, sociallogin, form)
 
     def get_connect_redirect_url(self, request: HttpRequest, socialaccount: Any) -> str:
-        return "/account/"
+        return reverse("tooltrail:account")
 
     def on_authentication_error(
         self, request: HttpRequest, provider: Any, error: str, exception: Any, extra_context: dict[str, Any]

@@ -1,16 +1,19 @@
 """The standalone server's URLs: Tooltrail's own, with signing in and the admin around them."""
 
+from urllib.parse import urlsplit
+
 from allauth.account import views as allauth
 from django.contrib import admin
 from django.contrib.auth.decorators import login_not_required
-from django.urls import include, path
+from django.urls import URLPattern, URLResolver, include, path
 from django.views.generic import RedirectView
 from django.views.i18n import set_language
 
+from chatapp.conf import config
 from chatapp.standalone import accounts, sso
 from chatapp.views.accounts import account
 
-urlpatterns = [
+_routes: list[URLPattern | URLResolver] = [
     path("account/", sso.may_leave_for_provider(account), name="account"),  # Here it can connect SSO too.
     path("", include("chatapp.urls")),
     path("setup/<str:token>/", accounts.setup, name="setup"),
@@ -27,3 +30,5 @@ urlpatterns = [
     path("accounts/inactive/", allauth.account_inactive, name="account_inactive"),
     path("admin/", admin.site.urls),
 ]
+_prefix = f"{urlsplit(config().url).path}/".removeprefix("/")
+urlpatterns = [path(_prefix, include(_routes))]

@@ -3,12 +3,12 @@
 from dataclasses import replace
 from datetime import datetime
 
-from django.conf import settings
 from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.trace import SpanKind
 
 from chatapp.claude import demo, diagnostics
 from chatapp.claude.providers import DEMO, PROVIDERS
+from chatapp.conf import config
 from chatapp.models import Assistant, ModelCall, Run, TelemetryRecord, ToolCall
 from chatapp.telemetry.content import Content
 from chatapp.telemetry.recorder import Recorder, Span
@@ -35,14 +35,14 @@ def record(ending: TelemetryRecord, recorder: Recorder) -> list[ReadableSpan]:
         agent = replace(root, key=f"{root.key}/{ending.pk}")
     for span in agent, *chats, *tools:
         span.attributes["gen_ai.conversation.id"] = str(run.conversation_id)
-    if settings.TRACES.with_content:
+    if config().traces_content:
         content = Content(run.conversation, span_count=1 + len(chats) + len(tools))
         for span, model_call in zip(chats, model_calls, strict=True):
             content.add_to_chat(span, model_call)
         for span, tool_call in zip(tools, tool_calls, strict=True):
             content.add_to_tool(span, tool_call)
         content.add_to_agent(agent, ending, model_calls)
-    return recorder.record(root, agent, chats + tools, settings.TRACES.with_content)
+    return recorder.record(root, agent, chats + tools, config().traces_content)
 
 
 def _agent(ending: TelemetryRecord, calls: list[ModelCall]) -> Span:
@@ -62,8 +62,8 @@ def _agent(ending: TelemetryRecord, calls: list[ModelCall]) -> Span:
     }
     if calls:
         attributes["gen_ai.provider.name"] = _provider(calls[-1])
-    if settings.TOOLTRAIL_URL:
-        attributes["tooltrail.url"] = settings.TOOLTRAIL_URL + run.conversation.get_absolute_url()
+    if config().url:
+        attributes["tooltrail.url"] = config().origin + run.conversation.get_absolute_url()
     key = f"{run.conversation_id}/run/{run.pk}/{run.started_at}"  # A restored backup gives ids out again.
     error_type = ending.reason if ending.state == Run.State.FAILED else ""
     return Span(key, f"invoke_agent {name}".strip(), run.started_at, ending.ended_at, attributes, error_type)

@@ -3,8 +3,7 @@
 import hashlib
 from dataclasses import replace
 
-from django.db import transaction
-
+from chatapp.db.transactions import writing
 from chatapp.models import McpServer
 from chatapp.toolbox import catalog
 from tools.mcp.config import ServerConfig
@@ -15,7 +14,7 @@ def address_of(config: ServerConfig) -> str:
     return hashlib.sha256(f"{config.name} {config.url}".encode()).hexdigest()[:32]
 
 
-@transaction.atomic
+@writing()
 def record(configs: list[ServerConfig]) -> None:
     """At a new URL it is another server, which gets no user's token and keeps nothing that they listed."""
     catalog.lock_until_commit()

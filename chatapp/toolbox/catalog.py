@@ -5,16 +5,16 @@ from functools import cache
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
-from django.conf import settings
-from django.db import transaction
 from django.utils import timezone
 
 from chatapp.claude.providers import SERVER_TOOLS
-from chatapp.db.transactions import on_postgresql
+from chatapp.conf import config
+from chatapp.db.transactions import LOCK_OF_THE_CATALOGUE, on_postgresql, writing
 from chatapp.models import CatalogTool, Listing, McpServer, OAuthRecord
 from chatapp.toolbox import options
+from chatapp.users import UserId
 from tools.definition import Tool
-from tools.mcp import config
+from tools.mcp import config as mcp_config
 from tools.mcp.definitions import CONNECT, FOR_APPS_ONLY, FOR_TASKS_ONLY
 from tools.python.loading import BUILTIN, load_tools
 
@@ -28,7 +28,7 @@ _adopted: dict[str, Tool] = {}
 
 @cache
 def builtin_tools() -> dict[str, Tool]:
-    tools = load_tools(BUILTIN, settings.TOOLTRAIL_HOME)
+    tools = load_tools(BUILTIN, config().home)
     return tools | {"ask_user": replace(tools["ask_user"], asks_user=True, checks_patterns=True)}
 
 
@@ -44,7 +44,7 @@ def adopt(tools: dict[str, Tool]) -> None:
 
 @cache
 def _imported() -> dict[str, Tool]:
-    return builtin_tools() | load_tools(settings.TOOLTRAIL_TOOLS, settings.TOOLTRAIL_TOOLS_FOLDER)
+    return builtin_tools() | load_tools(config().tools, config().tools_folder)
 
 
 def replacements() -> list[str]:
@@ -64,20 +64,19 @@ def _in_builtin_folder(origin: str) -> bool:
 @cache
 def demo_tools() -> dict[str, Tool]:
     sources = ["tools.builtin.clock", "tools.builtin.calculator", "tools.builtin.demo"]
-    return load_tools(sources, settings.TOOLTRAIL_HOME) | {"ask_user": builtin_tools()["ask_user"]}
+    return load_tools(sources, config().home) | {"ask_user": builtin_tools()["ask_user"]}
 
 
-def mcp_configs() -> list[config.ServerConfig]:
-    if not settings.TOOLTRAIL_MCP_CONFIG:
-        return []
-    return config.read(settings.TOOLTRAIL_MCP_CONFIG)
+def mcp_configs() -> list[mcp_config.ServerConfig]:
+    file = config().mcp_config
+    return mcp_config.read(file) if file else []
 
 
 def note_accounts(name: str) -> None:
     McpServer.objects.filter(name=name, has_accounts=False).update(has_accounts=True)
 
 
-@transaction.atomic
+@writing()
 def record_local_tools(mcp_names: list[str]) -> None:
     lock_until_commit()
     absent = McpServer.objects.exclude(name__in=mcp_names)
@@ -104,7 +103,7 @@ def record_local_tools(mcp_names: list[str]) -> None:
     _save(rows)
 
 
-@transaction.atomic
+@writing()
 def record_server(name: str, health: "Health") -> None:
     """A server that is down keeps its tools: withdrawing them would void every cache and thinking block."""
     lock_until_commit()
@@ -135,8 +134,8 @@ def record_server(name: str, health: "Health") -> None:
     _save(rows)
 
 
-@transaction.atomic
-def record_listing(user_id: int, name: str, health: "Health") -> None:
+@writing()
+def record_listing(user_id: UserId, name: str, health: "Health") -> None:
     """The catalogue gets only the names of the tools that aren't public, so that they can have policies."""
     if health.tools is None:
         return
@@ -161,15 +160,15 @@ def record_listing(user_id: int, name: str, health: "Health") -> None:
     _save(rows)
 
 
-@transaction.atomic
-def forget_listing(user_id: int, server: McpServer) -> None:
+@writing()
+def forget_listing(user_id: UserId, server: McpServer) -> None:
     """Call it once the user's tokens are gone, so that `record_listing` can't bring it back."""
     lock_until_commit()
     server.listings.filter(user=user_id).delete()
 
 
 def lock_until_commit() -> None:
-    on_postgresql("SELECT pg_advisory_xact_lock(2, 0)")
+    on_postgresql("SELECT pg_advisory_xact_lock(%s, 0)", [LOCK_OF_THE_CATALOGUE])
 
 
 def _save(rows: dict[str, CatalogTool]) -> None:

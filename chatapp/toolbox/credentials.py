@@ -3,13 +3,13 @@
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
-from django.contrib.auth.models import User
-from django.db import transaction
 from django.utils import timezone
 
 from chatapp.db import thread_pools
+from chatapp.db.transactions import writing
 from chatapp.models import McpServer, OAuthRecord, Secret
 from chatapp.toolbox.addresses import address_of
+from chatapp.users import User
 from tools.masking import SHORTEST_SECRET
 
 if TYPE_CHECKING:
@@ -33,6 +33,16 @@ def keep_secret(user: User, name: str, value: str) -> None:
     secret = Secret(user=user, name=name)
     secret.encrypt(value)
     Secret.objects.update_or_create(user=user, name=name, defaults={"ciphertext": secret.ciphertext})
+
+
+def encrypt_again() -> None:
+    """With the newest key, so that a site can drop SECRET_KEY_FALLBACKS and lose none of them."""
+    for row in [*Secret.objects.all(), *OAuthRecord.objects.all()]:
+        unchanged = type(row)._default_manager.filter(pk=row.pk, ciphertext=row.ciphertext)
+        value = row.value
+        if value is not None:
+            row.encrypt(value)
+            unchanged.update(ciphertext=row.ciphertext)
 
 
 def accounts_at(config: "ServerConfig") -> "Accounts":
@@ -60,7 +70,7 @@ class OAuthStore:
         row = OAuthRecord.objects.filter(key=self._name(key)).exclude(expires_at__lt=timezone.now()).first()
         return row.value if row else None
 
-    @transaction.atomic
+    @writing()
     def _compare_and_set(
         self, key: "StoreKey", expected: str | None, value: str | None, ttl: int | None
     ) -> bool:
@@ -72,7 +82,7 @@ class OAuthStore:
         if value is None:
             row.delete()
         else:
-            row.user_id = int(key.context.user_id) if key.context else None
+            row.user_id = key.context.user_id if key.context else None
             row.expires_at = None if ttl is None else timezone.now() + timedelta(seconds=ttl)
             row.encrypt(value)
             row.save()

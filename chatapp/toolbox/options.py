@@ -6,12 +6,15 @@ from uuid import UUID
 from zoneinfo import available_timezones
 
 from django.conf import settings
-from django.core.cache import cache as shared_cache
 from django.utils import translation
 
 from chatapp.claude import capabilities, client, demo
 from chatapp.claude.providers import DEMO, PROVIDERS, Provider
+from chatapp.conf import config
+from chatapp.db import cache as shared_cache
 from chatapp.models import Assistant, Run
+
+TIME_ZONE_COOKIE = "tooltrail_time_zone"  # The page sets it.
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class Options:
 
 
 def provider() -> Provider:
-    return PROVIDERS[settings.TOOLTRAIL_PROVIDER]
+    return PROVIDERS[config().provider]
 
 
 def provider_of(model: str) -> Provider:
@@ -51,6 +54,15 @@ def has_credentials() -> bool:
     return client.has_credentials(provider())
 
 
+def server_has_credentials() -> bool:
+    """For cron or a worker, whose environment may lack the key that the server has. True if unknown."""
+    return bool(shared_cache.get("has-credentials", True))
+
+
+def note_server_credentials() -> None:
+    shared_cache.put("has-credentials", has_credentials(), seconds=None)
+
+
 def api_for(chosen: Options, claude: client.Claude) -> client.ModelApi:
     """Claude, or else the demo in the sender's language."""
     if chosen.provider is DEMO:
@@ -59,7 +71,7 @@ def api_for(chosen: Options, claude: client.Claude) -> client.ModelApi:
 
 
 def default_model(assistant: Assistant) -> str:
-    return assistant.model or settings.TOOLTRAIL_MODEL
+    return assistant.model or config().model
 
 
 def model_kept(last: Options | None, assistant: Assistant) -> str:
@@ -74,7 +86,7 @@ def model_kept(last: Options | None, assistant: Assistant) -> str:
 def models_for(assistant: Assistant) -> dict[str, capabilities.Model]:
     """What a user may choose from, the default first. Nothing here waits for the API."""
     listed = shared_cache.get(_models_key(), {})
-    ids = [default_model(assistant), *(settings.TOOLTRAIL_MODELS or listed)]
+    ids = [default_model(assistant), *(config().models or listed)]
     return {id_: capabilities.from_api(id_, listed.get(id_, {})) for id_ in ids}
 
 
@@ -86,15 +98,15 @@ def remember_models(models: list[capabilities.Model]) -> None:
     brief = {
         model.id: {"display_name": model.name, "max_input_tokens": model.context_tokens} for model in models
     }
-    shared_cache.set(_models_key(), brief, timeout=None)
+    shared_cache.put(_models_key(), brief, seconds=None)
 
 
 def _models_key() -> str:
-    return f"models:{settings.TOOLTRAIL_PROVIDER}"
+    return f"models:{config().provider}"
 
 
 def known_time_zone(name: str | None) -> str:
-    return name if name and name in _time_zones() else "UTC"
+    return name if name and name in _time_zones() else settings.TIME_ZONE
 
 
 _time_zones = cache(available_timezones)

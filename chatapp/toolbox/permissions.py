@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from django.contrib.auth.models import User
 from django.db.models import prefetch_related_objects
 
 from chatapp.claude import async_calls, media
@@ -13,6 +12,7 @@ from chatapp.claude.blocks import Json
 from chatapp.models import Assistant, CatalogTool, Listing, Prompt, Run, stored_files
 from chatapp.toolbox import catalog, credentials, system_prompt
 from chatapp.toolbox.options import Options
+from chatapp.users import User
 from tools import ToolContext
 from tools.definition import Tool, as_offered
 from tools.mcp.definitions import CONNECT
@@ -62,12 +62,12 @@ def to_start(run: Run, names: Collection[str], servers: Servers) -> dict[str, To
 
 def _for_run(run: Run, servers: Servers, only: Collection[str] | None) -> Toolbox:
     attached = stored_files.attached_to(run.conversation.branch(run.head_id))
-    return for_options(Options.of(run), run.conversation.owner_id, attached, servers, only)
+    return for_options(Options.of(run), run.conversation.owner, attached, servers, only)
 
 
 def for_options(
     options: Options,
-    user_id: int,
+    user: User | None,
     attached: Iterable[Json] = (),
     servers: Servers = NO_SERVERS,
     only: Collection[str] | None = None,
@@ -76,10 +76,10 @@ def for_options(
     if not options.provider.follows_assistants:
         return Toolbox(system_prompt.BUILT_IN, "", catalog.demo_tools(), {})
     assistant = options.load_assistant()
-    rows = permitted(assistant, user_id, options.model, only)
+    rows = permitted(assistant, user, options.model, only)
     rows = [row for row in rows if row.name not in options.tools_off]
     if catalog.is_builtin(media.READER) and any("excerpt" in source for source in attached):
-        rows += _allowed(_in_reach_of(user_id, name=media.READER), options.model)
+        rows += _allowed(_in_reach_of(user, name=media.READER), options.model)
     tools = {}
     server_tools = {}
     for row in rows:
@@ -92,8 +92,8 @@ def for_options(
 
 def for_request(options: Options, user: User, attached: Iterable[Json]) -> Toolbox:
     """The same, with the user's personal instructions at the end of the system prompt."""
-    box = for_options(options, user.pk, attached)
-    profile = getattr(user, "profile", None)
+    box = for_options(options, user, attached)
+    profile = getattr(user, "tooltrail_profile", None)
     if profile and profile.instructions and options.provider.follows_assistants:
         return replace(box, system=box.system + system_prompt.personal(profile.instructions))
     return box
@@ -115,7 +115,7 @@ def withhold(name: str, model: str, refusal: str) -> bool:
 
 
 def permitted(
-    assistant: Assistant, user_id: int, model: str, only: Collection[str] | None = None
+    assistant: Assistant, user: User | None, model: str, only: Collection[str] | None = None
 ) -> list[CatalogTool]:
     """The tools that the policies, the user's groups, the assistant and the API all allow."""
     conditions: dict[str, object] = {}
@@ -123,27 +123,27 @@ def permitted(
         conditions["name__in"] = only
     if not assistant.has_all_tools:
         conditions["pk__in"] = assistant.tools.values("pk")
-    rows = _in_reach_of(user_id, **conditions)
+    rows = _in_reach_of(user, **conditions)
     if assistant.has_all_tools and assistant.shows_details:
         hidden = _only_in_hidden_traces()
         rows = [row for row in rows if row.pk not in hidden]
-    rows = as_listed_for(user_id, rows)
+    rows = as_listed_for(user, rows)
     # Nobody chooses the built-in reader of long files: `for_options` adds it where it is needed.
     return [
         row for row in _allowed(rows, model) if row.name != media.READER or not catalog.is_builtin(row.name)
     ]
 
 
-def usable_by(user_id: int) -> list[CatalogTool]:
+def usable_by(user: User | None) -> list[CatalogTool]:
     """With any assistant and any model."""
-    return _allowed(_in_reach_of(user_id), "")
+    return _allowed(_in_reach_of(user), "")
 
 
-def as_listed_for(user_id: int, rows: list[CatalogTool]) -> list[CatalogTool]:
+def as_listed_for(user: User | None, rows: list[CatalogTool]) -> list[CatalogTool]:
     """Each tool as its server lists it for this user, if they have connected. Never save these rows."""
     if not any(row.server and row.server.has_accounts for row in rows):
         return rows
-    listings = {each.server_id: each for each in Listing.objects.filter(user=user_id)}
+    listings = {each.server_id: each for each in Listing.objects.filter(user=user)} if user else {}
     listed = []
     unlisted = set()
     for row in rows:
@@ -159,7 +159,7 @@ def as_listed_for(user_id: int, rows: list[CatalogTool]) -> list[CatalogTool]:
         listed.append(row)
     # An assistant that has some of a server's tools also has the one that leads to them.
     if unlisted := unlisted - {row.server_id for row in listed}:
-        listed += _in_reach_of(user_id, origin=CONNECT, server__in=unlisted)
+        listed += _in_reach_of(user, origin=CONNECT, server__in=unlisted)
     return listed
 
 
@@ -168,7 +168,7 @@ def server_to_connect(run: Run, name: str) -> str:
     options = Options.of(run)
     if not options.provider.follows_assistants:
         return ""
-    rows = permitted(options.load_assistant(), run.conversation.owner_id, options.model)
+    rows = permitted(options.load_assistant(), run.conversation.owner, options.model)
     for row in rows:
         is_stand_in = row.origin == CONNECT and row.name not in options.tools_off
         if row.server and is_stand_in and name.startswith(row.name.rpartition("__")[0] + "__"):
@@ -176,13 +176,24 @@ def server_to_connect(run: Run, name: str) -> str:
     return ""
 
 
-def _in_reach_of(user_id: int, **conditions: object) -> list[CatalogTool]:
+def _in_reach_of(user: User | None, **conditions: object) -> list[CatalogTool]:
     rows = list(CatalogTool.objects.filter(is_present=True, problem="", **conditions))
     prefetch_related_objects([row for row in rows if row.server_id], "server")
+    if user:  # A replay of a file has none. It offers what the recorded user must have had.
+        rows = [row for row in rows if not permission_lacking(user, row.name)]
     if all(row.for_everyone for row in rows):
         return rows
-    of_groups = set(CatalogTool.objects.filter(groups__user=user_id).values_list("pk", flat=True))
+    groups = user.groups.all() if user and hasattr(user, "groups") else []
+    of_groups = set(CatalogTool.objects.filter(groups__in=groups).values_list("pk", flat=True))
     return [row for row in rows if row.for_everyone or row.pk in of_groups]
+
+
+def permission_lacking(user: User, tool_name: str) -> str:
+    """The one in the tool's `@tool(permission=…)`, unless the user has it."""
+    tool = catalog.installed_tools().get(tool_name)
+    if tool and tool.permission and not user.has_perm(tool.permission):
+        return tool.permission
+    return ""
 
 
 def _only_in_hidden_traces() -> set[int]:

@@ -90,7 +90,7 @@ class McpServers:
 
 async def _report_own(user: str, name: str, health: "Health") -> None:
     try:
-        await thread_pools.write(catalog.record_listing, int(user), name, health)
+        await thread_pools.write(catalog.record_listing, user, name, health)
     except Error as error:  # The user keeps their last listing.
         logger.error("What MCP server %r lists for user=%s can't be stored: %s", name, user, error)
 

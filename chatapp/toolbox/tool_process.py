@@ -10,7 +10,7 @@ from asgiref.sync import ThreadSensitiveContext, sync_to_async
 from django.conf import settings
 from django.db import connections
 
-from chatapp import environment
+from chatapp.conf import config
 from tools.hosting import Host
 from tools.process.child import Setup
 from tools.process.handle import ToolProcess
@@ -23,15 +23,17 @@ def first() -> ToolProcess:
 
 
 def launch() -> ToolProcess:
-    return ToolProcess(f"{__name__}:set_up", environment.set_by_files())
+    return ToolProcess(f"{__name__}:set_up")
 
 
-def set_up(set_by_files: dict[str, str]) -> Setup:
-    """In the tool process. It has the server's variables, and is told which of them a file has set."""
-    environment.note_set_by_files(set_by_files)
-    database: dict[str, Any] = settings.DATABASES["default"]
-    if "pool" in database["OPTIONS"]:
-        database["OPTIONS"]["pool"] |= environment.tools_pool()
+def set_up() -> Setup:
+    """In the tool process, which has the server's variables and so finds the same settings."""
+    for database in settings.DATABASES.values():
+        if database.get("ENGINE", "").endswith("sqlite3"):  # Or parallel calls would fail as "locked".
+            database.setdefault("OPTIONS", {}).setdefault("transaction_mode", "IMMEDIATE")
+    if pool := getattr(settings, "TOOLTRAIL_TOOLS_POOL", None):  # The standalone server's share for tools.
+        default: dict[str, Any] = settings.DATABASES["default"]
+        default["OPTIONS"]["pool"] |= pool
     django.setup()
     return load()
 
@@ -43,7 +45,7 @@ def load() -> Setup:
 
 
 def host() -> Host:
-    return Host(settings.LIMITS.max_stored_result_bytes, on_a_thread, on_a_loop)
+    return Host(config().max_stored_result_bytes, on_a_thread, on_a_loop)
 
 
 @contextmanager

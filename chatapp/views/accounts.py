@@ -3,18 +3,19 @@
 from typing import Any
 
 from django import forms
-from django.contrib.auth.models import User
-from django.core.cache import cache
+from django.core.exceptions import BadRequest
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.utils.crypto import salted_hmac
 from django.utils.translation import gettext as _
 
+from chatapp.db import cache
 from chatapp.models import ApiToken, Profile
 from chatapp.render.access import user_of
 from chatapp.render.usage import count, money
 from chatapp.runs import spending
+from chatapp.users import User
 from chatapp.views import connections, secrets
 
 
@@ -42,9 +43,9 @@ def account(request: HttpRequest) -> HttpResponse:
     form = ProfileForm(request.POST or None, instance=profile, label_suffix="")
     if form.is_valid():
         Profile.objects.update_or_create(user=user, defaults=form.cleaned_data)
-        return redirect(reverse("account", query={"saved": "1"}))
+        return redirect(reverse("tooltrail:account", query={"saved": "1"}))
     own = {"connections": connections.listed(user), "secrets": secrets.listed(user)}
-    return render(request, "account/account.html", {"form": form, **own, **meter_of(user)})
+    return render(request, "tooltrail/account/account.html", {"form": form, **own, **meter_of(user)})
 
 
 def meter_of(user: User) -> dict[str, object]:
@@ -75,14 +76,14 @@ def change_tokens(request: HttpRequest) -> HttpResponse:
     user = user_of(request)
     form = TokenForm(request.POST)
     if not form.is_valid():
-        return render(request, "400.html", status=400)
+        raise BadRequest
     if form.cleaned_data["revoke"] is not None:
-        user.api_tokens.filter(pk=form.cleaned_data["revoke"]).delete()
+        user.tooltrail_api_tokens.filter(pk=form.cleaned_data["revoke"]).delete()
     elif request.method == "POST" and _is_first_submission(request):
         # No redirect follows, because that would need the token to be stored.
         context = {"token": ApiToken.issue(user, form.cleaned_data["name"])}
-        return render(request, "account/new_token.html", context)
-    return redirect(reverse("account", fragment="tokens"))
+        return render(request, "tooltrail/account/new_token.html", context)
+    return redirect(reverse("tooltrail:account", fragment="tokens"))
 
 
 def _is_first_submission(request: HttpRequest) -> bool:

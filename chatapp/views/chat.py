@@ -4,14 +4,15 @@ import uuid
 from collections import defaultdict
 from uuid import UUID
 
-from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST, require_safe
 
 from chatapp.claude import demo_scripts
 from chatapp.claude.blocks import to_json
+from chatapp.conf import config, is_standalone
 from chatapp.conversations import deletion
 from chatapp.db.changes import changing
 from chatapp.db.transactions import snapshot
@@ -23,6 +24,7 @@ from chatapp.render.access import own_conversation, user_of
 from chatapp.render.http import explain, number_in, plain_text
 from chatapp.render.transcript.turns import Turn
 from chatapp.render.viewer import owner_of
+from chatapp.server import runtime
 from chatapp.toolbox import catalog, options, permissions
 from chatapp.toolbox.options import last_chosen
 from chatapp.views import sidebar
@@ -33,11 +35,14 @@ FEW_TOOLS = 25  # With more, the servers' groups start folded.
 
 @require_safe
 def new_conversation(request: HttpRequest) -> HttpResponse:
+    return _page(request, Conversation(pk=new_id(request)), transcript.Transcript())
+
+
+def new_id(request: HttpRequest) -> UUID:
     try:  # The page names the id of a first message that was never acknowledged.
-        id_ = UUID(request.GET["id"])
+        return UUID(request.GET["id"])
     except (KeyError, ValueError):
-        id_ = uuid.uuid4()
-    return _page(request, Conversation(pk=id_), transcript.Transcript())
+        return uuid.uuid4()
 
 
 @require_safe
@@ -62,25 +67,46 @@ def earlier(request: HttpRequest, id: UUID, before: int) -> HttpResponse:
     reaching = None
     if wanted:
         reaching = get_object_or_404(found.branch(first.pk).messages(), pk=wanted)
-    shown = transcript.earlier(found, owner_of(found), first, reaching)
-    return render(request, "transcript/items.html", {"transcript": shown})
+    shown = transcript.earlier(found, owner_of(found, in_panel="panel" in request.GET), first, reaching)
+    return render(request, "tooltrail/transcript/items.html", {"transcript": shown})
 
 
 def _page(request: HttpRequest, conversation: Conversation, shown: transcript.Transcript) -> HttpResponse:
+    open_id = str(conversation.pk) if conversation.leaf_id else ""
     context = {
+        **page_context(request, conversation, shown),
+        **sidebar.context(request, open_id),
+        "export_formats": {name: each.label for name, each in FORMATS.items()},
+        "address": conversation.get_absolute_url(),
+        "new_address": reverse("tooltrail:new-conversation"),
+    }
+    return render(request, "tooltrail/chat/page.html", context)
+
+
+def page_context(
+    request: HttpRequest,
+    conversation: Conversation,
+    shown: transcript.Transcript,
+    first: Assistant | None = None,
+) -> dict[str, object]:
+    """What the whole page and the panel share. A new chat has the assistant `first`, or the default."""
+    env_file = ""
+    if is_standalone():
+        env_file = str(config().home / ".env") if user_of(request).is_superuser else ".env"
+    return {
         "conversation": conversation,
         "transcript": shown,
-        "env_file": settings.TOOLTRAIL_HOME / ".env" if user_of(request).is_superuser else ".env",
+        "env_file": env_file,
         "too_large": uploads.too_large(),
-        "limits": settings.LIMITS,
-        "export_formats": {name: each.label for name, each in FORMATS.items()},
-        **_composer_choices(request, conversation),
+        "limits": config(),
+        "lacks_runtime": runtime.running is None and not is_standalone(),
+        **_composer_choices(request, conversation, first),
     }
-    open_id = str(conversation.pk) if conversation.leaf_id else ""
-    return render(request, "chat/page.html", {**context, **sidebar.context(request, open_id)})
 
 
-def _composer_choices(request: HttpRequest, conversation: Conversation) -> dict[str, object]:
+def _composer_choices(
+    request: HttpRequest, conversation: Conversation, first: Assistant | None
+) -> dict[str, object]:
     """Set as for the conversation's last run, unless `?assistant=` names another assistant.
 
     If that assistant is no longer offered, the user is asked to choose, and can send nothing until then.
@@ -88,7 +114,7 @@ def _composer_choices(request: HttpRequest, conversation: Conversation) -> dict[
     offered = {str(id_): each for id_, each in Assistant.offered().items()}
     default = next(iter(offered.values()))
     last = last_chosen(conversation.pk) if conversation.leaf_id else None
-    last = last or options.Options("", assistant=default.pk)
+    last = last or options.Options("", assistant=(first or default).pk)
     asked = request.GET.get("assistant", "")
     wanted = asked if asked.isdecimal() else str(last.assistant or 0)
     assistant = offered.get(wanted, default)
@@ -97,7 +123,7 @@ def _composer_choices(request: HttpRequest, conversation: Conversation) -> dict[
     model = chosen_model or options.default_model(assistant)
     has_key = options.has_credentials()
     if has_key:
-        rows = permissions.permitted(assistant, user_of(request).pk, model)
+        rows = permissions.permitted(assistant, user_of(request), model)
         names = [row.name for row in rows]
         servers = {row.name: row.server for row in rows if row.server}
     else:
@@ -176,4 +202,4 @@ def pin(request: HttpRequest, id: UUID) -> HttpResponse:
 @require_POST
 def delete(request: HttpRequest, id: UUID) -> HttpResponse:
     deletion.delete([own_conversation(request, id).pk])
-    return redirect("new-conversation")
+    return redirect("tooltrail:new-conversation")

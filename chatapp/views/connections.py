@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from asgiref.sync import async_to_sync
-from django.contrib.auth.models import User
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
@@ -20,6 +19,7 @@ from chatapp.render.access import user_of
 from chatapp.render.http import explain, public_url
 from chatapp.server import runtime
 from chatapp.toolbox import catalog, credentials, permissions
+from chatapp.users import User
 from chatapp.waits.connection import Connection
 from tools.mcp.definitions import CONNECT
 
@@ -43,7 +43,7 @@ def listed(user: User) -> list[dict[str, object]]:
 @require_GET
 def start(request: HttpRequest, id: int) -> HttpResponse:
     server, accounts = _find(request, pk=id)
-    return _leave(request, accounts, server.challenge, reverse("account", fragment="connections"))
+    return _leave(request, accounts, server.challenge, reverse("tooltrail:account", fragment="connections"))
 
 
 @never_cache
@@ -102,14 +102,16 @@ def disconnect(request: HttpRequest, id: int) -> HttpResponse:
         if not deleted:
             raise Http404
     catalog.forget_listing(user.pk, server)
-    return redirect(reverse("account", fragment="connections"))
+    return redirect(reverse("tooltrail:account", fragment="connections"))
 
 
 def _leave(request: HttpRequest, accounts: "Accounts", challenge: dict[str, str], back: str) -> HttpResponse:
     """A page and not a redirect, so that another site can't send a user through a sign-in unasked."""
     from mcp.client.oauth import OAuthError, PreRegistrationRequiredError
 
-    uri = public_url(request, reverse("connection-callback", args=["-"])).replace("/-/", "/{issuer_hash}/")
+    uri = public_url(request, reverse("tooltrail:connection-callback", args=["-"])).replace(
+        "/-/", "/{issuer_hash}/"
+    )
     try:
         link = async_to_sync(accounts.link)(
             str(request.user.pk), request.session.session_key or "", uri, challenge, back=back
@@ -128,7 +130,7 @@ def _leave(request: HttpRequest, accounts: "Accounts", challenge: dict[str, str]
     request.session[_BEGUN] = dict([*recent, (link.state, accounts.config.name)])
     url = link.url
     context = {"name": accounts.config.name, "url": url, "host": urlsplit(url).netloc, "back": back}
-    response = render(request, "account/leaving.html", context)
+    response = render(request, "tooltrail/account/leaving.html", context)
     if request.headers.get("Sec-Fetch-Site") == "same-origin":
         response["Refresh"] = f"0; url={url}"
     return response
@@ -150,7 +152,7 @@ def _find(request: HttpRequest, **which: object) -> tuple[McpServer, "Accounts"]
 
 def _offered(user: User) -> dict[McpServer, "Accounts"]:
     """The servers with accounts whose tools the user may use, and any at which they have one."""
-    servers = {row.server for row in permissions.usable_by(user.pk) if row.server and row.server.has_accounts}
+    servers = {row.server for row in permissions.usable_by(user) if row.server and row.server.has_accounts}
     servers |= set(McpServer.objects.filter(oauth_records__user=user))
     connections = dict(runtime.running.mcp.connections) if runtime.running else {}
     configs = {name: each.config for name, each in connections.items() if each.config.oauth}

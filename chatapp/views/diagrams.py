@@ -6,7 +6,6 @@ from uuid import UUID
 from weakref import WeakValueDictionary
 
 from asgiref.sync import sync_to_async
-from django.contrib.auth.decorators import login_not_required
 from django.db import connections
 from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
@@ -18,10 +17,11 @@ from chatapp.render import access
 from chatapp.render.markdown import diagrams
 from chatapp.render.transcript import messages
 from chatapp.render.viewer import Viewer, reader_of
+from chatapp.users import UserId
 
 # Each user draws on one thread at a time, as do all strangers together, so nobody can take them all.
 _threads = ThreadPoolExecutor(3, "diagram")
-_readers_locks: WeakValueDictionary[int | None, asyncio.Lock] = WeakValueDictionary()
+_readers_locks: WeakValueDictionary[UserId, asyncio.Lock] = WeakValueDictionary()
 # A browser runs and fetches nothing for an <img>. This holds when the picture is opened on its own.
 _HEADERS = {"Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; sandbox"}
 
@@ -36,7 +36,6 @@ async def picture(request: HttpRequest, id: UUID, message: int, hash: str) -> Ht
     return await _drawn(request, await find())
 
 
-@login_not_required
 @require_safe
 async def shared_picture(request: HttpRequest, token: str, message: int, hash: str) -> HttpResponse:
     @sync_to_async
@@ -65,7 +64,7 @@ async def _drawn(request: HttpRequest, source: str) -> HttpResponse:
 
 
 @sync_to_async
-def _reader_id(request: HttpRequest) -> int | None:
+def _reader_id(request: HttpRequest) -> UserId:
     pk = request.user.pk
     connections.close_all()  # Other pages can use the connection while this request waits.
     return pk

@@ -4,8 +4,6 @@ from dataclasses import replace
 from uuid import UUID, uuid4
 
 from django import forms
-from django.conf import settings
-from django.core.cache import cache
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
@@ -14,6 +12,8 @@ from django.utils.text import slugify
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_safe
 
+from chatapp.conf import config
+from chatapp.db import cache
 from chatapp.exchange import exporting, importing
 from chatapp.exchange.bundle import Bundle, Unreadable
 from chatapp.models import Conversation
@@ -30,7 +30,9 @@ class ImportForm(forms.Form):
 def export(request: HttpRequest, id: UUID, format: str) -> HttpResponse:
     conversation = get_object_or_404(Conversation, pk=id)
     # The same rule as for a tool call's page in the admin.
-    sees_tracebacks = request.user.is_staff and request.user.has_perm("chatapp.view_toolcall")
+    sees_tracebacks = getattr(request.user, "is_staff", False) and request.user.has_perm(
+        "chatapp.view_toolcall"
+    )
     viewer = replace(access.viewer(request, conversation), sees_tracebacks=sees_tracebacks)
     if format not in exporting.formats_for(viewer):
         raise Http404
@@ -61,8 +63,8 @@ def import_(request: HttpRequest) -> HttpResponse:
             form.add_error("file", str(error))
         else:
             return _redirect_to_report(request, bundles)
-    context = {"form": form, "bundles": _reported(request), "limits": settings.LIMITS}
-    return render(request, "chat/import.html", context, status=400 if form.errors else 200)
+    context = {"form": form, "bundles": _reported(request), "limits": config()}
+    return render(request, "tooltrail/chat/import.html", context, status=400 if form.errors else 200)
 
 
 def _redirect_to_report(request: HttpRequest, bundles: list[Bundle]) -> HttpResponse:
@@ -70,8 +72,8 @@ def _redirect_to_report(request: HttpRequest, bundles: list[Bundle]) -> HttpResp
     if len(bundles) == 1 and not bundles[0].repairs:
         return redirect(bundles[0].conversation)
     id_ = uuid4().hex
-    cache.set(f"import:{id_}", {each.conversation.pk: each.repairs for each in bundles}, REPORT_SECONDS)
-    return redirect(reverse("import", query={"report": id_}))
+    cache.put(f"import:{id_}", {each.conversation.pk: each.repairs for each in bundles}, REPORT_SECONDS)
+    return redirect(reverse("tooltrail:import", query={"report": id_}))
 
 
 def _reported(request: HttpRequest) -> list[Bundle]:
@@ -79,5 +81,5 @@ def _reported(request: HttpRequest) -> list[Bundle]:
     if not id_ or request.method != "GET":
         return []
     repairs = cache.get(f"import:{id_}", {})
-    found = access.user_of(request).conversations.in_bulk(repairs)
+    found = access.user_of(request).tooltrail_conversations.in_bulk(repairs)
     return [Bundle(found[pk], repairs=notes) for pk, notes in repairs.items() if pk in found]

@@ -1,9 +1,9 @@
 """Uploading a conversation's files, and serving them, never as anything that a browser would run."""
 
 import io
+import logging
 from uuid import UUID
 
-from django.conf import settings
 from django.core.signing import BadSignature
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404
@@ -12,11 +12,15 @@ from django.views.decorators.http import require_POST, require_safe
 from PIL import Image
 
 from chatapp.claude import media
+from chatapp.conf import config
 from chatapp.errors import Deleted
 from chatapp.files import cleanup, uploads
 from chatapp.models import Conversation, Message, ToolCall, stored_files
+from chatapp.models.storage import NotStored
 from chatapp.render import access, downloads
 from chatapp.render.transcript import attachments
+
+logger = logging.getLogger(__name__)
 
 _SUFFIXES = {"JPEG": "jpg", "PNG": "png", "GIF": "gif", "WEBP": "webp", "PDF": "pdf"}
 
@@ -24,7 +28,7 @@ _SUFFIXES = {"JPEG": "jpg", "PNG": "png", "GIF": "gif", "WEBP": "webp", "PDF": "
 @require_POST
 def upload(request: HttpRequest, id: UUID) -> HttpResponse:
     """The file is the request's whole body. What Claude can't take is refused here, with the reason."""
-    limit = settings.LIMITS.max_attachment_bytes
+    limit = config().max_attachment_bytes
     data = request.read(limit + 1)
     if len(data) > limit:
         return JsonResponse({"error": uploads.too_large()}, status=413)
@@ -59,6 +63,10 @@ def _keep(request: HttpRequest, id: UUID, data: bytes, name: str) -> HttpRespons
         return JsonResponse({"error": str(error)}, status=410)
     except uploads.Unusable as error:
         return JsonResponse({"error": str(error)}, status=400)
+    except NotStored as error:
+        logger.error("An upload can't be stored: %s", error.strerror)
+        refusal = _("The server couldn't store it (%s). Tell an admin.") % error.strerror
+        return JsonResponse({"error": refusal}, status=507)
     return JsonResponse(attachments.chip(id, block))
 
 
@@ -103,7 +111,8 @@ def _with_suffix_for(kind: str, name: str) -> str:
     if kind not in _SUFFIXES:
         return name
     stem, _dot, suffix = name.rpartition(".")
-    named_kind = Image.registered_extensions().get(f".{suffix.lower()}")
+    kinds = Image.registered_extensions() | dict.fromkeys([".heic", ".heif", ".hif"], "HEIF")
+    named_kind = kinds.get(f".{suffix.lower()}")
     if not (stem and named_kind):
         return f"{name}.{_SUFFIXES[kind]}"
     if named_kind != kind:

@@ -1,4 +1,3 @@
-from django.contrib.auth.decorators import login_not_required
 from django.db import Error
 from django.http import HttpRequest, HttpResponse
 
@@ -8,7 +7,6 @@ from chatapp.render.http import plain_text
 from chatapp.server import runtime
 
 
-@login_not_required
 def healthz(request: HttpRequest) -> HttpResponse:
     running = runtime.running
     if running and running.is_stopping:

@@ -62,7 +62,7 @@ def runs(request: HttpRequest, id: UUID) -> HttpResponse:
         "page": page,
         "base": base,
     }
-    return render(request, "inspect/runs.html", context)
+    return render(request, "tooltrail/inspect/runs.html", context)
 
 
 def _question(run: Run, model_calls: list[ModelCall]) -> str:
@@ -109,7 +109,7 @@ def model_call(request: HttpRequest, id: int, by: str = "pk") -> HttpResponse:
         "cache_miss": requests.cache_miss(call.details),
         **_neighbours(call),
     }
-    return render(request, "inspect/model_call.html", context)
+    return render(request, "tooltrail/inspect/model_call.html", context)
 
 
 @require_safe
@@ -178,7 +178,7 @@ def _shapes(request: HttpRequest, title: str, messages: list[Json], base: str) -
     shapes = [Shown("Messages", messages), Shown("Converse", [converse.message(each) for each in messages])]
     if "whole" in request.GET:
         return _whole(request, shapes)
-    return render(request, "inspect/shapes.html", {"title": title, "base": base, "shapes": shapes})
+    return render(request, "tooltrail/inspect/shapes.html", {"title": title, "base": base, "shapes": shapes})
 
 
 def _whole(request: HttpRequest, values: list[Shown]) -> HttpResponse:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from uuid import UUID
 
-from django.contrib.auth.models import User
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
@@ -15,6 +14,7 @@ from chatapp.models.search import SearchEntry
 from chatapp.render.access import user_of
 from chatapp.render.http import number_in
 from chatapp.render.transcript import links
+from chatapp.users import User
 
 PAGE = 20
 # How many characters a snippet has on each side of where its first match starts.
@@ -45,7 +45,7 @@ def page(request: HttpRequest) -> HttpResponse:
             titled = _by_title(user, terms, {entry.conversation_id for entry in found})
         context["hits"] = titled + [_hit(entry, terms) for entry in found[:PAGE]]
         context["next"] = found[PAGE - 1].pk if len(found) > PAGE else None
-    return render(request, "chat/search.html", context)
+    return render(request, "tooltrail/chat/search.html", context)
 
 
 def _entries(user: User, terms: list[str], before: int | None) -> list[SearchEntry]:
@@ -62,7 +62,9 @@ def _entries(user: User, terms: list[str], before: int | None) -> list[SearchEnt
 
 def _by_title(user: User, terms: list[str], listed: set[UUID]) -> list[Hit]:
     """Most titles are a message's first words, so this adds only those that were renamed."""
-    titled = user.conversations.filter(is_renamed=True).exclude(pk__in=listed).order_by("-updated_at")
+    titled = (
+        user.tooltrail_conversations.filter(is_renamed=True).exclude(pk__in=listed).order_by("-updated_at")
+    )
     return [Hit(each, "", "", []) for each in titled if search.holds_all(each.title, terms)][:PAGE]
 
 

@@ -1,6 +1,5 @@
 """Entering and removing the secrets that tools ask for. A value comes by POST, and never over the socket."""
 
-from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
@@ -14,6 +13,7 @@ from chatapp.models import Secret
 from chatapp.render.access import user_of
 from chatapp.render.http import explain, plain_text
 from chatapp.toolbox import catalog, credentials, permissions
+from chatapp.users import User
 from chatapp.waits import secret
 from tools.masking import SHORTEST_SECRET
 
@@ -50,14 +50,14 @@ def save(request: HttpRequest) -> HttpResponse:
         return plain_text(problem, 400 if problem else 200)
     if problem:
         return explain(request, _("The secret was not saved"), problem, 400)
-    return redirect(reverse("account", query={"secret": "saved"}, fragment="secrets"))
+    return redirect(reverse("tooltrail:account", query={"secret": "saved"}, fragment="secrets"))
 
 
 @sensitive_post_parameters()
 @require_POST
 def remove(request: HttpRequest) -> HttpResponse:
     Secret.objects.filter(user=user_of(request), name=request.POST.get("name", "").replace("\0", "")).delete()
-    return redirect(reverse("account", fragment="secrets"))
+    return redirect(reverse("tooltrail:account", fragment="secrets"))
 
 
 def _problem(given: dict[str, str], wanted: dict[str, list[str]]) -> str:
@@ -73,7 +73,7 @@ def _problem(given: dict[str, str], wanted: dict[str, list[str]]) -> str:
 def _wanted(user: User) -> dict[str, list[str]]:
     """The names of the tools that declare each secret."""
     wanted: dict[str, list[str]] = {}
-    for row in permissions.usable_by(user.pk):
+    for row in permissions.usable_by(user):
         tool = catalog.installed_tools().get(row.name)
         if tool:
             for name in tool.secrets:

@@ -45,7 +45,7 @@ def links(request: HttpRequest, id: UUID) -> HttpResponse:
         "has_comparisons": bool(comparisons.messages_beside(conversation.branch())),
         "is_running": lifecycle.unfinished_run(conversation),
     }
-    return render(request, "chat/links.html", context)
+    return render(request, "tooltrail/chat/links.html", context)
 
 
 def _title(conversation: Conversation) -> str:
@@ -68,7 +68,7 @@ def shared(request: HttpRequest, share: Share, viewer: Viewer) -> HttpResponse:
             "token": share.token,
             "transcript": transcript.still(share.branch, viewer),
         }
-        return render_to_string("chat/shared.html", context)
+        return render_to_string("tooltrail/chat/shared.html", context)
 
     return HttpResponse(for_all_readers(share, viewer, "page", page))
 

@@ -28,10 +28,10 @@ def conversation_list(request: HttpRequest) -> HttpResponse:
         page = Paginator(_mine(request), PER_PAGE).get_page(request.GET["page"])
         listed = _listed(list(page), _marks(request))
         next_page = page.next_page_number() if page.has_next() else None
-        return render(request, "chat/list.html", {"listed": listed, "next_page": next_page})
+        return render(request, "tooltrail/chat/list.html", {"listed": listed, "next_page": next_page})
     pages = request.GET.get("pages", "")
     count = max(1, int(pages)) if pages.isdecimal() and len(pages) < 5 else 1
-    return render(request, "chat/list.html", context(request, request.GET.get("open", ""), count))
+    return render(request, "tooltrail/chat/list.html", context(request, request.GET.get("open", ""), count))
 
 
 def context(request: HttpRequest, open_id: str, pages: int = 1) -> dict[str, object]:
@@ -62,7 +62,7 @@ def context(request: HttpRequest, open_id: str, pages: int = 1) -> dict[str, obj
 
 
 def _mine(request: HttpRequest) -> QuerySet[Conversation]:
-    return user_of(request).conversations.exclude(leaf=None).order_by("-is_pinned", "-updated_at")
+    return user_of(request).tooltrail_conversations.exclude(leaf=None).order_by("-is_pinned", "-updated_at")
 
 
 def _marks(request: HttpRequest) -> dict[UUID, str]:

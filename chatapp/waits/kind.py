@@ -46,7 +46,7 @@ class Kind(ABC):
 
     @property
     def template(self) -> str:
-        return f"trace/waits/{self.name}.html"
+        return f"tooltrail/trace/waits/{self.name}.html"
 
     @property
     def is_open(self) -> bool:

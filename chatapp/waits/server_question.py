@@ -106,7 +106,7 @@ class LiveQuestion(ServerQuestion):
 
     @property
     def template(self) -> str:
-        return "trace/waits/server_question.html"
+        return "tooltrail/trace/waits/server_question.html"
 
 
 _KINDS = (ServerQuestion.name, LiveQuestion.name)

@@ -1,9 +1,9 @@
 """Telling a person, in their language, why what they typed is too long, or doesn't fit a schema."""
 
-from django.conf import settings
 from django.utils.translation import gettext as _
 
 from chatapp.claude.blocks import to_json
+from chatapp.conf import config
 from chatapp.errors import Refused
 from tools.schema.inputs import Fault, InvalidInput
 from tools.text import clean, shorten
@@ -34,7 +34,7 @@ def _sentence(fault: Fault) -> str:
 
 
 def checked_length(text: str) -> str:
-    limit = settings.LIMITS.max_message_chars
+    limit = config().max_message_chars
     if len(text) > limit:
         message = _(
             "The message has %(length)s characters. The limit is %(limit)s (TOOLTRAIL_MAX_MESSAGE_CHARS)."

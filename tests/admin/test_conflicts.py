@@ -119,7 +119,7 @@ def test_where_both_changed_a_field_theirs_is_quoted_and_mine_is_kept(boss):
 
 @pytest.mark.parametrize("language", ["en", "vi"])
 def test_a_sign_in_or_the_same_change_is_no_conflict(boss, owner, language):
-    boss.cookies["django_language"], boss.cookies["time_zone"] = language, "Asia/Saigon"
+    boss.cookies["django_language"], boss.cookies["tooltrail_time_zone"] = language, "Asia/Saigon"
     Allowance.objects.create(user=owner.user, dollars="2.5", tokens=1_000_000)
     page = Page(boss, address(owner.user))
     User.objects.update(last_login=timezone.now(), first_name="Lan")
@@ -139,7 +139,7 @@ def test_a_tools_groups_and_a_groups_permissions_are_not_undone(boss):
     assert not group.permissions.exists()
 
 
-@pytest.mark.parametrize("typed", [{}, {"allowance-0-tokens": "7"}])
+@pytest.mark.parametrize("typed", [{}, {"tooltrail_allowance-0-tokens": "7"}])
 @pytest.mark.parametrize(("before", "after"), [(1, 2), (None, 2), (1, None)])
 def test_an_inline_that_was_changed_added_or_deleted(boss, owner, before, after, typed):
     def set_limit(dollars):
@@ -159,7 +159,7 @@ def test_an_inline_that_was_changed_is_not_deleted_unseen(boss, owner):
     Allowance.objects.create(user=owner.user, dollars=9)
     page = Page(boss, address(owner.user))
     Allowance.objects.update(dollars=0)
-    assert (page.save(**{"allowance-0-DELETE": "on"}), Allowance.objects.count()) == (False, 1)
+    assert (page.save(**{"tooltrail_allowance-0-DELETE": "on"}), Allowance.objects.count()) == (False, 1)
     assert (page.save(), Allowance.objects.count()) == (True, 0)
 
 
@@ -170,7 +170,7 @@ def test_tokens_may_come_and_go_and_only_the_ticked_one_is_revoked(boss, owner):
     page = Page(boss, address(owner.user))
     ApiToken.objects.filter(name="revoked").delete()
     ApiToken.issue(owner.user, "later")
-    assert (without.save(), page.save(**{"api_tokens-1-DELETE": "on"})) == (True, True)
+    assert (without.save(), page.save(**{"tooltrail_api_tokens-1-DELETE": "on"})) == (True, True)
     assert [each.name for each in ApiToken.objects.all()] == ["later", "kept"]
 
 

@@ -73,7 +73,7 @@ def test_a_period_is_whole_days(api, tab, boss):
 def test_a_day_starts_at_the_browsers_midnight(api, tab, boss):
     api.will(reply(call("echo", value=1), call("echo", value=2)))
     tab.ask()
-    boss.cookies["time_zone"] = "Asia/Kathmandu"
+    boss.cookies["tooltrail_time_zone"] = "Asia/Kathmandu"
     now = timezone.localtime(timezone=ZoneInfo("Asia/Kathmandu"))
     midnight = now.replace(hour=0, minute=0, second=0, microsecond=0)
     for seconds, each in enumerate(ToolCall.objects.all()):

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx2
 import pytest
 
-from chatapp.environment import ROOT
+from chatapp.folders import ROOT
 from chatapp.models import ApiToken
 from tests.support.servers import missing
 

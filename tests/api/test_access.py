@@ -14,7 +14,7 @@ from django.contrib.auth.models import User
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
-from chatapp.environment import ROOT
+from chatapp.folders import ROOT
 from chatapp.models import Allowance, ApiToken, Assistant, Conversation, Message
 from tests.support.replies import Gate, call, reply, thinking
 from tests.support.servers import missing
@@ -43,7 +43,7 @@ def test_a_token_is_shown_once_and_revoked_by_its_user_or_an_admin(owner, boss):
     assert ApiToken.find(token) == row
     for page in owner.get("/account/"), boss.get(f"/admin/auth/user/{owner.user.pk}/change/"):
         assert ("&lt;Bot&gt;" in page.text, token in page.text, row.hash in page.text) == (True, False, False)
-    assert soup(page.text).select_one("[name=api_tokens-0-DELETE]")
+    assert soup(page.text).select_one("[name=tooltrail_api_tokens-0-DELETE]")
     boss.post("/account/tokens/", {"revoke": row.pk})
     assert ApiToken.find(token)
     owner.post("/account/tokens/", {"revoke": row.pk})

@@ -105,7 +105,7 @@ def test_a_stale_form_does_not_bring_a_deactivated_user_back(page, site):
     save(page)
     other = second_tab(page)
     other.uncheck("[name=is_active]")
-    other.fill("[name=allowance-0-dollars]", "0")
+    other.fill("[name=tooltrail_allowance-0-dollars]", "0")
     save(other)
     page.fill("[name=first_name]", "Lan")
     save(page)
@@ -114,7 +114,7 @@ def test_a_stale_form_does_not_bring_a_deactivated_user_back(page, site):
     is_saved(page)
     expect(page.locator("[name=first_name]")).to_have_value("Lan")
     expect(page.locator("[name=is_active]")).not_to_be_checked()
-    expect(page.locator("[name=allowance-0-dollars]")).to_have_value("0.00")
+    expect(page.locator("[name=tooltrail_allowance-0-dollars]")).to_have_value("0.00")
 
 
 def test_a_list_that_back_restores_shows_the_conflict(page, site):

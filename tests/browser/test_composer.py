@@ -123,7 +123,7 @@ def test_escape_closes_inspect_before_it_stops_the_run(page, api):
     say(page)
     page.get_by_role("link", name="View as JSON").first.click()
     box(page).press("Escape")
-    expect(page.locator("#panel")).to_be_hidden()
+    expect(page.locator("#inspector")).to_be_hidden()
     gate.open()
     expect(log(page)).to_contain_text("So far")
 

@@ -26,7 +26,7 @@ def test_inspect_follows_a_run_and_leads_to_its_rows_and_requests(page, api, sit
     api.will(reply(call("read", "watched")))
     say(page)
     page.get_by_role("link", name="Inspect").click()
-    panel = page.locator("#panel")
+    panel = page.locator("#inspector")
     expect(panel).to_contain_text("running · …ched")
     site.marks.release("watched")
     expect(panel.locator(".waterfall li")).to_have_count(3)
@@ -42,7 +42,7 @@ def test_a_call_can_be_viewed_in_the_converse_shape(traced):
     row(traced, "b").locator("summary").click()
     row(traced, "b").get_by_role("link", name="View as JSON").click()
     traced.get_by_text("Converse shape").click()
-    expect(traced.locator("#panel [name=shape][open] .tree")).to_contain_text('status "error"')
+    expect(traced.locator("#inspector [name=shape][open] .tree")).to_contain_text('status "error"')
 
 
 def test_edit_regenerate_and_move_between_versions(traced):

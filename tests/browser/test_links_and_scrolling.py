@@ -68,7 +68,7 @@ def test_inspect_opens_the_execution_that_it_names(page, api):
     ask(page)
     edit_input(page, api, {"value": "two"})
     page.get_by_role("link", name="Inspect").click()
-    names = page.locator("#panel").get_by_role("link", name="echo")
+    names = page.locator("#inspector").get_by_role("link", name="echo")
     result = row(page, "a").locator(".result pre")
     names.first.click()
     expect(row(page, "a")).to_contain_class("linked")
@@ -77,7 +77,7 @@ def test_inspect_opens_the_execution_that_it_names(page, api):
     page.go_back()
     ask(page, "Still here")
     expect(result).to_have_text("one")
-    expect(page.locator("#panel")).to_be_visible()
+    expect(page.locator("#inspector")).to_be_visible()
 
 
 def test_a_hit_deep_in_an_earlier_execution_is_scrolled_to_and_marked(page, api, site):
@@ -147,7 +147,7 @@ def test_copy_in_view_as_json_gives_the_whole(page, api):
     ask(page)
     row(page, "a").locator("summary").click()
     row(page, "a").get_by_role("link", name="View as JSON").click()
-    button(page.locator("#panel"), "Copy").first.click()
+    button(page.locator("#inspector"), "Copy").first.click()
     expect(button(page, "Copied")).to_be_visible()
     copied = json.loads(page.evaluate("navigator.clipboard.readText()"))
     assert copied[1]["content"][0]["content"] == "x" * 30_000
@@ -170,10 +170,11 @@ def test_a_running_bar_follows_the_last_one_with_no_gap(page):
             const { tick } = await import(document.querySelector("link[href*=timers]").href);
             const bar = (start, end) => `<svg data-start="${start}" data-end="${end}"><rect/></svg>`;
             const now = Date.now();
-            document.querySelector("#panel").innerHTML = `<div class="group">${bar(now - 26000, now - 25000)}
+            document.querySelector("#inspector").innerHTML =
+              `<div class="group">${bar(now - 26000, now - 25000)}
                 <div data-state="running">${bar(now, now)}<span class="duration"></span></div></div>`;
             tick();
-            return [...document.querySelectorAll("#panel rect")].map((rect) => rect.getAttribute("x"));
+            return [...document.querySelectorAll("#inspector rect")].map((rect) => rect.getAttribute("x"));
         }"""
     )
     assert bars == ["0%", "50%"]

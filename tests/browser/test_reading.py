@@ -150,7 +150,7 @@ def test_inspect_names_a_run_by_its_question_and_steps_through_the_requests(page
     ask(page, "First question")
     ask(page, "Second question")
     page.get_by_role("link", name="Inspect").click()
-    panel = page.locator("#panel")
+    panel = page.locator("#inspector")
     expect(panel.locator("h3")).to_have_text(["Second question", "First question"])
     panel.get_by_role("link", name="What Claude was sent").first.click()
     expect(panel.locator("nav")).to_have_text("Previous Request 3 of 3")

@@ -34,7 +34,7 @@ def keeps_threads(folder, secret_key):
 
 def test_it_holds_no_live_credential(owner, settings, tmp_path):
     cache.set("key", "zzcached")
-    live = [owner.session.session_key, settings.SECRET_KEY, settings.CREDENTIALS_KEY, "zzcached"]
+    live = [owner.session.session_key, settings.SECRET_KEY, settings.TOOLTRAIL_CREDENTIALS_KEY, "zzcached"]
     live += [Invitation.objects.create(note="zzclass").token, ApiToken.issue(owner.user)]
     backups.write(tmp_path / "backup.zip")
     with ZipFile(tmp_path / "backup.zip") as backup:

@@ -75,7 +75,7 @@ def test_a_large_upload_is_read_by_another_process_which_reports_in_the_users_la
     monkeypatch.delattr(importing, "import_file")
     data = log(70)
     assert len(data) > importing.LARGEST_IN_PROCESS
-    assert post(owner, data).url == owner.user.conversations.get().get_absolute_url()
+    assert post(owner, data).url == owner.user.tooltrail_conversations.get().get_absolute_url()
     assert ToolCall.objects.count() == 70
     refused = post(owner, data + b"\n{", accept_language="vi")
     assert (refused.status_code, "dòng 2" in refused.text, Conversation.with_hidden.count()) == (400, True, 1)

@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import httpx2
 import pytest
 
-from chatapp.environment import ROOT
+from chatapp.folders import ROOT
 from tests.support.nginx import NameServer, nginx
 from tests.support.services import free_port, serving
 from tests.support.tab import eventually

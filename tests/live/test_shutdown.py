@@ -10,6 +10,7 @@ import uuid
 
 import httpx2
 import pytest
+from channels_redis.pubsub import RedisPubSubChannelLayer
 
 from chatapp.db import events
 from chatapp.server import cluster
@@ -18,7 +19,7 @@ from tests.support.servers import missing
 from tests.support.services import Redis, find
 
 
-class DeafLayer:
+class DeafLayer(RedisPubSubChannelLayer):
     """Like Redis's client at a bad moment, it loses the cancellation that comes while it sends."""
 
     def __init__(self):
@@ -47,8 +48,7 @@ class DeafLayer:
 def test_the_link_ends_though_a_cancellation_is_lost(server, monkeypatch, is_broken_first):
     async def cancel_while_sending():
         layer = DeafLayer()
-        monkeypatch.setattr(cluster, "RedisPubSubChannelLayer", lambda **options: layer)
-        link = asyncio.create_task(cluster.Cluster("redis://127.0.0.1", dict).run())
+        link = asyncio.create_task(cluster.Cluster(lambda: layer, dict).run())
         await layer.is_sending.wait()
         if is_broken_first:  # The same loss would keep it from ever connecting again.
             layer.breaks.set()
@@ -74,7 +74,7 @@ def test_the_link_to_a_real_redis_ends_at_whichever_step_it_is_cancelled(server,
     monkeypatch.setattr(cluster, "TICK_SECONDS", 0)
 
     async def cancel_after(steps):
-        link = cluster.Cluster(redis.url, dict)
+        link = cluster.Cluster(lambda: RedisPubSubChannelLayer([redis.url]), dict)
         task = asyncio.create_task(link.run())
         await asyncio.sleep(0.02)
         for _ in range(steps):

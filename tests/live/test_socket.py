@@ -4,6 +4,7 @@ import uuid
 
 import httpx2
 import pytest
+from django.test import RequestFactory
 from websockets.exceptions import InvalidStatus
 
 from chatapp.live import consumer, feed
@@ -44,9 +45,20 @@ def test_another_origin_is_refused(server, owner, origin):
 
 def test_only_the_public_address_and_loopback_are_our_origin(settings):
     settings.TOOLTRAIL_URL = "https://chat.example"
-    assert consumer.is_our_origin("https://chat.example", "chat.example")
-    assert not consumer.is_our_origin("http://chat.example", "chat.example")
-    assert not consumer.is_our_origin("http://rebound.example", "rebound.example")
+    settings.ALLOWED_HOSTS = ["chat.example"]
+    assert is_ours("https://chat.example", "chat.example")
+    assert not is_ours("http://chat.example", "chat.example")
+    assert not is_ours("http://rebound.example", "rebound.example")
+
+
+def test_behind_a_silent_proxy_a_trusted_pattern_admits_only_our_own_host(settings):
+    settings.ALLOWED_HOSTS, settings.CSRF_TRUSTED_ORIGINS = [".apps.example"], ["https://*.apps.example"]
+    assert is_ours("https://desk.apps.example", "desk.apps.example")
+    assert not is_ours("https://other.apps.example", "desk.apps.example")
+
+
+def is_ours(origin, host):
+    return consumer.is_from_our_origin(RequestFactory(headers={"Origin": origin, "Host": host}).get("/"))
 
 
 def test_only_the_signed_in_owner_may_connect(server, tab, boss):

@@ -110,7 +110,7 @@ def test_files_come_from_the_export_and_a_missing_one_is_an_error(api, tab, owne
     sent, file = api.messages, export(tab)
     shutil.rmtree(settings.MEDIA_ROOT / str(tab.id))
     assert (replay(file).status, api.messages, encoded(picture()) in json.dumps(sent)) == (0, sent, True)
-    assert (replay(tab.id).status, stored_files.has_any(tab.id)) == (2, False)
+    assert (replay(tab.id).status, stored_files.may_have_any(tab.id)) == (2, False)
 
 
 def test_answers_and_denials_come_as_recorded(api, tab, replay, marks):

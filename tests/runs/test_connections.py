@@ -111,7 +111,7 @@ def test_parallel_calls_redeem_a_refresh_token_once(api, tab, owner, start):
 def test_a_lost_key_and_a_new_url_mean_connecting_again(api, tab, owner, start, settings):
     service = start()
     sign_in_at(service, owner, "an")
-    settings.CREDENTIALS_KEY = "another"
+    settings.TOOLTRAIL_CREDENTIALS_KEY = "another"
     asks(api, tab, "whoami", "a").until("waiting")
     sign_in_at(service, owner, "an", card_link(tab))
     tab.has_calls(a="success").until("idle")

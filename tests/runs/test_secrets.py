@@ -42,7 +42,7 @@ def test_it_is_asked_for_once_and_shows_nowhere(api, tab, owner, server, caplog,
         stored = b"".join(map(backup.read, backup.namelist())).decode(errors="replace")
     log = "\n".join(map(LogFormatter().format, caplog.records))
     assert "Using [masked]" in log
-    assert settings.CREDENTIALS_KEY not in stored
+    assert settings.TOOLTRAIL_CREDENTIALS_KEY not in stored
     for each in stored, log, json.dumps(tab.frames), owner.get("/account/").text:
         assert "zztail" not in each
 
@@ -99,7 +99,7 @@ def test_it_is_asked_for_again(api, tab, owner, settings, how):
     if how == "removed":
         owner.post("/account/secrets/remove/", {"name": "CRM_TOKEN"})
     else:
-        settings.CREDENTIALS_KEY = "another"
+        settings.TOOLTRAIL_CREDENTIALS_KEY = "another"
     assert "Not entered" in owner.get("/account/").text
     api.will(reply(call("crm_fail", "a")))
     tab.send().until("waiting").stop().has_calls(a="cancelled")

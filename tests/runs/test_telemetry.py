@@ -10,7 +10,6 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 
 from chatapp import environment
 from chatapp.conversations import deletion
-from chatapp.environment import Traces
 from chatapp.models import Conversation, ModelCall, Run, TelemetryRecord
 from chatapp.telemetry import content, sender
 from tests.support.collector import Collector
@@ -36,7 +35,7 @@ def trace_with(collector, server, settings, monkeypatch):
     def trace_with(**variables):
         for name, value in {ENDPOINT: collector.url, **variables}.items():
             monkeypatch.setenv(name, value)
-        settings.TRACES = environment.traces()
+        settings.TOOLTRAIL_TRACES, settings.TOOLTRAIL_TRACES_CONTENT = environment.traces()
         server.crash()
         return collector
 
@@ -247,7 +246,7 @@ def test_runs_go_on_while_the_collector_hangs_or_fails_and_are_sent_later(tab, t
 
 
 def test_only_one_node_claims_an_ending_and_none_a_stale_or_deleted_one(open_tab, settings, caplog):
-    settings.TRACES = Traces(is_on=True)
+    settings.TOOLTRAIL_TRACES = True
     stale, deleted, fresh = (open_tab().ask().id for _ in range(3))
     TelemetryRecord.objects.filter(run__conversation=stale).update(ended_at="2020-01-01T00:00Z")
     Conversation.objects.filter(pk=deleted).update(erase_at="2020-01-01T00:00Z")
@@ -298,16 +297,16 @@ asyncio.run(start())
 @pytest.mark.parametrize(
     ("variables", "expected"),
     [
-        ({}, Traces(is_on=True)),
-        ({ENDPOINT: " ", CONTENT: "true", "OTEL_EXPORTER_OTLP_PROTOCOL": "grpc"}, Traces()),
-        ({"OTEL_SDK_DISABLED": "TRUE", "OTEL_EXPORTER_OTLP_PROTOCOL": "grpc"}, Traces()),
-        ({"OTEL_TRACES_EXPORTER": "none"}, Traces()),
-        ({CONTENT: "NO_CONTENT"}, Traces(is_on=True)),
-        ({CONTENT: "EVENT_ONLY"}, Traces(is_on=True)),
-        ({CONTENT: "SPAN_AND_EVENT"}, Traces(is_on=True, with_content=True)),
+        ({}, (True, False)),
+        ({ENDPOINT: " ", CONTENT: "true", "OTEL_EXPORTER_OTLP_PROTOCOL": "grpc"}, (False, False)),
+        ({"OTEL_SDK_DISABLED": "TRUE", "OTEL_EXPORTER_OTLP_PROTOCOL": "grpc"}, (False, False)),
+        ({"OTEL_TRACES_EXPORTER": "none"}, (False, False)),
+        ({CONTENT: "NO_CONTENT"}, (True, False)),
+        ({CONTENT: "EVENT_ONLY"}, (True, False)),
+        ({CONTENT: "SPAN_AND_EVENT"}, (True, True)),
         (
             {"OTEL_EXPORTER_OTLP_PROTOCOL": "grpc", "OTEL_EXPORTER_OTLP_TRACES_PROTOCOL": "http/protobuf"},
-            Traces(is_on=True),
+            (True, False),
         ),
         ({"OTEL_EXPORTER_OTLP_PROTOCOL": "grpc"}, 'PROTOCOL is "grpc", but .* only as http/protobuf'),
         ({ENDPOINT: "localhost:4318"}, f"{ENDPOINT} must be an address"),
@@ -317,7 +316,7 @@ asyncio.run(start())
 def test_the_variables(monkeypatch, variables, expected):
     for name, value in {ENDPOINT: "http://localhost:4318", **variables}.items():
         monkeypatch.setenv(name, value)
-    if isinstance(expected, Traces):
+    if isinstance(expected, tuple):
         assert environment.traces() == expected
     else:
         with pytest.raises(ImproperlyConfigured, match=expected):

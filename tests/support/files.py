@@ -3,10 +3,13 @@ import io
 import json
 import zipfile
 
+import pillow_heif
 from PIL import Image
 from pypdf import PdfWriter
 
 from chatapp.exchange.importing import import_file
+
+pillow_heif.register_heif_opener()  # For writing them. The product reads them without it.
 
 
 def picture(size=(4, 2), kind="PNG", **options):

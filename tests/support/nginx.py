@@ -7,7 +7,7 @@ import ssl
 import struct
 import subprocess
 
-from chatapp.environment import ROOT
+from chatapp.folders import ROOT
 from tests.support.servers import missing
 from tests.support.services import find, free_port, wait_for_port
 

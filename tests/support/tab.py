@@ -45,11 +45,11 @@ def _without_indentation(string):
     return " ".join(filter(None, re.split(r"\s*\n\s*", string)))
 
 
-def open_socket(url, session, conversation, query="", origin=None, **options):
+def open_socket(url, session, conversation, query="", origin=None, cookie="sessionid", **options):
     return connect(
         f"{url.replace('http', 'ws', 1)}/ws/c/{conversation}/{query}",
-        origin=url if origin is None else origin or None,
-        additional_headers={"Cookie": f"sessionid={session}"},
+        origin="/".join(url.split("/")[:3]) if origin is None else origin or None,
+        additional_headers={"Cookie": f"{cookie}={session}"},
         close_timeout=1,
         **options,
     ).__enter__()
@@ -68,7 +68,8 @@ def apply(parts, edit):
 
 
 class Tab:
-    def __init__(self, url, session, conversation=None, stored_revision=lambda id_: 0):
+    def __init__(self, url, session, conversation=None, stored_revision=lambda id_: 0, query="", **options):
+        self._query, self._options = query, options
         self._stored_revision = stored_revision
         self.url, self.session, self.id = url, session, conversation or uuid.uuid4()
         self.items, self.revision, self.state = {}, 0, None
@@ -77,7 +78,9 @@ class Tab:
         self.connect()
 
     def connect(self):
-        self.socket = open_socket(self.url, self.session, self.id, f"?since={self.revision}")
+        self.socket = open_socket(
+            self.url, self.session, self.id, f"?since={self.revision}{self._query}", **self._options
+        )
         count = len(self.frames)
         self._reader = threading.Thread(target=self._read, args=[self.socket], daemon=True)
         self._reader.start()

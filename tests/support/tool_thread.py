@@ -13,7 +13,7 @@ class ToolThread(ToolProcess):
     def __init__(self):
         super().__init__("")
 
-    def _start(self, loader, arguments):
+    def _start(self, loader):
         with socket.create_server(("127.0.0.1", 0)) as listener:
             theirs = socket.create_connection(listener.getsockname())
             ours, _ = listener.accept()

@@ -122,7 +122,7 @@ def whoami(context: ToolContext):
         context.user.username,
         str(context.timezone),
         context.tool_use_id,
-        context.user.conversations.count(),
+        context.user.tooltrail_conversations.count(),
     ]
 
 

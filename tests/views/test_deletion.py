@@ -144,6 +144,6 @@ def test_uploads_that_are_never_sent_go_after_a_day_with_their_empty_conversatio
     upload(owner, revisited, b"left")
     cleanup.sweep()
     assert set(Conversation.objects.values_list("pk", flat=True)) == {tab.id, revisited}
-    assert (stored_files.has_any(abandoned), stored(revisited)) == (False, ["left"])
+    assert (stored_files.may_have_any(abandoned), stored(revisited)) == (False, ["left"])
     contents = sorted(file.read_bytes()[:4] for file in Path(settings.MEDIA_ROOT).glob(f"{tab.id}/*"))
     assert contents == [b"sent", b"\x89PNG"]

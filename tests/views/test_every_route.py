@@ -8,7 +8,7 @@ import pytest
 from django.contrib import admin
 from django.urls import URLResolver, get_resolver, reverse
 
-from chatapp.asgi import sockets
+from chatapp import urls
 from chatapp.errors import Refused
 from chatapp.files import outputs
 from chatapp.live import frames
@@ -20,9 +20,10 @@ from tools.results import returned
 
 # These serve anyone who has the address. The ones with a token get a wrong one here.
 PUBLIC = {"healthz", "set_language", "account_login", "account_logout", "account_signup", "account_inactive"}
+PUBLIC |= {"maths-font"}
 BY_TOKEN = {"setup", "invitation", "password-reset", "shared", "shared-call-value", "shared-file"}
 BY_TOKEN |= {"openid_connect_login", "openid_connect_callback", "shared-output", "shared-present"}
-BY_TOKEN |= {"shared-answer", "shared-diagram"}
+BY_TOKEN |= {"shared-answer", "shared-diagram", "panel", "panel-new", "panel-conversation"}
 # These show each user their own things.
 PERSONAL = {"new-conversation", "conversation-list", "search", "import", "account"}
 PERSONAL |= {"account_change_password", "account_set_password", "tokens"}
@@ -61,18 +62,18 @@ def state():
 
 
 def test_every_url(secret, owner, client, sign_in):
-    patterns = [*get_resolver("chatapp.urls").url_patterns, *get_resolver().url_patterns]
+    patterns = [*get_resolver("chatapp.urls").url_patterns, *get_resolver().url_patterns[0].url_patterns]
     routes = {each.name: each for each in patterns if not isinstance(each, URLResolver)}
     assert set(routes) == PUBLIC | BY_TOKEN | PERSONAL | set(OWNED)
     assert [each.namespace for each in patterns if isinstance(each, URLResolver)] == [
         "api",  # tests/api/test_access.py has its routes.
-        None,  # The standalone server includes chatapp.urls.
+        "tooltrail",  # The standalone server includes chatapp.urls.
         "admin",
     ]
     drawn, other, before = ToolCall.objects.first(), sign_in("other", is_staff=True), state()
     values = {"hash": drawn.images[0]["source"]["hash"], "field": "result", "format": "markdown"}
     values |= {"before": drawn.message_id, "token": "wrong", "uidb64": "MQ", "provider_id": "none"}
-    values |= {"number": 0, "part": "download", "issuer": "a", "last": drawn.message_id}
+    values |= {"number": 0, "part": "download", "issuer": "a", "ticket": "wrong", "last": drawn.message_id}
     for name, route in routes.items():
         values["id"] = OWNED.get(name, ToolCall).objects.first().pk
         values["id"] = drawn.message_id if name == "model-call-of" else values["id"]
@@ -81,8 +82,9 @@ def test_every_url(secret, owner, client, sign_in):
             if "diagram" in name
             else values
         )
+        full_name = f"tooltrail:{name}" if route in patterns[: len(urls.urlpatterns)] else name
         url = reverse(
-            name, kwargs={key: given[key] for key in route.pattern.converters}, query={"q": "zzsecret "}
+            full_name, kwargs={key: given[key] for key in route.pattern.converters}, query={"q": "zzsecret "}
         )
         for method in "get", "post":
             stranger = getattr(client, method)(url)
@@ -93,8 +95,9 @@ def test_every_url(secret, owner, client, sign_in):
             if name in OWNED:
                 assert signed_in.status_code in (404, 405), url
             for response in stranger, signed_in:
-                assert str(secret.id) not in response.text.replace(url, ""), url
-                assert "zzsecret<" not in response.text, url
+                text = response.content.decode(errors="replace")
+                assert str(secret.id) not in text.replace(url, ""), url
+                assert "zzsecret<" not in text, url
         if name in OWNED:
             assert owner.get(url).status_code in (200, 405), url  # So the 404s weren't for a wrong address.
     assert state() == before
@@ -116,7 +119,6 @@ def test_every_admin_url_needs_a_permission(secret, client, sign_in):
 
 
 def test_every_socket_action(secret, open_tab, sign_in):
-    assert [str(route.pattern) for route in sockets] == ["ws/c/<uuid:id>/", ""]
     other = sign_in("other")
     own = open_tab(client=other).ask()
     fields = {"text": "{}", "message": Message.objects.first().pk, "returned": str(uuid.uuid4())}

@@ -182,9 +182,9 @@ def test_the_sweep_spares_them_and_deletion_does_not(api, tab, owner, monkeypatc
     cleanup.sweep()
     assert [owner.get(url).status_code for url in urls] == [200] * 3
     deletion.delete([tab.id])
-    assert not stored_files.has_any(tab.id)
+    assert not stored_files.may_have_any(tab.id)
     outputs.keep(tab.id, Outcome("success", "", outputs=(File("late", name="late.txt"),)))
-    assert not stored_files.has_any(tab.id)
+    assert not stored_files.may_have_any(tab.id)
 
 
 def test_claude_is_told_of_a_file_that_the_disk_refused(monkeypatch):
@@ -210,6 +210,6 @@ def test_the_admin_shows_them_in_a_conversation_and_in_try_it(api, tab, boss, mo
     monkeypatch.setattr(try_it_results, "KEPT_FOR", timedelta())
     boss.post(try_it)
     place = Conversation.with_hidden.exclude(erase_at=None).earliest("erase_at").pk
-    assert stored_files.has_any(place)
+    assert stored_files.may_have_any(place)
     deletion.sweep()
-    assert (stored_files.has_any(place), Conversation.objects.count()) == (False, 1)
+    assert (stored_files.may_have_any(place), Conversation.objects.count()) == (False, 1)

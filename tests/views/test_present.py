@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 from django.db.models import F
 
-from chatapp.environment import ROOT
+from chatapp.folders import ROOT
 from chatapp.models import Assistant, CatalogTool, Message, ModelCall, Share, ToolCall
 from tests.support.files import attach, imported, picture
 from tests.support.present import Presented, presented

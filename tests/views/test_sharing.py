@@ -32,7 +32,7 @@ def test_a_link_shows_its_branch_as_it_stood_and_nothing_else(api, tab, owner, c
         "Kept"
     ]
     page = soup(html)
-    assert not page.select(".versions, [data-action], [data-edit], [data-panel], .elapsed")
+    assert not page.select(".versions, [data-action], [data-edit], [data-inspector], .elapsed")
     assert client.get(page.select_one("[data-whole]")["data-whole"]).text == "x" * 9000
     assert client.get(page.img["src"]).status_code == 200
     value, image = ToolCall.objects.order_by("pk")[:2]

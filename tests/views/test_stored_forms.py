@@ -33,7 +33,7 @@ def test_they_outlast_the_sweep_follow_an_export_and_are_deleted(api, tab, owner
     assert (len(stored(tab.id)), stored(copy.pk)) == (5, stored(tab.id))
     assert copy.model_calls.get().rebuild() == api.requests[0]
     deletion.delete([tab.id])
-    assert not stored_files.has_any(tab.id)
+    assert not stored_files.may_have_any(tab.id)
 
 
 def test_they_go_when_the_composer_discards_the_upload(tab, owner, stored):

@@ -34,7 +34,7 @@ def test_inspect_leads_the_admin_to_the_execution_on_its_own_branch(api, tab, bo
 
 def test_every_clipped_value_in_inspect_has_its_whole(api, tab, owner):
     api.will(reply(call("repeat", "a", text="x", times=30_000)), reply("y" * 30_000))
-    links = tab.ask().page.select("a[data-panel]")
+    links = tab.ask().page.select("a[data-inspector]")
     pages = [soup(owner.get(link["href"]).text) for link in links]
     clipped = [value for page in pages for value in page.select("pre") if "clipped here" in value.text]
     assert len(clipped) >= 6

@@ -9,7 +9,7 @@ import threading
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, assert_never
+from typing import assert_never
 
 from tools.context import ToolContext
 from tools.definition import DefinitionError, Tool
@@ -32,11 +32,11 @@ class Setup:
     host: Host
 
 
-def main(server: socket.socket, loader: str, arguments: list[Any]) -> None:
+def main(server: socket.socket, loader: str) -> None:
     pipe = Pipe[ToChild](server)
     _report_breakpoints(pipe)
     try:
-        serve(pipe, lambda: pkgutil.resolve_name(loader)(*arguments))
+        serve(pipe, lambda: pkgutil.resolve_name(loader)())
     finally:
         import psutil  # Only now, since every start waits for this module's imports.
 

@@ -33,8 +33,8 @@ class Died(Exception):
 class ToolProcess:
     """It can be started before there is an event loop. Its async methods are for one loop."""
 
-    def __init__(self, loader: str, *arguments: object) -> None:
-        """`loader` is the "module:name" of a function that makes a `child.Setup` from the `arguments`."""
+    def __init__(self, loader: str) -> None:
+        """`loader` is the "module:name" of a function that makes a `child.Setup`."""
         self.loaded: Future[Loaded] = _pending()  # It has an error if the process ends first.
         self.ended: Future[str] = _pending()  # How it ended.
         self.died_idle = False
@@ -44,7 +44,7 @@ class ToolProcess:
         self._calls: dict[int, Call] = {}
         self._outgoing: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._pipe: Pipe[ToServer] | None = None
-        self._start(loader, arguments)
+        self._start(loader)
 
     async def answers_within(self, seconds: float) -> bool:
         id_ = next(self._ids)
@@ -65,9 +65,8 @@ class ToolProcess:
         """Raises Died."""
         id_ = next(self._ids)
         context = call.context
-        fields = {
-            name: getattr(context, name) for name in ("user", "timezone", "tool_use_id", "files", "secrets")
-        }
+        sent = ("user", "timezone", "tool_use_id", "files", "secrets", "about")
+        fields = {name: getattr(context, name) for name in sent}
         self._calls[id_] = call
         try:
             call.clock.start()
@@ -106,12 +105,12 @@ class ToolProcess:
             self._fail_replies()
         return asyncio.wrap_future(reply)
 
-    def _start(self, loader: str, arguments: tuple[object, ...]) -> None:
+    def _start(self, loader: str) -> None:
         """A socket on loopback works alike on every system, and leaves the terminal to `print` and `pdb`."""
         listener = socket.create_server(("127.0.0.1", 0))
         token = secrets.token_hex()
         start = {"port": listener.getsockname()[1], "token": token, "path": list(map(str, sys.path))}
-        start |= {"loader": loader, "arguments": arguments}
+        start |= {"loader": loader}
         environment = {**os.environ, "TOOLTRAIL_TOOL_PROCESS": json.dumps(start)}
         self._process = subprocess.Popen([sys.executable, "-P", "-u", _HERE / "start.py"], env=environment)
         self.pid = self._process.pid

@@ -18,4 +18,4 @@ if __name__ == "__main__":
     server = socket.create_connection(("127.0.0.1", start["port"]))
     server.sendall(start["token"].encode())
     sys.path[:] = start["path"]
-    importlib.import_module("tools.process.child").main(server, start["loader"], start["arguments"])
+    importlib.import_module("tools.process.child").main(server, start["loader"])

@@ -66,6 +66,8 @@ def describe(name: str, function: Callable[..., Any], mark: Mark) -> Tool:
         background=mark.background,
         timeout=mark.timeout and float(mark.timeout),
         secrets=tuple(dict.fromkeys(map(str.__str__, mark.secrets))),  # Plain, if they are an enum's.
+        permission=mark.permission and str.__str__(mark.permission),
+        takes_context=bool(signature.context_names),
         checks_patterns=model is None,
         origin=signature.namespace.get("__file__", ""),
     )
@@ -111,6 +113,8 @@ def _option_faults(mark: Mark) -> list[str]:
     names = mark.secrets if isinstance(mark.secrets, list | tuple) else [None]
     if not all(isinstance(name, str) and NAME.fullmatch(name) for name in names):
         faults.append('its secrets must be a list of names, such as ["CRM_TOKEN"]')
+    if mark.permission is not None and not (isinstance(mark.permission, str) and "." in mark.permission):
+        faults.append('its permission must name an app and a codename, such as "shop.change_order"')
     return faults
 
 

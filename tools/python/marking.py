@@ -21,6 +21,7 @@ class Mark:
     schema: Mapping[str, Any] | None = None
     background: bool = False
     secrets: Sequence[str] = ()
+    permission: str | None = None
 
 
 # Every mark that was made. A class, or a decorator that keeps no attributes, can hide one from its module.
@@ -38,6 +39,7 @@ def tool(
     timeout: float | None = None,
     schema: Mapping[str, Any] | None = None,
     secrets: Sequence[str] = (),
+    permission: str | None = None,
 ) -> Callable[[F], F]: ...
 def tool(
     function: F | None = None,
@@ -49,6 +51,7 @@ def tool(
     timeout: float | None = None,
     schema: Mapping[str, Any] | None = None,
     secrets: Sequence[str] = (),
+    permission: str | None = None,
 ) -> F | Callable[[F], F]:
     """Offer a function to Claude. It can still be called as before.
 
@@ -60,6 +63,7 @@ def tool(
             background.
         schema: A hand-written ToolParam, used instead of the signature and docstring.
         secrets: Names of values that each user enters once. The tool reads one with `context.secret`.
+        permission: A Django permission, such as "shop.change_order". Only users who have it get the tool.
     """
     if function is not None and not (callable(function) or isinstance(function, classmethod)):
         raise TypeError(f"@tool takes options by name, as in @tool(read_only=True), and not {function!r}.")
@@ -68,7 +72,9 @@ def tool(
         if inspect.ismethod(function) or inspect.isbuiltin(function) or mark_of(function):
             # It can't hold a mark, or can't hold another.
             function = cast(F, functools.update_wrapper(functools.partial(function), function))
-        marks.append(Mark(function, read_only, needs_approval, timeout, schema, background, secrets))
+        marks.append(
+            Mark(function, read_only, needs_approval, timeout, schema, background, secrets, permission)
+        )
         setattr(function, _ATTRIBUTE, marks[-1])
         return function
 

@@ -17,7 +17,9 @@ AddressOf = Callable[[str], str]  # Gives the address of a source's picture.
 
 def figure(source: str, address_of: AddressOf) -> str:
     address = address_of(source) if len(source) <= LONGEST_SOURCE else ""
-    return render_to_string("transcript/diagram.html", {"source": source, "address": address}).strip()
+    return render_to_string(
+        "tooltrail/transcript/diagram.html", {"source": source, "address": address}
+    ).strip()
 
 
 def hash_of(source: str) -> str:

@@ -56,7 +56,7 @@ _ATTRIBUTES = re.compile(
     r"display(?:style)?|scriptlevel|mathvariant|stretchy|symmetric|largeop|movablelimits|form|notation|class"
     r"|accent(?:under)?|[lr]space|(?:min|max)size|width|height|depth|voffset|linethickness|(?:column|row)span"
 )
-# The CSP blocks the converter's inline styles, so static/css/drawn.css has a class for each.
+# The CSP blocks the converter's inline styles, so static/tooltrail/css/drawn.css has a class for each.
 _CLASSES = {
     "text-align:left": "tex-left",
     "text-align:right": "tex-right",

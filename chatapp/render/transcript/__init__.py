@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from django.conf import settings
-
 from chatapp.claude.blocks import to_json
+from chatapp.conf import config
 from chatapp.models import Branch, Conversation, Ending, Message, ModelCall, Reason, Run
 from chatapp.render import usage
 from chatapp.render.transcript import attachments, entries, messages, notices, turns
@@ -129,7 +128,7 @@ def _working(run: Run, viewer: Viewer) -> str:
         detail=run.detail if viewer.sees_details else "",
         retry_at=f"{run.retry_at.timestamp() * 1000:.0f}",
         number=run.retries,
-        retries=settings.LIMITS.max_retries,
+        retries=config().max_retries,
     )
 
 

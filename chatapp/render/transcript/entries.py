@@ -81,7 +81,7 @@ def of(
     ended = turns.among(messages)
     if is_running:
         ended = ended[:-1]
-    changed = _changed_since(since, messages, ended)
+    changed = _changed_since(since, messages, ended, viewer)
     still_open = set(run.open_calls) if run else set()
     entries = {each.pk: Entry(each, still_open=still_open) for each in messages if each.pk in changed}
     _add_places(entries, messages)
@@ -95,7 +95,7 @@ def of(
     return shown
 
 
-def _changed_since(since: int, messages: list[Message], ended: list[turns.Turn]) -> set[int]:
+def _changed_since(since: int, messages: list[Message], ended: list[turns.Turn], viewer: Viewer) -> set[int]:
     """The messages whose HTML may differ: those that were stamped, and those that show something of them."""
     shown_in = {message.pk: message.shown_in for message in messages}
     changed = {
@@ -111,7 +111,7 @@ def _changed_since(since: int, messages: list[Message], ended: list[turns.Turn])
             changed.add(asker)
     # A turn's earlier steps are folded together, so they are rendered together.
     for turn in ended:
-        steps = {each.pk for each in turn.earlier_steps}
+        steps = {each.pk for each in turn.steps_to_fold(viewer)}
         if steps and (turn.last_id in changed or steps & changed):
             changed |= steps | {turn.last_id}
     return changed
@@ -241,7 +241,7 @@ def _add_turns(entries: dict[int, Entry], ended: list[turns.Turn], viewer: Viewe
         last.ends = turn
         if last.endings or viewer.in_admin:  # Such a turn may go on, and a log hides nothing.
             continue
-        steps = [entries[each.pk] for each in turn.earlier_steps]
+        steps = [entries[each.pk] for each in turn.steps_to_fold(viewer)]
         steps = [step for step in steps if not step.result_versions]
         steps = [step for step in steps if all(map(turns.may_fold, step.calls.values()))]
         calls = [call for step in steps for call in step.calls.values()]

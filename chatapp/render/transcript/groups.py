@@ -48,4 +48,4 @@ def render(
     if axis and (until or is_writing):
         context["bar"] = axis.bar(axis.origin, until or axis.origin)
         context["overlap"] = trace.duration(until - axis.origin) if until else ""
-    return render_to_string("trace/group.html", context).strip()
+    return render_to_string("tooltrail/trace/group.html", context).strip()

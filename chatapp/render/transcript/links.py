@@ -2,7 +2,7 @@
 
 In `?call=7#call-12-0`, the fragment names a row: block 0 of message 12. After Run again, that row shows
 another execution on each branch, so the query says which one is meant.
-static/js/trace.js reads these links.
+static/tooltrail/js/trace.js reads these links.
 """
 
 from urllib.parse import urlencode

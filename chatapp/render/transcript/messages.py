@@ -62,7 +62,7 @@ def _kind_of(block: Json) -> SegmentKind:
 
 
 def part(template: str, **context: object) -> str:
-    return render_to_string(f"transcript/{template}.html", context).strip()
+    return render_to_string(f"tooltrail/transcript/{template}.html", context).strip()
 
 
 def render(entry: Entry, viewer: Viewer) -> list[str]:
@@ -96,7 +96,7 @@ def _claudes(entry: Entry, viewer: Viewer) -> list[str]:
     message = entry.message
     parts = lead(entry, viewer)
     if entry.fold and entry.fold.message_ids[0] == message.pk:
-        parts.append(part("steps", fold=entry.fold))
+        parts.append(part("steps", fold=entry.fold, viewer=viewer))
     for segment in segments(message.blocks, lambda index: not message.blocks[index]["text"].strip()):
         parts += _segment(entry, segment, viewer)
     return parts + _versions(entry.result_versions, viewer)
@@ -193,7 +193,7 @@ def _diagrams_in(texts: tuple[str, ...]) -> dict[str, str]:
 
 
 def _folded(parts: list[str], entry: Entry) -> list[str]:
-    """Each part is one element. In an earlier step it is hidden, until static/js/trace.js shows it."""
+    """Each part is one element. In an earlier step it is hidden, until trace.js shows it."""
     if not entry.fold:
         return parts
     return [re.sub(r"^<\w+", rf'\g<0> data-step-of="{entry.fold.id}" hidden', each) for each in parts]

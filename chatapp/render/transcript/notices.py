@@ -1,8 +1,8 @@
 """Why a run ended or is retrying, in plain words, with what to do about it."""
 
-from django.conf import settings
 from django.utils.translation import gettext as _
 
+from chatapp.conf import config
 from chatapp.models import Ending, Reason
 
 # Asking again may never get past these. The API can answer for a lost container with a plain 500.
@@ -10,7 +10,7 @@ OFFERS_SUMMARY = (Reason.REFUSED, Reason.TOO_LONG, Reason.MODEL_CONTEXT_WINDOW_E
 
 
 def explain(ending: Ending) -> str:
-    limits = settings.LIMITS
+    limits = config()
     tool_is_off = _(
         "The API account's organization has turned %s off, so every request that offers it is refused. "
         "Untick it in the list of tools, and retry. An admin can set its policy to off, "

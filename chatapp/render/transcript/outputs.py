@@ -113,4 +113,4 @@ def _picture(source: Json, url: str) -> Json:
 
 
 def _html(template: str, context: Json) -> str:
-    return render_to_string(f"outputs/{template}.html", context).strip()
+    return render_to_string(f"tooltrail/outputs/{template}.html", context).strip()

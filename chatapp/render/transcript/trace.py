@@ -67,6 +67,14 @@ class Row:
         return self.block["type"] in SERVER_CALLS
 
     @property
+    def has_changed_something(self) -> bool:
+        """Its tool isn't read-only, and has run to its end."""
+        call = self.call
+        if call is None or call.state != ToolCall.State.SUCCESS or call.origin == ToolCall.Origin.REPLACED:
+            return False
+        return not (call.read_only or call.by_server or call.is_wait_tool or self.is_answered_by_a_person)
+
+    @property
     def icon(self) -> str:
         return _ICONS[self.state]
 
@@ -151,7 +159,7 @@ def render_late(holder_id: int, calls: Sequence[ToolCall], viewer: Viewer) -> st
     for call in calls:
         block = {"id": call.tool_use_id, "name": call.name, "input": {}}
         rows.append(stored_row(block, call, viewer, is_in_history=False, late_in={call.pk: holder_id}))
-    return render_to_string("trace/late.html", {"rows": rows, "viewer": viewer}).strip()
+    return render_to_string("tooltrail/trace/late.html", {"rows": rows, "viewer": viewer}).strip()
 
 
 def pretty(text: str) -> str:
@@ -177,4 +185,4 @@ def render_row(row: Row, viewer: Viewer, axis: timing.Axis | None = None) -> str
     context: dict[str, object] = {"row": row, "call": row.call, "viewer": viewer}
     if row.call and row.state != ToolCall.State.WAITING and (ran := timing.interval(row.call)):
         context["bar"] = axis.bar(*ran) if axis else timing.times(*ran)
-    return render_to_string("trace/row.html", context)
+    return render_to_string("tooltrail/trace/row.html", context)

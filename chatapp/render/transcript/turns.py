@@ -14,6 +14,7 @@ from chatapp.models import Message, ModelCall, Rating, ToolCall
 from chatapp.models.conversations import split_into_turns
 from chatapp.models.model_calls import SUMMED
 from chatapp.render.transcript import timing, trace
+from chatapp.render.viewer import Viewer
 from chatapp.runs.retries import LONGEST_RETRY_SECONDS
 
 # Words before a call that are no longer than this only announce it, as in "I'll look that up."
@@ -61,12 +62,13 @@ class Turn:
         kept = [text for text, leads_to_call in said if not leads_to_call or len(text) > LONGEST_NARRATION]
         return "\n\n".join(kept or [text for text, _leads_to_call in said])
 
-    @property
-    def earlier_steps(self) -> list[Message]:
-        """The responses that asked for calls, but for the last. None unless an answer followed."""
+    def steps_to_fold(self, viewer: Viewer) -> list[Message]:
+        """The responses that asked for calls, if an answer followed. Outside a panel, the last stays."""
         last = self.messages[-1]
         if last.kind != Message.Kind.ASSISTANT or not last.text.strip():
             return []
+        if viewer.in_panel:
+            return list(filter(_has_calls, self.messages[:-1]))
         return list(filter(_has_calls, self.messages))[:-1]
 
     @cached_property

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.core.management import CommandError
 
-from chatapp.management.base import DataCommand
+from chatapp.commands.base import DataCommand
 from chatapp.standalone import backups
 
 

@@ -5,7 +5,7 @@ from zipfile import BadZipFile
 
 from django.core.management import BaseCommand, CommandError
 
-from chatapp.management.base import migrate
+from chatapp.commands.base import migrate
 from chatapp.standalone import backups
 
 

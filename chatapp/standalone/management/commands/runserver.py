@@ -1,6 +1,6 @@
 from daphne.management.commands import runserver
 
-from chatapp.management.base import migrate
+from chatapp.commands.base import migrate
 from chatapp.standalone.server import Server
 from chatapp.toolbox import catalog
 

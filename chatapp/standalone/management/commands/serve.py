@@ -6,10 +6,12 @@ from daphne.endpoints import build_endpoint_description_strings
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError
 from django.db import connections
+from django.urls import reverse
 
 from chatapp.asgi import application
 from chatapp.claude.client import SetupError
-from chatapp.management.base import migrate
+from chatapp.commands.base import migrate
+from chatapp.conf import config
 from chatapp.server import runtime
 from chatapp.standalone import migrating, reloadable
 from chatapp.standalone.accounts import setup_path
@@ -42,12 +44,12 @@ class Command(BaseCommand):
         if parent:
             reloadable.watch_configured_files()
             port = port or parent.port
-        if settings.TOOLTRAIL_TOOLS:
+        if config().tools:
             _adopt_tools()
         try:
             tools = list(installed_tools())
             has_key = has_credentials()
-            servers = [config.name for config in mcp_configs()]
+            servers = [server.name for server in mcp_configs()]
         except (DefinitionError, SetupError) as error:
             raise CommandError(error) from error
         migrating.apply_pending_in_a_child()
@@ -57,7 +59,7 @@ class Command(BaseCommand):
         setup = setup_path()
         connections.close_all()  # This thread becomes the event loop, which never queries.
         if has_key:
-            model = settings.TOOLTRAIL_MODEL
+            model = config().model
         else:
             model = "the scripted demo (no ANTHROPIC_API_KEY)"
 
@@ -67,11 +69,11 @@ class Command(BaseCommand):
                 parent.on_tools_changed = runtime.current().renew_tools
                 reloadable.report(reloadable.Listening(port))
             loopback = "[::1]" if host == "::1" else "127.0.0.1"
-            address = settings.TOOLTRAIL_URL or f"http://{loopback}:{port}"
-            self.stdout.write(f"Data:  {settings.TOOLTRAIL_HOME}\nModel: {model}\nTools: {', '.join(tools)}")
+            address = config().origin or f"http://{loopback}:{port}"
+            self.stdout.write(f"Data:  {config().home}\nModel: {model}\nTools: {', '.join(tools)}")
             for replacement in replacements():
                 self.stdout.write(f"       {replacement}")
-            if host not in LOOPBACK and not settings.TOOLTRAIL_URL:
+            if host not in LOOPBACK and not config().url:
                 self.stdout.write(
                     "Set TOOLTRAIL_URL to the address that others will use, or they are refused."
                 )
@@ -80,7 +82,9 @@ class Command(BaseCommand):
                     f"\nOpen this one-time link to create the admin account:\n\n  {address}{setup}\n\n"
                 )
             else:
-                self.stdout.write(f"\nTooltrail is running at {address}/")
+                self.stdout.write(
+                    f"\nTooltrail is running at {address}{reverse('tooltrail:new-conversation')}"
+                )
             self.stdout.flush()
 
         try:

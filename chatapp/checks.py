@@ -1,0 +1,150 @@
+"""System checks of a site that mounts Tooltrail. docs/mounting.md lists them."""
+
+import os
+from collections.abc import Iterator
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from django.apps import apps
+from django.conf import settings
+from django.contrib.auth import get_user_model
+from django.core import checks
+from django.core.checks import CheckMessage, Error, Warning
+from django.core.exceptions import ImproperlyConfigured
+from django.core.files.storage import FileSystemStorage, storages
+from django.db import DEFAULT_DB_ALIAS, connection, router
+from django.template import TemplateDoesNotExist
+from django.template.loader import get_template
+from django.urls import NoReverseMatch, reverse
+
+from chatapp import conf
+from chatapp.claude.client import SetupError
+from chatapp.conf import config
+from chatapp.toolbox import catalog, options
+from tools.definition import DefinitionError
+
+_CONTEXT_PROCESSORS = (
+    "django.template.context_processors.request",
+    "django.contrib.auth.context_processors.auth",
+)
+
+
+@checks.register("tooltrail")
+def check_site(**details: Any) -> list[CheckMessage]:
+    try:
+        config()
+    except ImproperlyConfigured as error:
+        return [Error(str(error), id="tooltrail.E001")]
+    parts = _database, _users, _templates, _addresses, _files, _tools, _asgi, _environment
+    return [message for part in parts for message in part()]
+
+
+def _database() -> Iterator[CheckMessage]:
+    if connection.vendor not in ("sqlite", "postgresql"):
+        hint = 'Make DATABASES["default"] one of those, or run Tooltrail standalone beside this site.'
+        words = (
+            f"Tooltrail needs SQLite or PostgreSQL, and the default database is {connection.display_name}."
+        )
+        yield Error(words, hint, id="tooltrail.E002")
+    for model in [get_user_model(), *apps.get_app_config("chatapp").get_models()]:
+        if router.db_for_write(model) != DEFAULT_DB_ALIAS or router.db_for_read(model) != DEFAULT_DB_ALIAS:
+            hint = "Have the router return None for it. A replica would lag behind the runs."
+            words = f'DATABASE_ROUTERS sends {model._meta.label} to another database than "default".'
+            yield Error(words, hint, id="tooltrail.E003")
+            break
+    if not settings.USE_TZ:
+        yield Error("Tooltrail needs times with zones.", "Set USE_TZ = True.", id="tooltrail.E004")
+
+
+def _users() -> Iterator[CheckMessage]:
+    if not hasattr(get_user_model(), "has_perm"):
+        hint = "Give it PermissionsMixin, or a has_perm() of its own."
+        yield Error("The user model has no permissions, so nobody could chat.", hint, id="tooltrail.E005")
+
+
+def _templates() -> Iterator[CheckMessage]:
+    try:
+        template: Any = get_template("tooltrail/base.html")
+    except TemplateDoesNotExist:
+        hint = 'TEMPLATES needs a DjangoTemplates backend with "APP_DIRS": True.'
+        yield Error("Tooltrail's templates can't be found.", hint, id="tooltrail.E006")
+        return
+    for name in _CONTEXT_PROCESSORS:
+        if name not in template.backend.engine.context_processors:
+            hint = "Add it to the context_processors in TEMPLATES."
+            yield Error(f'Tooltrail\'s templates need "{name}".', hint, id="tooltrail.E006")
+
+
+def _addresses() -> Iterator[CheckMessage]:
+    if not _is_routed("tooltrail:new-conversation"):
+        hint = 'Add path("chat/", include("chatapp.urls")) to urlpatterns, with no namespace of your own.'
+        yield Error("Tooltrail's addresses aren't included.", hint, id="tooltrail.E007")
+    if apps.is_installed("django.contrib.admin") and not _is_routed("admin:chatapp_conversation_changelist"):
+        hint = 'If the site has an AdminSite of its own, name it: TOOLTRAIL_ADMIN_SITE = "mysite.admin.site".'
+        yield Warning("Tooltrail's logs are in no admin that has an address.", hint, id="tooltrail.W002")
+
+
+def _is_routed(name: str) -> bool:
+    try:
+        return bool(reverse(name))
+    except NoReverseMatch:
+        return False
+
+
+def _files() -> Iterator[CheckMessage]:
+    private = [config().home]
+    if "tooltrail" in settings.STORAGES:
+        own = storages["tooltrail"]
+        if isinstance(own, FileSystemStorage):
+            private.append(Path(own.location))
+    served = {"MEDIA_ROOT": settings.MEDIA_ROOT, "STATIC_ROOT": settings.STATIC_ROOT}
+    for name, root in served.items():
+        for folder in private:
+            if root and folder.resolve().is_relative_to(Path(root).resolve()):
+                hint = 'Point TOOLTRAIL_HOME, and any STORAGES["tooltrail"], at a folder that isn\'t served.'
+                yield Error(
+                    f"Users' files would be public: {folder} is in {name}.", hint, id="tooltrail.E008"
+                )
+
+
+def _tools() -> Iterator[CheckMessage]:
+    try:
+        catalog.installed_tools()
+        catalog.mcp_configs()
+        if options.provider().extra:
+            options.has_credentials()
+    except (DefinitionError, SetupError) as error:
+        yield Error(str(error), id="tooltrail.E009")
+
+
+def _asgi() -> Iterator[CheckMessage]:
+    """It reads the module, since importing it would set Django up a second time."""
+    named = getattr(settings, "ASGI_APPLICATION", None) or str(settings.WSGI_APPLICATION).replace(
+        "wsgi.", "asgi."
+    )
+    module = named.rpartition(".")[0]
+    try:
+        found = find_spec(module)
+    except (ImportError, ValueError):
+        found = None
+    if not (found and found.origin and b"mount" in Path(found.origin).read_bytes()):
+        hint = (
+            f"In {module or 'asgi.py'}, import chatapp.routing and write "
+            "application = chatapp.routing.mount(get_asgi_application()). Name it in ASGI_APPLICATION."
+        )
+        yield Warning(
+            "No ASGI application mounts Tooltrail, so no chat would run.", hint, id="tooltrail.W001"
+        )
+
+
+def _environment() -> Iterator[CheckMessage]:
+    for name in dir(settings):
+        if name.startswith("TOOLTRAIL_") and name not in conf.FIELDS:
+            yield Warning(f"Tooltrail has no setting {name}.", "Check its spelling.", id="tooltrail.W003")
+    if getattr(settings, "ANTHROPIC_API_KEY", None) and not os.environ.get("ANTHROPIC_API_KEY"):
+        hint = (
+            'Set it in the server\'s environment, or add os.environ["ANTHROPIC_API_KEY"] = ANTHROPIC_API_KEY.'
+        )
+        words = "ANTHROPIC_API_KEY is a setting here, but the SDK reads only the environment."
+        yield Warning(words, hint, id="tooltrail.W004")

@@ -1,0 +1,6 @@
+"""Signals with which a site reacts to runs. docs/from-code.md has their arguments."""
+
+from django.dispatch import Signal
+
+run_ended = Signal()
+call_waiting = Signal()

@@ -1,0 +1,3 @@
+from chatapp.commands.export import Command
+
+__all__ = ["Command"]

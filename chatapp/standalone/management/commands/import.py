@@ -1,0 +1,3 @@
+from chatapp.commands.import_ import Command
+
+__all__ = ["Command"]

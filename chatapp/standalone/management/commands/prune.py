@@ -1,0 +1,3 @@
+from chatapp.commands.prune import Command
+
+__all__ = ["Command"]

@@ -1,0 +1,3 @@
+from chatapp.commands.replay import Command
+
+__all__ = ["Command"]

@@ -1,0 +1,3 @@
+from chatapp.commands.send import Command
+
+__all__ = ["Command"]

@@ -1,0 +1,3 @@
+from chatapp.commands.token import Command
+
+__all__ = ["Command"]

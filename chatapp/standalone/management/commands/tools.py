@@ -1,0 +1,3 @@
+from chatapp.commands.tools import Command
+
+__all__ = ["Command"]

@@ -1,0 +1,24 @@
+// The panel's frame, from the inside. It has the site's origin, so the site's page needs no script of ours.
+
+import { isTouchScreen, onClick, one } from "./dom.js";
+
+const launcher = frameElement?.closest("details");
+
+onClick("[data-close-panel]", close);
+if (launcher) {
+  // A panel that a page opens by itself leaves the focus where it is.
+  if (launcher.contains(launcher.ownerDocument.activeElement)) takeFocus();
+  launcher.ontoggle = () => launcher.open && takeFocus();
+}
+
+export function close() {
+  if (!launcher) return;
+  launcher.open = false;
+  one("summary", launcher).focus();
+}
+
+/** On a touch screen the message box would open the keyboard. */
+function takeFocus() {
+  const box = isTouchScreen() ? null : document.getElementById("message");
+  (box ?? one("[data-close-panel]")).focus();
+}
