@@ -94,13 +94,13 @@ def _content_of(given: Any) -> Content:
     reader = reading.Reader(given)
     lines = []
     size = 0
-    _require_at_most(len(reader.columns), MOST_COLUMNS, "columns")
     for line in _encoded(reader.lines()):
         lines.append(line)
         size += len(line)
         _require_at_most(len(lines), MOST_ROWS, "rows")
         _require_at_most(len(reader.columns), MOST_COLUMNS, "columns")
         _require_at_most(size, LARGEST_TABLE, "bytes")
+    _require_at_most(len(reader.columns), MOST_COLUMNS, "columns")  # A table with no rows has them too.
     return Content([shorten(clean(name), 1_000) for name in reader.columns], lines)
 
 

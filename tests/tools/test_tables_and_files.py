@@ -81,6 +81,8 @@ def test_a_table_past_a_limit_is_refused_without_reading_on(monkeypatch):
         Table(range(10**12))
     with pytest.raises(ValueError, match="1,000 columns"):
         Table([range(1001)])
+    with pytest.raises(ValueError, match="1,000 columns"):
+        Table(pd.DataFrame(columns=range(1001)))
     monkeypatch.setattr(tables, "LARGEST_TABLE", 1000)
     with pytest.raises(ValueError, match="1,000 bytes"):
         Table(itertools.count())
