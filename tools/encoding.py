@@ -147,8 +147,10 @@ def _table(value: Any) -> Any:
         return _rows([*names, *value.columns], (map(_or_none, row) for row in rows))
     if _has(value, "iter_rows", "columns"):  # Polars
         return _rows(value.columns, value.iter_rows())
-    if _has(value, "to_pylist") or _has(value, "as_py"):  # Arrow
-        return value.to_pylist() if _has(value, "to_pylist") else value.as_py()
+    if _has(value, "to_pylist"):  # An Arrow table or array.
+        return value.to_pylist()
+    if _has(value, "as_py"):  # An Arrow scalar.
+        return value.as_py()
     if _has(value, "__iter__") and isinstance(columns := getattr(value, "description", None), list | tuple):
         return _rows([column[0] for column in columns], value)  # A database cursor.
     return NotImplemented
@@ -166,14 +168,14 @@ def _array(value: Any) -> Any:
         if _only_counts(value.index):
             return items
         return Fields(zip(value.index, items, strict=True))
-    kind = getattr(value, "dtype", None)
-    if getattr(value, "ndim", 0) and (
-        getattr(kind, "names", None) or getattr(kind, "kind", "") in ("M", "m")
-    ):
+    dtype = getattr(value, "dtype", None)
+    field_names = getattr(dtype, "names", None)
+    is_time = getattr(dtype, "kind", "") in ("M", "m")
+    if getattr(value, "ndim", 0) and (field_names or is_time):
         return (item for item in value)
-    if names := getattr(kind, "names", None):
-        return Fields((name, value[name]) for name in names)
-    if getattr(kind, "kind", "") in ("M", "m"):  # For NumPy's times, tolist() can give a bare count.
+    if field_names:
+        return Fields((name, value[name]) for name in field_names)
+    if is_time:  # For NumPy's times, tolist() can give a bare count.
         return None if value != value else value.astype(str).tolist()
     return value.tolist()
 

@@ -39,11 +39,11 @@ class FormField:
             schema = self.schema
         values = as_list(schema.get("enum"))
         names = as_list(schema.get("enumNames"))
+        if len(names) != len(values):
+            names = values
         titled = [each for each in objects_in(schema.get("oneOf") or schema.get("anyOf")) if "const" in each]
-        return [
-            *zip(values, map(str, names if len(names) == len(values) else values), strict=True),
-            *((each["const"], str(each.get("title", each["const"]))) for each in titled),
-        ]
+        options = [(value, str(name)) for value, name in zip(values, names, strict=True)]
+        return options + [(each["const"], str(each.get("title", each["const"]))) for each in titled]
 
     def value(self, given: Any) -> Any:
         """`given` is the value itself, or the text that was typed for it. Raises InvalidInput."""

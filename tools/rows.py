@@ -58,7 +58,8 @@ class Reader:
         if type(simple) not in _LISTS:
             return self._header[:1] or ["value"], [row]
         cells = list(simple)
-        return [*self._header[: len(cells)], *range(len(self._header) + 1, len(cells) + 1)], cells
+        numbers = range(len(self._header) + 1, len(cells) + 1)  # For the cells that the header doesn't name.
+        return [*self._header[: len(cells)], *numbers], cells
 
     def _place(self, keys: Iterable[Any]) -> list[int]:
         seen: Counter[str] = Counter()

@@ -93,7 +93,7 @@ class Accounts:
 
 
 @dataclass
-class _Own:
+class _UserConnection:
     connection: Connection
     task: asyncio.Task[None]
     calls: int = 0  # In flight.
@@ -113,7 +113,7 @@ class PersonalConnection(Connection):
         super().__init__(accounts.config, report)
         self.accounts = accounts
         self._report_own = report_own
-        self._own: dict[tuple[str, str], _Own] = {}
+        self._own: dict[tuple[str, str], _UserConnection] = {}  # By user and access token.
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as self._tasks:
@@ -157,11 +157,11 @@ class PersonalConnection(Connection):
         await self._report_own(user, self.config.name, health)
         return failed(health.error) if health.tools is None else CONNECTED
 
-    def _open(self, user: str, token: str) -> _Own:
+    def _open(self, user: str, token: str) -> _UserConnection:
         """A new token gets a new session: the user may have connected another account."""
         if (user, token) not in self._own:
             auth = self.accounts.auth(user_id=user)
             connection = Connection(self.config, partial(self._report_own, user), auth)
             task = self._tasks.create_task(connection.run(), context=contextvars.Context())
-            self._own[user, token] = _Own(connection, task)
+            self._own[user, token] = _UserConnection(connection, task)
         return self._own[user, token]

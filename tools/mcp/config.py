@@ -89,7 +89,10 @@ def read(file: Path) -> list[ServerConfig]:
     seen = []
     for section in sections(file):
         for name, entry in section.servers.items():
-            if (name, entry) in seen or not (server := _server(name, entry, section)):
+            if (name, entry) in seen:
+                continue
+            server = _server(name, entry, section)
+            if not server:
                 continue
             seen.append((name, entry))
             while server.name in servers:

@@ -40,8 +40,9 @@ def sections(file: Path) -> list[Section]:
         data.get("context_servers"),
     ]
     found = [Section(_enabled(each, data), workspace, inputs) for each in places if isinstance(each, dict)]
-    found += _working_project(as_object(data.get("projects")))
-    if found or any(map(_is_project, as_object(data.get("projects")).values())):
+    projects = as_object(data.get("projects"))
+    found += _working_project(projects)
+    if found or any(map(_is_project, projects.values())):
         return found
     if bare := {name: entry for name, entry in data.items() if _is_entry(entry)}:
         return [Section(bare, workspace, inputs)]

@@ -89,9 +89,11 @@ class Connection:
                 if not self.config.url:
                     await running  # Two processes of one server might fight over a port or a file.
                 if self.config.oauth and session.challenge is not None:
-                    tools = None if self._auth else [stand_in(self.config.name)]
-                    state, error = ("down", session.error) if self._auth else ("connected", "")
-                    await self._set(Health(state, error, tools, challenge=session.challenge))
+                    if self._auth:
+                        await self._set(Health("down", session.error, challenge=session.challenge))
+                    else:
+                        tools = [stand_in(self.config.name)]
+                        await self._set(Health("connected", tools=tools, challenge=session.challenge))
                 elif not (has_worked and session.has_expired):
                     await self._set(Health("down", session.error))
                 await _wait(self._connect_now, pause)
@@ -132,8 +134,10 @@ class Connection:
                     self._check_now.set()
                 if failure.is_in_doubt:
                     lost = failed(f"{server} gave no result. {str(failure).rstrip('.')}.")
+                    if read_only:
+                        return lost
                     unknown = f"{lost.text} This call's outcome is unknown: it may have taken effect."
-                    return lost if read_only else Outcome("interrupted", unknown)
+                    return Outcome("interrupted", unknown)
                 if delivery.never_left or (session.has_expired and failure.refused_session(400, 404)):
                     not_run = f"{server} is not connected, so this call was not run. {failure}"
                     continue

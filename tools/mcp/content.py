@@ -21,7 +21,8 @@ _SHORTEST_REPEAT = 16  # Less Base64 than this could be an ordinary word.
 
 def outcome(result: CallToolResult, mask: Callable[[str], str]) -> Outcome:
     """`mask` hides the server's configured values, which only an error is likely to quote."""
-    parts = [part for content in result.content for part in _parts(content, mask if result.is_error else str)]
+    mask_file = mask if result.is_error else str
+    parts = [part for content in result.content for part in _parts(content, mask_file)]
     texts = [part for part in parts if isinstance(part, str) and part.strip()]
     structured = result.structured_content
     if structured is not None and not _repeats(texts, structured) and not _is_the_content(result):

@@ -54,7 +54,8 @@ class Delivery:
             self.description = f"HTTP {status} {httpx2.codes.get_reason_phrase(status)}".strip()
         elif media_type not in ("application/json", "text/event-stream"):
             self.description = f"HTTP 200 with {media_type or 'no content type'}, which is not MCP"
-        if wait := self.description and response.headers.get("retry-after"):
+        wait = response.headers.get("retry-after")
+        if self.description and wait:
             self.description += f" (Retry-After: {wait})"
 
 

@@ -54,9 +54,11 @@ class Session:
             try:
                 await self._hold("legacy" if self._is_sse else "auto")
             except RequestError as failure:
-                if not (self.has_tried.is_set() or self._is_sse) and failure.delivery.status in (404, 405):
+                if self.has_tried.is_set():  # It was open, so the handshake is not at fault.
+                    raise
+                if not self._is_sse and failure.delivery.status in (404, 405):
                     return await self._try_sse(failure)
-                if self.has_tried.is_set() or not self._child_exited(failure):
+                if not self._child_exited(failure):
                     raise
                 # Some older servers exit if the first request is anything but `initialize`.
                 self._output = stdio.Output(self._config)

@@ -43,7 +43,8 @@ def _with_plain_references(root: Schema) -> Schema:
         reference = schema.get("$ref")
         if not isinstance(reference, str) or not reference.startswith("#/"):
             return schema
-        if _DEFINITION.fullmatch(reference) or (target := resolved(root, reference)) is None:
+        target = resolved(root, reference)
+        if _DEFINITION.fullmatch(reference) or target is None:
             return schema
         if reference not in names:
             name = f"shared{len(names) + 1}"
@@ -97,8 +98,10 @@ def _types(schema: Schema) -> None:
 def _bounds(schema: Schema) -> None:
     """In draft-04, `exclusiveMinimum` only says whether `minimum` is."""
     for bound, exclusive in ("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum"):
-        if isinstance(schema.get(exclusive), bool) and schema.pop(exclusive) and bound in schema:
-            schema[exclusive] = schema.pop(bound)
+        if isinstance(schema.get(exclusive), bool):
+            is_exclusive = schema.pop(exclusive)
+            if is_exclusive and bound in schema:
+                schema[exclusive] = schema.pop(bound)
 
 
 def _tuples(schema: Schema) -> None:

@@ -105,7 +105,10 @@ def rekeyed(
 
 
 def _of_item(schemas: list[Schema], index: int) -> list[Any]:
-    found = [[*each.get("prefixItems", [])[index:], each.get("items")][0] for each in schemas]
+    found = []
+    for schema in schemas:
+        prefix = schema.get("prefixItems", [])
+        found.append(prefix[index] if index < len(prefix) else schema.get("items"))
     return [each for each in found if each is not None]
 
 

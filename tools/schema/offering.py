@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 from tools.schema.walking import COMBINATORS, Schema, resolved, rewritten, subschemas
@@ -52,13 +53,14 @@ def _renamed(schema: Schema, names: dict[str, str]) -> Schema:
 
     if "required" in schema:
         schema["required"] = each_of(schema["required"])
-    for keyword, change in (
-        ("properties", titled),
-        ("dependentRequired", lambda name, needed: each_of(needed)),
-        ("dependentSchemas", lambda name, needed: needed),
-    ):
+    if "properties" in schema:
+        schema["properties"] = {name: titled(name, each) for name, each in schema["properties"].items()}
+    if "dependentRequired" in schema:
+        needs = schema["dependentRequired"]
+        schema["dependentRequired"] = {name: each_of(needed) for name, needed in needs.items()}
+    for keyword in "properties", "dependentRequired", "dependentSchemas":
         if keyword in schema:
-            schema[keyword] = {names.get(name, name): change(name, v) for name, v in schema[keyword].items()}
+            schema[keyword] = {names.get(name, name): value for name, value in schema[keyword].items()}
     return schema
 
 
@@ -78,9 +80,7 @@ def _flattened(root: Schema, schema: Any, names: dict[str, str], within: tuple[i
         required = [branch.get("required", []) for branch in branches]
         notes = [flat.get("description"), *(branch.get("description") for branch in branches)]
         if keyword == "allOf":
-            flat["required"] = list(
-                dict.fromkeys(n for ns in [flat.get("required", []), *required] for n in ns)
-            )
+            flat["required"] = list(dict.fromkeys(chain(flat.get("required", []), *required)))
         elif any(required):
             choices = [", ".join(names.get(name, name) for name in each) or "nothing" for each in required]
             notes.append(f"Give {' or '.join(choices)}.")
