@@ -66,9 +66,8 @@ def build(bundle: Bundle, log: list[Said], leaf: int | None) -> None:
                 if "tool_use_id" in block or block["type"] in CALLS:  # Else it would pass for half of a pair.
                     blocks[index] = {"type": f"stray_{block['type']}", "block": block}
         bundle.leaf = bundle.add(message, bundle.leaf)
-        _add_calls(
-            bundle, said, message, {n: by_block[id(b)] for n, b in enumerate(blocks) if id(b) in by_block}
-        )
+        by_index = {index: by_block[id(block)] for index, block in enumerate(blocks) if id(block) in by_block}
+        _add_calls(bundle, said, message, by_index)
         ends[position] = bundle.leaf
     bundle.leaf = ends[leaf]
     _add_last_prompts(bundle, prompts.get(leaf, []))
@@ -76,7 +75,9 @@ def build(bundle: Bundle, log: list[Said], leaf: int | None) -> None:
 
 def _add_last_prompts(bundle: Bundle, prompts: list[Json]) -> None:
     """No message follows these, so the one before shows them."""
-    for message in reversed(bundle.messages if prompts else []):
+    if not prompts:
+        return
+    for message in reversed(bundle.messages):
         if message.kind != Message.Kind.RESULTS:
             message.withheld += range(len(message.blocks), len(message.blocks) + len(prompts))
             message.blocks += prompts
@@ -85,8 +86,8 @@ def _add_last_prompts(bundle: Bundle, prompts: list[Json]) -> None:
 
 def _pair(bundle: Bundle, log: list[Said]) -> list[_Call]:
     calls: list[_Call] = []
-    waiting: dict[tuple[bool, str], list[_Call]] = defaultdict(list)
-    early: list[tuple[Said, tuple[bool, str], Json]] = []
+    waiting: dict[tuple[bool, str], list[_Call]] = defaultdict(list)  # By whether it is a server's, and id.
+    early: list[tuple[Said, Json]] = []  # Results that came before any call of their id.
     for position, said in enumerate(log):
         for index, block in enumerate(said.blocks):
             if block["type"].startswith("mcp_"):
@@ -95,33 +96,37 @@ def _pair(bundle: Bundle, log: list[Said]) -> list[_Call]:
                 calls.append(_Call(position, block))
                 waiting[block["type"] in SERVER_CALLS, block["id"]].append(calls[-1])
             elif "tool_use_id" in block:
-                key = block["type"] != "tool_result", block["tool_use_id"]
-                if not waiting[key]:
-                    early.append((said, key, block))
+                id_ = block["tool_use_id"]
+                by_server = block["type"] != "tool_result"
+                candidates = waiting[by_server, id_]
+                if not candidates:
+                    if not by_server:
+                        early.append((said, block))
                     continue
-                nearest = _nearest(waiting[key], position)
+                nearest = _nearest(candidates, position)
                 if async_calls.is_running(block):
-                    waiting[key][nearest].updates.append(block)
-                    waiting[key][nearest].updated_at = position
+                    candidates[nearest].updates.append(block)
+                    candidates[nearest].updated_at = position
                     continue
-                call = waiting[key].pop(nearest)
+                call = candidates.pop(nearest)
                 call.result = block
-                is_late = said.parent != call.position or (
-                    index and "tool_use_id" not in said.blocks[index - 1]
-                )
+                follows_other_content = index > 0 and "tool_use_id" not in said.blocks[index - 1]
+                is_late = said.parent != call.position or follows_other_content
                 if call.updates:
                     what = _("The call %s ran in the background. Its final result now comes right after it.")
-                    _report(bundle, said, what, key[1])
-                elif is_late and not key[0]:
-                    _report(bundle, said, _("The result of %s was moved to right after its call."), key[1])
-    for said, key, block in early:
-        if not waiting[key] or key[0]:
+                    _report(bundle, said, what, id_)
+                elif is_late and not by_server:
+                    _report(bundle, said, _("The result of %s was moved to right after its call."), id_)
+    for said, block in early:
+        id_ = block["tool_use_id"]
+        candidates = waiting[False, id_]
+        if not candidates:
             continue
         if async_calls.is_running(block):
-            waiting[key][0].updates.append(block)
+            candidates[0].updates.append(block)
         else:
-            waiting[key].pop(0).result = block
-            _report(bundle, said, _("The result of %s was moved to right after its call."), key[1])
+            candidates.pop(0).result = block
+            _report(bundle, said, _("The result of %s was moved to right after its call."), id_)
     return calls
 
 
@@ -138,7 +143,8 @@ def _rename(bundle: Bundle, log: list[Said], calls: list[_Call]) -> None:
     taken: set[str] = set()
     for call in calls:
         old = call.block["id"]
-        new = usable_id(f"{old}_{len(taken) + 1}" if usable_id(old, ()) in taken else old, taken)
+        is_repeated = usable_id(old, ()) in taken
+        new = usable_id(f"{old}_{len(taken) + 1}" if is_repeated else old, taken)
         taken.add(new)
         if new != old:
             what = _("The id “%s” was repeated or not allowed. Its call and result now share a new one.")

@@ -101,7 +101,13 @@ class OmissionsRecord(BaseModel, extra="forbid"):
 
 def _fits(shape: type[BaseModel]) -> AfterValidator:
     """The value is kept as it is, once it is known to have this shape or to be empty."""
-    return AfterValidator(lambda value: value and shape.model_validate(value) and value)
+
+    def checked(value: Json) -> Json:
+        if value:
+            shape.model_validate(value)
+        return value
+
+    return AfterValidator(checked)
 
 
 Blocks = list[Annotated[Json, AfterValidator(_checked_block)]]

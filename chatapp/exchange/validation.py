@@ -16,6 +16,7 @@ from chatapp.models import Message, Run, ToolCall
 def check(bundle: Bundle) -> None:
     """Raises Unreadable."""
     _check_calls(bundle)
+    _check_pairs(bundle)
     _check_runs(bundle)
     _check_references(bundle)
 
@@ -26,7 +27,6 @@ def require(condition: object, place: str, cause: str) -> None:
 
 
 def _check_calls(bundle: Bundle) -> None:
-    """An export pairs every call, so a file that doesn't was damaged, and can't be trusted to be whole."""
     for number, call in enumerate(bundle.tool_calls):
         if call.index < len(call.message.blocks):
             block = call.message.blocks[call.index]
@@ -42,30 +42,33 @@ def _check_calls(bundle: Bundle) -> None:
                 parse_input(call.input)
             except ValueError as error:
                 raise Unreadable(f"tool_calls.{number}.input", str(error)) from None
+
+
+def _check_pairs(bundle: Bundle) -> None:
+    """An export pairs every call, so a file that doesn't was damaged, and can't be trusted to be whole."""
+    problem = _("Its calls and results don't pair up.")
     executed = defaultdict(list)
     for message, call in bundle.results:
         executed[id(message)].append(call.tool_use_id)
     still_open = _open_calls(bundle)
     for number, (message, parent) in enumerate(zip(bundle.messages, bundle.parents, strict=True)):
+        place = f"messages.{number}"
         asked = [] if parent is None else _ids(bundle.messages[parent], "tool_use", "id")
         if message.state == Message.State.OPEN:
             answered = asked
         else:
             answered = _ids(message, "tool_result", "tool_use_id")
-        is_paired = asked == answered == sorted(executed[id(message)])
-        is_paired = is_paired and bool(asked) == (message.kind == Message.Kind.RESULTS)
+        require(answered == sorted(executed[id(message)]), place, problem)
         if message.kind == Message.Kind.LATE:
-            is_paired = (
-                not asked
-                and answered == sorted(executed[id(message)])
-                and len(message.blocks) == len(answered)
-            )
-            is_paired = is_paired and bool(answered) and set(answered) <= still_open[parent]
+            holds_only_results = answered and len(message.blocks) == len(answered)
+            require(not asked and holds_only_results and set(answered) <= still_open[parent], place, problem)
+        else:
+            is_results = message.kind == Message.Kind.RESULTS
+            require(asked == answered and bool(asked) == is_results, place, problem)
         if number == bundle.leaf and still_open[number]:
-            is_paired = is_paired and any(run.state in Run.UNFINISHED for run in bundle.runs)
+            require(any(run.state in Run.UNFINISHED for run in bundle.runs), place, problem)
         if number == bundle.leaf and message.state != Message.State.OPEN:
-            is_paired = is_paired and not _ids(message, "tool_use", "id")
-        require(is_paired, f"messages.{number}", _("Its calls and results don't pair up."))
+            require(not _ids(message, "tool_use", "id"), place, problem)
 
 
 def _open_calls(bundle: Bundle) -> dict[int | None, frozenset[str]]:
@@ -81,11 +84,9 @@ def _check_references(bundle: Bundle) -> None:
     """What a file's requests name is only shown. What its messages and calls hold is sent again."""
     problem = _("It names a file of the Files API, which an import may not do.")
     for number, message in enumerate(bundle.messages):
-        sent = [
-            b
-            for b in message.sent_blocks
-            if message.role == "user" or b["type"] in ("container_upload", "image", "document")
-        ]
+        sent = message.sent_blocks
+        if message.role != "user":
+            sent = [block for block in sent if block["type"] in ("container_upload", "image", "document")]
         require(not container.names_a_file(sent), f"messages.{number}", problem)
     for number, call in enumerate(bundle.tool_calls):
         require(not container.names_a_file(call.images), f"tool_calls.{number}", problem)
@@ -100,7 +101,7 @@ def _check_references(bundle: Bundle) -> None:
 def _check_runs(bundle: Bundle) -> None:
     unfinished = sum(run.state in Run.UNFINISHED for run in bundle.runs)
     opened = [number for number, message in enumerate(bundle.messages) if message.state == Message.State.OPEN]
-    fits = unfinished <= 1 and opened in ([], [bundle.leaf] * unfinished)
+    fits = unfinished <= 1 and (not opened or (opened == [bundle.leaf] and unfinished == 1))
     require(fits, "runs", _("Only the leaf can be unfinished, and only in one run."))
     client_ids = [message.client_id for message in bundle.messages if message.client_id]
     responses = [id(call.response) for call in bundle.model_calls]

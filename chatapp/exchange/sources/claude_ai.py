@@ -23,7 +23,8 @@ def read(records: list[Placed]) -> list[Log]:
     logs = [_conversation(place, record) for place, record in records]
     # An account's export also lists the chats that were opened and never used, or were deleted.
     kept = [log for log in logs if log.entries] or logs[:1]
-    if empty := len(logs) - len(kept):
+    empty = len(logs) - len(kept)
+    if empty:
         kept[0].notes.append(_("Conversations with no messages were left out: %d.") % empty)
     return kept
 

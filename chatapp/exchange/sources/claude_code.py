@@ -43,7 +43,7 @@ def read(records: list[Placed]) -> list[Log]:
 
 class _Reader:
     def __init__(self) -> None:
-        self._logs: list[tuple[Log, bool]] = []  # Each with whether it is a subagent's.
+        self._roots: list[_Branch] = []  # The first branch of each log.
         self._latest: dict[str, _Branch] = {}  # By session and agent.
         self._lines: dict[str, tuple[_Branch, int | None]] = {}  # By uuid: its branch, and the end then.
         self._titles: list[Json] = []
@@ -74,12 +74,13 @@ class _Reader:
         is_subagent = bool(line.get("isSidechain") or line.get("parent_tool_use_id"))
         key = str([line.get("sessionId") or line.get("session_id"), is_subagent and (agent or True)])
         is_root = is_prompt and line.get("parentUuid", "") is None
-        branch, end = self._lines.get(str(line.get("parentUuid") or line.get("logicalParentUuid")), (None, 0))
+        parent = line.get("parentUuid") or line.get("logicalParentUuid")
+        branch, end = self._lines.get(str(parent), (None, 0))
         if branch is None or branch.is_subagent != is_subagent:
             branch = self._latest.get(key)
             if branch is None or (is_root and is_subagent and branch.log.entries):
                 branch = _Branch(Log(), is_subagent)
-                self._logs.append((branch.log, is_subagent))
+                self._roots.append(branch)
             end = None if is_root else branch.end
         if is_prompt and branch.last_prompt > (-1 if end is None else end):  # The user went back.
             branch = _Branch(branch.log, is_subagent, end)
@@ -87,7 +88,8 @@ class _Reader:
         return branch, end
 
     def finish(self) -> list[Log]:
-        logs = sorted((each for each in self._logs if each[0].entries), key=lambda each: each[1])
+        roots = [root for root in self._roots if root.log.entries]
+        roots.sort(key=lambda root: root.is_subagent)
         for line in sorted(self._titles, key=lambda line: line["type"] == "custom-title"):
             # A summary may be of another file's conversation.
             branch, _end = self._lines.get(str(line.get("leafUuid")), (None, 0))
@@ -95,12 +97,13 @@ class _Reader:
             if branch:
                 title = line.get("customTitle") or line.get("aiTitle") or line.get("summary")
                 branch.log.title = str(title or "")
-        for log, is_subagent in logs:
-            if is_subagent:
+        for root in roots:
+            log = root.log
+            if root.is_subagent:
                 log.notes.append(_("This is a subagent's work, as a conversation of its own."))
             if any(_is_added(entry.message) for entry in log.entries):
                 log.notes.append(_("Text that Claude Code added itself is shown, but not sent."))
-        found = [log for log, _is_subagent in logs] or [Log()]
+        found = [root.log for root in roots] or [Log()]
         found[0].note_left_out(self._others)
         return found
 
@@ -115,14 +118,20 @@ def _message_in(line: Json) -> Json | None:
             message = {}
         case _:
             return None
-    blocks = [text_block(content)] if isinstance(content, str) else content
-    if not isinstance(blocks, list):
-        blocks = [] if blocks is None else [blocks]
+    blocks = _as_blocks(content)
     if line.get("isApiErrorMessage"):
         blocks = [{"type": "api_error", "content": blocks}]
     elif line.get("isMeta"):  # Reminders, and the text of skills and commands.
         blocks = [{**b, "type": "system"} if isinstance(b, dict) and "text" in b else b for b in blocks]
     return {"role": role, "content": list(blocks), "id": message.get("id")}
+
+
+def _as_blocks(content: Any) -> list[Any]:
+    if content is None:
+        return []
+    if isinstance(content, str):
+        return [text_block(content)]
+    return content if isinstance(content, list) else [content]
 
 
 def _is_added(message: Json) -> bool:

@@ -33,7 +33,8 @@ class _Thread:
 
 
 def holds_request(record: Any) -> bool:
-    return _is_request(_exchange(record)[0])
+    request, _response = _exchange(record)
+    return _is_request(request)
 
 
 def read(records: list[Placed]) -> list[Log | Json]:
@@ -123,7 +124,8 @@ def _continue(by_digest: dict[bytes, _Thread], place: str, request: Json | list[
     """The longest conversation that `request` goes on from, or a new one."""
     _path, messages, system = _parts(request)
     digests = list(accumulate(messages, _chained, initial=b""))[1:]
-    if digests and (same := by_digest.get(digests[-1])) and same.system == system:
+    same = by_digest.get(digests[-1]) if digests else None
+    if same and same.system == system:
         is_retry = isinstance(messages[-1], dict) and messages[-1].get("role") == "user"
         if is_retry:
             return same
@@ -139,8 +141,11 @@ def _add_request(thread: _Thread, place: str, request: Json | list[Any]) -> None
     known = digests.index(thread.digest)
     new = [(inside(place, f"{path}[{n}]"), each) for n, each in enumerate(messages) if n >= known]
     if new and system and _gist(system) != _gist(thread.system):
-        # A changed prompt must not come between a call and its result.
-        new.insert(len(new) if known else 0, (inside(place, "system"), {"role": "system", "content": system}))
+        prompt = inside(place, "system"), {"role": "system", "content": system}
+        if known:  # A changed prompt must not come between a call and its result.
+            new.append(prompt)
+        else:
+            new.insert(0, prompt)
     for where, message in new:
         thread.log.add(where, message)
     thread.digest = digests[-1]
