@@ -107,9 +107,12 @@ def _is_formula(text: str) -> bool:
 
 def _fitted(text: str) -> str:
     """A cell that is too long is cut, and says so."""
-    if len(text) > LONGEST_CELL // 2 and len(data := text.encode("utf-16-le")) > 2 * LONGEST_CELL:
-        return data[: 2 * LONGEST_CELL].decode("utf-16-le", "ignore") + "… [truncated]"  # In Excel's units.
-    return text
+    if len(text) <= LONGEST_CELL // 2:
+        return text
+    data = text.encode("utf-16-le")  # Excel counts in units of UTF-16, of which an emoji takes two.
+    if len(data) <= 2 * LONGEST_CELL:
+        return text
+    return data[: 2 * LONGEST_CELL].decode("utf-16-le", "ignore") + "… [truncated]"
 
 
 def _typed(cell: Cell) -> str | float | date | None:

@@ -92,7 +92,9 @@ def _convert_body(package: Package, kind: str) -> tuple[Converted, Counter[str],
 
 
 def _left_out(package: Package, converted: Converted) -> str:
-    counts = {name: sum(map(bool, map(path.search, package.names))) for name, path in _NOT_TEXT.items()}
+    counts = {}
+    for kind, pattern in _NOT_TEXT.items():
+        counts[kind] = sum(1 for name in package.names if pattern.search(name))
     counts["embedded files"] += converted.unread
     counts["pictures and other media"] += converted.text.count(runs.IMAGE)
     counts["symbols"] = converted.text.count(runs.SYMBOL)

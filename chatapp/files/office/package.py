@@ -61,7 +61,8 @@ class Package:
     def packed(self) -> bytes:
         if not self._trees and all(name == each.orig_filename for name, each in self._entries.items()):
             return self._data
-        with ZipFile(file := io.BytesIO(), "w") as copy:
+        file = io.BytesIO()
+        with ZipFile(file, "w") as copy:
             for name in self.names:
                 if name in self._trees:
                     copy.writestr(name, tostring(self._trees[name], "unicode"))
@@ -106,7 +107,8 @@ def like(element: Element, tag: str, text: str | None = None) -> Element:
 
 def parents_of(root: Element, tags: Container[str]) -> list[Element]:
     """The elements with a child of these kinds, the innermost first."""
-    wanted = {tag for tag in {each.tag for each in root.iter()} if tag.rpartition("}")[2] in tags}
+    present = {each.tag for each in root.iter()}
+    wanted = {tag for tag in present if tag.rpartition("}")[2] in tags}
     if not wanted:
         return []
     return [each for each in root.iter() if len(each) and any(child.tag in wanted for child in each)][::-1]

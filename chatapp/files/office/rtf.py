@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import anydoc
 
@@ -12,6 +13,7 @@ from chatapp.files.office import runs
 _TOKEN = re.compile(
     rb"\\([a-zA-Z]+)(-?\d{1,10})? ?|\\'([0-9a-fA-F]{2})|\\(.)|([{}])|([^\\{}\r\n]+)", re.DOTALL
 )
+_TEXT = ""  # In place of a control word.
 _CHARACTERS = {
     **dict.fromkeys(("par", "line", "row", "nestrow", "sect", "page", "column", "\n", "\r"), "\n"),
     **dict.fromkeys(("tab", "~", "emspace", "enspace", "qmspace"), " "),
@@ -35,7 +37,8 @@ _CODE_PAGES = {  # By a font's character set. Latin-1 leaves a symbol's code as 
 class _Group:
     """What holds until its closing brace."""
 
-    kind: str = "text"  # Or "fonts", "code" of a field, "optional" just after \*, or "skipped".
+    # "code" is a field's. A group is "optional" just after \*.
+    kind: Literal["text", "fonts", "code", "optional", "skipped"] = "text"
     font: int | None = None
     look: runs.Look = runs.PLAIN
     is_deleted: bool = False
@@ -46,14 +49,14 @@ class _Group:
 def pieces(data: bytes) -> list[tuple[str, runs.Look]]:
     """Raises LookupError for an unknown code page."""
     reader = _Reader()
-    for kind, value in _tokens(data):
-        reader.take(kind, value)
+    for word, value in _tokens(data):
+        reader.take(word, value)
     reader.flush()
     return reader.pieces
 
 
 def _tokens(data: bytes) -> Iterator[tuple[str, bytes]]:
-    """A control word and its number, or "" and the bytes of text."""
+    """A control word and its number, or `_TEXT` and the bytes of text."""
     position = 0
     while token := _TOKEN.search(data, position):
         word, number, byte, sign, brace, text = token.groups(b"")
@@ -64,9 +67,11 @@ def _tokens(data: bytes) -> Iterator[tuple[str, bytes]]:
             position = _end_of_group(data, position)
             yield "equation", data[token.start() : position]
         elif sign in (b"\\", b"{", b"}"):
-            yield "", sign
-        elif byte or text:
-            yield "", text or bytes.fromhex(byte.decode())
+            yield _TEXT, sign
+        elif byte:
+            yield _TEXT, bytes.fromhex(byte.decode())
+        elif text:
+            yield _TEXT, text
         else:
             yield (word or sign or brace).decode("latin_1"), number
 
@@ -74,7 +79,10 @@ def _tokens(data: bytes) -> Iterator[tuple[str, bytes]]:
 def _end_of_group(data: bytes, start: int) -> int:
     depth = 0
     for token in _TOKEN.finditer(data, start):
-        depth += (token[0] == b"{") - (token[0] == b"}")
+        if token[0] == b"{":
+            depth += 1
+        elif token[0] == b"}":
+            depth -= 1
         if depth < 0:
             return token.start()
     return len(data)
@@ -85,17 +93,17 @@ class _Reader:
         self.pieces: list[tuple[str, runs.Look]] = []
         self._group = _Group()
         self._outer: list[_Group] = []
-        self._names: dict[int | None, str] = {}
-        self._encodings: dict[int | None, str] = {}
+        self._font_names: dict[int | None, str] = {}
+        self._font_encodings: dict[int | None, str] = {}
         self._encoding = "cp1252"
         self._default_font = 0
         self._bytes = bytearray()  # One character's bytes may be in several tokens.
         self._units = ""  # So may the two halves of an emoji.
         self._to_skip = 0
-        self._code = ""
+        self._field_code = ""
 
     def take(self, word: str, value: bytes) -> None:
-        if not word:
+        if word == _TEXT:
             self._bytes += value[self._to_skip :]
             self._to_skip = max(0, self._to_skip - len(value))
             return
@@ -109,8 +117,8 @@ class _Reader:
             if self._group.is_aside:
                 self._add("\n")
             self._group = self._outer.pop()
-            if self._code and self._group.kind != "code":
-                self._end_code()
+            if self._field_code and self._group.kind != "code":
+                self._end_field_code()
         elif word == "equation":  # "reject" is what keeps it from the library's hosted service.
             self._add(anydoc.to_markdown_bytes(b"{\\rtf1{%b}}" % value, "rtf", ocr="reject").strip())
         elif self._group.kind != "skipped":
@@ -122,21 +130,21 @@ class _Reader:
             return
         font = self._default_font if self._group.font is None else self._group.font
         text = self._units.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-        text += self._bytes.decode(self._encodings.get(font, self._encoding), "replace")
+        text += self._bytes.decode(self._font_encodings.get(font, self._encoding), "replace")
         self._bytes = bytearray()
         self._units = ""
         if self._group.kind == "fonts":
-            self._names.setdefault(font, text.partition(";")[0].strip())
+            self._font_names.setdefault(font, text.partition(";")[0].strip())
         elif self._group.kind == "code":
-            self._code += text
+            self._field_code += text
         else:
-            self._add(runs.drawn(text, self._names.get(font, "")))
+            self._add(runs.drawn(text, self._font_names.get(font, "")))
 
-    def _end_code(self) -> None:
+    def _end_field_code(self) -> None:
         """Word writes a symbol as a field with no result."""
-        link = _LINK.match(self._code)
-        self._add(f"({link[1]}) " if link else runs.symbol_of_field(self._code))
-        self._code = ""
+        link = _LINK.match(self._field_code)
+        self._add(f"({link[1]}) " if link else runs.symbol_of_field(self._field_code))
+        self._field_code = ""
 
     def _add(self, text: str) -> None:
         if self._group.kind == "text":
@@ -179,7 +187,7 @@ class _Reader:
             case "deff":
                 self._default_font = number
             case "fcharset" if number in _CODE_PAGES:
-                self._encodings[group.font] = _CODE_PAGES[number]
+                self._font_encodings[group.font] = _CODE_PAGES[number]
             case "f":
                 group.font = number
             case "plain":

@@ -156,7 +156,9 @@ class _Held:
         self._changed = {str(number) for number, style in styles.items() if _changes_digits(style.shown_as)}
 
     def add(self, row: Element) -> None:
-        self.passages += filter(None, map(str.strip, map(self._in_cell, row)))
+        for cell in row:
+            if text := self._in_cell(cell).strip():
+                self.passages.append(text)
 
     def _in_cell(self, cell: Element) -> str:
         kind = cell.get("t", "n")
@@ -369,8 +371,9 @@ class _Sheet:
             return f"{value * 100:.15g}%"
         if _has_unit(shown_as):
             self._units[shown_as].add(cell.column)
-        if isinstance(value, int):  # A postcode keeps its leading zeros.
-            return str(value).zfill(0 if shown_as.strip("0") else len(shown_as))
+        if isinstance(value, int):
+            is_padded = not shown_as.strip("0")  # A postcode keeps its leading zeros.
+            return str(value).zfill(len(shown_as)) if is_padded else str(value)
         return f"{value:.15g}"  # Excel's own precision.
 
 
@@ -414,7 +417,8 @@ def _plain(value: object) -> str:
         case timedelta():
             minutes, rest = divmod(abs(value), timedelta(minutes=1))
             seconds = f"{rest.total_seconds():06.3f}".removesuffix(".000")
-            return f"{'-' * (value < timedelta())}{minutes // 60}:{minutes % 60:02}:{seconds}"
+            sign = "-" if value < timedelta() else ""
+            return f"{sign}{minutes // 60}:{minutes % 60:02}:{seconds}"
         case str() if "_x" in value:  # Excel writes some characters as _x000D_, and an emoji as two of those.
             return str(unescape(value)).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     return str(value)

@@ -56,10 +56,9 @@ def rewrite_runs(drawing: Element) -> None:
         pieces = []
         for run in paragraph:
             for text in run.iterfind("{*}t"):
-                fonts = (
-                    attribute(run.find(f"{{*}}rPr/{{*}}{each}"), "typeface") for each in ("latin", "sym")
-                )
-                text.text = runs.drawn(text.text or "", *(font or "" for font in fonts))
+                font = attribute(run.find("{*}rPr/{*}latin"), "typeface") or ""
+                symbol_font = attribute(run.find("{*}rPr/{*}sym"), "typeface") or ""
+                text.text = runs.drawn(text.text or "", font, symbol_font)
                 pieces.append((text, _take_look(run.find("{*}rPr"))))
         runs.mark(pieces)
 

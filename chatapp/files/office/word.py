@@ -94,9 +94,8 @@ class _Rewriter:
             case "pict" | "drawing" | "object":  # Spaces keep its description from running into a word.
                 return [like(element, "t", " "), element, like(element, "t", f" {_take_word_art(element)}")]
             case "ruby":  # The small letters that say how a word is read.
-                word, reading = (
-                    "".join(map(words, element.findall(f"{{*}}{each}"))) for each in ("rubyBase", "rt")
-                )
+                word = "".join(map(words, element.findall("{*}rubyBase")))
+                reading = "".join(map(words, element.findall("{*}rt")))
                 return [like(element, "t", f"{word}({reading})")]
             case "altChunk":
                 return self._chunk(element, part)
@@ -198,7 +197,8 @@ def _half_points(position: str) -> float:
 def _shift(looks: dict[Element, runs.Look], heights: dict[Element, float]) -> None:
     """Word's "Position: Raised" counts only against the rest of the paragraph. A drop cap is all lowered."""
     of_words = {run: heights.get(run, 0) for run in looks if run.findtext("{*}t", "").strip()}
-    baseline = 0 if 0 in of_words.values() else next(iter(of_words.values()), 0)
+    levels = list(of_words.values())
+    baseline = levels[0] if levels and 0 not in levels else 0
     for run, height in of_words.items():
         rise = height - baseline
         if abs(rise) >= _LEAST_SHIFT and not looks[run].alignment:
@@ -242,7 +242,7 @@ def _text_of(element: Element, found: dict[str, str]) -> str | None:
 
 def _show_fields(own: Iterable[Element]) -> None:
     """Writes out what Word draws from a field's code or settings: a tick, a chosen entry, a symbol."""
-    open_fields: list[tuple[Element, Element, list[str]]] = []
+    open_fields: list[tuple[Element, Element, list[str]]] = []  # Each one's first run, its start, its code.
     for run in own:
         for child in list(run):
             kind = attribute(child, "fldCharType")
