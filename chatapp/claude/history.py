@@ -158,7 +158,7 @@ def build(branch: Sequence[HistoryMessage], omissions: Omissions) -> list[Histor
 def for_request(branch: Sequence[HistoryMessage], omissions: Omissions) -> list[HistoryMessage]:
     """After pause_turn, Claude's response comes last. Without its server calls, the API refuses that."""
     history = build(branch, omissions)
-    while omissions.drops_server_calls and history[1:]:
+    while omissions.drops_server_calls and len(history) > 1:
         last = history[-1]
         if last.role == "user" or any(b["type"] in SERVER_CALLS or "tool_use_id" in b for b in last.blocks):
             break
@@ -174,14 +174,14 @@ def _after_omissions(message: HistoryMessage, omissions: Omissions) -> list[Json
         return _declined(message)
     blocks = tool_search.without(message.blocks, omissions.lost_tools)
     if message.depth < omissions.server_calls_before:  # Their results go with them, for want of a call.
-        blocks = [
-            text_block(b["text"]) if b["type"] == "text" else b
-            for b in blocks
-            if b["type"] not in SERVER_CALLS
-        ]
+        blocks = [_without_citations(block) for block in blocks if block["type"] not in SERVER_CALLS]
     if omissions.hides_thinking(message.depth):
         blocks = [block for block in blocks if block["type"] not in THINKING]
     return blocks
+
+
+def _without_citations(block: Json) -> Json:
+    return text_block(block["text"]) if block["type"] == "text" else block
 
 
 def _declined(message: HistoryMessage) -> list[Json]:

@@ -55,7 +55,9 @@ def cache_marks(history: Sequence[HistoryMessage]) -> list[str | int]:
     prompt is marked for other conversations, and the end of the request before for this one.
     """
     responses = [index for index, message in enumerate(history) if index and message.role == "assistant"]
-    return ["system", *(history[index - 1].depth for index in responses[-1:])]
+    if not responses:
+        return ["system"]
+    return ["system", history[responses[-1] - 1].depth]
 
 
 def marked(blocks: list[Json]) -> list[Json]:

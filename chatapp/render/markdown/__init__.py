@@ -40,7 +40,9 @@ _CLEANER = nh3.Cleaner(
 )
 
 # comrak escapes < > and " in all text, so these patterns can only match its own markup.
-_BLOCK_TAG = re.compile(r'<(/?)(p|h\d|ul|ol|blockquote|pre|table|hr)\b(?: data-sourcepos="(\d+))?[^>]*>')
+_BLOCK_TAG = re.compile(
+    r'<(?P<end>/?)(?P<name>p|h\d|ul|ol|blockquote|pre|table|hr)\b(?: data-sourcepos="(?P<line>\d+))?[^>]*>'
+)
 _POSITION = re.compile(r' data-sourcepos="[^"]*"')
 _LINK = re.compile(r'<a href="([^"]*)"[^>]*>(.*?)</a>', re.DOTALL)
 _IMAGE = re.compile(r'<img src="([^"]*)" alt="([^"]*)"[^>]*>')
@@ -86,12 +88,12 @@ def parse(text: str) -> list[Block]:
         if depth == 0:
             add_raw_html(tag.start())
             opening = tag
-        if tag[2] != "hr":
-            depth += -1 if tag[1] else 1
+        if tag["name"] != "hr":
+            depth += -1 if tag["end"] else 1
         if depth == 0:
             end = tag.end()
-            line = shielded.source_line(int(opening[3])) if opening[3] else None
-            blocks.append(Block(opening[2], line, markup[opening.start() : end]))
+            line = shielded.source_line(int(opening["line"])) if opening["line"] else None
+            blocks.append(Block(opening["name"], line, markup[opening.start() : end]))
     add_raw_html(len(markup))
     return blocks
 

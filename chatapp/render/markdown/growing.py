@@ -63,10 +63,14 @@ class GrowingMarkdown:
         self._frozen += [part.replace(" data-copy>", " data-copy hidden>") for part in parts]
 
     def _remember_if_code(self, piece: str) -> None:
-        if fence := _open_fence(piece):
-            self._code_pieces.append(piece.lstrip("\n").removeprefix(fence if self._code_pieces else ""))
-        else:
+        fence = _open_fence(piece)
+        if not fence:
             self._code_pieces = []
+            return
+        source = piece.lstrip("\n")
+        if self._code_pieces:  # The first piece has the fence already.
+            source = source.removeprefix(fence)
+        self._code_pieces.append(source)
 
     def _join_code(self) -> None:
         """Put a code block that has ended in the place of its pieces, so that Copy gives all of it."""

@@ -101,12 +101,14 @@ def _with_stand_ins(text: str) -> Shielded:
     line = 1
     while token := _TOKEN.search(text, at):
         new, end = _replacement(token, notes)
-        parts += [text[at : token.start()], new]
-        line += parts[-2].count("\n") + new.count("\n")
+        before = text[at : token.start()]
+        parts += [before, new]
+        line += before.count("\n") + new.count("\n")
         lost = text.count("\n", token.start(), end) - new.count("\n")
         if lost:
             shift += lost
-            shifts.append((line + (lost > 0), shift))
+            first_moved = line + 1 if lost > 0 else line
+            shifts.append((first_moved, shift))
         at = end
     text = "".join(parts) + text[at:]
     if "<" in text:
