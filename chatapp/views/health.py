@@ -1,6 +1,7 @@
 from django.db import Error
 from django.http import HttpRequest, HttpResponse
 
+from chatapp.conf import is_standalone
 from chatapp.db import full_disk
 from chatapp.models import Run
 from chatapp.render.http import plain_text
@@ -9,6 +10,8 @@ from chatapp.server import runtime
 
 def healthz(request: HttpRequest) -> HttpResponse:
     running = runtime.running
+    if running is None and not is_standalone():
+        return plain_text("This is no ASGI server that mounts Tooltrail.\n", 503)
     if running and running.is_stopping:
         return plain_text("The server is shutting down.\n", 503)
     if full_disk.is_full():

@@ -1,5 +1,6 @@
 """What is wrong with a site is said at its start, and a site that is right is left as it was."""
 
+import httpx2
 import pytest
 
 from tests.support.authors import write
@@ -64,6 +65,7 @@ def test_a_package_of_the_sites_named_tools(desk):
 
 def test_under_wsgi_the_page_says_why_no_chat_runs(desk):
     assert "This server can't run chats" in desk.start("wsgi").sign_in().get("/claude/").text
+    assert httpx2.get(f"{desk.chat}/healthz").status_code == 503
 
 
 GUEST = """
