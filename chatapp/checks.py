@@ -1,7 +1,9 @@
 """System checks of a site that mounts Tooltrail. docs/mounting.md lists them."""
 
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -21,9 +23,11 @@ from django.urls import NoReverseMatch, reverse
 from chatapp import conf
 from chatapp.claude.client import SetupError
 from chatapp.conf import config
+from chatapp.render.http import admin_url
 from chatapp.toolbox import catalog, options
 from tools.definition import DefinitionError
 
+_MOUNTS = re.compile(rb"^[^#\n]*\bmount\(", re.MULTILINE)
 _CONTEXT_PROCESSORS = (
     "django.template.context_processors.request",
     "django.contrib.auth.context_processors.auth",
@@ -36,7 +40,7 @@ def check_site(**details: Any) -> list[CheckMessage]:
         config()
     except ImproperlyConfigured as error:
         return [Error(str(error), id="tooltrail.E001")]
-    parts = _database, _users, _templates, _addresses, _files, _tools, _asgi, _environment
+    parts = _database, _users, _templates, _addresses, _files, _asgi, _environment
     return [message for part in parts for message in part()]
 
 
@@ -77,23 +81,32 @@ def _templates() -> Iterator[CheckMessage]:
 
 
 def _addresses() -> Iterator[CheckMessage]:
-    if not _is_routed("tooltrail:new-conversation"):
+    if not _is_routed(partial(reverse, "tooltrail:new-conversation")):
         hint = 'Add path("chat/", include("chatapp.urls")) to urlpatterns, with no namespace of your own.'
         yield Error("Tooltrail's addresses aren't included.", hint, id="tooltrail.E007")
-    if apps.is_installed("django.contrib.admin") and not _is_routed("admin:chatapp_conversation_changelist"):
+    if apps.is_installed("django.contrib.admin") and not _is_routed(
+        partial(admin_url, "chatapp_conversation_changelist")
+    ):
         hint = 'If the site has an AdminSite of its own, name it: TOOLTRAIL_ADMIN_SITE = "mysite.admin.site".'
         yield Warning("Tooltrail's logs are in no admin that has an address.", hint, id="tooltrail.W002")
 
 
-def _is_routed(name: str) -> bool:
+def _is_routed(address: Callable[[], str]) -> bool:
     try:
-        return bool(reverse(name))
+        return bool(address())
     except NoReverseMatch:
         return False
 
 
 def _files() -> Iterator[CheckMessage]:
-    private = [config().home]
+    home = config().home
+    nearest = next(folder for folder in (home, *home.absolute().parents) if folder.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        hint = "Point TOOLTRAIL_HOME at a private folder that the server may write to."
+        yield Warning(
+            f"{home} can't be written to, so files and deletions would fail.", hint, id="tooltrail.W005"
+        )
+    private = [home]
     if "tooltrail" in settings.STORAGES:
         own = storages["tooltrail"]
         if isinstance(own, FileSystemStorage):
@@ -108,14 +121,17 @@ def _files() -> Iterator[CheckMessage]:
                 )
 
 
-def _tools() -> Iterator[CheckMessage]:
+@checks.register("tooltrail", deploy=True)
+def check_tools(**details: Any) -> list[CheckMessage]:
+    """Not for every command: a tool's module may need the tables that `migrate` is about to make."""
     try:
         catalog.installed_tools()
         catalog.mcp_configs()
         if options.provider().extra:
             options.has_credentials()
-    except (DefinitionError, SetupError) as error:
-        yield Error(str(error), id="tooltrail.E009")
+    except (DefinitionError, SetupError, ImproperlyConfigured) as error:
+        return [Error(str(error), id="tooltrail.E009")]
+    return []
 
 
 def _asgi() -> Iterator[CheckMessage]:
@@ -128,7 +144,7 @@ def _asgi() -> Iterator[CheckMessage]:
         found = find_spec(module)
     except (ImportError, ValueError):
         found = None
-    if not (found and found.origin and b"mount" in Path(found.origin).read_bytes()):
+    if not (found and found.origin and _MOUNTS.search(Path(found.origin).read_bytes())):
         hint = (
             f"In {module or 'asgi.py'}, import chatapp.routing and write "
             "application = chatapp.routing.mount(get_asgi_application()). Name it in ASGI_APPLICATION."

@@ -21,5 +21,5 @@ def mount(site: Application) -> Application:
     from chatapp.server.mounted import Mounted
 
     if not is_standalone():
-        call_command("check", tags=["tooltrail"], stdout=io.StringIO())
+        call_command("check", tags=["tooltrail"], deploy=True, stdout=io.StringIO())
     return Mounted(site)

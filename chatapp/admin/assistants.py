@@ -18,7 +18,7 @@ from chatapp.admin.checks import may_check
 from chatapp.admin.conflicts import EditableAdmin
 from chatapp.claude.blocks import Json
 from chatapp.models import Assistant, Check, Conversation, EarlierPrompt, Trial
-from chatapp.render.http import number_in
+from chatapp.render.http import admin_url, number_in
 from chatapp.replay import trials
 from chatapp.users import User
 
@@ -66,7 +66,7 @@ class AssistantAdmin(ChoosingAdmin, EditableAdmin):
         try:
             if form.is_valid():
                 trial = trials.prepare(cast(User, request.user), saved, before, as_json(form.cleaned_data))
-                return redirect("admin:chatapp_trial_change", trial.pk)
+                return redirect(admin_url("chatapp_trial_change", trial.pk))
             request.why_untried = _("Nothing was tried or saved.")
         except trials.Unfit as error:
             request.why_untried = str(error)

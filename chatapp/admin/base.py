@@ -14,17 +14,15 @@ from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.urls import URLPattern
 from django.utils.html import format_html
-from django.utils.module_loading import import_string
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from chatapp import users
-from chatapp.conf import config
 from chatapp.db.transactions import writing
 from chatapp.models import AccessRecord, Conversation, DeletedModelCall
 from chatapp.models.deleted import KEPT_IN
 from chatapp.render.guard import outside_transactions
-from chatapp.render.http import admin_log_of, public_url
+from chatapp.render.http import admin_log_of, admin_site, public_url
 from chatapp.render.transcript import trace
 from chatapp.render.usage import TOTALS, Total, count
 
@@ -33,7 +31,7 @@ if TYPE_CHECKING:
 else:
     _DjangosAdmin = admin.ModelAdmin
 
-site: admin.AdminSite = import_string(config().admin_site)
+site = admin_site()
 
 
 class ModelAdmin(_DjangosAdmin):

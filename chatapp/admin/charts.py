@@ -9,12 +9,12 @@ from functools import lru_cache
 from typing import Any
 from urllib.parse import urlencode
 
-from django.urls import reverse
 from django.utils.formats import date_format
 from django.utils.translation import gettext as _
 
 from chatapp.admin.figures import TIME_FIELDS, Period, Tally
 from chatapp.models import ModelCall, Rating, ToolCall
+from chatapp.render.http import admin_url
 from chatapp.render.transcript import trace
 from chatapp.render.usage import count, money
 
@@ -163,4 +163,4 @@ def _listing(model: Any, start: datetime, end: datetime) -> str:
     query = {f"{time}__gte": str(start), f"{time}__lt": str(end)}
     if model is not Rating:
         query["made"] = "here"
-    return reverse(f"admin:chatapp_{model._meta.model_name}_changelist", query=query)
+    return admin_url(f"chatapp_{model._meta.model_name}_changelist", query=query)

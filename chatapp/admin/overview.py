@@ -8,7 +8,7 @@ from django.contrib.auth import get_user_model
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.urls import URLPattern, path, reverse
+from django.urls import URLPattern, path
 from django.utils.formats import number_format
 from django.utils.translation import gettext as _
 
@@ -22,7 +22,7 @@ from chatapp.conversations import actions
 from chatapp.db.changes import changing
 from chatapp.db.transactions import snapshot
 from chatapp.models import AccessRecord, DeletedModelCall, ModelCall, Overview, Rating, Run, ToolCall
-from chatapp.render.http import number_in
+from chatapp.render.http import admin_url, number_in
 from chatapp.render.usage import TOTALS
 
 PERIODS = (1, 7, 30, 90)
@@ -172,7 +172,7 @@ def _spending(period: Period, found: dict[str, dict[Any, Tally]]) -> list[tuple[
 
 
 def _trials_address(period: Period) -> str:
-    return reverse("admin:chatapp_trial_changelist", query={"started_at__gte": str(period.start)})
+    return admin_url("chatapp_trial_changelist", query={"started_at__gte": str(period.start)})
 
 
 def _tokens(tally: Tally, url: str) -> list[Figure]:

@@ -8,7 +8,7 @@ from django.core.exceptions import PermissionDenied
 from django.db.models import Count, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
-from django.urls import URLPattern, path, reverse
+from django.urls import URLPattern, path
 from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.http import urlencode
@@ -22,6 +22,7 @@ from chatapp.admin.try_it_form import InputForm
 from chatapp.claude.blocks import indented
 from chatapp.models import CatalogTool, McpServer
 from chatapp.render.access import user_of
+from chatapp.render.http import admin_url
 from chatapp.server import runtime
 from chatapp.toolbox import permissions
 from tools import ToolContext
@@ -185,9 +186,7 @@ class CatalogToolAdmin(ChoosingAdmin, EditableAdmin):
     def try_it(self, row: CatalogTool) -> str | None:
         if row.source == CatalogTool.Source.ANTHROPIC or row.problem or not row.is_present:
             return None
-        return format_html(
-            '<a href="{}">{}</a>', reverse("admin:chatapp_catalogtool_try", args=[row.pk]), _("Try it")
-        )
+        return format_html('<a href="{}">{}</a>', admin_url("chatapp_catalogtool_try", row.pk), _("Try it"))
 
 
 @admin.register(McpServer, site=site)

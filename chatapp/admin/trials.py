@@ -10,7 +10,6 @@ from django.db.models import QuerySet
 from django.forms import model_to_dict
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import redirect
-from django.urls import reverse
 from django.utils.translation import gettext, gettext_noop
 from django.utils.translation import gettext_lazy as _
 
@@ -19,6 +18,7 @@ from chatapp.admin.base import admin_page, site
 from chatapp.admin.checks import ChecksAdmin, address_of, may_check
 from chatapp.claude.blocks import Json
 from chatapp.models import AccessRecord, Assistant, Trial, TrialTurn
+from chatapp.render.http import admin_url
 from chatapp.render.usage import count, money
 from chatapp.replay import trials
 from chatapp.replay.comparison import Comparison, Verdict
@@ -90,10 +90,10 @@ class TrialAdmin(ChecksAdmin):
         form = self.admin_site.get_model_admin(Assistant).get_form(request, fields=list(trial.draft))
         form.based_on = trial.saved  # type: ignore[attr-defined]
         if trial.assistant:
-            url = reverse("admin:chatapp_assistant_change", args=[trial.assistant_id])
+            url = admin_url("chatapp_assistant_change", trial.assistant_id)
             now = as_json(model_to_dict(trial.assistant))
         else:
-            url = reverse("admin:chatapp_assistant_add")
+            url = admin_url("chatapp_assistant_add")
             now = trial.saved
         return {
             "is_current": now == trial.saved,  # Otherwise saving would undo a later change.

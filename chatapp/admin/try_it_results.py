@@ -7,7 +7,6 @@ from uuid import UUID
 
 from django.core import signing
 from django.http import Http404, HttpRequest, HttpResponse
-from django.urls import reverse
 from django.utils import timezone
 
 from chatapp.claude import media
@@ -15,6 +14,7 @@ from chatapp.claude.blocks import Json
 from chatapp.files import outputs
 from chatapp.models import Conversation, stored_files
 from chatapp.render import downloads
+from chatapp.render.http import admin_url
 from chatapp.render.transcript.outputs import card
 from chatapp.users import User
 from tools.files import suffix_for
@@ -43,7 +43,7 @@ def report(request: HttpRequest, ticket: str) -> Json:
         return {}
     cards = []
     for number, record in enumerate(kept["records"]):
-        address = reverse("admin:chatapp_catalogtool_tried", args=[ticket, number, "rows"])
+        address = admin_url("chatapp_catalogtool_tried", ticket, number, "rows")
         cards.append(card(record, address.removesuffix("rows/"), f"output-{number}"))
     return {"typed": kept["typed"], "outcome": kept["outcome"], "cards": cards}
 

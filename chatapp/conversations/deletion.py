@@ -9,7 +9,8 @@ from typing import Any
 from uuid import UUID
 
 import filelock
-from django.conf import settings
+from django.apps import apps
+from django.contrib.auth import get_user_model
 from django.db import IntegrityError, transaction
 from django.db.models import QuerySet, Value
 from django.db.models.functions import Length
@@ -122,9 +123,13 @@ def _delete_in_batches(rows: QuerySet[Any], size: Any) -> None:
             doomed.only("pk").delete()
 
 
-@receiver(pre_delete, sender=settings.AUTH_USER_MODEL)
 def _go_with_their_owner(instance: User, **details: object) -> None:
     Conversation.with_hidden.filter(owner=instance.pk).delete()
+
+
+for _model in apps.get_models():  # A proxy of the user model is a sender of its own.
+    if _model._meta.concrete_model is get_user_model()._meta.concrete_model:
+        pre_delete.connect(_go_with_their_owner, sender=_model)
 
 
 @receiver(pre_delete, sender=Conversation)

@@ -1,6 +1,6 @@
 """The limits on what one user may send and start. Each check raises Refused, and names its setting."""
 
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -43,27 +43,15 @@ def check_files(conversation: Conversation, attached: list[Json], options: Optio
 
 def check_send_rate(user: User) -> None:
     _lock(user)
-    _check_rate(_recent_messages(user))
+    check_recent_messages(user)
 
 
-def check_rate_of_code(user: User) -> None:
-    """It takes no lock. Until its caller commits, a message from code is only an empty conversation."""
-    begun = Conversation.objects.filter(owner=user, leaf=None, created_at__gt=_a_minute_ago())
-    _check_rate(_recent_messages(user) + begun.count())
-
-
-def _recent_messages(user: User) -> int:
-    recent = Message.objects.filter(conversation__owner=user, created_at__gt=_a_minute_ago())
-    return recent.exclude(client_id=None).count()
-
-
-def _a_minute_ago() -> datetime:
-    return timezone.now() - timedelta(minutes=1)
-
-
-def _check_rate(sent: int) -> None:
+def check_recent_messages(user: User) -> None:
+    """With no lock, for a transaction that may last."""
     limit = config().max_sends_per_minute
-    if sent >= limit:
+    since = timezone.now() - timedelta(minutes=1)
+    recent = Message.objects.filter(conversation__owner=user, created_at__gt=since).exclude(client_id=None)
+    if recent.count() >= limit:
         message = _("The limit is %d messages a minute (TOOLTRAIL_MAX_SENDS_PER_MINUTE). Wait a moment.")
         raise OverLimit(message % limit)
 

@@ -40,7 +40,10 @@ async def token_for(secret: str) -> ApiToken | None:
 
 def in_session(request: HttpRequest) -> tuple[User, Login] | None:
     """Whoever is signed in by a socket's cookie, if they may chat. No middleware has seen `request`."""
-    request.session = _session_store()(request.COOKIES.get(settings.SESSION_COOKIE_NAME))
+    session = _session_store()(request.COOKIES.get(settings.SESSION_COOKIE_NAME))
+    # After a change of SECRET_KEY, Django would move the session to a key that a socket can't hand over.
+    session.cycle_key = session.flush = lambda: None
+    request.session = session
     user = auth.get_user(request)
     if not (user.is_authenticated and may_chat(user)):
         return None

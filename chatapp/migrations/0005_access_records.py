@@ -4,6 +4,8 @@ from typing import Any
 
 from django.db import migrations
 
+from chatapp.db.data_migrations import OnDefault
+
 
 def rename_permission(apps: Any, schema_editor: Any) -> None:
     permissions = apps.get_model("auth", "Permission").objects.filter(content_type__app_label="chatapp")
@@ -15,4 +17,4 @@ class Migration(migrations.Migration):
         ("chatapp", "0004_refusals_and_estimates"),
         ("auth", "0012_alter_user_first_name_max_length"),
     ]
-    operations = [migrations.RenameModel("Reading", "AccessRecord"), migrations.RunPython(rename_permission)]
+    operations = [migrations.RenameModel("Reading", "AccessRecord"), OnDefault(rename_permission)]

@@ -5,6 +5,8 @@ from typing import Any
 import django.db.models.deletion
 from django.db import migrations, models
 
+from chatapp.db.data_migrations import OnDefault
+
 
 def place_unfinished_runs(apps: Any, schema_editor: Any) -> None:
     for run in apps.get_model("chatapp", "Run").objects.filter(state__in=["running", "waiting"]):
@@ -27,5 +29,5 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AddField("toolcall", "crashes", models.IntegerField(default=0)),
-        migrations.RunPython(place_unfinished_runs),
+        OnDefault(place_unfinished_runs),
     ]

@@ -6,6 +6,7 @@ from django.conf import settings
 from django.db import migrations, models
 
 import chatapp.models.fields
+from chatapp.db.data_migrations import OnDefault
 
 
 def fill_in(apps: Any, schema_editor: Any) -> None:
@@ -44,5 +45,5 @@ class Migration(migrations.Migration):
                 settings.AUTH_USER_MODEL, models.CASCADE, related_name="tooltrail_allowance"
             ),
         ),
-        migrations.RunPython(fill_in),
+        OnDefault(fill_in),
     ]

@@ -5,6 +5,8 @@ from typing import Any
 
 from django.db import migrations, models
 
+from chatapp.db.data_migrations import OnDefault
+
 BATCH = 500
 
 
@@ -36,5 +38,5 @@ class Migration(migrations.Migration):
                 help_text="Beside a limit in dollars, it counts only models with no known price.",
             ),
         ),
-        migrations.RunPython(note_assistants, migrations.RunPython.noop),
+        OnDefault(note_assistants, migrations.RunPython.noop),
     ]

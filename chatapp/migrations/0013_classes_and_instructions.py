@@ -7,6 +7,8 @@ import django.db.models.deletion
 from django.conf import settings
 from django.db import migrations, models
 
+from chatapp.db.data_migrations import OnDefault
+
 
 def count_uses(apps: Any, schema_editor: object) -> None:
     apps.get_model("chatapp", "Invitation").objects.exclude(used_by="").update(uses=1)
@@ -82,5 +84,5 @@ class Migration(migrations.Migration):
                 "default_permissions": (),
             },
         ),
-        migrations.RunPython(count_uses, migrations.RunPython.noop),
+        OnDefault(count_uses, migrations.RunPython.noop),
     ]

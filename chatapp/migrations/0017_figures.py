@@ -7,6 +7,8 @@ import django.utils.timezone
 from django.conf import settings
 from django.db import migrations, models
 
+from chatapp.db.data_migrations import OnDefault
+
 
 def fill_in(apps: Any, schema_editor: Any) -> None:
     conversations, requests, executions, runs = (
@@ -247,5 +249,5 @@ class Migration(migrations.Migration):
                 name="deleted_calls_by_owner",
             ),
         ),
-        migrations.RunPython(fill_in),
+        OnDefault(fill_in),
     ]

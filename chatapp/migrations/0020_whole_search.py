@@ -7,6 +7,7 @@ from django.db import migrations
 from django.db.models import Q
 from django.db.models.functions import Length
 
+from chatapp.db.data_migrations import OnDefault
 from chatapp.models import search  # The index must agree with the code that queries it, also a later one.
 
 ON_POSTGRESQL = [
@@ -49,4 +50,4 @@ def text_of(entry: Any) -> str:
 
 class Migration(migrations.Migration):
     dependencies = [("chatapp", "0019_credentials")]
-    operations = [migrations.RunPython(index_again)]
+    operations = [OnDefault(index_again)]

@@ -5,6 +5,8 @@ from typing import Any
 from django.db import migrations
 from django.db.models import Exists, OuterRef
 
+from chatapp.db.data_migrations import OnDefault
+
 
 def drop_listings(apps: Any, schema_editor: Any) -> None:
     tokens = apps.get_model("chatapp", "OAuthRecord").objects.filter(
@@ -17,4 +19,4 @@ def drop_listings(apps: Any, schema_editor: Any) -> None:
 
 class Migration(migrations.Migration):
     dependencies = [("chatapp", "0020_whole_search")]
-    operations = [migrations.RunPython(drop_listings, migrations.RunPython.noop)]
+    operations = [OnDefault(drop_listings, migrations.RunPython.noop)]

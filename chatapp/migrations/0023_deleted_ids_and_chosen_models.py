@@ -5,6 +5,7 @@ from typing import Any
 from django.db import migrations, models
 
 from chatapp.conf import config
+from chatapp.db.data_migrations import OnDefault
 
 
 def mark_chosen_models(apps: Any, schema_editor: Any) -> None:
@@ -28,5 +29,5 @@ class Migration(migrations.Migration):
             fields=[("id", models.UUIDField(primary_key=True, serialize=False))],
             options={"abstract": False, "default_permissions": ()},
         ),
-        migrations.RunPython(mark_chosen_models, migrations.RunPython.noop),
+        OnDefault(mark_chosen_models, migrations.RunPython.noop),
     ]

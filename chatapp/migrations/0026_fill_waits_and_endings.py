@@ -7,6 +7,8 @@ from django.db.models import Q, TextField, Value
 from django.db.models.functions import Replace
 from django.utils import timezone
 
+from chatapp.db.data_migrations import OnDefault
+
 Json = dict[str, Any]
 
 
@@ -106,7 +108,7 @@ class Migration(migrations.Migration):
     dependencies = [("chatapp", "0025_waits_and_endings")]
 
     operations = [
-        migrations.RunPython(fill_waits),
-        migrations.RunPython(fill_endings),
-        migrations.RunPython(move_returns_to),
+        OnDefault(fill_waits),
+        OnDefault(fill_endings),
+        OnDefault(move_returns_to),
     ]

@@ -1,14 +1,8 @@
-from typing import Any
-
 import django.db.models.deletion
 from django.conf import settings
-from django.core.management import call_command
 from django.db import migrations, models
 
-
-def create_cache_table(apps: Any, schema_editor: Any) -> None:
-    """The standalone server has it already, as its cache."""
-    call_command("createcachetable", "chatapp_cache", database=schema_editor.connection.alias, verbosity=0)
+import chatapp.models.fields
 
 
 class Migration(migrations.Migration):
@@ -18,7 +12,17 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
-        migrations.RunPython(create_cache_table, migrations.RunPython.noop),
+        migrations.CreateModel(
+            name="SharedValue",
+            fields=[
+                ("key", models.CharField(max_length=200, primary_key=True, serialize=False)),
+                ("value", chatapp.models.fields.JSONTextField()),
+                ("expires_at", models.DateTimeField(null=True)),
+            ],
+            options={
+                "default_permissions": (),
+            },
+        ),
         migrations.AlterModelOptions(
             name="conversation",
             options={

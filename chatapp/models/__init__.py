@@ -13,6 +13,7 @@ from chatapp.models.model_calls import ModelCall, Prompt
 from chatapp.models.ratings import Rating
 from chatapp.models.runs import Ending, Overview, Reason, Run
 from chatapp.models.search import SearchEntry
+from chatapp.models.shared_values import SharedValue
 from chatapp.models.shares import Share
 from chatapp.models.spending import Allowance, Spending
 from chatapp.models.tokens import ApiToken
@@ -53,6 +54,7 @@ __all__ = [
     "SearchEntry",
     "Secret",
     "Share",
+    "SharedValue",
     "Spending",
     "TelemetryRecord",
     "ToolCall",

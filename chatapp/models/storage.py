@@ -9,6 +9,7 @@ from django.conf import settings
 from django.core.files.base import File
 from django.core.files.storage import FileSystemStorage, Storage, storages
 
+from chatapp.conf import config
 from chatapp.folders import made_home
 
 
@@ -16,7 +17,7 @@ def storage() -> Storage:
     """STORAGES["tooltrail"], or else a folder that no web server serves."""
     if "tooltrail" in settings.STORAGES:
         return storages["tooltrail"]
-    return AtomicStorage(made_home() / "files")
+    return AtomicStorage(config().home / "files")
 
 
 class NotStored(OSError):
@@ -30,6 +31,7 @@ class AtomicStorage(FileSystemStorage):
         super().__init__(location, allow_overwrite=True)
 
     def _save(self, name: str, content: "File[Any]") -> str:
+        made_home()
         _write(Path(self.path(name)), content)
         return name
 

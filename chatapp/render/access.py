@@ -25,7 +25,7 @@ _readers = SharedWork(at_once=1, most_waiting=200)
 
 
 def user_of(request: HttpRequest) -> User:
-    """chatapp.views.guard has turned everyone else away."""
+    """chatapp.render.guard has turned everyone else away."""
     return cast(User, request.user)
 
 

@@ -1,12 +1,16 @@
 """Addresses and responses that several views use."""
 
+from typing import Any
 from uuid import UUID
 
+from django.apps import apps
 from django.conf import settings
+from django.contrib.admin import AdminSite
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render, resolve_url
 from django.urls import reverse
 from django.urls.converters import IntConverter
+from django.utils.module_loading import import_string
 
 from chatapp.conf import config
 
@@ -47,5 +51,18 @@ def number_in(text: str | None) -> int | None:
     return None
 
 
+def admin_site() -> AdminSite:
+    """The one that has the logs."""
+    site: AdminSite = import_string(config().admin_site)
+    return site
+
+
+def admin_url(name: str, *args: object, query: Any = None) -> str:
+    return reverse(f"admin:{name}", args=args, query=query, current_app=admin_site().name)
+
+
 def admin_log_of(conversation_id: UUID) -> str:
-    return reverse("admin:chatapp_conversation_change", args=[conversation_id])
+    """Blank in a site with no admin."""
+    if not apps.is_installed("django.contrib.admin"):
+        return ""
+    return admin_url("chatapp_conversation_change", conversation_id)

@@ -11,8 +11,7 @@ from django.utils import translation
 from chatapp.claude import capabilities, client, demo
 from chatapp.claude.providers import DEMO, PROVIDERS, Provider
 from chatapp.conf import config
-from chatapp.db import cache as shared_cache
-from chatapp.models import Assistant, Run
+from chatapp.models import Assistant, Run, SharedValue
 
 TIME_ZONE_COOKIE = "tooltrail_time_zone"  # The page sets it.
 
@@ -56,11 +55,11 @@ def has_credentials() -> bool:
 
 def server_has_credentials() -> bool:
     """For cron or a worker, whose environment may lack the key that the server has. True if unknown."""
-    return bool(shared_cache.get("has-credentials", True))
+    return bool(SharedValue.get("has-credentials", True))
 
 
 def note_server_credentials() -> None:
-    shared_cache.put("has-credentials", has_credentials(), seconds=None)
+    SharedValue.put("has-credentials", has_credentials())
 
 
 def api_for(chosen: Options, claude: client.Claude) -> client.ModelApi:
@@ -85,20 +84,20 @@ def model_kept(last: Options | None, assistant: Assistant) -> str:
 
 def models_for(assistant: Assistant) -> dict[str, capabilities.Model]:
     """What a user may choose from, the default first. Nothing here waits for the API."""
-    listed = shared_cache.get(_models_key(), {})
+    listed = SharedValue.get(_models_key(), {})
     ids = [default_model(assistant), *(config().models or listed)]
     return {id_: capabilities.from_api(id_, listed.get(id_, {})) for id_ in ids}
 
 
 def model_named(id_: str) -> capabilities.Model:
-    return capabilities.from_api(id_, shared_cache.get(_models_key(), {}).get(id_, {}))
+    return capabilities.from_api(id_, SharedValue.get(_models_key(), {}).get(id_, {}))
 
 
 def remember_models(models: list[capabilities.Model]) -> None:
     brief = {
         model.id: {"display_name": model.name, "max_input_tokens": model.context_tokens} for model in models
     }
-    shared_cache.put(_models_key(), brief, seconds=None)
+    SharedValue.put(_models_key(), brief)
 
 
 def _models_key() -> str:

@@ -10,8 +10,7 @@ from django.urls import reverse
 from django.utils.crypto import salted_hmac
 from django.utils.translation import gettext as _
 
-from chatapp.db import cache
-from chatapp.models import ApiToken, Profile
+from chatapp.models import ApiToken, Profile, SharedValue
 from chatapp.render.access import user_of
 from chatapp.render.usage import count, money
 from chatapp.runs import spending
@@ -89,4 +88,4 @@ def change_tokens(request: HttpRequest) -> HttpResponse:
 def _is_first_submission(request: HttpRequest) -> bool:
     """Reloading the result makes no second token. Each showing of a form has a CSRF token of its own."""
     form = salted_hmac("token form", f"{request.user.pk} {request.POST.urlencode()}").hexdigest()
-    return cache.add(f"token-form:{form}", True, 24 * 60 * 60)
+    return SharedValue.add(f"token-form:{form}", True, 24 * 60 * 60)

@@ -4,6 +4,7 @@ import uuid
 from collections import defaultdict
 from uuid import UUID
 
+from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
@@ -99,6 +100,7 @@ def page_context(
         "env_file": env_file,
         "too_large": uploads.too_large(),
         "limits": config(),
+        "csrf_header": settings.CSRF_HEADER_NAME.removeprefix("HTTP_").replace("_", "-"),
         "lacks_runtime": runtime.running is None and not is_standalone(),
         **_composer_choices(request, conversation, first),
     }

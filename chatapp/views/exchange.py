@@ -13,10 +13,9 @@ from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_safe
 
 from chatapp.conf import config
-from chatapp.db import cache
 from chatapp.exchange import exporting, importing
 from chatapp.exchange.bundle import Bundle, Unreadable
-from chatapp.models import Conversation
+from chatapp.models import Conversation, SharedValue
 from chatapp.render import access
 
 REPORT_SECONDS = 3600
@@ -72,7 +71,9 @@ def _redirect_to_report(request: HttpRequest, bundles: list[Bundle]) -> HttpResp
     if len(bundles) == 1 and not bundles[0].repairs:
         return redirect(bundles[0].conversation)
     id_ = uuid4().hex
-    cache.put(f"import:{id_}", {each.conversation.pk: each.repairs for each in bundles}, REPORT_SECONDS)
+    SharedValue.add(
+        f"import:{id_}", {str(each.conversation.pk): each.repairs for each in bundles}, REPORT_SECONDS
+    )
     return redirect(reverse("tooltrail:import", query={"report": id_}))
 
 
@@ -80,6 +81,6 @@ def _reported(request: HttpRequest) -> list[Bundle]:
     id_ = slugify(request.GET.get("report", ""))[:32]
     if not id_ or request.method != "GET":
         return []
-    repairs = cache.get(f"import:{id_}", {})
+    repairs = {UUID(pk): notes for pk, notes in SharedValue.get(f"import:{id_}", {}).items()}
     found = access.user_of(request).tooltrail_conversations.in_bulk(repairs)
     return [Bundle(found[pk], repairs=notes) for pk, notes in repairs.items() if pk in found]

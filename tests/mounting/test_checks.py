@@ -1,5 +1,7 @@
 """What is wrong with a site is said at its start, and a site that is right is left as it was."""
 
+import re
+
 import httpx2
 import pytest
 
@@ -29,7 +31,7 @@ def test_each_fault_has_a_number_and_says_what_to_do(desk):
     )
     desk.set("TEMPLATES[0]['OPTIONS']['context_processors'].pop(0)")
     desk.environment["ANTHROPIC_API_KEY"] = ""
-    said = desk.manage("check", "--tag", "tooltrail").stderr
+    said = desk.manage("check", "--deploy", "--tag", "tooltrail").stderr
     for words in [
         "(tooltrail.E002) Tooltrail needs SQLite or PostgreSQL, and the default database is MySQL.",
         "(tooltrail.E003) DATABASE_ROUTERS sends desk.User",
@@ -66,6 +68,46 @@ def test_a_package_of_the_sites_named_tools(desk):
 def test_under_wsgi_the_page_says_why_no_chat_runs(desk):
     assert "This server can't run chats" in desk.start("wsgi").sign_in().get("/claude/").text
     assert httpx2.get(f"{desk.chat}/healthz").status_code == 503
+
+
+UNUSUAL = """
+from django.contrib import admin
+from django.urls import path
+from helpdesk.urls import urlpatterns as usual
+
+from other_admin import site
+
+urlpatterns = [*usual, path("logs/", site.urls)]
+"""
+AGENT = """
+from desk.models import User
+
+class Agent(User):
+    class Meta:
+        proxy = True
+"""
+
+
+def test_a_second_database_a_second_admin_a_proxy_user_and_a_new_key(desk):
+    other_admin = "from django.contrib.admin import AdminSite\nsite = AdminSite('logs')"
+    write(desk.folder, {"unusual.py": UNUSUAL, "other_admin.py": other_admin, "agents/models.py": AGENT})
+    desk.fill().set("ROOT_URLCONF = 'unusual'; TOOLTRAIL_ADMIN_SITE = 'other_admin.site'")
+    desk.set("TOOLTRAIL_HOME = BASE_DIR / 'unusual.py/home'")
+    desk.set("DATABASES['other'] = {'ENGINE': 'django.db.backends.sqlite3', 'NAME': ':memory:'}")
+    migrated = desk.manage("migrate", "--database", "other")
+    assert (migrated.returncode, re.findall(r"tooltrail\.\w+", migrated.stderr)) == (0, ["tooltrail.W005"])
+
+    admin = desk.start().sign_in("admin")
+    desk.kill()
+    desk.set("SECRET_KEY, SECRET_KEY_FALLBACKS = 'new', [SECRET_KEY]").start().tab(admin).ask()
+    for page in "overview", "modelcall", "catalogtool":
+        shown = admin.get(f"/logs/chatapp/{page}/", follow_redirects=False)
+        assert (shown.status_code, "/admin/chatapp" in shown.text) == (200, False)
+    desk.set("del TOOLTRAIL_HOME; INSTALLED_APPS += ['agents']")
+    code = (
+        "from agents.models import Agent; Agent.objects.all().delete(); print(Conversation.objects.count())"
+    )
+    assert desk.shell(code) == "0"
 
 
 GUEST = """

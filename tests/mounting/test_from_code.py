@@ -3,6 +3,7 @@
 import io
 import queue
 import threading
+import time
 import uuid
 
 import pytest
@@ -42,7 +43,8 @@ def test_a_run_starts_after_the_commit_and_its_end_is_signalled(api, server, own
         record = Group.objects.create(name="Ticket 311")
         conversation = send(owner.user, "Triage it", assistant="Support", about=record)
         assert Conversation.objects.get() == conversation
-        assert not Run.objects.exists()
+        time.sleep(0.2)
+        assert api.requests == []
     details = ended.get(timeout=15)
     assert [details[name] for name in ("conversation", "user", "about")] == [conversation, owner.user, record]
     assert [details[name] for name in ("state", "reason", "text")] == ["done", "", "All quiet."]
@@ -70,9 +72,19 @@ def test_an_id_makes_a_repeat_harmless_and_another_text_goes_on(owner, id_):
 def test_an_id_never_reaches_another_users_conversation(owner, boss):
     theirs = send(boss.user, "Report", id="week 53")
     assert send(owner.user, "Report", id="week 53") != theirs
-    with pytest.raises(Refused, match="another user's"):
+    with pytest.raises(Refused, match="doesn't exist"):
         send(owner.user, "Hi", id=theirs.pk)
     assert theirs.messages.count() == 1
+
+
+def test_a_later_message_keeps_the_object_and_the_assistant(owner):
+    first, other = Group.objects.create(name="311"), Group.objects.create(name="312")
+    support = Assistant.objects.create(name="Support")
+    send(owner.user, "Triage", "Support", first, id="x")
+    with pytest.raises(Refused, match="is not about 312"):
+        send(owner.user, "Close it", about=other, id="x")
+    send(owner.user, "Close it", id="x")
+    assert [each.options["assistant"] for each in Message.objects.all()] == [support.pk] * 2
 
 
 def test_what_cant_be_sent_is_refused_at_once(owner, limit):

@@ -2,7 +2,7 @@
 
 import { isNew } from "./addresses.js";
 import { choices } from "./choices.js";
-import { all, csrfToken, make, one } from "./dom.js";
+import { all, csrfHeader, csrfToken, make, one } from "./dom.js";
 import { shownProblem, showProblem } from "./problem.js";
 
 /** @typedef {{encoding: string, sample: string}} Reading */
@@ -83,7 +83,7 @@ async function upload(file) {
     "POST",
     `${list.dataset.url}?${new URLSearchParams({ name: file.name, model: choices().model })}`,
   );
-  request.setRequestHeader("X-CSRFToken", csrfToken());
+  request.setRequestHeader(csrfHeader(), csrfToken());
   request.setRequestHeader("Content-Type", "application/octet-stream");
   request.responseType = "json";
   await new Promise((resolve) => {

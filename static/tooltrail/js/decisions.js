@@ -1,6 +1,6 @@
 // Deciding about a call that waits: approving, correcting, denying, answering, and entering a secret.
 
-import { all, csrfToken, onClick, one } from "./dom.js";
+import { all, csrfHeader, csrfToken, onClick, one } from "./dom.js";
 import { forgetTyped, keepTyped, readTyped } from "./drafts.js";
 import { OFFLINE, showProblem } from "./problem.js";
 import { pauseActions } from "./requests.js";
@@ -88,7 +88,7 @@ function textOf(box) {
 /** By POST, so that no frame of the socket holds a secret. @param {HTMLFormElement} form */
 async function storeSecrets(form) {
   const keys = keysIn(form);
-  const headers = { Accept: "text/plain", "X-CSRFToken": csrfToken() };
+  const headers = { Accept: "text/plain", [csrfHeader()]: csrfToken() };
   const options = { method: "POST", body: new FormData(form), headers };
   const response = await fetch(form.action, { ...options, redirect: "error" }).catch(() => null);
   if (response?.ok) keys.forEach(forgetTyped);

@@ -60,6 +60,11 @@ export function csrfToken() {
   return one("[name=csrfmiddlewaretoken]").getAttribute("value") ?? "";
 }
 
+/** A site may have renamed it. */
+export function csrfHeader() {
+  return one("#chat").dataset.csrfHeader ?? "";
+}
+
 /** @param {string} html Only ever HTML that our server rendered. */
 export function parse(html) {
   const template = document.createElement("template");
