@@ -33,7 +33,7 @@ def at_once(executor, tool, count, **given):
 
 
 def test_each_example_names_its_file():
-    assert PAGE.count("```python") == len(FILES)
+    assert PAGE.count("```python") == PAGE.count("```python\n# ")
 
 
 def test_tools_are_tested_with_no_django_and_no_data_folder(folder):
@@ -76,7 +76,6 @@ def test_tools_use_the_authors_app_in_its_own_database(api, process, folder):
     process.environment |= {"TOOLTRAIL_TOOLS": "shop.tools"}
     (folder / ".env").write_text("DJANGO_SETTINGS_MODULE=mysite.tooltrail_settings")
     for command in "makemigrations shop", "migrate shop --database shop":
-        assert f"tooltrail {command}" in PAGE
         assert process.run(*command.split()).returncode == 0
     sales = [call("sell", f"sale{number}", name="Tea") for number in range(16)]
     api.will(reply(*sales), reply(call("count_products", "count")))

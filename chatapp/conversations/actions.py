@@ -17,7 +17,6 @@ from chatapp.db.changes import changing_own
 from chatapp.db.transactions import writing
 from chatapp.errors import Refused
 from chatapp.models import About, Conversation, Message, Run, ToolCall, stored_files
-from chatapp.models.about import deleted_in_words
 from chatapp.runs import lifecycle, summaries
 from chatapp.toolbox.options import Options
 from chatapp.users import User
@@ -60,9 +59,7 @@ def enqueue(
     """Check that the user may send this now, and store it."""
     user = conversation.owner
     text = checked_text(text, may_be_empty=bool(attached))
-    if conversation.about and conversation.about.find() is None:
-        raise Refused(deleted_in_words())
-    limits.check_files(conversation, attached, options)
+    limits.check_can_be_sent(conversation, attached, options)
     limits.check_send_rate(user)
     unfinished = limits.unfinished_runs(user)
     run = next((each for each in unfinished if each.conversation_id == conversation.pk), None)
@@ -143,7 +140,7 @@ def go_on(user: User, conversation_id: UUID, options: Options) -> None:
         if run and run.ending and run.ending.can_go_on:
             if run.ended_at:
                 limits.check_run_count(user)
-            limits.check_files(conversation, [], options)
+            limits.check_can_be_sent(conversation, [], options)
             before = Options.of(run)  # The user may have chosen another model to get past the failure.
             if before.provider.follows_assistants:
                 options = replace(options, summarize=before.summarize)

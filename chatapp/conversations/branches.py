@@ -151,7 +151,7 @@ def _fork(conversation: Conversation, call_id: int, options: Options, told_of: C
 
 def _begin(conversation: Conversation, options: Options, was_demo: bool) -> Run:
     limits.check_run_count(conversation.owner)
-    limits.check_files(conversation, [], options)
+    limits.check_can_be_sent(conversation, [], options)
     conversation.updated_at = timezone.now()
     run = Run(conversation=conversation, head=conversation.leaf)
     if was_demo:

@@ -11,6 +11,7 @@ from chatapp.db.transactions import LOCK_OF_A_USER, on_postgresql
 from chatapp.errors import OverLimit, Refused
 from chatapp.files import uploads
 from chatapp.models import Conversation, Message, Run
+from chatapp.models.about import deleted_in_words
 from chatapp.toolbox.options import Options
 from chatapp.users import User
 
@@ -31,7 +32,10 @@ def check_count_of(unfinished: list[Run]) -> None:
         raise OverLimit(message % limit)
 
 
-def check_files(conversation: Conversation, attached: list[Json], options: Options) -> None:
+def check_can_be_sent(conversation: Conversation, attached: list[Json], options: Options) -> None:
+    """Before anything that would ask Claude: the chat's object is there, and its files suit the model."""
+    if conversation.about and conversation.about.find() is None:
+        raise Refused(deleted_in_words())
     limit = config().max_attachments
     if len(attached) > limit:
         raise Refused(

@@ -28,8 +28,8 @@ class SharedValue(models.Model):
     @classmethod
     def put(cls, key: str, value: Any) -> None:
         """For good, in place of any other."""
-        cls.objects.bulk_create(
-            [cls(key, value)], update_conflicts=True, unique_fields=["key"], update_fields=["value"]
+        SharedValue.objects.bulk_create(
+            [SharedValue(key, value)], update_conflicts=True, unique_fields=["key"], update_fields=["value"]
         )
 
     @classmethod

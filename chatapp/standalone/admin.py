@@ -16,7 +16,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.urls import reverse
+from django.urls import reverse, reverse_lazy
 from django.utils.http import urlsafe_base64_encode
 from django.utils.translation import gettext_lazy as _
 
@@ -37,6 +37,7 @@ def front_page(request: HttpRequest, extra_context: dict[str, Any] | None = None
 
 
 admin.site.site_header = admin.site.site_title = _("Tooltrail admin")
+admin.site.site_url = reverse_lazy("tooltrail:new-conversation")
 admin.site.index = front_page  # type: ignore[method-assign, assignment]
 admin.site.enable_nav_sidebar = False  # The logs need the width.
 # The admin's own login form has no rate limit, so it hands over to allauth's.

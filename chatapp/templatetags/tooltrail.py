@@ -23,5 +23,6 @@ def tooltrail_panel(
     # On a page that adds an object, the variable is missing or blank, or has no row yet.
     is_there = about not in (None, "") and not (isinstance(about, Model) and about._state.adding)
     panel = Panel(About.of(about) if is_there else None, str(assistant or ""))  # type: ignore[arg-type]
-    own = {"ticket": panel.ticket_for(user), "is_open": open, "nonce": getattr(request, "csp_nonce", "")}
+    nonce = str(getattr(request, "csp_nonce", ""))  # django-csp's is false until it has been read.
+    own = {"ticket": panel.ticket_for(user), "is_open": open, "nonce": nonce}
     return render_to_string("tooltrail/panel/launcher.html", own)

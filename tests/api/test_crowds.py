@@ -106,7 +106,7 @@ def test_a_crowd_comes_in_one_by_one_and_nobody_else_waits_for_it(server, monkey
 
     async def requests(paths):
         door = crowds.Crowds(application)
-        await asyncio.gather(*(door({"path": path, "headers": []}, None, None) for path in paths))
+        await asyncio.gather(*(door.serve(path, {"path": path, "headers": []}, None, None) for path in paths))
 
     server.on_loop(requests(["/s/a/", "/s/a/present/", "/s/b/", "/healthz", "/healthz"]))
     assert came_in == ["/s/a/", "/s/b/", "/healthz", "/healthz", "/s/a/present/"]

@@ -93,3 +93,37 @@ def test_in_the_admin_on_a_phone_with_hashed_static_files(visitor, desk, api):
     expect(panel.get_by_role("alert")).to_contain_text("You are signed out")
     button(panel, "Close the chat").click()
     expect(page.locator(".tooltrail-panel iframe")).to_be_hidden()
+
+
+def test_the_panel_keeps_unsent_work_and_tells_of_no_old_call(visitor, desk, api):
+    page, panel = open_ticket(visitor, desk.start("runserver"))
+
+    def reopen():
+        page.reload()
+        page.evaluate(
+            "heard = []; addEventListener('tooltrail:changed', (event) => heard.push(event.detail))"
+        )
+        page.get_by_text("Ask Claude").click()
+
+    reopen()
+    api.will(reply(call("close_ticket", "close", resolution="Done")), reply("It is shut."), reply("Left open."))
+    ask(panel)
+    button(panel, "Regenerate").click()
+    panel.locator("#repeat button[value=yes]").click()
+    expect(panel.get_by_text("Left open.")).to_be_visible()
+    assert len(page.evaluate("heard")) == 1
+    reopen()
+    button(panel, "Previous version").click()
+    expect(panel.get_by_text("It is shut.")).to_be_visible()
+    assert page.evaluate("heard") == []
+
+    panel.get_by_role("link", name="New chat").click()
+    expect(button(panel, "Sum up this ticket.")).to_be_visible()
+    box(panel).fill("Not sent")
+    panel.locator("[type=file]").set_input_files({"name": "a.txt", "mimeType": "text/plain", "buffer": b"A"})
+    expect(panel.locator("[data-ticket]")).to_be_visible()
+    reopen()
+    expect(box(panel)).to_have_value("Not sent")
+    expect(panel.locator("[data-ticket]")).to_contain_text("a.txt")
+    page.get_by_text("Ask Claude").press("Escape")
+    expect(page.locator(".tooltrail-panel iframe")).to_be_hidden()

@@ -24,7 +24,7 @@ def test_a_handshake_that_times_out_is_no_error(server, owner, monkeypatch):
     accept, outcomes = ConversationConsumer.accept, []
 
     async def accept_too_late(consumer):
-        socket = consumer.base_send.__self__.real_send.args[0]
+        socket = consumer.base_send.args[0]
         socket.onOpenHandshakeTimeout()
         await accept(consumer)
         outcomes.extend(await asyncio.gather(consumer.send("{}"), return_exceptions=True))

@@ -3,13 +3,14 @@
 import io
 
 import pytest
+from csp.middleware import CSPMiddleware
 from django.contrib.auth.models import AnonymousUser, Group, Permission
 from django.core.management import call_command
 from django.template import Context, Template
 
 from chatapp.claude.blocks import to_json
 from chatapp.conversations.panels import Panel
-from chatapp.models import About, Assistant, CatalogTool, Conversation, ModelCall
+from chatapp.models import About, Assistant, CatalogTool, Conversation, Message, ModelCall, ToolCall
 from tests.support.replies import call, reply, thinking
 from tests.support.tab import Tab, soup
 from tools import tool
@@ -124,6 +125,8 @@ def test_a_deleted_object_is_a_clear_error_for_the_call_the_message_and_the_pane
     assert "that this chat is about has been deleted" in api.results["a"]["content"]
     assert not Group.objects.exists()
     assert "has been deleted" in tab.act("send", text="Hi")["message"]
+    again = {"message": Message.objects.latest("pk").pk, "told_of": [ToolCall.objects.get().pk]}
+    assert "has been deleted" in tab.act("regenerate", **again)["message"]
     assert "has been deleted" in open_tab().act("send", text="Hi", panel=signed)["message"]
     page = owner.get(f"/panel/{signed}/", follow=True)
     assert (page.status_code, page["X-Frame-Options"]) == (410, "SAMEORIGIN")
@@ -181,3 +184,11 @@ def test_the_tag_needs_no_argument_and_no_query(rf, owner, django_assert_num_que
     assert str(rendered(rf, AnonymousUser())) == ""
     with pytest.raises(TypeError, match="takes a saved model instance"):
         rendered(rf, owner.user, "about=311")
+
+
+def test_the_tags_style_has_a_nonce_that_nothing_has_read_yet(rf, owner):
+    request = rf.get("/")
+    request.user = owner.user
+    CSPMiddleware(print).process_request(request)
+    page = Template("{% load tooltrail %}{% tooltrail_panel %}").render(Context({"request": request}))
+    assert soup(page).style["nonce"] == str(request.csp_nonce)

@@ -113,7 +113,9 @@ def test_whatever_a_tool_does_only_its_own_call_suffers(api, nodes):
 
 def test_beside_a_tool_that_exits_a_write_is_not_repeated_and_a_read_is(api, node):
     api.will(
-        reply(call("write", "write"), call("read", "read"), call("harm", "exit", how="exit", after="read"))
+        reply(
+            call("write", "write"), call("read", "read"), call("harm", "exit", how="exit", after="read write")
+        )
     )
     tab = node.tab().send()
     eventually(lambda: node.marks.count("read") == 2, 60)

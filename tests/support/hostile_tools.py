@@ -30,10 +30,10 @@ HARMS = {
 
 @tool(read_only=True, timeout=6)
 def harm(how: str, context: ToolContext, after: str = ""):
-    """Do harm, once the call `after` has begun."""
+    """Do harm, once the calls named in `after` have begun."""
     marks = Marks()
     marks.note(context.tool_use_id)
-    while after and not marks.count(after):
+    while not all(marks.count(each) for each in after.split()):
         time.sleep(0.01)
     HARMS[how]()
 

@@ -121,7 +121,7 @@ class Tab:
         button = eventually(
             lambda: [
                 b
-                for b in self.page.select(f"{within} button")
+                for b in self.page.select(f"{within} button:not([disabled])")
                 if label in (b.text.strip(), b.get("aria-label"))
             ]
         )[-1]

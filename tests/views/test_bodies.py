@@ -14,6 +14,7 @@ import pytest
 from django.test.client import BOUNDARY, MULTIPART_CONTENT, encode_multipart
 
 from chatapp.models import Conversation, stored_files
+from chatapp.models.storage import storage
 from tests.support.files import picture
 
 UPLOAD = f"/c/{uuid.UUID(int=1)}/files/"
@@ -84,7 +85,7 @@ def test_a_body_of_just_the_limit_arrives_whole(post, small_limits, is_chunked):
     text = b"0123456 " * 25_000
     assert post(UPLOAD, iter([text[:9], text[9:]]) if is_chunked else text)[0] == 200
     conversation = Conversation.objects.get()
-    (name,) = stored_files.default_storage.listdir(str(conversation.pk))[1]
+    (name,) = storage().listdir(str(conversation.pk))[1]
     assert stored_files.read(conversation.pk, name) == text
     assert post("/import/", *import_form(300_000 - 35))[0] == 302
 
@@ -127,7 +128,7 @@ def test_an_upload_on_a_full_disk_leaves_nothing_and_works_later(post, monkeypat
         status, text = post(path := f"/c/{(id_ := uuid.uuid4())}/files/", picture())
     assert status == 507
     assert "No space left on device" in json.loads(text)["error"]
-    assert stored_files.default_storage.listdir(str(id_)) == ([], [])
+    assert storage().listdir(str(id_)) == ([], [])
     assert post(path, picture())[0] == 200
     caplog.clear()
 

@@ -75,7 +75,8 @@ def test_every_url(secret, owner, client, sign_in):
     values |= {"before": drawn.message_id, "token": "wrong", "uidb64": "MQ", "provider_id": "none"}
     values |= {"number": 0, "part": "download", "issuer": "a", "ticket": "wrong", "last": drawn.message_id}
     for name, route in routes.items():
-        values["id"] = OWNED.get(name, ToolCall).objects.first().pk
+        model = Conversation if name == "panel-conversation" else OWNED.get(name, ToolCall)
+        values["id"] = model.objects.first().pk
         values["id"] = drawn.message_id if name == "model-call-of" else values["id"]
         given = (
             values | {"message": drawn.message_id, "hash": diagrams.hash_of(DIAGRAM)}

@@ -7,13 +7,13 @@ import uuid
 from datetime import timedelta
 
 import pytest
-from django.core.files.storage import default_storage
 from openpyxl import load_workbook
 
 from chatapp.admin import try_it_results
 from chatapp.conversations import deletion
 from chatapp.files import cleanup, outputs, tables
 from chatapp.models import Assistant, CatalogTool, Conversation, Share, ToolCall, stored_files
+from chatapp.models.storage import storage
 from tests.support.files import picture
 from tests.support.output_tools import WORKBOOK
 from tests.support.outputs import cells, csv_rows, downloads
@@ -191,7 +191,7 @@ def test_claude_is_told_of_a_file_that_the_disk_refused(monkeypatch):
     def refuse(*arguments):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(default_storage, "save", refuse)
+    monkeypatch.setattr(storage(), "save", refuse)
     kept = outputs.keep(uuid.uuid4(), Outcome("success", "", outputs=(File("a", name="a.txt"),)))
     assert (kept.outputs, "did not get it: No space left" in kept.outcome.text) == ((), True)
 

@@ -1,7 +1,7 @@
 // What the whole page and the panel share: it joins the socket, the composer and the transcript.
 
 import "./once.js";
-import { address, isNew, newAddress, query, root } from "./addresses.js";
+import { address, inPanel, isNew, newAddress, query, root } from "./addresses.js";
 import { announce } from "./announcer.js";
 import { choices, noteAnsweredBy, reloadChoices } from "./choices.js";
 import { enableComposer, giveBack, noteWaitingCalls, takeReturned } from "./composer.js";
@@ -36,7 +36,7 @@ const log = one("#log");
 const conversation = one("#chat").dataset.conversation ?? "";
 // A new chat's first message may still be in the outbox, if its tab closed before the server stored it.
 // Then this page reopens under that chat's id, and sends the message.
-if (isNew()) {
+if (isNew() || inPanel) {
   const orphan = outbox.letters().find((letter) => letter.newAt === newAddress);
   if (orphan && orphan.conversation !== conversation)
     location.replace(`${newAddress}?id=${orphan.conversation}`);

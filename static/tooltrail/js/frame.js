@@ -9,12 +9,19 @@ if (launcher) {
   // A panel that a page opens by itself leaves the focus where it is.
   if (launcher.contains(launcher.ownerDocument.activeElement)) takeFocus();
   launcher.ontoggle = () => launcher.open && takeFocus();
+  launcher.onkeydown = closeOnEscape;
 }
+if (!document.getElementById("chat")) addEventListener("keydown", closeOnEscape); // A chat has its own rules.
 
 export function close() {
   if (!launcher) return;
   launcher.open = false;
   one("summary", launcher).focus();
+}
+
+/** @param {KeyboardEvent} event */
+function closeOnEscape(event) {
+  if (event.key === "Escape") close();
 }
 
 /** On a touch screen the message box would open the keyboard. */

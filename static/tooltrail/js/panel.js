@@ -1,21 +1,31 @@
 // The panel's entry point: the chat, and what it tells the site's page.
 
+import { isNew, newAddress } from "./addresses.js";
+import { ready } from "./attachments.js";
 import { events } from "./chat.js";
 import { all, onClick, one, opensElsewhere } from "./dom.js";
+import { read } from "./drafts.js";
 import { close } from "./frame.js";
 
-/** The executions that the page has heard of, or that had ended before it could. */
-const told = new Set(changes().map(executionOf));
-/** Those before the first that shows now may be loaded later, and are no news either. */
-const oldest = Number(document.querySelector("[data-execution]")?.getAttribute("data-execution"));
+// The site's page always opens the last chat. A new one that holds unsent work comes before it.
+const UNSENT = `unsent:${newAddress}`;
+const unsentAt = sessionStorage.getItem(UNSENT);
+sessionStorage.removeItem(UNSENT);
+if (unsentAt && unsentAt !== location.href) location.replace(unsentAt);
+else addEventListener("pagehide", noteUnsent);
+
+/** A call that ended before this is no news, even if it only shows later. */
+const loadedAt = Date.parse(one("#chat").dataset.loadedAt ?? "");
+/** @type {Set<string | undefined>} */
+const told = new Set();
 
 events.addEventListener("stored", () => {
   one("[data-whole-page]").hidden = !document.querySelector("#log .item .user");
-  for (const row of changes()) {
-    const execution = executionOf(row);
-    if (told.has(execution) || execution < oldest) continue;
-    told.add(execution);
-    const detail = { tool: row.dataset.changedBy, toolUseId: row.dataset.toolUseId };
+  for (const { dataset } of all("[data-changed-by]")) {
+    const isNews = Date.parse(dataset.changedAt ?? "") > loadedAt && !told.has(dataset.execution);
+    if (!isNews) continue;
+    told.add(dataset.execution);
+    const detail = { tool: dataset.changedBy, toolUseId: dataset.toolUseId };
     frameElement?.dispatchEvent(new CustomEvent("tooltrail:changed", { bubbles: true, detail }));
   }
 });
@@ -33,11 +43,6 @@ onClick("a[href]", (link, event) => {
   }
 });
 
-function changes() {
-  return all("[data-changed-by]");
-}
-
-/** @param {HTMLElement} row */
-function executionOf(row) {
-  return Number(row.dataset.execution);
+function noteUnsent() {
+  if (isNew() && (read("draft") || ready().length)) sessionStorage.setItem(UNSENT, location.href);
 }

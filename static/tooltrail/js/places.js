@@ -1,6 +1,6 @@
 // Taking the reader to a linked place, on whichever branch, and keeping their place between versions.
 
-import { query, root } from "./addresses.js";
+import { inPanel, query, root } from "./addresses.js";
 import { all, fetchText, onClick, one, opensElsewhere, parse } from "./dom.js";
 import { prepareDrawn } from "./drawn.js";
 import { followAgain, stopFollowing } from "./scroll.js";
@@ -32,7 +32,8 @@ export function enablePlaces(switchTo) {
     event.preventDefault(); // A new query would load the page again.
     // A bare fragment must not inherit the query of the link before it.
     const address = link.getAttribute("href")?.startsWith("#") ? link.pathname + link.hash : link.href;
-    history.pushState(null, "", address);
+    if (inPanel) history.replaceState(null, "", address);
+    else history.pushState(null, "", address);
     follow(isFirstVisit());
   });
   onClick('[data-action="switch"]', keepPlace);

@@ -1,5 +1,6 @@
 // Asking the server to do something, once for each time that a person meant it.
 
+import { inPanel } from "./addresses.js";
 import { choices, noteAnsweredBy, reloadChoices } from "./choices.js";
 import { make, one } from "./dom.js";
 import { newId } from "./outbox.js";
@@ -51,9 +52,9 @@ async function ask(socket, frame, done) {
   }
   if (answer?.type === "ack" && !("type" in frame && frame.type === "switch")) leaveLink();
   if (answer?.model) noteAnsweredBy(answer.model);
-  if (answer?.url)
-    location.assign(one("#chat").dataset.lastChat ?? answer.url); // A panel has its own address for it.
-  else done();
+  if (!answer?.url) done();
+  else if (inPanel) location.replace(one("#chat").dataset.lastChat ?? "");
+  else location.assign(answer.url);
   if (answer?.message) reloadChoices(); // The cause may be an assistant or a model that was withdrawn.
   return answer ? (answer.message ?? "") : OFFLINE;
 }
