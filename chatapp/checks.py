@@ -158,6 +158,11 @@ def _environment() -> Iterator[CheckMessage]:
     for name in dir(settings):
         if name.startswith("TOOLTRAIL_") and name not in conf.FIELDS:
             yield Warning(f"Tooltrail has no setting {name}.", "Check its spelling.", id="tooltrail.W003")
+    has_mail = settings.EMAIL_HOST != "localhost" or not settings.EMAIL_BACKEND.startswith("django.")
+    if not config().url and (config().mail or (has_mail and not hasattr(settings, "TOOLTRAIL_MAIL"))):
+        hint = 'Set TOOLTRAIL_URL = "https://example.com", or else TOOLTRAIL_MAIL = False.'
+        words = "Tooltrail can't mail approvers a link, since it doesn't know the site's address."
+        yield Warning(words, hint, id="tooltrail.W006")
     if getattr(settings, "ANTHROPIC_API_KEY", None) and not os.environ.get("ANTHROPIC_API_KEY"):
         hint = (
             'Set it in the server\'s environment, or add os.environ["ANTHROPIC_API_KEY"] = ANTHROPIC_API_KEY.'

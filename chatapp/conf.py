@@ -56,6 +56,7 @@ class Config(BaseModel):
     daily_tokens: int | None = Field(default=None, ge=0, description="be a whole number from 0 up")
     credentials_key: Text = ""
     admin_site: Text = "django.contrib.admin.site"
+    mail: Switch = Field(default_factory=lambda earlier: bool(earlier["url"]))  # Its links need the address.
     traces: Switch = False
     traces_content: Switch = False
 

@@ -6,8 +6,10 @@ import re
 from functools import cache
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import dj_database_url
+import dj_email_url
 import dotenv
 import platformdirs
 from django.core.exceptions import ImproperlyConfigured
@@ -80,10 +82,28 @@ def tooltrail_config() -> conf.Config:
         "TOOLTRAIL_MCP_CONFIG": path("TOOLTRAIL_MCP_CONFIG") if text("TOOLTRAIL_MCP_CONFIG") else None,
         "TOOLTRAIL_DAILY_DOLLARS": text("TOOLTRAIL_DAILY_DOLLARS").removeprefix("$") or None,
     }
+    values["TOOLTRAIL_MAIL"] = bool(text("TOOLTRAIL_EMAIL_URL"))
     values["TOOLTRAIL_TRACES"], values["TOOLTRAIL_TRACES_CONTENT"] = traces()
     if not text("TOOLTRAIL_CREDENTIALS_KEY"):
         values["TOOLTRAIL_CREDENTIALS_KEY"] = kept_secret(home / "credentials-key")
     return conf.parse(values)
+
+
+def mail_settings(public_url: str) -> dict[str, Any]:
+    """Django's, from TOOLTRAIL_EMAIL_URL."""
+    url = text("TOOLTRAIL_EMAIL_URL")
+    if not url:
+        return {}
+    if not public_url:
+        raise ImproperlyConfigured("TOOLTRAIL_EMAIL_URL is set, so TOOLTRAIL_URL must be too, for the links.")
+    try:
+        found: dict[str, Any] = dj_email_url.parse(url)
+    except ValueError:
+        found = {}
+    if "EMAIL_BACKEND" not in found:  # The value isn't quoted, since it may hold a password.
+        raise ImproperlyConfigured("TOOLTRAIL_EMAIL_URL must look like submission://user:password@host:587.")
+    settings = {"DEFAULT_FROM_EMAIL": f"tooltrail@{urlsplit(public_url).hostname}"}
+    return settings | {name: value for name, value in found.items() if value is not None}
 
 
 def oidc_issuer() -> str:

@@ -8,6 +8,7 @@ from chatapp import environment as env
 
 _config = env.tooltrail_config()
 globals().update(_config.model_dump(by_alias=True))
+globals().update(env.mail_settings(_config.url))
 TOOLTRAIL_HOME = _config.home
 TOOLTRAIL_OIDC_DOMAINS = [domain.lower().lstrip("@") for domain in env.items("TOOLTRAIL_OIDC_DOMAINS")]
 _root = f"{urlsplit(_config.url).path}/"

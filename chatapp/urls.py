@@ -7,6 +7,7 @@ from chatapp.render.guard import Audience, guarded
 from chatapp.render.http import NumberConverter
 from chatapp.views import (
     accounts,
+    approvals,
     chat,
     connections,
     diagrams,
@@ -87,6 +88,12 @@ _panel = [
     path("panel/<str:ticket>/new/", panel.chat, name="panel-new"),
     path("panel/<str:ticket>/c/<uuid:id>/", panel.chat, name="panel-conversation"),
 ]
+_inbox = [  # An approver needn't be allowed to chat.
+    path("approvals/", approvals.inbox, name="approvals"),
+    path("approvals/decided/", approvals.decided, name="decided"),
+    path("approvals/<tooltrail_number:id>/", approvals.decide, name="decide"),
+    path("account/mail/", accounts.choose_mail, name="choose-mail"),
+]
 _public = [
     path("s/<slug:token>/", sharing.shared, name="shared"),
     path("s/<slug:token>/present/", present.shared_page, name="shared-present"),
@@ -113,6 +120,7 @@ _public = [
 urlpatterns = [
     *_for("users", _own),
     *_for("panel", _panel),
+    *_for("signed in", _inbox),
     *_for("anyone", _public),
     path("api/", include("chatapp.api.urls")),
 ]

@@ -24,6 +24,26 @@ def find(user_id: UserId) -> User | None:
     return get_user_model()._default_manager.filter(pk=user_id).first()
 
 
+def groups_of(user: User) -> Any:
+    """A site's model may have none."""
+    return user.groups.all() if hasattr(user, "groups") else []
+
+
+def holding(group: int | None, permission: str) -> list[User]:
+    """The active users who are in the group, if one is given, and have the permission, if one is."""
+    from django.contrib.auth.backends import ModelBackend  # It needs the user model, which may import ours.
+
+    model = get_user_model()
+    found: Any
+    if not hasattr(model, "groups"):
+        found = [] if group else model._default_manager.all()
+    elif group:
+        found = model._default_manager.filter(groups=group)
+    else:
+        found = ModelBackend().with_perm(permission, is_active=None)  # type: ignore[arg-type]
+    return [each for each in found if each.is_active and (not permission or each.has_perm(permission))]
+
+
 def names(user_ids: Any) -> dict[UserId, str]:
     """By id, for a list of ids or a query that gives them."""
     model = get_user_model()

@@ -5,6 +5,7 @@ import shutil
 from unittest import mock
 
 import pytest
+from django.contrib.auth.models import Group
 from django.core.cache import cache
 from django.db import connection
 from django.test import Client, TransactionTestCase
@@ -50,6 +51,7 @@ CORE = (
     *("runs/test_lease", "runs/test_failing_writes", "live/test_socket", "api/test_turns"),
     *("views/test_hidden_details", "views/test_sharing"),
     *("mounting/test_acting_as_the_user", "mounting/test_from_code"),
+    *("approvals/test_rules", "approvals/test_inbox"),
 )
 
 
@@ -166,6 +168,15 @@ def output_tools(add_tools):
 @pytest.fixture
 def secret_tools(add_tools):
     add_tools("tests.support.secret_tools")
+
+
+@pytest.fixture
+def finance(add_tools, sign_in):
+    """A member of the group that approves large refunds."""
+    add_tools("tests.support.ruled_tools")
+    client = sign_in("finance", email="finance@example.com")
+    client.user.groups.add(Group.objects.create(name="Finance"))
+    return client
 
 
 @pytest.fixture

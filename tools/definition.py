@@ -27,6 +27,9 @@ class Tool:
     is_remote: bool = False  # Its function is our own, and talks to an MCP server on the server's loop.
     read_only: bool = False
     needs_approval: bool = False
+    rule: "Tool | None" = None  # It is run before each call, and says who must approve.
+    trusts_its_user: bool = False  # An admin has allowed it, so its rule can ask only somebody else.
+    approving_group: str = ""  # An admin has given every call to this group.
     background: bool = False
     asks_user: bool = False  # Nothing runs: the user's answer is the result.
     timeout: float | None = None  # None stands for the default.
@@ -49,7 +52,11 @@ class Tool:
     @property
     def may_start_early(self) -> bool:
         """Before Claude has finished the response, which may still fail and be thrown away."""
-        return self.read_only and not self.needs_approval
+        return self.read_only and not (self.needs_approval or self.may_ask_others)
+
+    @property
+    def may_ask_others(self) -> bool:
+        return bool(self.rule or self.approving_group)
 
     def seconds_allowed(self, default: float) -> float:
         if self.timeout:
@@ -67,7 +74,7 @@ class Tool:
 
     def without_function(self) -> "Tool":
         """As the server knows a Python tool, whose module only the tool process imports."""
-        return replace(self, function=_elsewhere)
+        return replace(self, function=_elsewhere, rule=self.rule and self.rule.without_function())
 
 
 def _elsewhere(arguments: dict[str, Any], context: ToolContext) -> None:

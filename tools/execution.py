@@ -1,10 +1,12 @@
 """One call of a tool, as its caller sees it: its secrets, its timeout, and a result that comes too late."""
 
 import asyncio
+import threading
 from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
+from tools.approvals import names_an_approver, rule_failed
 from tools.context import ToolContext
 from tools.definition import Tool
 from tools.needs import Need
@@ -84,6 +86,19 @@ class Executor:
             return await execution.outcome()
         finally:
             execution.stop()
+
+    async def run_outside_a_chat(self, tool: Tool, given: Mapping[str, Any], context: ToolContext) -> Outcome:
+        """Whoever asks for it stands for the call's user, but never for an approver."""
+        needs_an_approver = bool(tool.approving_group)
+        if tool.rule:
+            judged = await self.run(tool.rule, given, replace(context, ended=threading.Event()))
+            if judged.ruling is None:
+                return rule_failed(judged)
+            needs_an_approver |= names_an_approver(judged.ruling)
+        if needs_an_approver:
+            text = "Error: This call was not run. Somebody else must approve it, so ask for it in a chat."
+            return Outcome("error", text, need=Need("approver", []))
+        return await self.run(tool, given, context)
 
     def start(self, tool: Tool, given: Mapping[str, Any], context: ToolContext) -> Execution:
         clock = Clock(tool.seconds_allowed(self._default_timeout))

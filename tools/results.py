@@ -4,7 +4,7 @@ import sys
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from tools.encoding import Unwritable, to_json
 from tools.files import File
@@ -39,6 +39,7 @@ class Outcome:
     images: tuple[Image, ...] = ()
     outputs: tuple[File | Table, ...] = ()  # Meant for the user. `text` tells of them once they are stored.
     need: Need | None = None  # In a chat the call waits for this, and runs again. Elsewhere it has failed.
+    ruling: dict[str, Any] | None = None  # If what ran was an approval rule. See tools.approvals.
 
 
 def returned(value: object, limit: int = sys.maxsize // 2) -> Outcome:

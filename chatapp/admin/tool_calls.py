@@ -1,18 +1,10 @@
 """The log of tool calls, and its CSV export."""
 
-import csv
-import io
-from collections.abc import AsyncIterator
 from typing import Any
 
-from asgiref.sync import sync_to_async
 from django.contrib import admin
-from django.contrib.admin.options import IncorrectLookupParameters
-from django.core.exceptions import BadRequest, PermissionDenied
 from django.db.models import Q, QuerySet
-from django.db.models.functions import Left
-from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
-from django.urls import URLPattern, path
+from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext_lazy as _
 
 from chatapp import users
@@ -24,13 +16,12 @@ from chatapp.admin.base import (
     site,
     without_hidden,
 )
+from chatapp.admin.csv_export import ExportingAdmin
 from chatapp.admin.filters import DurationFilter, FailureFilter, SameErrorFilter, SourceFilter
 from chatapp.db import indexing
-from chatapp.files.spreadsheets import BOM, LONGEST_CELL, as_text
 from chatapp.models import AccessRecord, ModelCall, ToolCall, search
 from chatapp.render.transcript import links, trace
 
-CSV_BATCH = 500
 _CSV_COLUMNS = {
     "toolUseId": "tool_use_id",
     "tool": "name",
@@ -50,7 +41,9 @@ _CSV_COLUMNS = {
 
 
 @admin.register(ToolCall, site=site)
-class ToolCallAdmin(CallsAdmin):
+class ToolCallAdmin(ExportingAdmin, CallsAdmin):
+    csv_name = "tool-calls.csv"
+    csv_columns = _CSV_COLUMNS
     list_display = ("tool_use_id", "name", "outcome", "duration", "user", "created_at", "place")
     list_filter = (
         SameErrorFilter,
@@ -108,21 +101,6 @@ class ToolCallAdmin(CallsAdmin):
             found |= Q(pk__in=indexing.matching(terms).values("call"))
         return queryset.filter(found), False
 
-    def get_urls(self) -> list[URLPattern]:
-        return [
-            path("csv/", self.admin_site.admin_view(self.csv), name="chatapp_toolcall_csv"),
-            *super().get_urls(),
-        ]
-
-    def csv(self, request: HttpRequest) -> HttpResponseBase:
-        if not self.has_view_permission(request):
-            raise PermissionDenied
-        try:
-            calls = self.get_changelist_instance(request).queryset
-        except IncorrectLookupParameters as error:
-            raise BadRequest from error
-        return _csv_response(calls)
-
     def render_change_form(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         AccessRecord.record(request, kwargs["obj"].conversation)
         return super().render_change_form(request, *args, **kwargs)
@@ -159,27 +137,3 @@ class ToolCallAdmin(CallsAdmin):
     @admin.display(description=_("traceback"))
     def traceback_text(self, call: ToolCall) -> str:
         return preformatted(call.traceback)
-
-
-def _csv_response(calls: QuerySet[ToolCall]) -> StreamingHttpResponse:
-    """It is safe to open in a spreadsheet."""
-    heads = {f"{name}_head": Left(name, LONGEST_CELL + 1) for name in ("input", "result")}
-    rows = calls.annotate(**heads).order_by("pk").values_list("pk", *_CSV_COLUMNS.values())
-
-    def batch_after(last_id: int) -> tuple[int, str]:
-        file = io.StringIO()
-        writer = csv.writer(file, quoting=csv.QUOTE_ALL)
-        for call_id, *values in rows.filter(pk__gt=last_id)[:CSV_BATCH]:
-            writer.writerow(map(as_text, values))
-            last_id = call_id
-        return last_id, file.getvalue()
-
-    async def lines() -> AsyncIterator[str]:
-        yield BOM + ",".join(_CSV_COLUMNS) + "\r\n"
-        last_id, text = await sync_to_async(batch_after)(0)
-        while text:
-            yield text
-            last_id, text = await sync_to_async(batch_after)(last_id)
-
-    headers = {"Content-Disposition": 'attachment; filename="tool-calls.csv"'}
-    return StreamingHttpResponse(lines(), "text/csv; charset=utf-8", headers=headers)

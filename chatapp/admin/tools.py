@@ -45,6 +45,13 @@ class PolicyForm(ConflictForm):
             raise forms.ValidationError(_CANT_ASK)
         return str(self.cleaned_data["policy"])
 
+    def clean_approving_group(self) -> Any:
+        group = self.cleaned_data["approving_group"]
+        is_anthropics = self.instance.source == CatalogTool.Source.ANTHROPIC
+        if group and is_anthropics:
+            raise forms.ValidationError(_CANT_ASK)
+        return group
+
     def clean(self) -> None:
         super().clean()
         if self.cleaned_data.get("groups"):
@@ -91,6 +98,7 @@ class CatalogToolAdmin(ChoosingAdmin, EditableAdmin):
         "background",
         "for_everyone",
         "groups",
+        "approving_group",
         "schema",
         "try_it",
     )

@@ -11,12 +11,14 @@ from ninja.errors import AuthenticationError
 from chatapp.api import turns
 from chatapp.api.schemas import Answer
 from chatapp.api.turns import Progress, TurnPath
+from chatapp.conf import config
 from chatapp.db import thread_pools
 from chatapp.db.transactions import snapshot
 from chatapp.live import feed
 from chatapp.live.follower import Follower, Waiter
 from chatapp.live.logins import Login, still_valid
 from chatapp.models import ApiToken, Run
+from chatapp.runs import notices
 from chatapp.server import runtime
 
 T = TypeVar("T")
@@ -97,6 +99,8 @@ async def answer(token: ApiToken, turn: TurnPath, seconds: float | None) -> Answ
             if following.is_stale:
                 found = await following.load_with_others()
     if found:
+        if config().mail:
+            await thread_pools.write(notices.seen, token.user_id, turn.conversation_id)
         return found
     async with follow(token, turn, Progress.answer) as late:
         return await late.load()

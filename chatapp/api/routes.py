@@ -4,9 +4,9 @@ from typing import Annotated, Any
 from uuid import UUID
 
 from django.http import HttpRequest, HttpResponseBase
-from ninja import Body, Query, Router
+from ninja import Body, Path, Query, Router
 
-from chatapp.api import acting, ag_ui, files, following, reading, schemas
+from chatapp.api import acting, ag_ui, approvals, files, following, reading, schemas
 from chatapp.api.following import on
 from chatapp.api.schemas import Answer
 from chatapp.db import thread_pools
@@ -88,6 +88,24 @@ async def list_conversations(
 async def read_conversation(request: Request, conversation: UUID) -> schemas.Transcript:
     """The branch that the page shows."""
     return await thread_pools.render(reading.transcript, _sender(request, conversation))
+
+
+@router.get("/approvals", response=_gives(schemas.Approvals))
+async def list_approvals(
+    request: Request,
+    limit: Annotated[int, Query(ge=1, le=200)] = 50,
+    after: Annotated[int, Query(ge=0, lt=2**63, description="The last id of the page before.")] = 0,
+) -> schemas.Approvals:
+    """Other people's calls that wait for this user's approval, the oldest first."""
+    return await thread_pools.render(approvals.listing, request.auth.user, limit, after)
+
+
+@router.post("/approvals/{id}", response=_gives(schemas.Approval))
+async def decide_approval(
+    request: Request, id: Annotated[int, Path(ge=1, lt=2**63)], body: schemas.Verdict
+) -> schemas.Approval:
+    """Only the first decision counts. A later one is a 409, unless it repeats this user's own."""
+    return await on(thread_pools.write, lambda: approvals.decide(request.auth.user, id, body))
 
 
 @router.get("/assistants", response=_gives(list[schemas.Offered]))

@@ -119,3 +119,31 @@ class Upload(BaseModel):
 class Problem(BaseModel):
     error: str
     field: str | None
+
+
+class Approval(BaseModel):
+    """Somebody else's call, as its approver is shown it."""
+
+    id: int
+    tool_use_id: str
+    name: str
+    summary: str
+    input: Json
+    requester: str
+    message: str = Field(description="What the requester wrote to Claude in that turn.")
+    about: str = Field(description="The name of the object that their chat is about, if any.")
+    verdict: str
+    asked_at: datetime
+    expires_at: datetime | None
+
+
+class Approvals(BaseModel):
+    count: int = Field(description="How many wait in all.")
+    approvals: list[Approval]
+
+
+class Verdict(BaseModel):
+    model_config = STRICT
+
+    approve: bool
+    reason: str = Field(default="", description="Claude and the requester read it if the call is denied.")

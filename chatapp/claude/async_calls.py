@@ -23,8 +23,8 @@ class BackgroundCall:
     late_depth: int | None  # None while it is open.
 
 
-def running_result(tool_use_id: str, note: str = "") -> Json:
-    content = f"{_RUNNING} {note}".strip()
+def running_result(tool_use_id: str, note: str = "", why: str = _RUNNING) -> Json:
+    content = f"{why} {note}".strip()
     return {"type": "tool_result", "tool_use_id": tool_use_id, "content": content, "status": "running"}
 
 

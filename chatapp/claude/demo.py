@@ -41,7 +41,10 @@ def _reply(messages: list[Json], is_parallel: bool, _: Translate) -> list[Json]:
     late = [block for each in messages[last_response + 1 :] for block in each["content"] if _is_late(block)]
     told = []
     for result in late:
-        told += answer(_, _("The background call has ended, after {}.") + " ", result)
+        if text_of(result["content"]).startswith("€"):
+            told += answer(_, _("Refunded {}.") + " ", result)
+        else:
+            told += answer(_, _("The background call has ended, after {}.") + " ", result)
     if not any(said[last_response + 1 :]):
         return told
     heard = [own for own, each in zip(said, messages, strict=True) if own and each["role"] == "user"]

@@ -32,6 +32,7 @@ def starters(_: Translate) -> list[Starter]:
         Starter(_("An error, corrected"), _("What is today's date? Get the first try wrong."), _corrected),
         Starter(_("A chain"), _("How many minutes are left until midnight?"), _chain),
         Starter(_("Approval"), _("Sign a note for me, but ask first."), _approval),
+        Starter(_("Who approves"), _("Refund €5, €80 and €900."), _who_approves),
         Starter(_("In the background"), _("Build the report, and let me go on meanwhile."), _background),
         Starter(_("A question"), _("Tell me the time somewhere, but ask me where."), _question),
         Starter(_("A table and a file"), _("Plan a loan's payments, with a spreadsheet."), _table_and_file),
@@ -96,6 +97,16 @@ def _approval(_: Translate) -> Script:
         _call("get_current_datetime", date_format="%Y-%m-%d"),
     ]
     yield answer(_, _("On {}, your note became {}."), date, note)
+
+
+def _who_approves(_: Translate) -> Script:
+    said = _(
+        "A rule judges each. €5 just runs, €80 is yours to approve, and €900 goes to another admin's inbox."
+    )
+    results = yield [text_block(said), *(_call("pretend_refund", amount=amount) for amount in (5, 80, 900))]
+    refunded = _("Refunded {}.")
+    lines = [f"- {text_of(answer(_, refunded, result))}" for result in results]
+    yield [text_block("\n".join(lines))]
 
 
 def _background(_: Translate) -> Script:

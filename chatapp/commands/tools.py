@@ -26,6 +26,8 @@ class Command(BaseCommand):
             traits = ["read-only" if tool.read_only else "may have side effects"]
             if tool.needs_approval:
                 traits.append("needs approval")
+            if tool.rule:
+                traits.append("has an approval rule")
             if tool.background:
                 traits.append("background")
             if tool.permission:

@@ -8,6 +8,7 @@ from uuid import UUID
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from chatapp import waits
 from chatapp.claude import media
 from chatapp.claude.blocks import Json, text_block
 from chatapp.conf import config
@@ -98,6 +99,8 @@ def store(
     run.conversation = conversation
     run.has_pending = True
     run.save(update_fields=["has_pending"])
+    if any(map(waits.is_for_others, run.tool_calls.filter(state=ToolCall.State.WAITING))):
+        lifecycle.resume(run)  # The chat goes on beside such a call.
     lifecycle.wake(conversation)  # The run may be asleep, or Claude may be waiting.
     return run
 

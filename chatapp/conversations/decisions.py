@@ -13,12 +13,12 @@ from chatapp.claude.blocks import parse_input, short_id, to_json
 from chatapp.db.changes import changing, changing_own
 from chatapp.errors import Refused
 from chatapp.models import Conversation, Run, ToolCall
-from chatapp.runs import lifecycle, waiting
+from chatapp.runs import approvals, lifecycle, waiting
 from chatapp.toolbox import permissions
 from chatapp.users import User
 from chatapp.waits import typed_text
 from chatapp.waits.approval import Approval
-from chatapp.waits.kind import Kind, Settlement
+from chatapp.waits.kind import EXPIRY, Kind, Settlement
 from tools.schema.inputs import InvalidInput
 from tools.text import shorten
 
@@ -29,13 +29,16 @@ def approve(user: User, conversation_id: UUID, call_id: int) -> None:
     """Run the call with its stored input."""
     with _deciding(user, conversation_id, call_id) as wait:
         if isinstance(wait, Approval):
-            _settle(wait, wait.approve())
+            settle(wait, wait.approve())
 
 
-def approve_shown(user: User, conversation_id: UUID, cards: Mapping[int, Mapping[str, str]]) -> None:
+def approve_shown(
+    user: User, conversation_id: UUID, cards: Mapping[int, Mapping[str, str]], allows_tool: bool = False
+) -> None:
     """Run each call with the input that its card showed, or else run none.
 
     `cards` has, by call, the text of every field of the input. The user may have corrected some.
+    With `allows_tool`, the user isn't asked about their tools again in this conversation.
     """
     with changing_own(user, conversation_id) as conversation:
         calls = conversation.tool_calls.filter(pk__in=cards).order_by("pk")
@@ -48,12 +51,19 @@ def approve_shown(user: User, conversation_id: UUID, cards: Mapping[int, Mapping
                 words = _("Nothing was approved. %(tool)s %(id)s: %(why)s")
                 named = {"tool": call.name, "id": short_id(call.tool_use_id), "why": refusal}
                 raise Refused(words % named) from None
+            if allows_tool:
+                conversation.allowed_tools = sorted({*conversation.allowed_tools, call.name})
+
+
+def ask_again(user: User, conversation_id: UUID, tool: str) -> None:
+    with changing_own(user, conversation_id) as conversation:
+        conversation.allowed_tools = [name for name in conversation.allowed_tools if name != tool]
 
 
 def deny(user: User, conversation_id: UUID, call_id: int, reason: str) -> None:
     with _deciding(user, conversation_id, call_id) as wait:
         if wait:
-            _settle(wait, wait.deny(typed_text.checked_length(reason).strip()))
+            settle(wait, wait.deny(typed_text.checked_length(reason).strip()))
 
 
 def answer(user: User, conversation_id: UUID, call_id: int, text: str) -> None:
@@ -61,15 +71,15 @@ def answer(user: User, conversation_id: UUID, call_id: int, text: str) -> None:
         if not text.strip():
             raise Refused(_("The answer is empty."))
         if wait:
-            _settle(wait, wait.answer(typed_text.checked_length(text)))
+            settle(wait, wait.answer(typed_text.checked_length(text)))
 
 
 def by_message(run: Run, text: str, decides: Container[int] | None) -> None:
     """A message answers or denies the waiting calls whose ids are in `decides`, or all if that is None."""
     for call in run.tool_calls.filter(state=ToolCall.State.WAITING):
         if decides is None or call.pk in decides:
-            while wait := waits.current(call):
-                _settle(wait, wait.take_message(shorten(text, 500)))
+            while (wait := waits.current(call)) and not wait.is_for_others:
+                settle(wait, wait.take_message(shorten(text, 500)))
 
 
 def settle_everywhere(user: User, kind: type[K], settlement_of: Callable[[K], Settlement | None]) -> None:
@@ -83,7 +93,7 @@ def settle_everywhere(user: User, kind: type[K], settlement_of: Callable[[K], Se
             for call in conversation.tool_calls.filter(state=ToolCall.State.WAITING):
                 wait = _wait_on(user, call)
                 if isinstance(wait, kind):
-                    _settle(wait, settlement_of(wait))
+                    settle(wait, settlement_of(wait))
 
 
 @contextmanager
@@ -95,12 +105,14 @@ def _deciding(user: User, conversation_id: UUID, call_id: int) -> Iterator[Kind 
 
 def _wait_on(user: User, call: ToolCall) -> Kind | None:
     wait = waits.current(call)
-    if wait and wait.row.asked_of_id == user.pk:
+    if wait and wait.has_expired:  # The server looks for these only every few seconds.
+        settle(wait, EXPIRY)
+    elif wait and wait.row.asked_of_id == user.pk:
         return wait
     return None
 
 
-def _settle(wait: Kind, settlement: Settlement | None) -> None:
+def settle(wait: Kind, settlement: Settlement | None) -> None:
     if settlement:
         waiting.settle(wait, settlement)
         lifecycle.resume(_run_of(wait.call))
@@ -119,10 +131,11 @@ def _approve_as_shown(user: User, call: ToolCall, texts: Mapping[str, str]) -> N
     if to_json(shown) != to_json(parse_input(call.input)):
         call.input = to_json(shown)
         call.origin = ToolCall.Origin.EDITED
+        approvals.forget_ruling(call)
         tool = permissions.for_run(_run_of(call)).tools.get(call.name)
         try:
             if tool:
                 tool.arguments(shown)
         except InvalidInput as error:
             raise Refused(typed_text.explain(error)) from None
-    _settle(wait, wait.approve())
+    settle(wait, wait.approve())

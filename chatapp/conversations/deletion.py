@@ -26,6 +26,7 @@ from chatapp.db.transactions import writing
 from chatapp.files.cleanup import delete_folder
 from chatapp.models import (
     Conversation,
+    Decision,
     DeletedConversation,
     Erasure,
     Message,
@@ -137,6 +138,8 @@ def _keep_the_rest(instance: Conversation, **details: object) -> None:
     """For a plain `delete()`, of a conversation or of its owner. `erase` has left no such rows."""
     for model in KEPT_IN:
         keep_figures(model.objects.filter(conversation=instance))
+    open_decisions = Decision.objects.waiting().filter(conversation_id=instance.pk)
+    open_decisions.update(verdict=Decision.Verdict.WITHDRAWN, decided_at=timezone.now())
 
 
 @receiver(post_delete, sender=Conversation)

@@ -31,6 +31,7 @@ from chatapp.live.tab import BROKEN, Tab
 from chatapp.models import Conversation
 from chatapp.models.storage import NotStored
 from chatapp.render.http import number_in
+from chatapp.runs import notices
 from chatapp.runs.supervisor import spawn
 from chatapp.toolbox.options import TIME_ZONE_COOKIE
 from chatapp.users import User
@@ -123,6 +124,8 @@ class ConversationConsumer(AsyncWebsocketConsumer):
                 return {"type": "error", "id": id_, "message": message}
 
     async def send_frame(self, frame: Outgoing) -> None:
+        if frame["type"] in ("done", "asleep", "waiting") and config().mail:
+            await thread_pools.write(notices.seen, self.login.user_id, self.conversation_id)
         text = to_json(frame)
         async with self.sending:
             if len(text) <= LONGEST_FRAME:

@@ -18,6 +18,7 @@ from chatapp.files import uploads
 from chatapp.live.outgoing import AckFields
 from chatapp.models import About, Assistant
 from chatapp.models.about import deleted_in_words
+from chatapp.runs import notices
 from chatapp.toolbox.options import (
     Options,
     default_model,
@@ -185,9 +186,27 @@ class Approve(Frame):
 class ApproveShown(Frame):
     type: Literal["approve_shown"]
     cards: dict[RowId, dict[str, str]] = Field(max_length=1_000)
+    allows_tool: bool = False
 
     def perform(self, sender: Sender) -> None:
-        decisions.approve_shown(sender.user, sender.conversation_id, self.cards)
+        decisions.approve_shown(sender.user, sender.conversation_id, self.cards, self.allows_tool)
+
+
+class AskAgain(Frame):
+    type: Literal["ask_again"]
+    tool: str
+
+    def perform(self, sender: Sender) -> None:
+        decisions.ask_again(sender.user, sender.conversation_id, self.tool)
+
+
+class Seen(Frame):
+    """The user is looking at the chat, and so needs no mail about it."""
+
+    type: Literal["seen"]
+
+    def perform(self, sender: Sender) -> None:
+        notices.seen(sender.user.pk, sender.conversation_id)
 
 
 class Reply(Frame):
@@ -268,6 +287,6 @@ class Replace(Branches):
 
 
 Branching = Edit | Regenerate | Switch | Rerun | Replace
-Deciding = Approve | ApproveShown | Reply
-AnyFrame = Send | Summarize | Stop | TakeBack | GoOn | Cancel | Rate | Deciding | Branching
+Deciding = Approve | ApproveShown | AskAgain | Reply
+AnyFrame = Send | Summarize | Stop | TakeBack | GoOn | Cancel | Rate | Seen | Deciding | Branching
 FRAMES: TypeAdapter[AnyFrame] = TypeAdapter(Annotated[AnyFrame, Field(discriminator="type")])

@@ -12,6 +12,7 @@ from django.db import Error
 from chatapp.db import events, thread_pools
 from chatapp.live.feed import Feed
 from chatapp.live.follower import Follower, Waiter
+from chatapp.live.inboxes import Inboxes
 from chatapp.live.logins import still_valid
 from chatapp.live.tab import SIGNED_OUT, Tab
 from chatapp.models import Conversation
@@ -30,6 +31,7 @@ class Hub:
         self._streams: dict[UUID, events.Streamed] = {}
         self._drafting: set[Feed] = set()
         self._waiters: set[Waiter] = set()
+        self._inboxes = Inboxes()
 
     @asynccontextmanager
     async def feeding(self, tab: Tab) -> AsyncIterator[None]:
@@ -115,6 +117,7 @@ class Hub:
                     still_valid, {each.login for each in tabs} | {each.login for each in waiters}
                 )
                 revisions = await thread_pools.read(_revisions, list(self._followers))
+                approvers = await thread_pools.read(self._inboxes.changed) if tabs else set()
             except Error as error:
                 logger.error("Sockets can't be checked: %s", error)
                 continue
@@ -123,6 +126,8 @@ class Hub:
                     tab.close(SIGNED_OUT)
                 elif tab.changes is None or tab.revision != revisions.get(tab.conversation_id, 0):
                     self.hear(events.Changed(tab.conversation_id))
+                if tab.login.user_id in approvers and tab.replied_until is None:  # Only our page shows them.
+                    tab.put({"type": "approvals"})
             behind = {  # Each finds out for itself what is wrong.
                 waiter.conversation_id
                 for waiter in waiters

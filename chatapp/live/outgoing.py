@@ -59,9 +59,15 @@ class Waiting(TypedDict):
     calls: list[Json]  # Each is a chatapp.live.calls.Call, with the number that a decision names as `call`.
 
 
+class Approvals(TypedDict):
+    """The user's inbox has changed."""
+
+    type: Literal["approvals"]
+
+
 class Heartbeat(TypedDict):
     type: Literal["heartbeat"]
 
 
 Answer = Ack | Error
-Outgoing = Answer | Update | Done | Waiting | Heartbeat
+Outgoing = Answer | Update | Done | Waiting | Approvals | Heartbeat

@@ -7,6 +7,7 @@ from chatapp.models.audit import AccessRecord
 from chatapp.models.checks import Check, Trial, TrialTurn
 from chatapp.models.conversations import Branch, Conversation, Message
 from chatapp.models.credentials import Listing, OAuthRecord, Secret
+from chatapp.models.decisions import Decision, Notice
 from chatapp.models.deleted import DeletedConversation, DeletedModelCall, DeletedRating, DeletedToolCall
 from chatapp.models.erasures import Erasure
 from chatapp.models.model_calls import ModelCall, Prompt
@@ -32,6 +33,7 @@ __all__ = [
     "CatalogTool",
     "Check",
     "Conversation",
+    "Decision",
     "DeletedConversation",
     "DeletedModelCall",
     "DeletedRating",
@@ -44,6 +46,7 @@ __all__ = [
     "McpServer",
     "Message",
     "ModelCall",
+    "Notice",
     "OAuthRecord",
     "Overview",
     "Profile",

@@ -64,6 +64,11 @@ class Profile(models.Model):
         blank=True,
         help_text=_("Claude reads them in each of your chats. Admins who read logs can see them."),
     )
+    mails_approvals = models.BooleanField(_("Mail me when a call waits for my approval"), default=True)
+    mails_runs = models.BooleanField(
+        _("Mail me when a chat that I'm not looking at needs me, fails, or ends after a long run"),
+        default=True,
+    )
 
     class Meta:
         default_permissions = ()

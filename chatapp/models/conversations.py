@@ -51,6 +51,7 @@ class Conversation(models.Model):
     created_at = models.DateTimeField(_("created"), default=timezone.now)
     updated_at = models.DateTimeField(_("last message"), default=timezone.now, db_index=True)
     imported_at = models.DateTimeField(_("imported"), null=True)
+    allowed_tools = JSONTextField(default=list)  # Its owner has approved all their calls here in advance.
     # See `about`. They are names and no foreign key, so that the site can delete its object as before.
     about_model = models.CharField(max_length=200, blank=True)
     about_key = models.TextField(blank=True)

@@ -96,6 +96,7 @@ class Run(models.Model):
     steps = models.IntegerField(default=0)  # Responses since it began, or since Continue.
     stop_requested = models.BooleanField(default=False)
     has_pending = models.BooleanField(default=False)  # Whether a message waits for its turn.
+    waits_for_others = models.BooleanField(default=False)  # If it is WAITING, that is only for approvers.
     has_server_calls = models.BooleanField(default=False)  # If so, one of them may still lack its result.
     open_calls = JSONTextField(default=list)  # Background ToolCalls whose final results Claude hasn't got.
     slept_at = models.DateTimeField(null=True)
@@ -143,6 +144,10 @@ class Run(models.Model):
         if self.state == self.State.SLEEPING:
             return self.State.RUNNING
         return self.state
+
+    @property
+    def waits_only_for_others(self) -> bool:
+        return self.state == self.State.WAITING and self.waits_for_others
 
     @property
     def branch(self) -> Branch:

@@ -45,6 +45,7 @@ class ToolCall(models.Model):
         REPLACED = "replaced", _("result written by a person")
 
     OWN_INPUT = (Origin.EDITED, Origin.REPLACED)  # Its input may differ from its block's.
+    BEING_JUDGED = {"is_running": True}
     UNFINISHED = (State.QUEUED, State.WAITING, State.RUNNING)
     FAILED = (State.ERROR, State.INTERRUPTED)
     # A result that a person wrote says nothing about the tool.
@@ -66,6 +67,8 @@ class ToolCall(models.Model):
     is_async = models.BooleanField(default=False)
     is_cancellable = models.BooleanField(default=False)  # Its tool was a background one when it started.
     has_waited = models.BooleanField(default=False)  # If not, it has no Wait, and nobody need look for one.
+    is_judged = models.BooleanField(default=False)  # If so, it has a Decision.
+    ruling = JSONTextField(default=dict)  # What its tool's rule said of its input. See tools.approvals.
     cancel_requested = models.BooleanField(default=False)
     ended_late = models.BooleanField(default=False)  # After Stop or its timeout: Claude first got an error.
     needs_indexing = models.BooleanField(default=False)  # See chatapp.db.indexing.
@@ -116,6 +119,11 @@ class ToolCall(models.Model):
     @property
     def is_finished(self) -> bool:
         return self.state not in self.UNFINISHED
+
+    @property
+    def is_being_judged(self) -> bool:
+        """What is running for it is its rule, and not yet its tool."""
+        return bool(self.ruling == self.BEING_JUDGED)
 
     @property
     def is_executing(self) -> bool:

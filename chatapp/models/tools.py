@@ -74,6 +74,15 @@ class CatalogTool(models.Model):
         _("for everyone"), default=True, help_text=_("Choosing groups turns this off.")
     )
     groups = models.ManyToManyField(Group, blank=True, verbose_name=_("only for these groups"))
+    approving_group = models.ForeignKey(
+        Group,
+        models.PROTECT,  # Deleting the group must not let the calls run unasked.
+        null=True,
+        blank=True,
+        related_name="+",
+        verbose_name=_("approving group"),
+        help_text=_("Each call waits until one of its members approves. Nobody approves their own."),
+    )
 
     class Meta:
         verbose_name = _("tool")

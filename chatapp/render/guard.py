@@ -22,8 +22,8 @@ from chatapp.render.http import explain, plain_text
 from chatapp.users import may_chat
 
 View = Callable[..., Any]
-# Who gets as far as the view: those who may chat, the same in a frame, or anyone, if it checks for itself.
-Audience = Literal["users", "panel", "anyone"]
+# Who gets as far as the view: those who may chat, the same in a frame, whoever is signed in, or anyone.
+Audience = Literal["users", "panel", "signed in", "anyone"]
 
 
 def guarded(view: View, audience: Audience) -> View:
@@ -60,6 +60,8 @@ def _refusal(request: HttpRequest, audience: Audience) -> HttpResponse | None:
         return in_panel(request, _("You are signed out, or may no longer chat. Reload the page."), 403)
     if not request.user.is_authenticated:
         return redirect_to_login(request.get_full_path())
+    if audience == "signed in":
+        return None
     advice = _("Ask an admin for the permission “Can chat with Claude” (chatapp.use_chat).")
     return explain(request, _("You don't have access to the chat"), advice, 403)
 

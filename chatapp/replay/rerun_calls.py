@@ -52,10 +52,10 @@ async def rerun(turn: RecordedTurn, call: ToolCall, tool: Tool, executor: Execut
         given = parse_input(call.input)
     except ValueError as error:
         return Comparison(_subject(call)).ending(Verdict.ERROR, "Its recorded input is damaged.", str(error))
-    outcome = await executor.run(tool, given, context)
+    outcome = await executor.run_outside_a_chat(tool, given, context)
     if outcome.need:
         return Comparison(_subject(call)).ending(
-            Verdict.SKIPPED, f"It would wait for its user: {outcome.need.kind}."
+            Verdict.SKIPPED, f"It would wait for a person: {outcome.need.kind}."
         )
     # No conversation has this id, so `keep` deletes the files once it has described them.
     kept = await asyncio.to_thread(outputs.keep, uuid4(), outcome)

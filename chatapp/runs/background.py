@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 
 from django.utils import timezone
 
+from chatapp import waits
 from chatapp.claude import async_calls
 from chatapp.db.changes import stamp
 from chatapp.models import Branch, Message, Run, ToolCall
@@ -52,13 +53,24 @@ def deadline(call: ToolCall) -> datetime | None:
     return call.started_at + timedelta(seconds=_asked_for(call) if call.is_wait_tool else GRACE_SECONDS)
 
 
+def holds_claude_up(run: Run, call: ToolCall) -> bool:
+    """One that waits for somebody else does so only until the user writes."""
+    if waits.is_for_others(call):
+        return not (run.has_pending or call.background_at)
+    return not call.is_finished and not is_due(call)
+
+
 def is_due(call: ToolCall) -> bool:
+    if call.background_at and not call.is_async:  # The chat went on while it waited for its approver.
+        return call.state != ToolCall.State.WAITING
     at = deadline(call)
     return at is not None and at <= timezone.now()
 
 
 def end_wait_tool_calls(run: Run, calls: list[ToolCall]) -> None:
-    others = [call for call in calls if call.is_async and not call.is_wait_tool]
+    others = [call for call in calls if (call.is_async or call.background_at) and not call.is_wait_tool]
+    unapproved = ", ".join(call.tool_use_id for call in others if waits.is_for_others(call))
+    others = [call for call in others if not waits.is_for_others(call)]
     ended = ", ".join(call.tool_use_id for call in others if call.is_finished)
     going = ", ".join(call.tool_use_id for call in others if not call.is_finished)
     wait_calls = [call for call in calls if call.is_wait_tool and call.state == ToolCall.State.RUNNING]
@@ -73,6 +85,8 @@ def end_wait_tool_calls(run: Run, calls: list[ToolCall]) -> None:
         said.append("The time is up." if going else "Nothing is running.")
     if going:
         said.append(f"Still running: {going}.")
+    if unapproved:
+        said.append(f"Waiting for another person's approval, so end your turn: {unapproved}.")
     results.save([results.end(call, Outcome("success", " ".join(said))) for call in wait_calls])
 
 

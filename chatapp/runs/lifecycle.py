@@ -18,7 +18,7 @@ from chatapp.models import (
     Run,
     ToolCall,
 )
-from chatapp.runs import announcing, background, responses, results
+from chatapp.runs import announcing, background, notices, responses, results
 from chatapp.toolbox import call_errors
 from chatapp.toolbox.options import Options
 from tools.results import Outcome
@@ -138,6 +138,7 @@ def end_turn(run: Run, state: Run.State, reason: str = "", detail: str = "") -> 
     _set_ending(run, Ending(state, reason, detail, Options.of(run).model))
     run.state = Run.State.SLEEPING
     run.slept_at = timezone.now()
+    notices.tell_of_ending(run, state, is_over=False)
     forget_retries(run)
 
 
@@ -172,6 +173,7 @@ def end(run: Run, state: Run.State, reason: str = "", detail: str = "", is_copy:
         )
     if not is_copy:
         announcing.run_ended(run)
+        notices.tell_of_ending(run, state, is_over=True)
     let_go(run)
     if run.has_pending:
         run.has_pending = False

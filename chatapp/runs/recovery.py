@@ -28,7 +28,7 @@ def recover(run: Run, has_crashed: bool) -> None:
     elif answers := run.open_message(Message.Kind.RESULTS):
         tools = permissions.for_run(run).tools
         for call in background.executing(results.load(answers.results.all())):
-            if call.read_only and call.name in tools and tools[call.name].read_only:
+            if call.is_being_judged or (call.read_only and call.name in tools and tools[call.name].read_only):
                 waiting.follow_live_question(call, None, run.conversation.owner_id)
                 call.state = ToolCall.State.QUEUED
                 call.started_at = None

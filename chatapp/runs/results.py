@@ -5,11 +5,12 @@ from datetime import datetime
 
 from django.utils import timezone
 
+from chatapp import waits
 from chatapp.claude import async_calls, media
 from chatapp.claude.blocks import Json, parse_input, result_block, text_block, text_of, to_json
 from chatapp.conf import config
 from chatapp.db.changes import stamp
-from chatapp.models import Branch, Message, Run, ToolCall
+from chatapp.models import Branch, Decision, Message, Run, ToolCall
 from chatapp.models.tool_calls import ToolCallQuerySet
 from chatapp.toolbox import call_errors
 from chatapp.toolbox.options import provider
@@ -19,6 +20,10 @@ from tools.text import shorten
 # Nobody chose to attach a tool's PDF, so it must fit any model, and not fill the context for good.
 MOST_PAGES_FOR_TOOLS = 100
 _PDF_LEFT_OUT = "[You don't get the content of {}: this conversation's files would be too long with it.]"
+_AWAITS_APPROVER = (
+    "Not run yet: it waits for another person's approval, which may take days. "
+    "Its result will follow. Don't wait for it, and don't call it again."
+)
 _CHANGING = [each.name for each in ToolCall._meta.concrete_fields if not each.primary_key]
 
 
@@ -39,6 +44,9 @@ def save(calls: Sequence[ToolCall]) -> None:
         )
     for call in calls:
         stamp(call.message_id)
+        if call.is_judged and call.is_finished:
+            call.decisions.waiting().update(verdict=Decision.Verdict.WITHDRAWN, decided_at=timezone.now())
+            call.decisions.update(call_state=call.state, ended_at=call.ended_at)
 
 
 def record(call: ToolCall, outcome: Outcome, ended_at: datetime | None = None) -> None:
@@ -117,6 +125,8 @@ def _block(call: ToolCall, text: str) -> Json:
         more.append(text_block(_edit_note(call)))
     if call.origin == ToolCall.Origin.REPLACED:
         more.append(text_block("[A person wrote this result. The tool did not return it.]"))
+    if waits.is_for_others(call):
+        return async_calls.running_result(call.tool_use_id, text_of(more), _AWAITS_APPROVER)
     if not call.is_finished:
         return async_calls.running_result(call.tool_use_id, text_of(more))
     texts = [text_block(text)] if text.strip() else []

@@ -48,6 +48,8 @@ def advance(run: Run, news: News) -> Step:
 def next_step(run: Run, news: News, calls: list[ToolCall], starts: Sequence[Start] = ()) -> Step:
     """`calls` are those whose results the run's head waits for, and its open background calls."""
     step = Step(starts=starts, running=running_among(calls))
+    waiting = [call for call in calls if call.state == ToolCall.State.WAITING]
+    run.waits_for_others = bool(waiting) and all(map(waits.is_for_others, waiting))
     if run.stop_requested and run.state in Run.UNFINISHED:
         lifecycle.end(run, Run.State.STOPPED, Reason.STOPPED)
     if answers := run.open_message(Message.Kind.RESULTS):
@@ -80,7 +82,7 @@ def running_among(calls: list[ToolCall]) -> frozenset[int]:
 
 def _holding_claude_up(run: Run, calls: list[ToolCall]) -> list[ToolCall]:
     background.end_wait_tool_calls(run, calls)
-    holding = [call for call in calls if not call.is_finished and not background.is_due(call)]
+    holding = [call for call in calls if background.holds_claude_up(run, call)]
     states = {call.state for call in holding if not call.is_wait_tool}
     if states == {ToolCall.State.WAITING}:
         run.state = Run.State.WAITING
@@ -93,12 +95,15 @@ def _answer(run: Run, answers: Message, calls: list[ToolCall]) -> None:
     asked = [call for call in calls if call.pk not in run.open_calls]
     results.close(run.branch, answers, asked)
     background.keep_open(run, [call for call in asked if not call.is_finished])
-    if run.has_pending and any(
-        call.state == ToolCall.State.DENIED or call.is_wait_tool or waits.is_answered_by_a_person(call)
-        for call in asked
-    ):
+    if run.has_pending and any(map(_gives_way_to_a_message, asked)):
         # Claude reads the user's message together with these results.
         lifecycle.end_turn(run, Run.State.DONE)
+
+
+def _gives_way_to_a_message(call: ToolCall) -> bool:
+    if call.state == ToolCall.State.DENIED or call.is_wait_tool:
+        return True
+    return waits.is_answered_by_a_person(call) or waits.is_for_others(call)
 
 
 def _wake(run: Run, calls: list[ToolCall]) -> None:

@@ -12,12 +12,13 @@ from chatapp.claude.blocks import Json, to_json
 from chatapp.claude.stream import Content
 from chatapp.conf import config
 from chatapp.models import About, Run, ToolCall
-from chatapp.runs import background, responses, results, waiting
+from chatapp.runs import approvals, background, responses, results, waiting
 from chatapp.toolbox import call_errors, catalog, permissions
 from chatapp.toolbox.options import Options
-from chatapp.users import User
+from chatapp.users import User, may_chat
 from chatapp.waits import server_question
 from chatapp.waits.approval import Approval
+from chatapp.waits.approver import Approver
 from chatapp.waits.connection import Connection
 from chatapp.waits.question import Question
 from tools.definition import Tool
@@ -78,7 +79,9 @@ def store(run: Run, news: News, calls: list[ToolCall]) -> None:
         if report:
             call.started_at = report.started_at
             call.progress = report.progress
-        if report and report.outcome and report.outcome.need:
+        if report and report.outcome and call.is_being_judged:
+            approvals.take_ruling(run, call, report.outcome)
+        elif report and report.outcome and report.outcome.need:
             waiting.follow_live_question(call, None, owner_id)
             waiting.begin(call, report.outcome.need, owner_id)
             if report.outcome.need.kind == Connection.name:
@@ -105,28 +108,35 @@ def start(run: Run, news: News, calls: list[ToolCall]) -> list[Start]:
     # The policies count as they stand now, whatever was offered.
     tools = permissions.to_start(run, {call.name for call in queued}, news.servers)
     room = _room(run, news, calls)
-    starting: list[ToolCall] = []
+    starting: list[tuple[ToolCall, Tool]] = []
     needing: list[tuple[ToolCall, Need]] = []
     for call in queued:
         if call.is_wait_tool:
             call.state = ToolCall.State.RUNNING
             call.started_at = timezone.now()
             continue
-        obstacle = _obstacle(run, call, calls, tools)
-        match obstacle:
+        next_ = _next_for(run, call, calls, tools)
+        match next_:
             case Outcome():
-                results.end(call, obstacle)
+                results.end(call, next_)
             case Need():
-                needing.append((call, obstacle))
-            case None:
+                needing.append((call, next_))
+            case Tool():
                 if len(starting) < room:
-                    starting.append(_mark_running(call, tools[call.name]))
+                    if next_ is tools[call.name].rule:
+                        call.ruling = ToolCall.BEING_JUDGED
+                    else:
+                        approvals.record_start(run, call, next_)
+                    starting.append((_mark_running(call, next_), next_))
             case _:
-                assert_never(obstacle)
+                assert_never(next_)
     results.save([call for call in queued if call.pk is None or call.state != ToolCall.State.QUEUED])
     for call, need in needing:
-        waiting.begin(call, need, run.conversation.owner_id)
-    return [_start_of(run, call, tools[call.name]) for call in starting]
+        if need.kind in (Approval.name, Approver.name):
+            approvals.begin(run, call, need)
+        else:
+            waiting.begin(call, need, run.conversation.owner_id)
+    return [_start_of(run, call, tool) for call, tool in starting]
 
 
 def start_early(run: Run, news: News, content: Content, calls: list[ToolCall]) -> list[Start]:
@@ -186,12 +196,14 @@ def _start_of(run: Run, call: ToolCall, tool: Tool) -> Start:
     )
 
 
-def _obstacle(
+def _next_for(
     run: Run, call: ToolCall, calls: list[ToolCall], tools: dict[str, Tool]
-) -> Outcome | Need | None:
-    """The error with which a queued call must end, or what it needs from its user before it may run."""
+) -> Outcome | Need | Tool:
+    """The error with which a queued call must end, what it needs of a person, or what runs for it now."""
     if call.is_async and background.is_full(calls):
         return _TOO_MANY
+    if call.has_waited and not may_chat(run.conversation.owner):  # An approval can take days.
+        return failed("This call was not run: its user may no longer use the chat.")
     tool = tools.get(call.name)
     if tool is None:
         if server := permissions.server_to_connect(run, call.name):
@@ -200,14 +212,19 @@ def _obstacle(
             return failed(f'This call was not run: the user doesn\'t have the permission "{lacking}".')
         offered = ", ".join(permissions.for_run(run).tools)
         return failed(f'The tool "{call.name}" is unknown, or switched off. You can use: {offered}.')
-    lacks_approval = tool.needs_approval and call.decided_at is None
-    if not (tool.asks_user or lacks_approval):
-        return None
+    is_unjudged = not call.ruling or call.is_being_judged  # The latter, if a crash cut its rule short.
+    if tool.rule and is_unjudged:
+        return tool.rule
+    if is_unjudged:
+        call.ruling = {}
+    need = approvals.lacking(run, call, tool)
+    if not (tool.asks_user or need):
+        return tool
     try:
         arguments = tool.arguments(json.loads(call.input))
     except Exception as error:  # Nobody should be asked about a call that can't run.
         return raised(error)
-    if tool.asks_user:
-        call.input = to_json(arguments)  # Claude may have written its choices as a string.
-        return Need(Question.name, [{}])
-    return Need(Approval.name, [{}])
+    if need and not tool.asks_user:
+        return need
+    call.input = to_json(arguments)  # Claude may have written its choices as a string.
+    return Need(Question.name, [{}])

@@ -3,8 +3,8 @@
 from django.utils import timezone
 
 from chatapp import users, waits
-from chatapp.models import ToolCall, Wait
-from chatapp.runs import announcing, results
+from chatapp.models import Decision, ToolCall, Wait
+from chatapp.runs import announcing, notices, results
 from chatapp.users import UserId
 from chatapp.waits.kind import Kind, Settlement
 from tools.needs import Need
@@ -24,6 +24,8 @@ def begin(call: ToolCall, need: Need, user_id: UserId) -> None:
             settle(wait, settlement)
     if call.state == ToolCall.State.WAITING:
         announcing.call_waiting(call, need.kind)
+        if not waits.is_for_others(call):
+            notices.tell_of_wait(user_id, call.conversation_id)
 
 
 def settle(wait: Kind, settlement: Settlement) -> None:
@@ -32,9 +34,14 @@ def settle(wait: Kind, settlement: Settlement) -> None:
     wait.row.response = settlement.response
     wait.row.settled_at = timezone.now()
     wait.row.save()
+    decider = None
     if settlement.is_decision:
-        call.decided_by = users.name_for_a_record(wait.row.asked_of)
+        decider = settlement.by or wait.row.asked_of
+        call.decided_by = users.name_for_a_record(decider)
         call.decided_at = wait.row.settled_at
+    if "decision" in wait.row.request:
+        for decision in Decision.objects.waiting().filter(pk=wait.row.request["decision"]):
+            decision.close(settlement.verdict, decider, settlement.reason)
     if settlement.outcome:
         results.record(call, settlement.outcome)
         return

@@ -15,7 +15,7 @@ from django.db import Error, connections
 from chatapp.claude.blocks import Json
 from chatapp.claude.client import MODEL_CACHE_SECONDS, Claude
 from chatapp.conf import config
-from chatapp.conversations import deletion
+from chatapp.conversations import approving, deletion, mail
 from chatapp.db import events, indexing, thread_pools
 from chatapp.files import cleanup
 from chatapp.live.hub import Hub
@@ -38,6 +38,7 @@ from tools.results import Outcome
 logger = logging.getLogger(__name__)
 
 FIRST_SWEEP_SECONDS = 60
+LOOK_SECONDS = 2
 RESTART_SECONDS = 1
 RECOVERY_SECONDS = 3  # A restarted chore counts as well again once it has lasted this long.
 
@@ -74,6 +75,7 @@ class Runtime:
             "list of models": self._list_models,
             "sockets": self.hub.watch,
             "deletions": partial(_sweep, deletion.sweep, 60),
+            "expired approvals": _expire_approvals,
             "unsent uploads": partial(_sweep, cleanup.sweep, 3600),
             "search index": partial(_sweep, indexing.catch_up, 5),
         }
@@ -81,6 +83,8 @@ class Runtime:
             chores["other nodes"] = cluster.Cluster(cluster.new_layer, self.hub.open_messages).run
         if settings.SECRET_KEY_FALLBACKS:
             chores["credentials' key"] = partial(_sweep, credentials.encrypt_again, 3600)
+        if config().mail:
+            chores["mail"] = _send_mail
         if config().traces:
             from chatapp.telemetry import sender  # OpenTelemetry's SDK is slow to load.
 
@@ -104,7 +108,7 @@ class Runtime:
 
     def try_tool(self, tool: Tool, given: Json, context: ToolContext) -> Outcome:
         """Run a tool outside any conversation. Call from a view's thread."""
-        call = self._executor.run(tool, given, context)
+        call = self._executor.run_outside_a_chat(tool, given, context)
         return contextvars.Context().run(asyncio.run_coroutine_threadsafe, call, self._loop).result()
 
     def start_trial(self, trial_id: int) -> None:
@@ -175,7 +179,19 @@ class Runtime:
             await asyncio.sleep(MODEL_CACHE_SECONDS - 60)
 
 
-async def _sweep(work: Callable[[], None], seconds: float) -> None:
+async def _expire_approvals() -> None:
+    while True:
+        await asyncio.sleep(LOOK_SECONDS)
+        with contextlib.suppress(Error):  # The leases' task reports an outage.
+            for decision_id in await thread_pools.read(approving.overdue):
+                await thread_pools.write(approving.expire, decision_id)
+
+
+async def _send_mail() -> None:
+    await _sweep(mail.send_due, LOOK_SECONDS, first_after=LOOK_SECONDS)
+
+
+async def _sweep(work: Callable[[], None], seconds: float, first_after: float | None = None) -> None:
     def on_its_own_thread() -> None:  # It can take minutes, which no pool has to spare.
         try:
             work()
@@ -184,7 +200,7 @@ async def _sweep(work: Callable[[], None], seconds: float) -> None:
         finally:
             connections.close_all()
 
-    await asyncio.sleep(FIRST_SWEEP_SECONDS)
+    await asyncio.sleep(first_after or FIRST_SWEEP_SECONDS)
     while True:
         await asyncio.to_thread(on_its_own_thread)
         await asyncio.sleep(seconds)

@@ -1,5 +1,6 @@
 """Getting an account: the setup link, invitations and password resets. Signing in is allauth's job."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -7,22 +8,27 @@ from allauth.account.adapter import DefaultAccountAdapter
 from django.conf import settings
 from django.contrib.auth import login
 from django.contrib.auth.decorators import login_not_required
-from django.contrib.auth.forms import SetPasswordForm, UserCreationForm
+from django.contrib.auth.forms import PasswordResetForm, SetPasswordForm, UserCreationForm
 from django.contrib.auth.models import User
+from django.contrib.auth.tokens import default_token_generator
 from django.contrib.auth.views import PasswordResetConfirmView
 from django.db import transaction
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse, reverse_lazy
 from django.utils.crypto import constant_time_compare
+from django.utils.http import urlsafe_base64_encode
 from django.utils.translation import gettext as _
 
 from chatapp import folders, usernames
 from chatapp.conf import config
-from chatapp.models import Invitation
+from chatapp.conversations import mail
+from chatapp.models import Invitation, SharedValue
 from chatapp.render.http import explain
 from chatapp.standalone import failed_logins, revocation
 from chatapp.standalone.sso import may_leave_for_provider
+
+logger = logging.getLogger(__name__)
 
 BACKEND = settings.AUTHENTICATION_BACKENDS[0]
 
@@ -38,6 +44,37 @@ reset_password = PasswordResetConfirmView.as_view(
     post_reset_login_backend=BACKEND,
     success_url=reverse_lazy("tooltrail:new-conversation"),
 )
+
+
+def reset_path(user: User) -> str:
+    arguments = [urlsafe_base64_encode(str(user.pk).encode()), default_token_generator.make_token(user)]
+    return reverse("password-reset", args=arguments)
+
+
+@login_not_required
+def forgot_password(request: HttpRequest) -> HttpResponse:
+    """It says the same whether or not the address is known, and mails each account once in five minutes."""
+    if not config().mail:
+        raise Http404
+    form = PasswordResetForm(request.POST or None, label_suffix="")
+    if not form.is_valid():
+        return render(request, "account/forgot.html", {"form": form})
+    for user in form.get_users(form.cleaned_data["email"]):
+        if SharedValue.add(f"reset:{user.pk}", True, 5 * 60):
+            words = _("Choose a new password for %s here. The link works once, within three days:") % user
+            try_to_mail(user.email, _("Your Tooltrail password"), words, reset_path(user))
+    advice = _("If an account has that address, a link is on its way to it.")
+    return explain(request, _("Look in your mail"), advice, 200)
+
+
+def try_to_mail(address: str, subject: str, words: str, path: str) -> bool:
+    """At once and only once, since a link that lets somebody in isn't stored."""
+    try:
+        mail.send(address, subject, f"{words}\n\n{mail.link_to(path)}\n")
+    except OSError as error:  # As all of smtplib's are.
+        logger.error("A link can't be mailed: %r", error)
+        return False
+    return True
 
 
 class DistinctUsername:

@@ -7,26 +7,25 @@ from allauth.account.decorators import secure_admin_login
 from allauth.account.models import EmailAddress
 from allauth.socialaccount import admin as social_admin
 from allauth.socialaccount.models import SocialAccount, SocialApp, SocialToken
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.contrib.auth import admin as auth_admin
 from django.contrib.auth.forms import AdminPasswordChangeForm, AdminUserCreationForm, UserChangeForm
 from django.contrib.auth.models import Group, User
-from django.contrib.auth.tokens import default_token_generator
 from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.urls import reverse, reverse_lazy
-from django.utils.http import urlsafe_base64_encode
+from django.urls import reverse_lazy
 from django.utils.translation import gettext_lazy as _
 
 from chatapp.admin.base import ModelAdmin, show_link
 from chatapp.admin.conflicts import ConflictForm, EditableAdmin
 from chatapp.admin.overview import OverviewAdmin
+from chatapp.conf import config
 from chatapp.conversations import deletion
 from chatapp.models import Allowance, ApiToken, Conversation, Invitation, Overview
 from chatapp.standalone import revocation
-from chatapp.standalone.accounts import DistinctUsername
+from chatapp.standalone.accounts import DistinctUsername, reset_path, try_to_mail
 
 
 def front_page(request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
@@ -111,12 +110,8 @@ class UserAdmin(EditableAdmin, auth_admin.UserAdmin):  # type: ignore[type-arg]
     @admin.action(description=_("Make a link to reset the password"), permissions=["change"])
     def make_reset_link(self, request: HttpRequest, users: QuerySet[User]) -> None:
         for user in users:
-            arguments = [
-                urlsafe_base64_encode(str(user.pk).encode()),
-                default_token_generator.make_token(user),
-            ]
             words = _("For %s. It works once, within three days:") % user
-            show_link(request, words, reverse("password-reset", args=arguments))
+            show_link(request, words, reset_path(user))
             self.log_change(request, user, "Made a link to reset the password.")
 
     def delete_model(self, request: HttpRequest, obj: User) -> None:
@@ -157,5 +152,13 @@ class InvitationAdmin(ModelAdmin):
         words = str(_("Send this link to the person. It works once:"))
         if obj.places > 1:
             words = _("Send this link to the class. It works for %d people:") % obj.places
+        if config().mail and obj.email:
+            invitation = str(_("You are invited to Tooltrail. Make your account here:"))
+            if try_to_mail(
+                obj.email, str(_("Your invitation to Tooltrail")), invitation, obj.get_absolute_url()
+            ):
+                words = _("This link was mailed to %s. It works once:") % obj.email
+            else:
+                messages.warning(request, _("The mail could not be sent. The server's log has the cause."))
         show_link(request, words, obj.get_absolute_url())
         return redirect("admin:chatapp_invitation_changelist")

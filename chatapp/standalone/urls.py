@@ -21,6 +21,7 @@ _routes: list[URLPattern | URLResolver] = [
     path("language/", login_not_required(set_language), name="set_language"),
     path("accounts/password/change/", allauth.password_change, name="account_change_password"),
     path("accounts/password/set/", RedirectView.as_view(pattern_name="account"), name="account_set_password"),
+    path("accounts/password/forgot/", accounts.forgot_password, name="forgot-password"),
     path("accounts/password/reset/<uidb64>/<token>/", accounts.reset_password, name="password-reset"),
     path("accounts/oidc/<slug:provider_id>/login/", sso.start, name="openid_connect_login"),
     path("accounts/oidc/<slug:provider_id>/login/callback/", sso.callback, name="openid_connect_callback"),

@@ -36,6 +36,10 @@ class _Say(StrEnum):
     NOT_IN_LOG = gettext_noop("The imported log has no result for this call.")
     LOG_ENDED = gettext_noop("The imported log ends while this call was running.")
     DENIED = gettext_noop("The user denied this call.")
+    WITHDRAWN = gettext_noop("The user withdrew this call before it was approved.")
+    DENIED_BY_APPROVER = gettext_noop("The approver denied this call.")
+    EXPIRED = gettext_noop("Nobody approved this call in time.")
+    NO_APPROVER = gettext_noop("Somebody else must approve this call, and there is nobody who could.")
     # These two end in a colon, and a person's own words follow.
     REASON = gettext_noop("Their reason:")
     WROTE_INSTEAD = gettext_noop("The user denied this call, and wrote instead:")
@@ -55,6 +59,8 @@ SERVER_STOPPED = _ending("interrupted", _Say.SERVER_STOPPED, _Say.MAY_HAVE_RUN)
 COPIED = _ending("interrupted", _Say.COPIED, _Say.MAY_HAVE_RUN)
 NOT_IN_LOG = _ending("interrupted", _Say.NOT_IN_LOG, _Say.UNKNOWN)
 LOG_ENDED = _ending("interrupted", _Say.LOG_ENDED, _Say.UNKNOWN)
+WITHDRAWN = _ending("cancelled", _Say.WITHDRAWN, _Say.NOT_RUN)
+EXPIRED = _ending("denied", _Say.EXPIRED, _Say.NOT_RUN)
 
 OF_UNKNOWN_LENGTH = (SERVER_STOPPED, COPIED)
 
@@ -63,6 +69,16 @@ def denied(reason: str) -> Outcome:
     if reason:
         return _ending("denied", _Say.DENIED, _Say.NOT_RUN, _Say.REASON, reason)
     return _ending("denied", _Say.DENIED, _Say.NOT_RUN)
+
+
+def denied_by_approver(reason: str) -> Outcome:
+    if reason:
+        return _ending("denied", _Say.DENIED_BY_APPROVER, _Say.NOT_RUN, _Say.REASON, reason)
+    return _ending("denied", _Say.DENIED_BY_APPROVER, _Say.NOT_RUN)
+
+
+def no_approver(why: str) -> Outcome:
+    return _ending("error", _Say.NO_APPROVER, _Say.NOT_RUN, why)
 
 
 def denied_by_message(text: str) -> Outcome:

@@ -94,7 +94,7 @@ def record_local_tools(mcp_names: list[str]) -> None:
                 rows, name, CatalogTool.Source.ANTHROPIC, definition, CatalogTool.Policy.OFF, problem=problem
             )
     for name, tool in installed_tools().items():
-        if tool.needs_approval:
+        if tool.needs_approval or tool.rule:
             policy = CatalogTool.Policy.ASK
         else:
             policy = CatalogTool.Policy.ALLOW

@@ -29,6 +29,7 @@ async def load_secrets(user: Any) -> dict[str, str]:
     return await thread_pools.read(secrets_of, user) if user else {}
 
 
+@writing()
 def keep_secret(user: User, name: str, value: str) -> None:
     secret = Secret(user=user, name=name)
     secret.encrypt(value)

@@ -12,7 +12,7 @@ from chatapp.claude.blocks import Json
 from chatapp.models import Assistant, CatalogTool, Listing, Prompt, Run, stored_files
 from chatapp.toolbox import catalog, credentials, system_prompt
 from chatapp.toolbox.options import Options
-from chatapp.users import User
+from chatapp.users import User, groups_of
 from tools import ToolContext
 from tools.definition import Tool, as_offered
 from tools.mcp.definitions import CONNECT
@@ -37,7 +37,8 @@ class Toolbox:
     @property
     def wants_async(self) -> bool:
         """The API refuses its wait tool beside a custom one of that name, so calls are then awaited."""
-        return async_calls.WAIT not in self.tools and any(tool.background for tool in self.tools.values())
+        may_end_late = any(tool.background or tool.may_ask_others for tool in self.tools.values())
+        return may_end_late and async_calls.WAIT not in self.tools
 
     def prompt(self, without: tuple[str, ...] = (), is_async: bool = False) -> Prompt:
         definitions = {name: as_offered(tool.definition) for name, tool in self.tools.items()}
@@ -179,11 +180,12 @@ def server_to_connect(run: Run, name: str) -> str:
 def _in_reach_of(user: User | None, **conditions: object) -> list[CatalogTool]:
     rows = list(CatalogTool.objects.filter(is_present=True, problem="", **conditions))
     prefetch_related_objects([row for row in rows if row.server_id], "server")
+    prefetch_related_objects([row for row in rows if row.approving_group_id], "approving_group")
     if user:  # A replay of a file has none. It offers what the recorded user must have had.
         rows = [row for row in rows if not permission_lacking(user, row.name)]
     if all(row.for_everyone for row in rows):
         return rows
-    groups = user.groups.all() if user and hasattr(user, "groups") else []
+    groups = groups_of(user) if user else []
     of_groups = set(CatalogTool.objects.filter(groups__in=groups).values_list("pk", flat=True))
     return [row for row in rows if row.for_everyone or row.pk in of_groups]
 
@@ -215,9 +217,17 @@ def _allowed(rows: list[CatalogTool], model: str) -> list[CatalogTool]:
 def as_tool(row: CatalogTool, servers: Servers) -> Tool | None:
     """What runs for this row, if it runs here."""
     asks = row.policy_in_force == CatalogTool.Policy.ASK
+    group = row.approving_group.name if row.approving_group else ""
     if row.source == CatalogTool.Source.PYTHON and (tool := catalog.installed_tools().get(row.name)):
-        asks = asks or (tool.needs_approval and not row.policy)
-        return replace(tool, needs_approval=asks, load_secrets=credentials.load_secrets)
+        if not row.policy:  # The code decides.
+            asks = tool.needs_approval or (asks and not tool.rule)
+        return replace(
+            tool,
+            needs_approval=asks,
+            trusts_its_user=row.policy == CatalogTool.Policy.ALLOW,
+            approving_group=group,
+            load_secrets=credentials.load_secrets,
+        )
     if row.server is None:
         return None
     server = row.server.name
@@ -228,4 +238,4 @@ def as_tool(row: CatalogTool, servers: Servers) -> Tool | None:
         return failed(f'The MCP server "{server}" is not connected, so this call was not run.')
 
     tool = Tool(row.definition, call, is_blocking=False, is_remote=True, needs_approval=asks)
-    return replace(tool, read_only=row.read_only, background=row.background)
+    return replace(tool, read_only=row.read_only, background=row.background, approving_group=group)

@@ -9,12 +9,15 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.utils.crypto import salted_hmac
 from django.utils.translation import gettext as _
+from django.views.decorators.http import require_POST
 
+from chatapp.conf import config
+from chatapp.db.transactions import writing
 from chatapp.models import ApiToken, Profile, SharedValue
 from chatapp.render.access import user_of
 from chatapp.render.usage import count, money
 from chatapp.runs import spending
-from chatapp.users import User
+from chatapp.users import User, may_chat
 from chatapp.views import connections, secrets
 
 
@@ -36,14 +39,41 @@ class ProfileForm(forms.ModelForm):  # type: ignore[type-arg]
         widgets = {"instructions": forms.Textarea({"rows": 5, "dir": "auto"})}
 
 
+class MailForm(forms.ModelForm):  # type: ignore[type-arg]
+    class Meta:
+        model = Profile
+        fields = ("mails_approvals", "mails_runs")
+
+
+def mail_form(user: User) -> MailForm | None:
+    """None on a server that sends no mail."""
+    if not config().mail:
+        return None
+    return MailForm(instance=Profile.objects.filter(user=user).first(), label_suffix="")
+
+
+@require_POST
+def choose_mail(request: HttpRequest) -> HttpResponse:
+    chosen = {name: name in request.POST for name in MailForm.Meta.fields}
+    with writing():
+        Profile.objects.update_or_create(user=user_of(request), defaults=chosen)
+    page = "tooltrail:account" if may_chat(request.user) else "tooltrail:approvals"
+    return redirect(reverse(page, query={"mail": "saved"}, fragment="being-told"))
+
+
 def account(request: HttpRequest) -> HttpResponse:
     user = user_of(request)
     profile = Profile.objects.filter(user=user).first()
     form = ProfileForm(request.POST or None, instance=profile, label_suffix="")
     if form.is_valid():
-        Profile.objects.update_or_create(user=user, defaults=form.cleaned_data)
+        with writing():
+            Profile.objects.update_or_create(user=user, defaults=form.cleaned_data)
         return redirect(reverse("tooltrail:account", query={"saved": "1"}))
-    own = {"connections": connections.listed(user), "secrets": secrets.listed(user)}
+    own = {
+        "connections": connections.listed(user),
+        "secrets": secrets.listed(user),
+        "mail_form": mail_form(user),
+    }
     return render(request, "tooltrail/account/account.html", {"form": form, **own, **meter_of(user)})
 
 

@@ -100,6 +100,7 @@ def page_context(
         "env_file": env_file,
         "too_large": uploads.too_large(),
         "limits": config(),
+        "sends_mail": config().mail,
         "csrf_header": settings.CSRF_HEADER_NAME.removeprefix("HTTP_").replace("_", "-"),
         "lacks_runtime": runtime.running is None and not is_standalone(),
         **_composer_choices(request, conversation, first),

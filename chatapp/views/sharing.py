@@ -27,7 +27,7 @@ def links(request: HttpRequest, id: UUID) -> HttpResponse:
         with changing(id) as conversation:
             if "revoke" in request.POST:
                 conversation.shares.filter(token=request.POST["revoke"]).delete()
-            elif conversation.leaf and not lifecycle.unfinished_run(conversation):
+            elif conversation.leaf and not _is_running(conversation):
                 conversation.shares.create(
                     title=_title(conversation),
                     leaf=conversation.leaf,
@@ -43,9 +43,14 @@ def links(request: HttpRequest, id: UUID) -> HttpResponse:
         "conversation": conversation,
         "shares": shares,
         "has_comparisons": bool(comparisons.messages_beside(conversation.branch())),
-        "is_running": lifecycle.unfinished_run(conversation),
+        "is_running": _is_running(conversation),
     }
     return render(request, "tooltrail/chat/links.html", context)
+
+
+def _is_running(conversation: Conversation) -> bool:
+    run = lifecycle.unfinished_run(conversation)
+    return run is not None and not run.waits_only_for_others
 
 
 def _title(conversation: Conversation) -> str:

@@ -11,13 +11,14 @@ from django.utils.formats import date_format
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 
-from chatapp.models import Conversation, Run
+from chatapp.models import Conversation, Decision, Run
 from chatapp.render.access import user_of
 from chatapp.views.accounts import meter_of
 
 PER_PAGE = 40
 # The list reaches down to the open conversation, if that is among this many. Otherwise it is put on top.
 FURTHEST = 5 * PER_PAGE
+FOR_OTHERS = "for-others"  # The mark of a chat that waits, but not for its user.
 STUCK = (Run.State.FAILED, Run.State.PAUSED)
 
 
@@ -48,7 +49,7 @@ def context(request: HttpRequest, open_id: str, pages: int = 1) -> dict[str, obj
         elif position is not None:
             open_further = list(mine.filter(pk=open_id))
     shown = found[: pages * PER_PAGE]
-    needing = {pk for pk, state in marks.items() if state != Run.State.RUNNING}
+    needing = {pk for pk, state in marks.items() if state not in (Run.State.RUNNING, FOR_OTHERS)}
     needing_further = list(mine.filter(pk__in=needing - {each.pk for each in shown + open_further}))
     return {
         "listed": [
@@ -57,6 +58,7 @@ def context(request: HttpRequest, open_id: str, pages: int = 1) -> dict[str, obj
             *_listed(shown, marks),
         ],
         "next_page": pages + 1 if len(found) > len(shown) else None,
+        "approvals": Decision.objects.inbox_of(user_of(request)).count(),
         **meter_of(user_of(request)),
     }
 
@@ -70,8 +72,12 @@ def _marks(request: HttpRequest) -> dict[UUID, str]:
     is_stuck = Q(state__in=STUCK, head=F("conversation__leaf"))
     runs = Run.objects.filter(Q(state__in=Run.UNFINISHED) | is_stuck, conversation__owner=user_of(request))
     marks = {}
-    for run in runs.select_related("head").only("conversation", "state", "head__ending").order_by("pk"):
-        marks[run.conversation_id] = run.public_state
+    for run in (
+        runs.select_related("head")
+        .only("conversation", "state", "waits_for_others", "head__ending")
+        .order_by("pk")
+    ):
+        marks[run.conversation_id] = FOR_OTHERS if run.waits_only_for_others else run.public_state
         if run.ending and run.ending.state in STUCK:  # It may be asleep.
             marks[run.conversation_id] = run.ending.state
     return marks

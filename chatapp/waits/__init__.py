@@ -8,6 +8,7 @@ from collections.abc import Iterable
 
 from chatapp.models import ToolCall, Wait
 from chatapp.waits.approval import Approval
+from chatapp.waits.approver import Approver
 from chatapp.waits.connection import Connection
 from chatapp.waits.kind import Kind
 from chatapp.waits.question import Question
@@ -16,6 +17,7 @@ from chatapp.waits.server_question import LiveQuestion, ServerQuestion
 
 KINDS: dict[str, type[Kind]] = {
     Approval.name: Approval,
+    Approver.name: Approver,
     Connection.name: Connection,
     LiveQuestion.name: LiveQuestion,
     Question.name: Question,
@@ -32,6 +34,12 @@ def of(call: ToolCall) -> list[Kind]:
 def current(call: ToolCall) -> Kind | None:
     """What it waits for now. If that is several things, the person gets one at a time."""
     return next((wait for wait in of(call) if wait.is_open), None)
+
+
+def is_for_others(call: ToolCall) -> bool:
+    """Whether it waits now, for somebody else than its user."""
+    wait = current(call) if call.state == ToolCall.State.WAITING else None
+    return wait is not None and wait.is_for_others
 
 
 def is_answered_by_a_person(call: ToolCall) -> bool:

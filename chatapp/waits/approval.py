@@ -1,4 +1,7 @@
-"""A call that may run only once a person has approved its input. The request is empty."""
+"""A call that may run only once its user has approved its input.
+
+If a rule asked for that, the request has `decision`, and perhaps `summary` and `expires_at`.
+"""
 
 import json
 import re
@@ -19,21 +22,20 @@ class Approval(Kind):
     name = "approval"
     shows_input = True
 
+    @property
+    def headline(self) -> str:
+        """Only while it waits: the user may correct the input that it sums up."""
+        return spelled_out(self.row.request.get("summary", "")) if self.is_open else ""
+
     def asks(self) -> Asks:
-        return Asks(kind="approval", text=f"Run {self.call.name}?")
+        return Asks(kind="approval", text=self.headline or f"Run {self.call.name}?")
 
     def approve(self) -> Settlement:
-        return Settlement({"approved": True}, is_decision=True)
+        return Settlement({"approved": True}, is_decision=True, verdict="approved")
 
     @property
     def fields(self) -> list["Field"]:
-        found = []
-        for name, value in parse_input(self.call.input).items():
-            if isinstance(value, str):
-                found.append(Field(name, value, is_string=True))
-            else:
-                found.append(Field(name, indented(value), is_string=False))
-        return found
+        return fields_of(self.call.input)
 
     def input_shown_as(self, texts: Mapping[str, str]) -> Json:
         """`texts` has the text of each field on the card, which the person may have corrected."""
@@ -51,7 +53,7 @@ class Field:
 
     @property
     def label(self) -> str:
-        return _spelled_out(self.name)
+        return spelled_out(self.name)
 
     @property
     def shown(self) -> str:
@@ -60,11 +62,21 @@ class Field:
             text = self.text
         else:
             text = re.sub(r"\\.", lambda m: m[0].replace("\\n", "\n"), self.text)
-        return _spelled_out(text) or '""'
+        return spelled_out(text) or '""'
 
     @property
     def lines(self) -> int:
         return min(self.text.count("\n") + 1 + len(self.text) // 80, 12)
+
+
+def fields_of(input: str) -> list[Field]:
+    found = []
+    for name, value in parse_input(input).items():
+        if isinstance(value, str):
+            found.append(Field(name, value, is_string=True))
+        else:
+            found.append(Field(name, indented(value), is_string=False))
+    return found
 
 
 def _value(name: str, stored: object, text: str) -> object:
@@ -78,7 +90,7 @@ def _value(name: str, stored: object, text: str) -> object:
         raise Refused(_('“%s” must be JSON, such as 12, true, null or ["a", "b"].') % name) from None
 
 
-def _spelled_out(text: str) -> str:
+def spelled_out(text: str) -> str:
     """Nobody should approve what they can't see, such as characters that hide or reorder text."""
     return "".join(json.dumps(each)[1:-1] if _is_unseen(each) else each for each in text)
 

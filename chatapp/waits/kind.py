@@ -2,18 +2,21 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import ClassVar, Literal
 
+from django.utils import timezone
 from pydantic import BaseModel, Field
 
 from chatapp.claude.blocks import Json
 from chatapp.models import ToolCall, Wait
 from chatapp.toolbox import call_errors
+from chatapp.users import User
 from tools.results import Outcome
 
 
 class Asks(BaseModel):
-    kind: Literal["approval", "question", "connection", "secret"]
+    kind: Literal["approval", "approver", "question", "connection", "secret"]
     text: str
     choices: list[str] = []
     server: str = Field(default="", description="The MCP server that asks, or that needs a connection.")
@@ -29,6 +32,12 @@ class Settlement:
     response: Json = field(default_factory=dict)
     outcome: Outcome | None = None  # It ends the call too. Without one, the call goes on.
     is_decision: bool = False  # The call then names the person who approved, denied or answered it.
+    verdict: str = ""  # For the wait's Decision, if it has one.
+    reason: str = ""
+    by: User | None = None  # Who decided, if not the one who was asked.
+
+
+EXPIRY = Settlement(outcome=call_errors.EXPIRED, verdict="expired")
 
 
 class Kind(ABC):
@@ -39,6 +48,7 @@ class Kind(ABC):
     follows_a_start: ClassVar[bool] = False  # The tool has begun its work, and may have had an effect.
     keeps_executing: ClassVar[bool] = False  # The tool is still at work while it waits.
     shows_input: ClassVar[bool] = False  # The person must see the call's input, even in a hidden trace.
+    is_for_others: ClassVar[bool] = False  # Somebody else than the chat's owner must act.
 
     def __init__(self, call: ToolCall, row: Wait) -> None:
         self.call = call
@@ -53,6 +63,15 @@ class Kind(ABC):
         return self.row.settled_at is None and self.call.state == ToolCall.State.WAITING
 
     @property
+    def expires_at(self) -> datetime | None:
+        text = self.row.request.get("expires_at")
+        return datetime.fromisoformat(text) if text else None
+
+    @property
+    def has_expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= timezone.now()
+
+    @property
     def headline(self) -> str:
         """What the call's row shows in place of its input, if anything."""
         return ""
@@ -62,15 +81,17 @@ class Kind(ABC):
         """As a program is told of it."""
 
     def deny(self, reason: str) -> Settlement:
-        return Settlement(outcome=call_errors.denied(reason), is_decision=True)
+        return Settlement(
+            outcome=call_errors.denied(reason), is_decision=True, verdict="denied", reason=reason
+        )
 
     def answer(self, text: str) -> Settlement | None:
         """None if this kind takes no answer. Raises Refused for one that doesn't fit."""
         return None
 
     def take_message(self, text: str) -> Settlement:
-        """The user has written to Claude instead."""
-        return Settlement(outcome=call_errors.denied_by_message(text), is_decision=True)
+        """The user has written to Claude instead. A wait for others isn't told."""
+        return Settlement(outcome=call_errors.denied_by_message(text), is_decision=True, verdict="denied")
 
     def already_met(self) -> Settlement | None:
         """For a need that the person may have met between the call's start and this wait's."""

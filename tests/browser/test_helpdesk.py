@@ -22,7 +22,7 @@ def open_ticket(visitor, desk, address="/tickets/311/", name="support"):
     return page, page.frame_locator(".tooltrail-panel iframe")
 
 
-def test_a_refund_from_the_tickets_page(visitor, desk, api):
+def test_a_refund_from_the_tickets_page(browser, visitor, desk, api):
     desk.start("runserver")
     asked_for = []
     visitor.on("request", lambda sent: asked_for.append(sent.url))
@@ -40,7 +40,13 @@ def test_a_refund_from_the_tickets_page(visitor, desk, api):
         reply("The pump is refunded."),
     )
     say(panel, "Refund the pump")
-    button(panel, "Approve").click()
+    expect(row(panel, "refund")).to_contain_text("Waiting for Finance")
+    with browser.new_context() as elsewhere:
+        inbox, _none = open_ticket(elsewhere, desk, "/claude/approvals/", "finance")
+        expect(row(inbox, "refund")).to_contain_text("Refund €900.00 on order 1042, which came to €1,250.00")
+        expect(inbox.get_by_role("link", name="Ticket 311")).to_have_attribute("href", "/tickets/311/")
+        button(inbox, "Approve").click()
+        expect(row(inbox, "refund")).to_contain_text("Approved by")
     expect(page.get_by_role("main")).to_contain_text("€900.00 of €1250.00 refunded")
     until(panel, "idle")
     assert page.evaluate("heard") == [{"tool": "refund", "toolUseId": "refund"}]
@@ -106,7 +112,9 @@ def test_the_panel_keeps_unsent_work_and_tells_of_no_old_call(visitor, desk, api
         page.get_by_text("Ask Claude").click()
 
     reopen()
-    api.will(reply(call("close_ticket", "close", resolution="Done")), reply("It is shut."), reply("Left open."))
+    api.will(
+        reply(call("close_ticket", "close", resolution="Done")), reply("It is shut."), reply("Left open.")
+    )
     ask(panel)
     button(panel, "Regenerate").click()
     panel.locator("#repeat button[value=yes]").click()

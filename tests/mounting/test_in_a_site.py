@@ -59,7 +59,7 @@ def test_staff_work_on_a_ticket_and_an_admin_reads_the_logs(desk, api, settings_
         reply(
             call("read_ticket", "read"), call("look_up_order", "order", order=1042), call("list_open_tickets")
         ),
-        reply(call("refund", "refund", order=1042, amount=900), call("close_ticket", resolution="Refunded")),
+        reply(call("refund", "refund", order=1042, amount=90), call("close_ticket", resolution="Refunded")),
     )
     tab = (
         desk.tab(support).send("Refund the pump", panel=ticket_on(support, "/tickets/311/")).until("waiting")

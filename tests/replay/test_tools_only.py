@@ -97,6 +97,6 @@ def test_a_call_gets_its_owners_secret_or_is_skipped(api, tab, owner, replay, ch
     api.will(reply(call("echo", value=1)))
     tab.ask()
     change_tool("echo", secrets=("KEY",), function=lambda _, context: f"With {context.secret('KEY')}")
-    assert "It would wait for its user: secret." in replay(tab.id, "--tools-only").text
+    assert "It would wait for a person: secret." in replay(tab.id, "--tools-only").text
     credentials.keep_secret(owner.user, "KEY", "zzsecret")
     assert "With [masked]" in replay(tab.id, "--tools-only").text

@@ -11,13 +11,14 @@ from django.db import OperationalError, connection
 
 from chatapp import waits
 from chatapp.claude import capabilities
+from chatapp.conversations import approving
 from chatapp.db import thread_pools
-from chatapp.models import CatalogTool, Conversation, McpServer, Message, Run, Secret, ToolCall
+from chatapp.models import CatalogTool, Conversation, Decision, McpServer, Message, Run, Secret, ToolCall
 from chatapp.render import transcript
 from chatapp.render.viewer import owner_of
 from chatapp.runs import background, lease, model_step, planning
 from chatapp.toolbox.options import Options
-from tests.support import rules
+from tests.support import inbox, rules
 from tests.support.files import imported
 from tests.support.mcp_accounts import Service
 from tests.support.mcp_setup import sign_in_at, state_of
@@ -30,15 +31,20 @@ pytestmark = pytest.mark.slow
 NAMES = [
     *("read", "read", "write", "fetch", "pay", "pay", "fail", "missing", "build", "build", "crawl", "wait"),
     *("ask_user", "ask_user", "ask_user", "build", "crm_read", "crm_read", "crm_pay", "crm_build"),
-    *("shop__whoami", "shop__paint", "old__book"),
+    *("shop__whoami", "shop__paint", "old__book", "refund", "refund", "transfer"),
 ]
-INPUTS = {"echo": {"value": 1}, "ask_user": {"question": "Which?", "choices": ["Red", "Blue"]}}
+INPUTS = {
+    "refund": {"amount": 900},
+    "echo": {"value": 1},
+    "ask_user": {"question": "Which?", "choices": ["Red", "Blue"]},
+}
 READ_ONLY = "echo", "read", "crawl", "crm_read"
 SECRET = "zzsecret"
 ENDINGS = ["whole"] * 5 + ["error", "drop", "close", "max_tokens", "refusal", "400", "529"]
 # By what a call waits for: what the user does next, in turn.
 REACTIONS = {
     "approval": ["approve", "deny", "approve", "message", "answer"],
+    "approver": ["grant", "crash", "message", "approve", "refuse", "deny", "expire", "stop", "import"],
     "question": ["answer", "crash", "message", "approve", "deny", "stop", "import"],
     "connection": ["connect", "crash", "message", "approve", "deny", "stop", "import"],
     "server_question": ["answer", "crash", "message", "approve", "deny", "stop", "import"],
@@ -47,6 +53,7 @@ REACTIONS = {
 }
 LEADS_TO = {
     "approval": "pay",
+    "approver": "refund",
     "question": "ask_user",
     "secret": "crm_read",
     "connection": "shop__whoami",
@@ -89,7 +96,7 @@ def faults(monkeypatch):
 
 
 @pytest.fixture
-def shop(secret_tools, connect):
+def shop(secret_tools, finance, connect):
     """An MCP server whose calls need an account, beside one that asks its questions the old way."""
     shop, old = Service(guards="calls"), Service(guards="nothing", is_old=True)
     connect(shop={"url": shop.url}, old={"url": old.url})
@@ -104,7 +111,7 @@ def test_every_kind_of_wait_is_played():
 
 
 def test_the_guarantees_hold_whatever_happens(
-    api, server, shop, open_tab, owner, marks, limit, faults, caplog, monkeypatch
+    api, server, shop, finance, open_tab, owner, marks, limit, faults, caplog, monkeypatch
 ):
     limit(max_sends_per_minute=10_000, max_retries=1, max_parallel_calls=ROOM, max_steps=4)
     monkeypatch.setattr(background, "GRACE_SECONDS", 0)
@@ -162,8 +169,9 @@ def test_the_guarantees_hold_whatever_happens(
                 return self.is_streaming()
             has_news = run.has_pending or not {*run.open_calls} <= {c.pk for c in calls}
             if run.ending:
-                return not has_news
-            states = {c.state for c in calls if c.pk not in run.open_calls and c not in executing}
+                return not has_news and not self.calls("queued")
+            given_way = [c for c in calls if run.has_pending and waits.is_for_others(c)]
+            states = {c.state for c in calls if c.pk not in run.open_calls and c not in executing + given_way}
             is_held = (
                 any(not c.is_async for c in executing) or states - {"running"} or (states and not has_news)
             )
@@ -189,7 +197,9 @@ def test_the_guarantees_hold_whatever_happens(
             self.tab.send(self.said[-1], tools_off=off)
             for each, kind in waiting.items():
                 each.refresh_from_db()
-                if kind in SERVERS_ANSWERS:
+                if kind == "approver":
+                    assert each.state == "awaiting_approval"
+                elif kind in SERVERS_ANSWERS:
                     assert each.waits.filter(kind=kind).first().response["result"] == {"action": "decline"}
                 else:
                     assert each.state == ("success" if kind == "question" else "denied")
@@ -213,6 +223,9 @@ def test_the_guarantees_hold_whatever_happens(
             print(waiting.name, "waits for", kind, "and gets", reaction)
             seen[f"{kind}: {reaction}"] += 1
             {
+                "grant": partial(self.have_finance_decide, waiting, "approve"),
+                "refuse": partial(self.have_finance_decide, waiting, "deny"),
+                "expire": partial(self.let_expire, waiting),
                 "enter": self.enter_the_secret,
                 "connect": partial(self.connect_the_account, waiting),
                 "message": partial(self.send, [], "whole", at_once=False),
@@ -231,13 +244,21 @@ def test_the_guarantees_hold_whatever_happens(
             if kind in SERVERS_ANSWERS and verdict != "approve":
                 assert wait.response["result"]["action"] == {"answer": "accept", "deny": "decline"}[verdict]
             elif verdict == "deny":
-                assert waiting.state == "denied"
+                assert waiting.state == ("cancelled" if kind == "approver" else "denied")
             elif (kind, verdict) == ("question", "answer"):
                 assert (waiting.state, waiting.result) == ("success", words)
             elif (kind, verdict) == ("approval", "approve"):
                 assert wait.response == {"approved": True}
             else:
                 assert (kind_awaited(waiting), wait.settled_at) == (kind, None)
+
+        def have_finance_decide(self, waiting, verdict):
+            assert inbox.decide(owner, verdict, waiting.tool_use_id).status_code == 404
+            assert inbox.decide(finance, verdict, waiting.tool_use_id).status_code == 200
+
+        def let_expire(self, waiting):
+            approving.expire(inbox.decision(waiting.tool_use_id).pk)
+            assert inbox.decide(finance, "approve", waiting.tool_use_id).status_code == 409
 
         def connect_the_account(self, waiting):
             wait = waiting.waits.order_by("pk").last()
@@ -366,6 +387,7 @@ def test_the_guarantees_hold_whatever_happens(
             if conversation:
                 self.check_history(conversation)
                 self.check_side_effects()
+                self.check_decisions()
                 self.check_waits(conversation)
                 self.check_secret()
                 self.check_tabs(conversation)
@@ -406,6 +428,22 @@ def test_the_guarantees_hold_whatever_happens(
                 is_refused = each.decided_at is None or each.state == "denied"
                 if each.name in ("pay", "crm_pay") and is_refused and each.tool_use_id not in self.run_again:
                     assert marks.count(each.tool_use_id) == 0
+
+        def check_decisions(self):
+            """Nothing ran that Finance didn't approve, and its inbox has just what waits for it."""
+            for each in self.calls(*ToolCall.State).filter(
+                name__in=["refund", "transfer"], is_imported=False
+            ):
+                own = Decision.objects.filter(tool_use_id=each.tool_use_id)
+                assert (
+                    marks.count(each.tool_use_id)
+                    <= own.filter(verdict="approved", approver=finance.user).count()
+                )
+                assert not each.is_finished or not each.decisions.exclude(call_state=each.state)
+            waiting = {
+                each.tool_use_id for each in self.calls("awaiting_approval") if waits.is_for_others(each)
+            }
+            assert set(inbox.cards(finance)) == waiting
 
         def check_waits(self, conversation):
             assert all(map(kind_awaited, self.calls("awaiting_approval")))

@@ -20,7 +20,7 @@ FROM_CODE = {
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ("needs_approval=lambda amount: amount > 500", "needs_approval must be True or False"),
+        ("needs_approval=lambda total: total > 500", 'its rule takes "total"'),
         (f"schema={FROM_CODE}", 'remove "allowed_callers"'),
     ],
     ids=["a rule for approval", "allowed_callers"],

@@ -20,7 +20,7 @@ from tools.results import returned
 
 # These serve anyone who has the address. The ones with a token get a wrong one here.
 PUBLIC = {"healthz", "set_language", "account_login", "account_logout", "account_signup", "account_inactive"}
-PUBLIC |= {"maths-font"}
+PUBLIC |= {"maths-font", "forgot-password"}
 BY_TOKEN = {"setup", "invitation", "password-reset", "shared", "shared-call-value", "shared-file"}
 BY_TOKEN |= {"openid_connect_login", "openid_connect_callback", "shared-output", "shared-present"}
 BY_TOKEN |= {"shared-answer", "shared-diagram", "panel", "panel-new", "panel-conversation"}
@@ -28,6 +28,7 @@ BY_TOKEN |= {"shared-answer", "shared-diagram", "panel", "panel-new", "panel-con
 PERSONAL = {"new-conversation", "conversation-list", "search", "import", "account"}
 PERSONAL |= {"account_change_password", "account_set_password", "tokens"}
 PERSONAL |= {"save-secrets", "remove-secret", "connect", "disconnect", "connection-callback"}
+PERSONAL |= {"approvals", "decided", "decide", "choose-mail"}  # tests/approvals has who may decide.
 PERSONAL |= {"connect-for-call"}  # Its owner gets a redirect. tests/runs/test_connections.py has the 404.
 # These name something of the owner's, by this model's id.
 OWNED = dict.fromkeys(
@@ -123,6 +124,7 @@ def test_every_socket_action(secret, open_tab, sign_in):
     other = sign_in("other")
     own = open_tab(client=other).ask()
     fields = {"text": "{}", "message": Message.objects.first().pk, "returned": str(uuid.uuid4())}
+    fields["tool"] = "pay"
     fields["cards"] = {ToolCall.objects.get(name="pay").pk: {}}
 
     def theirs():
@@ -131,7 +133,7 @@ def test_every_socket_action(secret, open_tab, sign_in):
         )
 
     before = theirs()
-    for frame in typing.get_args(frames.AnyFrame):
+    for frame in set(typing.get_args(frames.AnyFrame)) - {frames.Seen}:  # That only spares its sender a mail.
         for kind in typing.get_args(frame.model_fields["type"].annotation):
             for pk in ToolCall.objects.values_list("pk", flat=True):
                 # The socket refuses them at its handshake. Past that, each action must refuse too.

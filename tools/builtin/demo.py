@@ -5,12 +5,13 @@ Their results hold no words of their own, so that an answer in any language can 
 
 import asyncio
 import io
+from datetime import timedelta
 from decimal import Decimal
 from typing import Annotated
 
 from pydantic import Field
 
-from tools import File, Table, ToolContext, tool
+from tools import Ask, File, Table, ToolContext, tool
 
 
 @tool(read_only=True)
@@ -42,6 +43,22 @@ async def _spend(seconds: float, context: ToolContext) -> float:
         context.progress(f"{1 - left / seconds:.0%}")
         await asyncio.sleep(min(left, 0.25))
     return loop.time() - start
+
+
+def _by_amount(amount: int) -> bool | Ask:
+    if amount <= 500:
+        return amount > 50
+    return Ask(permission="chatapp.view_decision", summary=f"€{amount}", expires=timedelta(days=2))
+
+
+@tool(needs_approval=_by_amount)
+def pretend_refund(amount: Annotated[int, Field(ge=1, le=10**6)]) -> str:
+    """Stand in for a tool that moves money, and move none. It returns the amount.
+
+    Args:
+        amount: In euros. Over 50 the user must approve, and over 500 another admin.
+    """
+    return f"€{amount}"
 
 
 @tool(needs_approval=True)

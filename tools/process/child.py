@@ -76,7 +76,8 @@ class _Calls:
     def __init__(self, pipe: Pipe[ToChild], setup: Setup) -> None:
         self._pipe = pipe
         self._host = setup.host
-        self._tools = {tool.address: tool for tool in [*setup.others, *setup.installed.values()]}
+        tools = [*setup.others, *setup.installed.values()]
+        self._tools = {tool.address: tool for tool in [*tools, *(each.rule for each in tools if each.rule)]}
         self._loop = asyncio.new_event_loop()
         self._running: dict[int, Call] = {}
         self._tasks: set[asyncio.Task[None]] = set()

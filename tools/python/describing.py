@@ -3,6 +3,7 @@
 import inspect
 import json
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import pydantic
@@ -10,6 +11,7 @@ import pydantic
 from tools.context import ToolContext
 from tools.definition import NAME, DefinitionError, Tool, as_offered
 from tools.json_values import strictly_encoded
+from tools.python import rules
 from tools.python.marking import Mark, mark_of
 from tools.python.signature import Signature, schema_of
 from tools.schema import drafts
@@ -50,19 +52,19 @@ def describe(name: str, function: Callable[..., Any], mark: Mark) -> Tool:
     if faults:
         raise DefinitionError(f'Tool "{name}": {"; ".join(faults)}.')
 
-    def call(arguments: dict[str, Any], context: ToolContext) -> object:
+    def values_of(arguments: dict[str, Any], context: ToolContext) -> dict[str, Any]:
         if model:
             values = _converted(model, arguments)
         else:
             values = _unless_bound(signature.bound_names, arguments)
-        return function(**values | dict.fromkeys(signature.context_names, context))
+        return values | dict.fromkeys(signature.context_names, context)
 
-    return Tool(
+    described = Tool(
         definition,
-        call,
+        lambda arguments, context: function(**values_of(arguments, context)),
         is_blocking=not inspect.iscoroutinefunction(function),
         read_only=mark.read_only,
-        needs_approval=mark.needs_approval,
+        needs_approval=mark.needs_approval is True,
         background=mark.background,
         timeout=mark.timeout and float(mark.timeout),
         secrets=tuple(dict.fromkeys(map(str.__str__, mark.secrets))),  # Plain, if they are an enum's.
@@ -71,6 +73,9 @@ def describe(name: str, function: Callable[..., Any], mark: Mark) -> Tool:
         checks_patterns=model is None,
         origin=signature.namespace.get("__file__", ""),
     )
+    if callable(mark.needs_approval):
+        return replace(described, rule=rules.as_tool(mark.needs_approval, described, signature, values_of))
+    return described
 
 
 def as_tool_param(schema: Mapping[str, Any]) -> dict[str, Any]:
@@ -99,9 +104,12 @@ def _unless_bound(bound_names: set[str], given: dict[str, Any]) -> dict[str, Any
 
 
 def _option_faults(mark: Mark) -> list[str]:
-    """A function or a string would count as true, whatever its author meant by it."""
+    """A string would count as true, whatever its author meant by it."""
     faults = []
-    for option in "read_only", "needs_approval", "background":
+    if not (isinstance(mark.needs_approval, bool) or callable(mark.needs_approval)):
+        kind = type(mark.needs_approval).__name__
+        faults.append(f"needs_approval must be True, False or a function, but its type is {kind}")
+    for option in "read_only", "background":
         value = getattr(mark, option)
         if not isinstance(value, bool):
             faults.append(f"{option} must be True or False, but its type is {type(value).__name__}")

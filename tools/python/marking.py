@@ -2,12 +2,16 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from types import MethodType
 from typing import Any, TypeVar, cast, overload
 
+from tools.approvals import Ask
+
 F = TypeVar("F", bound=Callable[..., Any])
+
+Rule = Callable[..., "bool | Ask | Awaitable[bool | Ask]"]
 
 _ATTRIBUTE = "__tooltrail_mark__"
 
@@ -16,7 +20,7 @@ _ATTRIBUTE = "__tooltrail_mark__"
 class Mark:
     function: Callable[..., Any]  # As `@tool` got it, without the decorators above.
     read_only: bool = False
-    needs_approval: bool = False
+    needs_approval: bool | Rule = False
     timeout: float | None = None
     schema: Mapping[str, Any] | None = None
     background: bool = False
@@ -34,7 +38,7 @@ def tool(function: F, /) -> F: ...
 def tool(
     *,
     read_only: bool = False,
-    needs_approval: bool = False,
+    needs_approval: bool | Rule = False,
     background: bool = False,
     timeout: float | None = None,
     schema: Mapping[str, Any] | None = None,
@@ -46,7 +50,7 @@ def tool(
     /,
     *,
     read_only: bool = False,
-    needs_approval: bool = False,
+    needs_approval: bool | Rule = False,
     background: bool = False,
     timeout: float | None = None,
     schema: Mapping[str, Any] | None = None,
@@ -57,7 +61,8 @@ def tool(
 
     Args:
         read_only: The tool changes nothing, so it is safe to run again after a crash.
-        needs_approval: Each call waits until the user approves it.
+        needs_approval: Each call waits until the user approves it. Or a rule: a function that takes any of
+            the tool's parameters by name, and returns False, True or an `Ask`.
         background: The tool is slow, so Claude and the user may go on while a call of it runs.
         timeout: Seconds that one call may take. By default the server's limit (60), or an hour in the
             background.

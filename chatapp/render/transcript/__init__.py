@@ -52,6 +52,8 @@ def render(conversation: Conversation, viewer: Viewer, since: int = 0) -> Transc
     transcript.items = {item_id(each.pk): [] for each in found if each.state == Message.State.DISCARDED}
     _add(transcript, shown)
     transcript.items[STATUS] = _status(run, on_branch, viewer) + _waiting(found, viewer)
+    if viewer.can_act and conversation.allowed_tools:
+        transcript.items[STATUS].append(messages.part("allowed", tools=conversation.allowed_tools))
     transcript.usage = Total.of_all_in(conversation)
     ended = [entry.ends for entry in shown if entry.ends]
     if is_whole:
@@ -102,10 +104,12 @@ def _add(transcript: Transcript, found: list[entries.Entry]) -> None:
 def _status(run: Run | None, on_branch: list[Message], viewer: Viewer) -> list[str]:
     """`run` is the unfinished one. `on_branch` holds at least the last turn."""
     ending = Ending.of(on_branch[-1]) if on_branch else None
-    if run and ending:
+    if run and (ending or run.waits_only_for_others):
         parts = []
-        if viewer.can_act and ending.can_go_on:
+        if viewer.can_act and ending and ending.can_go_on:
             parts.append(messages.part("offers", ending=ending))
+        if run.waits_only_for_others:
+            return [*parts, messages.part("for_others")]
         return [*parts, messages.part("asleep", count=len(run.open_calls))]
     if run and run.state == Run.State.RUNNING:
         return [_working(run, viewer)]

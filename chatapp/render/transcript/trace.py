@@ -80,6 +80,8 @@ class Row:
 
     @property
     def label(self) -> str:
+        if self.call and waits.is_for_others(self.call):
+            return _("waits for an approver")
         if self.call:
             return str(ToolCall.State(self.call.state).label)
         return _("writing")
@@ -119,7 +121,7 @@ class Row:
 
     @property
     def headline(self) -> str:
-        return "".join(wait.headline for wait in self.shown_waits)
+        return next((wait.headline for wait in reversed(self.shown_waits) if wait.headline), "")
 
 
 def hue(message_id: int, index: int) -> int:

@@ -9,7 +9,7 @@ register = template.Library()
 Page = dict[str, Any]
 
 _GROUPS = (
-    (_("Logs"), ("Overview", "Conversation", "ToolCall", "ModelCall", "Rating", "AccessRecord")),
+    (_("Logs"), ("Overview", "Conversation", "ToolCall", "ModelCall", "Decision", "Rating", "AccessRecord")),
     (_("Set-up"), ("Assistant", "Check", "Trial", "CatalogTool", "McpServer")),
     (_("People"), ("User", "Group", "Invitation", "SocialAccount")),
 )

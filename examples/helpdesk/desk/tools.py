@@ -1,11 +1,12 @@
 """What Claude can do at the help desk. Each tool is offered only to staff who may do the same by hand."""
 
+from datetime import timedelta
 from decimal import Decimal
 
 from django.db import transaction
 
 from desk.models import Order, Ticket
-from tools import Table, ToolContext, tool
+from tools import Ask, Table, ToolContext, tool
 
 
 def _open_ticket(context: ToolContext) -> Ticket:
@@ -38,7 +39,17 @@ def look_up_order(order: int) -> dict[str, object]:
     return dict(Order.objects.values("items", "total", "refunded").get(pk=order))
 
 
-@tool(needs_approval=True, permission="desk.refund_order")
+def who_approves(order: int, amount: Decimal) -> bool | Ask:
+    found = Order.objects.get(pk=order)
+    summary = f"Refund €{amount:,.2f} on order {order}, which came to €{found.total:,.2f}"
+    if amount <= 20:
+        return False
+    if amount <= 100:
+        return Ask(summary=summary)
+    return Ask(group="Finance", summary=summary, expires=timedelta(days=2))
+
+
+@tool(needs_approval=who_approves, permission="desk.refund_order")
 def refund(order: int, amount: Decimal) -> str:
     """Refund a part of an order, or all of it. The amount is in euros."""
     with transaction.atomic():

@@ -29,6 +29,7 @@ function endedCalls() {
 function changeOfState() {
   if (log.dataset.runState === runState) return [];
   runState = log.dataset.runState ?? "";
+  if (log.querySelector("[data-for-others]")) return []; // That line is announced instead.
   const notice = all(".item:not(#status)", log).at(-1)?.querySelector(".notice");
   if (runState === "idle" && notice) return [notice.textContent?.trim()];
   const question = log.querySelector('[data-state="awaiting_approval"] .question bdi');

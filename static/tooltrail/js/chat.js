@@ -3,6 +3,7 @@
 import "./once.js";
 import { address, inPanel, isNew, newAddress, query, root } from "./addresses.js";
 import { announce } from "./announcer.js";
+import { notifyOfNews, reportSeen } from "./attention.js";
 import { choices, noteAnsweredBy, reloadChoices } from "./choices.js";
 import { enableComposer, giveBack, noteWaitingCalls, takeReturned } from "./composer.js";
 import { enableDecisions } from "./decisions.js";
@@ -28,7 +29,7 @@ import { enableTrace } from "./trace.js";
 
 /**
  * For what is around the chat. "stored" has an UpdateFrame as its detail. "moved" says that a message was
- * taken, or that the run's state has changed. Cancelling "escape" keeps that key from stopping the run.
+ * taken, or the run's state or the inbox has changed. Cancelling "escape" keeps that key from stopping the run.
  */
 export const events = new EventTarget();
 
@@ -84,9 +85,12 @@ keepingScroll(() => outbox.show(conversation));
 onClick("[data-prompt]", ({ dataset }) => send(dataset.prompt ?? "", [], "demo" in dataset));
 onClick("[data-action]", async ({ dataset }) => {
   if (dataset.action !== "switch") pauseActions();
-  showProblem(await request({ type: dataset.action, call: dataset.call, message: dataset.message }));
+  showProblem(
+    await request({ type: dataset.action, call: dataset.call, message: dataset.message, tool: dataset.tool }),
+  );
 });
 addEventListener("keydown", onEscape);
+for (const type of ["visibilitychange", "focusin"]) document.addEventListener(type, () => reportSeen(socket));
 enableDecisions(request);
 enableEditor(request);
 enableRatings(request);
@@ -132,6 +136,8 @@ function onFrame(frame) {
     }
   } else if (frame.type === "ack" || frame.type === "error") {
     answered(frame);
+  } else if (frame.type === "approvals") {
+    events.dispatchEvent(new Event("moved"));
   }
 }
 
@@ -169,6 +175,8 @@ function update(frame) {
   takeReturned(claim);
   recoverFocus(focused);
   announce();
+  notifyOfNews();
+  reportSeen(socket);
   afterUpdate(Boolean(frame.whole));
 }
 
@@ -211,6 +219,6 @@ function onEscape(event) {
   if (!one("#inspector").hidden) return one("#inspector .close").click();
   if (event.target instanceof Element && event.target.matches("#log :is(input, textarea)")) return;
   if (!events.dispatchEvent(new Event("escape", { cancelable: true }))) return;
-  if (document.querySelector("#log [data-action=cancel]")) return; // Stop would end that background job too.
+  if (document.querySelector("#log :is([data-action=cancel], .for-others)")) return; // Stop would end that too.
   if (!one("#stop").hidden) one("#stop").click();
 }

@@ -37,7 +37,7 @@ export function giveBack(text, attached) {
 
 /** Say what sending would do to the calls that wait. @returns {string[]} Their ids. */
 export function noteWaitingCalls() {
-  const rows = all("#log [data-tool-use-id][data-state=awaiting_approval]");
+  const rows = all("#log [data-tool-use-id][data-state=awaiting_approval]:not(:has(.for-others))");
   const approvals = rows.filter((row) => row.querySelector("[data-decide=approve]"));
   one("#will-deny").hidden = approvals.length === 0;
   one("#will-answer").hidden = !rows.some((row) => row.querySelector(".choices"));

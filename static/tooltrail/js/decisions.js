@@ -24,10 +24,14 @@ export function enableDecisions(request) {
     pauseActions(); // The next call's buttons move up, perhaps under the second click of a double click.
     const { decide: type, call, text } = button.dataset;
     const card = /** @type {HTMLElement} */ (button.closest(CARD) ?? button.closest(".group"));
-    if (type === "approve" || type === "approve-all") {
-      const cards = type === "approve" ? [card] : all(".approval", card);
+    if (type === "approve" || type === "allow" || type === "approve-all") {
+      const cards = type === "approve-all" ? all(".approval", card) : [card];
       const inputs = cards.map((each) => [each.dataset.call, shownInput(each)]);
-      decide(cards, { type: "approve_shown", cards: Object.fromEntries(inputs) });
+      decide(cards, {
+        type: "approve_shown",
+        cards: Object.fromEntries(inputs),
+        allows_tool: type === "allow",
+      });
     } else {
       decide([card], { type, call, text: text ?? ownWords(card) });
     }

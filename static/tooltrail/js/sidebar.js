@@ -2,6 +2,7 @@
 
 import { all, fetchHtml, onClick, one } from "./dom.js";
 import { morphChildren } from "./morph.js";
+import { notify } from "./notify.js";
 import { OFFLINE, showProblem } from "./problem.js";
 
 /** No socket tells of other chats, so the list is fetched again: often while one of them runs. */
@@ -55,10 +56,21 @@ export async function refreshSidebar() {
   if (load !== loads) return;
   // The order stays while the reader is in the list, or the link under their focus would become another.
   isStale = list.contains(document.activeElement);
+  if (fresh) notifyOfOthers(all("a[data-needs-user]", fresh));
   if (fresh) links = all("a", fresh).map((link) => /** @type {HTMLElement} */ (link.cloneNode()));
   if (fresh && !isStale) morphChildren(list, [...fresh.childNodes]);
   markCurrent();
   showMarks();
+}
+
+/** Of approvals and other chats that have begun to need the user. @param {HTMLElement[]} needing */
+function notifyOfOthers(needing) {
+  for (const link of needing) {
+    const address = link.getAttribute("href") ?? "";
+    const before = links.find((each) => each.getAttribute("href") === address && "needsUser" in each.dataset);
+    const isNews = !before || Number(link.dataset.approvals) > Number(before.dataset.approvals);
+    if (isNews && address !== location.pathname) notify("Tooltrail", link.textContent?.trim() ?? "", address);
+  }
 }
 
 /** Put the marks in the tab's title: "(2)" if two chats need the user, or "●" while this one runs. */
@@ -66,7 +78,8 @@ export function showMarks() {
   const state = one("#log").dataset.runState;
   const others = links.filter((link) => link.getAttribute("href") !== location.pathname);
   const needsUser =
-    state === "waiting" || document.querySelector("#status :is([data-action=retry], [data-action=continue])");
+    (state === "waiting" && !document.querySelector("[data-for-others]")) ||
+    document.querySelector("#status :is([data-action=retry], [data-action=continue])");
   const count = others.filter((link) => "needsUser" in link.dataset).length + (needsUser ? 1 : 0);
   const words = [];
   if (count) words.push(`(${count})`);

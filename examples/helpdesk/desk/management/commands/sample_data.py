@@ -24,8 +24,10 @@ class Command(BaseCommand):
             _fill()
         password = secrets.token_urlsafe(9)
         User.objects.filter(email__endswith="@example.com").update(password=make_password(password))
-        self.stdout.write("Sign in as support@example.com, trainee@example.com, admin@example.com")
-        self.stdout.write(f"or customer@example.com. Their password is now: {password}\n\n")
+        self.stdout.write("Sign in as support@example.com, trainee@example.com, admin@example.com,")
+        self.stdout.write(
+            f"finance@example.com or customer@example.com. Their password is now: {password}\n\n"
+        )
 
 
 def _fill() -> None:
@@ -34,6 +36,7 @@ def _fill() -> None:
     User.objects.create(email="admin@example.com", is_staff=True, is_superuser=True)
     User.objects.create(email="support@example.com", is_staff=True).groups.add(readers, agents)
     User.objects.create(email="trainee@example.com", is_staff=True).groups.add(readers)
+    User.objects.create(email="finance@example.com").groups.add(_group("Finance", "view_ticket"))
     customer = User.objects.create(email="customer@example.com")
     pump = Order.objects.create(pk=1042, customer=customer, items="Pump, 900.00\nFitting, 350.00", total=1250)
     hose = Order.objects.create(pk=1043, customer=customer, items="Hose, 20 m, 48.00", total=48)

@@ -1,0 +1,67 @@
+"""What an approver does about somebody else's call, and what happens if none does."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from chatapp import waits
+from chatapp.conversations import decisions
+from chatapp.db.changes import changing
+from chatapp.errors import Refused
+from chatapp.models import Conversation, Decision
+from chatapp.users import User
+from chatapp.waits import typed_text
+from chatapp.waits.approver import Approver
+from chatapp.waits.kind import EXPIRY, Kind
+
+
+def decide(user: User, decision_id: int, approves: bool, reason: str = "") -> Decision:
+    """Raises Decision.DoesNotExist unless `user` may decide it. A repeat of their own decision is taken."""
+    reason = typed_text.checked_length(reason).strip()
+    theirs = Decision.objects.filter(pk=decision_id).for_approver(user)
+    with suppress(Conversation.DoesNotExist), _its_wait(theirs.get()) as wait:
+        if wait and wait.has_expired:
+            decisions.settle(wait, EXPIRY)
+        elif isinstance(wait, Approver):
+            decisions.settle(wait, wait.decided_by(user, approves, reason))
+    decision = Decision.objects.get(pk=decision_id)
+    wanted = Decision.Verdict.APPROVED if approves else Decision.Verdict.DENIED
+    if (decision.verdict, decision.approver_id) != (wanted, user.pk):
+        raise Refused(_("Too late: %s") % in_words(decision))
+    return decision
+
+
+def in_words(decision: Decision) -> str:
+    """How it was decided."""
+    match decision.verdict:
+        case Decision.Verdict.APPROVED:
+            return _("Approved by %s.") % decision.approver_name
+        case Decision.Verdict.DENIED:
+            return _("Denied by %s.") % decision.approver_name
+        case Decision.Verdict.EXPIRED:
+            return _("It has expired.")
+    return _("It was withdrawn.")
+
+
+def overdue() -> list[int]:
+    return list(
+        Decision.objects.waiting().filter(expires_at__lte=timezone.now()).values_list("pk", flat=True)
+    )
+
+
+def expire(decision_id: int) -> None:
+    gone = Conversation.DoesNotExist, Decision.DoesNotExist
+    with suppress(*gone), _its_wait(Decision.objects.get(pk=decision_id)) as wait:
+        if wait:
+            decisions.settle(wait, EXPIRY)
+
+
+@contextmanager
+def _its_wait(decision: Decision) -> Iterator[Kind | None]:
+    """Under its conversation's lock. None if the call no longer waits for this decision."""
+    with changing(decision.conversation_id) as conversation:
+        call = conversation.tool_calls.filter(pk=decision.call_id or 0).first()
+        wait = waits.current(call) if call else None
+        yield wait if wait and wait.row.request.get("decision") == decision.pk else None

@@ -1,0 +1,46 @@
+"""What an approver is shown of somebody else's call: the summary, the input, who asked, their message and
+the page's object. Nothing else of that chat is loaded here.
+"""
+
+from dataclasses import dataclass
+
+from django.db.models import QuerySet
+
+from chatapp.conversations.approving import in_words
+from chatapp.models import About, Conversation, Decision
+from chatapp.waits.approval import Field, fields_of, spelled_out
+
+
+@dataclass(frozen=True)
+class Card:
+    decision: Decision
+    about: About | None  # None once the chat is deleted, too.
+
+    @property
+    def summary(self) -> str:
+        return spelled_out(str(self.decision))
+
+    @property
+    def message(self) -> str:
+        return spelled_out(self.decision.message.text) if self.decision.message else ""
+
+    @property
+    def fields(self) -> list[Field]:
+        return fields_of(self.decision.input)
+
+    @property
+    def verdict(self) -> str:
+        return in_words(self.decision)
+
+    @property
+    def about_url(self) -> str:
+        """The site's own page decides whether the approver may see more of it."""
+        address = getattr(self.about.find() if self.about else None, "get_absolute_url", None)
+        return str(address() or "") if address else ""
+
+
+def cards(decisions: QuerySet[Decision]) -> list[Card]:
+    found = list(decisions.prefetch_related("message"))
+    chats = Conversation.objects.only("about_model", "about_key", "about_name")
+    abouts = {each.pk: each.about for each in chats.filter(pk__in=[each.conversation_id for each in found])}
+    return [Card(each, abouts.get(each.conversation_id)) for each in found]

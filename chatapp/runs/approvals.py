@@ -1,0 +1,139 @@
+"""Who must approve a call before it runs, and the Decisions that record it."""
+
+from dataclasses import replace
+from datetime import datetime
+
+from django.contrib.auth.models import Group
+from django.utils import timezone
+
+from chatapp import users, waits
+from chatapp.claude.blocks import Json
+from chatapp.models import Decision, Message, Run, ToolCall
+from chatapp.runs import notices, results, waiting
+from chatapp.toolbox import call_errors
+from chatapp.waits.approval import Approval
+from chatapp.waits.approver import Approver
+from chatapp.waits.kind import Kind
+from tools.approvals import names_an_approver, rule_failed
+from tools.definition import Tool
+from tools.needs import Need
+from tools.results import Outcome
+
+
+def take_ruling(run: Run, call: ToolCall, outcome: Outcome) -> None:
+    """The call's rule has ended. The call is queued again, or else ends unrun."""
+    call.ruling = outcome.ruling or {}
+    call.started_at = None
+    call.progress = ""
+    if outcome.ruling:
+        call.state = ToolCall.State.QUEUED
+        call.save()
+    else:
+        _decision_for(run, call, {}).close(Decision.Verdict.ERROR, reason=outcome.text)
+        results.record(call, rule_failed(outcome))
+
+
+def lacking(run: Run, call: ToolCall, tool: Tool) -> Need | None:
+    """The next approval that a judged call needs. Where somebody else approves, its user isn't asked too."""
+    shown = {name: call.ruling.get(name) for name in ("summary", "expires_at") if call.ruling.get(name)}
+    approvers = []
+    if names_an_approver(call.ruling):
+        approvers.append({"group": call.ruling["group"], "permission": call.ruling["permission"]})
+    if tool.approving_group and tool.approving_group != call.ruling.get("group"):
+        approvers.append({"group": tool.approving_group, "permission": ""})
+    if approvers:
+        given = [wait.row.request for wait in waits.of(call) if _is_an_approvers_yes(wait)]
+        for approver in approvers:
+            if not any(approver.items() <= request.items() for request in given):
+                return Need(Approver.name, [approver | shown])
+        return None
+    if _asks_its_user(call, tool) and call.decided_at is None:
+        if call.name not in run.conversation.allowed_tools:
+            return Need(Approval.name, [shown])
+        call.decided_by = users.name_for_a_record(run.conversation.owner)
+        call.decided_at = timezone.now()
+    return None
+
+
+def begin(run: Run, call: ToolCall, need: Need) -> None:
+    """Have a call wait for what it is `lacking`, unless nobody could give that."""
+    owner_id = run.conversation.owner_id
+    if need.kind == Approval.name and not call.ruling:  # Nothing has judged it, so it leaves no record.
+        waiting.begin(call, need, owner_id)
+        return
+    (request,) = need.requests
+    decision = _decision_for(run, call, request)
+    call.decided_by = ""  # Its user may have approved a correction, which is not theirs to decide.
+    call.decided_at = None
+    approvers = decision.approvers() if decision.is_for_others else []
+    if decision.is_for_others and not approvers:
+        why = _why_nobody(decision)
+        decision.close(Decision.Verdict.ERROR, reason=why)
+        results.record(call, call_errors.no_approver(why))
+        return
+    decision.save()
+    notices.tell_approvers(decision, approvers)
+    waiting.begin(call, replace(need, requests=[request | {"decision": decision.pk}]), owner_id)
+
+
+def record_start(run: Run, call: ToolCall, tool: Tool) -> None:
+    """For a call that its rule judged, and that starts with no wait of its own on record."""
+    if not call.ruling or call.is_judged:
+        return
+    decision = _decision_for(run, call, {"summary": call.ruling.get("summary", "")})
+    if _asks_its_user(call, tool):  # They corrected it, or have allowed its tool in this chat.
+        decision.close(Decision.Verdict.APPROVED, run.conversation.owner)
+    else:
+        decision.close(Decision.Verdict.ALLOWED)
+
+
+def forget_ruling(call: ToolCall) -> None:
+    """Its user has corrected its input, which the rule must judge anew."""
+    call.decisions.waiting().delete()
+    call.is_judged = False
+    call.ruling = {}
+
+
+def _asks_its_user(call: ToolCall, tool: Tool) -> bool:
+    return tool.needs_approval or (call.ruling.get("asks", False) and not tool.trusts_its_user)
+
+
+def _is_an_approvers_yes(wait: Kind) -> bool:
+    return wait.is_for_others and wait.row.response.get("approved", False)
+
+
+def _decision_for(run: Run, call: ToolCall, request: Json) -> Decision:
+    """It is not saved yet, and the caller also saves the call."""
+    conversation = run.conversation
+    call.is_judged = True
+    turn = conversation.branch(call.message_id).messages(from_depth=call.message.depth)
+    group_name = request.get("group", "")
+    expires_at = request.get("expires_at")
+    return Decision(
+        call=call,
+        message_id=turn.filter(kind=Message.Kind.USER).values_list("pk", flat=True).first(),
+        conversation_id=conversation.pk,
+        tool_use_id=call.tool_use_id,
+        tool=call.name,
+        input=call.input,
+        summary=request.get("summary", ""),
+        about_name=conversation.about_name,
+        requester=conversation.owner,
+        requester_name=users.name_for_a_record(conversation.owner),
+        is_for_others=names_an_approver(request),
+        group=Group.objects.filter(name=group_name).first() if group_name else None,
+        group_name=group_name,
+        permission=request.get("permission", ""),
+        expires_at=datetime.fromisoformat(expires_at) if expires_at else None,
+    )
+
+
+def _why_nobody(decision: Decision) -> str:
+    if decision.group_name and decision.group is None:
+        return f'The group "{decision.group_name}" doesn\'t exist.'
+    needs = []
+    if decision.group_name:
+        needs.append(f'is in the group "{decision.group_name}"')
+    if decision.permission:
+        needs.append(f'has the permission "{decision.permission}"')
+    return f"No other active user {' and '.join(needs)}."
