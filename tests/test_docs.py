@@ -16,7 +16,7 @@ EXAMPLES = [
 @pytest.mark.parametrize("code", EXAMPLES, ids=range(len(EXAMPLES)))
 def test_each_example_defines_a_tool(code, tmp_path):
     (tmp_path / "example.py").write_text(code)
-    assert list(load_tools(["example.py"], tmp_path)) == re.findall(r"def (\w+)", code)
+    assert list(load_tools(["example.py"], tmp_path)) == re.findall(r"@tool.*\n(?:async )?def (\w+)", code)
 
 
 def test_each_limit_is_stated_with_its_default():

@@ -14,8 +14,10 @@ def of(request: core.RunAgentInput, progress: Progress) -> core.BaseEvent:
     if progress.state in (Run.State.FAILED, Run.State.PAUSED):
         return core.RunErrorEvent(message=progress.notice, code=progress.reason)
     event = core.RunFinishedEvent(thread_id=request.thread_id, run_id=request.run_id)
-    if progress.state == Run.State.WAITING:
-        event.outcome = core.RunFinishedInterruptOutcome(interrupts=list(map(_interrupt, progress.waiting)))
+    # A client must resume every interrupt before it can go on, and one for an approver isn't its to decide.
+    interrupts = [_interrupt(each) for each in progress.waiting if each.asks and each.asks.kind != "approver"]
+    if interrupts:
+        event.outcome = core.RunFinishedInterruptOutcome(interrupts=interrupts)
     elif progress.state == Run.State.STOPPED:
         event.outcome = core.RunFinishedCancelledOutcome()
     else:

@@ -36,7 +36,7 @@ def front_page(request: HttpRequest, extra_context: dict[str, Any] | None = None
 
 
 admin.site.site_header = admin.site.site_title = _("Tooltrail admin")
-admin.site.site_url = reverse_lazy("tooltrail:new-conversation")
+admin.site.site_url = reverse_lazy("tooltrail:new-conversation")  # type: ignore[assignment]
 admin.site.index = front_page  # type: ignore[method-assign, assignment]
 admin.site.enable_nav_sidebar = False  # The logs need the width.
 # The admin's own login form has no rate limit, so it hands over to allauth's.

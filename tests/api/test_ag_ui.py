@@ -7,6 +7,7 @@ import pytest
 
 from chatapp.live import tab
 from chatapp.models import ApiToken, Assistant, Conversation
+from tests.support import inbox
 from tests.support.replies import DROP, Gate, Refusal, call, reply, search, text, thinking
 
 
@@ -161,3 +162,14 @@ def test_too_many_files_are_refused_before_any_is_stored(bot, limit):
     body = {"threadId": "t", "runId": "r", "messages": [{"id": "1", "role": "user", "content": [file, file]}]}
     assert "TOOLTRAIL_MAX_ATTACHMENTS" in bot.post(f"{bot.url}/api/ag-ui", json=body).json()["error"]
     assert not Conversation.objects.exists()
+
+
+def test_a_call_for_somebody_else_is_no_interrupt_and_the_chat_goes_on(api, finance, agent):
+    api.will(reply(call("refund", "a", amount=900)), reply("Meanwhile."), reply("Refunded."))
+    agent.run("Refund it")
+    assert agent.all("RUN_FINISHED", "outcome") == [{"type": "success"}]
+    agent.run("And the hose?", "m2")
+    assert "".join(agent.all("TEXT_MESSAGE_CONTENT", "delta")) == "Meanwhile."
+    assert inbox.decide(finance).status_code == 200
+    agent.run()
+    assert "Refunded." in str(agent.events)

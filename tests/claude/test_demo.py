@@ -7,10 +7,10 @@ import pytest
 from chatapp.claude import demo, demo_scripts
 from chatapp.models import ModelCall, ToolCall
 from chatapp.runs import background
-from tests.support import rules
+from tests.support import inbox, rules
 from tests.support.tab import eventually
 
-PARALLEL, TIME, SUMS, CORRECTED, CHAIN, APPROVAL, BACKGROUND, QUESTION, LOAN = (
+PARALLEL, TIME, SUMS, CORRECTED, CHAIN, APPROVAL, REFUNDS, BACKGROUND, QUESTION, LOAN = (
     starter.prompt for starter in demo_scripts.starters(str)
 )
 
@@ -76,6 +76,13 @@ def test_one_result_feeds_the_next_call(play):
 def test_the_approval_starter_follows_the_decision(play, button, words):
     tab = play(APPROVAL).until("waiting").click(button).until("idle")
     assert words in eventually(lambda: last_paragraph(tab))
+
+
+def test_the_refunds_go_to_nobody_the_user_and_another_admin(play, boss):
+    tab = play(REFUNDS).until("waiting").click("Approve").shows("Waiting for an approver")
+    (id_,) = inbox.cards(boss)
+    inbox.decide(boss, tool_use_id=id_)
+    tab.until("idle").shows("Refunded €5.").shows("Refunded €80.").shows("Refunded €900.")
 
 
 def test_to_other_text_it_says_that_it_is_a_script(play):

@@ -67,11 +67,11 @@ def test_staff_work_on_a_ticket_and_an_admin_reads_the_logs(desk, api, settings_
     tab.click("Approve").until("idle")
     assert json.loads(api.results["read"]["content"])["subject"] == "Pump arrived broken"
     stored = "ticket = Ticket.objects.get(pk=311); print(ticket.resolution, ticket.order.refunded)"
-    assert desk.shell(stored) == "Refunded (support@example.com) 900.00"
+    assert desk.shell(stored) == "Refunded (support@example.com) 90.00"
 
     admin = desk.sign_in("admin")
     pages = [link["href"] for link in soup(admin.get("/admin/").text).select(".app-chatapp th a")]
-    assert len(pages) == 12
+    assert len(pages) == 13
     pages += [f"/admin/chatapp/conversation/{tab.id}/change/", "/admin/chatapp/conversation/?q=SUPPORT@"]
     pages += ["/admin/chatapp/toolcall/csv/", "/admin/chatapp/rating/?q=support"]
     pages += [

@@ -14,9 +14,12 @@ from tools.results import Outcome
 class Slow(ToolProcess):
     """Slow to answer, and as busy as the test says."""
 
-    def _start(self, loader, arguments):
+    def __init__(self, *cpu_seconds):
+        super().__init__("")
+        self.cpu = iter(cpu_seconds)
+
+    def _start(self, loader):
         self.loaded.set_result(Loaded({}, "", []))
-        self.cpu = iter(arguments)
 
     async def answers_within(self, seconds):
         await asyncio.sleep(2 * keeper.SLOW_SECONDS)
@@ -41,7 +44,7 @@ def test_a_slow_process_is_replaced_only_if_its_own_tools_are_the_cause(monkeypa
         async def on_loaded(loaded):
             loads.append(loaded)
 
-        kept = keeper.Keeper(lambda: Slow("", 0, cpu_seconds), on_loaded)
+        kept = keeper.Keeper(lambda: Slow(0, cpu_seconds), on_loaded)
         keeping = asyncio.create_task(kept.keep())
         await Executor(10, kept.run).run(Tool({"name": "it"}, print, is_blocking=True), {}, ToolContext())
         await asyncio.sleep(0.2)
