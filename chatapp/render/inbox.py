@@ -3,8 +3,12 @@ the page's object. Nothing else of that chat is loaded here.
 """
 
 from dataclasses import dataclass
+from datetime import timedelta
 
 from django.db.models import QuerySet
+from django.utils import timezone
+from django.utils.timesince import timesince
+from django.utils.translation import gettext as _
 
 from chatapp.conversations.approving import in_words
 from chatapp.models import About, Conversation, Decision
@@ -23,6 +27,12 @@ class Card:
     @property
     def message(self) -> str:
         return spelled_out(self.decision.message.text) if self.decision.message else ""
+
+    @property
+    def age(self) -> str:
+        if timezone.now() - self.decision.asked_at < timedelta(minutes=1):
+            return _("just now")
+        return _("%s ago") % timesince(self.decision.asked_at, depth=1)
 
     @property
     def fields(self) -> list[Field]:
