@@ -100,8 +100,15 @@ def mail_settings(public_url: str) -> dict[str, Any]:
         found: dict[str, Any] = dj_email_url.parse(url)
     except ValueError:
         found = {}
-    if "EMAIL_BACKEND" not in found:  # The value isn't quoted, since it may hold a password.
-        raise ImproperlyConfigured("TOOLTRAIL_EMAIL_URL must look like submission://user:password@host:587.")
+    # A password with a bare #, / or ? would be read as the host's end.
+    is_split = url.partition("_email=")[0].count("@") != urlsplit(url).netloc.count("@")
+    if is_split or "EMAIL_BACKEND" not in found:  # The value isn't quoted, since it may hold a password.
+        raise ImproperlyConfigured(
+            "TOOLTRAIL_EMAIL_URL must look like submission://user:password@host:587, "
+            "with any #, / or ? in the password percent-encoded."
+        )
+    if found["EMAIL_PORT"] == 465:  # That port speaks TLS from the start.
+        found |= {"EMAIL_USE_SSL": True, "EMAIL_USE_TLS": False}
     settings = {"DEFAULT_FROM_EMAIL": f"tooltrail@{urlsplit(public_url).hostname}"}
     return settings | {name: value for name, value in found.items() if value is not None}
 

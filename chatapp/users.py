@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from django.contrib.auth import get_user_model
+from django.contrib.auth import get_backends, get_user_model
 from django.contrib.auth.models import AnonymousUser
 
 from chatapp.conf import is_standalone
@@ -41,6 +41,10 @@ def holding(group: int | None, permission: str) -> list[User]:
         found = model._default_manager.filter(groups=group)
     else:
         found = ModelBackend().with_perm(permission, is_active=None)  # type: ignore[arg-type]
+        has_other_backends = not all(isinstance(each, ModelBackend) for each in get_backends())
+        # Another backend can't say who holds a permission, and a site may have too many users to ask of each.
+        if has_other_backends and any(each.name == "is_staff" for each in model._meta.fields):
+            found = {*found, *model._default_manager.filter(is_staff=True)}
     return [each for each in found if each.is_active and (not permission or each.has_perm(permission))]
 
 

@@ -31,7 +31,7 @@ class Ask:
         # A blank name must not turn into "ask the user".
         if self.group is not None and not (isinstance(self.group, str) and self.group.strip()):
             raise TypeError(f"Ask's group must be a group's name, and not {self.group!r}.")
-        if self.permission is not None and not (isinstance(self.permission, str) and "." in self.permission):
+        if self.permission is not None and str(self.permission).count(".") != 1:
             raise TypeError(
                 f'Ask\'s permission must be like "shop.refund_order", and not {self.permission!r}.'
             )
@@ -56,13 +56,13 @@ def ruled(answer: object) -> Outcome:
     if isinstance(answer, bool):
         return Outcome("success", "", ruling={"asks": answer})
     if not isinstance(answer, Ask):
-        return failed(f"It returned {type(answer).__name__}, and not True, False or an Ask.")
+        return failed(f"It returned {type(answer)}, and not True, False or an Ask.")
     expires_at = answer.expires_at()
     ruling: dict[str, Any] = {
         "asks": True,
         "group": clean(str.__str__(answer.group or "")),  # Plain, if it is an enum's.
         "permission": clean(str.__str__(answer.permission or "")),
-        "summary": shorten(clean(str(answer.summary)), LONGEST_SUMMARY),
+        "summary": shorten(clean(str(answer.summary or "")), LONGEST_SUMMARY),
         "expires_at": expires_at.isoformat() if expires_at else None,
     }
     return Outcome("success", "", ruling=ruling)

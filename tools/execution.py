@@ -89,16 +89,16 @@ class Executor:
 
     async def run_outside_a_chat(self, tool: Tool, given: Mapping[str, Any], context: ToolContext) -> Outcome:
         """Whoever asks for it stands for the call's user, but never for an approver."""
-        needs_an_approver = bool(tool.approving_group)
+        ruling: dict[str, Any] = {}
         if tool.rule:
             judged = await self.run(tool.rule, given, replace(context, ended=threading.Event()))
             if judged.ruling is None:
                 return rule_failed(judged)
-            needs_an_approver |= names_an_approver(judged.ruling)
-        if needs_an_approver:
+            ruling = judged.ruling
+        if tool.approving_group or names_an_approver(ruling):
             text = "Error: This call was not run. Somebody else must approve it, so ask for it in a chat."
-            return Outcome("error", text, need=Need("approver", []))
-        return await self.run(tool, given, context)
+            return Outcome("error", text, need=Need("approver", []), ruling=ruling)
+        return replace(await self.run(tool, given, context), ruling=ruling)
 
     def start(self, tool: Tool, given: Mapping[str, Any], context: ToolContext) -> Execution:
         clock = Clock(tool.seconds_allowed(self._default_timeout))

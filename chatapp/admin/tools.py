@@ -23,8 +23,9 @@ from chatapp.claude.blocks import indented
 from chatapp.models import CatalogTool, McpServer
 from chatapp.render.access import user_of
 from chatapp.render.http import admin_url
+from chatapp.runs import approvals
 from chatapp.server import runtime
-from chatapp.toolbox import permissions
+from chatapp.toolbox import catalog, permissions
 from tools import ToolContext
 from tools.definition import as_offered
 
@@ -50,6 +51,8 @@ class PolicyForm(ConflictForm):
         is_anthropics = self.instance.source == CatalogTool.Source.ANTHROPIC
         if group and is_anthropics:
             raise forms.ValidationError(_CANT_ASK)
+        if group and self.instance.name == "ask_user" and catalog.is_builtin("ask_user"):
+            raise forms.ValidationError(_("This tool only asks its user, so there is nothing to approve."))
         return group
 
     def clean(self) -> None:
@@ -155,6 +158,8 @@ class CatalogToolAdmin(ChoosingAdmin, EditableAdmin):
             self.log_change(request, row, "Ran it with Try it.")
             zone: Any = timezone.get_current_timezone()
             outcome = runtime.running.try_tool(tool, form.input(), ToolContext(request.user, zone, "try_it"))
+            if tool.may_ask_others:
+                approvals.record_try(user_of(request), tool, form.input(), outcome)
             ticket = try_it_results.keep(request, {field.html_name: field.data for field in form}, outcome)
             return redirect(f"{request.path}?{urlencode({'result': ticket})}")  # So a reload runs nothing.
         context = {"title": _("Try %s") % row.name, "tool": tool, "form": form, **report}

@@ -110,7 +110,7 @@ async def _send(sender: Sender, id_: UUID, message: core.UserMessage, choices: C
 def _latest(sender: Sender) -> TurnPath:
     if not Conversation.objects.filter(pk=sender.conversation_id).exists():
         raise Refused("A new thread needs a message whose role is user.", "messages")
-    return acting.latest(sender, is_whole_run=True)
+    return acting.latest(sender)
 
 
 def _conversation_id(user: User, thread_id: str) -> UUID:

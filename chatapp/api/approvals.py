@@ -4,7 +4,7 @@ from ninja.errors import HttpError
 
 from chatapp.api import schemas
 from chatapp.claude.blocks import parse_input
-from chatapp.conversations import approving
+from chatapp.conversations import approvers
 from chatapp.models import Decision
 from chatapp.users import User
 
@@ -17,7 +17,7 @@ def listing(user: User, limit: int, after: int) -> schemas.Approvals:
 
 def decide(user: User, decision_id: int, verdict: schemas.Verdict) -> schemas.Approval:
     try:
-        return _described(approving.decide(user, decision_id, verdict.approve, verdict.reason))
+        return _described(approvers.decide(user, decision_id, verdict.approve, verdict.reason))
     except Decision.DoesNotExist:
         raise HttpError(404, "No call with this id is yours to decide. Nobody decides their own.") from None
 

@@ -42,6 +42,10 @@ def link_to(path: str) -> str:
 
 def send_due() -> None:
     while first := Notice.objects.filter(due_at__lte=timezone.now()).order_by("due_at").first():
+        running = ToolCall.objects.filter(conversation=first.conversation_id, state=ToolCall.State.RUNNING)
+        if running.filter(ruling=ToolCall.BEING_JUDGED).exists():  # That call may belong in the same mail.
+            Notice.objects.filter(pk=first.pk).update(due_at=timezone.now() + timedelta(seconds=1))
+            continue
         notices = _claim_with(first)
         try:
             if notices:

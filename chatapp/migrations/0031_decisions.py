@@ -109,7 +109,7 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                ("conversation_id", models.UUIDField(db_index=True, verbose_name="conversation")),
+                ("conversation_id", models.UUIDField(db_index=True, null=True, verbose_name="conversation")),
                 ("tool_use_id", models.CharField(max_length=255, verbose_name="toolUseId")),
                 ("tool", models.CharField(db_index=True, max_length=128, verbose_name="tool")),
                 ("summary", models.TextField(blank=True, verbose_name="summary")),

@@ -44,7 +44,7 @@ class Decision(models.Model):
 
     call = models.ForeignKey(ToolCall, models.SET_NULL, null=True, related_name="decisions")
     message = models.ForeignKey(Message, models.SET_NULL, null=True, related_name="+")  # The requester's.
-    conversation_id = models.UUIDField(_("conversation"), db_index=True)
+    conversation_id = models.UUIDField(_("conversation"), null=True, db_index=True)  # None for Try it.
     tool_use_id = models.CharField("toolUseId", max_length=255)
     tool = models.CharField(_("tool"), max_length=128, db_index=True)
     summary = models.TextField(_("summary"), blank=True)

@@ -2,15 +2,17 @@
 the page's object. Nothing else of that chat is loaded here.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 
 from django.db.models import QuerySet
+from django.urls import NoReverseMatch
 from django.utils import timezone
 from django.utils.timesince import timesince
 from django.utils.translation import gettext as _
 
-from chatapp.conversations.approving import in_words
+from chatapp.conversations.approvers import in_words
 from chatapp.models import About, Conversation, Decision
 from chatapp.waits.approval import Field, fields_of, spelled_out
 
@@ -46,11 +48,14 @@ class Card:
     def about_url(self) -> str:
         """The site's own page decides whether the approver may see more of it."""
         address = getattr(self.about.find() if self.about else None, "get_absolute_url", None)
-        return str(address() or "") if address else ""
+        with suppress(NoReverseMatch):
+            return str(address() or "") if address else ""
+        return ""
 
 
 def cards(decisions: QuerySet[Decision]) -> list[Card]:
     found = list(decisions.prefetch_related("message"))
+    ids = [each.conversation_id for each in found if each.conversation_id]
     chats = Conversation.objects.only("about_model", "about_key", "about_name")
-    abouts = {each.pk: each.about for each in chats.filter(pk__in=[each.conversation_id for each in found])}
+    abouts: dict[object, About | None] = {each.pk: each.about for each in chats.filter(pk__in=ids)}
     return [Card(each, abouts.get(each.conversation_id)) for each in found]

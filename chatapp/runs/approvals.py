@@ -4,16 +4,17 @@ from dataclasses import replace
 from datetime import datetime
 
 from django.contrib.auth.models import Group
+from django.db.models import Q
 from django.utils import timezone
 
-from chatapp import users, waits
-from chatapp.claude.blocks import Json
+from chatapp import users
+from chatapp.claude.blocks import Json, to_json
 from chatapp.models import Decision, Message, Run, ToolCall
 from chatapp.runs import notices, results, waiting
 from chatapp.toolbox import call_errors
+from chatapp.users import User
 from chatapp.waits.approval import Approval
 from chatapp.waits.approver import Approver
-from chatapp.waits.kind import Kind
 from tools.approvals import names_an_approver, rule_failed
 from tools.definition import Tool
 from tools.needs import Need
@@ -42,16 +43,13 @@ def lacking(run: Run, call: ToolCall, tool: Tool) -> Need | None:
     if tool.approving_group and tool.approving_group != call.ruling.get("group"):
         approvers.append({"group": tool.approving_group, "permission": ""})
     if approvers:
-        given = [wait.row.request for wait in waits.of(call) if _is_an_approvers_yes(wait)]
         for approver in approvers:
-            if not any(approver.items() <= request.items() for request in given):
+            if not (call.is_judged and _has_approved(approver, call)):
                 return Need(Approver.name, [approver | shown])
         return None
-    if _asks_its_user(call, tool) and call.decided_at is None:
-        if call.name not in run.conversation.allowed_tools:
-            return Need(Approval.name, [shown])
-        call.decided_by = users.name_for_a_record(run.conversation.owner)
-        call.decided_at = timezone.now()
+    is_approved = call.decided_at or call.name in run.conversation.allowed_tools
+    if _asks_its_user(call, tool) and not is_approved:
+        return Need(Approval.name, [shown])
     return None
 
 
@@ -77,7 +75,10 @@ def begin(run: Run, call: ToolCall, need: Need) -> None:
 
 
 def record_start(run: Run, call: ToolCall, tool: Tool) -> None:
-    """For a call that its rule judged, and that starts with no wait of its own on record."""
+    """Note who let a call run, if no wait of its own has."""
+    if _asks_its_user(call, tool) and call.decided_at is None:  # They have allowed its tool in this chat.
+        call.decided_by = users.name_for_a_record(run.conversation.owner)
+        call.decided_at = timezone.now()
     if not call.ruling or call.is_judged:
         return
     decision = _decision_for(run, call, {"summary": call.ruling.get("summary", "")})
@@ -87,9 +88,39 @@ def record_start(run: Run, call: ToolCall, tool: Tool) -> None:
         decision.close(Decision.Verdict.ALLOWED)
 
 
+def stop_judging(run: Run, call: ToolCall) -> None:
+    """The user has pressed Stop while its rule ran."""
+    call.ruling = {}
+    call.started_at = None
+    _decision_for(run, call, {}).save()
+    results.record(call, call_errors.NOT_STARTED)
+
+
+def record_try(user: User, tool: Tool, given: Json, outcome: Outcome) -> None:
+    """For a call that an admin made with Try it."""
+    ruling = outcome.ruling or {}
+    decision = Decision(
+        tool_use_id="try_it",
+        tool=tool.name,
+        input=to_json(given),
+        summary=ruling.get("summary", ""),
+        requester=user,
+        requester_name=users.name_for_a_record(user),
+        call_state=outcome.state,
+        ended_at=timezone.now(),
+    )
+    if not ruling or outcome.need:
+        decision.close(Decision.Verdict.ERROR, reason=outcome.text)
+    elif ruling["asks"]:
+        decision.close(Decision.Verdict.APPROVED, user)
+    else:
+        decision.close(Decision.Verdict.ALLOWED)
+
+
 def forget_ruling(call: ToolCall) -> None:
     """Its user has corrected its input, which the rule must judge anew."""
-    call.decisions.waiting().delete()
+    for decision in call.decisions.waiting():
+        decision.close(Decision.Verdict.WITHDRAWN, reason="Its user corrected the input.")
     call.is_judged = False
     call.ruling = {}
 
@@ -98,20 +129,31 @@ def _asks_its_user(call: ToolCall, tool: Tool) -> bool:
     return tool.needs_approval or (call.ruling.get("asks", False) and not tool.trusts_its_user)
 
 
-def _is_an_approvers_yes(wait: Kind) -> bool:
-    return wait.is_for_others and wait.row.response.get("approved", False)
+def _has_approved(approver: Json, call: ToolCall) -> bool:
+    """The group may have been renamed since."""
+    given = call.decisions.filter(verdict=Decision.Verdict.APPROVED, is_for_others=True)
+    same_group = Q(group_name=approver["group"]) | Q(group__name=approver["group"])
+    return given.filter(same_group, permission=approver["permission"]).exists()
+
+
+def _message_behind(run: Run, call: ToolCall) -> int | None:
+    """The one that opens its turn. After a late verdict, Claude goes on with that call's matter instead."""
+    turn = run.conversation.branch(call.message_id).messages(from_depth=call.message.depth)
+    late = Decision.objects.filter(call__result_messages__in=turn.filter(kind=Message.Kind.LATE))
+    if earlier := late.order_by("pk").last():
+        return earlier.message_id
+    return turn.filter(kind=Message.Kind.USER).values_list("pk", flat=True).first()
 
 
 def _decision_for(run: Run, call: ToolCall, request: Json) -> Decision:
     """It is not saved yet, and the caller also saves the call."""
     conversation = run.conversation
     call.is_judged = True
-    turn = conversation.branch(call.message_id).messages(from_depth=call.message.depth)
     group_name = request.get("group", "")
     expires_at = request.get("expires_at")
     return Decision(
         call=call,
-        message_id=turn.filter(kind=Message.Kind.USER).values_list("pk", flat=True).first(),
+        message_id=_message_behind(run, call),
         conversation_id=conversation.pk,
         tool_use_id=call.tool_use_id,
         tool=call.name,

@@ -50,6 +50,8 @@ def deadline(call: ToolCall) -> datetime | None:
     """When a running async call stops holding Claude up: a wait is over, and any other gets `running`."""
     if not (call.is_async and call.started_at and call.state == ToolCall.State.RUNNING):
         return None
+    if call.is_being_judged:
+        return None
     return call.started_at + timedelta(seconds=_asked_for(call) if call.is_wait_tool else GRACE_SECONDS)
 
 

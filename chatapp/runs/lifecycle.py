@@ -203,6 +203,8 @@ def _end_calls(calls: list[ToolCall]) -> list[ToolCall]:
 
 
 def _error_for(unfinished: ToolCall) -> Outcome:
+    if unfinished.is_being_judged:
+        return call_errors.NOT_STARTED
     if unfinished.is_executing:
         return call_errors.SERVER_STOPPED
     if unfinished.state == ToolCall.State.RUNNING:

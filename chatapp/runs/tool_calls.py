@@ -90,6 +90,8 @@ def store(run: Run, news: News, calls: list[ToolCall]) -> None:
             call.images = list(report.images)
             call.outputs = list(report.outputs)
             ended.append(results.end(call, report.outcome, report.ended_at))
+        elif call.pk in news.running and run.stop_requested and call.is_being_judged:
+            approvals.stop_judging(run, call)
         elif call.pk in news.running and (run.stop_requested or call.cancel_requested):
             outcome = call_errors.cancelled(news.running[call.pk], by_stop=run.stop_requested)
             ended.append(results.end(call, outcome))
@@ -115,7 +117,8 @@ def start(run: Run, news: News, calls: list[ToolCall]) -> list[Start]:
             call.state = ToolCall.State.RUNNING
             call.started_at = timezone.now()
             continue
-        next_ = _next_for(run, call, calls, tools)
+        own = permissions.as_when_asked(run, call, news.servers) if call.background_at else tools
+        next_ = _next_for(run, call, calls, own)
         match next_:
             case Outcome():
                 results.end(call, next_)
@@ -123,7 +126,7 @@ def start(run: Run, news: News, calls: list[ToolCall]) -> list[Start]:
                 needing.append((call, next_))
             case Tool():
                 if len(starting) < room:
-                    if next_ is tools[call.name].rule:
+                    if next_ is own[call.name].rule:
                         call.ruling = ToolCall.BEING_JUDGED
                     else:
                         approvals.record_start(run, call, next_)
@@ -166,11 +169,11 @@ def start_early(run: Run, news: News, content: Content, calls: list[ToolCall]) -
 
 
 def _room(run: Run, news: News, calls: list[ToolCall]) -> int:
-    """Calls that no longer hold Claude up take none."""
+    """Calls that have gone to the background take none."""
     if news.is_draining:
         return 0
     most = config().max_parallel_calls if Options.of(run).parallel else 1
-    return most - sum(call.is_executing and not background.is_due(call) for call in calls)
+    return most - sum(call.is_executing and not (call.is_async and background.is_due(call)) for call in calls)
 
 
 def _mark_running(call: ToolCall, tool: Tool) -> ToolCall:
@@ -213,18 +216,16 @@ def _next_for(
         offered = ", ".join(permissions.for_run(run).tools)
         return failed(f'The tool "{call.name}" is unknown, or switched off. You can use: {offered}.')
     is_unjudged = not call.ruling or call.is_being_judged  # The latter, if a crash cut its rule short.
-    if tool.rule and is_unjudged:
-        return tool.rule
     if is_unjudged:
         call.ruling = {}
-    need = approvals.lacking(run, call, tool)
-    if not (tool.asks_user or need):
+    first = tool.rule if tool.rule and is_unjudged else approvals.lacking(run, call, tool)
+    if not (tool.asks_user or first):
         return tool
     try:
         arguments = tool.arguments(json.loads(call.input))
     except Exception as error:  # Nobody should be asked about a call that can't run.
         return raised(error)
-    if need and not tool.asks_user:
-        return need
+    if first and not tool.asks_user:
+        return first
     call.input = to_json(arguments)  # Claude may have written its choices as a string.
     return Need(Question.name, [{}])

@@ -15,7 +15,7 @@ from django.db import Error, connections
 from chatapp.claude.blocks import Json
 from chatapp.claude.client import MODEL_CACHE_SECONDS, Claude
 from chatapp.conf import config
-from chatapp.conversations import approving, deletion, mail
+from chatapp.conversations import approvers, deletion, mail
 from chatapp.db import events, indexing, thread_pools
 from chatapp.files import cleanup
 from chatapp.live.hub import Hub
@@ -183,8 +183,8 @@ async def _expire_approvals() -> None:
     while True:
         await asyncio.sleep(LOOK_SECONDS)
         with contextlib.suppress(Error):  # The leases' task reports an outage.
-            for decision_id in await thread_pools.read(approving.overdue):
-                await thread_pools.write(approving.expire, decision_id)
+            for decision_id in await thread_pools.read(approvers.overdue):
+                await thread_pools.write(approvers.expire, decision_id)
 
 
 async def _send_mail() -> None:

@@ -9,7 +9,7 @@ from django.db.models import prefetch_related_objects
 
 from chatapp.claude import async_calls, media
 from chatapp.claude.blocks import Json
-from chatapp.models import Assistant, CatalogTool, Listing, Prompt, Run, stored_files
+from chatapp.models import Assistant, CatalogTool, Listing, Prompt, Run, ToolCall, stored_files
 from chatapp.toolbox import catalog, credentials, system_prompt
 from chatapp.toolbox.options import Options
 from chatapp.users import User, groups_of
@@ -59,6 +59,13 @@ def to_start(run: Run, names: Collection[str], servers: Servers) -> dict[str, To
         return tools
     # The tool that connects an account can be offered for the sake of its server's other tools.
     return _for_run(run, servers, only=None).tools
+
+
+def as_when_asked(run: Run, call: ToolCall, servers: Servers) -> dict[str, Tool]:
+    """For a call that the chat has gone on beside. What the user chose for later messages doesn't count."""
+    asker = call.message
+    options = Options(asker.model, assistant=asker.assistant or None)
+    return for_options(options, run.conversation.owner, (), servers, [call.name]).tools
 
 
 def _for_run(run: Run, servers: Servers, only: Collection[str] | None) -> Toolbox:

@@ -7,7 +7,7 @@ from django.shortcuts import render
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST, require_safe
 
-from chatapp.conversations import approving
+from chatapp.conversations import approvers
 from chatapp.errors import Refused
 from chatapp.models import Decision
 from chatapp.render import inbox as rendering
@@ -56,11 +56,11 @@ def decide(request: HttpRequest, id: int) -> HttpResponse:
     if verdict not in ("approve", "deny"):
         raise BadRequest
     try:
-        decision = approving.decide(
+        decision = approvers.decide(
             user_of(request), id, verdict == "approve", request.POST.get("reason", "")
         )
     except Decision.DoesNotExist:
         return plain_text(_("You may not decide this."), 404)
     except Refused as refusal:
         return plain_text(str(refusal), 409)
-    return plain_text(approving.in_words(decision))
+    return plain_text(approvers.in_words(decision))

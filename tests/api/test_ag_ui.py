@@ -9,6 +9,7 @@ from chatapp.live import tab
 from chatapp.models import ApiToken, Assistant, Conversation
 from tests.support import inbox
 from tests.support.replies import DROP, Gate, Refusal, call, reply, search, text, thinking
+from tests.support.tab import eventually
 
 
 def said(outcome):
@@ -171,5 +172,6 @@ def test_a_call_for_somebody_else_is_no_interrupt_and_the_chat_goes_on(api, fina
     agent.run("And the hose?", "m2")
     assert "".join(agent.all("TEXT_MESSAGE_CONTENT", "delta")) == "Meanwhile."
     assert inbox.decide(finance).status_code == 200
+    eventually(lambda: inbox.decision().call_state)
     agent.run()
-    assert "Refunded." in str(agent.events)
+    assert "Refunded 900" in str(agent.events)

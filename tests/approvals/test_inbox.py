@@ -7,7 +7,7 @@ import pytest
 from django.contrib.auth.models import Group
 from django.utils import timezone
 
-from chatapp.conversations import approving
+from chatapp.conversations import approvers
 from chatapp.models import ApiToken, Decision, Run, Share, ToolCall, Wait
 from chatapp.views import approvals
 from tests.support.inbox import cards, decide, decision
@@ -81,7 +81,7 @@ def test_an_expired_call_is_denied_and_claude_is_told(api, finance, tab):
 
 
 def test_nobody_approves_between_an_expiry_and_its_being_noticed(asked, finance, monkeypatch):
-    monkeypatch.setattr(approving, "overdue", list)
+    monkeypatch.setattr(approvers, "overdue", list)
     wait = Wait.objects.get()
     wait.request["expires_at"] = timezone.now().isoformat()
     wait.save()
@@ -175,3 +175,26 @@ def test_the_api_has_the_same_inbox(api, asked, finance, owner, server):
         assert theirs.post(address, json={"approve": True}).json()["verdict"] == "approved"
         assert theirs.post(address, json={"approve": False}).status_code == 409
     asked.until("idle").has_calls(a="success")
+
+
+def test_a_later_messages_choices_and_words_are_no_part_of_the_call(api, asked, finance):
+    asked.send("zzother", tools_off=["refund"]).shows("OK.").until("waiting")
+    api.will(reply(call("transfer", "b")))
+    decide(finance)
+    asked.has_calls(a="success", b="awaiting_approval")
+    assert "Refund the pump" in cards(finance)["b"]
+
+
+def test_late_approvals_keep_to_one_call_at_a_time(api, finance, tab):
+    api.will(reply(call("transfer", "a"), call("transfer", "b")))
+    tab.send(parallel=False).until("waiting").send(parallel=False).shows("OK.").until("waiting")
+    decide(finance)
+    tab.has_calls(a="running")
+    decide(finance, tool_use_id="b")
+    tab.has_calls(b="queued").send(parallel=False)
+    assert ToolCall.objects.get(tool_use_id="b").state == "queued"
+
+
+def test_a_call_whose_group_is_deleted_waits_no_longer(asked):
+    Group.objects.all().delete()
+    asked.until("idle").has_calls(a="denied")

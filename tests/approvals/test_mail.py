@@ -138,6 +138,10 @@ def test_the_address_of_the_mail_server_is_read_as_people_write_it(monkeypatch):
     assert [found[name] for name in names] == ["me@example.com", "p/w", True, "tooltrail@chat.example.com"]
     with pytest.raises(ImproperlyConfigured, match="TOOLTRAIL_URL must be too"):
         environment.mail_settings("")
-    monkeypatch.setenv("TOOLTRAIL_EMAIL_URL", "mail.example.com:587")
-    with pytest.raises(ImproperlyConfigured, match="must look like"):
-        environment.mail_settings("https://chat.example.com")
+    monkeypatch.setenv("TOOLTRAIL_EMAIL_URL", "smtps://a:b@example.com:465?_default_from_email=c@example.com")
+    found = environment.mail_settings("https://chat.example.com")
+    assert (found["EMAIL_USE_SSL"], found["DEFAULT_FROM_EMAIL"]) == (True, "c@example.com")
+    for wrong in "mail.example.com:587", "submission://me:12#b@mail.example.com:587":
+        monkeypatch.setenv("TOOLTRAIL_EMAIL_URL", wrong)
+        with pytest.raises(ImproperlyConfigured, match="must look like"):
+            environment.mail_settings("https://chat.example.com")

@@ -8,7 +8,7 @@ from django.contrib.auth.models import Group, Permission
 from django.core.management import call_command
 
 from chatapp.models import CatalogTool, Decision, ToolCall
-from chatapp.toolbox import catalog
+from chatapp.toolbox import call_errors, catalog
 from tests.support.inbox import cards, decide, decision
 from tests.support.replies import Gate, call, reply, text
 from tests.support.tab import eventually
@@ -75,14 +75,17 @@ def test_a_correction_that_needs_an_approver_moves_to_their_inbox(api, finance, 
     decide(finance)
     tab.until("idle")
     assert api.results["a"]["content"][0]["text"] == "Refunded 800"
-    assert list(Decision.objects.values_list("input", "approver_name")) == [('{"amount":800}', "finance")]
+    assert list(Decision.objects.order_by("pk").values_list("input", "verdict", "approver_name")) == [
+        ('{"amount":80}', "withdrawn", ""),
+        ('{"amount":800}', "approved", "finance"),
+    ]
 
 
 def test_a_correction_that_stays_the_users_is_not_asked_about_again(api, finance, tab):
     api.will(reply(call("refund", "a", amount=80)))
     tab.send().until("waiting")
     tab.do("approve_shown", cards=tab.cards(str(ToolCall.objects.get().pk), amount="70")).until("idle")
-    assert list(Decision.objects.values_list("input", "approver_name")) == [('{"amount":70}', "owner")]
+    assert (decision().input, decision().approver_name) == ('{"amount":70}', "owner")
 
 
 @pytest.mark.parametrize("edit", [{}, {"text": '{"amount": 950}'}])
@@ -110,6 +113,8 @@ def test_try_it_and_replay_run_nothing_that_is_somebody_elses(api, finance, tab,
     assert "Refunded 80" in boss.post(address, {"input-amount": 80}, follow=True).text
     refused = boss.post(address, {"input-amount": 900}, follow=True).text
     assert ("Somebody else must approve it" in refused, "Refunded" in refused) == (True, False)
+    tried = Decision.objects.order_by("pk").values_list("input", "verdict", "call_state")
+    assert list(tried) == [('{"amount":80}', "approved", "success"), ('{"amount":900}', "error", "error")]
 
     api.will(reply(call("salaries", "a"), call("echo", value=1)))
     tab.send().until("waiting")
@@ -138,9 +143,9 @@ def test_an_admins_ask_asks_about_what_the_rule_would_let_run(api, finance, tab)
     [
         ("raise", "KeyError"),
         ("hang", "timed out"),
-        ("none", "It returned NoneType"),
-        ("word", "It returned str"),
-        ("number", "It returned int"),
+        ("none", "It returned <class 'NoneType'>"),
+        ("word", "It returned <class 'str'>"),
+        ("number", "It returned <class 'int'>"),
         ("blank group", "must be a group's name"),
         ("no group", 'The group "Nobody" doesn\'t exist'),
     ],
@@ -161,7 +166,7 @@ def test_invalid_input_is_refused_before_anybody_is_asked(api, finance, tab):
     api.will(reply(call("refund", "a", amount="much")))
     tab.ask().has_calls(a="error")
     assert "amount" in api.results["a"]["content"]
-    assert cards(finance) == {}
+    assert not Decision.objects.exists()
 
 
 def test_if_nobody_else_could_approve_the_requester_is_told_at_once(api, finance, tab, owner):
@@ -231,8 +236,24 @@ def test_allow_in_this_chat_shows_can_be_undone_and_spares_no_approver(api, fina
     assert "Allowed in this chat:" not in tab.text
 
 
-def test_a_rule_that_takes_what_its_tool_lacks_stops_the_start():
-    @tool(needs_approval=lambda total: total > 5)
+def test_a_rule_gets_the_properties_of_a_tools_own_schema():
+    schema = {
+        "name": "act",
+        "description": "Act.",
+        "input_schema": {"type": "object", "properties": {"amount": {}}},
+    }
+
+    @tool(needs_approval=lambda amount=0: amount > 5, schema=schema)
+    def act(**given):
+        pass
+
+    rule = describe("act", act, mark_of(act)).rule
+    assert [rule.function(given, None).ruling["asks"] for given in ({"amount": 9}, {})] == [True, False]
+
+
+@pytest.mark.parametrize("rule", [lambda total: total > 5, lambda total=0: total > 5])
+def test_a_rule_that_takes_what_its_tool_lacks_stops_the_start(rule):
+    @tool(needs_approval=rule)
     def act(amount: int):
         """Act."""
 
@@ -240,7 +261,16 @@ def test_a_rule_that_takes_what_its_tool_lacks_stops_the_start():
         describe("act", act, mark_of(act))
 
 
-@pytest.mark.parametrize("fields", [{"group": ["Finance"]}, {"permission": "refund"}, {"expires": "2 days"}])
+@pytest.mark.parametrize(
+    "fields",
+    [{"group": ["Finance"]}, {"permission": "refund"}, {"permission": "a.b.c"}, {"expires": "2 days"}],
+)
 def test_an_ask_of_the_wrong_shape_names_its_field(fields):
     with pytest.raises(TypeError, match=next(iter(fields))):
         Ask(**fields).expires_at()
+
+
+def test_stop_while_a_rule_runs_says_that_the_tool_did_not(api, finance, tab):
+    api.will(reply(call("risky", "a", how="hang")))
+    tab.send().has_calls(a="running").stop()
+    assert (ToolCall.objects.get().result, decision().verdict) == (call_errors.NOT_STARTED.text, "withdrawn")

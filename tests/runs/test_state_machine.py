@@ -11,7 +11,7 @@ from django.db import OperationalError, connection
 
 from chatapp import waits
 from chatapp.claude import capabilities
-from chatapp.conversations import approving
+from chatapp.conversations import approvers
 from chatapp.db import thread_pools
 from chatapp.models import CatalogTool, Conversation, Decision, McpServer, Message, Run, Secret, ToolCall
 from chatapp.render import transcript
@@ -257,7 +257,7 @@ def test_the_guarantees_hold_whatever_happens(
             assert inbox.decide(finance, verdict, waiting.tool_use_id).status_code == 200
 
         def let_expire(self, waiting):
-            approving.expire(inbox.decision(waiting.tool_use_id).pk)
+            approvers.expire(inbox.decision(waiting.tool_use_id).pk)
             assert inbox.decide(finance, "approve", waiting.tool_use_id).status_code == 409
 
         def connect_the_account(self, waiting):

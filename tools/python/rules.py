@@ -17,6 +17,7 @@ def as_tool(rule: Callable[..., Any], tool: Tool, signature: Signature, values_o
     """`values_of` gives what the tool's own function would be called with."""
     own = Signature(rule)
     known = {each.name for each in signature.parameters} | {*signature.context_names}
+    known |= set(tool.definition["input_schema"].get("properties", {}))  # Those of a `schema=`.
     context_names = [*own.context_names]
     wanted = []
     takes_all = False
@@ -28,7 +29,7 @@ def as_tool(rule: Callable[..., Any], tool: Tool, signature: Signature, values_o
             wanted.append(each.name)
         elif is_named and each.name == "context":  # A lambda has no annotations.
             context_names.append(each.name)
-        elif each.default is each.empty:
+        else:  # Its default would stand in for every call's value, and let them all run.
             raise DefinitionError(
                 f'Tool "{tool.name}": its rule takes "{each.name}", which the tool doesn\'t.'
             )
@@ -37,7 +38,7 @@ def as_tool(rule: Callable[..., Any], tool: Tool, signature: Signature, values_o
     def judge(arguments: dict[str, Any], context: ToolContext) -> Outcome | Awaitable[Outcome]:
         values = defaults | values_of(arguments, context)
         if not takes_all:
-            values = {name: values[name] for name in wanted}
+            values = {name: values[name] for name in wanted if name in values}
         answer = rule(**values | dict.fromkeys(context_names, context))
         return _awaited(answer) if inspect.isawaitable(answer) else ruled(answer)
 

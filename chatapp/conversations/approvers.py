@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from django.db.models import Q
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -25,7 +26,7 @@ def decide(user: User, decision_id: int, approves: bool, reason: str = "") -> De
         if wait and wait.has_expired:
             decisions.settle(wait, EXPIRY)
         elif isinstance(wait, Approver):
-            decisions.settle(wait, wait.decided_by(user, approves, reason))
+            decisions.settle(wait, wait.decided_by(user, approves, "" if approves else reason))
     decision = Decision.objects.get(pk=decision_id)
     wanted = Decision.Verdict.APPROVED if approves else Decision.Verdict.DENIED
     if (decision.verdict, decision.approver_id) != (wanted, user.pk):
@@ -46,9 +47,9 @@ def in_words(decision: Decision) -> str:
 
 
 def overdue() -> list[int]:
-    return list(
-        Decision.objects.waiting().filter(expires_at__lte=timezone.now()).values_list("pk", flat=True)
-    )
+    """Those that have expired, and those whose group has been deleted."""
+    is_over = Q(expires_at__lte=timezone.now()) | (Q(group=None) & ~Q(group_name=""))
+    return list(Decision.objects.waiting().filter(is_over).values_list("pk", flat=True))
 
 
 def expire(decision_id: int) -> None:
@@ -61,6 +62,7 @@ def expire(decision_id: int) -> None:
 @contextmanager
 def _its_wait(decision: Decision) -> Iterator[Kind | None]:
     """Under its conversation's lock. None if the call no longer waits for this decision."""
+    assert decision.conversation_id is not None  # Try it makes none that waits.
     with changing(decision.conversation_id) as conversation:
         call = conversation.tool_calls.filter(pk=decision.call_id or 0).first()
         wait = waits.current(call) if call else None
