@@ -62,7 +62,7 @@ class Config(BaseModel):
 
     max_message_chars: Count = 200_000
     max_tokens: Count = 32_000
-    max_steps: Count = 25
+    max_steps: Count = 100
     max_parallel_calls: Count = 32
     tool_timeout: Count = 60
     drain_seconds: CountOrZero = 25

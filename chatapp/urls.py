@@ -41,6 +41,7 @@ _own = [
     path("c/<uuid:id>/", chat.conversation, name="conversation"),
     path("conversations/", sidebar.conversation_list, name="conversation-list"),
     path("c/<uuid:id>/before/<tooltrail_number:before>/", chat.earlier, name="earlier"),
+    path("c/<uuid:id>/steps/<tooltrail_number:gap>/", chat.steps, name="steps"),
     path("c/<uuid:id>/answers/<tooltrail_number:last>/", chat.answer, name="answer"),
     path("c/<uuid:id>/rename/", chat.rename, name="rename"),
     path("c/<uuid:id>/pin/", chat.pin, name="pin"),

@@ -51,7 +51,12 @@ CORE = (
     *("runs/test_lease", "runs/test_failing_writes", "live/test_socket", "api/test_turns"),
     *("views/test_hidden_details", "views/test_sharing"),
     *("mounting/test_acting_as_the_user", "mounting/test_from_code"),
-    *("approvals/test_rules", "approvals/test_inbox"),
+    *(
+        "approvals/test_rules",
+        "approvals/test_inbox",
+        "long_tasks/test_compaction",
+        "long_tasks/test_following",
+    ),
 )
 
 

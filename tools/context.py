@@ -1,7 +1,7 @@
 """What a tool may know about the call that it serves."""
 
 import threading
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -42,6 +42,17 @@ class Reference:
         raise NotImplementedError
 
 
+class Results:
+    """Those of the earlier calls on a chat's branch. Outside a chat there are none."""
+
+    def text_of(self, tool_use_id: str) -> str:
+        raise LookupError(f"No call with the id {tool_use_id} has a result in this conversation.")
+
+    def all(self) -> Iterator[tuple[str, str]]:
+        """A line that names each call, with its result."""
+        return iter(())
+
+
 @dataclass(frozen=True)
 class ToolContext:
     """Annotate a parameter with this type to receive it. Claude never sees that parameter."""
@@ -54,6 +65,7 @@ class ToolContext:
     ended: threading.Event = field(default_factory=threading.Event, repr=False)
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)  # A test passes its own.
     about: Any = field(default=None, repr=False)  # The object whose page the chat began on, if any.
+    results: Results = field(default_factory=Results, repr=False)  # For `read_result`.
     # For MCP tools: the answers to the server's last questions, and a way to ask the user while it runs.
     answers: Answers = field(default_factory=Answers, repr=False)
     on_question: Callable[[Need], Awaitable[dict[str, Any]]] | None = field(default=None, repr=False)

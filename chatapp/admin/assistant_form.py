@@ -69,7 +69,8 @@ def is_served(model: str) -> bool | None:
 
 
 def as_json(values: Json) -> Json:
-    return {**values, "tools": [tool.pk for tool in values["tools"]]}
+    dollars = values["max_dollars"]
+    return {**values, "tools": [tool.pk for tool in values["tools"]], "max_dollars": dollars and str(dollars)}
 
 
 def difference(before: Json, after: Json) -> list[tuple[str, str]]:

@@ -46,6 +46,7 @@ class NewMessage(Choices):
     id: UUID = Field(strict=False, description="Yours to choose. A repeat only gives the answer again.")
     text: str
     attachments: list[str] = Field(default=[], description="Tickets, from uploads to this conversation.")
+    steer: bool = Field(default=False, description="During a run, Claude reads it at its next step.")
 
 
 class Decision(BaseModel):

@@ -112,7 +112,7 @@ def _own_messages(turn: TurnPath, first: Message) -> list[Message]:
     """The messages down to the user's next, and what Claude says to the late results of their calls."""
     below = first.conversation.messages.filter(depth__gt=first.depth, state__in=Message.IN_TREE)
     children: dict[int | None, list[Message]] = defaultdict(list)
-    for each in below.only("conversation", "parent", "depth", "kind", "ending").order_by("pk"):
+    for each in below.only("conversation", "parent", "depth", "kind", "ending", "options").order_by("pk"):
         children[each.parent_id].append(each)
     late = Message.results.through.objects.filter(message__in=below.filter(kind=Message.Kind.LATE))
     askers = set(late.values_list("message", "toolcall__message"))
@@ -121,8 +121,9 @@ def _own_messages(turn: TurnPath, first: Message) -> list[Message]:
     at = first
     is_own = True
     while child := _next(turn, children[at.pk], is_a_runs_head=at.pk in heads):
-        if child.kind == Message.Kind.USER:  # Claude may read it together with a late result.
-            is_own = is_own and at.kind == Message.Kind.LATE
+        if child.kind == Message.Kind.USER:  # Claude may read it together with a late result, or in mid-turn.
+            steers = child.options.get("steer", False) and at.role == "user" and at.pk not in heads
+            is_own = is_own and (at.kind == Message.Kind.LATE or steers)
         elif child.kind == Message.Kind.LATE:
             goes_on = is_own and (turn.is_whole_run or at.role == "user")
             is_own = goes_on or any((child.pk, each.pk) in askers for each in own)

@@ -45,7 +45,7 @@ def calls_on(branch: Sequence[HistoryMessage]) -> list[BackgroundCall]:
     firsts = {b["tool_use_id"]: each.depth for each in branch for b in each.blocks if is_running(b)}
     if not firsts:
         return []
-    lates = {b["tool_use_id"]: each.depth for each in branch if each.is_late for b in each.blocks}
+    lates = {b.get("tool_use_id"): each.depth for each in branch if each.is_late for b in each.blocks}
     names = {b["id"]: b["name"] for each in branch for b in each.blocks if b["type"] == "tool_use"}
     return [BackgroundCall(names.get(id_, ""), depth, lates.get(id_)) for id_, depth in firsts.items()]
 
@@ -65,13 +65,17 @@ def arranged(history: Sequence[HistoryMessage], folded_before: int) -> list[Hist
             if message.role == "assistant":
                 unanswered = len(messages)
             continue
-        late = [block for block in message.blocks if block["tool_use_id"] not in in_place]
+        late = [block for block in message.blocks if block.get("tool_use_id") not in in_place]
         opening = messages[unanswered] if unanswered < len(messages) else None
         if opening and opening.blocks[0]["type"] == "tool_result":
-            messages[unanswered] = opening.holding(opening.blocks + late)
+            messages[unanswered] = opening.holding(sorted(opening.blocks + late, key=_is_no_result))
         elif late or not opening:  # A history may not end with a response.
             messages.insert(unanswered, message.holding(late or [text_block(_FOLDED)]))
     return messages
+
+
+def _is_no_result(block: Json) -> bool:
+    return bool(block["type"] != "tool_result")
 
 
 def _results_in_place(history: Sequence[HistoryMessage], folded_before: int) -> dict[str, Json]:

@@ -28,6 +28,7 @@ class HistoryMessage(NamedTuple):
     id: int = 0
     model: str = ""  # Which one wrote it, if it is a response that was made here.
     is_summary: bool = False  # Of an earlier conversation. Claude wrote it, though it has the user's role.
+    is_compaction: bool = False  # It stands for all before it. See chatapp.claude.compaction.
 
     def holding(self, blocks: list[Json]) -> "HistoryMessage":
         return self._replace(blocks=blocks)

@@ -112,6 +112,12 @@ class Failure(Exception):
         self.may_pass = cause in _PASSING if should_retry is None else should_retry
 
 
+def window_named_in(error: str) -> int | None:
+    """The API's words are "prompt is too long: 210000 tokens > 200000 maximum"."""
+    found = re.search(r"> (\d{3,9})", error)
+    return int(found[1]) if found else None
+
+
 def _error_in(body: object) -> Json:
     if isinstance(body, list) and body:  # Vertex wraps it.
         body = body[0]

@@ -3,7 +3,7 @@
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, field, replace
 
-from chatapp.claude import async_calls, tool_search
+from chatapp.claude import async_calls, compaction, tool_search
 from chatapp.claude.blocks import (
     SERVER_CALLS,
     THINKING,
@@ -93,7 +93,9 @@ def _last_turn(branch: Sequence[HistoryMessage]) -> list[int]:
     """The depths of its messages, and of any just before it that went unanswered too."""
     turn: list[HistoryMessage] = []
     has_opening = False
-    for message in reversed([each for each in branch if each.blocks and not each.is_summary]):
+    for message in reversed(
+        [each for each in branch if each.blocks and not (each.is_summary or each.is_compaction)]
+    ):
         kinds = {block["type"] for block in message.blocks}
         if message.role == "assistant":
             ends_a_turn = "tool_use" not in kinds and turn and turn[-1].role == "user"
@@ -128,7 +130,7 @@ def build(branch: Sequence[HistoryMessage], omissions: Omissions) -> list[Histor
     """The messages of a request. Messages of one role stay apart, so that a history only ever grows."""
     if branch and omissions.suspects:
         omissions = omissions.without_messages(omissions.suspects, branch[-1].depth)
-    messages = branch
+    messages = branch = compaction.since(branch)
     if omissions.thinking or omissions.refused or omissions.declined or omissions.drops_server_calls:
         messages = [each.holding(_after_omissions(each, omissions)) for each in branch]
     blocks = blocks_of(messages)
@@ -166,7 +168,16 @@ def for_request(branch: Sequence[HistoryMessage], omissions: Omissions) -> list[
     return history
 
 
+def awaits_a_server(sent: Sequence[HistoryMessage]) -> bool:
+    """While one of Anthropic's own calls is pending, the user's message may hold only results."""
+    blocks = blocks_of(sent)
+    answered = {block.get("tool_use_id") for block in blocks}
+    return any(block["type"] in SERVER_CALLS and block["id"] not in answered for block in blocks)
+
+
 def _after_omissions(message: HistoryMessage, omissions: Omissions) -> list[Json]:
+    if not message.blocks:
+        return []
     if message.depth in omissions.refused:
         results = [block for block in message.blocks if block["type"] == "tool_result"]
         return [_left_out(result) for result in results] or [text_block(LEFT_OUT)]

@@ -55,9 +55,9 @@ class Provider:
     def arguments(self, body: Json) -> Json:
         """For its client's `messages.create`."""
         arguments = dict(body)
-        if not self.caches_by_itself and arguments.pop("cache_control", None):
+        if not self.caches_by_itself and (control := arguments.pop("cache_control", None)):
             *earlier, last = body["messages"]
-            arguments["messages"] = [*earlier, {**last, "content": marked(last["content"])}]
+            arguments["messages"] = [*earlier, {**last, "content": marked(last["content"], control)}]
         if version := arguments.pop("anthropic_version", None):
             arguments["extra_body"] = {"anthropic_version": version}
         return arguments

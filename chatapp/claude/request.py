@@ -6,6 +6,9 @@ from dataclasses import dataclass
 
 from chatapp.claude.blocks import HistoryMessage, Json, text_block, to_json
 
+CACHE: Json = {"type": "ephemeral"}
+LONG_CACHE: Json = {"type": "ephemeral", "ttl": "1h"}
+
 
 @dataclass(frozen=True)
 class Encoded:
@@ -25,6 +28,8 @@ def body(parameters: Json, system: str, tools: list[Json], history: Sequence[His
     marks = fields.pop("cache_marks", [])
     fields.pop("noted_at", None)
     about = fields.pop("about", None)
+    summary = fields.pop("summary", None)
+    control = fields.get("cache_control", CACHE)
     if about:
         history = [history[0].holding([text_block(about), *history[0].blocks]), *history[1:]]
     # Both are by depth. They give files to code execution's container, and tell of results that came late.
@@ -32,15 +37,17 @@ def body(parameters: Json, system: str, tools: list[Json], history: Sequence[His
         added = fields.pop(name, None)
         if added:
             history = [each.holding(each.blocks + added.get(str(each.depth), [])) for each in history]
+    if summary:
+        fields.pop("cache_control", None)  # No later request begins as this one ends.
     messages = [
         {
             "role": message.role,
-            "content": marked(message.blocks) if message.depth in marks else message.blocks,
+            "content": marked(message.blocks, control) if message.depth in marks else message.blocks,
         }
         for message in history
     ]
     if system:
-        fields["system"] = marked([text_block(system)]) if "system" in marks else system
+        fields["system"] = marked([text_block(system)], control) if "system" in marks else system
     if tools:
         fields["tools"] = tools
     return {
@@ -63,8 +70,9 @@ def cache_marks(history: Sequence[HistoryMessage]) -> list[str | int]:
     return ["system", history[responses[-1] - 1].depth]
 
 
-def marked(blocks: list[Json]) -> list[Json]:
-    return [*blocks[:-1], {**blocks[-1], "cache_control": {"type": "ephemeral"}}]
+def marked(blocks: list[Json], control: Json) -> list[Json]:
+    """All of a request's markers must be alike."""
+    return [*blocks[:-1], {**blocks[-1], "cache_control": control}]
 
 
 def digest(value: object) -> str:

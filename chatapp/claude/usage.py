@@ -71,6 +71,12 @@ def context_after(response: Response) -> int | None:
     return prompt + _count(response.usage, "output_tokens")
 
 
+def context_of(details: Json, input_tokens: int, output_tokens: int) -> int:
+    """The same, from what a model call has stored. An import's details may hold anything."""
+    tokens = details.get(CONTEXT)
+    return tokens if isinstance(tokens, int) else input_tokens + output_tokens
+
+
 def _prompt(reported: Json) -> int:
     cached = _count(reported, "cache_read_input_tokens") + _count(reported, "cache_creation_input_tokens")
     return _count(reported, "input_tokens") + cached

@@ -1,6 +1,5 @@
 """What a person can do to a conversation. Each is a database write; the run's owner is only woken."""
 
-import uuid
 from collections.abc import Container, Sequence
 from dataclasses import asdict, replace
 from uuid import UUID
@@ -11,18 +10,17 @@ from django.utils.translation import gettext as _
 from chatapp import waits
 from chatapp.claude import media
 from chatapp.claude.blocks import Json, text_block
-from chatapp.conf import config
 from chatapp.conversations import decisions, limits
 from chatapp.conversations.titles import title_from
 from chatapp.db.changes import changing_own
-from chatapp.db.transactions import writing
 from chatapp.errors import Refused
 from chatapp.models import About, Conversation, Message, Run, ToolCall, stored_files
-from chatapp.runs import lifecycle, summaries
+from chatapp.models.runs import MENDED_BY_A_SUMMARY
+from chatapp.runs import lifecycle
 from chatapp.toolbox.options import Options
 from chatapp.users import User
 from chatapp.waits import typed_text
-from tools.text import clean, shorten
+from tools.text import clean
 
 
 def send(
@@ -87,6 +85,13 @@ def store(
     options: Options,
 ) -> Run:
     """The message waits for its turn if `run`, the conversation's unfinished one, is there."""
+    going = Options.of(run) if run else None
+    is_alike = going and (going.assistant, going.provider) == (options.assistant, options.provider)
+    options = replace(
+        options,
+        steer=options.steer and bool(is_alike),
+        long_cache=options.long_cache and conversation.leaf_id is not None,  # Many chats have one turn.
+    )
     blocks = [*attached, text_block(text)] if text.strip() else attached
     message = Message(kind=Message.Kind.USER, client_id=client_id, blocks=blocks, options=asdict(options))
     conversation.title = conversation.title or title_from(text if text.strip() else message.searchable_text)
@@ -128,6 +133,15 @@ def take_back(user: User, conversation_id: UUID, client_id: UUID) -> None:
         message.save(update_fields=["state"])
 
 
+def unsend(user: User, conversation_id: UUID, message_id: int) -> None:
+    """Return a message that waits for Claude to the composer."""
+    with changing_own(user, conversation_id) as conversation:
+        pending = conversation.messages.filter(state=Message.State.PENDING)
+        if not pending.filter(pk=message_id).update(state=Message.State.RETURNED):
+            raise Refused(_("That message no longer waits."))
+        conversation.runs.filter(state__in=Run.UNFINISHED).update(has_pending=pending.exists())
+
+
 def cancel(user: User, conversation_id: UUID, call_id: int) -> None:
     """End one background call, and leave the run to go on."""
     with changing_own(user, conversation_id) as conversation:
@@ -137,30 +151,42 @@ def cancel(user: User, conversation_id: UUID, call_id: int) -> None:
 
 
 def go_on(user: User, conversation_id: UUID, options: Options) -> None:
-    """Retry a failed run, or Continue one at the step limit. Either may be asleep, and not ended."""
+    """Retry a failed run, or Continue one at a limit. Either may be asleep, and not ended."""
     with changing_own(user, conversation_id) as conversation:
         run = lifecycle.run_at_leaf(conversation)
         if run and run.ending and run.ending.can_go_on:
-            if run.ended_at:
-                limits.check_run_count(user)
-            limits.check_can_be_sent(conversation, [], options)
-            before = Options.of(run)  # The user may have chosen another model to get past the failure.
-            if before.provider.follows_assistants:
-                options = replace(options, summarize=before.summarize)
-            else:
-                options = before
-            if run.returns_to is not None:  # It stays a comparison, but the user has come to its branch.
-                options = replace(options, parallel=False)
-                run.returns_to = 0
-            lifecycle.reopen(run, options)
+            _go_on(conversation, run, options)
 
 
-@writing()
-def summarize(user: User, conversation_id: UUID, options: Options) -> Conversation:
-    """Start a new conversation from a summary of this one."""
-    with changing_own(user, conversation_id) as old:
-        text = summaries.request_for(list(old.branch().messages()), with_calls=not old.hides_details())
-    new = Conversation.objects.create(owner=user, title=_("%s (continued)") % shorten(old.title, 150))
-    limit = config().max_message_chars
-    send(user, new.pk, uuid.uuid4(), shorten(text, limit), replace(options, summarize=True), about=old.about)
-    return new
+def _go_on(conversation: Conversation, run: Run, options: Options) -> None:
+    if run.ended_at:
+        limits.check_run_count(conversation.owner)
+    limits.check_can_be_sent(conversation, [], options)
+    before = Options.of(run)  # The user may have chosen another model to get past the failure.
+    if before.provider.follows_assistants:
+        options = replace(options, long_cache=before.long_cache)
+    else:
+        options = before
+    if run.returns_to is not None:  # It stays a comparison, but the user has come to its branch.
+        options = replace(options, parallel=False)
+        run.returns_to = 0
+    lifecycle.reopen(run, options)
+
+
+def summarize(user: User, conversation_id: UUID, options: Options) -> None:
+    """Have Claude go on from a summary. A turn that is under way, or has failed for its history, goes on."""
+    with changing_own(user, conversation_id) as conversation:
+        run = lifecycle.run_at_leaf(conversation)
+        if run and run.state in Run.UNFINISHED and not run.ending:
+            run.wants_summary = True
+            run.save(update_fields=["wants_summary"])
+        elif run and run.ending and run.ending.reason in MENDED_BY_A_SUMMARY:
+            run.wants_summary = True
+            _go_on(conversation, run, options)
+        elif run and run.state in Run.UNFINISHED:
+            raise Refused(_("Wait for the run to end, or stop it."))
+        elif not conversation.branch().in_context().filter(kind=Message.Kind.ASSISTANT).exists():
+            raise Refused(_("There is nothing new to summarize."))
+        else:
+            limits.check_run_count(user)
+            lifecycle.begin(conversation, Message(kind=Message.Kind.SUMMARY_REQUEST, options=asdict(options)))

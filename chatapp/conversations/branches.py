@@ -1,6 +1,6 @@
 """Going back to an earlier point. Each of these adds a branch, and leaves the original as it is.
 
-`told_of` has the calls with side effects that the person has been told of. See `side_effects`.
+`told_of` has the calls with side effects that the person has been told of. See `repeats`.
 """
 
 from collections.abc import Collection, Iterator
@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 
 from chatapp.claude import demo
 from chatapp.claude.blocks import parse_input, to_json
-from chatapp.conversations import actions, limits, side_effects
+from chatapp.conversations import actions, limits, repeats
 from chatapp.db.changes import changing_own
 from chatapp.errors import Refused
 from chatapp.models import Conversation, Message, Reason, Run, ToolCall
@@ -38,7 +38,7 @@ def edit(
         if original.kind != Message.Kind.USER:
             raise Refused(_("Only your own messages can be edited."))
         if not conversation.messages.filter(client_id=client_id).exists():
-            side_effects.check_told(conversation, original, told_of)
+            repeats.check_told(conversation, original, told_of)
             conversation.switch_to(original.parent)
             attached = [block for block in original.sent_blocks if block["type"] != "text"]
             _take_open_calls(actions.enqueue(conversation, client_id, text, attached, options))
@@ -53,7 +53,7 @@ def regenerate(
         turn = list(conversation.branch(last.pk).messages(from_depth=last.depth))
         if turn[0].kind != Message.Kind.USER or not turn[0].sent_blocks:
             raise Refused(_("There is no message of yours here to answer."))
-        side_effects.check_told(conversation, turn[0], told_of)
+        repeats.check_told(conversation, turn[0], told_of)
         answer_again(conversation, turn, options)
 
 
@@ -61,7 +61,6 @@ def answer_again(conversation: Conversation, turn: list[Message], options: Optio
     """Start a run at the user's message that opens `turn`. Call it inside `changing`, with no run going."""
     lifecycle.forget_ending(turn[0])
     conversation.switch_to(turn[0])
-    options = replace(options, summarize=bool(turn[0].options.get("summarize")))
     return _begin(conversation, options, was_demo=any(message.is_scripted for message in turn))
 
 
@@ -137,7 +136,7 @@ def _fork(conversation: Conversation, call_id: int, options: Options, told_of: C
     old = answered.results.only("message", "index", "tool_use_id", "name", "input", "is_async").get(
         pk=call_id
     )
-    side_effects.check_told(conversation, old.message, told_of)
+    repeats.check_told(conversation, old.message, told_of)
     conversation.switch_to(old.message)
     run = _begin(conversation, options, was_demo=old.message.is_scripted)
     same = {

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from django.utils.translation import gettext_lazy as _
 
-from chatapp.claude import async_calls, converse, demo, history, request
+from chatapp.claude import async_calls, compaction, converse, demo, history, request
 from chatapp.claude.blocks import HistoryMessage, Json, result_block
 from chatapp.conf import config
 from chatapp.db.transactions import snapshot
@@ -41,7 +41,7 @@ def export(conversation: Conversation, name: str, viewer: Viewer, leaf_id: int |
 
 def _request(branch: Branch, viewer: Viewer, takes_async: bool = True) -> Json:
     """The history as the next request would hold it, with the last request's prompt and tools."""
-    whole = _with_results_so_far(branch.history())
+    whole = compaction.since(_with_results_so_far(branch.history()))
     last = ModelCall.objects.all().latest_on(whole) if whole else None
     if last:
         omissions = history.Omissions(**last.omissions | {"suspects": []})

@@ -24,13 +24,15 @@ def write(branch: Branch, viewer: Viewer) -> str:
     whole = conversation.tool_calls.only("result").in_bulk()
     for entry in entries.load(branch, viewer, is_running=True):
         message = entry.message
-        if message.kind == Message.Kind.LATE:
+        if message.kind == Message.Kind.COMPACTION:
+            lines.append("## " + gettext("Claude goes on from a summary of what came before"))
+        elif message.kind == Message.Kind.LATE:
             lines.append("## " + gettext("Late result"))
             for late in entry.late:
                 lines.append(_heading(late))
                 lines.append(_fenced(whole[late.pk].result) if viewer.sees_details else "")
             lines += _outputs(entry.late)
-        elif message.kind != Message.Kind.ASSISTANT:
+        elif message.kind in (Message.Kind.USER, Message.Kind.SUMMARY):
             lines.append("## " + gettext("User"))
         elif entry.opens_answer:
             lines.append("## " + (gettext("Scripted demo, not Claude") if message.is_scripted else "Claude"))

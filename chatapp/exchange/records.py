@@ -77,6 +77,8 @@ class OptionsRecord(BaseModel, extra="forbid"):
     tools_off: list[str] = []
     parallel: bool = True
     summarize: bool = False
+    steer: bool = False
+    long_cache: bool = False
     returns_to: int | None = None
     chosen_model: str = ""
 

@@ -3,14 +3,17 @@
 from collections import defaultdict
 
 from django.utils.translation import gettext as _
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from chatapp import waits
 from chatapp.claude import async_calls, container
 from chatapp.claude.blocks import CALLS, parse_input
+from chatapp.claude.compaction import SummaryRequest
 from chatapp.exchange import records
 from chatapp.exchange.bundle import Bundle, Unreadable
 from chatapp.models import Message, Run, ToolCall
+
+_SUMMARY: TypeAdapter[SummaryRequest | None] = TypeAdapter(SummaryRequest | None)
 
 
 def check(bundle: Bundle) -> None:
@@ -94,6 +97,7 @@ def _check_references(bundle: Bundle) -> None:
         try:
             for name in "added_blocks", "notes":
                 records.ADDED_BLOCKS.validate_python(request.parameters.get(name, {}))
+            _SUMMARY.validate_python(request.parameters.get("summary"))
         except ValidationError as error:
             raise Unreadable(f"model_calls.{number}.parameters", error.errors()[0]["msg"]) from None
 

@@ -92,7 +92,7 @@ def why_not(conversation: Conversation, attached: list[Json], model_id: str) -> 
     waiting = conversation.messages.filter(state=Message.State.PENDING)
     earlier = [
         m
-        for messages in (conversation.branch().messages(), waiting)
+        for messages in (conversation.branch().in_context(), waiting)
         for m in messages.filter(blocks__contains='"stored"')
     ]
     new = list(media.sources_in(attached))

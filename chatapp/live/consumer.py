@@ -20,7 +20,7 @@ from pydantic import ValidationError
 
 from chatapp.claude.blocks import to_json
 from chatapp.conf import config
-from chatapp.conversations.side_effects import MayRepeat
+from chatapp.conversations.repeats import MayRepeat
 from chatapp.db import full_disk, thread_pools
 from chatapp.errors import Refused
 from chatapp.live import frames, parsing
@@ -66,7 +66,8 @@ class ConversationConsumer(AsyncWebsocketConsumer):
             await self.close()
             return
         await self.accept()
-        self.sender = frames.Sender(user, conversation_id, unquote(request.COOKIES.get(TIME_ZONE_COOKIE, "")))
+        time_zone = unquote(request.COOKIES.get(TIME_ZONE_COOKIE, ""))
+        self.sender = frames.Sender(user, conversation_id, time_zone, is_chatting=True)
         self.language = language_of(request)
         self.sending = asyncio.Lock()
         since = number_in(request.GET.get("since"))

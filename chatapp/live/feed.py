@@ -195,6 +195,7 @@ def _frame_for(stored: transcript.Transcript, title: str) -> Update:
         "title": title,
         "usage": stored.usage.brief,
         "context": stored.context,
+        "progress": stored.progress,
         "inspects": stored.viewer.inspects,
         "now": time.time() * 1000,
     }

@@ -71,7 +71,8 @@ def replies(conversation_id: UUID, after: datetime) -> list[tuple[datetime, Done
         ending = Ending(run.state, run.reason) if run.ended_at else run.ending
         if ending is None:  # It has woken again.
             continue
-        responses = Message.objects.filter(model_call__run=run, state=Message.State.DONE).order_by("pk")
+        responses = Message.objects.filter(model_call__run=run, state=Message.State.DONE)
+        responses = responses.filter(kind=Message.Kind.ASSISTANT).order_by("pk")
         text = "\n\n".join(message.text for message in responses if message.text.strip())
         reply = Done(
             type="done" if run.ended_at else "asleep",

@@ -1,6 +1,6 @@
 """The frames that a client may send, and what each one does."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 from uuid import UUID
 
@@ -38,6 +38,7 @@ class Sender:
     user: User
     conversation_id: UUID
     time_zone: str | None
+    is_chatting: bool = False  # Over a socket, as the page does.
 
 
 class Frame(BaseModel):
@@ -90,6 +91,7 @@ class StartsRun(Frame, Choices):
             assistant=assistant.pk,
             tools_off=self.tools_off,
             parallel=self.parallel,
+            long_cache=sender.is_chatting,
         )
 
     def _assistant(self, last: Options | None) -> Assistant:
@@ -113,6 +115,7 @@ class Send(StartsRun):
     attachments: list[str] = []  # Tickets, from uploads.
     decides: list[RowId] | None = None  # The waiting calls that the sender saw. None is all that wait.
     panel: str = ""  # The ticket of the panel in which it was written.
+    steer: bool = False
 
     def start(self, sender: Sender, options: Options) -> None:
         try:
@@ -121,6 +124,7 @@ class Send(StartsRun):
             message = _("An attachment isn't this conversation's. Attach it again.")
             raise Refused(message, "attachments") from None
         about = self._about(sender.user)
+        options = replace(options, steer=self.steer)
         actions.send(
             sender.user, sender.conversation_id, self.id, self.text, options, attached, self.decides, about
         )
@@ -143,11 +147,18 @@ class Send(StartsRun):
 class Summarize(StartsRun):
     type: Literal["summarize"]
 
-    def perform(self, sender: Sender) -> AckFields:
-        if not has_credentials():
+    def start(self, sender: Sender, options: Options) -> None:
+        if not options.provider.follows_assistants:
             raise Refused(_("The scripted demo model can't write a summary."))
-        new = actions.summarize(sender.user, sender.conversation_id, self.options(sender))
-        return {"url": new.get_absolute_url()}
+        actions.summarize(sender.user, sender.conversation_id, options)
+
+
+class Unsend(Frame):
+    type: Literal["unsend"]
+    message: RowId
+
+    def perform(self, sender: Sender) -> None:
+        actions.unsend(sender.user, sender.conversation_id, self.message)
 
 
 class Stop(Frame):
@@ -288,5 +299,5 @@ class Replace(Branches):
 
 Branching = Edit | Regenerate | Switch | Rerun | Replace
 Deciding = Approve | ApproveShown | AskAgain | Reply
-AnyFrame = Send | Summarize | Stop | TakeBack | GoOn | Cancel | Rate | Seen | Deciding | Branching
+AnyFrame = Send | Unsend | Summarize | Stop | TakeBack | GoOn | Cancel | Rate | Seen | Deciding | Branching
 FRAMES: TypeAdapter[AnyFrame] = TypeAdapter(Annotated[AnyFrame, Field(discriminator="type")])

@@ -8,7 +8,6 @@ from chatapp.claude.blocks import Json
 class AckFields(TypedDict, total=False):
     """What an ack may tell the page."""
 
-    url: str  # Of the conversation that a summary has started.
     model: str  # The assistant's, which answers a frame that chose none.
 
 
@@ -40,6 +39,7 @@ class Update(TypedDict, total=False):
     title: str
     usage: str
     context: str | None  # None if it hasn't changed.
+    progress: str  # HTML, for the line above the message box.
     inspects: bool
     now: float
 

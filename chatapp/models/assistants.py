@@ -1,5 +1,8 @@
 """Named set-ups: a prompt, a model and a choice of tools."""
 
+from decimal import Decimal
+
+from django.core.validators import MinValueValidator
 from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
@@ -30,6 +33,29 @@ class Assistant(models.Model):
         ),
     )
     tools = models.ManyToManyField(CatalogTool, blank=True, verbose_name=_("only these tools"))
+    max_steps = models.PositiveIntegerField(
+        _("step limit"),
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(1)],
+        help_text=_("A run pauses after this many responses. Leave it blank for the server's."),
+    )
+    max_dollars = models.DecimalField(
+        _("cost limit"),
+        max_digits=9,
+        decimal_places=2,
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(Decimal("0.01"))],
+        help_text=_("A run pauses once one turn has cost this many US dollars."),
+    )
+    compact_at = models.PositiveIntegerField(
+        _("summarize at"),
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(1000)],
+        help_text=_("Past this many tokens, Claude goes on from a summary. Otherwise at 4/5 of the window."),
+    )
     starters = models.TextField(_("starters"), blank=True, help_text=_("One prompt on each line."))
     offers_demos = models.BooleanField(
         _("offer the scripted demos"), default=True, help_text=_("Below the starters of a new chat.")

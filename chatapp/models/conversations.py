@@ -4,7 +4,7 @@ import json
 import uuid
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from django.conf import settings
 from django.contrib.auth.models import AnonymousUser
@@ -139,6 +139,9 @@ class Message(models.Model):
         RESULTS = "results"  # The tool results for its parent. To the API, this too is the user's turn.
         LATE = "late"  # The final results of background calls. To the API, the user's turn as well.
         SUMMARY = "summary"  # Of an earlier conversation. It stands first, in the user's role.
+        # Its first block is Claude's summary, which is only shown. The rest is what Claude goes on from.
+        COMPACTION = "compaction"
+        SUMMARY_REQUEST = "summary_request"  # An empty turn of the user's, who asks for a compaction.
 
     class State(models.TextChoices):
         PENDING = "pending"  # Sent during a run. It joins the tree when its turn comes.
@@ -147,7 +150,7 @@ class Message(models.Model):
         DONE = "done"  # Its blocks never change again.
         DISCARDED = "discarded"  # An attempt that was made again, or a returned message. On no branch.
 
-    OPENS_TURN = (Kind.USER, Kind.SUMMARY)
+    OPENS_TURN = (Kind.USER, Kind.SUMMARY, Kind.SUMMARY_REQUEST)
     OF_CLAUDE = (Kind.ASSISTANT, Kind.SUMMARY)
     OF_RESULTS = (Kind.RESULTS, Kind.LATE)
     IN_TREE = (State.OPEN, State.DONE)
@@ -203,11 +206,13 @@ class Message(models.Model):
 
     @property
     def text(self) -> str:
-        return text_of(self.blocks)
+        return text_of(self.blocks[:1] if self.kind == self.Kind.COMPACTION else self.blocks)
 
     @property
     def searchable_text(self) -> str:
         """Its text, and the names of its files."""
+        if self.kind == self.Kind.COMPACTION:  # It repeats other messages, and perhaps a hidden trace.
+            return ""
         names = [
             block["source"].get("name", "") for block in self.blocks if block["type"] in ("image", "document")
         ]
@@ -241,7 +246,7 @@ _PATH_UP = """
         SELECT id, parent_id, depth, kind FROM chatapp_message WHERE id = %s
         UNION ALL
         SELECT m.id, m.parent_id, m.depth, m.kind FROM chatapp_message m JOIN path ON m.id = path.parent_id
-        WHERE path.depth > ({}) OR path.kind NOT IN ('user', 'summary')
+        WHERE path.depth > ({}) OR path.kind NOT IN ('user', 'summary', 'summary_request')
     )
     SELECT id FROM path
 """
@@ -258,11 +263,29 @@ _TO_SHOW = """
         CASE WHEN kind IN ('results', 'late') THEN '[]' ELSE blocks END AS blocks
     FROM chatapp_message WHERE id IN ({}) ORDER BY depth, id
 """
+_LINKS = "SELECT id, depth, kind, state, revision FROM chatapp_message WHERE id IN ({}) ORDER BY depth, id"
 _OURS = "FROM chatapp_message WHERE conversation_id = %s AND"
 _WAITING = f"SELECT id {_OURS} state IN ('pending', 'returned')"
 _LATEST = _PATH_UP.format("SELECT depth - %s FROM chatapp_message WHERE id = %s") + f" UNION {_WAITING}"
 _CHANGED = _PATH_UP.format(f"SELECT min(depth) {_OURS} revision > %s") + f" UNION {_WAITING}"
 _CHANGED += f" UNION SELECT id {_OURS} revision > %s AND state = 'discarded'"
+
+
+class Link(NamedTuple):
+    """A message without its content. A turn may have thousands, of which a page shows few."""
+
+    id: int
+    depth: int
+    kind: str
+    state: str
+    revision: int
+
+
+def to_show(ids: Sequence[int]) -> list[Message]:
+    """In order, with only what a transcript needs of each."""
+    if not ids:
+        return []
+    return list(Message.objects.raw(_TO_SHOW.format(", ".join(["%s"] * len(ids))), list(ids)))
 
 
 @dataclass(frozen=True)
@@ -298,21 +321,36 @@ class Branch:
                 indexes = set(json.loads(withheld))
                 blocks = [block for index, block in enumerate(blocks) if index not in indexes]
             role = "assistant" if kind == "assistant" else "user"
-            history.append(HistoryMessage(depth, role, blocks, kind == "late", pk, model, kind == "summary"))
+            is_a = {
+                "is_late": kind == "late",
+                "is_summary": kind == "summary",
+                "is_compaction": kind == "compaction",
+            }
+            history.append(HistoryMessage(depth, role, blocks, id=pk, model=model, **is_a))
         return history
 
+    def in_context(self) -> QuerySet[Message]:
+        """Its messages from the last compaction on."""
+        last = self.messages().filter(kind=Message.Kind.COMPACTION).values_list("depth", flat=True).last()
+        return self.messages().filter(depth__gte=last or 0)
+
     def to_show(self, from_depth: int = 0) -> list[Message]:
-        """The same, with only what a transcript needs of each."""
-        return self._to_show(_PATH_UP.format("%s"), from_depth)
+        """`messages`, with only what a transcript needs of each."""
+        return list(Message.objects.raw(_TO_SHOW.format(_PATH_UP.format("%s")), [self.leaf_id, from_depth]))
 
-    def latest_to_show(self, count: int) -> list[Message]:
+    def links(self, from_depth: int = 0) -> list[Link]:
+        return self._links(_PATH_UP.format("%s"), from_depth)
+
+    def latest_links(self, count: int) -> list[Link]:
         """The turns that hold the last `count` messages, and the messages that wait for a turn."""
-        return self._to_show(_LATEST, count - 1, self.leaf_id, self.conversation.pk.hex)
+        return self._links(_LATEST, count - 1, self.leaf_id, self.conversation.pk.hex)
 
-    def changed_to_show(self, since: int) -> list[Message]:
+    def changed_links(self, since: int) -> list[Link]:
         """The turns from the first that changed after `since`, and messages that wait or were discarded."""
         id_ = self.conversation.pk.hex
-        return self._to_show(_CHANGED, id_, since, id_, id_, since)
+        return self._links(_CHANGED, id_, since, id_, id_, since)
 
-    def _to_show(self, ids: str, *parameters: object) -> list[Message]:
-        return list(Message.objects.raw(_TO_SHOW.format(ids), [self.leaf_id, *parameters]))
+    def _links(self, ids: str, *parameters: int | str | None) -> list[Link]:
+        with connection.cursor() as cursor:
+            cursor.execute(_LINKS.format(ids), [self.leaf_id, *parameters])
+            return [Link(*row) for row in cursor.fetchall()]

@@ -10,6 +10,7 @@ from django.utils.translation import gettext_lazy as _
 
 from chatapp.claude import media, request
 from chatapp.claude.blocks import HistoryMessage, Json, blocks_of
+from chatapp.claude.compaction import SummaryRequest
 from chatapp.claude.history import Omissions, for_request
 from chatapp.claude.providers import PROVIDERS
 from chatapp.models import stored_files
@@ -132,6 +133,8 @@ class ModelCall(models.Model):
         return for_request(branch, Omissions(**self.omissions))
 
     def body(self, sent: list[HistoryMessage]) -> Json:
+        if summary := self.parameters.get("summary"):
+            sent = SummaryRequest(**summary).applied_to(sent)
         if any(media.sources_in(blocks_of(sent))):
             sent = [each.holding(stored_files.inline(self.conversation_id, each.blocks)) for each in sent]
         return request.body(self.parameters, self.prompt.system, self.prompt.tools, sent)

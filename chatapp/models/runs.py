@@ -3,7 +3,7 @@
 While one of its background calls is open it stays unfinished, and takes the user's next turns too.
 """
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from enum import StrEnum, auto
 
 from django.db import models
@@ -48,11 +48,17 @@ class Reason(StrEnum):
     # A person or Tooltrail ended it.
     STOPPED = auto()
     STEP_LIMIT = auto()
+    COST_LIMIT = auto()
     SPENDING_LIMIT = auto()
+    NO_SUMMARY = auto()
     ASSISTANT_DELETED = auto()
     CRASHES = auto()
     DATABASE = auto()
     INTERNAL = auto()
+
+
+# Asking again may never get past these, but a request that begins at a summary may.
+MENDED_BY_A_SUMMARY = (Reason.REFUSED, Reason.TOO_LONG)
 
 
 @dataclass(frozen=True)
@@ -76,6 +82,18 @@ class Ending:
         return self.state in (Run.State.FAILED, Run.State.PAUSED) or self.reason == Reason.EMPTY
 
 
+@dataclass(frozen=True)
+class Tally:
+    """How far the work on a user's message has got. It goes on through Continue, and through steering."""
+
+    since: float = 0  # A timestamp. With none, the run's start.
+    steps: int = 0
+    calls: int = 0
+    dollars: float = 0
+    context: int | None = None  # How full Claude's context is, in percent.
+    spent: float = 0  # The dollars that count toward the cost limit. Continue resets it.
+
+
 class Run(models.Model):
     class State(models.TextChoices):
         RUNNING = "running", _("running")
@@ -84,7 +102,7 @@ class Run(models.Model):
         DONE = "done", _("done")
         STOPPED = "stopped", _("stopped")
         FAILED = "failed", _("failed")
-        PAUSED = "paused", _("at the step limit")
+        PAUSED = "paused", _("paused")
 
     AT_WORK = (State.RUNNING, State.SLEEPING)  # It needs an owner.
     UNFINISHED = (*AT_WORK, State.WAITING)
@@ -94,6 +112,8 @@ class Run(models.Model):
     state = models.CharField(_("state"), max_length=16, choices=State, default=State.RUNNING, db_index=True)
     options = JSONTextField(default=dict)  # See chatapp.toolbox.options.
     steps = models.IntegerField(default=0)  # Responses since it began, or since Continue.
+    counts = JSONTextField(default=dict)  # See `tally`.
+    wants_summary = models.BooleanField(default=False)  # Its next or present request is for one.
     stop_requested = models.BooleanField(default=False)
     has_pending = models.BooleanField(default=False)  # Whether a message waits for its turn.
     waits_for_others = models.BooleanField(default=False)  # If it is WAITING, that is only for approvers.
@@ -137,6 +157,14 @@ class Run(models.Model):
     def ending(self) -> Ending | None:
         """Of the turn at its head. If an unfinished run has one, only background calls keep it going."""
         return Ending.of(self.head)
+
+    @property
+    def tally(self) -> Tally:
+        return Tally(**self.counts)
+
+    @tally.setter
+    def tally(self, tally: Tally) -> None:
+        self.counts = asdict(tally)
 
     @property
     def public_state(self) -> str:

@@ -8,13 +8,13 @@ from django.db.models import Q
 from django.utils.translation import gettext as _
 
 from chatapp.conversations import branches, limits
-from chatapp.conversations.side_effects import among
 from chatapp.db.changes import changing_own
 from chatapp.errors import Refused
 from chatapp.models import Assistant, Branch, Conversation, Message, ModelCall, ToolCall
 from chatapp.present.outline import Outline
 from chatapp.render.viewer import Viewer
 from chatapp.runs import lifecycle
+from chatapp.runs.side_effects import among
 from chatapp.toolbox.options import Options, default_model, has_credentials, models_for
 from chatapp.users import User
 

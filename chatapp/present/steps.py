@@ -56,6 +56,10 @@ def _for_message(recording: Recording, message: Message, following: Message | No
     match kind:
         case Message.Kind.USER | Message.Kind.SUMMARY:
             yield Step(_opening_sentence(message), sent, message.pk)
+        case Message.Kind.SUMMARY_REQUEST:
+            yield Step(_("The user asks for a summary."), sent)
+        case Message.Kind.COMPACTION:
+            yield Step(_("Claude writes a summary, and later requests begin with that."), sent, message.pk)
         case Message.Kind.ASSISTANT:
             yield from _response_steps(recording, message)
         case Message.Kind.RESULTS:

@@ -9,7 +9,7 @@ from django.db.models import Count, Q, Sum
 from django.utils.formats import number_format
 from django.utils.translation import gettext as _
 
-from chatapp.claude.usage import CONTEXT
+from chatapp.claude.usage import context_of
 from chatapp.models import Conversation, ModelCall
 from chatapp.toolbox.options import model_named
 
@@ -86,10 +86,11 @@ def context_after(calls: list[ModelCall]) -> str:
     call = next((each for each in reversed(calls) if each.input_tokens), None)
     if call is None:
         return ""
-    tokens = call.details.get(CONTEXT)
-    if not isinstance(tokens, int):  # An import's details may hold anything.
-        tokens = call.input_tokens + call.output_tokens
-    percent = tokens * 100 // model_named(call.model).context_tokens
+    tokens = context_of(call.details, call.input_tokens, call.output_tokens)
+    return context_in_words(tokens * 100 // model_named(call.model).context_tokens)
+
+
+def context_in_words(percent: int) -> str:
     return _("Context %s%%") % (min(percent, 100) or "<1")
 
 

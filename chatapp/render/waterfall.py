@@ -80,7 +80,7 @@ def _model_spans(calls: list[ModelCall], run: Run) -> Iterator[Span]:
         ending = call.failure or call.stop_reason
         if not ending and (run.ended_at or following):
             ending = _("cut short")
-        notes = [ending]
+        notes = [_("summary") if "summary" in call.parameters else "", ending]
         if call.first_token_at:
             waited = trace.duration((call.first_token_at - call.started_at).total_seconds())
             notes.append(_("first token after %s") % waited)

@@ -96,7 +96,9 @@ def toolbox(
         draft.shows_details = False  # So it starts from every tool, those of hidden traces too.
         off = [*off, *CatalogTool.objects.exclude(name__in=setup.tools).values_list("name", flat=True)]
     options = _DraftOptions(setup.model, tools_off=off, draft=draft)
-    box = permissions.for_options(options, turn.owner, turn.attached, mcp_servers)
+    box = permissions.for_options(
+        options, turn.owner, permissions.readers_for(turn.history + turn.replies), mcp_servers
+    )
     personal = ""
     if turn.model_calls:
         _shared, personal = system_prompt.taken_apart(turn.model_calls[-1].prompt.system)

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 
 from django.db.models import F
 
 from chatapp.claude import async_calls, demo, media, tool_search
-from chatapp.claude.blocks import SERVER_CALLS, HistoryMessage, Json, blocks_of, result_block
+from chatapp.claude.blocks import SERVER_CALLS, HistoryMessage, Json, blocks_of, call_ids, result_block
 from chatapp.db.transactions import snapshot
 from chatapp.exchange.bundle import Bundle
 from chatapp.models import Branch, Message, ModelCall, ToolCall, stored_files
@@ -45,7 +46,7 @@ class RecordedTurn:
 
     @property
     def attached(self) -> list[Json]:
-        blocks = blocks_of(self.history)
+        blocks = blocks_of(each for each in self.history if not each.is_compaction)
         return list(media.sources_in(block for block in blocks if block["type"] != "tool_result"))
 
     @property
@@ -68,6 +69,17 @@ class RecordedTurn:
             calls = [call for call in calls if call["name"] != async_calls.WAIT]
         missing = result_block("", _NO_RESULT, is_error=True)
         return [(call, async_calls.as_ordinary(results.get(call["id"], missing))) for call in calls]
+
+    def compactions(self) -> list[tuple[int, HistoryMessage]]:
+        """Each after the number of calls that came before it."""
+        ids = {call["id"] for call, _result in self.calls()}
+        found = []
+        made = 0
+        for message in self.replies:
+            made += len(ids & call_ids(message.blocks))
+            if message.is_compaction:
+                found.append((made, message))
+        return found
 
     def opening(self) -> list[HistoryMessage]:
         """The history, and the late results that earlier turns' background calls got in this one."""
@@ -123,11 +135,19 @@ def _turns(
 ) -> list[RecordedTurn]:
     """`requests` and `executions` come with the depth of their response."""
     whole = [
-        HistoryMessage(each.depth, each.role, each.sent_blocks, each.kind == Message.Kind.LATE)
+        HistoryMessage(
+            each.depth,
+            each.role,
+            each.sent_blocks,
+            is_late=each.kind == Message.Kind.LATE,
+            is_compaction=each.kind == Message.Kind.COMPACTION,
+        )
         for each in messages
         if each.state == Message.State.DONE
     ]
     starts = [each.depth for each in messages if each.kind == Message.Kind.USER]
+    openings = [each.depth for each in messages if each.kind in Message.OPENS_TURN]
+    ends = dict(pairwise([*openings, len(whole)]))
     return [
         RecordedTurn(
             number,
@@ -139,5 +159,5 @@ def _turns(
             is_imported,
             read_file,
         )
-        for number, (start, end) in enumerate(zip(starts, [*starts[1:], len(whole)], strict=False), 1)
+        for number, (start, end) in enumerate(((each, ends[each]) for each in starts), 1)
     ]

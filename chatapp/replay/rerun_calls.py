@@ -5,7 +5,7 @@ from collections.abc import Collection
 from uuid import uuid4
 from zoneinfo import ZoneInfo
 
-from chatapp.claude import media
+from chatapp.claude import compaction, media
 from chatapp.claude.blocks import Json, parse_input
 from chatapp.files import outputs
 from chatapp.files.attachments import Stored
@@ -28,6 +28,8 @@ def tool_for(
     found = Comparison(_subject(call))
     if call.name in skip:
         return found.ending(Verdict.SKIPPED, "It is named by --skip.")
+    if call.name == compaction.READER:
+        return found.ending(Verdict.SKIPPED, "It only reads other results.")
     if not call.read_only:
         return found.ending(Verdict.SKIPPED, "It wasn't recorded as a read-only call that ran.")
     if call.origin == ToolCall.Origin.REPLACED or call.state not in ("success", "error"):

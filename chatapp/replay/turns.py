@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, replace
 
 from django.utils.translation import gettext_noop
 
-from chatapp.claude import history, request, stream
+from chatapp.claude import compaction, history, request, stream
 from chatapp.claude.blocks import HistoryMessage, Json, blocks_of, call_ids, text_of, to_json
 from chatapp.claude.capabilities import Model
 from chatapp.claude.client import ModelApi
@@ -91,6 +91,7 @@ class _TurnReplay:
     def __post_init__(self) -> None:
         self.opening = self.turn.opening()
         self.added: list[HistoryMessage] = []  # The replay's own responses, and their results.
+        self.compactions = self.turn.compactions()
         results = [result for _call, result in self.turn.calls()]
         self.unmade = list(zip(self.found.recorded.calls, results, strict=True))
 
@@ -99,6 +100,7 @@ class _TurnReplay:
         reason = ""
         # Each response ends the turn or uses up a recorded call, so this can't go on for ever.
         while self.unmade or self.turn.is_answered:  # An unanswered turn is compared as far as it goes.
+            self._compact_as_recorded()
             response = await self._ask()
             results = self._take_in(response)
             if None in results:
@@ -113,6 +115,12 @@ class _TurnReplay:
                 call["differs"] = True
                 reason = reason or gettext_noop("A recorded call was not made.")
         return reason
+
+    def _compact_as_recorded(self) -> None:
+        """A summary is a part of the recording, as a result is."""
+        while self.compactions and self.compactions[0][0] <= len(self.found.replayed.calls):
+            _made, recorded = self.compactions.pop(0)
+            self._add("user", recorded.blocks, is_compaction=True)
 
     async def _ask(self) -> stream.Response:
         """A run keeps its retries in the database. A replay stores nothing, so it waits here."""
@@ -136,7 +144,7 @@ class _TurnReplay:
     def _encode(self, model: Model, has_calls: bool) -> tuple[request.Encoded, int]:
         """The request, which a ModelCall builds as it does for a run, and about how many tokens it has."""
         prompt, parameters = planning.setup(
-            self.box, self.turn.options, model, is_async=False, has_calls=has_calls
+            self.box, replace(self.turn.options, long_cache=False), model, is_async=False, has_calls=has_calls
         )
         if self.turn.model_calls:
             parameters |= inheriting.about(None, self.turn.model_calls[-1])
@@ -144,7 +152,7 @@ class _TurnReplay:
         depth = self.opening[-1].depth
         recorded = self.turn.model_calls[-1].omissions if self.turn.model_calls else {}
         omissions = replace(
-            inheriting.omissions(self.opening, None, draft, async_tools=()),
+            inheriting.omissions(compaction.since(self.opening), None, draft, async_tools=()),
             refused=[each for each in recorded.get("refused", []) if each <= depth],
             declined=[each for each in recorded.get("declined", []) if each <= depth],
         )
@@ -196,9 +204,9 @@ class _TurnReplay:
             results.append(result)
         return results
 
-    def _add(self, role: str, blocks: list[Json]) -> None:
+    def _add(self, role: str, blocks: list[Json], is_compaction: bool = False) -> None:
         depth = self.opening[-1].depth + len(self.added) + 1
-        self.added.append(HistoryMessage(depth, role, blocks))
+        self.added.append(HistoryMessage(depth, role, blocks, is_compaction=is_compaction))
 
     def _take_result(self, call: Json, tool_use_id: str) -> Json | None:
         """That of the first recorded call like this one. Each is given once."""

@@ -5,7 +5,8 @@ The history keeps the error that Claude was given. The next request tells it of 
 
 from uuid import UUID
 
-from chatapp.claude.blocks import SERVER_CALLS, HistoryMessage, Json, blocks_of, is_error, text_block, to_json
+from chatapp.claude.blocks import HistoryMessage, Json, blocks_of, is_error, text_block, to_json
+from chatapp.claude.history import awaits_a_server
 from chatapp.db.changes import changing
 from chatapp.models import Branch, ModelCall, ToolCall
 from chatapp.runs import results
@@ -28,9 +29,12 @@ def record(conversation_id: UUID, report: Report) -> None:
         results.record(call, report.outcome, report.ended_at)
 
 
-def parameters(branch: Branch, sent: list[HistoryMessage], previous: ModelCall | None) -> Json:
+def parameters(
+    branch: Branch, whole: list[HistoryMessage], sent: list[HistoryMessage], previous: ModelCall | None
+) -> Json:
     """A request's `notes` by depth, and in `noted_at` each call's depth, where its note then stays."""
-    blocks = blocks_of(sent)
+    summarized = whole[: sent[0].depth]
+    blocks = blocks_of([*summarized, *sent])
     failed = [block["tool_use_id"] for block in blocks if block["type"] == "tool_result" and is_error(block)]
     if not failed:
         return {}
@@ -47,11 +51,7 @@ def parameters(branch: Branch, sent: list[HistoryMessage], previous: ModelCall |
 
 
 def _place_for_a_note(sent: list[HistoryMessage]) -> int | None:
-    """While one of Anthropic's own calls is pending, the user's message may hold only results."""
-    blocks = blocks_of(sent)
-    answered = {block.get("tool_use_id") for block in blocks}
-    is_pending = any(block["type"] in SERVER_CALLS and block["id"] not in answered for block in blocks)
-    if is_pending or sent[-1].role != "user":
+    if awaits_a_server(sent) or sent[-1].role != "user":
         return None
     return sent[-1].depth
 

@@ -1,6 +1,6 @@
 """How a run begins, ends and is picked up again. A function that takes a row is called inside `changing`."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from django.utils import timezone
 
@@ -18,6 +18,7 @@ from chatapp.models import (
     Run,
     ToolCall,
 )
+from chatapp.models.runs import Tally
 from chatapp.runs import announcing, background, notices, responses, results
 from chatapp.toolbox import call_errors
 from chatapp.toolbox.options import Options
@@ -40,7 +41,7 @@ def begin(conversation: Conversation, message: Message, has_pending: bool = Fals
     """Give a user's message its turn."""
     _add_to_branch(conversation, message)
     run = Run(conversation=conversation, head=message, has_pending=has_pending)
-    start(run, Options(**message.options))
+    start(run, Options.read(message.options))
     return run
 
 
@@ -52,7 +53,23 @@ def join_pending(run: Run) -> None:
         stamp(run.head_id)  # It now ends a turn.
         run.head = _add_to_branch(run.conversation, waiting[0])
         run.steps = 0
-        _take_up(run, Options(**waiting[0].options))
+        run.tally = Tally(since=timezone.now().timestamp(), context=run.tally.context)
+        _take_up(run, Options.read(waiting[0].options))
+
+
+def steer(run: Run) -> None:
+    """Just before a request: add the pending messages that are meant for Claude's next step."""
+    if not run.has_pending or (run.head and run.head.kind == Message.Kind.SUMMARY_REQUEST):
+        return
+    if run.has_server_calls and run.tool_calls.filter(by_server=True, state=ToolCall.State.RUNNING).exists():
+        return  # Until its result, the API takes no words of the user's.
+    waiting = list(run.conversation.messages.filter(state=Message.State.PENDING).order_by("pk"))
+    steering = [message for message in waiting if message.options.get("steer")]
+    run.has_pending = len(steering) < len(waiting)
+    for message in steering:
+        stamp(run.head_id)  # It now ends a turn.
+        run.head = _add_to_branch(run.conversation, message)
+        run.options = asdict(replace(Options.read(message.options), long_cache=Options.of(run).long_cache))
 
 
 def _pending(conversation: Conversation) -> list[Message]:
@@ -144,7 +161,7 @@ def end_turn(run: Run, state: Run.State, reason: str = "", detail: str = "") -> 
 
 def wake_from_sleep(run: Run) -> None:
     """The caller then adds what woke it: a late result, or a user's message."""
-    if run.ending and run.ending.reason in (Reason.STEP_LIMIT, Reason.SPENDING_LIMIT):
+    if run.ending and run.ending.reason in (Reason.STEP_LIMIT, Reason.COST_LIMIT, Reason.SPENDING_LIMIT):
         _set_ending(run, None)  # If the limit still holds, it ends the turn again further down.
     run.state = Run.State.RUNNING
 
@@ -234,6 +251,8 @@ def reopen(run: Run, options: Options) -> None:
     run.conversation.ratings.filter(message=run.head).delete()  # The rated answer is replaced.
     is_paused = ModelCall.objects.filter(response=run.head, stop_reason="pause_turn").exists()
     if run.head and run.head.kind == Message.Kind.ASSISTANT and not is_paused:
+        if run.head.tool_calls.exists():  # The step before it is the last again, and unfolds.
+            run.conversation.render_anew()
         responses.discard(run, run.head)
         _set_ending(run, None)  # An import, or an earlier release, may have left one there too.
     forget_retries(run)
@@ -241,5 +260,6 @@ def reopen(run: Run, options: Options) -> None:
     run.stop_requested = False
     run.ended_at = None
     run.steps = 0
+    run.tally = replace(run.tally, spent=0)
     run.crashes = 0
     start(run, options)

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from django.db import IntegrityError
 from django.utils import timezone
@@ -22,14 +22,12 @@ from chatapp.runs import (
     retries,
     spending,
     steps,
-    summaries,
     tool_calls,
 )
 from chatapp.runs.ownership import Claim
 from chatapp.runs.planning import Plan
 from chatapp.runs.steps import Request, Step
 from chatapp.runs.tool_calls import News
-from chatapp.toolbox.options import Options
 from tools.json_values import as_object
 
 logger = logging.getLogger(__name__)
@@ -108,7 +106,7 @@ def finish(
         early = results.load(message.tool_calls.all())
     going_on = background.load(run)
     tool_calls.store(run, news, early + going_on)
-    call = _log(run, message, plan, response, failure, made)
+    call = log(run, message, plan, response, failure, made)
     asked = responses.close(run, message, response.content(), call.stop_reason, early, made)
     _mark_async(asked, plan)
     starts = tool_calls.start(run, news, asked + going_on)
@@ -118,8 +116,9 @@ def finish(
         retries.retry_or_fail(run, message, plan, failure)
     elif not run.stop_requested:
         run.steps += 1
+        run.tally = replace(run.tally, steps=run.tally.steps + 1, calls=run.tally.calls + len(asked))
         lifecycle.forget_retries(run)
-        _follow_stop_reason(run, message, response)
+        _follow_stop_reason(run, message, plan, response)
     return steps.next_step(run, news, asked + going_on, starts)
 
 
@@ -130,7 +129,7 @@ def _mark_async(calls: list[ToolCall], plan: Plan) -> None:
             call.save(update_fields=["is_async"])
 
 
-def _log(
+def log(
     run: Run,
     message: Message,
     plan: Plan,
@@ -154,6 +153,7 @@ def _log(
         if context := usage.context_after(response):
             call.details = {**call.details, usage.CONTEXT: context}
         spending.charge(run.conversation, call, response, plan.tokens_about)
+        _add_to_tally(run, call, plan)
     if failure:
         call.failure = failure.cause
         call.error = failure.detail
@@ -167,7 +167,20 @@ def _log(
     return call
 
 
-def _follow_stop_reason(run: Run, message: Message, response: Response) -> None:
+def _add_to_tally(run: Run, call: ModelCall, plan: Plan) -> None:
+    if not call.input_tokens:  # The demo's.
+        return
+    tally = run.tally
+    tokens = usage.context_of(call.details, call.input_tokens, call.output_tokens)
+    run.tally = replace(
+        tally,
+        dollars=tally.dollars + float(call.cost or 0),
+        spent=tally.spent + spending.toward_a_limit(call),
+        context=tokens * 100 // plan.context.window,
+    )
+
+
+def _follow_stop_reason(run: Run, message: Message, plan: Plan, response: Response) -> None:
     has_calls = run.head != message
     match response.stop_reason:
         case "tool_use" if has_calls:
@@ -177,9 +190,9 @@ def _follow_stop_reason(run: Run, message: Message, response: Response) -> None:
         case "end_turn" | "stop_sequence" | "tool_use" if not message.sent_blocks:
             lifecycle.end_turn(run, Run.State.DONE, Reason.EMPTY)
         case "end_turn" | "stop_sequence" | "tool_use":
-            if Options.of(run).summarize:
-                summaries.start_afresh(run, message.text)
             lifecycle.end_turn(run, Run.State.DONE)
+        case "model_context_window_exceeded" if plan.context.may_shrink:
+            run.wants_summary = True
         case "max_tokens" | "model_context_window_exceeded":
             lifecycle.end_turn(run, Run.State.DONE, Reason(response.stop_reason))
         case reason if reason in history.REFUSALS:

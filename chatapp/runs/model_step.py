@@ -18,7 +18,7 @@ from chatapp.conf import config
 from chatapp.db import events, thread_pools
 from chatapp.files.outputs import Kept
 from chatapp.models import Branch, Conversation
-from chatapp.runs import container_files, model_calls, planning, responses, spending, steps
+from chatapp.runs import container_files, model_calls, planning, responses, spending, steps, summaries
 from chatapp.runs.lease import Lease, LeaseLost
 from chatapp.runs.steps import Request, Step
 from chatapp.runs.tool_pool import ToolPool
@@ -33,9 +33,8 @@ LAST_BLOCK_SECONDS = 0.03
 
 async def call_model(lease: Lease, api: ModelApi, tools: ToolPool, request: Request) -> Step:
     async with _task(_prepare(lease, api, request)) as preparing:
-        while not preparing.done():
-            if await tools.wait([preparing]) and (await tools.write(model_calls.go_on)).leaves:
-                return await tools.write(steps.advance)
+        if not await _unless_stopped(tools, preparing):
+            return await tools.write(steps.advance)
     plan = preparing.result()
     claim = lease.claim
     lease.history = plan.branch
@@ -43,6 +42,43 @@ async def call_model(lease: Lease, api: ModelApi, tools: ToolPool, request: Requ
     if plan.leaves_more_out:
         await lease.write(model_calls.show_omissions)
     response = stream.Response(plan.taken_ids)
+    try:
+        if plan.summary:
+            return await _summarize(lease, api, tools, plan, response)
+        return await _respond(lease, api, tools, plan, response, request)
+    except LeaseLost:
+        await thread_pools.write(spending.charge_dropped, call, response, plan.tokens_about)
+        raise
+
+
+async def _summarize(
+    lease: Lease, api: ModelApi, tools: ToolPool, plan: planning.Plan, response: stream.Response
+) -> Step:
+    """Nobody is shown it as it streams, and no call in it starts."""
+    await lease.write(summaries.begin)
+    async with _task(stream.read(api.stream(plan.request, config().stream_timeout), response)) as reading:
+        await _unless_stopped(tools, reading)
+    failure = None if reading.cancelled() else reading.result()
+    return await tools.write(summaries.finish, plan, response, failure)
+
+
+async def _unless_stopped(tools: ToolPool, task: asyncio.Task[Any]) -> bool:
+    """Wait for `task`, and store the news of calls meanwhile. Returns False if the user pressed Stop."""
+    while not task.done():
+        if await tools.wait([task]) and (await tools.write(model_calls.go_on)).leaves:
+            return False
+    return True
+
+
+async def _respond(
+    lease: Lease,
+    api: ModelApi,
+    tools: ToolPool,
+    plan: planning.Plan,
+    response: stream.Response,
+    request: Request,
+) -> Step:
+    claim = lease.claim
     streamed = events.Streamed(claim.conversation_id, request.response_id, response)
     events.publish(streamed)
     closed = asyncio.Event()  # Set by a call that can start early, a server call, or the latter's result.
@@ -70,9 +106,6 @@ async def call_model(lease: Lease, api: ModelApi, tools: ToolPool, request: Requ
                     await container_files.fetch(api, claim.conversation_id, response, made)
         failure = None if reading.cancelled() else reading.result()
         return await tools.write(model_calls.finish, plan, response, failure, made)
-    except LeaseLost:
-        await thread_pools.write(spending.charge_dropped, call, response, plan.tokens_about)
-        raise
     finally:
         events.publish(events.StreamEnded(streamed.conversation_id, streamed.message_id))
 
@@ -92,7 +125,7 @@ async def _prepare(lease: Lease, api: ModelApi, request: Request) -> planning.Pl
     conversation.set_about(lease.claim.about)
     branch = Branch(conversation, request.leaf_id, lease.history)
     model = await api.model(request.options.model)
-    make_plan = partial(planning.plan, branch, request.options, model)
+    make_plan = partial(planning.plan, branch, request.options, model, request.wants_summary)
     plan = await lease.with_retries(thread_pools.read, make_plan)
     if plan.to_upload:
         uploaded = await container_files.upload(api, lease.claim.conversation_id, plan.to_upload)

@@ -3,15 +3,16 @@
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 
-from chatapp.claude import async_calls, capabilities, media, request, tool_search
+from chatapp.claude import async_calls, capabilities, compaction, media, request, tool_search
 from chatapp.claude.blocks import HistoryMessage, Json, blocks_of, call_ids, to_json
+from chatapp.claude.compaction import SummaryRequest
 from chatapp.claude.container import TOOL as CODE_EXECUTION
 from chatapp.claude.container import Container, key_of
 from chatapp.claude.failures import Cause, Failure
 from chatapp.claude.history import Omissions
 from chatapp.conf import config
 from chatapp.models import Branch, ModelCall, Prompt
-from chatapp.runs import inheriting, late_results
+from chatapp.runs import inheriting, late_results, summary_requests
 from chatapp.runs.spending import CHARACTERS_PER_TOKEN
 from chatapp.toolbox import permissions
 from chatapp.toolbox.options import Options, provider
@@ -42,13 +43,20 @@ class Plan:
     async_tools: frozenset[str]  # The background tools and `wait`, if the request declares that.
     container: Container  # As this request has it.
     to_upload: list[Json]  # Attachments that the container needs. Upload them, and plan again.
+    context: summary_requests.Context
+    summary: SummaryRequest | None  # If it asks for one, and not for the next step.
 
     def tokens_about(self) -> int:
         return tokens_about(self.system, self.tools, self.sent)
 
+    def prompt_tokens(self) -> int:
+        return tokens_about(self.system, self.tools, [])
+
     def depth_named_by(self, failure: Failure) -> int | None:
         """The message that the API's error names. One that is only a note by now can't be the cause."""
         if failure.cause == Cause.TOOL or failure.index is None or failure.index >= len(self.sent):
+            return None
+        if self.summary and self.summary.is_flat:
             return None
         depth = self.sent[failure.index].depth
         if depth in self.omissions.refused:
@@ -57,15 +65,26 @@ class Plan:
 
 
 def plan(
-    branch: Branch, options: Options, model: capabilities.Model, uploaded: Mapping[str, str] = {}
+    branch: Branch,
+    options: Options,
+    model: capabilities.Model,
+    wants_summary: bool = False,
+    uploaded: Mapping[str, str] = {},
 ) -> Plan:
     """`uploaded` has the ids of the files that were uploaded for the container just now."""
     whole = branch.history()
-    blocks = blocks_of(whole)
-    ids = call_ids(blocks)
+    ids = call_ids(blocks_of(whole))
     previous = ModelCall.objects.all().latest_on(whole)
-    box = permissions.for_request(options, branch.conversation.owner, media.sources_in(blocks))
-    is_async = box.wants_async and model.async_tools and not options.summarize
+    current = compaction.since(whole)
+    threshold = options.load_assistant().compact_at
+    context = summary_requests.measure(current, previous, model.context_tokens, threshold)
+    may_summarize = options.provider.follows_assistants and (wants_summary or context.may_be_full)
+    # A request for a summary has the tools of the one before it, or it would miss the cache.
+    read = (
+        whole[: max(each.depth for each in whole if each.model or not each.depth)] if may_summarize else whole
+    )
+    box = permissions.for_request(options, branch.conversation.owner, permissions.readers_for(read))
+    is_async = box.wants_async and model.async_tools
     prompt, parameters = setup(box, options, model, is_async, has_calls=bool(ids))
     if config().cache_diagnostics and options.provider.explains_cache_misses:
         parameters |= inheriting.cache_diagnostics(whole[-1], previous)
@@ -95,11 +114,17 @@ def plan(
 
     # The request is built as it will be rebuilt: by a ModelCall.
     draft = ModelCall(conversation=branch.conversation, prompt=prompt, parameters=parameters)
-    omissions = inheriting.omissions(whole, previous, draft, box.tools if is_async else ())
+    omissions = inheriting.omissions(current, previous, draft, box.tools if is_async else ())
     draft.omissions = asdict(omissions)
-    sent = draft.history(whole)
-    parameters |= late_results.parameters(branch, sent, previous)
+    sent = draft.history(current)
+    parameters |= late_results.parameters(branch, whole, sent, previous)
     parameters["cache_marks"] = request.cache_marks(sent)
+    summary = None
+    if may_summarize:
+        prompt_tokens = tokens_about(prompt.system, prompt.tools, [])
+        summary = summary_requests.request_for(sent, context, previous, prompt_tokens, wants_summary)
+    if summary:
+        parameters["summary"] = asdict(summary)
     encoded = provider().encode(draft.body(sent))
     return Plan(
         model=model.id,
@@ -120,6 +145,8 @@ def plan(
         to_upload=to_upload,
         early_tools=frozenset(early_tools),
         async_tools=frozenset(async_tools),
+        context=context,
+        summary=summary,
     )
 
 
@@ -130,6 +157,8 @@ def setup(
     if config().tool_search and provider().searches_tools and model.generation >= (4, 5):
         prompt = _with_search(prompt, box)
     parameters = model.parameters(config().max_tokens, box.effort)
+    if options.long_cache and model.generation >= (4, 5):
+        parameters["cache_control"] = request.LONG_CACHE
     if has_calls and not prompt.tools:
         prompt = Prompt.of(prompt.system, [_PLACEHOLDER])
         parameters["tool_choice"] = {"type": "none"}
@@ -143,7 +172,7 @@ def setup(
 def _with_search(prompt: Prompt, box: permissions.Toolbox) -> Prompt:
     """Python tools stay loaded as far as they fit, first those that Claude wouldn't think to search for."""
     local = [name for name, tool in box.tools.items() if not tool.is_remote]
-    local.sort(key=lambda name: (name not in ("ask_user", media.READER), name))
+    local.sort(key=lambda name: (name not in ("ask_user", media.READER, compaction.READER), name))
     system, tools = tool_search.offer(prompt.system, prompt.tools, local)
     if tools is prompt.tools:
         return prompt
@@ -157,4 +186,4 @@ def tokens_about(system: str, tools: list[Json], sent: list[HistoryMessage]) -> 
     text = len(to_json([system, [tool for tool in tools if not tool.get("defer_loading")], blocks]))
     text += sum(each["size"] for each in files if each["media_type"] == media.TEXT)
     pictures = sum(each["pages"] or 1 for each in files if each["media_type"] != media.TEXT)
-    return text // CHARACTERS_PER_TOKEN + 1_500 * pictures
+    return text // CHARACTERS_PER_TOKEN + compaction.TOKENS_FOR_A_PAGE * pictures

@@ -6,7 +6,7 @@ from datetime import datetime
 from django.utils import timezone
 
 from chatapp import waits
-from chatapp.claude import async_calls, media
+from chatapp.claude import async_calls, compaction, media
 from chatapp.claude.blocks import Json, parse_input, result_block, text_block, text_of, to_json
 from chatapp.conf import config
 from chatapp.db.changes import stamp
@@ -97,7 +97,7 @@ def as_sent(branch: Branch, calls: list[ToolCall]) -> list[Json]:
 
 def _drop_images_that_dont_fit(branch: Branch, calls: list[ToolCall]) -> None:
     """From what Claude gets. The trace keeps them."""
-    sources = [source for message in branch.messages() for source in media.sources_in(message.sent_blocks)]
+    sources = [source for message in branch.in_context() for source in media.sources_in(message.sent_blocks)]
     for call in calls:
         for index, block in enumerate(call.images):
             with_it = [*sources, block["source"]]
@@ -158,7 +158,7 @@ def _shares(sizes: list[int], each: int, total: int) -> list[int]:
 def _excerpt(call: ToolCall, share: int) -> str:
     if call.result_size <= share:
         return call.head
-    marker = f"\n\n[Truncated: the whole result has {call.result_size:,} characters. Ask for less at a time.]"
+    marker = f"\n\n[Truncated: the whole result has {call.result_size:,} characters. {compaction.CUT}"
     call.sent_size = max(0, share - len(marker))
     return call.head[: call.sent_size] + marker
 

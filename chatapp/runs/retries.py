@@ -15,6 +15,7 @@ from chatapp.toolbox import permissions
 FIRST_RETRY_SECONDS = 1.0
 # Asked to wait longer than this, we say so and leave it to the user.
 LONGEST_RETRY_SECONDS = 120
+MOST_SHRINKINGS = 5  # How often a request that is too long is followed by a shorter one for a summary.
 
 
 def seconds_before(retry: int, failure: Failure) -> float | None:
@@ -53,6 +54,10 @@ def _repair(run: Run, plan: Plan, failure: Failure) -> bool:
     """
     if failure.cause == Cause.SIGNATURE:
         return run.reason != Reason.SIGNATURE
+    if failure.cause == Cause.TOO_LONG:
+        run.retries += 1
+        run.wants_summary = bool(plan.summary) or plan.context.may_shrink
+        return run.wants_summary and run.retries <= MOST_SHRINKINGS
     if plan.container.is_named_by(failure):
         return not run.reason
     if failure.cause == Cause.TOOL and failure.index is not None and failure.index < len(plan.tools):

@@ -20,6 +20,7 @@ from chatapp.toolbox.options import provider, provider_of
 from chatapp.users import User, UserId
 
 CHARACTERS_PER_TOKEN = 4
+UNPRICED_TOKENS_PER_DOLLAR = 100_000
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ def meter(user: User | UserId) -> Meter:
         dollar_limit = own.dollars
     token_limit = config().daily_tokens if own.tokens is None else own.tokens
     if token_limit is None and dollar_limit is not None:  # Or an unpriced model would be a way round it.
-        token_limit = int(dollar_limit * 100_000)
+        token_limit = int(dollar_limit * UNPRICED_TOKENS_PER_DOLLAR)
     if token_limit is None:
         return Meter(Decimal(0), None, 0, None)
     today = Spending.objects.filter(user=user, day=timezone.now().date()).first() or Spending()
@@ -56,6 +57,13 @@ def is_spent(user: User | UserId, model: str) -> bool:
     if price is None or now.dollar_limit is None:
         return now.tokens >= now.token_limit
     return now.dollars >= now.dollar_limit
+
+
+def toward_a_limit(call: ModelCall) -> float:
+    """In dollars. An unpriced model must be no way round an assistant's cost limit either."""
+    if call.cost is None:
+        return (call.input_tokens + call.output_tokens) / UNPRICED_TOKENS_PER_DOLLAR
+    return float(call.cost)
 
 
 def charge(

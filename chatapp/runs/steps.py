@@ -22,6 +22,7 @@ class Request:
     leaf_id: int
     response_id: int  # The open message that it streams into.
     options: Options
+    wants_summary: bool
 
 
 @dataclass(frozen=True)
@@ -67,8 +68,8 @@ def next_step(run: Run, news: News, calls: list[ToolCall], starts: Sequence[Star
             return _wait(run, news, step)
         elif news.is_draining or (run.retry_at and run.retry_at > timezone.now()):
             return _wait(run, news, step, run.retry_at)
-        elif run.steps >= config().max_steps:
-            lifecycle.end_turn(run, Run.State.PAUSED, Reason.STEP_LIMIT)
+        elif limit := _limit_reached(run):
+            lifecycle.end_turn(run, Run.State.PAUSED, *limit)
         elif spending.is_spent(run.conversation.owner_id, Options.of(run).model):
             lifecycle.end_turn(run, Run.State.FAILED, Reason.SPENDING_LIMIT)
         else:
@@ -78,6 +79,18 @@ def next_step(run: Run, news: News, calls: list[ToolCall], starts: Sequence[Star
 
 def running_among(calls: list[ToolCall]) -> frozenset[int]:
     return frozenset(call.pk for call in calls if call.is_executing)
+
+
+def _limit_reached(run: Run) -> tuple[Reason, str] | None:
+    """With the assistant's own figure, if it is that one."""
+    if not run.steps:
+        return None
+    assistant = Options.of(run).load_assistant()
+    if run.steps >= (assistant.max_steps or config().max_steps):
+        return Reason.STEP_LIMIT, str(assistant.max_steps or "")
+    if assistant.max_dollars and run.tally.spent >= assistant.max_dollars:
+        return Reason.COST_LIMIT, f"${assistant.max_dollars}"
+    return None
 
 
 def _holding_claude_up(run: Run, calls: list[ToolCall]) -> list[ToolCall]:
@@ -127,11 +140,14 @@ def _open_response(run: Run, calls: list[ToolCall]) -> Request:
     # After pause_turn, the response must go back with nothing after it.
     if run.head and run.head.role == "user":
         background.deliver(run, calls)
+        lifecycle.steer(run)
     leaf = run.head
     options = Options.of(run)
     assert leaf is not None
-    if leaf.kind != Message.Kind.USER:
+    if leaf.kind not in Message.OPENS_TURN:
         stamp(leaf.pk)  # Its results now show as sent.
     response = run.append(Message(kind=Message.Kind.ASSISTANT, state=Message.State.OPEN, model=options.model))
     run.retry_at = None
-    return Request(leaf.pk, response.pk, options)
+    return Request(
+        leaf.pk, response.pk, options, run.wants_summary or leaf.kind == Message.Kind.SUMMARY_REQUEST
+    )

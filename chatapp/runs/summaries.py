@@ -1,53 +1,109 @@
-"""Going on from a summary, when a conversation no longer fits the context window.
+"""Storing the answer to a request for a summary as a compaction, unless it is no whole summary."""
 
-A new conversation asks for a summary of a shortened transcript. The answer becomes the root of a
-fresh branch, so that later requests carry the summary alone.
-"""
+from dataclasses import replace
 
-from django.utils.translation import gettext as _
+from chatapp.claude import compaction, history, usage
+from chatapp.claude.blocks import CALLS, HistoryMessage, Json, text_block, text_of
+from chatapp.claude.failures import Failure
+from chatapp.claude.stream import Response
+from chatapp.models import Branch, Message, ModelCall, Reason, Run, ToolCall
+from chatapp.runs import (
+    background,
+    earlier_results,
+    lifecycle,
+    model_calls,
+    responses,
+    retries,
+    side_effects,
+    steps,
+    tool_calls,
+)
+from chatapp.runs.planning import Plan
+from chatapp.runs.steps import Step
+from chatapp.runs.tool_calls import News
 
-from chatapp.claude.blocks import Json, text_block, text_of, to_json
-from chatapp.claude.history import Omissions
-from chatapp.models import Message, ModelCall, Run
-from tools.text import shorten
-
-# About 40,000 tokens, which every Claude model takes.
-LONGEST_TRANSCRIPT = 150_000
-
-
-def request_for(branch: list[Message], with_calls: bool) -> str:
-    last = ModelCall.objects.filter(response__in=branch).order_by("pk").last()
-    omissions = Omissions(**last.omissions) if last else Omissions()
-    left_out = {*omissions.declined, *omissions.refused}  # They would get the summary refused too.
-    kept = [message for message in branch if message.depth not in left_out]
-    blocks = [(message.role, block) for message in kept for block in message.sent_blocks]
-    told = [(role, block) for role, block in blocks if with_calls or block["type"] == "text"]
-    lines = [_line(role, block) for role, block in told]
-    transcript = "\n\n".join(line for line in lines if line)
-    whole = sum(len(to_json(block)) for _role, block in blocks)
-    room = max(2_000, min(LONGEST_TRANSCRIPT, whole // 2))
-    if len(transcript) > room:  # The start sets the task, and the end is where it stands.
-        transcript = f"{transcript[: room // 5]}\n\n[…]\n\n{transcript[-room * 4 // 5 :]}"
-    instruction = _(
-        "Summarize this shortened transcript of our earlier conversation, so that we can go on from your "
-        "summary alone. Keep goals, decisions, facts and open questions. Call no tools."
-    )
-    return f"{instruction}\n\n<transcript>\n{transcript}\n</transcript>"
+MOST_TRIES = 3
 
 
-def start_afresh(run: Run, summary: str) -> None:
-    run.head = None
-    run.conversation.render_anew()
-    block = text_block(f"Summary of our earlier conversation:\n\n{summary}")
-    run.append(Message(kind=Message.Kind.SUMMARY, blocks=[block]))
+def begin(run: Run) -> None:
+    """The page says so, and after a crash the summary is asked for again."""
+    run.wants_summary = True
 
 
-def _line(role: str, block: Json) -> str:
-    match block["type"]:
-        case "text":
-            return f"{role}: {shorten(block['text'], 8_000)}"
-        case "tool_use":
-            return f"call {block['id']}: {block['name']} {shorten(to_json(block['input']), 500)}"
-        case "tool_result":
-            return f"result {block['tool_use_id']}: {shorten(text_of(block.get('content', '')), 1_000)}"
-    return ""
+def finish(run: Run, news: News, plan: Plan, response: Response, failure: Failure | None) -> Step:
+    message = run.open_message(Message.Kind.ASSISTANT)
+    assert message is not None
+    going_on = background.load(run)
+    tool_calls.store(run, news, going_on)
+    call = model_calls.log(run, message, plan, response, failure, made={})
+    summary = "" if failure else _summary_in(response)
+    if summary:
+        _store(run, message, plan, call, summary)
+    else:
+        message.close([])
+        if not run.stop_requested:
+            _try_again_or_fail(run, message, plan, response, failure)
+    return steps.next_step(run, news, going_on, tool_calls.start(run, news, going_on))
+
+
+def _summary_in(response: Response) -> str:
+    """Blank if it was cut off, or calls a tool."""
+    blocks = response.content().blocks
+    is_whole = response.complete and response.stop_reason in ("end_turn", "stop_sequence")
+    if not is_whole or any(block["type"] in CALLS for block in blocks):
+        return ""
+    return text_of(blocks).strip()
+
+
+def _try_again_or_fail(
+    run: Run, message: Message, plan: Plan, response: Response, failure: Failure | None
+) -> None:
+    if failure:
+        retries.retry_or_fail(run, message, plan, failure)
+    elif response.stop_reason in history.REFUSALS:
+        lifecycle.end_turn(run, Run.State.FAILED, Reason(response.stop_reason))
+    elif run.retries + 1 < MOST_TRIES:
+        run.retries += 1
+        responses.discard(run, message)
+    else:
+        lifecycle.end_turn(run, Run.State.FAILED, Reason.NO_SUMMARY)
+
+
+def _store(run: Run, message: Message, plan: Plan, call: ModelCall, summary: str) -> None:
+    assert plan.summary is not None
+    room = plan.context.room(plan.summary.window, plan.prompt_tokens())
+    blocks = compaction.restart(summary, _lines(run.branch), _said(plan), plan.sent, room)
+    message.kind = Message.Kind.COMPACTION
+    message.state = Message.State.DONE
+    message.blocks = [text_block(summary), *blocks]
+    message.withheld = [0]
+    message.save()
+
+    size = plan.prompt_tokens() + compaction.tokens_in(blocks)
+    ModelCall.objects.filter(response=message).update(details=call.details | {usage.CONTEXT: size})
+    run.tally = replace(run.tally, context=size * 100 // plan.context.window)
+    run.wants_summary = False
+    lifecycle.forget_retries(run)
+    if message.parent and message.parent.kind == Message.Kind.SUMMARY_REQUEST:
+        lifecycle.end_turn(run, Run.State.DONE)
+
+
+def _lines(branch: Branch) -> list[str]:
+    calls = earlier_results.calls_on(branch).only("tool_use_id", "name", "state", "input")
+    listed = {*side_effects.among(calls), *calls.filter(state__in=ToolCall.UNFINISHED)}
+    return [earlier_results.line_for(call) for call in sorted(listed, key=lambda each: each.pk)]
+
+
+def _said(plan: Plan) -> list[HistoryMessage]:
+    """The user's own messages, but for those that the API refused or Claude declined."""
+    left_out = {*plan.omissions.refused, *plan.omissions.declined}
+    return [
+        each
+        for each in plan.branch
+        if each.role == "user" and not (each.is_compaction or each.is_summary or each.depth in left_out)
+        if each.blocks and not _holds_results(each.blocks)
+    ]
+
+
+def _holds_results(blocks: list[Json]) -> bool:
+    return any(block["type"] == "tool_result" for block in blocks)

@@ -19,6 +19,7 @@ from chatapp.files import outputs
 from chatapp.files.attachments import BranchFiles
 from chatapp.models import Run
 from chatapp.runs import late_results
+from chatapp.runs.earlier_results import BranchResults
 from chatapp.runs.lease import Lease, LeaseLost
 from chatapp.runs.steps import Step
 from chatapp.runs.tool_calls import News, Report, Start
@@ -112,6 +113,7 @@ class _Execution:
         self._executor = executor
         files = BranchFiles(lease.claim.conversation_id, start.message_id)
         context = ToolContext(start.user, ZoneInfo(start.time_zone), start.tool_use_id, self._note, files)
+        context = replace(context, results=BranchResults(lease.claim.conversation_id, start.message_id))
         context = replace(context, about=start.about, answers=start.answers, on_question=self._ask)
         self._execution = executor.start(start.tool, start.input, context)
         self.has_timed_out = False

@@ -9,6 +9,7 @@ from django.conf import settings
 from django.utils import translation
 
 from chatapp.claude import capabilities, client, demo
+from chatapp.claude.blocks import Json
 from chatapp.claude.providers import DEMO, PROVIDERS, Provider
 from chatapp.conf import config
 from chatapp.models import Assistant, Run, SharedValue
@@ -24,19 +25,25 @@ class Options:
     assistant: int | None = None
     tools_off: list[str] = field(default_factory=list)
     parallel: bool = True
-    summarize: bool = False  # Its answer is a summary, from which the conversation starts afresh.
+    steer: bool = False  # The message joins a run that is under way at its next step.
+    long_cache: bool = False  # A person is chatting, and may pause for longer than the usual cache lasts.
     chosen_model: str = ""  # It outlasts a demo's run. If blank, later runs follow their assistant's model.
 
     @classmethod
     def of(cls, run: Run) -> "Options":
-        return cls(**run.options)
+        return cls.read(run.options)
+
+    @classmethod
+    def read(cls, stored: Json) -> "Options":
+        """Earlier releases also stored `summarize`."""
+        return cls(**{name: value for name, value in stored.items() if name != "summarize"})
 
     @property
     def provider(self) -> Provider:
         return provider_of(self.model)
 
     def load_assistant(self) -> Assistant:
-        if self.assistant:
+        if self.assistant and self.provider.follows_assistants:
             return Assistant.objects.get(pk=self.assistant)
         return Assistant()
 

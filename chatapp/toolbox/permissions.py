@@ -1,15 +1,15 @@
 """The tools that a run may use now, and its prompt. The loop asks again before each step and each call."""
 
 import logging
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from django.db.models import prefetch_related_objects
 
-from chatapp.claude import async_calls, media
-from chatapp.claude.blocks import Json
-from chatapp.models import Assistant, CatalogTool, Listing, Prompt, Run, ToolCall, stored_files
+from chatapp.claude import async_calls, compaction, media
+from chatapp.claude.blocks import HistoryMessage, Json, blocks_of
+from chatapp.models import Assistant, CatalogTool, Listing, Prompt, Run, ToolCall
 from chatapp.toolbox import catalog, credentials, system_prompt
 from chatapp.toolbox.options import Options
 from chatapp.users import User, groups_of
@@ -49,7 +49,7 @@ class Toolbox:
 
 
 def for_run(run: Run) -> Toolbox:
-    return _for_run(run, NO_SERVERS, only=None)
+    return for_options(Options.of(run), run.conversation.owner)
 
 
 def to_start(run: Run, names: Collection[str], servers: Servers) -> dict[str, Tool]:
@@ -69,25 +69,38 @@ def as_when_asked(run: Run, call: ToolCall, servers: Servers) -> dict[str, Tool]
 
 
 def _for_run(run: Run, servers: Servers, only: Collection[str] | None) -> Toolbox:
-    attached = stored_files.attached_to(run.conversation.branch(run.head_id))
-    return for_options(Options.of(run), run.conversation.owner, attached, servers, only)
+    """A reader sees only this branch, so one may run even where it wasn't needed."""
+    readers = [name for name in (media.READER, compaction.READER) if only is None or name in only]
+    return for_options(Options.of(run), run.conversation.owner, readers, servers, only)
+
+
+def readers_for(history: Sequence[HistoryMessage]) -> list[str]:
+    """The built-in tools that Claude needs for what this history has cut, whatever its assistant names."""
+    is_compacted = any(each.is_compaction for each in history)
+    texts = [each for each in media.sources_in(blocks_of(history)) if each["media_type"] == media.TEXT]
+    readers = []
+    if any(is_compacted or "excerpt" in source for source in texts):
+        readers.append(media.READER)
+    if compaction.has_cut_something(history):
+        readers.append(compaction.READER)
+    return readers
 
 
 def for_options(
     options: Options,
     user: User | None,
-    attached: Iterable[Json] = (),
+    readers: Iterable[str] = (),
     servers: Servers = NO_SERVERS,
     only: Collection[str] | None = None,
 ) -> Toolbox:
-    """`attached` has the sources of the branch's files. A long text brings the tool that reads it."""
     if not options.provider.follows_assistants:
         return Toolbox(system_prompt.BUILT_IN, "", catalog.demo_tools(), {})
     assistant = options.load_assistant()
     rows = permitted(assistant, user, options.model, only)
     rows = [row for row in rows if row.name not in options.tools_off]
-    if catalog.is_builtin(media.READER) and any("excerpt" in source for source in attached):
-        rows += _allowed(_in_reach_of(user, name=media.READER), options.model)
+    for name in readers:
+        if catalog.is_builtin(name) and not any(row.name == name for row in rows):
+            rows += _allowed(_in_reach_of(user, name=name), options.model)
     tools = {}
     server_tools = {}
     for row in rows:
@@ -98,9 +111,9 @@ def for_options(
     return Toolbox(system_prompt.of(assistant.system, rows), assistant.effort, tools, server_tools)
 
 
-def for_request(options: Options, user: User, attached: Iterable[Json]) -> Toolbox:
+def for_request(options: Options, user: User, readers: Iterable[str]) -> Toolbox:
     """The same, with the user's personal instructions at the end of the system prompt."""
-    box = for_options(options, user, attached)
+    box = for_options(options, user, readers)
     profile = getattr(user, "tooltrail_profile", None)
     if profile and profile.instructions and options.provider.follows_assistants:
         return replace(box, system=box.system + system_prompt.personal(profile.instructions))

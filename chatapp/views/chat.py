@@ -72,6 +72,17 @@ def earlier(request: HttpRequest, id: UUID, before: int) -> HttpResponse:
     return render(request, "tooltrail/transcript/items.html", {"transcript": shown})
 
 
+@require_safe
+@snapshot()
+def steps(request: HttpRequest, id: UUID, gap: int) -> HttpResponse:
+    """Folded steps above the message `gap`, from `?after=` on. With `?reaching=`, all up to that one."""
+    found = own_conversation(request, id)
+    after, reaching = (number_in(request.GET.get(name)) or 0 for name in ("after", "reaching"))
+    viewer = owner_of(found, in_panel="panel" in request.GET)
+    shown = transcript.steps(found, viewer, get_object_or_404(found.messages, pk=gap), after, reaching)
+    return render(request, "tooltrail/transcript/items.html", {"transcript": shown})
+
+
 def _page(request: HttpRequest, conversation: Conversation, shown: transcript.Transcript) -> HttpResponse:
     open_id = str(conversation.pk) if conversation.leaf_id else ""
     context = {

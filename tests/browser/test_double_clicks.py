@@ -45,9 +45,8 @@ def test_the_summary_button(page, api):
     page.reload()
     api.will(Refusal(400, message="prompt is too long"))
     ask(page)
-    old = page.url
     page.get_by_role("button", name="from a summary").dblclick()
-    expect(page).not_to_have_url(old)
+    expect(page.get_by_text("Claude goes on from a summary")).to_be_visible()
     until(page, "idle")
     assert [json.loads(each)["type"] for each in frames] == ["send", "summarize"]
 

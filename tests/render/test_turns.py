@@ -1,8 +1,9 @@
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
 
-from chatapp.models import Message, ModelCall, Run
+from chatapp.models import Message
 from chatapp.render.transcript.turns import Turn
 from tests.support.replies import Refusal, call, error_event, reply, text, thinking
 from tests.support.tab import soup
@@ -13,8 +14,9 @@ def at(seconds):
 
 
 def request(start, end, run_start=0, failure=""):
-    run = Run(started_at=at(run_start))
-    return ModelCall(run=run, started_at=at(start), ended_at=end and at(end), failure=failure)
+    return SimpleNamespace(
+        run_started_at=at(run_start), started_at=at(start), ended_at=end and at(end), failure=failure
+    )
 
 
 @pytest.mark.parametrize(
@@ -37,7 +39,7 @@ def folded(tab):
     return [each["data-tool-use-id"] for each in tab.page.select("[hidden] [data-tool-use-id]")]
 
 
-def test_earlier_steps_fold_when_the_answer_comes_and_still_count_errors(tab, api, marks, open_tab):
+def test_earlier_steps_fold_while_the_run_goes_on_and_still_count_errors(tab, api, marks, open_tab):
     report = "A finding. " * 40
     api.will(
         reply(thinking("Hm"), "Let me look.", call("fail", "a", message="No")),
@@ -45,7 +47,7 @@ def test_earlier_steps_fold_when_the_answer_comes_and_still_count_errors(tab, ap
         reply(call("read", "c")),
     )
     tab.send().has_calls(c="running")
-    assert folded(tab) == []
+    assert folded(tab) == ["a", "b"]
     marks.release("c")
     tab.until("idle")
     assert folded(tab) == ["a", "b"]
@@ -56,9 +58,9 @@ def test_earlier_steps_fold_when_the_answer_comes_and_still_count_errors(tab, ap
     assert open_tab(tab.id).shown == tab.shown
 
 
-def test_a_turn_that_failed_stays_unfolded_until_retry_ends_it(tab, api, open_tab):
+def test_a_turn_that_failed_keeps_its_last_step_in_view(tab, api, open_tab):
     api.will(reply(call("echo", "a", value=1)), reply(call("echo", "b", value=2)), Refusal(401))
-    assert folded(tab.ask()) == []
+    assert folded(tab.ask()) == ["a"]
     assert folded(tab.click("Retry").until("idle")) == ["a"]
     assert open_tab(tab.id).shown == tab.shown
 
@@ -144,9 +146,9 @@ def test_the_copied_answer_leaves_out_only_narration():
 
 
 def test_the_context_figure_survives_a_reload_in_a_long_turn(tab, api, owner):
-    api.will(reply("A", usage={"input_tokens": 600_000, "output_tokens": 1}))
-    api.will(*(reply(call("echo", value=n)) for n in range(11)), reply(call("pay")))
-    tab.ask().send().until("waiting")
+    api.will(*(reply(call("echo", value=n)) for n in range(11)))
+    api.will(reply(call("pay"), usage={"input_tokens": 600_000, "output_tokens": 1}))
+    tab.send().until("waiting")
     assert soup(owner.get(f"/c/{tab.id}/").text).select_one("#context").text == "Context 60%"
 
 

@@ -227,12 +227,11 @@ def test_editing_the_unanswered_message_gets_past_an_unexplained_refusal(api, ta
     assert said(api) == ["Fine", "OK.", "Better"]
 
 
-def test_a_summary_gets_past_an_earlier_response_that_is_refused_unexplained(api, tab, open_tab):
+def test_a_summary_gets_past_an_earlier_response_that_is_refused_unexplained(api, tab):
     api.will(reply(whole({"type": "poison"})))
     api.default = refusing("poison")
-    tab.ask().ask().click("Go on in a new conversation, from a summary")
-    new = open_tab(Conversation.objects.exclude(pk=tab.id).get().pk).until("idle")
-    assert new.ask("Go on").text.endswith("Go onOK.")
+    tab.ask().ask("Go on").click("Go on from a summary").shows("OK.").until("idle")
+    assert api.messages[0]["content"][-1]["text"] == "Go on"
 
 
 def test_a_request_stored_with_suspects_rebuilds_and_imports_and_passes_none_on(api, tab, owner, open_tab):
@@ -254,19 +253,6 @@ def test_a_request_stored_with_suspects_rebuilds_and_imports_and_passes_none_on(
         assert owner.get(f"/model-calls/{each.pk}/request.json").content == sent
         open_tab(each.conversation_id).ask("Four")
         assert LEFT_OUT not in str(api.messages)
-
-
-def test_at_the_context_limit_a_new_conversation_goes_on_from_a_summary(api, tab, open_tab):
-    tab.ask("The goal is Huế. " + "pad " * 40_000).ask("more " * 30_000)
-    api.will(Refusal(400, "invalid_request_error", "prompt is too long: 9 tokens > 8 maximum"))
-    api.will(reply(thinking("Hm"), "We are going to Huế."))
-    tab.ask("Last words").click("Go on in a new conversation, from a summary")
-    new = open_tab(Conversation.objects.exclude(pk=tab.id).get().pk).until("idle")
-    assert len(api.raw[-1]) < len(api.raw[-2]) / 2
-    assert b"The goal is" in api.raw[-1]
-    assert b"Last words" in api.raw[-1]
-    new.ask("Go on")
-    assert said(api) == ["Summary of our earlier conversation:\n\nWe are going to Huế.", "Go on"]
 
 
 def test_a_failed_write_is_shown_and_the_result_survives_it(api, tab, monkeypatch, caplog):

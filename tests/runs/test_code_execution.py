@@ -102,14 +102,14 @@ def test_a_container_lost_without_a_word_leaves_a_way_on(api, tab, workspace, li
     api.will(workspace.ran("s"))
     tab.ask()
     workspace.containers.clear()
-    tab.ask("Next").shows("from a summary").ask("Again", tools_off=["code_execution"])
+    tab.ask("Next").shows("an error of its own").ask("Again", tools_off=["code_execution"])
     assert tab.text.endswith("OK.")
 
 
 def test_an_outage_doesnt_cost_the_container(api, tab, workspace, limit):
     limit(max_retries=1)
     api.will(workspace.ran("s"), *[Refusal(500)] * 2)
-    tab.ask().ask("Next").shows("from a summary").click("Retry").shows("OK.")
+    tab.ask().ask("Next").shows("an error of its own").click("Retry").shows("OK.")
     assert [each.get("container") for each in api.requests[1:]] == ["container_1"] * 3
 
 

@@ -4,8 +4,7 @@ import pytest
 
 from chatapp.claude import history
 from chatapp.claude.blocks import HistoryMessage, result_block, text_block
-from chatapp.models import Conversation, Message, ModelCall, Run
-from chatapp.runs import summaries
+from chatapp.models import Message, ModelCall, Run
 from tests.support.files import imported
 from tests.support.replies import DECLINED, Refusal, call, declining, reply, thinking
 
@@ -95,8 +94,7 @@ def test_it_stays_out_after_a_failure_an_import_and_in_a_summary(api, tab, owner
     file = owner.get(f"/c/{tab.id}/export/tooltrail/").json()
     copy = open_tab(imported(owner, file).conversation.pk).ask("Three")
     assert (copy.text.count("OK."), MARK in copy.text) == (2, True)
-    branch = list(Conversation.objects.get(pk=tab.id).branch().messages())
-    assert DECLINED not in summaries.request_for(branch, with_calls=True)
+    assert copy.do("summarize").shows("from a summary").until("idle").ask("Four").text.endswith("FourOK.")
 
 
 _SAID, _CALL = [text_block("Hi")], [{"type": "tool_use", "id": "a", "name": "echo", "input": {}}]

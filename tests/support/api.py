@@ -13,7 +13,7 @@ from collections import deque
 from aiohttp import web
 
 from tests.support import rules
-from tests.support.cache import diagnose
+from tests.support.cache import PromptCache, diagnose, tokens_of
 from tests.support.files_api import Workspace
 from tests.support.offline import KEY
 from tests.support.replies import BAD_WORKSPACE, DECLINED, DROP, NO_WORKSPACE, Gate, Refusal, declining, reply
@@ -81,6 +81,7 @@ class MessagesServer:
         self.workspace_id = None  # If it is set, the key is tied to no workspace, and may use this one.
         self.turned_off = []  # Anthropic's tools that the organization doesn't allow.
         self.cache = None  # A PromptCache, to report input tokens as the API would.
+        self.window = None  # In tokens. It needs a `cache`, which counts them.
 
     def will(self, *replies):
         self.script.extend(replies)
@@ -117,6 +118,13 @@ class MessagesServer:
                 },
             },
         }
+
+    def have_window(self, tokens, is_listed=True):
+        """Count tokens, and refuse a longer prompt. Unless it `is_listed`, the Models API names another."""
+        self.window, self.cache = tokens, PromptCache()
+        self.offer_async_tools()
+        if is_listed:
+            self.models["claude-sonnet-5-6"]["max_input_tokens"] = tokens
 
     def has_async_tools(self, model):
         capabilities = self.models.get(model, {}).get("capabilities") or {}
@@ -232,6 +240,10 @@ class MessagesServer:
             if tool["name"] in self.turned_off:
                 words = f"{tool['name'].replace('_', ' ')} is not enabled for this organization"
                 return self._refuse(Refusal(400, message=words))
+        if self.window and (size := tokens_of(body)) > self.window:
+            return self._refuse(
+                Refusal(400, message=f"prompt is too long: {size} tokens > {self.window} maximum")
+            )
         if DECLINED.encode() in self.raw[-1]:
             script = declining()
         else:

@@ -23,15 +23,26 @@ def diagnose(body, earlier):
     return None
 
 
+def _blocks_in(body):
+    blocks = [*body.get("tools", []), *blocks_of(body.get("system", []))]
+    return blocks + [block for message in body["messages"] for block in blocks_of(message["content"])]
+
+
+def tokens_of(body):
+    return sum(len(json.dumps(unmarked(block))) // 4 for block in _blocks_in(body))
+
+
 class PromptCache:
+    """Time passes only when `now` is set. `bill` is in tokens at the plain input price."""
+
     def __init__(self):
-        self.entries = set()
+        self.expiries, self.now, self.bill = {}, 0, 0
 
     def usage(self, body):
-        blocks = [*body.get("tools", []), *blocks_of(body.get("system", []))]
-        blocks += [block for message in body["messages"] for block in blocks_of(message["content"])]
+        blocks = _blocks_in(body)
         markers = [index for index, block in enumerate(blocks) if "cache_control" in block]
         markers += [len(blocks) - 1] if "cache_control" in body else []
+        is_long = any(each.get("cache_control", {}).get("ttl") == "1h" for each in [body, *blocks])
         digest, prefixes, tokens = hashlib.sha256(body.get("model", "").encode()), [], [0]
         for block in blocks:
             text = json.dumps(unmarked(block))
@@ -39,11 +50,15 @@ class PromptCache:
             prefixes.append(digest.hexdigest())
             tokens.append(tokens[-1] + len(text) // 4)
         seen = [index for marker in markers for index in range(max(0, marker - LOOK_BACK), marker + 1)]
-        read = max((tokens[index + 1] for index in seen if prefixes[index] in self.entries), default=0)
+        hits = [index for index in seen if self.expiries.get(prefixes[index], 0) > self.now]
+        read = max((tokens[index + 1] for index in hits), default=0)
         written = max((tokens[marker + 1] for marker in markers), default=0) - read
-        self.entries |= {prefixes[marker] for marker in markers}
-        return {
-            "input_tokens": tokens[-1] - read - written,
+        self.expiries |= {prefixes[marker]: self.now + (3600 if is_long else 300) for marker in markers}
+        plain = tokens[-1] - read - written
+        self.bill += plain + 0.05 * read + (2 if is_long else 1.25) * written
+        usage = {
+            "input_tokens": plain,
             "cache_read_input_tokens": read,
             "cache_creation_input_tokens": written,
         }
+        return usage | ({"cache_creation": {"ephemeral_1h_input_tokens": written}} if is_long else {})

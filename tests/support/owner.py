@@ -8,7 +8,7 @@ from chatapp.claude import capabilities
 from chatapp.claude.stream import Response
 from chatapp.conversations import actions
 from chatapp.models import Conversation, Run, ToolCall
-from chatapp.runs import model_calls, ownership, planning, steps
+from chatapp.runs import model_calls, ownership, planning, steps, summaries
 from chatapp.runs.tool_calls import News, Report
 from chatapp.toolbox.options import Options
 from tests.support.replies import reply
@@ -20,7 +20,8 @@ MODEL = capabilities.Model("claude-sonnet-5-6", "Claude", async_tools=True)
 class Owner:
     def __init__(self, user):
         self.user, self.id = user, uuid.uuid4()
-        self.claim = self.step = None
+        self.claim = self.step = self.plan = None
+        self.model = MODEL
         self.going = {}  # The tools of the calls that it has started, by the calls' ids.
 
     @property
@@ -61,13 +62,17 @@ class Owner:
     def respond(self, *blocks, failure=None, **options):
         request = self.step.request
         plan = planning.plan(
-            Conversation.objects.get(pk=self.id).branch(request.leaf_id), request.options, MODEL
+            Conversation.objects.get(pk=self.id).branch(request.leaf_id),
+            request.options,
+            self.model,
+            request.wants_summary,
         )
         model_calls.begin(self.claim, request, plan)
         response = Response()
         for event in [] if failure else reply(*blocks, **options):
             response.add(event)
-        return self.write(model_calls.finish, plan, response, failure)
+        self.plan = plan
+        return self.write(summaries.finish if plan.summary else model_calls.finish, plan, response, failure)
 
     def report(self, tool_use_id, outcome=Outcome("success", "Done"), **fields):  # noqa: B008
         pk = self.call(tool_use_id).pk

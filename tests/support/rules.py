@@ -144,6 +144,10 @@ def check_markers(body, messages):
     blocks += [block for message in messages for block in message["content"]]
     count = sum("cache_control" in block for block in blocks)
     require(count <= 4, f"A maximum of 4 blocks with cache_control may be provided. Found {count}.")
+    ttls = {block["cache_control"].get("ttl", "5m") for block in blocks if "cache_control" in block}
+    require(
+        len(ttls) <= 1, "cache_control.ttl: a request's markers must not differ"
+    )  # Stricter than the API.
 
 
 def check_tools(tools):

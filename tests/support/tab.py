@@ -73,6 +73,7 @@ class Tab:
         self._stored_revision = stored_revision
         self.url, self.session, self.id = url, session, conversation or uuid.uuid4()
         self.items, self.revision, self.state = {}, 0, None
+        self.progress_html = ""
         self.frames, self.bytes, self._answers = [], 0, {}
         self._lock = threading.Lock()
         self.connect()
@@ -168,6 +169,10 @@ class Tab:
         return _text_without_controls(self.html)
 
     @property
+    def progress(self):
+        return " ".join(soup(self.progress_html).text.split())
+
+    @property
     def calls(self):
         return {row["data-tool-use-id"]: row["data-state"] for row in self.page.select("[data-tool-use-id]")}
 
@@ -200,5 +205,6 @@ class Tab:
                     self.items[item["id"]] = list(item["parts"])
                 for edit in item.get("edits", []):
                     apply(self.items[item["id"]], edit)
+            self.progress_html = frame.get("progress", self.progress_html)
             self.state = frame.get("state", self.state)
             self.revision = frame.get("revision", self.revision)

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from tools import ToolContext
-from tools.builtin.attachments import read_attachment
+from tools.builtin.readers import read_attachment
 from tools.context import Attachment
 
 ROWS = "".join(f"{number},İzmir,Hà Nội\r\n" for number in range(3000))

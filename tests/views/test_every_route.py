@@ -35,7 +35,7 @@ OWNED = dict.fromkeys(
     ["conversation", "earlier", "rename", "pin", "delete", "share", "upload", "file"], Conversation
 )
 OWNED |= {"discard-upload": Conversation, "present": Conversation, "present-compare": Conversation}
-OWNED |= {"reread-upload": Conversation, "diagram": Conversation}
+OWNED |= {"reread-upload": Conversation, "diagram": Conversation, "steps": Conversation}
 OWNED |= {"export": Conversation, "inspect": Conversation, "answer": Conversation, "turn-shapes": Message}
 OWNED |= {"model-call-of": Message, "output": ToolCall, "call-holder": ToolCall}
 OWNED |= {"model-call": ModelCall, "request-body": ModelCall, "call-shapes": ToolCall, "call-value": ToolCall}
@@ -73,7 +73,13 @@ def test_every_url(secret, owner, client, sign_in):
     ]
     drawn, other, before = ToolCall.objects.first(), sign_in("other", is_staff=True), state()
     values = {"hash": drawn.images[0]["source"]["hash"], "field": "result", "format": "markdown"}
-    values |= {"before": drawn.message_id, "token": "wrong", "uidb64": "MQ", "provider_id": "none"}
+    values |= {
+        "before": drawn.message_id,
+        "gap": drawn.message_id,
+        "token": "wrong",
+        "uidb64": "MQ",
+        "provider_id": "none",
+    }
     values |= {"number": 0, "part": "download", "issuer": "a", "ticket": "wrong", "last": drawn.message_id}
     for name, route in routes.items():
         model = Conversation if name == "panel-conversation" else OWNED.get(name, ToolCall)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from chatapp.models import Assistant, Conversation, Message, ModelCall, ToolCall
+from chatapp.models import Assistant, Message, ModelCall, ToolCall
 from tests.support.admin import post_form
 from tests.support.replies import Gate, Refusal, call, raw_call, reply, thinking, whole
 from tests.support.tab import eventually
@@ -25,7 +25,7 @@ def test_details_reach_the_browser_by_no_route(api, tab, open_tab, owner, boss, 
     blocks += [call("fail", "a", message=SECRET), call("fetch", "b", progress=SECRET), call("draw", "c")]
     blocks.append(raw_call("echo", f'{{"value": "{SECRET}', gate := Gate(), '"}', id="d"))
     api.will(Refusal(529, message=SECRET, headers={"retry-after": "0.3"}), reply(*blocks))
-    api.will(Refusal(400, message=f"prompt is too long: {SECRET}"))
+    api.will(Refusal(400, message=f"Could not process {SECRET}"))
     tab.send(assistant=discreet.pk).has_calls(d="streaming")
     eventually(lambda: any(SECRET in str(each.blocks) for each in Message.objects.filter(state="open")))
     pages = [owner.get(f"/c/{tab.id}/").text]
@@ -33,13 +33,10 @@ def test_details_reach_the_browser_by_no_route(api, tab, open_tab, owner, boss, 
     eventually(lambda: ToolCall.objects.filter(progress=SECRET).exists())
     open_tab(tab.id).has_calls(b="running")
     marks.release("b")
-    tab.until("idle").has_calls(a="error", b="success", d="success").click(
-        "Go on in a new conversation, from a summary"
-    )
-    summary = open_tab(Conversation.objects.exclude(pk=tab.id).get().pk).until("idle")
+    tab.until("idle").has_calls(a="error", b="success", d="success")
     tab.ask(assistant=0)  # Another assistant's requests hold the same history.
     pages += [owner.get(f"/c/{tab.id}/{path}").text for path in ("", "export/markdown/")]
-    assert SECRET not in str([tab.frames, summary.frames, pages])
+    assert SECRET not in str([tab.frames, pages])
 
     one_call, request = (
         ToolCall.objects.get(tool_use_id="c"),

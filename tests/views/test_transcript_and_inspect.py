@@ -2,7 +2,7 @@
 
 import json
 
-from chatapp.models import Conversation, ToolCall
+from chatapp.models import Conversation, Message, ToolCall
 from chatapp.toolbox import call_errors
 from tests.support.replies import call, reply
 from tests.support.tab import soup
@@ -44,9 +44,11 @@ def test_every_clipped_value_in_inspect_has_its_whole(api, tab, owner):
     assert owner.get(links[0]["href"], {"whole": "nothing"}).status_code == 404
 
 
-def test_a_summary_says_what_it_is(tab, open_tab):
-    fresh = open_tab(tab.ask().act("summarize")["url"].split("/")[2])
-    fresh.shows("goes on from a summary").until("idle")
-    assert not fresh.page.select(".versions")
-    assert open_tab(fresh.id).shown == fresh.shown
-    fresh.click("Show how it was written").shows("Summarize this shortened transcript")
+def test_a_summary_that_an_earlier_release_stored_says_what_it_is(api, tab, open_tab):
+    conversation = Conversation.objects.get(pk=tab.ask("Summarize this").id)
+    conversation.runs.update(options=conversation.runs.get().options | {"summarize": True})
+    conversation.add(Message(kind="summary", blocks=[{"type": "text", "text": "So far"}]), None)
+    conversation.save()
+    fresh = open_tab(tab.id).shows("goes on from a summary").ask("Go on")
+    assert [message["content"][0]["text"] for message in api.messages] == ["So far", "Go on"]
+    fresh.click("Show how it was written").shows("Summarize this")

@@ -65,7 +65,7 @@ class ToolProcess:
         """Raises Died."""
         id_ = next(self._ids)
         context = call.context
-        sent = ("user", "timezone", "tool_use_id", "files", "secrets", "about")
+        sent = ("user", "timezone", "tool_use_id", "files", "secrets", "about", "results")
         fields = {name: getattr(context, name) for name in sent}
         self._calls[id_] = call
         try:

@@ -23,7 +23,7 @@ BUILTIN = (
     "tools.builtin.calculator",
     "tools.builtin.weather",
     "tools.builtin.questions",
-    "tools.builtin.attachments",
+    "tools.builtin.readers",
 )
 
 

@@ -11,6 +11,7 @@ from chatapp.claude.blocks import text_block
 from chatapp.claude.history import Omissions
 from chatapp.models import Branch, Ending, Message, ModelCall, Run, ToolCall
 from chatapp.render.transcript import turns
+from chatapp.render.transcript.folds import Fold, Folds
 from chatapp.render.transcript.trace import CLIP
 from chatapp.render.transcript.versions import Versions, versions_of
 from chatapp.render.viewer import Viewer
@@ -30,7 +31,7 @@ class Entry:
     late: list[ToolCall] = field(default_factory=list)  # The calls whose late results this message holds.
     endings: list[Ending] = field(default_factory=list)  # Unusual ones: its own, and that of its results.
     ends: turns.Turn | None = None
-    fold: turns.Fold | None = None  # The line that it is folded into.
+    fold: Fold | None = None  # The one that it shows a part of.
     is_left_out: bool = False  # The API refused it, so later requests hold a note in its place.
     results_are_left_out: bool = False
     is_declined: bool = False  # It is left out because Claude declined its turn.
@@ -73,17 +74,24 @@ def of(
     run: Run | None,
     since: int = -1,
     is_running: bool = False,
+    folds: Folds | None = None,
 ) -> list[Entry]:
     """The entries that changed after `since`, among `messages`: some whole turns of the branch.
 
-    Every page, frame and export of a transcript starts here, with only what `viewer` may see.
+    Every page, frame and export of a transcript starts here, with only what `viewer` may see. `messages` may
+    lack those that `folds` has unloaded.
     """
+    folds = folds or Folds()
     ended = turns.among(messages)
     if is_running:
         ended = ended[:-1]
-    changed = _changed_since(since, messages, ended, viewer)
+    changed = (_changed_since(since, messages) | folds.moved) - folds.unloaded
     still_open = set(run.open_calls) if run else set()
-    entries = {each.pk: Entry(each, still_open=still_open) for each in messages if each.pk in changed}
+    entries = {
+        each.pk: Entry(each, fold=folds.by_message.get(each.pk), still_open=still_open)
+        for each in messages
+        if each.pk in changed
+    }
     _add_places(entries, messages)
     _add_endings(entries, messages)
     _add_calls(entries, messages)
@@ -91,11 +99,14 @@ def of(
     if branch.conversation.branched_at_revision:  # Leaving a message out sets this too.
         _add_branching(branch, entries, messages)
     shown = [_restricted(entry, viewer) for entry in entries.values()]
-    _add_turns(entries, [turn for turn in ended if turn.messages[-1].shown_in in entries], viewer)
+    ended = [turn for turn in ended if turn.messages[-1].shown_in in entries]
+    turns.add_model_calls(branch.conversation, ended)
+    for turn in ended:
+        entries[turn.messages[-1].shown_in].ends = turn
     return shown
 
 
-def _changed_since(since: int, messages: list[Message], ended: list[turns.Turn], viewer: Viewer) -> set[int]:
+def _changed_since(since: int, messages: list[Message]) -> set[int]:
     """The messages whose HTML may differ: those that were stamped, and those that show something of them."""
     shown_in = {message.pk: message.shown_in for message in messages}
     changed = {
@@ -104,23 +115,21 @@ def _changed_since(since: int, messages: list[Message], ended: list[turns.Turn],
     # Results that went to Claude together with late ones show as sent when those do.
     for message in reversed(messages):
         if message.kind == Message.Kind.LATE and message.pk in changed:
-            changed.add(shown_in[message.parent_id or 0])
+            changed.add(shown_in.get(message.parent_id or 0, message.pk))
     # Results stop showing as sent if their request turns out to have failed.
     for asker, response in _responses_to_results(messages).items():
         if response.pk in changed and _is_empty(response):
             changed.add(asker)
-    # A turn's earlier steps are folded together, so they are rendered together.
-    for turn in ended:
-        steps = {each.pk for each in turn.steps_to_fold(viewer)}
-        if steps and (turn.last_id in changed or steps & changed):
-            changed |= steps | {turn.last_id}
     return changed
 
 
 def _add_places(entries: dict[int, Entry], messages: list[Message]) -> None:
     """Which responses open an answer, and which results Claude has got."""
     for before, message in pairwise(messages):
-        if before.kind in (Message.Kind.USER, Message.Kind.LATE) and message.pk in entries:
+        if (
+            before.kind in (Message.Kind.USER, Message.Kind.LATE, Message.Kind.COMPACTION)
+            and message.pk in entries
+        ):
             entries[message.pk].opens_answer = True
     responses = {asker: each for asker, each in _responses_to_results(messages).items() if asker in entries}
     never_begun = _never_begun(list(responses.values()))
@@ -131,9 +140,10 @@ def _add_places(entries: dict[int, Entry], messages: list[Message]) -> None:
 
 def _responses_to_results(messages: list[Message]) -> dict[int, Message]:
     """By the message that asked for the calls: the response that follows their results."""
+    between = (Message.Kind.LATE, Message.Kind.COMPACTION)
     return {
         before.shown_in: message
-        for before, message in pairwise(each for each in messages if each.kind != Message.Kind.LATE)
+        for before, message in pairwise(each for each in messages if each.kind not in between)
         if before.kind == Message.Kind.RESULTS and message.role == "assistant"
     }
 
@@ -175,6 +185,8 @@ def _omissions(branch: Branch) -> Omissions:
 def _restricted(entry: Entry, viewer: Viewer) -> Entry:
     if entry.message.kind == Message.Kind.ASSISTANT:
         entry.message.blocks = [viewer.block(block) for block in entry.message.blocks]
+    if entry.message.kind == Message.Kind.COMPACTION:  # Its summary tells of results.
+        entry.message.blocks = [text_block(entry.message.text)] if viewer.sees_details else []
     entry.calls = {index: viewer.call(call) for index, call in entry.calls.items()}
     entry.late = [viewer.call(call) for call in entry.late]
     if viewer.share:
@@ -182,7 +194,9 @@ def _restricted(entry: Entry, viewer: Viewer) -> Entry:
         entry.message.blocks = [text_block("") if b["type"] == "system" else b for b in entry.message.blocks]
     if not viewer.inspects:
         # The API's errors quote the request.
-        entry.endings = [replace(each, detail="") for each in entry.endings]
+        entry.endings = [
+            each if each.state == Run.State.PAUSED else replace(each, detail="") for each in entry.endings
+        ]
     return entry
 
 
@@ -232,19 +246,3 @@ def _add_branching(branch: Branch, entries: dict[int, Entry], messages: list[Mes
         elif entry := entries.get(message.shown_in):
             entry.result_versions = versions.get(message.pk)
             entry.results_are_left_out = message.depth in refused
-
-
-def _add_turns(entries: dict[int, Entry], ended: list[turns.Turn], viewer: Viewer) -> None:
-    turns.add_model_calls(ended)
-    for turn in ended:
-        last = entries[turn.messages[-1].shown_in]
-        last.ends = turn
-        if last.endings or viewer.in_admin:  # Such a turn may go on, and a log hides nothing.
-            continue
-        steps = [entries[each.pk] for each in turn.steps_to_fold(viewer)]
-        steps = [step for step in steps if not step.result_versions]
-        steps = [step for step in steps if all(map(turns.may_fold, step.calls.values()))]
-        calls = [call for step in steps for call in step.calls.values()]
-        fold = turns.Fold([step.message.pk for step in steps], calls)
-        for step in steps:
-            step.fold = fold

@@ -29,6 +29,8 @@ from chatapp.render.usage import Total
 from chatapp.render.viewer import Viewer
 from tools.text import shorten
 
+MOST_MODEL_CALLS = 25  # In the list that ends a turn. Inspect has them all.
+
 SegmentKind = Literal["text", "thinking", "calls", "unknown"]
 
 
@@ -73,6 +75,10 @@ def render(entry: Entry, viewer: Viewer) -> list[str]:
             parts = _users(entry, viewer)
         case Message.Kind.ASSISTANT | Message.Kind.SUMMARY | Message.Kind.RESULTS:
             parts = _claudes(entry, viewer)
+        case Message.Kind.COMPACTION:
+            parts = _compaction(entry, viewer)
+        case Message.Kind.SUMMARY_REQUEST:
+            parts = []
         case Message.Kind.LATE:
             parts = [*_versions(entry.versions, viewer), trace.render_late(message.pk, entry.late, viewer)]
             parts += outputs.render(entry.late, viewer)
@@ -82,7 +88,7 @@ def render(entry: Entry, viewer: Viewer) -> list[str]:
         parts.append(part("left_out", entry=entry))
     parts += [part("notice", ending=each, words=notices.explain(each)) for each in entry.endings]
     if turn := entry.ends:
-        calls = [(call, Total.of([call])) for call in turn.model_calls]
+        calls = [(call, Total.of([call])) for call in turn.model_calls[-MOST_MODEL_CALLS:]]
         total = Total.of(turn.model_calls)
         address = viewer.url("answer", turn.last_id, within=message.conversation_id)
         context = {"turn": turn, "message": message, "calls": calls, "total": total, "address": address}
@@ -95,11 +101,19 @@ def render(entry: Entry, viewer: Viewer) -> list[str]:
 def _claudes(entry: Entry, viewer: Viewer) -> list[str]:
     message = entry.message
     parts = lead(entry, viewer)
-    if entry.fold and entry.fold.message_ids[0] == message.pk:
+    if entry.fold and entry.fold.steps[0] == message.pk:
         parts.append(part("steps", fold=entry.fold, viewer=viewer))
+    if entry.fold and entry.fold.gap_before == message.pk:
+        parts.append(part("gap", fold=entry.fold, message=message))
     for segment in segments(message.blocks, lambda index: not message.blocks[index]["text"].strip()):
         parts += _segment(entry, segment, viewer)
     return parts + _versions(entry.result_versions, viewer)
+
+
+def _compaction(entry: Entry, viewer: Viewer) -> list[str]:
+    summary = markdown.render(entry.message.text)
+    mark = part("compaction", message=entry.message, summary=summary, viewer=viewer)
+    return _versions(entry.versions, viewer) + _folded([mark], entry)
 
 
 def lead(entry: Entry, viewer: Viewer) -> list[str]:
@@ -194,7 +208,7 @@ def _diagrams_in(texts: tuple[str, ...]) -> dict[str, str]:
 
 def _folded(parts: list[str], entry: Entry) -> list[str]:
     """Each part is one element. In an earlier step it is hidden, until trace.js shows it."""
-    if not entry.fold:
+    if not entry.fold or entry.message.pk not in entry.fold.steps + entry.fold.summaries:
         return parts
     return [re.sub(r"^<\w+", rf'\g<0> data-step-of="{entry.fold.id}" hidden', each) for each in parts]
 

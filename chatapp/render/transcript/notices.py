@@ -5,9 +5,6 @@ from django.utils.translation import gettext as _
 from chatapp.conf import config
 from chatapp.models import Ending, Reason
 
-# Asking again may never get past these. The API can answer for a lost container with a plain 500.
-OFFERS_SUMMARY = (Reason.REFUSED, Reason.TOO_LONG, Reason.MODEL_CONTEXT_WINDOW_EXCEEDED, Reason.SERVER)
-
 
 def explain(ending: Ending) -> str:
     limits = config()
@@ -64,6 +61,13 @@ def explain(ending: Ending) -> str:
             "Claude has made %d responses in a row, which is the limit (TOOLTRAIL_MAX_STEPS)."
         )
         % limits.max_steps,
+        Reason.COST_LIMIT: _(
+            "This turn has reached its assistant's cost limit. Continue allows as much again."
+        ),
+        Reason.NO_SUMMARY: _(
+            "The context is nearly full, and Claude wrote no whole summary to go on from. Nothing is lost. "
+            "Retry, perhaps with another model."
+        ),
         Reason.MAX_TOKENS: _(
             "The response was cut off at its length limit (max_tokens, set by TOOLTRAIL_MAX_TOKENS). "
             "You can ask Claude to go on."
@@ -83,4 +87,6 @@ def explain(ending: Ending) -> str:
         Reason.DATABASE: _("The database refused a write, so the run ended. The server's log has the cause."),
         Reason.INTERNAL: _("Tooltrail had an error of its own. The server's log has the cause."),
     }
+    if ending.reason == Reason.STEP_LIMIT and ending.detail:
+        return _("This turn has reached its assistant's limit of responses. Continue allows as many again.")
     return words.get(ending.reason, ending.reason)

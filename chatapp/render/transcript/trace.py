@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 from chatapp import waits
 from chatapp.claude.blocks import SERVER_CALLS, Json, indented
 from chatapp.models import ToolCall
-from chatapp.render.transcript import attachments, links, previews, timing
+from chatapp.render.transcript import attachments, folds, links, previews, timing
 from chatapp.render.viewer import Viewer
 from chatapp.toolbox import call_errors
 from chatapp.waits.kind import Kind
@@ -68,11 +68,10 @@ class Row:
 
     @property
     def has_changed_something(self) -> bool:
-        """Its tool isn't read-only, and has run to its end."""
         call = self.call
-        if call is None or call.state != ToolCall.State.SUCCESS or call.origin == ToolCall.Origin.REPLACED:
+        if call is None or call.origin == ToolCall.Origin.REPLACED or self.is_answered_by_a_person:
             return False
-        return not (call.read_only or call.by_server or call.is_wait_tool or self.is_answered_by_a_person)
+        return folds.has_changed_something(call)
 
     @property
     def icon(self) -> str:

@@ -1,34 +1,36 @@
-"""What is shown of a turn once it has ended: its answer, its time, and its earlier steps as one line."""
+"""What is shown of a turn once it has ended: its answer, its time and its model calls."""
 
+from bisect import bisect
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from itertools import groupby, pairwise
+from typing import Any
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
-from chatapp import waits
 from chatapp.claude.blocks import CALLS, call_ids, text_of
-from chatapp.models import Message, ModelCall, Rating, ToolCall
+from chatapp.models import Conversation, Message, ModelCall, Rating
 from chatapp.models.conversations import split_into_turns
 from chatapp.models.model_calls import SUMMED
-from chatapp.render.transcript import timing, trace
-from chatapp.render.viewer import Viewer
+from chatapp.render.transcript import trace
 from chatapp.runs.retries import LONGEST_RETRY_SECONDS
 
 # Words before a call that are no longer than this only announce it, as in "I'll look that up."
 LONGEST_NARRATION = 280
 
-_SHOWN = ("leaf", "run__started_at", "model", "failure", "details", "started_at", "ended_at")
+_SHOWN = ("pk", "depth", "run_started_at", "model", "failure", "details", "started_at", "ended_at")
+
+Request = Any  # A row with those fields of a ModelCall, and its sums. A turn may have a thousand.
 
 
 @dataclass
 class Turn:
-    """A user's message and all that answered it."""
+    """A user's message and all that answered it, or as much of that as a page has loaded."""
 
     messages: list[Message]
-    model_calls: list[ModelCall] = field(default_factory=list)
+    model_calls: list[Request] = field(default_factory=list)
 
     @property
     def last_id(self) -> int:
@@ -62,15 +64,6 @@ class Turn:
         kept = [text for text, leads_to_call in said if not leads_to_call or len(text) > LONGEST_NARRATION]
         return "\n\n".join(kept or [text for text, _leads_to_call in said])
 
-    def steps_to_fold(self, viewer: Viewer) -> list[Message]:
-        """The responses that asked for calls, if an answer followed. Outside a panel, the last stays."""
-        last = self.messages[-1]
-        if last.kind != Message.Kind.ASSISTANT or not last.text.strip():
-            return []
-        if viewer.in_panel:
-            return list(filter(_has_calls, self.messages[:-1]))
-        return list(filter(_has_calls, self.messages))[:-1]
-
     @cached_property
     def elapsed(self) -> str:
         """From its first request to its last word, less the time until a person chose Retry or Run again."""
@@ -79,31 +72,6 @@ class Turn:
             assert call is not None
             seconds += ((call.ended_at or call.started_at) - _start(call, before)).total_seconds()
         return trace.duration(seconds) if seconds > 0 else ""
-
-
-@dataclass(frozen=True)
-class Fold:
-    """The line that stands for a turn's earlier steps."""
-
-    message_ids: list[int]
-    calls: list[ToolCall]
-
-    @property
-    def id(self) -> str:
-        return f"steps-{self.message_ids[0]}"
-
-    @property
-    def names(self) -> str:
-        return ", ".join(dict.fromkeys(call.name for call in self.calls))
-
-    @property
-    def duration(self) -> str:
-        ran = timing.intervals(self.calls)
-        return trace.duration(timing.length(timing.merged(ran))) if ran else ""
-
-    @property
-    def errors(self) -> int:
-        return sum(call.state in ToolCall.FAILED for call in self.calls)
 
 
 def among(messages: list[Message]) -> list[Turn]:
@@ -121,23 +89,22 @@ def model_calls_of(message_ids: Iterable[object]) -> QuerySet[ModelCall]:
     return ModelCall.objects.filter(wrote | (attempts & (Q(run__head__in=message_ids) | Exists(later))))
 
 
-def add_model_calls(turns: list[Turn]) -> None:
-    turn_of = {message.pk: turn for turn in turns for message in turn.messages}
-    if not turn_of:
+def add_model_calls(conversation: Conversation, turns: list[Turn]) -> None:
+    """`turns` lie on one branch, in order."""
+    if not turns:
         return
-    calls = model_calls_of(list(turn_of)).filter(leaf__in=list(turn_of)).only(*_SHOWN, *SUMMED)
-    for call in calls.select_related("run").order_by("pk"):
-        turn_of[call.leaf_id].model_calls.append(call)
+    path = conversation.branch(turns[-1].last_id).messages(turns[0].messages[0].depth).values("pk")
+    calls = model_calls_of(path).filter(conversation=conversation, leaf__in=path)
+    calls = calls.annotate(depth=F("leaf__depth"), run_started_at=F("run__started_at")).order_by("pk")
+    starts = [turn.messages[0].depth for turn in turns]
+    for call in calls.values_list(*_SHOWN, *SUMMED, named=True):
+        turn = turns[bisect(starts, call.depth) - 1]
+        if call.depth <= turn.messages[-1].depth:
+            turn.model_calls.append(call)
 
 
 def is_narration(message: Message) -> bool:
     return _has_calls(message) and len(message.text.strip()) <= LONGEST_NARRATION
-
-
-def may_fold(call: ToolCall) -> bool:
-    """What a person said or changed stays in view, and so does a call that outlives its step."""
-    is_personal = waits.is_answered_by_a_person(call) or call.origin or call.state == ToolCall.State.DENIED
-    return call.is_finished and not (is_personal or call.background_at)
 
 
 def _texts(message: Message) -> Iterator[tuple[str, bool]]:
@@ -153,11 +120,13 @@ def _has_calls(message: Message) -> bool:
     return bool(call_ids(message.blocks))
 
 
-def _start(call: ModelCall, before: ModelCall | None) -> datetime:
+def _start(call: Request, before: Request | None) -> datetime:
     """When the work that led to this request began."""
+    started_at: datetime = call.started_at
     if before is None or before.ended_at is None:
-        return call.started_at
-    is_retried_by_hand = (call.started_at - before.ended_at).total_seconds() > LONGEST_RETRY_SECONDS
+        return started_at
+    is_retried_by_hand = (started_at - before.ended_at).total_seconds() > LONGEST_RETRY_SECONDS
     if before.failure and is_retried_by_hand:
-        return call.started_at
-    return max(before.ended_at, call.run.started_at)
+        return started_at
+    began_at: datetime = max(before.ended_at, call.run_started_at)
+    return began_at

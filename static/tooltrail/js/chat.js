@@ -8,9 +8,10 @@ import { choices, noteAnsweredBy, reloadChoices } from "./choices.js";
 import { enableComposer, giveBack, noteWaitingCalls, takeReturned } from "./composer.js";
 import { enableDecisions } from "./decisions.js";
 import { enableEditor, enableRatings } from "./dialogs.js";
-import { isTouchScreen, onClick, one } from "./dom.js";
+import { isTouchScreen, onClick, one, parse } from "./dom.js";
 import { comesFromDeleted, leaveBehind, leaveDeleted, moveTo, takeAllTyped } from "./drafts.js";
 import { refreshInspector } from "./inspector.js";
+import { morphChildren } from "./morph.js";
 import * as outbox from "./outbox.js";
 import { patch } from "./patch.js";
 import { afterUpdate, enablePlaces, forgetBranch } from "./places.js";
@@ -23,7 +24,8 @@ import { enableTrace } from "./trace.js";
 
 /**
  * @typedef {import("./patch.js").Update & {
- *   revision?: number, title?: string, usage?: string, context?: string | null, inspects?: boolean, now?: number
+ *   revision?: number, title?: string, usage?: string, context?: string | null, inspects?: boolean, now?: number,
+ *   progress?: string
  * }} UpdateFrame
  */
 
@@ -115,7 +117,17 @@ function send(text, attached, demo = false) {
   const attachments = attached.map((each) => each.ticket);
   const decides = noteWaitingCalls();
   const { panel } = one("#chat").dataset;
-  const frame = { type: "send", id: outbox.newId(), text, attachments, demo, decides, panel, ...choices() };
+  const frame = {
+    type: "send",
+    id: outbox.newId(),
+    text,
+    attachments,
+    demo,
+    decides,
+    panel,
+    steer: true,
+    ...choices(),
+  };
   outbox.keep({ frame, attached, conversation, newAt: isNew() ? newAddress : "", at: Date.now() });
   socket.send(frame);
   showProblem();
@@ -186,6 +198,7 @@ function updateTranscript(frame) {
   if (frame.revision) document.querySelector("#welcome")?.remove();
   if (!frame.state) return;
   log.dataset.revision = String(frame.revision);
+  morphChildren(one("#progress"), [...parse(frame.progress ?? "").childNodes]);
   outbox.show(conversation);
   noteWaitingCalls();
 }

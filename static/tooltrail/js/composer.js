@@ -53,7 +53,7 @@ function write(text) {
   drafts.keep("draft", text);
 }
 
-// Messages that were still queued at Stop go back to one tab's composer. They arrive as hidden elements of
+// Messages that were still queued at Stop, or were taken back, go to one tab's composer. They arrive as hidden elements of
 // the transcript, and stay there until a tab has told the server, so a dropped connection can't lose them.
 
 // The tab that pressed Stop takes them at once. If none has after this long, the first to ask gets them.
@@ -62,7 +62,7 @@ const OTHERS_WAIT_MS = 2000;
 let hasStopped = false;
 let returnTimer = 0;
 
-onClick("[data-action=stop]", () => {
+onClick("[data-action=stop], [data-action=unsend]", () => {
   hasStopped = true;
 });
 

@@ -27,6 +27,12 @@ export function patch(log, update) {
   /** @type {Element | null} */
   let previous = null;
   for (const item of update.items) {
+    // The server drops a long turn's older steps, but not from under a reader who has them open.
+    if (
+      item.parts?.length === 0 &&
+      log.querySelector(`#${item.id} > [data-step-of]:not([hidden], [data-gap])`)
+    )
+      continue;
     const element = document.getElementById(item.id) ?? addItem(log, item.id, update.whole);
     if (update.whole && element.previousElementSibling !== previous) {
       log.insertBefore(element, previous ? previous.nextSibling : log.firstChild);

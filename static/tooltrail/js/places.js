@@ -4,6 +4,7 @@ import { inPanel, query, root } from "./addresses.js";
 import { all, fetchText, onClick, one, opensElsewhere, parse } from "./dom.js";
 import { prepareDrawn } from "./drawn.js";
 import { followAgain, stopFollowing } from "./scroll.js";
+import { reachStep, watchGaps } from "./steps.js";
 import { linked, revealLinked } from "./trace.js";
 
 /** What to do when the branch that was asked for arrives. @type {(() => unknown) | null} */
@@ -44,6 +45,7 @@ export function afterUpdate(isWhole) {
   onFirstUpdate?.();
   onFirstUpdate = null;
   watchEarlier();
+  watchGaps(isWhole);
   if (!isWhole) return; // News of the old branch may come before the new one.
   onBranch?.();
   forgetBranch();
@@ -102,6 +104,7 @@ async function seek(switchTo) {
 async function reach(message) {
   stopFollowing();
   await loadEarlier(message);
+  await reachStep(message);
   return revealLinked();
 }
 
@@ -137,6 +140,7 @@ function loadEarlier(reaching = "", item = "") {
     prepareDrawn(document);
     scroller.scrollTop += (first?.getBoundingClientRect().top ?? 0) - top;
     watchEarlier();
+    watchGaps(false);
   };
   loading = loading.then(next).catch(() => {});
   return loading;

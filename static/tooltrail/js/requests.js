@@ -1,6 +1,5 @@
 // Asking the server to do something, once for each time that a person meant it.
 
-import { inPanel } from "./addresses.js";
 import { choices, noteAnsweredBy, reloadChoices } from "./choices.js";
 import { make, one } from "./dom.js";
 import { newId } from "./outbox.js";
@@ -12,14 +11,11 @@ import { OFFLINE } from "./problem.js";
 const DOUBLE_CLICK_MS = 600;
 
 /**
- * The answers still awaited, by frame, so that a repeated frame isn't sent. If an answer leads to another
- * page, its entry stays until that page has loaded.
+ * The answers still awaited, by frame, so that a repeated frame isn't sent.
  * @type {Map<string, Promise<Refusal>>}
  */
 const underWay = new Map();
 let timer = 0;
-
-addEventListener("pageshow", () => underWay.clear());
 
 /**
  * @param {import("./socket.js").Socket} socket
@@ -52,9 +48,7 @@ async function ask(socket, frame, done) {
   }
   if (answer?.type === "ack" && !("type" in frame && frame.type === "switch")) leaveLink();
   if (answer?.model) noteAnsweredBy(answer.model);
-  if (!answer?.url) done();
-  else if (inPanel) location.replace(one("#chat").dataset.lastChat ?? "");
-  else location.assign(answer.url);
+  done();
   if (answer?.message) reloadChoices(); // The cause may be an assistant or a model that was withdrawn.
   return answer ? (answer.message ?? "") : OFFLINE;
 }

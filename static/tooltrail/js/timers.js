@@ -6,6 +6,12 @@ const seconds = new Intl.NumberFormat(document.documentElement.lang, {
   minimumFractionDigits: 1,
   maximumFractionDigits: 1,
 });
+/** @type {[string, number][]} */
+const UNITS = [
+  ["day", 86400],
+  ["hour", 3600],
+  ["minute", 60],
+];
 const RUNNING = '.group > [data-state="running"]';
 let serverAheadBy = 0;
 let timer = 0;
@@ -25,7 +31,10 @@ export function tick() {
   for (const countdown of countdowns) {
     countdown.textContent = String(Math.max(0, Math.ceil((Number(countdown.dataset.until) - now) / 1000)));
   }
+  const clocks = all("[data-since]");
+  for (const clock of clocks) clock.textContent = wholeDuration((now - Number(clock.dataset.since)) / 1000);
   if (groups.size || countdowns.length) timer = setTimeout(tick, 100);
+  else if (clocks.length) timer = setTimeout(tick, 1000);
 }
 
 /** @param {HTMLElement} group @param {number} now */
@@ -51,6 +60,13 @@ function drawBars(group, now) {
     rect?.setAttribute("width", `${Math.max(((end - start) / length) * 100, 1.5)}%`);
     if (running) one(".duration", running).textContent = duration((end - start) / 1000);
   }
+}
+
+/** Such as "6 min". @param {number} elapsed In seconds. */
+function wholeDuration(elapsed) {
+  const [unit, length] = UNITS.find(([, each]) => elapsed >= 2 * each) ?? ["second", 1];
+  const format = new Intl.NumberFormat(document.documentElement.lang, { style: "unit", unit });
+  return format.format(Math.max(0, Math.floor(elapsed / length)));
 }
 
 /** As the server writes it. @param {number} elapsed In seconds. */

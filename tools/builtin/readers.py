@@ -1,4 +1,4 @@
-"""Reading and searching an attachment that is too long to be sent whole."""
+"""Reading and searching an attachment or a result that is too long to be sent whole."""
 
 from collections.abc import Iterator, Sequence
 
@@ -22,15 +22,35 @@ def read_attachment(file: str, context: ToolContext, offset: int = 0, search: st
         offset: How many characters to skip. A negative one counts from the end.
         search: Plain text to find, in upper or lower case. It is not a regular expression.
     """
+    return _read(_find(context.files, file).text(), "file", offset, search)
+
+
+@tool(read_only=True)
+def read_result(context: ToolContext, tool_use_id: str = "", offset: int = 0, search: str = "") -> str:
+    """Read or search the whole result of an earlier call, if you got only a part of it or it was summarized
+    away. It returns 20,000 characters from `offset` on, or with `search` the lines that hold that text.
+
+    Args:
+        tool_use_id: The call's id. Without one, it lists the calls, or those whose result holds `search`.
+        offset: How many characters to skip. A negative one counts from the end.
+        search: Plain text to find, in upper or lower case.
+    """
+    if tool_use_id:
+        return _read(context.results.text_of(tool_use_id), "result", offset, search)
+    wanted = _folded(search)
+    lines = [line for line, result in context.results.all() if wanted in _folded(result)]
+    return _read("\n".join(lines), "list", offset, "") if lines else "No call's result holds that."
+
+
+def _read(text: str, what: str, offset: int, search: str) -> str:
     if len(search) > LONGEST_SEARCH:
         raise ValueError(f"search can have {LONGEST_SEARCH} characters at most.")
-    text = _find(context.files, file).text()
     if offset >= len(text):
-        raise ValueError(f"offset {offset} is past the end: the file has {len(text)} characters.")
+        raise ValueError(f"offset {offset} is past the end: the {what} has {len(text)} characters.")
     start = max(0, len(text) + offset) if offset < 0 else offset
     if search:
         return "\n".join(_matches(text, start, search))
-    return _page(text, start)
+    return _page(text, what, start)
 
 
 def _find(files: Sequence[Attachment], wanted: str) -> Attachment:
@@ -45,10 +65,10 @@ def _find(files: Sequence[Attachment], wanted: str) -> Attachment:
     raise ValueError(f"{problem}. The files, oldest first: {listing or 'none'}.")
 
 
-def _page(text: str, start: int) -> str:
+def _page(text: str, what: str, start: int) -> str:
     end = min(start + PAGE, len(text))
     line = text.count("\n", 0, start) + 1
-    rest = f"Read on with offset={end}." if end < len(text) else "End of file."
+    rest = f"Read on with offset={end}." if end < len(text) else f"End of {what}."
     return (
         f"[Characters {start} to {end} of {len(text)}, starting in line {line}.]\n{text[start:end]}\n[{rest}]"
     )

@@ -1,0 +1,23 @@
+"""Which calls may have changed something."""
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from chatapp import waits
+from chatapp.claude import tool_search
+from chatapp.claude.async_calls import WAIT
+from chatapp.models import ToolCall, Wait
+
+_CHANGES_NOTHING = (
+    Q(read_only=True)
+    | Q(is_async=True, name=WAIT)
+    | Q(by_server=True, name__in=["web_search", "web_fetch", tool_search.NAME])
+)
+# A call from an imported log has no run and no start, but it did run.
+# So did one that lost its start when it had to wait in the middle of its work.
+_AFTER_A_START = [name for name, kind in waits.KINDS.items() if kind.follows_a_start]
+_HAD_BEGUN = Exists(Wait.objects.filter(call=OuterRef("pk"), kind__in=_AFTER_A_START))
+_NEVER_RAN = Q(run__isnull=False, by_server=False, started_at=None) & ~_HAD_BEGUN
+
+
+def among(calls: QuerySet[ToolCall]) -> QuerySet[ToolCall]:
+    return calls.exclude(_CHANGES_NOTHING).exclude(_NEVER_RAN)
