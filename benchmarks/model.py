@@ -7,6 +7,7 @@ make the prompt unique.
     markdown 8000 0  About 8,000 characters of Markdown
     typical 40 200   The three `TYPICAL_CALLS`, and then 40 words
     calls:a,b 2 0    Calls to the tools a, b, a and b, and then one word
+    rounds 100 0     100 responses with two calls to read_file each, and then one word
 """
 
 import asyncio
@@ -24,6 +25,8 @@ from aiohttp import web
 MODEL_NAME = "claude-sonnet-5-6"
 WORD = re.compile(r"\bw(\d+)\b")
 END = "The end."
+ROUNDS = re.compile(rb"rounds \d+ 0 [0-9a-f]{32}")
+LONGEST_BODY_KEPT = 1_500_000
 # The calls of a typical turn: each tool's input, and what it must return.
 TYPICAL_CALLS = {
     "find_order": ({"number": 1042}, "Order 1042 has shipped"),
@@ -75,9 +78,13 @@ class Exchange:
     """One request and its response. The times are those of `time.perf_counter()`."""
 
     requested_at: float
-    messages: list[dict[str, Any]]
+    body: bytes
     deltas_at: list[float] = field(default_factory=list)
     ended_at: float = 0
+
+    @property
+    def messages(self) -> list[dict[str, Any]]:
+        return list(json.loads(self.body)["messages"])
 
 
 @dataclass
@@ -120,27 +127,34 @@ class Model:
     async def _models(self, request: web.Request) -> web.Response:
         return web.json_response({"object": "list", "data": [{"id": MODEL_NAME, "object": "model"}]})
 
+    def _answer_to(self, body: bytes) -> tuple[str, list[Block]]:
+        """The prompt that a request belongs to, and its response."""
+        if rounds := ROUNDS.search(body):  # Parsing so long a body would count toward every server's time.
+            prompt = rounds[0].decode()
+            if b"<summary_request>" in body or len(self.exchanges[prompt]) >= int(prompt.split()[1]):
+                return prompt, [Block(words(1))]
+            return prompt, [Block(['{"number": 1}'], "read_file") for _ in range(2)]
+        messages = json.loads(body)["messages"]
+        prompt = next(filter(None, map(_prompt_in, reversed(messages))))
+        kind, size = prompt.split()[:2]
+        if _prompt_in(messages[-1]):
+            return prompt, _first_response(kind, int(size))
+        return prompt, [Block(words(int(size) if kind == "typical" else 1))]
+
     async def _stream(
-        self, request: web.Request, events_of: Callable[[list[Block]], Iterator[Event]]
+        self, request: web.Request, events_of: Callable[[list[Block], int], Iterator[Event]]
     ) -> web.StreamResponse:
         requested_at = time.perf_counter()
-        messages = (await request.json())["messages"]
-        prompt = next(filter(None, map(_prompt_in, reversed(messages))))
-        exchange = Exchange(requested_at, messages)
+        body = await request.read()
+        prompt, blocks = self._answer_to(body)
+        rate = prompt.split()[2]
+        exchange = Exchange(requested_at, body if len(body) <= LONGEST_BODY_KEPT else b"")
         self.exchanges[prompt].append(exchange)
-
-        kind, size, rate = prompt.split()[:3]
-        if _prompt_in(messages[-1]):
-            blocks = _first_response(kind, int(size))
-        elif kind == "typical":
-            blocks = [Block(words(int(size)))]
-        else:
-            blocks = [Block(words(1))]
 
         response = web.StreamResponse(headers={"content-type": "text/event-stream"})
         await response.prepare(request)
         try:
-            for event in events_of(blocks):
+            for event in events_of(blocks, len(body) // 4):
                 if event.is_delta and int(rate):
                     due_at = requested_at + len(exchange.deltas_at) / int(rate)
                     await asyncio.sleep(due_at - time.perf_counter())
@@ -179,12 +193,12 @@ def _in_tens(text: str) -> list[str]:
     return [text[at : at + 10] for at in range(0, len(text), 10)]
 
 
-def _anthropic_events(blocks: list[Block]) -> Iterator[Event]:
+def _anthropic_events(blocks: list[Block], tokens: int) -> Iterator[Event]:
     def event(kind: str, **fields: object) -> Event:
         data = json.dumps({"type": kind, **fields})
         return Event(f"event: {kind}\ndata: {data}\n\n", is_delta=kind == "content_block_delta")
 
-    usage = {"input_tokens": 10, "output_tokens": 10}
+    usage = {"input_tokens": tokens, "output_tokens": 10}
     message = {"id": "msg", "type": "message", "role": "assistant", "model": MODEL_NAME, "content": []}
     stop_reason = "end_turn"
     yield event("message_start", message={**message, "usage": usage})
@@ -204,7 +218,7 @@ def _anthropic_events(blocks: list[Block]) -> Iterator[Event]:
     yield event("message_stop")
 
 
-def _openai_events(blocks: list[Block]) -> Iterator[Event]:
+def _openai_events(blocks: list[Block], tokens: int) -> Iterator[Event]:
     def chunk(delta: dict[str, Any], finish_reason: str | None = None) -> str:
         choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
         data = {"id": "chatcmpl", "object": "chat.completion.chunk", "model": MODEL_NAME, "choices": [choice]}

@@ -214,6 +214,7 @@ class DjangoAGUI(Server):
         for name in "ag_ui_settings.py", "ag_ui_urls.py":
             shutil.copy(APPS / name, self.folder)
         self.environment["DJANGO_SETTINGS_MODULE"] = "ag_ui_settings"
+        self.environment["BENCHMARK_SECRET_KEY"] = secrets.token_hex()
         migrate = [self.VENV / "bin/python", "-m", "django", "migrate", "--skip-checks", "--verbosity=0"]
         subprocess.run(migrate, env=self.environment, cwd=self.folder, check=True)
 
@@ -228,6 +229,18 @@ class DjangoAGUI(Server):
     @asynccontextmanager
     async def open_tab(self) -> AsyncIterator[Tab]:
         yield AGUITab(self)
+
+    async def withdraw_tools(self) -> None:
+        self.environment["BENCHMARK_NO_TOOLS"] = "1"
+        await self.restart()
+
+
+class CachingDjangoAGUI(DjangoAGUI):
+    title = "django-ag-ui with its cache on"
+
+    def prepare(self) -> None:
+        self.environment["BENCHMARK_CACHE"] = "1"
+        super().prepare()
 
 
 class DurableDjangoAGUI(DjangoAGUI):

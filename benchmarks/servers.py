@@ -79,6 +79,9 @@ class Server(ABC):
     @abstractmethod
     def open_tab(self) -> AbstractAsyncContextManager[Tab]: ...
 
+    async def withdraw_tools(self) -> None:
+        raise NotImplementedError
+
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as stack:
             stack.callback(shutil.rmtree, self.folder, ignore_errors=True)
@@ -264,6 +267,10 @@ class Tooltrail(Server):
         answer = await self.http.post(url, data={**given, **fields}, raise_for_status=True)
         await answer.read()
         return answer
+
+    async def withdraw_tools(self) -> None:
+        with closing(sqlite3.connect(self.folder / self.database)) as database, database:
+            database.execute("UPDATE chatapp_catalogtool SET policy = 'off'")
 
     async def import_json(self, content: object) -> str:
         """Import a log or an export, and return the new conversation's id."""

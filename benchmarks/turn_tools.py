@@ -1,4 +1,4 @@
-"""The tools of a typical turn. Each app in peer_apps has the same three."""
+"""The three tools of a typical turn, which each app in peer_apps has too, and that of a long task."""
 
 from tools import tool
 
@@ -19,3 +19,9 @@ def check_stock(item: str) -> str:
 def opening_hours(shop: str) -> str:
     """Say when a shop is open."""
     return f"{shop} is open from 9 to 17"
+
+
+@tool
+def read_file(number: int) -> str:
+    """Read a supplier's file."""
+    return f"Supplier {number} delivers on time. " * 170

@@ -10,7 +10,7 @@ from dataclasses import replace
 import pytest
 from PIL import Image
 
-from chatapp.claude import tool_search
+from chatapp.claude import compaction, history, tool_search
 from chatapp.claude.blocks import result_block, text_block, text_of
 from chatapp.claude.client import Claude
 from chatapp.claude.failures import Cause, Failure
@@ -196,3 +196,18 @@ def test_open_meteo_finds_the_place_and_its_weather(open_meteo, place, matched):
     assert matched in report["location"]
     assert -40 < report["temperature_c"] < 55
     assert report["sky"] != "unknown"
+
+
+def test_a_summary_extends_a_history_with_thinking_and_claude_goes_on_from_it(thought):
+    thought.add("user", *(result_block(each["id"], "7", is_error=False) for each in thought.last("tool_use")))
+    sent = history.build(thought.turns, thought.omissions)
+    asking = compaction.summary_request(sent, 200_000, words=100, free=10_000, flat_room=10_000)
+    response = thought.send(
+        asking.applied_to(sent), [thinking("Briefly."), "1,151 is prime, and 7 are in stock."]
+    )
+    assert response.stop_reason == "end_turn"
+
+    blocks = compaction.restart(text_of(response.content().blocks), [], sent[:1], sent, 10_000)
+    thought.turns.append(history.HistoryMessage(len(thought.turns), "user", blocks, is_compaction=True))
+    thought.say("Now look up the stock of tea.", locally=[thinking("Tea."), call("stock", item="tea")])
+    assert answer(thought).stop_reason == "end_turn"

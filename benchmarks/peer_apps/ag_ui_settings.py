@@ -1,8 +1,8 @@
 """The least Django site that gives django-ag-ui a login and its stores."""
 
-import secrets
+import os
 
-SECRET_KEY = secrets.token_hex()
+SECRET_KEY = os.environ["BENCHMARK_SECRET_KEY"]
 ALLOWED_HOSTS = ["127.0.0.1"]
 ROOT_URLCONF = "ag_ui_urls"
 INSTALLED_APPS = [
@@ -29,3 +29,5 @@ DATABASES = {
     }
 }
 DJANGO_AG_UI = {"MODEL": "anthropic:claude-sonnet-5-6"}
+if "BENCHMARK_CACHE" in os.environ:
+    DJANGO_AG_UI["MODEL_SETTINGS"] = {"anthropic_cache": True}

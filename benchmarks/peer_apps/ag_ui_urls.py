@@ -9,6 +9,7 @@ from django.urls import path
 from django.views.decorators.csrf import csrf_exempt
 from django_ag_ui import AGUIServer, ToolRegistry, tool
 from django_spec_agents.contrib.store.default_conversation_store import DefaultConversationStore
+from pydantic_ai.usage import UsageLimits
 
 registry = ToolRegistry()
 
@@ -31,11 +32,22 @@ def opening_hours(shop: str) -> str:
     return f"{shop} is open from 9 to 17"
 
 
+@tool(registry)
+def read_file(number: int) -> str:
+    """Read a supplier's file."""
+    return f"Supplier {number} delivers on time. " * 170
+
+
 @csrf_exempt
 def sign_up(request: HttpRequest) -> HttpResponse:
     login(request, get_user_model().objects.create_user(uuid.uuid4().hex))
     return HttpResponse()
 
+
+# It ends a run after 50 requests, and has no setting for that.
+UsageLimits.__init__.__kwdefaults__["request_limit"] = 1000
+if "BENCHMARK_NO_TOOLS" in os.environ:
+    registry = ToolRegistry()
 
 step_store = None
 if "BENCHMARK_DURABLE_STEPS" in os.environ:

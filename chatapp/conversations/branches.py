@@ -153,6 +153,10 @@ def _begin(conversation: Conversation, options: Options, was_demo: bool) -> Run:
     limits.check_can_be_sent(conversation, [], options)
     conversation.updated_at = timezone.now()
     run = Run(conversation=conversation, head=conversation.leaf)
+    assert run.head is not None
+    is_first_turn = run.branch.links(from_depth=run.head.depth)[0].depth == 0
+    if is_first_turn:
+        options = replace(options, long_cache=False)
     if was_demo:
         options = replace(options, model=demo.MODEL)
     lifecycle.start(run, options)

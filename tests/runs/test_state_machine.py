@@ -20,6 +20,7 @@ from chatapp.runs import background, lease, model_step, planning
 from chatapp.toolbox.options import Options
 from tests.support import inbox, rules
 from tests.support.files import imported
+from tests.support.long_tasks import asks_for_a_summary
 from tests.support.mcp_accounts import Service
 from tests.support.mcp_setup import sign_in_at, state_of
 from tests.support.replies import DROP, Gate, Refusal, call, error_event, raw_call, reply, text, thinking
@@ -65,6 +66,7 @@ ROOM = 3
 MUST_BE_SEEN = {
     *("sleeping", "late result", "folded", "cancel", "early success", "early cancelled"),
     *("edit", "regenerate", "rerun", "switch", "import", "crash", "secret removed"),
+    *("compaction", "compaction with an open call", "steered", "taken back"),
     *(f"{need}: {reaction}" for need in REACTIONS for reaction in REACTIONS[need]),
     *("success", "error", "denied", "cancelled", "interrupted", "awaiting_approval"),
 }
@@ -119,6 +121,8 @@ def test_the_guarantees_hold_whatever_happens(
     api.offer_async_tools()
     rng = random.Random(1)
     seen, ways_back = Counter(), itertools.cycle(["edit", "regenerate", "rerun", "switch"])
+    summary_endings = itertools.cycle(["end_turn", "end_turn", "max_tokens"])
+    steers = itertools.cycle([True, False])
     reactions = {need: itertools.cycle(each) for need, each in REACTIONS.items()}
 
     class Chat:
@@ -133,16 +137,21 @@ def test_the_guarantees_hold_whatever_happens(
             self.run_again = set()
 
         def respond(self, body):
+            if asks_for_a_summary(body):
+                self.gate = Gate()
+                stop = next(summary_endings)
+                return reply(thinking("Hm"), text("So ", self.gate, "far."), stop=stop)
             (tools, ending), self.plan = self.plan, ([], "whole")
             if ending.isdigit():
                 return Refusal(int(ending))
             self.gate = Gate()
+            usage = {"input_tokens": 900_000 if len(tools) == 2 else 10, "output_tokens": 5}  # Nearly full.
             calls = [call(name, next(_ids), **INPUTS.get(name, {})) for name in tools]
             blocks = [thinking("Hm"), *calls[:1], text("Some **te", self.gate, "xt**"), *calls[1:]]
             if ending == "max_tokens":
                 blocks.append(raw_call("write", "{", closed=False))
             if ending in ("whole", "max_tokens", "refusal"):
-                return reply(*blocks, stop=None if ending == "whole" else ending)
+                return reply(*blocks, stop=None if ending == "whole" else ending, usage=usage)
             return reply(
                 *blocks, *{"error": [error_event()], "drop": [DROP], "close": []}[ending], ends=False
             )
@@ -194,7 +203,7 @@ def test_the_guarantees_hold_whatever_happens(
             self.plan = tools, ending
             self.said.append(next(_ids))
             waiting = {each: kind_awaited(each) for each in self.calls("awaiting_approval")}
-            self.tab.send(self.said[-1], tools_off=off)
+            self.tab.send(self.said[-1], tools_off=off, steer=next(steers))
             for each, kind in waiting.items():
                 each.refresh_from_db()
                 if kind == "approver":
@@ -280,6 +289,16 @@ def test_the_guarantees_hold_whatever_happens(
         def cancel(self):
             self.tab.do("cancel", call=self.calls("running").exclude(background_at=None).first().pk)
             seen["cancel"] += 1
+
+        def ask_for_a_summary(self):
+            self.tab.act("summarize")  # It may be refused, as there may be nothing new.
+
+        def take_back(self):
+            self.tab.do("unsend", message=self.pending().last().pk)
+            seen["taken back"] += 1
+
+        def pending(self):
+            return Message.objects.filter(conversation=self.tab.id, state="pending").order_by("pk")
 
         def press(self, action):
             assert self.tab.act(action)["type"] == "ack"
@@ -367,6 +386,9 @@ def test_the_guarantees_hold_whatever_happens(
             yield (self.remove_the_secret if Secret.objects.exists() else self.enter_the_secret,)
             if self.calls("running").exclude(background_at=None):
                 yield from [(self.cancel,), (self.send, *plan, flag, rng.choice([[], ["build"]]))] * 2
+            yield (self.ask_for_a_summary,)
+            if self.pending():
+                yield (self.take_back,)
             if self.is_streaming():
                 yield (self.miss_the_end_of_a_response,)
             if self.tab.state != "idle":
@@ -399,6 +421,11 @@ def test_the_guarantees_hold_whatever_happens(
             results = [block for message in branch for block in message.blocks if "tool_use_id" in block]
             answers = Counter(block["tool_use_id"] for block in results if block.get("status") != "running")
             seen["late result"] += any(message.kind == "late" for message in branch)
+            for before, message in itertools.pairwise(branch):
+                seen["steered"] += before.kind == "results" and message.options.get("steer", False)
+                seen["compaction"] += message.kind == "compaction"
+                seen["compaction with an open call"] += "(still open)" in str(message.blocks)
+                assert message.kind != "compaction" or message.text == "So far."
             seen["folded"] += any(each.omissions["folded_before"] for each in conversation.model_calls.all())
             assert set(answers.values()) <= {1}
             if conversation.runs.filter(state__in=Run.UNFINISHED):

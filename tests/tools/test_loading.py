@@ -10,7 +10,14 @@ SOURCE = 'from tools import tool\n\n@tool\ndef {}():\n    """Chào."""\n'
 
 def test_each_built_in_tool_is_described_in_three_or_four_sentences(tmp_path):
     tools = load_tools(BUILTIN, tmp_path)
-    assert list(tools) == ["get_current_datetime", "calculator", "get_weather", "ask_user", "read_attachment"]
+    assert list(tools) == [
+        "get_current_datetime",
+        "calculator",
+        "get_weather",
+        "ask_user",
+        "read_attachment",
+        "read_result",
+    ]
     for tool in tools.values():
         assert len(re.findall(r"\.(?:\s|$)", tool.definition["description"])) in (3, 4)
 

@@ -28,7 +28,7 @@ def read_attachment(file: str, context: ToolContext, offset: int = 0, search: st
 @tool(read_only=True)
 def read_result(context: ToolContext, tool_use_id: str = "", offset: int = 0, search: str = "") -> str:
     """Read or search the whole result of an earlier call, if you got only a part of it or it was summarized
-    away. It returns 20,000 characters from `offset` on, or with `search` the lines that hold that text.
+    away. It returns 20,000 characters from `offset` on. With `search`, it returns the lines that hold that.
 
     Args:
         tool_use_id: The call's id. Without one, it lists the calls, or those whose result holds `search`.
