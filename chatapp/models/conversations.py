@@ -250,9 +250,15 @@ _PATH_UP = """
     )
     SELECT id FROM path
 """
-_HISTORY = f"""
+_HISTORY = """
+    WITH RECURSIVE path (id, parent_id, depth) AS (
+        SELECT id, parent_id, depth FROM chatapp_message WHERE id = %s
+        UNION ALL
+        SELECT m.id, m.parent_id, m.depth FROM chatapp_message m JOIN path ON m.id = path.parent_id
+        WHERE path.depth > %s
+    )
     SELECT id, depth, kind, model, withheld, blocks FROM chatapp_message
-    WHERE id IN ({_PATH_UP.format("%s")}) ORDER BY depth
+    WHERE id IN (SELECT id FROM path) ORDER BY depth
 """
 # The blocks of results are long, and a transcript shows their ToolCalls instead.
 _TO_SHOW = """
