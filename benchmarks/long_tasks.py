@@ -47,7 +47,7 @@ async def measure_page(server: Tooltrail, model: Model) -> dict[str, float]:
         page = await browser.new_page()
         for name, value in server.cookies.items():
             await page.context.add_cookies([{"name": name, "value": value, "url": server.url}])
-        for count in 100, 1000:
+        for count in 1, 100, 1000:
             conversation = str(uuid.uuid4())
             async with server.open_tab(conversation) as tab:
                 await tab.ask(f"rounds {count} 0 {uuid.uuid4().hex}")
@@ -60,8 +60,11 @@ async def measure_page(server: Tooltrail, model: Model) -> dict[str, float]:
             for _ in range(5):
                 await server.settle()
                 await page.reload()
-                loads.append(await page.evaluate("performance.getEntriesByType('navigation')[0].duration"))
-            figures[f"{count} rounds: a reload, ms"] = statistics.median(loads)
+                loads.append(await page.evaluate("performance.getEntriesByType('navigation')[0].toJSON()"))
+            figures[f"{count} rounds: the HTML has come, ms"] = statistics.median(
+                e["responseEnd"] for e in loads
+            )
+            figures[f"{count} rounds: a reload, ms"] = statistics.median(each["duration"] for each in loads)
         await browser.close()
     return figures
 

@@ -26,7 +26,7 @@ def test_a_run_is_followed_steered_and_summarized(page, site, api):
     expect(page.locator("#progress")).to_contain_text("Step 4 · 4 calls", use_inner_text=True)
     expect(button(page, "Stop")).to_be_visible()
     expect(row(page, "follow0")).to_be_hidden()
-    page.get_by_text("Read it").click()
+    page.get_by_text("Read it", exact=True).click()
     expect(page.get_by_text("So far, so good.")).to_be_visible()
 
     say(page, "Skip the German ones")
@@ -43,7 +43,7 @@ def test_a_run_is_followed_steered_and_summarized(page, site, api):
 
     button(page, "More").click()
     button(page, "Summarize, to free the context").click()
-    expect(page.get_by_text("Read it")).to_have_count(2)
+    expect(page.get_by_text("Read it", exact=True)).to_have_count(2)
 
 
 def test_older_steps_load_when_opened_and_stay_while_the_run_goes_on(page, api):
@@ -52,7 +52,7 @@ def test_older_steps_load_when_opened_and_stay_while_the_run_goes_on(page, api):
     say(page)
     line = page.get_by_role("button", name="44 earlier steps")
     expect(line).to_be_visible()
-    assert len(ids(page)) == 11
+    assert len(ids(page)) == 3
     line.click()
     expect(row(page, "open1")).to_be_visible()
     gate.open()

@@ -8,7 +8,6 @@ import pytest
 from chatapp.conversations import actions, decisions
 from chatapp.models import ApiToken, Assistant, Message, Run
 from chatapp.render import transcript
-from chatapp.render.transcript import folds
 from chatapp.render.viewer import owner_of
 from chatapp.toolbox.options import Options
 from tests.support.cache import PromptCache, tokens_of
@@ -130,7 +129,7 @@ def test_a_long_turn_keeps_few_steps_in_the_page_and_loads_the_others(chat, clie
     chat.send()
     for number in range(40):
         chat.respond(call("pay" if number == 3 else "write", f"c{number}"))
-        if number % 3 == 0 or number > 30:  # A tab may miss any number of revisions.
+        if number % 3 == 0 or number > 30 or number < 13:  # A tab may miss any number of revisions.
             follow()
         if number == 3:
             decisions.deny(chat.user, chat.id, chat.call("c3").pk, "")
@@ -149,7 +148,7 @@ def test_a_long_turn_keeps_few_steps_in_the_page_and_loads_the_others(chat, clie
     client.force_login(chat.user)
     page = soup(client.get(f"/c/{chat.id}/").text)
     rows = [each["data-tool-use-id"] for each in page.select("[data-tool-use-id]")]
-    assert (rows[:3], len(rows)) == (["c0", "c3", "c31"], folds.STEPS_IN_THE_PAGE + 2)
+    assert rows == ["c0", "c3", "c38", "c39"]
     line = " ".join(page.select_one(".steps").text.split())
     assert line == "41 earlier steps 41 calls · write, echo · 38 changed something"
     assert [each.has_attr("hidden") for each in page.select(".compaction")] == [False]

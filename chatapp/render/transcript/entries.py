@@ -16,6 +16,8 @@ from chatapp.render.transcript.trace import CLIP
 from chatapp.render.transcript.versions import Versions, versions_of
 from chatapp.render.viewer import Viewer
 
+_BETWEEN = (Message.Kind.LATE, Message.Kind.COMPACTION)  # They can stand between results and their response.
+
 
 @dataclass
 class Entry:
@@ -112,9 +114,9 @@ def _changed_since(since: int, messages: list[Message]) -> set[int]:
     changed = {
         each.shown_in for each in messages if each.revision > since or each.state == Message.State.OPEN
     }
-    # Results that went to Claude together with late ones show as sent when those do.
+    # Results that went to Claude together with late ones, or in a compaction, show as sent when those do.
     for message in reversed(messages):
-        if message.kind == Message.Kind.LATE and message.pk in changed:
+        if message.kind in _BETWEEN and message.pk in changed:
             changed.add(shown_in.get(message.parent_id or 0, message.pk))
     # Results stop showing as sent if their request turns out to have failed.
     for asker, response in _responses_to_results(messages).items():
@@ -140,10 +142,9 @@ def _add_places(entries: dict[int, Entry], messages: list[Message]) -> None:
 
 def _responses_to_results(messages: list[Message]) -> dict[int, Message]:
     """By the message that asked for the calls: the response that follows their results."""
-    between = (Message.Kind.LATE, Message.Kind.COMPACTION)
     return {
         before.shown_in: message
-        for before, message in pairwise(each for each in messages if each.kind not in between)
+        for before, message in pairwise(each for each in messages if each.kind not in _BETWEEN)
         if before.kind == Message.Kind.RESULTS and message.role == "assistant"
     }
 

@@ -1,7 +1,7 @@
 """Folding a turn's earlier steps under one line.
 
-The latest of them are in the page, hidden. The others are left out of it until the line is opened, so a turn
-of a thousand steps takes no more room than one of a dozen.
+A short turn's are in the page, hidden. A long turn's are left out of it until the line is opened, so that a
+thousand steps take no more room than a few.
 """
 
 from collections import defaultdict
@@ -18,7 +18,8 @@ from chatapp.models import Message, ToolCall, Wait
 from chatapp.models.conversations import Link, split_into_turns
 from chatapp.render.viewer import Viewer
 
-STEPS_IN_THE_PAGE = 10
+SHORT_TURN = 10  # Steps.
+LAST_STEPS_KEPT = 2  # Of a longer one.
 
 _ANSWERS = [name for name, kind in waits.KINDS.items() if kind.is_the_result]
 _IS_ANSWERED = Exists(Wait.objects.filter(call=OuterRef("pk"), kind__in=_ANSWERS))
@@ -119,9 +120,9 @@ def _fold(
         [link.id for link in summaries],
     )
     folds.by_message |= dict.fromkeys(fold.steps + fold.summaries, fold)
-    if not may_unload or len(steps) <= STEPS_IN_THE_PAGE:
+    if not may_unload or len(steps) <= SHORT_TURN:
         return
-    first_kept = steps[-STEPS_IN_THE_PAGE]
+    first_kept = steps[-LAST_STEPS_KEPT]
     plain = [step for step in folded[1:] if not any(call.hands_over for call in calls[step.id])]
     fold.unloaded = sorted(link.id for link in plain + summaries if link.depth < first_kept.depth)
     if fold.unloaded:
@@ -140,8 +141,8 @@ def _moved(folds: Folds, turn: list[Link], steps: list[Link], since: int, in_pan
     moved = []
     if known < len(steps) or in_panel:
         moved += steps[max(known - 1, 0) :]
-    if known < len(steps) > STEPS_IN_THE_PAGE:
-        moved += steps[max(known - STEPS_IN_THE_PAGE, 0) : 1 - STEPS_IN_THE_PAGE]
+    if known < len(steps) and len(steps) > SHORT_TURN:
+        moved += steps[known - LAST_STEPS_KEPT :] if known > SHORT_TURN else steps
     summaries = [link for link in turn if link.kind == Message.Kind.COMPACTION]
     if len(summaries) > 1 and (moved or summaries[-1].id in changed):
         moved += summaries[:-1]

@@ -180,8 +180,6 @@ function update(frame) {
   if (!frame.state) return; // An update without a state only adds to the streaming reply.
   updateRunState(frame.state);
   events.dispatchEvent(new CustomEvent("stored", { detail: frame }));
-  setServerTime(frame.now ?? Date.now());
-  tick();
   refreshInspector();
   clearPassingProblem();
   takeReturned(claim);
@@ -199,6 +197,8 @@ function updateTranscript(frame) {
   if (!frame.state) return;
   log.dataset.revision = String(frame.revision);
   morphChildren(one("#progress"), [...parse(frame.progress ?? "").childNodes]);
+  setServerTime(frame.now ?? Date.now());
+  tick();
   outbox.show(conversation);
   noteWaitingCalls();
 }
