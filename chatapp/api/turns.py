@@ -61,6 +61,8 @@ class Progress:
     def notice(self) -> str:
         if self.ending is None:
             return ""
+        if self.ending.state == Run.State.PAUSED:  # Its detail is the limit, which the words name.
+            return notices.explain(self.ending)
         detail = self.ending.detail if self.viewer.inspects else ""  # The API's errors quote the request.
         return f"{notices.explain(self.ending)} {detail}".strip()
 

@@ -4,7 +4,7 @@ A compaction is a message in the user's role that stands for all before it. Noth
 simply begins at the last one.
 """
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
 from chatapp.claude import media
@@ -30,8 +30,8 @@ _REQUEST = (
     "you write now, and you will go on from that summary alone. Write it as plain text of {words} words at "
     "most, and call no tool. Keep the task, each finding and decision with its exact figures and names, what "
     "an earlier summary said, what the user has answered, what is done and what is left. Name the toolUseId "
-    "of any result that you may need to read again. The user's own messages and a list of the calls that "
-    "changed something are kept apart, so don't repeat them.\n"
+    "of any result that you may need to read again. The user's own messages, as far as they fit, and a list "
+    "of the calls that changed something are kept beside it.\n"
     "</summary_request>"
 )
 _OPENING = (
@@ -57,14 +57,14 @@ class SummaryRequest:
 
     text: str
     window: int  # The tokens that a request is taken to hold.
-    longest: int | None = None  # The characters to which results are cut, if they must be.
-    # The history goes as one text. That misses the cache, but can always be made to fit and to be valid.
-    is_flat: bool = False
+    longest: int | None = None  # The characters to which the unread results are cut, if they must be.
+    # If set, the history goes as one text of so many tokens. That misses the cache, but fits and is valid.
+    flat_room: int | None = None
 
     def applied_to(self, sent: Sequence[HistoryMessage]) -> list[HistoryMessage]:
         asking = HistoryMessage(sent[-1].depth + 1, "user", [text_block(self.text)])
-        if self.is_flat:
-            transcript = text_block(f"<transcript>\n{_as_text(sent, self.longest)}\n</transcript>")
+        if self.flat_room is not None:
+            transcript = text_block(f"<transcript>\n{_fitted(sent, self.flat_room)}\n</transcript>")
             return [asking.holding([transcript, *asking.blocks])]
         if self.longest is None:
             return [*sent, asking]
@@ -73,8 +73,18 @@ class SummaryRequest:
         return [*sent[:start], *cut, asking]
 
 
-def since(branch: Sequence[HistoryMessage]) -> list[HistoryMessage]:
-    """The branch with all before its last compaction emptied, so that each message keeps its place."""
+def since(branch: Sequence[HistoryMessage], declined: Container[int] = ()) -> list[HistoryMessage]:
+    """The branch with all before its last compaction emptied, so that each message keeps its place.
+
+    A compaction within a turn that Claude `declined` holds that turn, and so doesn't count.
+    """
+    if declined:
+        branch = [
+            each._replace(blocks=[], is_compaction=False)
+            if each.is_compaction and each.depth in declined
+            else each
+            for each in branch
+        ]
     start = next((at for at in reversed(range(len(branch))) if branch[at].is_compaction), None)
     if start is None:
         return list(branch)
@@ -130,13 +140,17 @@ def unread(sent: Sequence[HistoryMessage]) -> list[Json]:
 
 
 def summary_request(
-    sent: Sequence[HistoryMessage], window: int, words: int, free: int, flat_room: int
+    sent: Sequence[HistoryMessage], window: int, words: int, free: int | None, flat_room: int
 ) -> SummaryRequest:
     """Whole if that fits, or else with the unread results cut, or else flat.
 
-    `free` tokens are left for what Claude hasn't read yet, and a flat history may have `flat_room`.
+    `free` tokens are left for what Claude hasn't read yet, and a flat history may have `flat_room`. With
+    no `free`, it must be flat.
     """
     text = _REQUEST.format(words=words)
+    flat = SummaryRequest(text, window, flat_room=flat_room)
+    if free is None:
+        return flat
     new = unread(sent)
     if tokens_in(new) <= free:
         return SummaryRequest(text, window)
@@ -145,7 +159,7 @@ def summary_request(
         if tokens_in([_cut(block, longest) for block in new]) <= free:
             return SummaryRequest(text, window, longest)
         longest = longest * 3 // 4
-    return SummaryRequest(text, window, _longest_within(sent, flat_room), is_flat=True)
+    return flat
 
 
 def restart(
@@ -155,7 +169,7 @@ def restart(
     sent: Sequence[HistoryMessage],
     room: int,
 ) -> list[Json]:
-    """The blocks that Claude goes on from. They leave about half of `room` tokens free.
+    """The blocks that Claude goes on from. They usually leave over half of `room` tokens free.
 
     `calls` has a line for each call to list, `said` all the user's messages, and `sent` the last request's.
     """
@@ -164,10 +178,10 @@ def restart(
         blocks.append(text_block("\n".join([_CALLS, *_latest_lines(calls, room // 10)])))
     start = max(_after_last_response(sent) - 1, 0)
     last_step = [each for each in sent[start:] if each not in said and not each.is_compaction]
-    if text := _as_text(last_step, _longest_within(last_step, room // 4)):
+    if text := _fitted(last_step, room // 4):
         blocks.append(text_block(f"{_LAST_STEP}\n{text}"))
     unanswered = [each for each in said if each in sent[start + 1 :]]
-    return blocks + _users_messages(said, unanswered, room // 5, room * 6 // 10 - tokens_in(blocks))
+    return blocks + _users_messages(said, unanswered, room // 3, room * 6 // 10 - tokens_in(blocks))
 
 
 def _users_messages(
@@ -176,11 +190,14 @@ def _users_messages(
     """The latest come first for room, and all words before any file. What Claude hasn't read goes whole."""
     kept: list[HistoryMessage] = []
     for message in reversed(said):
-        size = tokens_in([block for block in message.blocks if block["type"] == "text"])
-        if size <= text_room or message in unanswered:
-            kept.append(message)
-            text_room -= size
-            room -= size
+        if _size_of_words(message) > text_room and message not in unanswered:
+            if text_room < SHORTEST_EXCERPT and message is not said[0]:  # The first often sets the task.
+                continue
+            longest = max(text_room // 2, SHORTEST_EXCERPT)
+            message = message.holding([_cut_words(block, longest) for block in message.blocks])
+        kept.append(message)
+        text_room -= _size_of_words(message)
+        room -= _size_of_words(message)
     blocks: list[Json] = []
     for message in kept:
         for block in reversed(message.blocks):
@@ -195,10 +212,18 @@ def _users_messages(
     return [text_block(_USERS), *reversed(blocks)]
 
 
+def _size_of_words(message: HistoryMessage) -> int:
+    return tokens_in([block for block in message.blocks if block["type"] == "text"])
+
+
+def _cut_words(block: Json, longest: int) -> Json:
+    return text_block(_excerpt(block["text"], longest, "]")) if block["type"] == "text" else block
+
+
 def _latest_lines(lines: Sequence[str], room: int) -> list[str]:
     kept: list[str] = []
     for line in reversed(lines):
-        room -= len(line.encode()) // 3
+        room -= _size_of([line])
         if room < 0:
             kept.append(f"[{len(lines) - len(kept)} earlier ones are left out. {READER} lists every call.]")
             break
@@ -210,22 +235,36 @@ def _after_last_response(sent: Sequence[HistoryMessage]) -> int:
     return next((at + 1 for at in reversed(range(len(sent))) if sent[at].role == "assistant"), 0)
 
 
-def _longest_within(history: Sequence[HistoryMessage], room: int) -> int | None:
-    """The length to which texts must be cut for `_as_text` to have `room` tokens. None if they needn't be."""
-    longest = None
-    text = _as_text(history, longest)
-    while len(text.encode()) // 3 > room and longest != SHORTEST_EXCERPT:
-        longest = max(min(longest or len(text), 3 * room) * 3 // 4, SHORTEST_EXCERPT)
-        text = _as_text(history, longest)
-    return longest
+def _fitted(history: Sequence[HistoryMessage], room: int) -> str:
+    """As text of `room` tokens at most. The longest parts are cut first, and then the middle is dropped."""
+    lines = _as_lines(history, None)
+    longest = min(max(map(len, lines), default=0), 3 * room)
+    while _size_of(lines) > room and longest != SHORTEST_EXCERPT:
+        longest = max(longest * 3 // 4, SHORTEST_EXCERPT)
+        lines = _as_lines(history, longest)
+    kept = lines
+    at_each_end = len(lines) // 2
+    while _size_of(kept) > room and at_each_end > 1:
+        at_each_end = at_each_end * 3 // 4
+        mark = f"[{len(lines) - 2 * at_each_end} lines are left out here, for lack of room.]"
+        kept = [*lines[:at_each_end], mark, *lines[-at_each_end:]]
+    return "\n".join(kept)
 
 
-def _as_text(history: Sequence[HistoryMessage], longest: int | None) -> str:
+def _size_of(lines: Sequence[str]) -> int:
+    return sum(len(line.encode()) for line in lines) // 3
+
+
+def _as_lines(history: Sequence[HistoryMessage], longest: int | None) -> list[str]:
     """A line of JSON for each block, so that no text can pose as another's. Thinking is left out."""
     lines: list[Json] = []
     for message in history:
         for block in message.blocks:
-            if block["type"] == "text":
+            if (
+                message.is_compaction and block is message.blocks[0]
+            ):  # The next summary must keep its findings.
+                lines.append({"earlier summary": block.get("text")})
+            elif block["type"] == "text":
                 lines.append({message.role: _excerpt(block["text"], longest, "]")})
             elif block["type"] in CALLS:
                 given = _excerpt(to_json(block["input"]), longest, "]")
@@ -237,7 +276,7 @@ def _as_text(history: Sequence[HistoryMessage], longest: int | None) -> str:
                 lines.append({kind: block["tool_use_id"], "text": _excerpt(text, longest, f" {CUT}")})
             elif block["type"] in ("image", "document"):
                 lines.append({"file left out": _name_of(block)})
-    return "\n".join(map(to_json, lines))
+    return [to_json(line) for line in lines]
 
 
 def _cut(block: Json, longest: int) -> Json:

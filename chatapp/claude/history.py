@@ -93,12 +93,14 @@ def _last_turn(branch: Sequence[HistoryMessage]) -> list[int]:
     """The depths of its messages, and of any just before it that went unanswered too."""
     turn: list[HistoryMessage] = []
     has_opening = False
-    for message in reversed(
-        [each for each in branch if each.blocks and not (each.is_summary or each.is_compaction)]
-    ):
+    for message in reversed([each for each in branch if each.blocks and not each.is_summary]):
         kinds = {block["type"] for block in message.blocks}
-        if message.role == "assistant":
-            ends_a_turn = "tool_use" not in kinds and turn and turn[-1].role == "user"
+        if message.is_compaction:
+            if has_opening:
+                break
+        elif message.role == "assistant":
+            is_followed_by_the_user = turn and turn[-1].role == "user" and not turn[-1].is_compaction
+            ends_a_turn = "tool_use" not in kinds and is_followed_by_the_user
             if has_opening or ends_a_turn:
                 break
         elif "tool_result" not in kinds:
@@ -130,7 +132,7 @@ def build(branch: Sequence[HistoryMessage], omissions: Omissions) -> list[Histor
     """The messages of a request. Messages of one role stay apart, so that a history only ever grows."""
     if branch and omissions.suspects:
         omissions = omissions.without_messages(omissions.suspects, branch[-1].depth)
-    messages = branch = compaction.since(branch)
+    messages = branch = compaction.since(branch, omissions.declined)
     if omissions.thinking or omissions.refused or omissions.declined or omissions.drops_server_calls:
         messages = [each.holding(_after_omissions(each, omissions)) for each in branch]
     blocks = blocks_of(messages)
@@ -178,6 +180,8 @@ def awaits_a_server(sent: Sequence[HistoryMessage]) -> bool:
 def _after_omissions(message: HistoryMessage, omissions: Omissions) -> list[Json]:
     if not message.blocks:
         return []
+    if message.depth in omissions.refused and message.is_compaction:  # Its words are all that Claude has.
+        return [block if block["type"] == "text" else text_block(LEFT_OUT) for block in message.blocks]
     if message.depth in omissions.refused:
         results = [block for block in message.blocks if block["type"] == "tool_result"]
         return [_left_out(result) for result in results] or [text_block(LEFT_OUT)]

@@ -41,7 +41,7 @@ def export(conversation: Conversation, name: str, viewer: Viewer, leaf_id: int |
 
 def _request(branch: Branch, viewer: Viewer, takes_async: bool = True) -> Json:
     """The history as the next request would hold it, with the last request's prompt and tools."""
-    whole = compaction.since(_with_results_so_far(branch.history()))
+    whole = _with_results_so_far(branch.history())
     last = ModelCall.objects.all().latest_on(whole) if whole else None
     if last:
         omissions = history.Omissions(**last.omissions | {"suspects": []})
@@ -52,7 +52,9 @@ def _request(branch: Branch, viewer: Viewer, takes_async: bool = True) -> Json:
         defined = []
         if takes_async and async_calls.WAIT_TOOL in tools:
             defined = [tool["name"] for tool in tools]
-        omissions = omissions.with_calls_folded(whole, defined, sent=last.leaf.depth)
+        omissions = omissions.with_calls_folded(
+            compaction.since(whole, omissions.declined), defined, sent=last.leaf.depth
+        )
     sent = history.build(whole, omissions)
     merged = []
     for _role, group in groupby(sent, key=lambda each: each.role):  # Converse insists that roles alternate.

@@ -21,7 +21,7 @@ class Migration(migrations.Migration):
                 blank=True,
                 help_text="Past this many tokens, Claude goes on from a summary. Otherwise at 4/5 of the window.",
                 null=True,
-                validators=[django.core.validators.MinValueValidator(1000)],
+                validators=[django.core.validators.MinValueValidator(10_000)],
                 verbose_name="summarize at",
             ),
         ),

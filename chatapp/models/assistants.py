@@ -53,7 +53,7 @@ class Assistant(models.Model):
         _("summarize at"),
         null=True,
         blank=True,
-        validators=[MinValueValidator(1000)],
+        validators=[MinValueValidator(10_000)],
         help_text=_("Past this many tokens, Claude goes on from a summary. Otherwise at 4/5 of the window."),
     )
     starters = models.TextField(_("starters"), blank=True, help_text=_("One prompt on each line."))

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, replace
 
 from django.utils.translation import gettext_noop
 
-from chatapp.claude import compaction, history, request, stream
+from chatapp.claude import history, request, stream
 from chatapp.claude.blocks import HistoryMessage, Json, blocks_of, call_ids, text_of, to_json
 from chatapp.claude.capabilities import Model
 from chatapp.claude.client import ModelApi
@@ -152,7 +152,7 @@ class _TurnReplay:
         depth = self.opening[-1].depth
         recorded = self.turn.model_calls[-1].omissions if self.turn.model_calls else {}
         omissions = replace(
-            inheriting.omissions(compaction.since(self.opening), None, draft, async_tools=()),
+            inheriting.omissions(self.opening, None, draft, async_tools=()),
             refused=[each for each in recorded.get("refused", []) if each <= depth],
             declined=[each for each in recorded.get("declined", []) if each <= depth],
         )

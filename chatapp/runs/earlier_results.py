@@ -7,7 +7,8 @@ from uuid import UUID
 from django.db.models import Q
 
 from chatapp.claude.compaction import READER
-from chatapp.models import Branch, Conversation, Message, ToolCall
+from chatapp.claude.history import Omissions
+from chatapp.models import Branch, Conversation, Message, ModelCall, ToolCall
 from chatapp.models.tool_calls import ToolCallQuerySet
 from tools.context import Results
 from tools.text import shorten
@@ -41,4 +42,7 @@ class BranchResults(Results):
 
     def _ended(self) -> ToolCallQuerySet:
         branch = Branch(Conversation(pk=self.conversation_id), self.message_id)
-        return calls_on(branch).exclude(state__in=ToolCall.UNFINISHED)
+        calls = calls_on(branch).exclude(state__in=ToolCall.UNFINISHED)
+        request = ModelCall.objects.filter(response=self.message_id).first()
+        declined = Omissions(**request.omissions).declined if request else []
+        return calls.exclude(message__depth__in=declined)  # Claude would decline them again.

@@ -3,19 +3,27 @@
 from collections.abc import Container
 from dataclasses import replace
 
-from chatapp.claude import diagnostics, tool_search
+from chatapp.claude import compaction, diagnostics, tool_search
 from chatapp.claude.blocks import SERVER_CALLS, HistoryMessage, Json, blocks_of
 from chatapp.claude.failures import Cause
 from chatapp.claude.history import Omissions
-from chatapp.models import About, ModelCall, Prompt
+from chatapp.models import About, ModelCall
 from chatapp.toolbox.options import provider
 from tools.json_values import as_object
 
 
+def in_context(whole: list[HistoryMessage], previous: ModelCall | None) -> list[HistoryMessage]:
+    """The branch from the compaction at which the next request begins."""
+    if previous is None or not any(each.is_compaction for each in whole):
+        return compaction.since(whole)
+    return compaction.since(whole, _inherited(whole, previous).declined)
+
+
 def omissions(
-    branch: list[HistoryMessage], previous: ModelCall | None, draft: ModelCall, async_tools: Container[str]
+    whole: list[HistoryMessage], previous: ModelCall | None, draft: ModelCall, async_tools: Container[str]
 ) -> Omissions:
     """For the request `draft`. `async_tools` are the tools that it may have background calls of."""
+    branch = in_context(whole, previous)
     # These change only with the prompt, which voids the thinking anyway.
     lost_tools = tool_search.lost(branch, draft.prompt.tools)
     if previous is None:
@@ -24,7 +32,9 @@ def omissions(
 
     leaf_depth = branch[-1].depth
     sent_depth = _depth_of_leaf(branch, previous)
-    found = replace(_inherited(branch, draft.prompt, previous), lost_tools=lost_tools)
+    found = replace(_inherited(whole, previous), lost_tools=lost_tools)
+    if previous.prompt_id != draft.prompt.hash:  # Thinking is signed over the prompt and the tools.
+        found = found.without_thinking(0, leaf_depth)
     found = _for_provider(branch, found)
     found = found.with_calls_folded(branch, async_tools, sent_depth)
     was_paused = any(each.id == previous.leaf_id and each.role == "assistant" for each in branch[:-1])
@@ -61,11 +71,9 @@ def _first_difference(before: Json, now: Json) -> int | None:
     return min((int(depth) for depth in old | new if old.get(depth) != new.get(depth)), default=None)
 
 
-def _inherited(branch: list[HistoryMessage], prompt: Prompt, previous: ModelCall) -> Omissions:
+def _inherited(branch: list[HistoryMessage], previous: ModelCall) -> Omissions:
     leaf = branch[-1]
     omissions = replace(Omissions(**previous.omissions), suspects=[], async_refused_by="")
-    if previous.prompt_id != prompt.hash:  # Thinking is signed over the prompt and the tools.
-        omissions = omissions.without_thinking(0, leaf.depth)
     if previous.failure == Cause.SIGNATURE:
         omissions = omissions.without_thinking(previous.blamed_depth or 0, leaf.depth)
     has_moved_on = previous.leaf_id != leaf.id  # Retry, by contrast, sends the same again.

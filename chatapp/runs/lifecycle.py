@@ -37,10 +37,12 @@ def run_at_leaf(conversation: Conversation) -> Run | None:
     )
 
 
-def begin(conversation: Conversation, message: Message, has_pending: bool = False) -> Run:
+def begin(
+    conversation: Conversation, message: Message, has_pending: bool = False, wants_summary: bool = False
+) -> Run:
     """Give a user's message its turn."""
     _add_to_branch(conversation, message)
-    run = Run(conversation=conversation, head=message, has_pending=has_pending)
+    run = Run(conversation=conversation, head=message, has_pending=has_pending, wants_summary=wants_summary)
     start(run, Options.read(message.options))
     return run
 
@@ -69,7 +71,9 @@ def steer(run: Run) -> None:
     for message in steering:
         stamp(run.head_id)  # It now ends a turn.
         run.head = _add_to_branch(run.conversation, message)
-        run.options = asdict(replace(Options.read(message.options), long_cache=Options.of(run).long_cache))
+        # The run keeps its choices, but that a tool can still be switched off.
+        off = {*run.options["tools_off"], *message.options["tools_off"]}
+        run.options = run.options | {"tools_off": sorted(off)}
 
 
 def _pending(conversation: Conversation) -> list[Message]:
@@ -196,9 +200,15 @@ def end(run: Run, state: Run.State, reason: str = "", detail: str = "", is_copy:
         run.has_pending = False
         run.save()  # A conversation can have only one unfinished run.
         if waiting := _pending(run.conversation):
-            begin(run.conversation, waiting[0], has_pending=len(waiting) > 1)
+            begin(
+                run.conversation, waiting[0], len(waiting) > 1, run.wants_summary and state == Run.State.DONE
+            )
     elif run.returns_to:
         run.conversation.switch_to(run.conversation.messages.get(pk=run.returns_to))
+    elif run.wants_summary and state == Run.State.DONE:  # The user asked for it during the last answer.
+        run.wants_summary = False
+        run.save()
+        begin(run.conversation, Message(kind=Message.Kind.SUMMARY_REQUEST, options=run.options))
 
 
 def _close_head(run: Run) -> None:

@@ -56,7 +56,7 @@ class Plan:
         """The message that the API's error names. One that is only a note by now can't be the cause."""
         if failure.cause == Cause.TOOL or failure.index is None or failure.index >= len(self.sent):
             return None
-        if self.summary and self.summary.is_flat:
+        if self.summary and self.summary.flat_room is not None:
             return None
         depth = self.sent[failure.index].depth
         if depth in self.omissions.refused:
@@ -75,14 +75,14 @@ def plan(
     whole = branch.history()
     ids = call_ids(blocks_of(whole))
     previous = ModelCall.objects.all().latest_on(whole)
-    current = compaction.since(whole)
+    current = inheriting.in_context(whole, previous)
     threshold = options.load_assistant().compact_at
     context = summary_requests.measure(current, previous, model.context_tokens, threshold)
     may_summarize = options.provider.follows_assistants and (wants_summary or context.may_be_full)
-    # A request for a summary has the tools of the one before it, or it would miss the cache.
-    read = (
-        whole[: max(each.depth for each in whole if each.model or not each.depth)] if may_summarize else whole
-    )
+    read = whole
+    if may_summarize:  # That request has the tools of the one before it, or it would miss the cache.
+        last_response = max((each.depth for each in whole if each.model), default=0)
+        read = whole[:last_response]
     box = permissions.for_request(options, branch.conversation.owner, permissions.readers_for(read))
     is_async = box.wants_async and model.async_tools
     prompt, parameters = setup(box, options, model, is_async, has_calls=bool(ids))
@@ -114,7 +114,7 @@ def plan(
 
     # The request is built as it will be rebuilt: by a ModelCall.
     draft = ModelCall(conversation=branch.conversation, prompt=prompt, parameters=parameters)
-    omissions = inheriting.omissions(current, previous, draft, box.tools if is_async else ())
+    omissions = inheriting.omissions(whole, previous, draft, box.tools if is_async else ())
     draft.omissions = asdict(omissions)
     sent = draft.history(current)
     parameters |= late_results.parameters(branch, whole, sent, previous)

@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from chatapp.claude import compaction, history, usage
-from chatapp.claude.blocks import CALLS, HistoryMessage, Json, text_block, text_of
+from chatapp.claude.blocks import CALLS, HistoryMessage, text_block, text_of
 from chatapp.claude.failures import Failure
 from chatapp.claude.stream import Response
-from chatapp.models import Branch, Message, ModelCall, Reason, Run, ToolCall
+from chatapp.models import Branch, Ending, Message, ModelCall, Reason, Run, ToolCall
 from chatapp.runs import (
     background,
     earlier_results,
@@ -72,7 +72,7 @@ def _try_again_or_fail(
 def _store(run: Run, message: Message, plan: Plan, call: ModelCall, summary: str) -> None:
     assert plan.summary is not None
     room = plan.context.room(plan.summary.window, plan.prompt_tokens())
-    blocks = compaction.restart(summary, _lines(run.branch), _said(plan), plan.sent, room)
+    blocks = compaction.restart(summary, _lines(run.branch, plan), _said(plan), plan.sent, room)
     message.kind = Message.Kind.COMPACTION
     message.state = Message.State.DONE
     message.blocks = [text_block(summary), *blocks]
@@ -85,25 +85,30 @@ def _store(run: Run, message: Message, plan: Plan, call: ModelCall, summary: str
     run.wants_summary = False
     lifecycle.forget_retries(run)
     if message.parent and message.parent.kind == Message.Kind.SUMMARY_REQUEST:
-        lifecycle.end_turn(run, Run.State.DONE)
+        before = Ending.of(message.parent.parent)
+        if before and before.can_go_on:  # Continue or Retry stays on offer.
+            lifecycle.end_turn(run, Run.State(before.state), before.reason, before.detail)
+        else:
+            lifecycle.end_turn(run, Run.State.DONE)
 
 
-def _lines(branch: Branch) -> list[str]:
-    calls = earlier_results.calls_on(branch).only("tool_use_id", "name", "state", "input")
+def _lines(branch: Branch, plan: Plan) -> list[str]:
+    calls = earlier_results.calls_on(branch).select_related("message")
+    calls = calls.only("tool_use_id", "name", "state", "input", "message__depth")
     listed = {*side_effects.among(calls), *calls.filter(state__in=ToolCall.UNFINISHED)}
+    for call in listed:
+        if call.message.depth in plan.omissions.declined:
+            call.input = ""
     return [earlier_results.line_for(call) for call in sorted(listed, key=lambda each: each.pk)]
 
 
 def _said(plan: Plan) -> list[HistoryMessage]:
     """The user's own messages, but for those that the API refused or Claude declined."""
     left_out = {*plan.omissions.refused, *plan.omissions.declined}
-    return [
-        each
-        for each in plan.branch
-        if each.role == "user" and not (each.is_compaction or each.is_summary or each.depth in left_out)
-        if each.blocks and not _holds_results(each.blocks)
-    ]
+    return [each for each in plan.branch if _is_typed(each) and each.depth not in left_out]
 
 
-def _holds_results(blocks: list[Json]) -> bool:
-    return any(block["type"] == "tool_result" for block in blocks)
+def _is_typed(message: HistoryMessage) -> bool:
+    if message.role != "user" or message.is_compaction or message.is_summary:
+        return False
+    return bool(message.blocks) and all(block["type"] != "tool_result" for block in message.blocks)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from chatapp.claude import compaction, usage
-from chatapp.claude.blocks import HistoryMessage, Json, blocks_of
+from chatapp.claude.blocks import HistoryMessage, blocks_of
 from chatapp.claude.compaction import SummaryRequest
 from chatapp.claude.failures import Cause, window_named_in
 from chatapp.claude.history import awaits_a_server
@@ -27,7 +27,7 @@ class Context:
         return min(int(window * FULL_SHARE), self.threshold or window)
 
     def room(self, window: int, prompt: int) -> int:
-        """For messages. They get some even beside a prompt past the limit, or each step would compact."""
+        """For messages. They get some even beside a prompt that is past the limit by itself."""
         limit = self.limit_within(window)
         return max(limit - prompt, limit // 4)
 
@@ -60,20 +60,26 @@ def request_for(
     """`prompt` is the size of the system prompt and the tools. `previous` is the last request, or attempt."""
     window = _window(context, previous)
     room = context.room(window, prompt)
-    must_be_flat = awaits_a_server(sent)  # Until then, a user's message may hold only results.
-    if not is_wanted and (must_be_flat or context.size - prompt <= room):
+    is_blocked = awaits_a_server(sent)  # Until its result, a user's message may hold only results.
+    if not is_wanted and (is_blocked or context.size - prompt <= room):
         return None
-    if previous and previous.failure:
-        was_too_long = previous.failure == Cause.TOO_LONG and "summary" in previous.parameters
-        must_be_flat |= (
-            was_too_long or previous.failure == Cause.REFUSED or _asked(previous).get("is_flat", False)
-        )
     summary = min(room // 5, LONGEST_SUMMARY_TOKENS)
-    free = window - summary - _read(sent, context, prompt)
-    if context.accepted and window == context.accepted:  # That much is known to fit, and a little more may.
+    free: int | None = window - summary - _read(sent, context, prompt)
+    if is_blocked or _cannot_be_extended(previous):
+        free = None
+    elif window == context.accepted:  # That much is known to fit, and a little more may.
         free = compaction.SHORTEST_EXCERPT * len(compaction.unread(sent))
-    flat_room = window - summary - prompt
-    return compaction.summary_request(sent, window, summary // 2, -1 if must_be_flat else free, flat_room)
+    return compaction.summary_request(sent, window, summary // 2, free, flat_room=window - summary - prompt)
+
+
+def _cannot_be_extended(previous: ModelCall | None) -> bool:
+    """Whether the API has just refused this history, or a request for its summary that extended it."""
+    if previous is None or not previous.failure:
+        return False
+    tried = _summary_request_of(previous)
+    if tried and (tried.flat_room is not None or previous.failure == Cause.TOO_LONG):
+        return True
+    return previous.failure == Cause.REFUSED
 
 
 def _read(sent: list[HistoryMessage], context: Context, prompt: int) -> int:
@@ -86,18 +92,20 @@ def _window(context: Context, previous: ModelCall | None) -> int:
     """The model's, unless the API has just shown that a request holds less, as behind a gateway."""
     if previous is None or not previous.failure:
         return context.window
-    tried = int(_asked(previous).get("window", context.window))
+    tried = _summary_request_of(previous)
+    window = tried.window if tried else context.window
     if previous.failure != Cause.TOO_LONG:
-        return tried
+        return window
     named = window_named_in(previous.error)
-    if named and named < tried:
+    if named and named < window:
         return named
-    if _asked(previous).get("is_flat"):
-        return tried // 2
-    if named or _asked(previous):
-        return tried
-    return min(tried, context.accepted or context.size // 2)
+    if tried and tried.flat_room is not None:
+        return window // 2
+    if tried or named:
+        return window
+    return min(window, context.accepted or context.size // 2)  # Nothing says how much fits.
 
 
-def _asked(call: ModelCall) -> Json:
-    return dict(call.parameters.get("summary") or {})
+def _summary_request_of(call: ModelCall) -> SummaryRequest | None:
+    stored = call.parameters.get("summary")
+    return SummaryRequest(**stored) if stored else None

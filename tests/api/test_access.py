@@ -57,17 +57,18 @@ def test_every_operation_needs_the_owners_token(api, bot, owner, sign_in):
         "Authorization": f"Bearer {ApiToken.issue(sign_in('other', is_superuser=True, is_staff=True).user)}"
     }
     message = {"id": f"{1:032}", "text": "Hello"}
-    bodies = {"messages": message, "decision": {"approve": True}}
+    bodies = {"messages": message, "decision": {"approve": True}, "{id}": {"approve": True}}
     bodies["ag-ui"] = {"threadId": str(bot.id), "runId": "1", "messages": []}
     cookie, before = {"Cookie": f"sessionid={owner.session.session_key}"}, list(Conversation.objects.values())
     for path, methods in httpx2.get(f"{bot.url}/api/openapi.json").json()["paths"].items():
-        url = bot.url + path.format(conversation=bot.id, call="a", number=0) + "?name=a"
+        url = bot.url + path.format(conversation=bot.id, call="a", number=0, id=1) + "?name=a"
         (method,), body = methods, bodies.get(path.split("/")[-1], {})
         for headers in {}, cookie, {"Authorization": "Bearer wrong"}:
             refusal = httpx2.request(method, url, json=body, headers=headers)
             assert (refusal.status_code, refusal.headers["WWW-Authenticate"]) == (401, "Bearer"), path
         theirs = httpx2.request(method, url, json=body, headers=other)
-        assert theirs.status_code == (200 if path in ("/api/conversations", "/api/assistants") else 404), path
+        is_a_list = path in ("/api/conversations", "/api/assistants", "/api/approvals")
+        assert theirs.status_code == (200 if is_a_list else 404), path
         assert "zzsecret" not in theirs.text
     assert list(Conversation.objects.values()) == before
 

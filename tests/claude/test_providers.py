@@ -54,7 +54,10 @@ def test_a_cloud_runs_the_loop_and_is_sent_only_what_it_takes(
     assert api.seen[0][0].endswith(path)
     assert api.seen[0][1].startswith(authorization)
     assert [tool["name"] for tool in api.requests[0]["tools"] if "type" in tool] == server_tools
-    assert api.requests[-1]["messages"][-1]["content"][-1]["cache_control"] == {"type": "ephemeral"}
+    assert api.requests[-1]["messages"][-1]["content"][-1]["cache_control"] == {
+        "type": "ephemeral",
+        "ttl": "1h",
+    }
     calls = ModelCall.objects.order_by("pk")
     assert [owner.get(f"/model-calls/{each.pk}/request.json").content for each in calls] == api.raw
     assert calls[0].failure == "rate_limit"

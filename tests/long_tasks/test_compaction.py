@@ -282,3 +282,49 @@ def test_read_result_reaches_what_a_limit_cut_but_no_other_branch_or_chat(api, o
         True,
     )
     assert (api.results["c"]["is_error"], "zzother" in json.dumps(api.messages)) == (True, False)
+
+
+def test_one_that_is_asked_for_during_the_last_answer_follows_it(api, tab):
+    gate = Gate()
+    play(api, reply(text("Do", gate, "ne.")))
+    tab.send().shows("Do").do("summarize")
+    gate.open()
+    tab.shows(MARK).until("idle")
+
+
+def test_a_message_that_is_declined_after_its_compaction_is_left_out(api, tab):
+    play(api, reply("Full.", usage={"input_tokens": 900_000, "output_tokens": 1}), declining())
+    tab.ask("First").ask("zzdeclined").ask("Next")
+    assert ("zzdeclined" in json.dumps(api.messages), "First" in json.dumps(api.messages)) == (False, True)
+
+
+def test_a_compaction_that_the_api_refuses_keeps_its_words(api, tab):
+    play(
+        api, reply("Hi."), Refusal(400, message="messages.0.content.3.image.source: Could not process image")
+    )
+    tab.ask("First").do("summarize").shows(MARK).until("idle").ask("Second").ask("Third")
+    assert "So far, so good." in opening(api)
+
+
+def test_a_task_that_is_too_long_to_keep_whole_keeps_its_start(small, tab):
+    play(small, *(bulky() for _ in range(3)))
+    tab.ask("审计供应商。" * 700)
+    assert "审计供应商。" * 100 in opening(small)
+    assert "of 4,200 characters.]" in opening(small)
+
+
+def test_an_imported_log_of_many_windows_goes_on(small, open_tab, owner):
+    log = [
+        {"role": role, "content": f"{n} {'word ' * 60}"} for n in range(300) for role in ("user", "assistant")
+    ]
+    play(small)
+    open_tab(imported(owner, log).conversation.pk).ask("Go on").shows(MARK)
+    assert "lines are left out here" in json.dumps(summary_requests(small)[-1])
+
+
+def test_a_flat_history_keeps_the_earlier_summary_whole():
+    earlier = HistoryMessage(0, "user", [text_block("A finding. " * 300)], is_compaction=True)
+    sent = [earlier, HistoryMessage(1, "assistant", [text_block("Long. " * 9_000)])]
+    (flat,) = compaction.summary_request(sent, 4_000, 100, free=None, flat_room=1_500).applied_to(sent)
+    assert "A finding. " * 300 in flat.blocks[0]["text"]
+    assert compaction.tokens_in(flat.blocks[:1]) < 1_600

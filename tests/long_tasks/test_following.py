@@ -81,7 +81,7 @@ def test_a_program_opts_in_and_both_messages_get_the_answer(api, server, owner, 
 
 
 @pytest.mark.parametrize(
-    ("limits", "words"), [({"max_steps": 2}, "limit of responses"), ({"max_dollars": 3}, "cost limit")]
+    ("limits", "words"), [({"max_steps": 2}, "2 responses in a row"), ({"max_dollars": 3}, "has cost $3.00")]
 )
 def test_an_assistants_limits_pause_the_run_until_continue(api, tab, limits, words):
     assistant = Assistant.objects.create(name="Thrifty", **limits)
@@ -90,6 +90,20 @@ def test_an_assistants_limits_pause_the_run_until_continue(api, tab, limits, wor
     tab.ask(assistant=assistant.pk).shows(words)
     assert (len(api.requests), Run.objects.get().state) == (2, "paused")
     tab.click("Continue").until("idle").shows("OK.")
+
+
+def test_a_summary_at_a_pause_leaves_continue_on_offer(api, tab, limit):
+    limit(max_steps=1)
+    api.will(reply(call("echo", value=1)), reply("So far."))
+    tab.ask().do("summarize").shows("Read it").until("idle").click("Continue").shows("OK.")
+
+
+def test_steering_can_switch_a_tool_off_but_not_on(api, tab, marks):
+    api.will(reply(call("write", "a")))
+    tab.send(tools_off=["pay"]).has_calls(a="running").send("Steer", steer=True, tools_off=["fail"])
+    marks.release("a")
+    tab.until("idle")
+    assert {"pay", "fail", "echo"} & set(api.tools) == {"echo"}
 
 
 def test_the_line_leads_to_what_waits_or_runs_out_of_sight_and_the_meter_is_live(

@@ -61,9 +61,7 @@ def explain(ending: Ending) -> str:
             "Claude has made %d responses in a row, which is the limit (TOOLTRAIL_MAX_STEPS)."
         )
         % limits.max_steps,
-        Reason.COST_LIMIT: _(
-            "This turn has reached its assistant's cost limit. Continue allows as much again."
-        ),
+        Reason.COST_LIMIT: _("This turn has cost %s, which is this assistant's limit.") % ending.detail,
         Reason.NO_SUMMARY: _(
             "The context is nearly full, and Claude wrote no whole summary to go on from. Nothing is lost. "
             "Retry, perhaps with another model."
@@ -88,5 +86,5 @@ def explain(ending: Ending) -> str:
         Reason.INTERNAL: _("Tooltrail had an error of its own. The server's log has the cause."),
     }
     if ending.reason == Reason.STEP_LIMIT and ending.detail:
-        return _("This turn has reached its assistant's limit of responses. Continue allows as many again.")
+        return _("Claude has made %s responses in a row, which is this assistant's limit.") % ending.detail
     return words.get(ending.reason, ending.reason)

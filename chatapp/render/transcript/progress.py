@@ -29,7 +29,7 @@ def render(run: Run, head: Message) -> str:
     return messages.part(
         "progress",
         is_at_work=run.state != Run.State.WAITING,
-        is_summarizing=run.wants_summary,
+        is_summarizing=run.wants_summary and run.state == Run.State.RUNNING,
         step=tally.steps + is_responding,
         calls=tally.calls,
         since=f"{(tally.since or run.started_at.timestamp()) * 1000:.0f}",
