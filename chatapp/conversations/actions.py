@@ -89,7 +89,7 @@ def store(
     is_alike = going and (going.assistant, going.provider) == (options.assistant, options.provider)
     options = replace(
         options,
-        steer=options.steer and bool(is_alike),
+        steer=options.steer and bool(is_alike) and options.provider.follows_assistants,  # No script can be.
         long_cache=options.long_cache and conversation.leaf_id is not None,  # Many chats have one turn.
     )
     blocks = [*attached, text_block(text)] if text.strip() else attached

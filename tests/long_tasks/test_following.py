@@ -172,6 +172,8 @@ def test_a_long_turn_keeps_few_steps_in_the_page_and_loads_the_others(chat, clie
         loaded += [each["data-tool-use-id"] for each in more.select("[data-tool-use-id]")]
         after = int(more.select(".item")[-1]["id"][1:])
     assert sorted(loaded + rows) == sorted(chat.states)
+    in_panel = transcript.render(conversation, owner_of(conversation, in_panel=True))
+    assert 'data-stands-for="c37"' in str(in_panel.items)
 
 
 def test_a_chat_uses_the_long_cache_from_its_second_turn_and_pays_less_for_its_pauses(api, tab):

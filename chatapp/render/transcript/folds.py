@@ -31,7 +31,17 @@ _STAYS_IN_VIEW = (
     | Q(_IS_ANSWERED, has_waited=True)
 )
 _CALLS = ToolCall.objects.annotate(stays=_STAYS_IN_VIEW, hands_over=~Q(outputs=[])).order_by("pk")
-_OF_A_CALL = ("message_id", "name", "state", "read_only", "by_server", "is_async", "stays", "hands_over")
+_OF_A_CALL = (
+    "pk",
+    "message_id",
+    "name",
+    "state",
+    "read_only",
+    "by_server",
+    "is_async",
+    "stays",
+    "hands_over",
+)
 
 Call = Any  # A row with the fields above. A turn may have too many to load as models.
 
@@ -55,6 +65,13 @@ class Fold:
     @property
     def errors(self) -> int:
         return sum(call.state in ToolCall.FAILED for call in self.calls)
+
+    @property
+    def last_unloaded_change(self) -> ToolCall | None:
+        """A panel tells its page of changes by their rows, and one that has lagged may never get this one's."""
+        unloaded = set(self.unloaded)
+        ids = [call.pk for call in self.calls if call.message_id in unloaded and has_changed_something(call)]
+        return ToolCall.objects.only("name", "tool_use_id", "ended_at").get(pk=ids[-1]) if ids else None
 
     @property
     def changes(self) -> int:

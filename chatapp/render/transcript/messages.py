@@ -104,7 +104,7 @@ def _claudes(entry: Entry, viewer: Viewer) -> list[str]:
     if entry.fold and entry.fold.steps[0] == message.pk:
         parts.append(part("steps", fold=entry.fold, viewer=viewer))
     if entry.fold and entry.fold.gap_before == message.pk:
-        parts.append(part("gap", fold=entry.fold, message=message))
+        parts.append(part("gap", fold=entry.fold, message=message, viewer=viewer))
     for segment in segments(message.blocks, lambda index: not message.blocks[index]["text"].strip()):
         parts += _segment(entry, segment, viewer)
     return parts + _versions(entry.result_versions, viewer)

@@ -16,16 +16,17 @@ else addEventListener("pagehide", noteUnsent);
 
 /** A call that ended before this is no news, even if it only shows later. */
 const loadedAt = Date.parse(one("#chat").dataset.loadedAt ?? "");
-/** @type {Set<string | undefined>} */
+/** @type {Set<string>} */
 const told = new Set();
 
 events.addEventListener("stored", () => {
   one("[data-whole-page]").hidden = !document.querySelector("#log .item .user");
   for (const { dataset } of all("[data-changed-by]")) {
-    const isNews = Date.parse(dataset.changedAt ?? "") > loadedAt && !told.has(dataset.execution);
+    const detail = { tool: dataset.changedBy, toolUseId: dataset.toolUseId ?? dataset.standsFor };
+    const execution = `${detail.toolUseId} ${dataset.changedAt}`;
+    const isNews = Date.parse(dataset.changedAt ?? "") > loadedAt && !told.has(execution);
     if (!isNews) continue;
-    told.add(dataset.execution);
-    const detail = { tool: dataset.changedBy, toolUseId: dataset.toolUseId };
+    told.add(execution);
     frameElement?.dispatchEvent(new CustomEvent("tooltrail:changed", { bubbles: true, detail }));
   }
 });
