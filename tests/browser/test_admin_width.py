@@ -25,7 +25,7 @@ def test_the_menu_is_one_row_of_groups_and_no_list_is_cut(page, api, site, langu
     page.reload()
     expect(page.locator("#pages a:visible")).to_have_count(4)
     page.locator("#pages summary").first.click()
-    expect(page.locator("#pages a:visible")).to_have_count(6)
+    expect(page.locator("#pages a:visible")).to_have_count(7)
     links = page.locator("#pages a").evaluate_all("all => all.map((each) => each.href)")
     cut = {}
     for url in links:

@@ -75,7 +75,7 @@ def test_a_message_sent_offline_decides_no_call_that_came_meanwhile(page, api, s
     gate.open()
     site.tab(page.url.split("/")[-2]).until("waiting").close()
     page.context.set_offline(False)
-    expect(log(page)).to_contain_text("Waiting its turn")
+    expect(log(page)).to_contain_text("Claude reads this at its next step")
     expect(row(page, "unseen")).to_have_attribute("data-state", "awaiting_approval")
     expect(page.get_by_text("Sending a message denies")).to_be_visible()
     expect(page.get_by_text("Sending a message answers")).to_be_visible()

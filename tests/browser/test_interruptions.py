@@ -57,7 +57,7 @@ def test_stop_returns_a_waiting_message_to_the_composer(page, api):
     api.will(reply(text("Busy", Gate())))
     say(page)
     say(page, "Later")
-    expect(log(page)).to_contain_text("Waiting its turn")
+    expect(log(page)).to_contain_text("Claude reads this at its next step")
     button(page, "Stop").click()
     expect(box(page)).to_have_value("Later")
     page.reload()

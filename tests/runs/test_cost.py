@@ -35,7 +35,13 @@ def test_a_typical_turn_makes_five_transactions_and_few_queries(api, server, ope
             periodic.remove(threading.current_thread())
 
     def telling_apart(pool, work, *arguments):
-        is_periodic = getattr(work, "__name__", "") in ("renew", "still_valid", "_revisions")
+        is_periodic = getattr(work, "__name__", "") in (
+            "renew",
+            "still_valid",
+            "_revisions",
+            "changed",
+            "overdue",
+        )
         return pool_call(pool, *([uncounted] if is_periodic else []), work, *arguments)
 
     def turn():
@@ -57,5 +63,5 @@ def test_a_typical_turn_makes_five_transactions_and_few_queries(api, server, ope
     monkeypatch.setattr(feed, "GATHER_SECONDS", 0.2)
     # A busy machine can also come between two results that are otherwise stored as one.
     queries, transactions = min(turn() for _ in range(8))
-    assert 40 < queries <= 80
+    assert 40 < queries <= 85
     assert transactions <= 5

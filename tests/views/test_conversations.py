@@ -71,6 +71,7 @@ def test_deleting_leaves_nothing_and_ends_the_run(api, tab, owner, settings):
     owner.post(f"/c/{tab.id}/delete/")
     assert gate.abandoned.wait(15)
     left = {model.__name__ for model in apps.get_app_config("chatapp").get_models() if model.objects.exists()}
+    left.discard("SharedValue")  # The server notes its own credentials there, some time after it starts.
     assert left == {"CatalogTool", "DeletedConversation", "DeletedModelCall", "DeletedToolCall", "Spending"}
     assert not folder.exists()
 

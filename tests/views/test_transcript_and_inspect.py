@@ -48,6 +48,7 @@ def test_a_summary_that_an_earlier_release_stored_says_what_it_is(api, tab, open
     conversation = Conversation.objects.get(pk=tab.ask("Summarize this").id)
     conversation.runs.update(options=conversation.runs.get().options | {"summarize": True})
     conversation.add(Message(kind="summary", blocks=[{"type": "text", "text": "So far"}]), None)
+    conversation.render_anew()
     conversation.save()
     fresh = open_tab(tab.id).shows("goes on from a summary").ask("Go on")
     assert [message["content"][0]["text"] for message in api.messages] == ["So far", "Go on"]

@@ -68,7 +68,7 @@ class Fold:
 
     @property
     def last_unloaded_change(self) -> ToolCall | None:
-        """A panel tells its page of changes by their rows, and one that has lagged may never get this one's."""
+        """A panel tells its page of changes by their rows, and one that lagged may never get this one's."""
         unloaded = set(self.unloaded)
         ids = [call.pk for call in self.calls if call.message_id in unloaded and has_changed_something(call)]
         return ToolCall.objects.only("name", "tool_use_id", "ended_at").get(pk=ids[-1]) if ids else None
