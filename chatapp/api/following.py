@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 from collections.abc import AsyncIterator, Callable
 from typing import Generic, TypeVar
 
@@ -23,6 +24,8 @@ from chatapp.server import runtime
 
 T = TypeVar("T")
 
+LONGEST_PAUSE_SECONDS = 1
+
 
 async def on(pool: thread_pools.ThreadPool, work: Callable[[], T]) -> T:
     """In the request's language."""
@@ -40,6 +43,7 @@ class Following(Generic[T]):
         self._turn = turn
         self._read = read
         self._changes = -1
+        self._load_seconds = 0.0
 
     @property
     def is_stale(self) -> bool:
@@ -47,7 +51,9 @@ class Following(Generic[T]):
 
     async def load(self) -> T:
         self._changes = self.follower.changes
+        began_at = time.monotonic()
         self.waiter.revision, found = await on(thread_pools.render, self._load)
+        self._load_seconds = time.monotonic() - began_at
         return found
 
     async def load_with_others(self) -> T:
@@ -74,7 +80,9 @@ class Following(Generic[T]):
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 await self.waiter.nudged.wait()
-                await self.follower.gather_news(feed.BATCH_SECONDS)
+                # A long turn is slow to load, and so is loaded less often, as by a feed.
+                pause = feed.PAUSE_FACTOR * self._load_seconds if self.is_stale else 0
+                await self.follower.gather_news(max(feed.BATCH_SECONDS, min(pause, LONGEST_PAUSE_SECONDS)))
                 self.waiter.nudged.clear()
 
 
