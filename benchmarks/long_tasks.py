@@ -54,17 +54,19 @@ async def measure_page(server: Tooltrail, model: Model) -> dict[str, float]:
             await server.settle()
             response = await page.goto(f"{server.url}/c/{conversation}/")
             assert response is not None
-            figures[f"{count} rounds: HTML, KB"] = len(await response.body()) / 1000
-            figures[f"{count} rounds: elements"] = await page.locator("*").count()
+            figures[f"After round {count}: HTML, KB"] = len(await response.body()) / 1000
+            figures[f"After round {count}: elements"] = await page.locator("*").count()
             loads = []
             for _ in range(5):
                 await server.settle()
                 await page.reload()
                 loads.append(await page.evaluate("performance.getEntriesByType('navigation')[0].toJSON()"))
-            figures[f"{count} rounds: the HTML has come, ms"] = statistics.median(
+            figures[f"After round {count}: the HTML has come, ms"] = statistics.median(
                 e["responseEnd"] for e in loads
             )
-            figures[f"{count} rounds: a reload, ms"] = statistics.median(each["duration"] for each in loads)
+            figures[f"After round {count}: a reload, ms"] = statistics.median(
+                each["duration"] for each in loads
+            )
         await browser.close()
     return figures
 
