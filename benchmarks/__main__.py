@@ -9,7 +9,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from benchmarks import browser, bystander, crowds, heavy_jobs, long_tasks, streams, tool_process, turns
+from benchmarks import (
+    browser,
+    bystander,
+    crowds,
+    heavy_jobs,
+    long_tasks,
+    streams,
+    sub_agents,
+    tool_process,
+    turns,
+)
 from benchmarks.model import Model
 from benchmarks.peers import PEERS, CachingDjangoAGUI, Chainlit, DjangoAGUI
 from benchmarks.servers import Server, Tooltrail
@@ -94,6 +104,7 @@ def parts(model: Model, before: Path | None) -> dict[str, Callable[[], Awaitable
         "long": partial(compare, "Work", long_tasks.measure, [DjangoAGUI, CachingDjangoAGUI], model, before),
         "long:tooltrail": partial(compare, "Work", long_tasks.measure, [], model, before),
         "long-page": partial(compare, "In Chromium", long_tasks.measure_page, [], model, before),
+        "sub-agents": partial(compare, "Sub-agents", sub_agents.measure, [], model, None),
         "streams": partial(compare, "100 streams", streams.measure_streams, [], model, before),
         "idle": partial(compare, "2,000 idle tabs", streams.measure_idle_tabs, [], model, before),
         "process": partial(process, model),

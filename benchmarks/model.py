@@ -8,6 +8,8 @@ make the prompt unique.
     typical 40 200   The three `TYPICAL_CALLS`, and then 40 words
     calls:a,b 2 0    Calls to the tools a, b, a and b, and then one word
     rounds 100 0     100 responses with two calls to read_file each, and then one word
+    delegate 8 0     8 calls to delegate, and then one word. Each task is "slow 5 0"
+    slow 5 0         5 responses that take a second, with a call to read_file each, and then one word
 """
 
 import asyncio
@@ -137,6 +139,8 @@ class Model:
         messages = json.loads(body)["messages"]
         prompt = next(filter(None, map(_prompt_in, reversed(messages))))
         kind, size = prompt.split()[:2]
+        if kind == "slow" and len(self.exchanges[prompt]) < int(size):
+            return prompt, [Block(['{"number": 1}'], "read_file")]
         if _prompt_in(messages[-1]):
             return prompt, _first_response(kind, int(size))
         return prompt, [Block(words(int(size) if kind == "typical" else 1))]
@@ -153,6 +157,8 @@ class Model:
 
         response = web.StreamResponse(headers={"content-type": "text/event-stream"})
         await response.prepare(request)
+        if prompt.startswith("slow") and blocks[0].tool:
+            await asyncio.sleep(1)
         try:
             for event in events_of(blocks, len(body) // 4):
                 if event.is_delta and int(rate):
@@ -175,7 +181,7 @@ def _prompt_in(message: dict[str, Any]) -> str:
         return ""
     if isinstance(message["content"], str):
         return message["content"]
-    return message["content"][0].get("text", "")
+    return message["content"][-1].get("text", "")
 
 
 def _first_response(kind: str, size: int) -> list[Block]:
@@ -185,6 +191,8 @@ def _first_response(kind: str, size: int) -> list[Block]:
         return [Block(_in_tens(markdown(size)))]
     if kind == "typical":
         return [Block(_in_tens(json.dumps(given)), name) for name, (given, _result) in TYPICAL_CALLS.items()]
+    if kind == "delegate":
+        return [Block([json.dumps({"task": f"slow 5 0 {uuid.uuid4().hex}"})], kind) for _ in range(size)]
     names = kind.removeprefix("calls:").split(",")
     return [Block([], name) for name in names * size]
 

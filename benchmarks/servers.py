@@ -200,10 +200,10 @@ class TooltrailTab(Tab):
 
     def _patch(self, item: dict[str, Any]) -> str:
         """Apply an item's changes as the page does, and return the HTML of the parts that changed."""
-        changed = []
+        changed = {}
         if "parts" in item:
             self._parts_by_item[item["id"]] = item["parts"]
-            changed += item["parts"]
+            changed = dict(enumerate(item["parts"]))
         parts = self._parts_by_item.setdefault(item["id"], [])
         for edit in item.get("edits", ()):
             at = edit["at"]
@@ -215,8 +215,8 @@ class TooltrailTab(Tab):
             else:
                 old = parts[at]
                 parts[at] = old[: edit["head"]] + edit["html"] + old[len(old) - edit["tail"] :]
-            changed.append(parts[at])
-        return "".join(changed)
+            changed[at] = parts[at]
+        return "".join(changed.values())
 
 
 class Tooltrail(Server):
@@ -234,6 +234,7 @@ class Tooltrail(Server):
         self.environment |= {
             "TOOLTRAIL_HOME": str(self.folder),
             "TOOLTRAIL_TOOLS": str(HERE / tools),
+            "TOOLTRAIL_TITLES": "off",
             "TOOLTRAIL_MAX_RUNS": "1000",
             "TOOLTRAIL_MAX_SENDS_PER_MINUTE": "10000",
             # Blank values outrank a .env file.

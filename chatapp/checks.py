@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from django.apps import apps
-from django.conf import settings
+from django.conf import global_settings, settings
 from django.contrib.auth import get_user_model
 from django.core import checks
 from django.core.checks import CheckMessage, Error, Warning
@@ -18,7 +18,8 @@ from django.core.files.storage import FileSystemStorage, storages
 from django.db import DEFAULT_DB_ALIAS, connection, router
 from django.template import TemplateDoesNotExist
 from django.template.loader import get_template
-from django.urls import NoReverseMatch, reverse
+from django.urls import NoReverseMatch, is_valid_path, reverse
+from django.utils.translation import get_language
 
 from chatapp import conf
 from chatapp.claude.client import SetupError
@@ -89,6 +90,16 @@ def _addresses() -> Iterator[CheckMessage]:
     ):
         hint = 'If the site has an AdminSite of its own, name it: TOOLTRAIL_ADMIN_SITE = "mysite.admin.site".'
         yield Warning("Tooltrail's logs are in no admin that has an address.", hint, id="tooltrail.W002")
+    if settings.LOGIN_URL == global_settings.LOGIN_URL and not _has_the_default_login():
+        hint = 'Set LOGIN_URL to the name of your login page, such as "admin:login".'
+        words = f"Visitors who aren't signed in are sent to {settings.LOGIN_URL}, which is no login page."
+        yield Warning(words, hint, id="tooltrail.W007")
+
+
+def _has_the_default_login() -> bool:
+    address = str(settings.LOGIN_URL)
+    found = is_valid_path(f"/{get_language()}{address}"), is_valid_path(address)  # For `i18n_patterns`.
+    return any(match and "login" in match.route for match in found)  # A CMS's route takes any address.
 
 
 def _is_routed(address: Callable[[], str]) -> bool:

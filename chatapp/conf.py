@@ -4,6 +4,7 @@ Each is the Django setting TOOLTRAIL_ and its name in capitals. The standalone s
 environment variables of the same names.
 """
 
+import json
 import os
 from collections.abc import Mapping
 from decimal import Decimal
@@ -19,7 +20,12 @@ from django.core.signals import setting_changed
 from django.dispatch import receiver
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
+from chatapp.claude.prices import Price
 from chatapp.claude.providers import PROVIDERS
+
+# For the standalone server, and for any site's tools. Without IMMEDIATE, a transaction that reads and then
+# writes doesn't wait for the lock, but fails at once as "locked".
+SQLITE_LOCKING: dict[str, Any] = {"transaction_mode": "IMMEDIATE", "timeout": 20}
 
 # A description ends the sentence "… must", with which a wrong value is refused.
 Count = Annotated[int, Field(ge=1, description="be a whole number from 1 up")]
@@ -39,6 +45,10 @@ def _default_model(earlier: dict[str, Any]) -> str:
     return f"{PROVIDERS[earlier['provider']].model_prefix}claude-sonnet-5-6"
 
 
+def _default_title_model(earlier: dict[str, Any]) -> str:
+    return f"{PROVIDERS[earlier['provider']].model_prefix}claude-haiku-5-5"
+
+
 class Config(BaseModel):
     model_config = ConfigDict(frozen=True, alias_generator=lambda name: f"TOOLTRAIL_{name.upper()}")
 
@@ -47,6 +57,13 @@ class Config(BaseModel):
     provider: str = Field(default="anthropic", description=f"be one of {', '.join(PROVIDERS)}")
     model: Text = Field(default_factory=_default_model)
     models: Names = []
+    prices: dict[str, Price] = Field(
+        default={},
+        description='look like {"my-model": {"input": 3, "output": 15}}, in dollars a million tokens',
+    )
+    titles: Switch = True
+    title_model: Text = Field(default_factory=_default_title_model)
+    citations: Switch = True
     tool_search: Switch = Field(default_factory=_is_direct)
     cache_diagnostics: Switch = Field(default_factory=_is_direct)
     mcp_config: Path | None = Field(default=None, description="be the path of a file")
@@ -83,6 +100,11 @@ class Config(BaseModel):
         if name.lower() not in PROVIDERS:
             raise ValueError(name)
         return name.lower()
+
+    @field_validator("prices", mode="before")
+    @classmethod
+    def _from_a_variable(cls, prices: object) -> object:
+        return json.loads(prices) if isinstance(prices, str) else prices
 
     @field_validator("url")
     @classmethod

@@ -154,9 +154,8 @@ def traces() -> tuple[bool, bool]:
 def database(home: Path) -> dict[str, Any]:
     url = text("DATABASE_URL")
     if not url:
-        # Without IMMEDIATE, a transaction that reads and then writes fails at once with "locked".
         pragmas = "PRAGMA journal_mode=WAL; PRAGMA secure_delete=ON"
-        options = {"transaction_mode": "IMMEDIATE", "timeout": 20, "init_command": pragmas}
+        options = conf.SQLITE_LOCKING | {"init_command": pragmas}
         file = private_file(home / "tooltrail.sqlite3")
         return {"ENGINE": "django.db.backends.sqlite3", "NAME": file, "OPTIONS": options}
     try:

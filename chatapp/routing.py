@@ -7,6 +7,10 @@ import io
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from django.apps import apps
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+
 Application = Callable[[Any, Any, Any], Awaitable[None]]
 
 
@@ -15,6 +19,12 @@ def mount(site: Application) -> Application:
 
     Raises SystemCheckError if Tooltrail can't work, since an ASGI server runs no checks itself.
     """
+    if not apps.is_installed("chatapp"):
+        raise ImproperlyConfigured(
+            f'"chatapp" is not in the INSTALLED_APPS of {settings.SETTINGS_MODULE}. '
+            "Add it there, or name the right settings in asgi.py."
+        )
+
     from django.core.management import call_command
 
     from chatapp.conf import is_standalone

@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 
 from chatapp import content_policy, folders
 from chatapp import environment as env
+from chatapp.standalone import static_files
 
 _config = env.tooltrail_config()
 globals().update(_config.model_dump(by_alias=True))
@@ -94,10 +95,11 @@ STORAGES = {
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
 }
 
-STATIC_URL = f"{_root}static/"
-STATICFILES_DIRS = [folders.ROOT / "static"]
+STATIC_URL = _root + static_files.PATH
+STATICFILES_DIRS = [static_files.FOLDER]
 SERVESTATIC_USE_FINDERS = True
-SERVESTATIC_MAX_AGE = 0  # Names carry no hash, so browsers must ask whether a file has changed.
+SERVESTATIC_MAX_AGE = 0
+SERVESTATIC_ADD_HEADERS_FUNCTION = static_files.let_browsers_keep_ours
 
 LANGUAGE_CODE = "en"
 LANGUAGES = [("en", "English"), ("vi", "Tiếng Việt")]

@@ -18,8 +18,10 @@ from chatapp.runs import lifecycle
 from chatapp.toolbox.options import (
     Options,
     default_model,
+    effort_kept,
     known_time_zone,
     last_chosen,
+    model_kept,
     server_has_credentials,
 )
 from chatapp.users import User, may_chat
@@ -61,13 +63,15 @@ def send(
             raise Refused(f"The conversation {id} is not about {about}. Give this message another id.")
         if not conversation.messages.filter(client_id=client_id).exists():
             limits.check_recent_messages(user)
-            options = _options(_assistant(conversation, assistant))
+            last = last_chosen(conversation.pk)
+            options = _options(_assistant(assistant, last), last)
+            limits.check_can_be_sent(conversation, [], options)
             actions.store(conversation, lifecycle.unfinished_run(conversation), client_id, text, [], options)
     return conversation
 
 
 def _conversation_id(user: User, given: uuid.UUID | str | None) -> uuid.UUID:
-    if given is None:
+    if given in (None, ""):
         return uuid.uuid4()
     try:
         return uuid.UUID(str(given))
@@ -76,8 +80,7 @@ def _conversation_id(user: User, given: uuid.UUID | str | None) -> uuid.UUID:
         return uuid.UUID(salted_hmac("send", f"{user.pk} {given}", thread_key.current()).hexdigest()[:32])
 
 
-def _assistant(conversation: Conversation, name: str | None) -> Assistant:
-    last = last_chosen(conversation.pk)
+def _assistant(name: str | None, last: Options | None) -> Assistant:
     if last and not name:
         found = Assistant.offered().get(last.assistant or 0)
         if found is None:
@@ -89,10 +92,19 @@ def _assistant(conversation: Conversation, name: str | None) -> Assistant:
     return found
 
 
-def _options(assistant: Assistant) -> Options:
+def _options(assistant: Assistant, last: Options | None) -> Options:
+    """A conversation keeps what was chosen for its `last` run."""
+    if last is None:
+        last = Options("", time_zone=known_time_zone(timezone.get_current_timezone_name()))
+    chosen_model = model_kept(last, assistant)
+    model = chosen_model or default_model(assistant)
     return Options(
-        model=default_model(assistant) if server_has_credentials() else demo.MODEL,
-        time_zone=known_time_zone(timezone.get_current_timezone_name()),
+        model=model if server_has_credentials() else demo.MODEL,
+        chosen_model=chosen_model,
+        effort=effort_kept(last, assistant),
+        time_zone=last.time_zone,
         language=translation.get_language() or "en",
         assistant=assistant.pk,
+        tools_off=last.tools_off,
+        parallel=last.parallel,
     )

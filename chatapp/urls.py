@@ -69,6 +69,7 @@ _own = [
     path("messages/<tooltrail_number:id>/json/", inspect.turn_shapes, name="turn-shapes"),
     path("calls/<tooltrail_number:id>/json/", inspect.call_shapes, name="call-shapes"),
     path("calls/<tooltrail_number:id>/connect/", connections.start_for_call, name="connect-for-call"),
+    path("calls/<tooltrail_number:id>/calls/", chat.sub_calls, name="sub-calls"),
     path("calls/<tooltrail_number:id>/holder/", inspect.call_holder, name="call-holder"),
     path("calls/<tooltrail_number:id>/<slug:field>/", inspect.call_value, name="call-value"),
     path(
@@ -77,6 +78,7 @@ _own = [
         name="output",
     ),
     path("account/", accounts.account, name="account"),
+    path("account/tools/", accounts.choose_tools, name="choose-tools"),
     path("account/tokens/", accounts.change_tokens, name="tokens"),
     path("account/secrets/", secrets.save, name="save-secrets"),
     path("account/secrets/remove/", secrets.remove, name="remove-secret"),

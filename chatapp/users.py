@@ -60,6 +60,12 @@ def name_lookup(path: str) -> str:
     return f"{path}__{get_user_model().USERNAME_FIELD}"
 
 
+def full_name(user: User) -> str:
+    """A site's model may have none, or leave it blank."""
+    given = user.get_full_name() if hasattr(user, "get_full_name") else ""
+    return str(given or user.get_username())
+
+
 def name_for_a_record(user: User | AnonymousUser) -> str:
     """Cut to the 150 characters that a record has for it."""
     return str(user.get_username())[:150]

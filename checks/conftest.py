@@ -7,7 +7,7 @@ from unittest import mock
 import pytest
 
 from chatapp import environment
-from chatapp.claude import history, request
+from chatapp.claude import citations, history, request
 from chatapp.claude.blocks import text_block
 from chatapp.claude.client import Claude, has_credentials
 from chatapp.claude.providers import PROVIDERS
@@ -95,6 +95,7 @@ class Chat:
         try:
             model = await claude.model(self.model)
             parameters = {**model.parameters(4000, self.effort), "cache_marks": request.cache_marks(turns)}
+            parameters["citations"] = citations.ON if model.citations else citations.OFF
             if version := self.provider.version_for(model):
                 parameters["anthropic_version"] = version
             body = request.body(parameters, self.system, self.tools, turns)

@@ -6,20 +6,23 @@ import io
 import os
 import secrets
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from PIL import Image
 
-from chatapp.claude import compaction, history, tool_search
+from chatapp.claude import citations, compaction, history, tool_search
 from chatapp.claude.blocks import result_block, text_block, text_of
 from chatapp.claude.client import Claude
 from chatapp.claude.failures import Cause, Failure
 from chatapp.claude.providers import SERVER_TOOLS
 from chatapp.claude.stream import Content
-from tests.support.replies import DECLINED, call, search, thinking
+from chatapp.toolbox import system_prompt
+from tests.support.replies import DECLINED, call, cited, in_source, search, thinking
 from tools.builtin.weather import get_weather
 from tools.definition import as_offered
 from tools.mcp.definitions import describe
+from tools.python.loading import load_tools
 
 STOCK = {
     "name": "stock",
@@ -188,6 +191,21 @@ def test_a_converted_schema_is_accepted_and_its_original_is_refused_by_position(
     assert (refused.value.cause, refused.value.index) == (Cause.TOOL, 1)
 
 
+def test_claude_delegates_independent_parts_together_and_a_sub_agent_reports(new_chat):
+    delegate = as_offered(load_tools(["tools.builtin.delegation"], Path.cwd())["delegate"].definition)
+    chat = new_chat(tools=[delegate, STOCK])
+    tasks = [call("delegate", task=f"Count the {item}") for item in ("tea", "rice")]
+    chat.say("Have one sub-agent count the tea in stock, and another the rice.", locally=tasks)
+    tea, _rice = chat.last("tool_use")
+    assert tea["name"] == "delegate"
+
+    own = new_chat(system=system_prompt.BUILT_IN + system_prompt.SUB_AGENT, tools=[STOCK])
+    own.say(tea["input"]["task"], locally=[call("stock", item="tea")])
+    counted = [result_block(each["id"], "4711 boxes", False) for each in own.last("tool_use")]
+    assert own.say(*counted, locally=["There are 4711 boxes."]).stop_reason == "end_turn"
+    assert "4711" in text_of(own.last("text")).replace(",", "")
+
+
 @pytest.mark.parametrize(
     ("place", "matched"), [("San Francisco, California", "California, United States"), ("Hà Nội", "Hà Nội")]
 )
@@ -211,3 +229,16 @@ def test_a_summary_extends_a_history_with_thinking_and_claude_goes_on_from_it(th
     thought.turns.append(history.HistoryMessage(len(thought.turns), "user", blocks, is_compaction=True))
     thought.say("Now look up the stock of tea.", locally=[thinking("Tea."), call("stock", item="tea")])
     assert answer(thought).stop_reason == "end_turn"
+
+
+@pytest.mark.parametrize("beside", [[], [{"type": "text", "text": "One hit."}]])
+def test_claude_cites_a_tools_source_and_takes_its_citation_back(new_chat, beside):
+    chat = new_chat(system="Cite your sources.", tools=[STOCK])
+    chat.say("Look up the stock of tea.", locally=[call("stock", item="tea")])
+    found = [*beside, citations.search_result("We have 4711 boxes of tea.", "Stock list", "")]
+    answer = cited("4711 boxes.", in_source(len(beside), "Stock list", "We have 4711 boxes of tea."))
+    chat.say(*(result_block(each["id"], found, False) for each in chat.last("tool_use")), locally=[answer])
+    assert "Stock list" in [
+        each.title for block in chat.last("text") for each in citations.passages_in(block)
+    ]
+    assert chat.say("Thanks.").stop_reason == "end_turn"

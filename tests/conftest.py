@@ -49,6 +49,7 @@ hypothesis_settings.load_profile("seeded")
 CORE = (
     *("runs/test_loop", "runs/test_approval", "runs/test_stop", "runs/test_branches", "runs/test_background"),
     *("runs/test_lease", "runs/test_failing_writes", "live/test_socket", "api/test_turns"),
+    *("sub_agents/test_delegating", "sub_agents/test_waits"),
     *("views/test_hidden_details", "views/test_sharing"),
     *("mounting/test_acting_as_the_user", "mounting/test_from_code"),
     *(

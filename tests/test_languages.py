@@ -3,7 +3,10 @@ import os
 import shutil
 import subprocess
 import sys
+from collections import defaultdict
+from pathlib import Path
 
+import django
 import polib
 
 from chatapp.folders import ROOT
@@ -19,8 +22,20 @@ def test_every_string_is_translated_and_compiled():
         compiled = gettext.GNUTranslations(file)
     for entry in polib.pofile(CATALOG):
         assert entry.translated(), entry.msgid
-        found = compiled.ngettext(entry.msgid, "", 2) if entry.msgid_plural else compiled.gettext(entry.msgid)
+        key = entry.msgid_with_context
+        found = compiled.ngettext(key, "", 2) if entry.msgid_plural else compiled.gettext(key)
         assert found == (entry.msgstr or entry.msgstr_plural[0])
+
+
+def test_it_changes_none_of_djangos_words_in_a_site():
+    theirs = defaultdict(list)  # Django itself translates a few strings in two ways.
+    for app in "conf", "contrib/admin", "contrib/auth":
+        for entry in polib.mofile(Path(django.__file__).parent / app / "locale/vi/LC_MESSAGES/django.mo"):
+            theirs[entry.msgid_with_context].append(entry.msgstr or entry.msgstr_plural)
+    shared = [entry for entry in polib.pofile(CATALOG) if entry.msgid_with_context in theirs]
+    assert shared
+    for entry in shared:
+        assert (entry.msgstr or entry.msgstr_plural) in theirs[entry.msgid_with_context]
 
 
 def test_the_catalog_has_every_string_in_the_source(tmp_path):

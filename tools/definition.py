@@ -32,6 +32,7 @@ class Tool:
     approving_group: str = ""  # An admin has given every call to this group.
     background: bool = False
     asks_user: bool = False  # Nothing runs: the user's answer is the result.
+    delegates: bool = False  # Nothing runs here either: a sub-agent's answer is the result.
     timeout: float | None = None  # None stands for the default.
     checks_patterns: bool = False  # Otherwise pydantic or the MCP server does, in the dialect they are in.
     secrets: tuple[str, ...] = ()
@@ -52,7 +53,7 @@ class Tool:
     @property
     def may_start_early(self) -> bool:
         """Before Claude has finished the response, which may still fail and be thrown away."""
-        return self.read_only and not (self.needs_approval or self.may_ask_others)
+        return self.read_only and not (self.needs_approval or self.may_ask_others or self.delegates)
 
     @property
     def may_ask_others(self) -> bool:

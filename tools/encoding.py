@@ -31,7 +31,7 @@ class Unwritable(Exception):
 
 
 class ForTheUser:
-    """A file or a table. It is handed over beside the JSON, never inside it."""
+    """A file, a table or a source. It is handed over beside the JSON, never inside it."""
 
 
 def to_json(value: object, limit: float = math.inf) -> str:

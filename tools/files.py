@@ -34,6 +34,7 @@ class File(ForTheUser):
     """A file for the user to download. A tool may return one, or a list that mixes files with other values.
 
     `data` is the content: bytes, text (saved as UTF-8), a `Path`, a `BytesIO` or an open file.
+    With `for_claude`, Claude reads a PDF, an Office file or a text too, and can cite it.
     """
 
     is_in_trace = False  # If so, a hidden trace hides it too.
@@ -43,6 +44,8 @@ class File(ForTheUser):
         data: bytes | bytearray | memoryview | str | Path | IO[Any],
         name: str | PurePath = "",
         media_type: str = "",
+        *,
+        for_claude: bool = False,
     ) -> None:
         if not name and not isinstance(name := getattr(data, "name", ""), str):
             name = ""
@@ -55,6 +58,7 @@ class File(ForTheUser):
         stated = re.match(r"[\w.+-]{1,50}/[\w.+-]{1,100}", media_type, re.ASCII)
         by_name = type_named_by(self.name) or UNKNOWN_TYPE
         self.media_type = stated[0].lower() if stated else by_name
+        self.for_claude = for_claude
 
     def __repr__(self) -> str:
         return f"<File {self.name}, {len(self.data):,} bytes>"
@@ -65,12 +69,9 @@ class File(ForTheUser):
         file.name = self.name
         file.data = self.data
         file.media_type = self.media_type
+        file.for_claude = self.for_claude
         file.is_in_trace = self.is_in_trace
         return file
-
-
-class EmbeddedFile(File):
-    """One that an MCP server returned for Claude to read, and whose content isn't in the result's text."""
 
 
 def hash_of(data: bytes) -> str:

@@ -13,6 +13,7 @@ from tools.context import ToolContext
 from tools.files import File
 from tools.needs import Need
 from tools.results import Outcome
+from tools.sources import Source
 from tools.tables import Number, Table, cells_in
 from tools.text import MASK
 
@@ -52,7 +53,10 @@ class Mask:
             else:
                 self._table(output)
         need = outcome.need and self._need(outcome.need)
-        return replace(outcome, text=self(outcome.text), traceback=self(outcome.traceback), need=need)
+        sources = tuple(Source(self(each.text), self(each.title), self(each.url)) for each in outcome.sources)
+        text = self(outcome.text)
+        traceback = self(outcome.traceback)
+        return replace(outcome, text=text, traceback=traceback, need=need, sources=sources, mask=self)
 
     def _need(self, need: Need) -> Need:
         """A token may be in a question's URL or fields, as well as in its message."""

@@ -9,6 +9,7 @@ from typing import Any, Literal
 from tools.encoding import Unwritable, to_json
 from tools.files import File
 from tools.needs import Need
+from tools.sources import MOST_SOURCES, Source
 from tools.tables import Table
 from tools.text import clean, mask_secrets
 
@@ -38,8 +39,11 @@ class Outcome:
     traceback: str = ""
     images: tuple[Image, ...] = ()
     outputs: tuple[File | Table, ...] = ()  # Meant for the user. `text` tells of them once they are stored.
+    sources: tuple[Source, ...] = ()  # They too join `text` only then.
     need: Need | None = None  # In a chat the call waits for this, and runs again. Elsewhere it has failed.
     ruling: dict[str, Any] | None = None  # If what ran was an approval rule. See tools.approvals.
+    # For the text of its documents, in which a secret can't be seen until they are unpacked.
+    mask: Callable[[str], str] = field(default=str, compare=False, repr=False)
 
 
 def returned(value: object, limit: int = sys.maxsize // 2) -> Outcome:
@@ -49,9 +53,12 @@ def returned(value: object, limit: int = sys.maxsize // 2) -> Outcome:
     items = value if isinstance(value, list | tuple) else [value]
     images = tuple(item for item in items if isinstance(item, Image))
     outputs = tuple(item for item in items if isinstance(item, File | Table))
+    sources = tuple(Source(item.text, item.title, item.url) for item in items if isinstance(item, Source))
     values = [value]
-    if images or outputs:
-        values = [item for item in items if not isinstance(item, Image | File | Table)]
+    if images or outputs or sources:
+        values = [item for item in items if not isinstance(item, Image | File | Table | Source)]
+    if len(sources) > MOST_SOURCES:
+        return failed(f"The tool ran, but it returned over {MOST_SOURCES:,} sources. Return the best ones.")
     if len(outputs) > MOST_OUTPUTS:
         return failed(
             f"The tool ran, but it returned over {MOST_OUTPUTS} files and tables. Put them in a zip."
@@ -66,7 +73,9 @@ def returned(value: object, limit: int = sys.maxsize // 2) -> Outcome:
         return failed(f"The tool ran, but its result can't be written as JSON: {error}")
     except RecursionError:
         return failed("The tool ran, but its result can't be written as JSON: it is nested too deeply.")
-    return Outcome("success", clean("\n".join(texts)[: 2 * limit]), images=images, outputs=outputs)
+    return Outcome(
+        "success", clean("\n".join(texts)[: 2 * limit]), images=images, outputs=outputs, sources=sources
+    )
 
 
 def failed(message: str) -> Outcome:

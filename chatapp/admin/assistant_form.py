@@ -19,7 +19,7 @@ from chatapp.toolbox import options, system_prompt
 class AssistantForm(ConflictForm):
     # The admin makes a subclass for each request, and sets these on it.
     offered: Json = {}  # Values to show in place of the saved ones.
-    lacks_model = False
+    served: dict[str, bool | None] = {}  # What `is_served` says of each model that is new here.
     refusal = ""  # Why Try failed. As an error, it keeps the admin from saving the form instead.
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -29,8 +29,13 @@ class AssistantForm(ConflictForm):
         self.initial = {**self.initial, **self.offered}
 
     def clean_model(self) -> str:
-        model: str = self.cleaned_data["model"]
-        if self.lacks_model:
+        return self._checked(self.cleaned_data["model"])
+
+    def clean_sub_agent_model(self) -> str:
+        return self._checked(self.cleaned_data["sub_agent_model"])
+
+    def _checked(self, model: str) -> str:
+        if self.served.get(model) is False:
             alike = difflib.get_close_matches(model, options.models_for(Assistant()), n=1)
             message = _("The API has no model %s.") % model
             if alike:
@@ -81,6 +86,10 @@ def difference(before: Json, after: Json) -> list[tuple[str, str]]:
 
 def _lines(values: Json) -> list[str]:
     lines = [f"{_('model')}: {values['model'] or config().model}"]
+    if values.get("sub_agent_model"):
+        lines.append(
+            f"{Assistant._meta.get_field('sub_agent_model').verbose_name}: {values['sub_agent_model']}"
+        )
     if values["effort"]:
         lines.append(f"{_('effort')}: {values['effort']}")
     if not values.get("has_all_tools", True):

@@ -1,12 +1,13 @@
 """Assistants in the admin, with their earlier prompts."""
 
 from typing import Any, cast
+from urllib.parse import urlsplit
 
 from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
 from django.db.models import F
 from django.forms import model_to_dict
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import URLPattern, path
 from django.utils.translation import gettext as _
@@ -21,6 +22,8 @@ from chatapp.models import Assistant, Check, Conversation, EarlierPrompt, Trial
 from chatapp.render.http import admin_url, number_in
 from chatapp.replay import trials
 from chatapp.users import User
+
+MODEL_FIELDS = ("model", "sub_agent_model")
 
 
 @admin.register(Assistant, site=site)
@@ -43,9 +46,9 @@ class AssistantAdmin(ChoosingAdmin, EditableAdmin):
             saved = None
             may_save = self.has_add_permission(request)
         if request.method == "POST" and may_save:
-            model = request.POST.get("model", "").strip()
-            if saved is None or saved.model != model:
-                request.is_model_served = is_served(model)
+            models = {request.POST.get(name, "").strip() for name in MODEL_FIELDS}
+            known = {getattr(saved, name, "") for name in MODEL_FIELDS}
+            request.served = {model: is_served(model) for model in models - known}
             if "_try" in request.POST:
                 response = self._try(request, saved)
                 if response:
@@ -55,7 +58,10 @@ class AssistantAdmin(ChoosingAdmin, EditableAdmin):
         else:
             found = Check.of(None, is_default=True)
         context = {"may_check": may_check(request), "check_count": found.count(), **(extra_context or {})}
-        return super().changeform_view(request, object_id, form_url, context)
+        response = super().changeform_view(request, object_id, form_url, context)
+        if response.has_header("Location"):
+            response["Location"] = _without_offer(response["Location"])
+        return response
 
     def _try(self, request: Any, saved: Assistant | None) -> HttpResponse | None:
         """None if the form is to be shown again, with what is wrong. Nothing of it is saved."""
@@ -74,7 +80,7 @@ class AssistantAdmin(ChoosingAdmin, EditableAdmin):
 
     def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
         form: Any = super().get_form(request, obj, change, **kwargs)
-        form.lacks_model = getattr(request, "is_model_served", True) is False
+        form.served = getattr(request, "served", {})
         form.refusal = getattr(request, "why_untried", "")
         if request.method == "GET":
             form.offered, form.based_on = _offered(request, obj)
@@ -94,10 +100,11 @@ class AssistantAdmin(ChoosingAdmin, EditableAdmin):
             was.splitlines() != getattr(obj, name).splitlines() for name, was in stored.items()
         ):
             obj.earlier_prompts.create(**stored, replaced_by=users.name_for_a_record(request.user))
-        if getattr(request, "is_model_served", True) is None:
-            warning = _("The provider lists no models, so the id %s could not be checked.")
-            messages.warning(request, warning % obj.model)
-        if "shows_details" in form.changed_data:  # Open tabs must render everything anew.
+        for model, is_there in form.served.items():
+            if is_there is None:
+                warning = _("The provider lists no models, so the id %s could not be checked.")
+                messages.warning(request, warning % model)
+        if {"shows_details", "shows_sources"} & set(form.changed_data):  # Open tabs must render all anew.
             used_in = Conversation.objects.filter(assistant_uses__assistant=obj)
             used_in.update(revision=F("revision") + 1, branched_at_revision=F("revision") + 1)
 
@@ -113,6 +120,15 @@ class AssistantAdmin(ChoosingAdmin, EditableAdmin):
             "changes": [(each, difference(values[n + 1], values[n])) for n, each in enumerate(earlier)],
         }
         return admin_page(request, "admin/chatapp/assistant/prompts.html", context)
+
+
+def _without_offer(address: str) -> str:
+    """Django keeps the query after a save, and its values would be shown in place of those just saved."""
+    parts = urlsplit(address)
+    query = QueryDict(parts.query, mutable=True)
+    for name in "earlier", "trial":
+        query.pop(name, None)
+    return parts._replace(query=query.urlencode()).geturl()
 
 
 def _offered(request: HttpRequest, assistant: Assistant | None) -> tuple[Json, Json]:

@@ -49,7 +49,7 @@ class CheckAdmin(ChecksAdmin):
         if not may_check(request):
             raise PermissionDenied
         leaf_id = number_in(request.POST.get("leaf")) or 0
-        conversation = get_object_or_404(Conversation.objects, messages=leaf_id)
+        conversation = get_object_or_404(Conversation.objects, messages=leaf_id, parent=None)
         AccessRecord.record(request, conversation)
         try:
             check = trials.save_check(conversation.branch(leaf_id))

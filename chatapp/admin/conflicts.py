@@ -18,7 +18,7 @@ from django.utils.safestring import SafeString
 from django.utils.translation import gettext as _
 
 from chatapp.admin.base import ModelAdmin
-from chatapp.db.transactions import writing
+from chatapp.db.transactions import locked, writing
 
 if TYPE_CHECKING:
     ModelForm = forms.ModelForm[Any]
@@ -159,7 +159,7 @@ class EditableAdmin(ModelAdmin):
         return arguments
 
     def _locked(self) -> Any:
-        return self.model._default_manager.select_for_update(no_key=True).order_by("pk")
+        return locked(self.model._default_manager.order_by("pk"), no_key=True)
 
 
 def _match_stored_rows(request: HttpRequest, parent: Any, inline: Any, prefix: str, data: QueryDict) -> None:

@@ -10,7 +10,7 @@ from django.utils.text import smart_split
 from django.utils.translation import gettext_lazy as _
 
 from chatapp import users
-from chatapp.admin.base import LogAdmin, conversation_ids, site, untitled
+from chatapp.admin.base import LogAdmin, conversation_ids, link_to_log, site, untitled
 from chatapp.conversations import deletion
 from chatapp.db import indexing
 from chatapp.db.transactions import snapshot
@@ -18,6 +18,7 @@ from chatapp.exchange.exporting import FORMATS
 from chatapp.models import AccessRecord, Conversation, ModelCall, Run, ToolCall, search
 from chatapp.render import transcript
 from chatapp.render.http import number_in
+from chatapp.render.transcript import links
 from chatapp.render.viewer import ADMIN
 
 
@@ -44,7 +45,7 @@ class TroubleFilter(admin.SimpleListFilter):
         }.get(self.value() or "")
         if found is None:
             return queryset
-        return queryset.filter(Exists(found))
+        return _with_parents(queryset, Q(Exists(found)))
 
 
 @admin.register(Conversation, site=site)
@@ -71,11 +72,12 @@ class ConversationAdmin(LogAdmin):
     def get_search_results(
         self, request: HttpRequest, queryset: QuerySet[Conversation], search_term: str
     ) -> tuple[QuerySet[Conversation], bool]:
+        queryset = queryset.filter(parent=None)  # A sub-agent is found through its chat.
         known = Conversation.objects.filter(pk__in=conversation_ids(search_term))
         if known:
-            return queryset.filter(pk__in=known), False
+            return _with_parents(queryset, Q(pk__in=known)), False
         for part in list(smart_split(search_term))[: search.MOST_TERMS]:
-            queryset = queryset.filter(_search_condition(part.strip('"')))
+            queryset = _with_parents(queryset, _search_condition(part.strip('"')))
         return queryset, False
 
     @admin.display(description=_("tool calls"))
@@ -95,10 +97,13 @@ class ConversationAdmin(LogAdmin):
         rated = conversation.ratings.filter(message=number_in(request.GET.get("message")) or 0).first()
         context["check_leaf_id"] = rated.message_id if rated else context["branch"].leaf_id
         context["export_formats"] = FORMATS
+        if conversation.parent_call:
+            context["parent_link"] = link_to_log(conversation.root, links.to_call(conversation.parent_call))
         return super().render_change_form(request, context, *args, **kwargs)
 
     def has_delete_permission(self, request: HttpRequest, obj: object = None) -> bool:
-        return request.user.has_perm("chatapp.delete_conversation")
+        is_sub_agent = isinstance(obj, Conversation) and obj.parent_id  # It goes only with its chat.
+        return request.user.has_perm("chatapp.delete_conversation") and not is_sub_agent
 
     def delete_model(self, request: HttpRequest, obj: Conversation) -> None:
         self.delete_queryset(request, Conversation.objects.filter(pk=obj.pk))
@@ -115,6 +120,12 @@ class ConversationAdmin(LogAdmin):
         return [str(each) for each in objs], {Conversation._meta.verbose_name_plural: len(objs)}, set(), []
 
 
+def _with_parents(chats: QuerySet[Conversation], condition: Q) -> QuerySet[Conversation]:
+    """Those that meet it, or have a sub-agent that does."""
+    sub_agents = Conversation.objects.filter(condition, parent__isnull=False)
+    return chats.filter(condition | Q(pk__in=sub_agents.values("parent")))
+
+
 def _search_condition(text: str) -> Q:
     found = Q(title__icontains=text) | Q(**{f"{users.name_lookup('owner')}__icontains": text})
     found |= Q(pk__in=ModelCall.objects.filter(request_id=text).values("conversation"))
@@ -122,9 +133,8 @@ def _search_condition(text: str) -> Q:
     terms = search.terms_in(text)
     if terms:
         found |= Q(pk__in=indexing.matching(terms).values("conversation"))
-        # The index has no usernames, and no titles but those that are a message's first words.
-        titled = Conversation.objects.filter(Q(is_renamed=True) | ~Q(imported_at=None))
-        titles = titled.values_list("pk", "title")
+        # The index has no usernames, and no titles.
+        titles = Conversation.objects.values_list("pk", "title")
         found |= Q(pk__in=[pk for pk, title in titles if search.holds_all(title, terms)])
         owners = users.names(Conversation.objects.values("owner"))
         found |= Q(owner__in=[pk for pk, name in owners.items() if search.holds_all(name, terms)])

@@ -40,7 +40,8 @@ class DecisionAdmin(ExportingAdmin):
     ordering = ("-pk",)
     actions = None
     fields = (
-        *("summary", "tool", "input_text", "about_name", "requester_name", "group_name", "permission"),
+        *("summary", "tool", "input_text", "is_edited", "ran_before_at", "about_name"),
+        *("requester_name", "group_name", "permission"),
         *("verdict", "approver_name", "reason", "call_state"),
         *("asked_at", "expires_at", "decided_at", "ended_at", "tool_use_id", "conversation_id"),
     )
@@ -63,6 +64,8 @@ class DecisionAdmin(ExportingAdmin):
         "ended": "ended_at",
         "toolUseId": "tool_use_id",
         "conversation": "conversation_id",
+        "input_edited": "is_edited",
+        "ran_before": "ran_before_at",
     }
 
     @admin.display(description=_("summary"), ordering="summary")

@@ -1,5 +1,6 @@
 """The Overview's queries. Each counts the rows that are stored, and what stays of deleted ones."""
 
+import heapq
 import json
 import math
 from collections import defaultdict
@@ -8,14 +9,16 @@ from datetime import timedelta
 from decimal import Decimal
 from itertools import pairwise
 from typing import Any
+from uuid import UUID
 
 from django.db.models import Aggregate, Case, Count, F, FloatField, Func, Max, Q, Sum, TextField, Value, When
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from chatapp import users
 from chatapp.admin.base import without_hidden
 from chatapp.admin.filters import failed, with_error_text
-from chatapp.models import ModelCall, Rating, ToolCall
+from chatapp.models import Conversation, ModelCall, Rating, ToolCall
 from chatapp.models.deleted import KEPT_IN, made_here
 from chatapp.render.usage import TOTALS, Total
 
@@ -162,10 +165,20 @@ def grouped(
 
 
 def dearest(period: Period) -> list[dict[str, Any]]:
+    """Each chat with its sub-agents."""
     calls = without_hidden(period.rows(ModelCall, to_group=True)[0]).values("conversation")
-    sums = calls.annotate(dollars=Sum("cost")).filter(dollars__gt=0).order_by("-dollars")
-    top = calls.filter(conversation__in=[row["conversation"] for row in sums[:MOST_ROWS]])
-    named = top.values("conversation", "conversation__title", owner_name=F(users.name_lookup("owner")))
+    parents = dict(Conversation.objects.exclude(parent=None).values_list("pk", "parent"))
+    dollars: dict[UUID, Decimal] = defaultdict(Decimal)
+    for own, cost in (
+        calls.annotate(dollars=Sum("cost")).filter(dollars__gt=0).values_list("conversation", "dollars")
+    ):
+        dollars[parents.get(own, own)] += cost
+    top = heapq.nlargest(MOST_ROWS, dollars, key=dollars.__getitem__)
+    named = calls.filter(conversation__in=Conversation.tree_of(*top)).values(
+        chat=Coalesce("conversation__parent", "conversation"),
+        title=Coalesce("conversation__parent__title", "conversation__title"),
+        owner_name=F(users.name_lookup("owner")),
+    )
     return list(named.annotate(count=Count("*"), **TOTALS).order_by("-dollars"))
 
 

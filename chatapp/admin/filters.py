@@ -8,7 +8,8 @@ from django.db.models.functions import Left
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
-from chatapp.models import Assistant, DeletedToolCall, Rating, ToolCall
+from chatapp.admin.base import conversation_ids
+from chatapp.models import Assistant, Conversation, DeletedToolCall, Rating, ToolCall
 from chatapp.render.http import number_in
 from chatapp.render.transcript import trace
 
@@ -76,6 +77,18 @@ class SameErrorFilter(admin.SimpleListFilter):
         example = queryset.model.objects.filter(pk=number_in(self.value()) or 0)
         text = with_error_text(example).values_list("error_text", flat=True)
         return with_error_text(queryset).filter(error_text__in=list(text))
+
+
+class ConversationFilter(admin.SimpleListFilter):
+    title = _("conversation")
+    parameter_name = "conversation"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
+        chosen = self.value()
+        return [(chosen, _("This one, with its sub-agents"))] if chosen else []
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        return queryset.filter(conversation__in=Conversation.tree_of(*conversation_ids(self.value() or "")))
 
 
 class SourceFilter(admin.SimpleListFilter):

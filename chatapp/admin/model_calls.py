@@ -11,8 +11,14 @@ from django.utils.translation import gettext_lazy as _
 
 from chatapp.admin.base import CallsAdmin, conversation_ids, link_to_log, site, without_hidden
 from chatapp.admin.figures import Elapsed
-from chatapp.admin.filters import AssistantFilter, FailureFilter, SameErrorFilter, SourceFilter
-from chatapp.models import ModelCall
+from chatapp.admin.filters import (
+    AssistantFilter,
+    ConversationFilter,
+    FailureFilter,
+    SameErrorFilter,
+    SourceFilter,
+)
+from chatapp.models import Conversation, ModelCall
 from chatapp.render.transcript import links
 from chatapp.render.usage import Total, count
 
@@ -33,6 +39,7 @@ class ModelCallAdmin(CallsAdmin):
     list_display_links = None
     list_filter = (
         SameErrorFilter,
+        ConversationFilter,
         FailureFilter,
         "model",
         AssistantFilter,
@@ -57,7 +64,9 @@ class ModelCallAdmin(CallsAdmin):
         term = search_term.strip()
         if not term:
             return queryset, False
-        return queryset.filter(Q(request_id=term) | Q(conversation__in=conversation_ids(term))), False
+        return queryset.filter(
+            Q(request_id=term) | Q(conversation__in=Conversation.tree_of(*conversation_ids(term)))
+        ), False
 
     @admin.display(description=_("request id"))
     def call(self, call: ModelCall) -> str:

@@ -27,7 +27,7 @@ from chatapp.render.usage import TOTALS
 
 PERIODS = (1, 7, 30, 90)
 LONGEST_TABLE = 100
-_UNFINISHED = Run.objects.filter(state__in=Run.UNFINISHED)
+_UNFINISHED = Run.objects.filter(state__in=Run.UNFINISHED, conversation__parent=None)
 
 
 @admin.register(Overview, site=site)
@@ -102,7 +102,7 @@ def _report(period: Period) -> dict[str, Any]:
 
 
 def _cost_of(conversation: dict[str, Any], span: tuple[datetime, datetime]) -> Figure:
-    url = address(ModelCall, span, conversation=conversation["conversation"])
+    url = address(ModelCall, span, conversation=conversation["chat"])
     return Figure(*priced(Tally.of([conversation])), url)
 
 

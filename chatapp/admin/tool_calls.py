@@ -19,7 +19,7 @@ from chatapp.admin.base import (
 from chatapp.admin.csv_export import ExportingAdmin
 from chatapp.admin.filters import DurationFilter, FailureFilter, SameErrorFilter, SourceFilter
 from chatapp.db import indexing
-from chatapp.models import AccessRecord, ModelCall, ToolCall, search
+from chatapp.models import AccessRecord, Conversation, ModelCall, ToolCall, search
 from chatapp.render.transcript import links, trace
 
 _CSV_COLUMNS = {
@@ -90,7 +90,11 @@ class ToolCallAdmin(ExportingAdmin, CallsAdmin):
         if not term:
             return queryset, False
         responses = ModelCall.objects.filter(request_id=term).values("response")
-        by_id = Q(tool_use_id=term) | Q(message__in=responses) | Q(conversation__in=conversation_ids(term))
+        by_id = (
+            Q(tool_use_id=term)
+            | Q(message__in=responses)
+            | Q(conversation__in=Conversation.tree_of(*conversation_ids(term)))
+        )
         if ToolCall.objects.filter(by_id).exists():
             return queryset.filter(by_id), False
         # The chat shows only the end of a toolUseId, and a call's words are indexed only once it has ended.

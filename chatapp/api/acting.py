@@ -17,7 +17,7 @@ from chatapp.toolbox.options import Options
 
 def own(sender: Sender) -> Conversation:
     """Another user's is a 404, like one that doesn't exist."""
-    return Conversation.objects.get(pk=sender.conversation_id, owner=sender.user)
+    return Conversation.objects.get(pk=sender.conversation_id, owner=sender.user, parent=None)
 
 
 def sent(sender: Sender, client_id: UUID) -> TurnPath | None:
@@ -39,10 +39,14 @@ def send(sender: Sender, message: NewMessage) -> TurnPath:
 
 def call_named(sender: Sender, tool_use_id: str) -> ToolCall:
     """Run again makes several executions of one call, and only the newest can be waiting."""
-    executions = own(sender).tool_calls.filter(tool_use_id=tool_use_id).defer("result", "traceback")
+    executions = (
+        ToolCall.objects.in_tree_of(own(sender)).filter(tool_use_id=tool_use_id).defer("result", "traceback")
+    )
     call = None if "\0" in tool_use_id else executions.order_by("pk").last()  # PostgreSQL refuses a NUL.
     if call is None:
         raise HttpError(404, "This conversation has no call with that toolUseId.")
+    if executions.filter(state=ToolCall.State.WAITING).exclude(conversation=call.conversation_id).exists():
+        raise Refused("Several sub-agents have a call with that toolUseId. Use the chat's page.")
     return call
 
 
@@ -64,7 +68,8 @@ def check(call: ToolCall, decision: Decision) -> None:
 
 def decide(sender: Sender, tool_use_id: str, decision: Decision) -> TurnPath:
     call = call_named(sender, tool_use_id)
-    turn = TurnPath.holding(call.result_messages.order_by("pk").first() or call.message)
+    in_the_chat = call.conversation.parent_call or call
+    turn = TurnPath.holding(in_the_chat.result_messages.order_by("pk").first() or in_the_chat.message)
     if _is_repeat(call, decision):
         return turn
     check(call, decision)

@@ -36,6 +36,8 @@ def _interrupt(call: Call) -> core.Interrupt:
         tool_call_id=call.id,
         metadata={"name": call.name, "input": call.input, "asks": call.asks.model_dump()},
     )
+    if call.parent:  # The client has only that call, which the sub-agent works on.
+        interrupt.tool_call_id = call.parent
     if call.asks.kind in _PAYLOADS:
         name, kind = _PAYLOADS[call.asks.kind]
         interrupt.response_schema = {

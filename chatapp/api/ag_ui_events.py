@@ -11,7 +11,7 @@ from ag_ui.encoder import EventEncoder
 
 from chatapp.api import ag_ui_endings, ag_ui_messages, errors, following
 from chatapp.api.turns import Progress, TurnPath
-from chatapp.live import tab
+from chatapp.live import citations, tab
 from chatapp.models import ApiToken, Run
 from chatapp.render.transcript import entries
 
@@ -22,6 +22,7 @@ class _Moment:
     own: list[Message]  # What is stored of the turn.
     open_id: int | None  # The response in flight.
     history: list[Message]  # The whole branch, at the first moment and the last.
+    sources: list[citations.Citation]  # At the last moment.
 
 
 class Stream:
@@ -71,7 +72,10 @@ class Stream:
             branch = progress.conversation.branch(progress.own[-1].pk)
             history = ag_ui_messages.of(entries.load(branch, progress.viewer), self._ids)
         open_id = next((each.message.pk for each in own if each.message.state == "open"), None)
-        return _Moment(progress, ag_ui_messages.of(own, self._ids), open_id, history)
+        sources = []
+        if progress.state != Run.State.RUNNING:
+            sources = citations.of([each.message for each in own], progress.viewer)
+        return _Moment(progress, ag_ui_messages.of(own, self._ids), open_id, history, sources)
 
     def _events(self, now: _Moment, draft: list[tuple[Message, bool]]) -> Iterator[core.BaseEvent]:
         if now.history and not self._has_begun:
@@ -93,6 +97,10 @@ class Stream:
         if now.progress.state != Run.State.RUNNING:
             if now.history:
                 yield core.MessagesSnapshotEvent(messages=now.history)
+            if now.sources:
+                yield core.CustomEvent(
+                    name="tooltrail.sources", value=[each.model_dump() for each in now.sources]
+                )
             yield ag_ui_endings.of(self._request, now.progress)
 
     def _begin(self, now: _Moment) -> Iterator[core.BaseEvent]:

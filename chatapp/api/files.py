@@ -60,4 +60,4 @@ def download(request: HttpRequest, sender: Sender, tool_use_id: str, number: int
     if number < 0 or call.message.state != Message.State.DONE:  # An early call may still be thrown away.
         raise Http404
     outputs = owner_of(call.conversation).outputs(call)
-    return downloads.respond(request, call.conversation_id, outputs, number, "download")
+    return downloads.respond(request, call.conversation.root_id, outputs, number, "download")

@@ -10,6 +10,7 @@ from chatapp.claude.blocks import Json
 from chatapp.errors import Refused
 from chatapp.live import frames
 from chatapp.live.calls import Call
+from chatapp.live.citations import Citation
 from chatapp.models import Assistant, Run
 from chatapp.toolbox.options import known_time_zone
 
@@ -73,6 +74,7 @@ class Decision(BaseModel):
 class Answer(BaseModel):
     state: Annotated[Run.State, WithJsonSchema({"type": "string", "enum": _PUBLIC_STATES})]
     text: str = Field(description="Claude's whole reply so far, as Markdown.")
+    sources: list[Citation]
     calls: list[Call]
     reason: str = Field(description="A code, if the run ended in an unusual way.")
     notice: str = Field(description="The same in words.")
@@ -83,6 +85,7 @@ class Said(BaseModel):
     role: Literal["user", "assistant"]
     id: UUID | None = Field(description="What the sender of a user's message chose.")
     text: str
+    sources: list[Citation]
     attachments: list[str] = Field(description="Their names.")
     calls: list[Call]
     scripted: bool
@@ -131,8 +134,11 @@ class Approval(BaseModel):
     summary: str
     input: Json
     requester: str
-    message: str = Field(description="What the requester wrote to Claude in that turn.")
+    message: str = Field(description="What the requester wrote to Claude for that task.")
     about: str = Field(description="The name of the object that their chat is about, if any.")
+    group: str = Field(description="For which they decide, if any.")
+    is_edited: bool = Field(description="Whether the requester edited its input by hand.")
+    ran_before_at: datetime | None = Field(description="When such a call last ran, if one has.")
     verdict: str
     asked_at: datetime
     expires_at: datetime | None

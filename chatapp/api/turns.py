@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from uuid import UUID
 
 from chatapp.api.schemas import Answer
-from chatapp.live import calls
+from chatapp.live import calls, citations
 from chatapp.models import Conversation, Ending, Message, Reason, Run, ToolCall
-from chatapp.render.transcript import entries, notices
+from chatapp.render.transcript import entries, notices, sub_agents
 from chatapp.render.transcript.entries import Entry
 from chatapp.render.viewer import Viewer, owner_of
 from chatapp.runs import lifecycle
@@ -68,11 +68,12 @@ class Progress:
 
     def answer(self) -> Answer:
         responses = [each for each in self.entries() if is_reply(each)]
-        made = {call.id: call for each in responses for call in calls_of(each)}
+        made = [call for each in responses for call in tree_of(each, self.viewer)] + self.waiting
         return Answer(
             state=self.state,
             text="\n\n".join(each.message.text for each in responses if each.message.text.strip()),
-            calls=list((made | {call.id: call for call in self.waiting}).values()),
+            sources=citations.of([each.message for each in responses], self.viewer),
+            calls=list({(call.parent, call.id): call for call in made}.values()),
             reason=self.reason,
             notice=self.notice,
             scripted=any(each.message.is_scripted for each in responses),
@@ -85,6 +86,17 @@ def is_reply(entry: Entry) -> bool:
 
 def calls_of(entry: Entry) -> list[calls.Call]:
     return [calls.describe(entry.calls[index]) for index in sorted(entry.calls)]
+
+
+def tree_of(entry: Entry, viewer: Viewer) -> list[calls.Call]:
+    """Its calls, each followed by those of its sub-agent."""
+    delegated = sub_agents.load(entry.calls.values(), viewer, is_whole=True)
+    found = []
+    for _index, call in sorted(entry.calls.items()):
+        found.append(calls.describe(call))
+        if call.pk in delegated:
+            found += [calls.describe(each, call.tool_use_id) for each in delegated[call.pk].calls]
+    return found
 
 
 def progress(turn: TurnPath) -> Progress:
@@ -124,8 +136,7 @@ def _own_messages(turn: TurnPath, first: Message) -> list[Message]:
     is_own = True
     while child := _next(turn, children[at.pk], is_a_runs_head=at.pk in heads):
         if child.kind == Message.Kind.USER:  # Claude may read it together with a late result, or in mid-turn.
-            steers = child.options.get("steer", False) and at.role == "user" and at.pk not in heads
-            is_own = is_own and (at.kind == Message.Kind.LATE or steers)
+            is_own = is_own and (at.kind == Message.Kind.LATE or child.steers)
         elif child.kind == Message.Kind.LATE:
             goes_on = is_own and (turn.is_whole_run or at.role == "user")
             is_own = goes_on or any((child.pk, each.pk) in askers for each in own)

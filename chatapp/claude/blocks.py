@@ -6,6 +6,8 @@ from collections.abc import Container, Iterable
 from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
+from tools.json_values import objects_in
+from tools.sources import heading
 from tools.text import clean
 
 Json = dict[str, Any]
@@ -63,9 +65,18 @@ def text_of(content: str | Iterable[Json]) -> str:
     if isinstance(content, str):
         return content
     # Citations split a sentence into blocks. Any other block between two texts ends a paragraph.
-    groups = groupby(content, lambda block: block["type"] == "text")
+    groups = groupby(map(as_plain_text, content), lambda block: block["type"] == "text")
     texts = ("".join(block["text"] for block in blocks) for is_text, blocks in groups if is_text)
     return "\n\n".join(filter(None, texts))
+
+
+def as_plain_text(block: Json) -> Json:
+    """A search result as text. Any other block stays."""
+    if block["type"] != "search_result":
+        return block
+    url = "" if block.get("source") == block.get("title") else block.get("source", "")
+    passage = "".join(str(each.get("text", "")) for each in objects_in(block.get("content")))
+    return text_block(f"\n\n{heading(block.get('title', ''), url)}\n{passage}")
 
 
 def is_blank(block: Json) -> bool:

@@ -20,6 +20,7 @@ class Model:
     adaptive_thinking: bool = False
     efforts: tuple[str, ...] = ()
     lacks_tools: tuple[str, ...] = ()  # Server tools.
+    citations: bool = False
     async_tools: bool = False  # Never guessed: only the Models API can tell.
 
     @property
@@ -60,11 +61,13 @@ def guess(model_id: str) -> Model:
     if minor:
         name += f".{minor}"
     if (family, major, minor) == ("opus", 4, 5):
-        return Model(model_id, name, efforts=("low", "medium", "high"))
+        return Model(model_id, name, efforts=("low", "medium", "high"), citations=True)
     if (major, minor) < (4, 6):
-        return Model(model_id, name)
+        return Model(model_id, name, citations=True)
     efforts = tuple(effort for effort in EFFORTS if effort != "xhigh" or (major, minor) > (4, 6))
-    return Model(model_id, name, context_tokens=1_000_000, adaptive_thinking=True, efforts=efforts)
+    return Model(
+        model_id, name, context_tokens=1_000_000, adaptive_thinking=True, efforts=efforts, citations=True
+    )
 
 
 def from_api(model_id: str, info: Json) -> Model:
@@ -84,6 +87,7 @@ def from_api(model_id: str, info: Json) -> Model:
         lacks_tools=tuple(
             each for each in server_tools if not _supports(can, "server_tools", each, unsaid=True)
         ),
+        citations=_supports(can, "citations", unsaid=guessed.citations),
         async_tools=_supports(can, "async_tools", unsaid=False),
     )
 

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 from chatapp.claude.blocks import Json, text_block, text_of, to_json
 from chatapp.claude.capabilities import Model
-from chatapp.claude.demo_scripts import Translate, answer, anything_else, starters
+from chatapp.claude.demo_scripts import Translate, answer, anything_else, scripts
 from chatapp.claude.files_api import FilesApi, TransferFailed
 from chatapp.claude.request import Encoded
+from tools.json_values import objects_in
 
 MODEL = "demo"
 SECONDS_PER_DELTA = 0.015
@@ -21,11 +22,12 @@ class Demo:
     translate: Translate
 
     async def model(self, model_id: str) -> Model:
-        return Model(MODEL, MODEL, async_tools=True)
+        return Model(MODEL, MODEL, async_tools=True, citations=True)
 
     async def stream(self, request: Encoded, silence: float) -> AsyncGenerator[Json]:
         is_parallel = not request.body.get("tool_choice", {}).get("disable_parallel_tool_use")
-        for event in _events(_reply(request.body["messages"], is_parallel, self.translate)):
+        messages = request.body["messages"]
+        for event in _events(_reply(messages, is_parallel, self.translate), _search_results(messages)):
             if event["type"] == "content_block_delta":
                 await asyncio.sleep(SECONDS_PER_DELTA)
             yield event
@@ -59,8 +61,7 @@ def _next_line(said: list[list[Json]], is_parallel: bool, _: Translate) -> list[
     """Play the script from its start, with the results so far."""
     start = max(index for index, content in enumerate(said) if content[0]["type"] != "tool_result")
     prompt = text_of(said[start]).strip()
-    scripts = {starter.prompt: starter.script for starter in starters(_)}
-    script = scripts.get(prompt, anything_else)(_)
+    script = scripts(_).get(prompt, anything_else)(_)
     blocks = next(script)
     results: list[Json] = []  # Of the calls in `blocks`. With parallel calls off, they come one by one.
     for more in said[start + 1 :]:
@@ -83,7 +84,25 @@ def _calls(blocks: list[Json]) -> list[Json]:
     return [block for block in blocks if block["type"] == "tool_use"]
 
 
-def _events(blocks: list[Json]) -> Iterator[Json]:
+def _search_results(messages: list[Json]) -> list[Json]:
+    contents = [block.get("content") for message in messages for block in message["content"]]
+    return [each for content in contents for each in objects_in(content) if each["type"] == "search_result"]
+
+
+def _citation(cited: Json, results: list[Json]) -> Json:
+    """Of the first paragraph of one of the request's search results."""
+    return {
+        "type": "search_result_location",
+        "cited_text": cited["content"][0]["text"],
+        "search_result_index": max(index for index, each in enumerate(results) if each == cited),
+        "source": cited["source"],
+        "title": cited["title"],
+        "start_block_index": 0,
+        "end_block_index": 1,
+    }
+
+
+def _events(blocks: list[Json], search_results: list[Json]) -> Iterator[Json]:
     yield {"type": "message_start", "message": {"role": "assistant", "model": MODEL, "content": []}}
     for index, block in enumerate(blocks):
         if block["type"] == "text":
@@ -97,6 +116,9 @@ def _events(blocks: list[Json]) -> Iterator[Json]:
             key = "partial_json"
             text = to_json(block["input"])
         yield {"type": "content_block_start", "index": index, "content_block": start}
+        if "cites" in block:
+            citation = {"type": "citations_delta", "citation": _citation(block["cites"], search_results)}
+            yield {"type": "content_block_delta", "index": index, "delta": citation}
         for offset in range(0, len(text), 5):
             delta = {"type": kind, key: text[offset : offset + 5]}
             yield {"type": "content_block_delta", "index": index, "delta": delta}

@@ -7,11 +7,18 @@ import re
 import secrets
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
+from functools import partial
 
 from chatapp.claude.async_calls import is_running
 from chatapp.claude.blocks import Json, is_error, short_id, text_block, text_of
+from tools.json_values import objects_in
 
 REPORT_SECONDS = 15
+_OFFICES = {
+    "Hanoi": ("Asia/Ho_Chi_Minh", 2.4),
+    "Lisbon": ("Europe/Lisbon", 1.2),
+    "Lima": ("America/Lima", 1.8),
+}
 
 Translate = Callable[[str], str]
 Script = Generator[list[Json], list[Json]]
@@ -36,7 +43,15 @@ def starters(_: Translate) -> list[Starter]:
         Starter(_("In the background"), _("Build the report, and let me go on meanwhile."), _background),
         Starter(_("A question"), _("Tell me the time somewhere, but ask me where."), _question),
         Starter(_("A table and a file"), _("Plan a loan's payments, with a spreadsheet."), _table_and_file),
+        Starter(_("Sub-agents"), _("Have three sub-agents each check an office."), _sub_agents),
+        Starter(_("Sources"), _("May I refund a broken pump? Cite the handbook."), _sources),
     ]
+
+
+def scripts(_: Translate) -> dict[str, Callable[[Translate], Script]]:
+    """By the message that begins each: a starter, or a sub-agent's task."""
+    tasks = {_task_for(_, city): partial(_office, city) for city in _OFFICES}
+    return {starter.prompt: starter.script for starter in starters(_)} | tasks
 
 
 def _parallel(_: Translate) -> Script:
@@ -132,6 +147,45 @@ def _table_and_file(_: Translate) -> Script:
         return
     summary = {**loan, "content": text_of(loan["content"]).splitlines()[0]}
     yield answer(_, _("The interest comes to {}. Sort the table, or download the workbook."), summary)
+
+
+def _sub_agents(_: Translate) -> Script:
+    said = _("Each office gets a sub-agent with a context of its own. Open a row to watch its calls.")
+    reports = yield [text_block(said), *(_call("delegate", task=_task_for(_, city)) for city in _OFFICES)]
+    lines = []
+    for report in reports:
+        words = text_of(answer(_, "{}", report)) if is_error(report) else text_of(report["content"])
+        lines.append(f"- `{short_id(report['tool_use_id'])}` {words}")
+    yield [text_block("\n".join([_("Each report came back under the id of its own request:"), "", *lines]))]
+
+
+def _sources(_: Translate) -> Script:
+    (found,) = yield [_call("search_policies", words="refund")]
+    results = [each for each in objects_in(found["content"]) if each["type"] == "search_result"]
+    if len(results) < 2:  # It was stopped, or a person has replaced it.
+        yield answer(_, "{}", found)
+        return
+    returns, limits = results[:2]
+    yield [
+        text_block(_("Goods that arrive damaged are refunded in full")) | {"cites": returns},
+        text_block(". "),
+        text_block(_("Over €100, Finance must agree")) | {"cites": limits},
+        text_block(". " + _("Press a number to see the passage behind it.")),
+    ]
+
+
+def _task_for(_: Translate, city: str) -> str:
+    return _("Check the office in {}").format(city)
+
+
+def _office(city: str, _: Translate) -> Script:
+    zone, seconds = _OFFICES[city]
+    time, _first = yield [
+        _call("get_current_datetime", date_format="%H:%M", timezone=zone),
+        _call("pause", seconds=seconds),
+    ]
+    yield [_call("pause", seconds=seconds / 2)]
+    yield [text_block(_("In {} it is {}.").format(city, text_of(time["content"])))]
 
 
 def anything_else(_: Translate) -> Script:

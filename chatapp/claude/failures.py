@@ -33,6 +33,8 @@ class Cause(StrEnum):
     REFUSED = "refused"  # A message was, or the API's words don't tell.
 
 
+TOO_MUCH_TO_CITE = "document_text_limit_exceeded"  # It begins the detail of such a TOO_LONG.
+
 _PASSING = (Cause.RATE_LIMIT, Cause.OVERLOADED, Cause.SERVER, Cause.CONNECTION, Cause.SILENCE, Cause.CUT_OFF)
 
 # An error inside a stream comes with status 200, so only its type tells what it is.
@@ -145,6 +147,8 @@ def from_error(status: int, body: object, headers: Mapping[str, str]) -> Failure
         cause = _first_match(_CAUSE_IN_ACCOUNT, message) or cause
     if status < 500:
         cause = _first_match(_CAUSE_OF_CODE, str(details.get("error_code"))) or cause
+    if details.get("error_code") == TOO_MUCH_TO_CITE:
+        message = f"{TOO_MUCH_TO_CITE}: {message}"
     if cause in _CAUSE_IN_ACCOUNT.values():
         index = None
     should_retry = {"true": True, "false": False}.get(headers.get("x-should-retry", ""))

@@ -177,6 +177,13 @@ def awaits_a_server(sent: Sequence[HistoryMessage]) -> bool:
     return any(block["type"] in SERVER_CALLS and block["id"] not in answered for block in blocks)
 
 
+def place_for_a_note(sent: Sequence[HistoryMessage]) -> int | None:
+    """The depth of the message that can take words of ours in this request, if one can."""
+    if sent[-1].role != "user" or awaits_a_server(sent):
+        return None
+    return sent[-1].depth
+
+
 def _after_omissions(message: HistoryMessage, omissions: Omissions) -> list[Json]:
     if not message.blocks:
         return []

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from chatapp.claude import citations
 from chatapp.claude.blocks import HistoryMessage, Json, text_block, to_json
 
 CACHE: Json = {"type": "ephemeral"}
@@ -27,11 +28,11 @@ def body(parameters: Json, system: str, tools: list[Json], history: Sequence[His
     fields = {**parameters, "stream": True}
     marks = fields.pop("cache_marks", [])
     fields.pop("noted_at", None)
-    about = fields.pop("about", None)
     summary = fields.pop("summary", None)
     control = fields.get("cache_control", CACHE)
-    if about:
-        history = [history[0].holding([text_block(about), *history[0].blocks]), *history[1:]]
+    if "citations" in fields:
+        history = citations.for_request(history, cites=fields.pop("citations") == citations.ON)
+    history = introduced(history, fields.pop("about", None), fields.pop("situation", None))
     # Both are by depth. They give files to code execution's container, and tell of results that came late.
     for name in ("added_blocks", "notes"):
         added = fields.pop(name, None)
@@ -56,6 +57,24 @@ def body(parameters: Json, system: str, tools: list[Json], history: Sequence[His
         "model": fields.pop("model"),
         **dict(sorted(fields.items())),
     }
+
+
+def introduced(
+    history: Sequence[HistoryMessage], about: str | None, situation: Json | None
+) -> Sequence[HistoryMessage]:
+    """With what Tooltrail says before the user does: what is open, who they are, and their date."""
+    if situation:
+        history = [_before_its_words(each, situation.get(str(each.depth), [])) for each in history]
+    if about:
+        history = [_before_its_words(history[0], [text_block(about)]), *history[1:]]
+    return history
+
+
+def _before_its_words(message: HistoryMessage, added: list[Json]) -> HistoryMessage:
+    if not added:
+        return message
+    at = sum(block["type"] == "tool_result" for block in message.blocks)  # Those must come first.
+    return message.holding([*message.blocks[:at], *added, *message.blocks[at:]])
 
 
 def cache_marks(history: Sequence[HistoryMessage]) -> list[str | int]:

@@ -1,5 +1,6 @@
-"""What a model call used, and what that cost by genai-prices' bundled list prices."""
+"""What a model call used, and what that cost by the operator's price or genai-prices' bundled list."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
@@ -7,6 +8,7 @@ from decimal import Decimal
 import genai_prices
 
 from chatapp.claude.blocks import Json, to_json
+from chatapp.claude.prices import Price
 from chatapp.claude.server_results import encoded_pdf
 from chatapp.claude.stream import Response
 from tools.json_values import as_object, objects_in
@@ -24,11 +26,14 @@ class Usage:
     cost: Decimal | None  # In US dollars. None if it isn't known.
 
 
-def measure(reported: Json, model: str, at: datetime, provider: str = "anthropic") -> Usage:
+def measure(reported: Json, model: str, at: datetime, provider: str, prices: Mapping[str, Price]) -> Usage:
     """A response that compacted or asked an advisor lists its iterations, and the bill is their sum."""
     first, *rest = objects_in(reported.get("iterations")) or [reported]
     first = {**first, "server_tool_use": reported.get("server_tool_use")}  # Given only for the whole.
-    parts = [_priced(each, str(each.get("model") or model), at, provider) for each in (first, *rest)]
+    parts = []
+    for each in first, *rest:
+        named = str(each.get("model") or model)
+        parts.append(_priced(each, named, at, provider, prices.get(named) or prices.get(model)))
     costs = [part.cost for part in parts if part.cost is not None]
     cost = None
     if reported and len(costs) == len(parts):
@@ -82,7 +87,7 @@ def _prompt(reported: Json) -> int:
     return _count(reported, "input_tokens") + cached
 
 
-def _priced(reported: Json, model: str, at: datetime, provider: str) -> Usage:
+def _priced(reported: Json, model: str, at: datetime, provider: str, own: Price | None) -> Usage:
     read = _count(reported, "cache_read_input_tokens")
     written = _count(reported, "cache_creation_input_tokens")
     prompt = _prompt(reported)
@@ -91,6 +96,11 @@ def _priced(reported: Json, model: str, at: datetime, provider: str) -> Usage:
         "cache_write_1h_tokens": _count(reported.get("cache_creation"), "ephemeral_1h_input_tokens"),
         "web_searches": _count(reported.get("server_tool_use"), "web_search_requests"),
     }
+    if own:
+        uncached = _count(reported, "input_tokens")
+        return Usage(
+            prompt, read, output, own.cost(uncached, read, written, extras["cache_write_1h_tokens"], output)
+        )
     try:
         priced = genai_prices.Usage(
             input_tokens=prompt,

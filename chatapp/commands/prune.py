@@ -37,11 +37,12 @@ class Command(DataCommand):
         found = list(old.values_list("pk", flat=True))
         if not dry_run:
             for batch in batches(found):
-                Decision.objects.filter(pk__in=batch).delete()
+                with short_transaction():
+                    Decision.objects.filter(pk__in=batch).delete()
         self.stdout.write(f"{'Would delete' if dry_run else 'Deleted'} {len(found)} decisions.")
 
     def prune_conversations(self, cutoff: datetime, dry_run: bool) -> None:
-        old = Conversation.objects.filter(updated_at__lt=cutoff).exclude(imported_at__gte=cutoff)
+        old = Conversation.objects.filter(parent=None, updated_at__lt=cutoff).exclude(imported_at__gte=cutoff)
         old = old.exclude(runs__state__in=Run.UNFINISHED)
         found = list(old.order_by("updated_at").values_list("pk", "updated_at"))
         for pk, updated_at in found:

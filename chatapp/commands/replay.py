@@ -85,8 +85,9 @@ class Command(DataCommand, turns.RequestHooks):
             for (place, turn), setup in zip(placed, setups, strict=True):
                 self.announce(len(placed), f"{place}, with {setup.name}", turns.begin(turn).subject)
                 box = await tools.consult(partial(current_setup.toolbox, turn, setup))
-                api = options.api_for(replace(turn.options, model=setup.model), claude)
-                found = await turns.replay(turn, box, setup.model, api, self, self.skip)
+                model = setup.model_for(turn)
+                api = options.api_for(replace(turn.options, model=model), claude)
+                found = await turns.replay(turn, box, model, api, self, self.skip)
                 self.show(found, comparison.turn_lines(found))
         finally:
             await claude.close()
@@ -148,7 +149,12 @@ def _load(source: str, with_executions: bool) -> Placed:
         raise CommandError(printable(f"{source} can't be read. {error}")) from error
     if not any(found):
         raise CommandError(printable(f"{source} holds no turn to replay."))
-    return [(f"{source}, turn {turn.number}", turn) for each in found for turn in each]
+    return [(_place_of(turn, source), turn) for each in found for turn in each]
+
+
+def _place_of(turn: RecordedTurn, source: str) -> str:
+    place = f"{source}, turn {turn.number}"
+    return f"{place}, sub-agent {turn.sub_agent}" if turn.sub_agent else place
 
 
 def _as_id(source: str) -> UUID | None:
@@ -166,9 +172,9 @@ def _setup(turn: RecordedTurn, name: str | None, model: str | None) -> current_s
             raise CommandError(printable(f'There is no assistant named "{name}", only: {", ".join(known)}.'))
         setup = current_setup.Setup.of(known[name])
     if model:
-        setup = replace(setup, model=model)
+        setup = replace(setup, model=model, sub_agent_model="")
     elif turn.is_demo and not name:
-        setup = replace(setup, model=demo.MODEL)
+        setup = replace(setup, model=demo.MODEL, sub_agent_model="")
     if setup.model != demo.MODEL and not options.has_credentials():
         raise CommandError("There is no API key. Set ANTHROPIC_API_KEY, or use --tools-only.")
     return setup

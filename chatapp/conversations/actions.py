@@ -1,6 +1,6 @@
 """What a person can do to a conversation. Each is a database write; the run's owner is only woken."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, replace
 from uuid import UUID
 
@@ -10,13 +10,15 @@ from django.utils.translation import gettext as _
 from chatapp import waits
 from chatapp.claude import media
 from chatapp.claude.blocks import Json, text_block
+from chatapp.conf import config
 from chatapp.conversations import decisions, limits
 from chatapp.conversations.titles import title_from
 from chatapp.db.changes import changing_own
 from chatapp.errors import Refused
 from chatapp.models import About, Conversation, Message, Run, ToolCall, stored_files
 from chatapp.models.runs import MENDED_BY_A_SUMMARY
-from chatapp.runs import lifecycle
+from chatapp.runs import lifecycle, results
+from chatapp.toolbox import call_errors
 from chatapp.toolbox.options import Options
 from chatapp.users import User
 from chatapp.waits import typed_text
@@ -30,7 +32,7 @@ def send(
     text: str,
     options: Options,
     attached: Sequence[Json] = (),
-    decides: Container[int] | None = None,
+    decides: Collection[int] | None = None,
     about: About | None = None,
 ) -> None:
     """Store a message, and start its run unless one is under way. A repeated `client_id` is ignored.
@@ -48,8 +50,8 @@ def send(
                         _("The upload of %s has expired. Attach it again.") % source["name"], "attachments"
                     )
             run = enqueue(conversation, client_id, text, list(attached), options)
-            if run.has_pending:
-                decisions.by_message(run, clean(text), decides)
+            if run.has_pending and decisions.by_message(run, clean(text), decides):
+                conversation.messages.filter(client_id=client_id).update(has_decided=True)
 
 
 def enqueue(
@@ -94,7 +96,9 @@ def store(
     )
     blocks = [*attached, text_block(text)] if text.strip() else attached
     message = Message(kind=Message.Kind.USER, client_id=client_id, blocks=blocks, options=asdict(options))
-    conversation.title = conversation.title or title_from(text if text.strip() else message.searchable_text)
+    if not conversation.title:
+        conversation.title = title_from(text if text.strip() else message.searchable_text)
+        conversation.needs_title = config().titles
     conversation.updated_at = timezone.now()
     if run is None:
         return lifecycle.begin(conversation, message)
@@ -104,23 +108,24 @@ def store(
     run.conversation = conversation
     run.has_pending = True
     run.save(update_fields=["has_pending"])
-    if any(map(waits.is_for_others, run.tool_calls.filter(state=ToolCall.State.WAITING))):
+    if options.steer and options.tools_off:
+        lifecycle.switch_off(run, options.tools_off)
+    waiting = ToolCall.objects.in_tree_of(conversation).filter(state=ToolCall.State.WAITING)
+    if any(map(waits.is_for_others, waiting)):
         lifecycle.resume(run)  # The chat goes on beside such a call.
     lifecycle.wake(conversation)  # The run may be asleep, or Claude may be waiting.
     return run
 
 
 def stop(user: User, conversation_id: UUID) -> None:
-    with changing_own(user, conversation_id) as conversation:
+    with changing_own(user, conversation_id, may_be_sub_agent=True) as conversation:
         request_stop(conversation)
 
 
 def request_stop(conversation: Conversation) -> None:
     if run := lifecycle.unfinished_run(conversation):
         lifecycle.return_pending(conversation)
-        run.stop_requested = True
-        run.has_pending = False
-        lifecycle.resume(run)
+        lifecycle.request_stop(run)
 
 
 def take_back(user: User, conversation_id: UUID, client_id: UUID) -> None:
@@ -137,17 +142,27 @@ def unsend(user: User, conversation_id: UUID, message_id: int) -> None:
     """Return a message that waits for Claude to the composer."""
     with changing_own(user, conversation_id) as conversation:
         pending = conversation.messages.filter(state=Message.State.PENDING)
+        if pending.filter(pk=message_id, has_decided=True).exists():
+            raise Refused(_("That message has denied or answered a call, so it can't be taken back."))
         if not pending.filter(pk=message_id).update(state=Message.State.RETURNED):
             raise Refused(_("That message no longer waits."))
         conversation.runs.filter(state__in=Run.UNFINISHED).update(has_pending=pending.exists())
 
 
 def cancel(user: User, conversation_id: UUID, call_id: int) -> None:
-    """End one background call, and leave the run to go on."""
-    with changing_own(user, conversation_id) as conversation:
-        running = conversation.tool_calls.filter(state=ToolCall.State.RUNNING, is_cancellable=True)
-        if running.filter(pk=call_id).update(cancel_requested=True):
+    """End one background call or sub-agent, and leave the run to go on."""
+    with changing_own(user, conversation_id, may_be_sub_agent=True) as conversation:
+        call = ToolCall.objects.in_tree_of(conversation).filter(pk=call_id).first()
+        if call is None:
+            return
+        if call.awaits_sub_agent:
+            request_stop(call.sub_agent)
+        elif call.is_delegated and call.state == ToolCall.State.QUEUED:
+            results.record(call, call_errors.SUB_AGENT_STOPPED)
             lifecycle.wake(conversation)
+        elif call.is_cancellable and call.state == ToolCall.State.RUNNING:
+            ToolCall.objects.filter(pk=call_id).update(cancel_requested=True)
+            lifecycle.wake(call.conversation)
 
 
 def go_on(user: User, conversation_id: UUID, options: Options) -> None:
@@ -177,14 +192,12 @@ def summarize(user: User, conversation_id: UUID, options: Options) -> None:
     """Have Claude go on from a summary. A turn that is under way, or has failed for its history, goes on."""
     with changing_own(user, conversation_id) as conversation:
         run = lifecycle.run_at_leaf(conversation)
-        if run and run.state in Run.UNFINISHED and not run.ending:
-            run.wants_summary = True
-            run.save(update_fields=["wants_summary"])
-        elif run and run.ending and run.ending.reason in MENDED_BY_A_SUMMARY:
+        if run and run.ending and run.ending.reason in MENDED_BY_A_SUMMARY:
             run.wants_summary = True
             _go_on(conversation, run, options)
         elif run and run.state in Run.UNFINISHED:
-            raise Refused(_("Wait for the run to end, or stop it."))
+            run.wants_summary = True
+            run.save(update_fields=["wants_summary"])
         elif not conversation.branch().in_context().filter(kind=Message.Kind.ASSISTANT).exists():
             raise Refused(_("There is nothing new to summarize."))
         else:

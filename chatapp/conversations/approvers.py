@@ -11,11 +11,15 @@ from chatapp import waits
 from chatapp.conversations import decisions
 from chatapp.db.changes import changing
 from chatapp.errors import Refused
-from chatapp.models import Conversation, Decision
+from chatapp.models import Conversation, Decision, ToolCall
+from chatapp.toolbox import call_errors
 from chatapp.users import User
 from chatapp.waits import typed_text
 from chatapp.waits.approver import Approver
-from chatapp.waits.kind import EXPIRY, Kind
+from chatapp.waits.kind import EXPIRY, Kind, Settlement
+
+_WHY = "Its approving group has been deleted."
+_GROUP_DELETED = Settlement(outcome=call_errors.no_approver(_WHY), verdict="error", reason=_WHY)
 
 
 def decide(user: User, decision_id: int, approves: bool, reason: str = "") -> Decision:
@@ -55,8 +59,10 @@ def overdue() -> list[int]:
 def expire(decision_id: int) -> None:
     gone = Conversation.DoesNotExist, Decision.DoesNotExist
     with suppress(*gone), _its_wait(Decision.objects.get(pk=decision_id)) as wait:
-        if wait:
+        if wait and wait.has_expired:
             decisions.settle(wait, EXPIRY)
+        elif wait:
+            decisions.settle(wait, _GROUP_DELETED)
 
 
 @contextmanager
@@ -64,6 +70,6 @@ def _its_wait(decision: Decision) -> Iterator[Kind | None]:
     """Under its conversation's lock. None if the call no longer waits for this decision."""
     assert decision.conversation_id is not None  # Try it makes none that waits.
     with changing(decision.conversation_id) as conversation:
-        call = conversation.tool_calls.filter(pk=decision.call_id or 0).first()
+        call = ToolCall.objects.in_tree_of(conversation).filter(pk=decision.call_id or 0).first()
         wait = waits.current(call) if call else None
         yield wait if wait and wait.row.request.get("decision") == decision.pk else None

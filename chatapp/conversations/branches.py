@@ -136,7 +136,7 @@ def _fork(conversation: Conversation, call_id: int, options: Options, told_of: C
     old = answered.results.only("message", "index", "tool_use_id", "name", "input", "is_async").get(
         pk=call_id
     )
-    repeats.check_told(conversation, old.message, told_of)
+    repeats.check_told(conversation, old.message, told_of, redone=old.index)
     conversation.switch_to(old.message)
     run = _begin(conversation, options, was_demo=old.message.is_scripted)
     same = {

@@ -1,6 +1,6 @@
 """What a person does about a call that waits for them. Only the first decision counts."""
 
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import TypeVar
 from uuid import UUID
@@ -10,10 +10,10 @@ from django.utils.translation import gettext as _
 
 from chatapp import waits
 from chatapp.claude.blocks import parse_input, short_id, to_json
-from chatapp.db.changes import changing, changing_own
+from chatapp.db.changes import changing, changing_own, include
 from chatapp.errors import Refused
 from chatapp.models import Conversation, Run, ToolCall
-from chatapp.runs import approvals, lifecycle, waiting
+from chatapp.runs import approvals, lifecycle, sub_agents, waiting
 from chatapp.toolbox import permissions
 from chatapp.users import User
 from chatapp.waits import typed_text
@@ -40,8 +40,8 @@ def approve_shown(
     `cards` has, by call, the text of every field of the input. The user may have corrected some.
     With `allows_tool`, the user isn't asked about their tools again in this conversation.
     """
-    with changing_own(user, conversation_id) as conversation:
-        calls = conversation.tool_calls.filter(pk__in=cards).order_by("pk")
+    with changing_own(user, conversation_id, may_be_sub_agent=True) as conversation:
+        calls = ToolCall.objects.in_tree_of(conversation).filter(pk__in=cards).order_by("pk")
         if len(calls) < len(cards):
             raise Refused(_("That call is not this conversation's. Reload the page."))
         for call in calls:
@@ -52,7 +52,8 @@ def approve_shown(
                 named = {"tool": call.name, "id": short_id(call.tool_use_id), "why": refusal}
                 raise Refused(words % named) from None
             if allows_tool:
-                conversation.allowed_tools = sorted({*conversation.allowed_tools, call.name})
+                chat = conversation.root
+                chat.allowed_tools = sorted({*chat.allowed_tools, call.name})
 
 
 def ask_again(user: User, conversation_id: UUID, tool: str) -> None:
@@ -74,12 +75,25 @@ def answer(user: User, conversation_id: UUID, call_id: int, text: str) -> None:
             settle(wait, wait.answer(typed_text.checked_length(text)))
 
 
-def by_message(run: Run, text: str, decides: Container[int] | None) -> None:
-    """A message answers or denies the waiting calls whose ids are in `decides`, or all if that is None."""
-    for call in run.tool_calls.filter(state=ToolCall.State.WAITING):
-        if decides is None or call.pk in decides:
-            while (wait := waits.current(call)) and not wait.is_for_others:
+def by_message(run: Run, text: str, decides: Collection[int] | None) -> bool:
+    """A message answers or denies the waiting calls whose ids are in `decides`, or all if that is None.
+
+    Returns whether there were any.
+    """
+    calls = ToolCall.objects.in_tree_of(run.conversation).filter(state=ToolCall.State.WAITING)
+    if decides is not None:
+        calls = calls.filter(pk__in=decides)
+    own = [call for call in calls if not waits.is_for_others(call)]
+    questions = [wait for wait in map(waits.current, own) if wait and wait.is_the_result]
+    for call in own:
+        while (wait := waits.current(call)) and not wait.is_for_others:
+            if call.conversation_id == run.conversation_id:  # Claude then gets the whole message too.
                 settle(wait, wait.take_message(shorten(text, 500)))
+            elif wait.is_the_result and len(questions) == 1:
+                settle(wait, wait.take_message(text))
+            else:  # No sub-agent may act on words that were perhaps meant for Claude, or for another.
+                settle(wait, wait.deny(""))
+    return bool(own)
 
 
 def settle_everywhere(user: User, kind: type[K], settlement_of: Callable[[K], Settlement | None]) -> None:
@@ -98,8 +112,10 @@ def settle_everywhere(user: User, kind: type[K], settlement_of: Callable[[K], Se
 
 @contextmanager
 def _deciding(user: User, conversation_id: UUID, call_id: int) -> Iterator[Kind | None]:
-    with changing_own(user, conversation_id) as conversation:
-        call = conversation.tool_calls.filter(pk=call_id, state=ToolCall.State.WAITING).first()
+    with changing_own(user, conversation_id, may_be_sub_agent=True) as conversation:
+        call = (
+            ToolCall.objects.in_tree_of(conversation).filter(pk=call_id, state=ToolCall.State.WAITING).first()
+        )
         yield _wait_on(user, call) if call else None
 
 
@@ -114,8 +130,11 @@ def _wait_on(user: User, call: ToolCall) -> Kind | None:
 
 def settle(wait: Kind, settlement: Settlement | None) -> None:
     if settlement:
+        run = _run_of(wait.call)
+        include(run.conversation)
         waiting.settle(wait, settlement)
-        lifecycle.resume(_run_of(wait.call))
+        lifecycle.resume(run)
+        sub_agents.wake_parent(run)
 
 
 def _run_of(call: ToolCall) -> Run:

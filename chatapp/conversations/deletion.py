@@ -33,12 +33,13 @@ from chatapp.models import (
     ModelCall,
     Prompt,
     Rating,
+    Reason,
     Run,
     SearchEntry,
     ToolCall,
 )
 from chatapp.models.deleted import KEPT_IN, keep_figures
-from chatapp.runs import lifecycle, recovery
+from chatapp.runs import lifecycle
 from chatapp.users import User
 
 
@@ -50,7 +51,9 @@ def delete(conversation_ids: Iterable[UUID]) -> None:
 def hide(conversation_id: UUID) -> bool:
     """From here on the conversation is gone for everyone. After a kill, `sweep` erases it."""
     with contextlib.suppress(Conversation.DoesNotExist), writing():
-        recovery.stop_copied_run(conversation_id)
+        _end_its_run(conversation_id)
+        for own_id in Conversation.objects.filter(parent=conversation_id).values_list("pk", flat=True):
+            hide(own_id)
         with changing(conversation_id) as conversation:
             lifecycle.wake(conversation)  # Its run's owner finds the run ended, and drops it.
             conversation.shares.all().delete()
@@ -61,6 +64,14 @@ def hide(conversation_id: UUID) -> bool:
             DeletedConversation.objects.get_or_create(pk=conversation_id)
         return True
     return False
+
+
+def _end_its_run(conversation_id: UUID) -> None:
+    with changing(conversation_id) as conversation:
+        lifecycle.return_pending(conversation)
+        if run := lifecycle.unfinished_run(conversation):
+            lifecycle.end(run, Run.State.STOPPED, Reason.STOPPED, tells_nobody=True)
+            run.save()
 
 
 def erase(hidden_ids: Iterable[UUID]) -> None:
@@ -91,7 +102,8 @@ def scrub() -> None:
                 Prompt.objects.filter(model_calls=None).only("pk").delete()
             scrubbing.renew_search_index()
             for batch in batches(owed):
-                Erasure.objects.filter(pk__in=batch).delete()
+                with short_transaction():
+                    Erasure.objects.filter(pk__in=batch).delete()
         scrubbing.empty_log()
 
 
@@ -101,6 +113,8 @@ def _scrub_if_quick() -> None:
 
 
 def _erase_rows(conversation_id: UUID) -> None:
+    for own_id in Conversation.with_hidden.filter(parent=conversation_id).values_list("pk", flat=True):
+        _erase_rows(own_id)
     # Another caller may have erased it already.
     hidden = Conversation.with_hidden.filter(pk=conversation_id, erase_at__isnull=False)
     ours = {"conversation__in": hidden}
@@ -138,8 +152,11 @@ def _keep_the_rest(instance: Conversation, **details: object) -> None:
     """For a plain `delete()`, of a conversation or of its owner. `erase` has left no such rows."""
     for model in KEPT_IN:
         keep_figures(model.objects.filter(conversation=instance))
-    open_decisions = Decision.objects.waiting().filter(conversation_id=instance.pk)
-    open_decisions.update(verdict=Decision.Verdict.WITHDRAWN, decided_at=timezone.now())
+    unended = Decision.objects.filter(call__conversation=instance, call_state="")
+    unended.withdraw()
+    running = unended.filter(call__started_at__isnull=False)
+    running.update(call_state=ToolCall.State.INTERRUPTED, ended_at=timezone.now())
+    unended.update(call_state=ToolCall.State.CANCELLED, ended_at=timezone.now())
 
 
 @receiver(post_delete, sender=Conversation)

@@ -17,7 +17,8 @@ from chatapp.users import User
 
 
 def unfinished_runs(user: User) -> list[Run]:
-    return list(Run.objects.filter(conversation__owner=user, state__in=Run.UNFINISHED))
+    own = Run.objects.filter(conversation__owner=user, conversation__parent=None)
+    return list(own.filter(state__in=Run.UNFINISHED))
 
 
 def check_run_count(user: User) -> None:

@@ -13,7 +13,7 @@ from django.utils.translation import ngettext
 
 from chatapp import waits
 from chatapp.conf import config
-from chatapp.db.transactions import writing
+from chatapp.db.transactions import locked, writing
 from chatapp.models import Conversation, Decision, Notice, Profile, ToolCall
 from chatapp.toolbox.options import last_chosen
 from chatapp.users import User, may_chat
@@ -42,7 +42,8 @@ def link_to(path: str) -> str:
 
 def send_due() -> None:
     while first := Notice.objects.filter(due_at__lte=timezone.now()).order_by("due_at").first():
-        running = ToolCall.objects.filter(conversation=first.conversation_id, state=ToolCall.State.RUNNING)
+        tree = Conversation.tree_of(first.conversation_id)
+        running = ToolCall.objects.filter(conversation__in=tree, state=ToolCall.State.RUNNING)
         if running.filter(ruling=ToolCall.BEING_JUDGED).exists():  # That call may belong in the same mail.
             Notice.objects.filter(pk=first.pk).update(due_at=timezone.now() + timedelta(seconds=1))
             continue
@@ -61,7 +62,7 @@ def _claim_with(first: Notice) -> list[Notice]:
     """All that go into one mail with it, unless another node has just taken them."""
     same = Notice.objects.filter(user=first.user_id, conversation_id=first.conversation_id, kind=first.kind)
     free = same.filter(Q(is_claimed=False) | Q(due_at__lte=timezone.now()))
-    notices = list(free.select_for_update().order_by("pk"))
+    notices = list(locked(free.order_by("pk")))
     claim = {"is_claimed": True, "due_at": timezone.now() + CLAIM_FOR}
     Notice.objects.filter(pk__in=[each.pk for each in notices]).update(**claim)
     return notices
@@ -100,7 +101,7 @@ def _to_owner(notice: Notice) -> Letter | None:
     if conversation is None:
         return None
     if notice.kind == Notice.Kind.NEEDS_YOU:
-        waiting = conversation.tool_calls.filter(state=ToolCall.State.WAITING)
+        waiting = ToolCall.objects.in_tree_of(conversation).filter(state=ToolCall.State.WAITING)
         if all(map(waits.is_for_others, waiting)):
             return None
     options = last_chosen(conversation.pk)

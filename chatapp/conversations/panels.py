@@ -26,11 +26,13 @@ class Panel:
         return cls(About(model, key) if model else None, assistant)
 
     def shows(self, conversation: Conversation) -> bool:
-        return (conversation.about_model, conversation.about_key) == self._model_and_key
+        is_about_it = (conversation.about_model, conversation.about_key) == self._model_and_key
+        return is_about_it and not conversation.parent_id
 
     def last_chat_of(self, user: User) -> Conversation | None:
         model, key = self._model_and_key
-        chats = Conversation.objects.filter(owner=user, about_model=model, about_key=key).exclude(leaf=None)
+        chats = Conversation.objects.filter(owner=user, about_model=model, about_key=key)
+        chats = chats.filter(parent=None).exclude(leaf=None)
         if self.assistant and not self.about:  # Then only the assistant tells its chats from all others.
             named = Assistant.objects.filter(name=self.assistant).values("pk")
             chats = chats.filter(Q(leaf__assistant__in=named) | Q(leaf__assistant=None))

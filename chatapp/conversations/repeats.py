@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from django.db.models import Q
 from django.utils.translation import gettext as _
 
 from chatapp.errors import Refused
@@ -20,11 +21,18 @@ class MayRepeat(Refused):
         self.call_ids = call_ids
 
 
-def check_told(conversation: Conversation, fork: Message, told_of: Collection[int]) -> None:
-    """Before a new branch at `fork`: the person must know what ran below it, in any version."""
+def check_told(conversation: Conversation, fork: Message, told_of: Collection[int], redone: int = -1) -> None:
+    """Before a new branch at `fork`: the person must know what ran below it, in any version.
+
+    `redone` is the index of a call of `fork` itself, whose sub-agents' work the new branch goes without too.
+    """
     below = _below(conversation, fork)
     later = conversation.tool_calls.filter(message__gt=fork.pk).only("message", "name", "input")
     calls = [call for call in side_effects.among(later).order_by("pk") if call.message_id in below]
+    delegated = conversation.tool_calls.filter(
+        Q(message__in=below - {fork.pk}) | Q(message=fork, index=redone), is_delegated=True
+    )
+    calls += side_effects.of_sub_agents(delegated).only("name", "input").order_by("pk")
     if not all(call.pk in told_of for call in calls):
         raise MayRepeat(_listed(calls, not conversation.hides_details()), [call.pk for call in calls])
 

@@ -1,4 +1,4 @@
-"""A title from a conversation's first words, with no model call."""
+"""A title from a conversation's first words, with no model call. See also chatapp.runs.titling."""
 
 import re
 import textwrap

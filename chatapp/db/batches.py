@@ -31,7 +31,7 @@ def batches(rows: Iterable[T], size_of: Callable[[T], int] = lambda row: 0) -> I
 
 @contextmanager
 def short_transaction() -> Iterator[None]:
-    """SQLite keeps no queue for its write lock, so a pause follows, in which the others can take it."""
+    """For work that can wait. On SQLite it leaves the write lock to others for two thirds of the time."""
     with writing():
         began = time.monotonic()
         if connection.vendor == "sqlite":

@@ -12,16 +12,16 @@ from django.dispatch import receiver
 from django.utils.translation import gettext as _
 
 from chatapp.db import events
-from chatapp.db.transactions import on_postgresql, writing
+from chatapp.db.transactions import LIMIT_IDLE_TIME, on_postgresql, writing
 from chatapp.errors import Deleted, Refused
 from chatapp.models import Conversation, DeletedConversation, Message, Run, ToolCall
 from chatapp.users import User
 
-# With the timeout, a node that freezes can't keep the lock from the node that takes its runs over.
 # SQLite needs no such statement: its transactions take the one write lock as they begin.
-_LOCK = """
-    SELECT set_config('idle_in_transaction_session_timeout', '8s', true)
-    FROM chatapp_conversation WHERE id = %s FOR NO KEY UPDATE
+_LOCK = f"""
+    {LIMIT_IDLE_TIME}
+    FROM chatapp_conversation
+    WHERE id = (SELECT coalesce(parent_id, id) FROM chatapp_conversation WHERE id = %s) FOR NO KEY UPDATE
 """
 
 
@@ -30,6 +30,7 @@ class _Change:
     revision: int
     stamped: set[int | None] = field(default_factory=set)  # Messages. None is the rest, such as the title.
     written: set[int | None] = field(default_factory=set)  # Those that need no statement for their stamp.
+    conversations: dict[Conversation, Callable[[], list[str]]] = field(default_factory=dict)  # See `_watch`.
     is_at_rest: bool = False
 
 
@@ -42,6 +43,7 @@ def changing(conversation_id: UUID, first: Callable[[], object] = lambda: None) 
 
     Each row that is saved meanwhile stamps the message that shows it, and tabs render those again.
     `QuerySet.update()` and `bulk_create()` stamp nothing, so call `stamp` if a tab shows what they change.
+    A chat and its sub-agents have one lock and one count of revisions, so any of them can `include` another.
     `first` is called in the transaction before the lock is taken, and may create the conversation.
     """
     with writing():
@@ -78,24 +80,35 @@ def stamp(message_id: int | None) -> None:
         change.stamped.add(message_id)
 
 
+def include(conversation: Conversation) -> None:
+    """The change under way is also one of this conversation, which is of the same tree."""
+    change = _under_way.get()
+    if change and conversation not in change.conversations:
+        conversation.revision = change.revision
+        change.conversations[conversation] = _watch(conversation)
+
+
 @contextmanager
 def _revising(conversation: Conversation) -> Iterator[_Change]:
-    conversation.revision += 1
-    change = _Change(conversation.revision)
-    changed_fields = _watch(conversation)
+    change = _Change(conversation.root.revision + 1)
     token = _under_way.set(change)
     try:
+        include(conversation)
+        include(conversation.root)
         yield change
     finally:
         _under_way.reset(token)
-    changed = changed_fields()
-    if not (changed or change.stamped):
+    changed = {each: changed_fields() for each, changed_fields in change.conversations.items()}
+    if not (change.stamped or any(changed.values())):
         return
-    conversation.save(update_fields=["revision", *changed])
+    for each, fields in changed.items():
+        each.save(update_fields=["revision", *fields])
+        events.publish_on_commit(events.Changed(each.pk, change.is_at_rest and each == conversation))
     unwritten = [pk for pk in change.stamped - change.written if pk is not None]
     if unwritten:
         Message.objects.filter(pk__in=unwritten).update(revision=change.revision)
-    events.publish_on_commit(events.Changed(conversation.pk, change.is_at_rest))
+    if delegated := [each.parent_call_id for each in changed if each.parent_call_id]:  # Their rows show them.
+        Message.objects.filter(tool_calls__in=delegated).update(revision=change.revision)
 
 
 def _watch(row: Model) -> Callable[[], list[str]]:
@@ -141,7 +154,9 @@ def check_not_deleted(conversation_id: UUID) -> None:
 
 
 @contextmanager
-def changing_own(user: User, conversation_id: UUID, may_be_new: bool = False) -> Iterator[Conversation]:
+def changing_own(
+    user: User, conversation_id: UUID, may_be_new: bool = False, may_be_sub_agent: bool = False
+) -> Iterator[Conversation]:
     def create() -> None:
         if may_be_new:
             Conversation.with_hidden.bulk_create(
@@ -152,6 +167,8 @@ def changing_own(user: User, conversation_id: UUID, may_be_new: bool = False) ->
         with changing(conversation_id, first=create) as conversation:
             if conversation.owner_id != user.pk:
                 raise Conversation.DoesNotExist
+            if conversation.parent_id and not may_be_sub_agent:
+                raise Refused(_("This is a sub-agent. Do that in the chat that it works for."))
             if may_be_new and conversation.leaf_id is None:
                 check_not_deleted(conversation_id)
             conversation.owner = user

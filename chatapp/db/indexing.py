@@ -8,6 +8,7 @@ from django.db.models import Q, QuerySet
 from django.db.models.functions import Length
 
 from chatapp.db.batches import batches, short_transaction
+from chatapp.db.transactions import locked
 from chatapp.models import Message, SearchEntry, ToolCall
 
 _DUE = Q(needs_indexing=True, conversation__erase_at=None)
@@ -39,8 +40,8 @@ def _index(messages: QuerySet[Message], calls: QuerySet[ToolCall]) -> None:
     by_call = {(call.pk, call.ended_at, call.result_size): SearchEntry.of(call) for call in calls.all()}
     with short_transaction():
         # Another caller may have indexed some meanwhile, and a late result may have replaced a call's.
-        message_ids = [pk for pk in _locked(messages).values_list("pk", flat=True) if pk in by_message]
-        unchanged = [version for version in _locked(calls).values_list(*_VERSION) if version in by_call]
+        message_ids = [pk for pk in _free(messages).values_list("pk", flat=True) if pk in by_message]
+        unchanged = [version for version in _free(calls).values_list(*_VERSION) if version in by_call]
         call_ids = [version[0] for version in unchanged]
         Message.objects.filter(pk__in=message_ids).update(needs_indexing=False)
         ToolCall.objects.filter(pk__in=call_ids).update(needs_indexing=False)
@@ -50,6 +51,6 @@ def _index(messages: QuerySet[Message], calls: QuerySet[ToolCall]) -> None:
         SearchEntry.objects.bulk_create(entries)
 
 
-def _locked(rows: QuerySet[Any]) -> QuerySet[Any]:
+def _free(rows: QuerySet[Any]) -> QuerySet[Any]:
     """A row that a run is writing stays due. Waiting for it could deadlock with that run."""
-    return rows.select_for_update(of=["self"], no_key=True, skip_locked=True)
+    return locked(rows, of=["self"], no_key=True, skip_locked=True)

@@ -1,9 +1,13 @@
 """Database work for async code, on threads of our own that keep their connections open."""
 
 import asyncio
+import itertools
+import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from typing import ParamSpec, TypeVar
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import ContextVar
+from queue import PriorityQueue
+from typing import Any, ParamSpec, TypeVar
 
 from django.conf import settings
 from django.db import Error, connection
@@ -14,6 +18,28 @@ from chatapp.db import full_disk
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+KEEPS_PLACE_SECONDS = 1
+
+_place: ContextVar[float | None] = ContextVar("place", default=None)
+_numbers = itertools.count()
+
+
+def keep_place() -> None:
+    """For a moment, this task's work queues as if all of it had come now.
+
+    A run makes several writes between a response and its next request. If each went to the back of the
+    queue, runs whose responses end together would all wait for the last, and then meet again in each round.
+    """
+    _place.set(time.monotonic())
+
+
+def _place_in_queue() -> float:
+    kept = _place.get()
+    now = time.monotonic()
+    if kept is not None and now - kept < KEEPS_PLACE_SECONDS:
+        return kept
+    return now
 
 
 def reconnect() -> None:
@@ -31,6 +57,7 @@ def use_script_prefix() -> None:
 class ThreadPool:
     def __init__(self, name: str, threads: int) -> None:
         self._executor = ThreadPoolExecutor(threads, f"db-{name}", initializer=use_script_prefix)
+        self._queue: PriorityQueue[tuple[float, int, Callable[[], Any], Future[Any]]] = PriorityQueue()
 
     async def __call__(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         def work() -> T:
@@ -47,7 +74,18 @@ class ThreadPool:
                 if getattr(connection, "pool", None) and not is_standalone():
                     connection.close()
 
-        return await asyncio.get_running_loop().run_in_executor(self._executor, work)
+        result: Future[T] = Future()
+        self._queue.put((_place_in_queue(), next(_numbers), work, result))
+        self._executor.submit(self._do_the_first)
+        return await asyncio.wrap_future(result)
+
+    def _do_the_first(self) -> None:
+        _, _, work, result = self._queue.get()
+        if result.set_running_or_notify_cancel():
+            try:
+                result.set_result(work())
+            except BaseException as error:
+                result.set_exception(error)
 
 
 write = ThreadPool("write", 1)  # SQLite has one writer anyway, and a queue is fairer than its lock.

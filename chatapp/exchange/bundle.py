@@ -24,6 +24,7 @@ class Bundle:
     runs: list[Run] = field(default_factory=list)
     prompts: list[Prompt] = field(default_factory=list)
     model_calls: list[ModelCall] = field(default_factory=list)
+    sub_agents: list[tuple[ToolCall, "Bundle"]] = field(default_factory=list)  # Each after its call.
     files: list[media.Media] = field(default_factory=list)
     repairs: list[str] = field(default_factory=list)
 

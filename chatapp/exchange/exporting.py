@@ -6,7 +6,7 @@ from itertools import groupby
 
 from django.utils.translation import gettext_lazy as _
 
-from chatapp.claude import async_calls, compaction, converse, demo, history, request
+from chatapp.claude import async_calls, citations, compaction, converse, demo, history, request
 from chatapp.claude.blocks import HistoryMessage, Json, result_block
 from chatapp.conf import config
 from chatapp.db.transactions import snapshot
@@ -39,7 +39,7 @@ def export(conversation: Conversation, name: str, viewer: Viewer, leaf_id: int |
     return written if isinstance(written, str) else native.as_json(written)
 
 
-def _request(branch: Branch, viewer: Viewer, takes_async: bool = True) -> Json:
+def _request(branch: Branch, viewer: Viewer, is_for_converse: bool = False) -> Json:
     """The history as the next request would hold it, with the last request's prompt and tools."""
     whole = _with_results_so_far(branch.history())
     last = ModelCall.objects.all().latest_on(whole) if whole else None
@@ -50,17 +50,18 @@ def _request(branch: Branch, viewer: Viewer, takes_async: bool = True) -> Json:
     system, tools = (last.prompt.system, last.prompt.tools) if last else ("", [])
     if last:
         defined = []
-        if takes_async and async_calls.WAIT_TOOL in tools:
+        if not is_for_converse and async_calls.WAIT_TOOL in tools:
             defined = [tool["name"] for tool in tools]
         omissions = omissions.with_calls_folded(
             compaction.since(whole, omissions.declined), defined, sent=last.leaf.depth
         )
-    sent = history.build(whole, omissions)
+    told = last.parameters if last else {}  # Claude's thinking is valid only with these in their places.
+    sent = request.introduced(history.build(whole, omissions), told.get("about"), told.get("situation"))
     merged = []
     for _role, group in groupby(sent, key=lambda each: each.role):  # Converse insists that roles alternate.
         first, *rest = group
         blocks = [block for each in (first, *rest) for block in each.blocks]
-        merged.append(first.holding(stored_files.inline(branch.conversation.pk, blocks)))
+        merged.append(first.holding(stored_files.inline(branch.conversation.root_id, blocks)))
     if last and last.model != demo.MODEL:
         model = last.model
     else:
@@ -68,6 +69,8 @@ def _request(branch: Branch, viewer: Viewer, takes_async: bool = True) -> Json:
     called = dict.fromkeys(b["name"] for each in merged for b in each.blocks if b["type"] == "tool_use")
     # Bedrock refuses a history that holds calls unless the request defines tools.
     tools = tools or [{"name": name, "input_schema": {"type": "object"}} for name in called]
+    cites = told.get("citations") == citations.ON and not is_for_converse
+    merged = citations.for_request(merged, cites=cites)
     body = request.body({"model": model, "max_tokens": config().max_tokens}, system, tools, merged)
     del body["stream"]
     return body
@@ -97,7 +100,7 @@ FORMATS = {
     "converse": Format(
         _("Bedrock Converse request"),
         "converse.json",
-        lambda b, v: converse.request(_request(b, v, takes_async=False)),
+        lambda b, v: converse.request(_request(b, v, is_for_converse=True)),
     ),
     "markdown": Format(_("Markdown"), "md", markdown.write),
 }

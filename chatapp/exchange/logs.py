@@ -9,11 +9,12 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from chatapp.claude import converse, media
-from chatapp.claude.blocks import CALLS, Json, parse_input, text_block, usable_id
+from chatapp.claude.blocks import CALLS, Json, as_plain_text, parse_input, text_block, usable_id
 from chatapp.exchange.bundle import Bundle, Unreadable
 from chatapp.exchange.sources.log import Entry
 from chatapp.files import documents, images
 from chatapp.files.uploads import explain
+from chatapp.runs import situation
 from chatapp.toolbox.options import provider
 from tools.text import shorten
 
@@ -51,7 +52,11 @@ class LogReader:
         if not isinstance(content, list):
             raise Unreadable(place, _("It must be text, or a list of blocks."))
         blocks = (self._block(f"{place}[{index}]", each) for index, each in enumerate(content))
-        return [block for block in blocks if block["type"] != "converse_cachePoint"]
+        return [
+            each
+            for each in blocks
+            if each["type"] != "converse_cachePoint" and not situation.is_told_by(each)
+        ]
 
     def _block(self, place: str, data: Any) -> Json:
         if isinstance(data, str):
@@ -79,6 +84,8 @@ class LogReader:
             return self._result(place, block)
         elif kind in ("image", "document"):
             return self._file(place, block)
+        elif kind == "search_result":
+            return as_plain_text(block)
         if "tool_use_id" in block:
             block["tool_use_id"] = str(block["tool_use_id"])
         return block
@@ -143,5 +150,5 @@ def _is_result_block(item: Any) -> bool:
     if not isinstance(item, dict):
         return False
     if "type" in item:
-        return item["type"] in ("text", "image", "document")
+        return item["type"] in ("text", "image", "document", "search_result")
     return len(item) == 1 and next(iter(item)) in ("text", "json", "image", "document")

@@ -33,6 +33,28 @@ _RECORDS: dict[str, type[records.Record]] = {
 
 
 def dump(conversation: Conversation, tracebacks: bool) -> str:
+    hashes: set[str] = set()
+    document = {
+        "format": "tooltrail",
+        "version": records.VERSION,
+        **_contents(conversation, tracebacks, hashes),
+    }
+    if conversation.has_sub_agents:
+        call_ids = conversation.tool_calls.order_by("pk").values_list("pk", flat=True)
+        indexes: dict[int | None, int] = {pk: index for index, pk in enumerate(call_ids)}
+        document["sub_agents"] = [
+            {"call": indexes[each.parent_call_id], **_contents(each, tracebacks, hashes)}
+            for each in conversation.sub_agents.order_by("parent_call")
+        ]
+    files = []
+    for hash_ in sorted(hashes):
+        with contextlib.suppress(FileNotFoundError):  # The block still names it, as it does here.
+            files.append(stored_files.read(conversation.root_id, hash_))
+    return as_json(document, files)
+
+
+def _contents(conversation: Conversation, tracebacks: bool, hashes: set[str]) -> Json:
+    """The files that it names are added to `hashes`."""
     rows: dict[str, list[Any]] = {
         # By depth: a message that waited its turn is older than its parent.
         "messages": list(conversation.messages.order_by("depth", "pk")),
@@ -68,21 +90,15 @@ def dump(conversation: Conversation, tracebacks: bool) -> str:
         *(b for m in rows["messages"] for b in m.blocks),
         *(b for c in rows["tool_calls"] for b in c.images),
     ]
-    contents = []
     outputs = [output for call in rows["tool_calls"] for output in call.outputs]
-    for hash_ in sorted(stored_files.held_by(blocks, outputs)):
-        with contextlib.suppress(FileNotFoundError):  # The block still names it, as it does here.
-            contents.append(stored_files.read(conversation.pk, hash_))
-    document = {
-        "format": "tooltrail",
-        "version": records.VERSION,
+    hashes |= stored_files.held_by(blocks, outputs)
+    return {
         "conversation": fields(conversation, records.ConversationRecord),
         **{name: [fields(row, record) for row in rows[name]] for name, record in _RECORDS.items()},
         "results": sorted(
             [indexes["messages"][message], indexes["tool_calls"][call]] for message, call in links
         ),
     }
-    return as_json(document, contents)
 
 
 def _kept_another_way(row: Model, told_by_a_run: set[int]) -> Json:
@@ -116,18 +132,37 @@ def read(data: Json) -> Bundle:
     except ValidationError as error:
         fault = error.errors()[0]
         raise Unreadable(".".join(map(str, fault["loc"])), fault["msg"]) from None
-    bundle = _assemble(document)
+    files = [media.Media(data, "") for data in document.files]
+    contents = {file.hash: file.data for file in files}
+    bundle = _checked(document, contents)
+    bundle.files = files
+    unused = {index for index, call in enumerate(bundle.tool_calls) if call.is_delegated}
+    for number, record in enumerate(document.sub_agents):
+        place = f"sub_agents.{number}"
+        try:
+            own = _checked(record, contents)
+        except Unreadable as error:
+            raise Unreadable(place, str(error)) from None
+        fits = record.call in unused and len(own.runs) == 1 and own.leaf is not None
+        fits = fits and not any(call.is_delegated for call in own.tool_calls)
+        validation.require(fits, place, _("It doesn't match its call block or its run."))
+        unused.remove(record.call)
+        bundle.sub_agents.append((bundle.tool_calls[record.call], own))
+    return bundle
+
+
+def _checked(record: records.Contents, files: dict[str, bytes]) -> Bundle:
+    bundle = _assemble(record)
     validation.check(bundle)
-    contents = {file.hash: file.data for file in bundle.files}
     for number, call in enumerate(bundle.tool_calls):
-        fits = output_records.match_their_files(call.outputs, contents)
+        fits = output_records.match_their_files(call.outputs, files)
         validation.require(
             fits, f"tool_calls.{number}.outputs", _("A table or a file doesn't match its content.")
         )
     return bundle
 
 
-def _assemble(document: records.Document) -> Bundle:
+def _assemble(document: records.Contents) -> Bundle:
     bundle = Bundle(Conversation(**_plain(document.conversation)), leaf=document.conversation.leaf)
 
     def find(place: str, name: str, index: int | None) -> Any:
@@ -170,7 +205,6 @@ def _assemble(document: records.Document) -> Bundle:
     for message_index, call_index in dict.fromkeys(document.results):
         pair = find("results", "messages", message_index), find("results", "tool_calls", call_index)
         bundle.results.append(pair)
-    bundle.files = [media.Media(data, "") for data in document.files]
     return bundle
 
 

@@ -55,16 +55,18 @@ def _checked_block(block: Json) -> Json:
         wanted["tool_use_id"] = str
     if kind == "tool_result":
         wanted["content"] = str | list
+    if kind == "search_result":
+        wanted |= {"title": str, "source": str, "content": list}
     for key, expected in wanted.items():
         if not isinstance(block.get(key), expected):
             raise ValueError(f'"{key}" is missing, or of the wrong type')
     if kind == "text" and not all(isinstance(each, dict) for each in block.get("citations") or []):
         raise ValueError("each citation must be an object")
-    if kind == "tool_result" and isinstance(block["content"], list):
+    if kind in ("tool_result", "search_result") and isinstance(block["content"], list):
         _BLOCKS.validate_python(block["content"])
-    if "source" in wanted and not isinstance(block["source"].get("type"), str):
+    if kind in ("image", "document") and not isinstance(block["source"].get("type"), str):
         raise ValueError('its source has no "type"')
-    if "source" in wanted and block["source"]["type"] == "stored":
+    if kind in ("image", "document") and block["source"]["type"] == "stored":
         StoredSource.model_validate(block["source"])
     return block
 
@@ -79,6 +81,8 @@ class OptionsRecord(BaseModel, extra="forbid"):
     summarize: bool = False
     steer: bool = False
     long_cache: bool = False
+    is_sub_agent: bool = False
+    effort: str = ""
     returns_to: int | None = None
     chosen_model: str = ""
 
@@ -205,6 +209,13 @@ class AnswerRecord(BaseModel, extra="forbid"):
     answer: str
 
 
+class SourceRecord(BaseModel, strict=True, extra="forbid"):
+    title: str
+    url: str
+    start: Count
+    end: Count
+
+
 class ToolCallRecord(Record):
     references = {"run": "runs", "message": "messages"}
     run: Count | None
@@ -224,6 +235,7 @@ class ToolCallRecord(Record):
     background_at: AwareDatetime | None = None
     ended_late: bool = False
     is_async: bool = False
+    is_delegated: bool = False
     is_question: bool = False
     answers: list[Annotated[Json, Field(min_length=1), _fits(AnswerRecord)]] = []
     ahead_until: AwareDatetime | None = None
@@ -233,12 +245,13 @@ class ToolCallRecord(Record):
     result: str
     images: Blocks
     outputs: Outputs = []
+    sources: list[Annotated[Json, Field(min_length=1), _fits(SourceRecord)]] = []
     traceback: str
 
 
-class Document(Record):
-    format: Literal["tooltrail"]
-    version: Literal[1]
+class Contents(Record):
+    """Of one conversation."""
+
     conversation: ConversationRecord
     messages: list[MessageRecord]
     tool_calls: list[ToolCallRecord]
@@ -246,4 +259,14 @@ class Document(Record):
     runs: list[RunRecord]
     prompts: list[PromptRecord]
     model_calls: list[ModelCallRecord]
+
+
+class SubAgentRecord(Contents):
+    call: Count  # An index into its parent's `tool_calls`.
+
+
+class Document(Contents):
+    format: Literal["tooltrail"]
+    version: Literal[1]
+    sub_agents: list[SubAgentRecord] = []
     files: list[Base64Bytes]

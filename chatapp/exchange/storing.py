@@ -31,16 +31,15 @@ LONGEST = timedelta(hours=6)
 
 def store(bundles: list[Bundle], owner: User) -> None:
     erase_at = timezone.now() + LONGEST
+    tree = bundles + [own for each in bundles for _call, own in each.sub_agents]
     # No server may take up a copied run, so it is stored as stopped until `_show` ends it properly.
-    unfinished = [
-        (each, run, run.state) for each in bundles for run in each.runs if run.state in Run.UNFINISHED
-    ]
+    unfinished = [(each, run, run.state) for each in tree for run in each.runs if run.state in Run.UNFINISHED]
     for _bundle, run, _state in unfinished:
         run.state = Run.State.STOPPED
     try:
         for bundle in bundles:
             _store_hidden(bundle, owner, erase_at)
-        _show(bundles, unfinished, erase_at)
+        _show(tree, unfinished, erase_at)
     except BaseException:
         hidden = Conversation.with_hidden.filter(owner=owner, erase_at=erase_at)
         deletion.erase(list(hidden.values_list("pk", flat=True)))
@@ -57,6 +56,7 @@ def _store_hidden(bundle: Bundle, owner: User, erase_at: datetime) -> None:
         call.add_to_total(conversation)
         call.owner = owner
         call.is_imported = True
+    conversation.has_sub_agents = bool(bundle.sub_agents)
     for execution in bundle.tool_calls:
         execution.is_imported = True
     with short_transaction():
@@ -69,11 +69,15 @@ def _store_hidden(bundle: Bundle, owner: User, erase_at: datetime) -> None:
     for entries in batches(map(SearchEntry.of, sources), lambda entry: 4 * len(entry.words)):
         with short_transaction():
             SearchEntry.objects.bulk_create(entries)
+    for execution, own in bundle.sub_agents:
+        own.conversation.parent_call = execution
+        own.conversation.parent = conversation
+        _store_hidden(own, owner, erase_at)
     for file in bundle.files:
         stored_files.keep(conversation.pk, file)
     conversation.leaf = None if bundle.leaf is None else bundle.messages[bundle.leaf]
     with short_transaction():
-        conversation.save(update_fields=["leaf"])
+        conversation.save(update_fields=["leaf", "usage"])
 
 
 def _store_messages(bundle: Bundle) -> None:

@@ -40,7 +40,12 @@ def _check_calls(bundle: Bundle) -> None:
         require(
             fits_block and fits_run, f"tool_calls.{number}", _("It doesn't match its call block or its run.")
         )
-        if call.origin in ToolCall.OWN_INPUT or call.is_wait_tool or waits.is_answered_by_a_person(call):
+        if (
+            call.origin in ToolCall.OWN_INPUT
+            or call.is_wait_tool
+            or call.is_delegated
+            or waits.is_answered_by_a_person(call)
+        ):
             try:
                 parse_input(call.input)
             except ValueError as error:
@@ -95,7 +100,7 @@ def _check_references(bundle: Bundle) -> None:
         require(not container.names_a_file(call.images), f"tool_calls.{number}", problem)
     for number, request in enumerate(bundle.model_calls):
         try:
-            for name in "added_blocks", "notes":
+            for name in "added_blocks", "notes", "situation":
                 records.ADDED_BLOCKS.validate_python(request.parameters.get(name, {}))
             _SUMMARY.validate_python(request.parameters.get("summary"))
         except ValidationError as error:

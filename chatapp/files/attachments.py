@@ -19,8 +19,9 @@ from tools.files import id_of, type_named_by
 class BranchFiles(Sequence[Attachment]):
     """The files attached down to a message. Nothing is looked up until a tool asks."""
 
-    def __init__(self, conversation_id: UUID, message_id: int) -> None:
+    def __init__(self, conversation_id: UUID, root_id: UUID, message_id: int) -> None:
         self._conversation_id = conversation_id
+        self._root_id = root_id
         self._message_id = message_id
         self._found: list[Attachment] | None = None
 
@@ -45,8 +46,10 @@ class BranchFiles(Sequence[Attachment]):
         return self._found
 
     def _look_up(self) -> list[Attachment]:
+        if not stored_files.may_have_any(self._root_id):
+            return []
         sources = stored_files.attached_to(Branch(Conversation(pk=self._conversation_id), self._message_id))
-        return [Stored(self._conversation_id, source) for source in sources]
+        return [Stored(self._root_id, source) for source in sources]
 
 
 class Stored(Attachment):

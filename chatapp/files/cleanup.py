@@ -10,7 +10,7 @@ from django.core.files.storage import FileSystemStorage
 from django.db import Error, connection
 from django.utils import timezone
 
-from chatapp.db.transactions import writing
+from chatapp.db.transactions import locked, writing
 from chatapp.models import Conversation, Message, ToolCall, stored_files
 from chatapp.models.storage import storage
 
@@ -46,8 +46,7 @@ def sweep() -> None:
     for conversation_id in list(empty.values_list("pk", flat=True)):
         with writing():
             # The lock keeps a first message from arriving between the check and the deletion.
-            locked = list(Conversation.objects.select_for_update().filter(pk=conversation_id))
-            if locked and not _stored(conversation_id):
+            if locked(Conversation.objects.filter(pk=conversation_id)) and not _stored(conversation_id):
                 empty.filter(pk=conversation_id).delete()
 
 
@@ -64,10 +63,11 @@ def _stored(conversation_id: UUID) -> list[str]:
 
 
 def _held(conversation_id: UUID) -> set[str]:
-    messages = Message.objects.filter(conversation=conversation_id, blocks__contains='"stored"')
-    calls = ToolCall.objects.filter(conversation=conversation_id, images__contains='"stored"')
+    tree = Conversation.tree_of(conversation_id)
+    messages = Message.objects.filter(conversation__in=tree, blocks__contains='"stored"')
+    calls = ToolCall.objects.filter(conversation__in=tree, images__contains='"stored"')
     lists = [*messages.values_list("blocks", flat=True), *calls.values_list("images", flat=True)]
-    handing = ToolCall.objects.filter(conversation=conversation_id, outputs__contains='"hash"')
+    handing = ToolCall.objects.filter(conversation__in=tree, outputs__contains='"hash"')
     outputs = [output for each in handing.values_list("outputs", flat=True) for output in each]
     return stored_files.held_by([block for blocks in lists for block in blocks], outputs)
 

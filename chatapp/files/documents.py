@@ -65,6 +65,13 @@ def text(content: str) -> Media:
     return Media(content.encode(), TEXT)
 
 
+def whole_text(file: Media) -> str:
+    """Of a text or an Office file that was prepared."""
+    if "text_hash" in file.details:
+        return file.other_forms[0].decode()
+    return charsets.decoded(file.data, file.details["encoding"])
+
+
 def _text(data: bytes, named: str, language: str, as_image: str) -> Media:
     """`as_image` is why it is no image."""
     try:

@@ -3,6 +3,7 @@
 import io
 import json
 from dataclasses import dataclass, replace
+from urllib.parse import urljoin
 from uuid import UUID
 
 from PIL import Image
@@ -12,8 +13,7 @@ from chatapp.claude.blocks import Json
 from chatapp.conf import config
 from chatapp.files import cleanup, documents, images, tables
 from chatapp.models import stored_files
-from tools import File, Table
-from tools.files import EmbeddedFile
+from tools import File, Source, Table, sources
 from tools.results import Outcome
 
 
@@ -22,6 +22,7 @@ class Kept:
     outcome: Outcome
     images: tuple[Json, ...] = ()  # Pictures and PDFs, which go to Claude with a successful result's text.
     outputs: tuple[Json, ...] = ()  # What is shown to the user.
+    sources: tuple[Json, ...] = ()  # Where they lie in the outcome's text.
 
 
 def keep(conversation_id: UUID, outcome: Outcome) -> Kept:
@@ -47,11 +48,18 @@ def keep(conversation_id: UUID, outcome: Outcome) -> Kept:
         texts = [*keeper.notes, outcome.text]
     else:
         texts = [outcome.text, *keeper.notes]
-    told = replace(outcome, text="\n".join(filter(None, texts)), images=(), outputs=())
+    found = [Source(each.text, each.title, _absolute(each.url)) for each in outcome.sources]
+    unpacked = [Source(outcome.mask(each.text), each.title) for each in keeper.sources]
+    text, places = sources.append("\n".join(filter(None, texts)), [*found, *unpacked])
+    told = replace(outcome, text=text, images=(), outputs=(), sources=())
     # Those that a hidden trace hides come last, so that the others have the same numbers for every reader.
-    return Kept(
-        told, tuple(keeper.images), tuple(sorted(keeper.outputs, key=lambda each: "is_in_trace" in each))
-    )
+    outputs = sorted(keeper.outputs, key=lambda each: "is_in_trace" in each)
+    return Kept(told, tuple(keeper.images), tuple(outputs), tuple(places))
+
+
+def _absolute(url: str) -> str:
+    """For a path on the site, as `get_absolute_url()` gives."""
+    return urljoin(config().url, url) if url.startswith("/") else url
 
 
 class _Keeper:
@@ -60,6 +68,7 @@ class _Keeper:
         self.notes: list[str] = []
         self.images: list[Json] = []
         self.outputs: list[Json] = []
+        self.sources: list[Source] = []
 
     def add(self, output: File | Table, room: int) -> None:
         """`room` is how many characters Claude may be told of it."""
@@ -105,7 +114,7 @@ class _Keeper:
             picture = self.add_image(file.data, f"The picture in {name}", file.name)
         else:
             picture = None
-        if isinstance(file, EmbeddedFile) and not picture:
+        if file.for_claude and not picture:
             self._add_document(file, name)
         details = {"name": file.name, "media_type": file.media_type, "size": len(file.data)}
         if file.is_in_trace:
@@ -113,16 +122,17 @@ class _Keeper:
         self.outputs.append({"type": "file", "hash": stored, **details, "picture": picture})
 
     def _add_document(self, file: File, label: str) -> None:
-        if b"%PDF-" not in file.data[:1024]:
-            self.notes.append(f"[You don't get the content of {label}: it is no picture, PDF or UTF-8 text.]")
-            return
+        """Any but a PDF goes as a source, so that the limits on a result hold for its text."""
         try:
             document = documents.prepare(file.data)
         except media.Unusable as error:
             self.notes.append(f"[You don't get the content of {label}: {error.reason}.]")
+            return
+        if document.media_type == media.TEXT:
+            self.sources.append(Source(documents.whole_text(document), title=file.name))
         else:
-            self._store(document)
-            self.images.append(document.block(file.name))
+            self._store(replace(document, other_forms=()))
+            self.images.append(replace(document, details={}).block(file.name))
 
     def _store(self, file: media.Media) -> str:
         stored_files.keep(self._conversation_id, file)

@@ -37,7 +37,7 @@ def keep(
     Raises Conversation.DoesNotExist for another user's conversation, and `Deleted` for a deleted one.
     """
     changes.check_not_deleted(conversation_id)
-    if Conversation.objects.filter(pk=conversation_id).exclude(owner=user).exists():
+    if Conversation.objects.filter(pk=conversation_id).exclude(owner=user, parent=None).exists():
         raise Conversation.DoesNotExist
     connection.close()  # A conversion can take long, and other pages can use it meanwhile.
     try:

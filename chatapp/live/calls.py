@@ -2,6 +2,7 @@
 
 from typing import Annotated, Literal
 
+from django.db.models import F
 from pydantic import BaseModel, Field, WithJsonSchema
 
 from chatapp import waits
@@ -24,6 +25,7 @@ class Call(BaseModel):
     result: str | None = Field(description="Null until it has ended, or if the assistant hides it.")
     outputs: list[Output] = Field(description="The files and tables that it has handed to the user.")
     asks: Asks | None = Field(description="What it waits for, if that is a person.")
+    parent: str | None = Field(description="If a sub-agent made it, the id of the call that started that.")
 
 
 def asks(call: ToolCall) -> Asks | None:
@@ -32,7 +34,7 @@ def asks(call: ToolCall) -> Asks | None:
     return wait.asks() if wait else None
 
 
-def describe(call: ToolCall) -> Call:
+def describe(call: ToolCall, parent: str | None = None) -> Call:
     """`call` was loaded `with_head`, and has been through a `Viewer`."""
     try:
         given = parse_input(call.input) if call.input else None
@@ -47,6 +49,7 @@ def describe(call: ToolCall) -> Call:
         result=result if call.is_finished and (result or call.input) else None,
         outputs=[Output(type=each["type"], name=each.get("name") or each["title"]) for each in call.outputs],
         asks=asks(call),
+        parent=parent,
     )
 
 
@@ -54,5 +57,6 @@ def waiting(run: Run, viewer: Viewer) -> dict[int, Call]:
     """The calls that only a person can get going again, by their rows' ids."""
     if run.state != Run.State.WAITING:
         return {}
-    calls = ToolCall.objects.filter(run=run, state=ToolCall.State.WAITING).with_head(1)
-    return {call.pk: describe(viewer.call(call)) for call in calls.order_by("pk")}
+    calls = ToolCall.objects.in_tree_of(run.conversation).filter(state=ToolCall.State.WAITING).with_head(1)
+    found = calls.annotate(parent_id=F("conversation__parent_call__tool_use_id")).order_by("pk")
+    return {call.pk: describe(viewer.call(call), call.parent_id) for call in found}

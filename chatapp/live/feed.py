@@ -114,7 +114,7 @@ class Feed:
             if DeletedConversation.objects.filter(pk=self.follower.conversation_id).exists():
                 return _Loaded("", {}, {})
             return _Loaded("", {0: transcript.Transcript()}, {})  # The tab waits for its first message.
-        if conversation.owner_id != self._user_id:
+        if conversation.owner_id != self._user_id or conversation.is_hidden_from_owner:
             return _Loaded("", {}, {})
         viewer = owner_of(conversation, self._in_panel)
         with translation.override(self._language):
@@ -122,7 +122,9 @@ class Feed:
                 at: transcript.render(conversation, viewer, at if at <= conversation.revision else 0)
                 for at in {tab.revision for tab in tabs}
             }
-        ended = {tab: replies(conversation.pk, tab.replied_until) for tab in tabs if tab.replied_until}
+        ended = {
+            tab: replies(conversation.pk, tab.replied_until, viewer) for tab in tabs if tab.replied_until
+        }
         return _Loaded(conversation.title, since, ended, waiting(conversation.pk, viewer) if ended else None)
 
     def _follow(self, loaded: _Loaded) -> None:

@@ -11,7 +11,7 @@ from uuid import UUID
 from django.db.models import Q, QuerySet
 
 from chatapp.db import events
-from chatapp.live import calls
+from chatapp.live import calls, citations
 from chatapp.live.logins import Login
 from chatapp.live.outgoing import Done, Waiting
 from chatapp.models import Ending, Message, Run
@@ -63,7 +63,7 @@ class Waiter:
     nudged: asyncio.Event = field(default_factory=asyncio.Event)
 
 
-def replies(conversation_id: UUID, after: datetime) -> list[tuple[datetime, Done]]:
+def replies(conversation_id: UUID, after: datetime, viewer: Viewer) -> list[tuple[datetime, Done]]:
     """The runs that have ended or fallen asleep since then: when each did, and its reply so far."""
     found = []
     is_new = Q(ended_at__gt=after) | Q(ended_at=None, slept_at__gt=after)
@@ -81,6 +81,8 @@ def replies(conversation_id: UUID, after: datetime) -> list[tuple[datetime, Done
             text=text,
             answers=_answered_by(run),
         )
+        if sources := citations.of(responses, viewer):
+            reply["sources"] = [each.model_dump() for each in sources]
         if run.state == Run.State.STOPPED:
             during = Q(created_at__range=(run.started_at, run.ended_at), conversation=conversation_id)
             unsent = Message.objects.filter(

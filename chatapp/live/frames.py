@@ -11,6 +11,7 @@ from django.utils.translation import gettext as _
 from pydantic import BaseModel, Field, TypeAdapter
 
 from chatapp.claude import demo
+from chatapp.conf import is_standalone
 from chatapp.conversations import actions, branches, decisions, ratings
 from chatapp.conversations.panels import Panel
 from chatapp.errors import Refused
@@ -22,6 +23,7 @@ from chatapp.runs import notices
 from chatapp.toolbox.options import (
     Options,
     default_model,
+    effort_kept,
     has_credentials,
     known_time_zone,
     last_chosen,
@@ -31,6 +33,7 @@ from chatapp.toolbox.options import (
 from chatapp.users import User
 
 RowId = Annotated[int, Field(ge=1, lt=2**63)]
+ToolNames = Annotated[list[Annotated[str, Field(max_length=128)]], Field(max_length=5_000)]
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,8 @@ class Choices(BaseModel):
     time_zone: str | None = None
     assistant: int | None = None  # 0 is the built-in one. None is the conversation's last, or the default.
     model: str | None = None  # Blank is the assistant's. None is the one last chosen here, or else that too.
-    tools_off: list[Annotated[str, Field(max_length=128)]] = Field(default=[], max_length=5_000)
+    effort: Literal["", "low", "medium", "high", "xhigh", "max"] | None = None  # Likewise.
+    tools_off: ToolNames = []
     parallel: bool = True
 
 
@@ -73,7 +77,7 @@ class StartsRun(Frame, Choices):
 
     def options(self, sender: Sender) -> Options:
         last = None
-        if self.assistant is None or self.model is None:
+        if None in (self.assistant, self.model, self.effort):
             last = last_chosen(sender.conversation_id)
         assistant = self._assistant(last)
         default = default_model(assistant)
@@ -81,11 +85,14 @@ class StartsRun(Frame, Choices):
         if chosen not in ("", default) and chosen not in models_for(assistant):
             raise Refused(_("That model is not offered. Choose another."), "model")
         model = chosen or default
+        if self.demo and has_credentials() and not (assistant.offers_demos or is_standalone()):
+            raise Refused(_("This assistant doesn't offer the scripted demos."), "demo")
         if self.demo or not has_credentials():
             model = demo.MODEL
         return Options(
             model=model,
             chosen_model=chosen,
+            effort=effort_kept(last, assistant) if self.effort is None else self.effort,
             time_zone=known_time_zone(self.time_zone or sender.time_zone),
             language=get_language() or settings.LANGUAGE_CODE,
             assistant=assistant.pk,

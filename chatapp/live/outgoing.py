@@ -50,6 +50,7 @@ class Done(TypedDict):
     reason: str
     text: str
     answers: list[str]  # The ids of the messages that the run has taken.
+    sources: NotRequired[list[Json]]  # Each is a chatapp.live.citations.Citation.
     returned: NotRequired[list[str]]  # Of those that Stop took out of the queue.
 
 

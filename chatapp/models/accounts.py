@@ -8,6 +8,7 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from chatapp.models.fields import JSONTextField
 from chatapp.models.people import in_a_week, new_token
 
 
@@ -64,6 +65,7 @@ class Profile(models.Model):
         blank=True,
         help_text=_("Claude reads them in each of your chats. Admins who read logs can see them."),
     )
+    tools_off = JSONTextField(default=list)  # As last chosen in any chat. A new one begins with these off.
     mails_approvals = models.BooleanField(_("Mail me when a call waits for my approval"), default=True)
     mails_runs = models.BooleanField(
         _("Mail me when a chat that I'm not looking at needs me, fails, or ends after a long run"),

@@ -8,6 +8,7 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from chatapp.claude.capabilities import EFFORTS
+from chatapp.conf import is_standalone
 from chatapp.models.tools import CatalogTool
 
 
@@ -22,6 +23,12 @@ class Assistant(models.Model):
     )
     model = models.CharField(
         _("model"), max_length=200, blank=True, help_text=_("A model's id. Users may choose another.")
+    )
+    sub_agent_model = models.CharField(
+        _("sub-agents' model"),
+        max_length=200,
+        blank=True,
+        help_text=_("Such as a cheaper one. Leave it blank for the chat's own."),
     )
     effort = models.CharField(_("effort"), max_length=8, blank=True, choices=[(e, e) for e in EFFORTS])
     has_all_tools = models.BooleanField(
@@ -58,12 +65,17 @@ class Assistant(models.Model):
     )
     starters = models.TextField(_("starters"), blank=True, help_text=_("One prompt on each line."))
     offers_demos = models.BooleanField(
-        _("offer the scripted demos"), default=True, help_text=_("Below the starters of a new chat.")
+        _("offer the scripted demos"), default=is_standalone, help_text=_("Below the starters of a new chat.")
     )
     shows_details = models.BooleanField(
         _("users see the whole trace"),
         default=True,
         help_text=_("Otherwise only tools' names and states. Claude's answer may still quote a result."),
+    )
+    shows_sources = models.BooleanField(
+        _("users see an answer's sources"),
+        default=False,
+        help_text=_("Even where the trace is hidden. Each has the passage that Claude cited."),
     )
 
     class Meta:

@@ -81,6 +81,7 @@ class TrialTurn(models.Model):
     conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="+")
     leaf = models.ForeignKey(Message, models.CASCADE, related_name="+")
     number = models.IntegerField()
+    sub_agent = models.IntegerField(default=0)  # Which of that turn's, from 1. 0 is the turn itself.
     verdict = models.CharField(max_length=16, blank=True)  # Blank until the turn has been replayed.
     comparison = JSONTextField(default=dict)  # A chatapp.replay.comparison.Comparison.
 

@@ -4,7 +4,7 @@ import json
 import uuid
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from django.conf import settings
 from django.contrib.auth.models import AnonymousUser
@@ -41,13 +41,15 @@ class Conversation(models.Model):
     )
     title = models.CharField(_("title"), max_length=200)
     is_renamed = models.BooleanField(default=False)
+    needs_title = models.BooleanField(default=False)  # A model is yet to be asked for one.
     is_pinned = models.BooleanField(default=False)
     leaf = models.ForeignKey("Message", models.SET_NULL, null=True, related_name="+")
     # Counts stored changes. A tab that has seen revision N needs only the messages marked above N,
     # unless the leaf has since moved to another branch.
     revision = models.BigIntegerField(default=0)
     branched_at_revision = models.BigIntegerField(default=0)
-    usage = JSONTextField(default=dict)  # Summed over its model calls, by `ModelCall.add_to_total`.
+    # Of its and its sub-agents' model calls. See `ModelCall.add_to_total`.
+    usage = JSONTextField(default=dict)
     created_at = models.DateTimeField(_("created"), default=timezone.now)
     updated_at = models.DateTimeField(_("last message"), default=timezone.now, db_index=True)
     imported_at = models.DateTimeField(_("imported"), null=True)
@@ -56,6 +58,10 @@ class Conversation(models.Model):
     about_model = models.CharField(max_length=200, blank=True)
     about_key = models.TextField(blank=True)
     about_name = models.TextField(_("about"), blank=True)
+    # A sub-agent is a conversation too. It has the call that started it, and that call's conversation.
+    parent_call = models.OneToOneField("ToolCall", models.CASCADE, null=True, related_name="sub_agent")
+    parent = models.ForeignKey("self", models.CASCADE, null=True, related_name="sub_agents")
+    has_sub_agents = models.BooleanField(default=False)  # If not, nobody need look for one.
     # Set while it is half imported or half deleted. It is then hidden, and a sweep erases it at this time.
     erase_at = models.DateTimeField(null=True, editable=False)
 
@@ -74,6 +80,25 @@ class Conversation(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("tooltrail:conversation", args=[self.id])
+
+    @property
+    def root(self) -> "Conversation":
+        """The chat that it is, or is a sub-agent of. They share one lock, and one folder of files."""
+        return self.parent or self
+
+    @property
+    def root_id(self) -> uuid.UUID:
+        return self.parent_id or self.pk
+
+    @classmethod
+    def tree_of(cls, *ids: uuid.UUID) -> QuerySet["Conversation"]:
+        """These, and their sub-agents."""
+        return cls.with_hidden.filter(models.Q(pk__in=ids) | models.Q(parent__in=ids))
+
+    @property
+    def is_hidden_from_owner(self) -> bool:
+        """A sub-agent's messages are a call's input and result, which a hidden trace doesn't show."""
+        return bool(self.parent_id) and self.hides_details()
 
     @property
     def about(self) -> About | None:
@@ -96,10 +121,17 @@ class Conversation(models.Model):
 
         One assistant that hides them is enough.
         """
+        if self.parent:
+            return self.parent.hides_details(reader)
         hides = getattr(self, "uses_hiding_assistant", None)
         if hides is None:  # A feed annotates it.
             hides = self.assistant_uses.filter(assistant__shows_details=False).exists()
         return hides and not self.reads_all_details(reader or self.owner)
+
+    def hides_sources(self) -> bool:
+        """From those readers from whom it hides the details."""
+        hiding = self.root.assistant_uses.filter(assistant__shows_details=False)
+        return hiding.filter(assistant__shows_sources=False).exists()
 
     @staticmethod
     def reads_all_details(user: User | AnonymousUser) -> bool:
@@ -171,6 +203,7 @@ class Message(models.Model):
     # An `Ending`, if a turn has ended here unusually, or has ended while its run slept.
     ending = JSONTextField(default=dict)
     needs_indexing = models.BooleanField(default=False)  # See chatapp.db.indexing.
+    has_decided = models.BooleanField(default=False)  # It has denied or answered a waiting call.
     results = models.ManyToManyField("ToolCall", related_name="result_messages")
     options = JSONTextField(default=dict)  # What the sender chose for the run that this message starts.
     withheld = JSONTextField(default=list)  # Indexes of the blocks that are shown but never sent.
@@ -192,6 +225,15 @@ class Message(models.Model):
     def is_scripted(self) -> bool:
         """The demo model wrote it. Wherever it is shown, that must be said."""
         return self.model == demo.MODEL
+
+    @property
+    def steers(self) -> bool:
+        """It adds to the task that Claude was working on. If it is still pending, it is meant to."""
+        return bool(self.options.get("steer"))
+
+    @property
+    def goes_on_with_a_task(self) -> bool:
+        return self.steers or self.kind == self.Kind.SUMMARY_REQUEST
 
     @property
     def role(self) -> str:
@@ -223,6 +265,19 @@ class Message(models.Model):
     def sent_blocks(self) -> list[Json]:
         withheld = set(self.withheld)
         return [block for index, block in enumerate(self.blocks) if index not in withheld]
+
+    def prompted_by(self) -> "Message":
+        """The one that opens its turn. If a late result has woken Claude since, the one behind that call."""
+        message = self
+        while True:
+            turn = self.conversation.branch(message.pk).messages(from_depth=message.depth)
+            waking = turn.filter(kind=self.Kind.LATE, parent__kind=self.Kind.ASSISTANT).last()
+            if waking is None:
+                return turn[0]
+            call = waking.results.filter(message__depth__lt=waking.depth).order_by("pk").last()
+            if call is None:
+                return turn[0]
+            message = call.message
 
     def close(self, blocks: list[Json]) -> None:
         self.blocks = blocks
@@ -263,7 +318,7 @@ _HISTORY = """
 # The blocks of results are long, and a transcript shows their ToolCalls instead.
 _TO_SHOW = """
     SELECT id, conversation_id, parent_id, depth, kind, state, revision, client_id, model, ending, withheld,
-        assistant, new_assistant,
+        assistant, new_assistant, has_decided,
         (SELECT is_good FROM chatapp_rating WHERE message_id = chatapp_message.id) AS rated_good,
         (SELECT comment FROM chatapp_rating WHERE message_id = chatapp_message.id) AS rating_comment,
         CASE WHEN kind IN ('results', 'late') THEN '[]' ELSE blocks END AS blocks
@@ -303,9 +358,8 @@ class Branch:
 
     conversation: Conversation
     leaf_id: int | None  # None in a conversation that has no message yet.
-    earlier: Sequence[
-        HistoryMessage
-    ] = ()  # A `history` that this one probably begins with, to save loading it.
+    # A `history` that this one probably begins with, to save loading it.
+    earlier: Sequence[HistoryMessage] = ()
 
     def messages(self, from_depth: int = 0) -> QuerySet[Message]:
         """In order, from the start of the turn that holds `from_depth`."""
@@ -334,6 +388,14 @@ class Branch:
             }
             history.append(HistoryMessage(depth, role, blocks, id=pk, model=model, **is_a))
         return history
+
+    def sub_agents(self, from_depth: int = 0) -> QuerySet[Any]:
+        """Those that it answers with, in order, each with the `depth` of its call."""
+        answering = self.messages(from_depth).filter(kind=Message.Kind.RESULTS)
+        used = self.conversation.sub_agents.filter(parent_call__result_messages__in=answering)
+        return used.annotate(depth=models.F("parent_call__message__depth")).order_by(
+            "depth", "parent_call__index"
+        )
 
     def in_context(self) -> QuerySet[Message]:
         """Its messages from the last compaction on."""

@@ -19,6 +19,9 @@ class DecisionQuerySet(models.QuerySet["Decision"]):
     def waiting(self) -> Self:
         return self.filter(verdict=Decision.Verdict.WAITING)
 
+    def withdraw(self) -> None:
+        self.waiting().update(verdict=Decision.Verdict.WITHDRAWN, decided_at=timezone.now())
+
     def for_approver(self, user: User) -> Self:
         """Of these, the ones that somebody else has asked for and that `user` may decide."""
         found = self.filter(is_for_others=True).exclude(requester=user)
@@ -64,6 +67,8 @@ class Decision(models.Model):
     expires_at = models.DateTimeField(_("expires"), null=True)
     decided_at = models.DateTimeField(_("decided"), null=True)
     ended_at = models.DateTimeField(_("ended"), null=True)
+    is_edited = models.BooleanField(_("input edited by a person"), default=False)
+    ran_before_at = models.DateTimeField(_("ran before"), null=True)  # The end of an earlier call like it.
     input = models.TextField(_("input"))
 
     objects = DecisionQuerySet.as_manager()
@@ -76,6 +81,14 @@ class Decision(models.Model):
 
     def __str__(self) -> str:
         return self.summary or self.tool
+
+    @property
+    def their_words(self) -> str:
+        """The message that began the task, and those that have steered it since."""
+        messages = [self.message] if self.message else []
+        while messages and messages[0].goes_on_with_a_task and messages[0].parent:
+            messages.insert(0, messages[0].parent.prompted_by())
+        return "\n\n".join(each.text for each in messages if each.kind == Message.Kind.USER)
 
     def approvers(self) -> list[User]:
         if self.group_name and self.group_id is None:

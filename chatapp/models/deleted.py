@@ -44,7 +44,7 @@ class DeletedToolCall(Deleted):
 
 
 class DeletedModelCall(Deleted):
-    """A trial's model call is one from the start, since only its figures are stored."""
+    """A trial's model call, or a title's, is one from the start, since only its figures are stored."""
 
     TRIAL = -1  # In place of an assistant's id.
 

@@ -128,6 +128,8 @@ class ModelCall(models.Model):
         total = {name: conversation.usage.get(name, 0) + count for name, count in counts.items()}
         total["dollars"] = str(Decimal(conversation.usage.get("dollars", 0)) + (self.cost or 0))
         conversation.usage = total
+        if conversation.parent:
+            self.add_to_total(conversation.parent)
 
     def history(self, branch: list[HistoryMessage]) -> list[HistoryMessage]:
         return for_request(branch, Omissions(**self.omissions))
@@ -136,7 +138,9 @@ class ModelCall(models.Model):
         if summary := self.parameters.get("summary"):
             sent = SummaryRequest(**summary).applied_to(sent)
         if any(media.sources_in(blocks_of(sent))):
-            sent = [each.holding(stored_files.inline(self.conversation_id, each.blocks)) for each in sent]
+            sent = [
+                each.holding(stored_files.inline(self.conversation.root_id, each.blocks)) for each in sent
+            ]
         return request.body(self.parameters, self.prompt.system, self.prompt.tools, sent)
 
     def rebuild(self) -> Json:

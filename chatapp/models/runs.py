@@ -88,7 +88,8 @@ class Tally:
 
     since: float = 0  # A timestamp. With none, the run's start.
     steps: int = 0
-    calls: int = 0
+    calls: int = 0  # These and the dollars include its sub-agents'.
+    sub_agents: int = 0
     dollars: float = 0
     context: int | None = None  # How full Claude's context is, in percent.
     spent: float = 0  # The dollars that count toward the cost limit. Continue resets it.

@@ -1,4 +1,7 @@
-"""Files live in Django's storage, by conversation and hash. Blocks only name them."""
+"""Files live in Django's storage, by conversation and hash. Blocks only name them.
+
+A sub-agent's are among its parent's, so `conversation_id` is always a `Conversation.root_id`.
+"""
 
 import base64
 from collections.abc import Callable
@@ -60,8 +63,6 @@ def may_have_any(conversation_id: UUID) -> bool:
 
 def attached_to(branch: Branch) -> list[Json]:
     """The sources of the files that the user attached, oldest first."""
-    if not may_have_any(branch.conversation.pk):
-        return []
     messages = branch.messages().filter(kind="user", blocks__contains='"stored"')
     return [
         source for blocks in messages.values_list("blocks", flat=True) for source in media.sources_in(blocks)

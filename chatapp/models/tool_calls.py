@@ -19,6 +19,18 @@ _COUNTED = ("state", "origin", "is_imported")
 
 
 class ToolCallQuerySet(models.QuerySet["ToolCall"]):
+    def in_tree_of(self, conversation: Conversation) -> Self:
+        """Its own, and its sub-agents'."""
+        if not conversation.has_sub_agents:
+            return self.filter(conversation=conversation)
+        return self.filter(conversation__in=Conversation.tree_of(conversation.pk))
+
+    def with_sub_agents_of(self, calls: "ToolCallQuerySet") -> Self:
+        """Those calls, and the ones that their sub-agents have made."""
+        ids = calls.order_by().values("pk")
+        own = Conversation.with_hidden.filter(parent_call__in=ids)
+        return self.filter(models.Q(pk__in=ids) | models.Q(conversation__in=own))
+
     def with_head(self, length: int) -> Self:
         """Load the result's first `length` characters as `head`, not all of its megabytes."""
         return self.defer("result", "traceback").annotate(head=Left("result", length))
@@ -65,6 +77,7 @@ class ToolCall(models.Model):
     read_only = models.BooleanField(default=False)  # As the tool was when this started.
     # A call of a background tool or of the wait tool, in answer to a request that declared the latter.
     is_async = models.BooleanField(default=False)
+    is_delegated = models.BooleanField(default=False)  # A sub-agent works on it, or will once there is room.
     is_cancellable = models.BooleanField(default=False)  # Its tool was a background one when it started.
     has_waited = models.BooleanField(default=False)  # If not, it has no Wait, and nobody need look for one.
     is_judged = models.BooleanField(default=False)  # If so, it has a Decision.
@@ -87,6 +100,7 @@ class ToolCall(models.Model):
     sent_size = models.IntegerField(null=True)  # How much of the result Claude got, if not all of it.
     images = JSONTextField(default=list)  # Blocks that go with the result's text.
     outputs = JSONTextField(default=list)  # The tables and files that it has handed to the user.
+    sources = JSONTextField(default=list)  # Where those that it has found lie in `result`. See tools.sources.
     # The long columns come last: SQLite reads through a row to reach a column.
     input = models.TextField(_("input"))  # JSON text, or whatever Claude wrote in its place.
     traceback = models.TextField(_("traceback"), blank=True)
@@ -94,6 +108,7 @@ class ToolCall(models.Model):
 
     objects = ToolCallQuerySet.as_manager()
     head: str
+    sub_run: Run | None = None  # Its sub-agent's, while that works. `runs.sub_agents.follow` loads it.
 
     class Meta:
         verbose_name = _("tool call")
@@ -130,7 +145,18 @@ class ToolCall(models.Model):
         """Its tool is at work. That can go on during a wait, if a server asks over the open request."""
         if self.state == self.State.WAITING:
             return self.started_at is not None
-        return self.state == self.State.RUNNING and not self.is_wait_tool
+        return self.state == self.State.RUNNING and not (self.is_wait_tool or self.is_delegated)
+
+    @property
+    def awaits_sub_agent(self) -> bool:
+        return self.is_delegated and self.state == self.State.RUNNING
+
+    @property
+    def needs_a_person(self) -> bool:
+        """It waits for one, or its sub-agent does."""
+        if self.awaits_sub_agent and self.sub_run:
+            return self.sub_run.state == Run.State.WAITING
+        return self.state == self.State.WAITING
 
     @cached_property
     def wait_rows(self) -> list["Wait"]:

@@ -14,15 +14,21 @@ from chatapp.models import Assistant, Branch, Conversation, Message, ModelCall, 
 from chatapp.present.outline import Outline
 from chatapp.render.viewer import Viewer
 from chatapp.runs import lifecycle
-from chatapp.runs.side_effects import among
+from chatapp.runs.side_effects import among, of_sub_agents
 from chatapp.toolbox.options import Options, default_model, has_credentials, models_for
 from chatapp.users import User
 
 
 def side_effects(turn: Sequence[Message]) -> list[str]:
     """The tools that ran in this turn and are not known to be read-only."""
-    calls = among(ToolCall.objects.filter(message__in=turn))
-    return sorted(set(calls.values_list("name", flat=True)))
+    calls = ToolCall.objects.filter(message__in=turn)
+    return sorted(
+        {
+            name
+            for each in (among(calls), of_sub_agents(calls))
+            for name in each.values_list("name", flat=True)
+        }
+    )
 
 
 def can_answer(turn: Sequence[Message]) -> bool:

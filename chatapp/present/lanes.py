@@ -4,7 +4,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 from os.path import commonprefix
@@ -15,6 +15,7 @@ from django.utils.translation import ngettext
 from chatapp.models import ToolCall
 from chatapp.present.recording import CallId, Recording, Span
 from chatapp.render.transcript import notices, timing, trace
+from chatapp.runs.sub_agents import title_of
 from tools.text import shorten
 
 LONGEST_DIFFERENCE = 80
@@ -41,6 +42,7 @@ class Lane:
     note: str = ""  # How long it took, or how it ended.
     remark: str = ""  # Why it has no bar.
     difference: str = ""  # What tells it from other calls of its tool.
+    is_nested: bool = False  # It is a sub-agent's.
 
     @property
     def end(self) -> float:
@@ -85,10 +87,11 @@ class Version:
 
     @property
     def model_calls(self) -> str:
+        tree = [self.recording, *self.recording.sub_agents.values()]
         if self.recording.is_timed:
-            count = sum(map(len, self.recording.requests.values()))
+            count = sum(len(attempts) for each in tree for attempts in each.requests.values())
         else:
-            count = sum(bool(each.blocks) for each in self.recording.responses)
+            count = sum(bool(response.blocks) for each in tree for response in each.responses)
         return ngettext("%(n)s model call", "%(n)s model calls", count) % {"n": count}
 
     @property
@@ -123,9 +126,15 @@ def _lanes(recording: Recording) -> list[Lane]:
         for request in chain.from_iterable(recording.requests.values()):
             kind = "failed" if request.failure else "model"
             bars.append(_bar(recording, kind, recording.span_of_request(request)))
-    model = Lane(_("Demo model") if recording.is_scripted else "Claude", bars)
-    calls = zip(recording.calls, differences(recording.calls), strict=True)
-    return [model, *(_lane(recording, call, difference) for call, difference in calls)]
+    lanes = [Lane(_("Demo model") if recording.is_scripted else "Claude", bars)]
+    for call, difference in zip(recording.calls, differences(recording.calls), strict=True):
+        own = recording.sub_agents.get(call.pk)
+        if own and recording.viewer.sees_details:
+            difference = shorten(title_of(own.messages[0].text), LONGEST_DIFFERENCE)
+        lanes.append(_lane(recording, call, difference))
+        if own:
+            lanes += [replace(lane, is_nested=True) for lane in _lanes(own)]
+    return lanes
 
 
 def _lane(recording: Recording, call: ToolCall, difference: str) -> Lane:

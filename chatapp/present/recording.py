@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import cached_property
 from itertools import pairwise
@@ -80,6 +80,7 @@ class Recording:
     entries: dict[int, Entry]  # By message. Results are a part of the response that asked for them.
     requests: dict[int, list[ModelCall]]  # By response: any attempts that failed, then the one that wrote it.
     now: datetime
+    sub_agents: dict[int, "Recording"] = field(default_factory=dict)  # By call. They lie on this one's clock.
 
     @property
     def id(self) -> int:
@@ -109,9 +110,17 @@ class Recording:
 
     @cached_property
     def clock(self) -> Clock:
+        return Clock((start.timestamp(), end.timestamp()) for start, end in self._busy() if self.is_timed)
+
+    def _busy(self) -> list[Span]:
+        """A sub-agent's own spans stand for its call's, so that its waits are cut out too."""
         spans = [self.span_of_request(each) for attempts in self.requests.values() for each in attempts]
-        spans += filter(None, map(self.span_of_call, self.calls))
-        return Clock((start.timestamp(), end.timestamp()) for start, end in spans if self.is_timed)
+        for call in self.calls:
+            if call.pk in self.sub_agents:
+                spans += self.sub_agents[call.pk]._busy()
+            elif span := self.span_of_call(call):
+                spans.append(span)
+        return spans
 
     def calls_of(self, response_id: int) -> list[ToolCall]:
         return [call for _index, call in sorted(self.entries[response_id].calls.items())]
@@ -138,7 +147,21 @@ def load(conversation: Conversation, last_id: int, viewer: Viewer) -> Recording:
     shown = entries.of(branch, viewer, messages, entries.run_at(messages))
     _add_results(messages, viewer)
     requests = _requests(messages) if viewer.sees_details else {}
-    return Recording(viewer, messages, {each.message.pk: each for each in shown}, requests, timezone.now())
+    found = Recording(viewer, messages, {each.message.pk: each for each in shown}, requests, timezone.now())
+    for entry in shown:
+        for call_id, sub_agent in entry.sub_agents.items():
+            own = sub_agent.conversation
+            found.sub_agents[call_id] = load(own, _last_shown(own, viewer), viewer)
+    for each in found.sub_agents.values():
+        each.clock = found.clock
+    return found
+
+
+def _last_shown(sub_agent: Conversation, viewer: Viewer) -> int:
+    messages = sub_agent.branch().messages()
+    if viewer.shared_at:
+        messages = messages.filter(created_at__lte=viewer.shared_at)
+    return messages.values_list("pk", flat=True).last() or 0
 
 
 def _add_results(messages: list[Message], viewer: Viewer) -> None:

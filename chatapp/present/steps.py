@@ -203,6 +203,8 @@ def _running_sentence(recording: Recording, calls: Sequence[ToolCall]) -> str:
     else:
         said = _("With no overlap, %(n)s calls take %(time)s in all.")
     sentence = said % words
+    if any(call.is_delegated for call in calls):
+        sentence += " " + _("A sub-agent has a history of its own, and only its last message comes back.")
     if any(call.ahead_until for call in calls):
         sentence += " " + _("A read-only call can start before the response ends.")
     return sentence

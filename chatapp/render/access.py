@@ -30,7 +30,15 @@ def user_of(request: HttpRequest) -> User:
 
 
 def own_conversation(request: HttpRequest, id: UUID) -> Conversation:
-    return get_object_or_404(Conversation, pk=id, owner=user_of(request))
+    return get_object_or_404(Conversation, pk=id, owner=user_of(request), parent=None)
+
+
+def own_or_sub_agent(request: HttpRequest, id: UUID) -> Conversation:
+    """For reading only."""
+    found = get_object_or_404(Conversation, pk=id, owner=user_of(request))
+    if found.is_hidden_from_owner:
+        raise Http404
+    return found
 
 
 def viewer(request: HttpRequest, conversation: Conversation) -> Viewer:
@@ -39,6 +47,8 @@ def viewer(request: HttpRequest, conversation: Conversation) -> Viewer:
     if conversation.erase_at:  # Reached through one of its calls.
         raise Http404
     if conversation.owner_id == user.pk:
+        if conversation.is_hidden_from_owner:
+            raise Http404
         return owner_of(conversation)
     if not Conversation.reads_all_details(user):
         raise Http404

@@ -41,6 +41,8 @@ def respond(
                 )
             case "file", "picture" if picture := output["picture"]:
                 return as_file(stored_files.read(conversation_id, picture["hash"]), picture["media_type"])
+            case "file", "picture" if output["media_type"] == outputs.SVG:
+                return as_svg(stored_files.read(conversation_id, output["hash"]))
             case "table", "download":
                 return _table_file(request, conversation_id, output)
             case "table", "rows":
@@ -96,6 +98,12 @@ def _table_file(request: HttpRequest, conversation_id: UUID, table: Json) -> Htt
         response["Content-Encoding"] = "gzip"
         response["Vary"] = "Accept-Encoding"
     return response
+
+
+def as_svg(data: bytes) -> HttpResponse:
+    """A browser runs and fetches nothing for an <img>. The policy makes that hold in a tab of its own too."""
+    policy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; sandbox"
+    return HttpResponse(data, outputs.SVG, headers={"Content-Security-Policy": policy})
 
 
 def as_file(data: bytes, media_type: str, name: str = "", opens: bool = False) -> HttpResponse:

@@ -13,6 +13,7 @@ from django.urls.converters import IntConverter
 from django.utils.module_loading import import_string
 
 from chatapp.conf import config
+from chatapp.users import may_chat
 
 
 def explain(request: HttpRequest, heading: str, advice: str, status: int, quote: str = "") -> HttpResponse:
@@ -22,6 +23,7 @@ def explain(request: HttpRequest, heading: str, advice: str, status: int, quote:
         "advice": advice,
         "quote": quote,
         "login_url": resolve_url(settings.LOGIN_URL),
+        "is_shut_out": not may_chat(request.user),
     }
     return render(request, "tooltrail/account/explanation.html", context, status=status)
 

@@ -4,12 +4,13 @@ the page's object. Nothing else of that chat is loaded here.
 
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
+from functools import cached_property
 
-from django.db.models import QuerySet
+from django.db.models import Model, QuerySet
 from django.urls import NoReverseMatch
 from django.utils import timezone
-from django.utils.timesince import timesince
+from django.utils.timesince import timesince, timeuntil
 from django.utils.translation import gettext as _
 
 from chatapp.conversations.approvers import in_words
@@ -28,13 +29,21 @@ class Card:
 
     @property
     def message(self) -> str:
-        return spelled_out(self.decision.message.text) if self.decision.message else ""
+        return spelled_out(self.decision.their_words)
 
     @property
     def age(self) -> str:
-        if timezone.now() - self.decision.asked_at < timedelta(minutes=1):
-            return _("just now")
-        return _("%s ago") % timesince(self.decision.asked_at, depth=1)
+        return _ago(self.decision.asked_at)
+
+    @property
+    def ran_before(self) -> str:
+        return _ago(self.decision.ran_before_at) if self.decision.ran_before_at else ""
+
+    @property
+    def time_left(self) -> str:
+        if self.decision.expires_at is None:
+            return ""
+        return timeuntil(max(self.decision.expires_at, timezone.now() + timedelta(seconds=61)))
 
     @property
     def fields(self) -> list[Field]:
@@ -44,13 +53,23 @@ class Card:
     def verdict(self) -> str:
         return in_words(self.decision)
 
+    @cached_property
+    def about_object(self) -> Model | None:
+        return self.about.find() if self.about else None
+
     @property
     def about_url(self) -> str:
         """The site's own page decides whether the approver may see more of it."""
-        address = getattr(self.about.find() if self.about else None, "get_absolute_url", None)
+        address = getattr(self.about_object, "get_absolute_url", None)
         with suppress(NoReverseMatch):
             return str(address() or "") if address else ""
         return ""
+
+
+def _ago(moment: datetime) -> str:
+    if timezone.now() - moment < timedelta(minutes=1):
+        return _("just now")
+    return _("%s ago") % timesince(moment, depth=1)
 
 
 def cards(decisions: QuerySet[Decision]) -> list[Card]:

@@ -10,6 +10,7 @@ from chatapp.claude import diagnostics
 from chatapp.claude.blocks import Json, indented
 from chatapp.render.transcript import previews
 from chatapp.render.usage import count
+from chatapp.runs import situation
 
 LONGEST_STRING = 20_000
 _OWN_SECTION = ("system", "tools", "messages")
@@ -44,6 +45,8 @@ class Section:
     @property
     def preview(self) -> str:
         match self.shown.value:
+            case {"role": _, "content": list(blocks)}:
+                return previews.of_blocks([each for each in blocks if not situation.is_told_by(each)])
             case {"role": _, "content": content} | (str() | list() as content):
                 return previews.of_blocks(content)
             case other:

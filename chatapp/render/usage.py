@@ -1,7 +1,7 @@
 """Tokens and cost, summed and put into words."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from decimal import Decimal
 from typing import Any
 
@@ -47,6 +47,9 @@ class Total:
     @classmethod
     def of_all_in(cls, conversation: Conversation) -> "Total":
         return cls(**conversation.usage | {"dollars": Decimal(conversation.usage.get("dollars", 0))})
+
+    def __add__(self, other: "Total") -> "Total":
+        return Total(*(ours + theirs for ours, theirs in zip(astuple(self), astuple(other), strict=True)))
 
     @property
     def tokens(self) -> int:

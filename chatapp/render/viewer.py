@@ -1,12 +1,14 @@
 """Who a transcript is rendered for, and what they may see of it."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from uuid import UUID
 
 from django.contrib.auth.models import AnonymousUser
 from django.urls import reverse
 
 from chatapp import waits
+from chatapp.claude import citations
 from chatapp.claude.blocks import CALLS, Json, text_block
 from chatapp.models import Conversation, Share, ToolCall, Wait
 from chatapp.users import User
@@ -14,17 +16,26 @@ from chatapp.users import User
 _NEVER_HIDDEN = (
     *("pk", "conversation_id", "message_id", "index", "tool_use_id", "name", "state"),
     *("by_server", "origin", "ended_late", "background_at", "is_cancellable", "is_async", "read_only"),
+    *("is_delegated", "ended_at"),
 )
 
 
 @dataclass(frozen=True)
 class Viewer:
-    can_act: bool = False  # Approve, Retry and so on: only the owner, in the chat.
+    can_act: bool = False  # Approve, Cancel and so on: only the owner, in the chat.
     in_admin: bool = False
     in_panel: bool = False  # On a page of the site, where there is little room.
+    in_sub_agent: bool = False
     sees_details: bool = True
+    sees_sources: bool = True  # An assistant can show these even where it hides the trace.
     sees_tracebacks: bool = False
     share: str = ""  # The token of the link through which they read.
+    shared_at: datetime | None = None  # A link doesn't show the steps that a sub-agent takes after this.
+
+    @property
+    def can_branch(self) -> bool:
+        """Edit, Regenerate, Retry and so on. A sub-agent has only the one run."""
+        return self.can_act and not self.in_sub_agent
 
     @property
     def inspects(self) -> bool:
@@ -40,6 +51,8 @@ class Viewer:
         """What this viewer may see of a response's block. A blank text block is never shown."""
         if self.sees_details:
             return block
+        if self.sees_sources and block["type"] == "text":
+            return citations.of_sources_only(block)
         if block["type"] in CALLS:
             return {"type": block["type"], "id": block["id"], "name": block["name"], "input": {}}
         return text_block(block["text"] if block["type"] == "text" else "")
@@ -70,10 +83,20 @@ ADMIN = Viewer(in_admin=True, sees_tracebacks=True)
 
 
 def owner_of(conversation: Conversation, in_panel: bool = False) -> Viewer:
-    return Viewer(can_act=True, in_panel=in_panel, sees_details=not conversation.hides_details())
+    is_hidden = conversation.hides_details()
+    return Viewer(
+        can_act=True,
+        in_panel=in_panel,
+        in_sub_agent=bool(conversation.parent_id),
+        sees_details=not is_hidden,
+        sees_sources=not (is_hidden and conversation.hides_sources()),
+    )
 
 
 def reader_of(share: Share, reader: User | AnonymousUser) -> Viewer:
     """A link shows the trace only if both its owner and its reader may see it."""
     is_hidden = share.conversation.hides_details() or share.conversation.hides_details(reader)
-    return Viewer(sees_details=not is_hidden, share=share.token)
+    sees_sources = not (is_hidden and share.conversation.hides_sources())
+    return Viewer(
+        sees_details=not is_hidden, sees_sources=sees_sources, share=share.token, shared_at=share.created_at
+    )

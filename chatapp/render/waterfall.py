@@ -11,13 +11,14 @@ from django.utils.translation import gettext as _
 
 from chatapp import waits
 from chatapp.claude.blocks import short_id
-from chatapp.models import Message, ModelCall, Run, ToolCall
+from chatapp.models import Conversation, Message, ModelCall, Run, ToolCall
 from chatapp.render import requests
 from chatapp.render.transcript import links, trace
 from chatapp.render.usage import Total
 
 # By call: the message that holds its late result, and its time.
 Late = dict[int, tuple[int, datetime | None]]
+SubAgents = dict[int | None, Conversation]  # By the call that started each.
 
 
 @dataclass
@@ -34,6 +35,7 @@ class Span:
     x: str = ""
     width: str = ""
     waiting_width: str = ""
+    is_tool: bool = False
 
     @property
     def duration(self) -> str:
@@ -52,10 +54,19 @@ class Waterfall:
 
 
 def waterfall(
-    run: Run, question: str, model_calls: list[ModelCall], tool_calls: list[ToolCall], late: Late
+    run: Run,
+    question: str,
+    model_calls: list[ModelCall],
+    tool_calls: list[ToolCall],
+    late: Late,
+    sub_agents: SubAgents,
 ) -> Waterfall:
     end = run.ended_at or timezone.now()
-    spans = [*_model_spans(model_calls, run), *_tool_spans(tool_calls, end), *_late_spans(tool_calls, late)]
+    spans = [
+        *_model_spans(model_calls, run),
+        *_tool_spans(tool_calls, end, sub_agents),
+        *_late_spans(tool_calls, late),
+    ]
     spans.sort(key=lambda span: span.start or span.end or end)
     length = max((end - run.started_at).total_seconds(), 0.001)
 
@@ -72,7 +83,8 @@ def waterfall(
                 span.waiting_width = f"{percent(span.start, span.first_token):.1f}"
             else:
                 span.waiting_width = ""
-    return Waterfall(run, question, spans, trace.duration(length), Total.of(model_calls))
+    delegated = [Total.of_all_in(sub_agents[call.pk]) for call in tool_calls if call.pk in sub_agents]
+    return Waterfall(run, question, spans, trace.duration(length), sum(delegated, Total.of(model_calls)))
 
 
 def _model_spans(calls: list[ModelCall], run: Run) -> Iterator[Span]:
@@ -107,7 +119,7 @@ def _row_of(call: ModelCall) -> str:
     return links.to_message(call.leaf.shown_in)
 
 
-def _tool_spans(calls: list[ToolCall], end: datetime) -> Iterator[Span]:
+def _tool_spans(calls: list[ToolCall], end: datetime, sub_agents: SubAgents) -> Iterator[Span]:
     for call in calls:
         link = links.to_call(call)
         if call.decided_at or call.state == ToolCall.State.WAITING:
@@ -126,7 +138,13 @@ def _tool_spans(calls: list[ToolCall], end: datetime) -> Iterator[Span]:
         if call.started_at and call.seconds is None:  # After a crash, the end is unknown.
             ended_at = None
         hue = trace.hue(call.message_id, call.index)
-        yield Span(kind, call.name, " · ".join(notes), call.started_at, ended_at, link, hue=hue)
+        url = ""
+        if sub_agent := sub_agents.get(call.pk):
+            notes += [sub_agent.title, Total.of_all_in(sub_agent).full]
+            url = reverse("tooltrail:inspect", args=[sub_agent.pk])
+        yield Span(
+            kind, call.name, " · ".join(notes), call.started_at, ended_at, link, url, hue=hue, is_tool=True
+        )
 
 
 def _late_spans(calls: list[ToolCall], late: Late) -> Iterator[Span]:

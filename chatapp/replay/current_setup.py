@@ -32,6 +32,7 @@ class Setup:
     effort: str = ""
     tools: frozenset[str] | None = None  # None stands for all.
     shows_details: bool = True
+    sub_agent_model: str = ""
 
     @classmethod
     def of(cls, assistant: Assistant) -> "Setup":
@@ -39,7 +40,15 @@ class Setup:
         if not assistant.has_all_tools:
             names = frozenset(tool.name for tool in assistant.tools.all())
         model = default_model(assistant)
-        return cls(assistant.name, model, assistant.system, assistant.effort, names, assistant.shows_details)
+        return cls(
+            assistant.name,
+            model,
+            assistant.system,
+            assistant.effort,
+            names,
+            assistant.shows_details,
+            assistant.sub_agent_model,
+        )
 
     @classmethod
     def of_draft(cls, draft: Json) -> "Setup":
@@ -50,7 +59,18 @@ class Setup:
                 CatalogTool.objects.filter(pk__in=draft["tools"]).values_list("name", flat=True)
             )
         model = default_model(Assistant(model=draft["model"]))
-        return cls(draft["name"], model, draft["system"], draft["effort"], names, draft["shows_details"])
+        return cls(
+            draft["name"],
+            model,
+            draft["system"],
+            draft["effort"],
+            names,
+            draft["shows_details"],
+            draft.get("sub_agent_model", ""),
+        )
+
+    def model_for(self, turn: RecordedTurn) -> str:
+        return (turn.options.is_sub_agent and self.sub_agent_model) or self.model
 
 
 @dataclass(frozen=True)
@@ -95,7 +115,9 @@ def toolbox(
     if setup.tools is not None:
         draft.shows_details = False  # So it starts from every tool, those of hidden traces too.
         off = [*off, *CatalogTool.objects.exclude(name__in=setup.tools).values_list("name", flat=True)]
-    options = _DraftOptions(setup.model, tools_off=off, draft=draft)
+    options = _DraftOptions(
+        setup.model_for(turn), tools_off=off, is_sub_agent=turn.options.is_sub_agent, draft=draft
+    )
     box = permissions.for_options(
         options, turn.owner, permissions.readers_for(turn.history + turn.replies), mcp_servers
     )

@@ -1,7 +1,7 @@
 """One branch of a conversation as turns to replay, from the database or from a file."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 
@@ -28,6 +28,7 @@ class RecordedTurn:
     owner: User | None  # None in a file.
     is_imported: bool  # If so, its assistant's id may be another installation's.
     read_file: Callable[[str], bytes]  # By hash.
+    sub_agent: int = 0  # Which of that turn's sub-agents this is, from 1. 0 is the turn itself.
 
     @property
     def options(self) -> Options:
@@ -96,19 +97,21 @@ def of_branch(branch: Branch, with_executions: bool = False) -> list[RecordedTur
     requests = ModelCall.objects.filter(response__in=messages).prefetch_related("prompt", "run")
     executions = ToolCall.objects.filter(result_messages__in=messages.filter(kind=Message.Kind.RESULTS))
     executions = executions.annotate(depth=F("message__depth")).order_by("index")
-    return _turns(
+    turns = _turns(
         list(messages),
         {call.depth: call for call in requests.annotate(depth=F("response__depth"))},
         [(call.depth, call) for call in executions] if with_executions else [],
         conversation.owner,
         conversation.imported_at is not None,
-        partial(stored_files.read, conversation.pk),
+        partial(stored_files.read, conversation.root_id),
     )
+    used = branch.sub_agents()
+    return _with_sub_agents(turns, [(each.depth, of_branch(each.branch(), with_executions)) for each in used])
 
 
-def of_bundle(bundle: Bundle) -> list[RecordedTurn]:
+def of_bundle(bundle: Bundle, root: Bundle | None = None) -> list[RecordedTurn]:
     messages = bundle.branch()
-    contents = {file.hash: file.data for file in bundle.files}
+    contents = {file.hash: file.data for file in (root or bundle).files}
     kept = {id(message) for message in messages}  # Unsaved rows can't be hashed.
 
     def read_file(hash: str) -> bytes:
@@ -122,7 +125,23 @@ def of_bundle(bundle: Bundle) -> list[RecordedTurn]:
         for message, call in bundle.results
         if id(message) in kept and message.kind == Message.Kind.RESULTS
     ]
-    return _turns(messages, requests, executions, owner=None, is_imported=True, read_file=read_file)
+    turns = _turns(messages, requests, executions, owner=None, is_imported=True, read_file=read_file)
+    delegated = {id(call): own for call, own in bundle.sub_agents}
+    used = [(depth, delegated[id(call)]) for depth, call in executions if id(call) in delegated]
+    return _with_sub_agents(turns, [(depth, of_bundle(own, bundle)) for depth, own in used])
+
+
+def _with_sub_agents(
+    turns: list[RecordedTurn], used: list[tuple[int, list[RecordedTurn]]]
+) -> list[RecordedTurn]:
+    """Each turn, and then the one turn of each of its sub-agents. `used` has the depths of their calls."""
+    found = []
+    for turn in turns:
+        depths = {each.depth for each in turn.replies}
+        own = [each for depth, recorded in used if depth in depths for each in recorded]
+        found.append(turn)
+        found += [replace(each, number=turn.number, sub_agent=number) for number, each in enumerate(own, 1)]
+    return found
 
 
 def _turns(

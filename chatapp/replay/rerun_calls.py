@@ -30,6 +30,8 @@ def tool_for(
         return found.ending(Verdict.SKIPPED, "It is named by --skip.")
     if call.name == compaction.READER:
         return found.ending(Verdict.SKIPPED, "It only reads other results.")
+    if call.is_delegated:
+        return found.ending(Verdict.SKIPPED, "Its sub-agent's own calls follow.")
     if not call.read_only:
         return found.ending(Verdict.SKIPPED, "It wasn't recorded as a read-only call that ran.")
     if call.origin == ToolCall.Origin.REPLACED or call.state not in ("success", "error"):
@@ -41,7 +43,7 @@ def tool_for(
         return found.ending(Verdict.DIFFERENT, "There is no such tool today.")
     if tool is None:
         return found.ending(Verdict.SKIPPED, "Its tool is off today, or limited to groups.")
-    if not tool.read_only or tool.asks_user:
+    if not tool.read_only or tool.asks_user or tool.delegates:
         return found.ending(Verdict.SKIPPED, "Its tool isn't read-only today.")
     return tool
 

@@ -23,13 +23,12 @@ from chatapp.claude.client import ModelApi
 from chatapp.db import thread_pools
 from chatapp.db.transactions import writing
 from chatapp.models import Assistant, Branch, Check, DeletedModelCall, Message, ModelCall, Trial, TrialTurn
-from chatapp.models.model_calls import SUMMED
 from chatapp.replay import current_setup, recording, turns
 from chatapp.replay.comparison import Comparison, Verdict
 from chatapp.replay.turns import Halted, RequestHooks
 from chatapp.runs import spending
 from chatapp.runs.planning import tokens_about
-from chatapp.toolbox.options import provider, provider_of
+from chatapp.toolbox.options import provider_of
 from chatapp.toolbox.permissions import Toolbox
 from chatapp.users import User
 
@@ -70,7 +69,11 @@ def prepare(user: User, assistant: Assistant | None, saved: Json, draft: Json) -
     for check in Check.of(trial.assistant_id, draft["is_default"]).select_related("conversation"):
         for turn in recording.of_branch(check.conversation.branch(check.leaf_id)):
             row = TrialTurn(
-                trial=trial, conversation=check.conversation, leaf_id=check.leaf_id, number=turn.number
+                trial=trial,
+                conversation=check.conversation,
+                leaf_id=check.leaf_id,
+                number=turn.number,
+                sub_agent=turn.sub_agent,
             )
             found = _begin(turn)
             if found.verdict != Verdict.SKIPPED and current_setup.assistant_of(turn) != check.assistant:
@@ -114,7 +117,7 @@ def _likely_usage(turn: recording.RecordedTurn, setup: current_setup.Setup) -> I
                 counts.append((sent, tokens_about("", [], [reply])))
     for sent, written in counts:
         reported = {"input_tokens": sent, "output_tokens": written}
-        yield usage.measure(reported, setup.model, timezone.now(), provider().prices)
+        yield spending.priced(reported, setup.model_for(turn), timezone.now())
 
 
 def claim(trial: Trial) -> bool:
@@ -158,15 +161,17 @@ async def _replay_all(trial_id: int, api: ModelApi) -> None:
             return None
         if row.leaf_id not in loaded:
             loaded = {row.leaf_id: recording.of_branch(row.conversation.branch(row.leaf_id))}
-        if len(loaded[row.leaf_id]) < row.number:  # Its conversation was erased just now.
+        turn = {(each.number, each.sub_agent): each for each in loaded[row.leaf_id]}.get(
+            (row.number, row.sub_agent)
+        )
+        if turn is None:  # Its conversation was erased just now.
             return load_next()
-        turn = loaded[row.leaf_id][row.number - 1]
         return row, turn, current_setup.toolbox(turn, setup)
 
     # On the pool that no run waits for.
     while step := await thread_pools.render(load_next):
         row, turn, box = step
-        found = await turns.replay(turn, box, setup.model, api, _TrialAccount(trial, row.pk))
+        found = await turns.replay(turn, box, setup.model_for(turn), api, _TrialAccount(trial, row.pk))
         stored = _waiting(trial_id).filter(pk=row.pk)
         await thread_pools.write(stored.update, verdict=found.verdict, comparison=asdict(found))
 
@@ -200,10 +205,9 @@ class _TrialAccount(RequestHooks):
     async def after_response(self, call: ModelCall) -> None:
         @writing()
         def add() -> None:
-            if owner := users.find(self.trial.user_id):
-                spending.add_to_today(owner.pk, call)
-            figures = {name: getattr(call, name) for name in ("model", "started_at", *SUMMED)}
-            DeletedModelCall.objects.create(owner=owner, assistant=DeletedModelCall.TRIAL, **figures)
+            call.owner_id = self.trial.user_id
+            call.assistant = DeletedModelCall.TRIAL
+            spending.charge_figures(call)
             cost = None if call.cost is None else F("cost") + call.cost
             tokens = F("tokens") + call.input_tokens + call.output_tokens
             Trial.objects.filter(pk=self.trial.pk).update(cost=cost, tokens=tokens)

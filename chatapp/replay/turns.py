@@ -143,13 +143,14 @@ class _TurnReplay:
 
     def _encode(self, model: Model, has_calls: bool) -> tuple[request.Encoded, int]:
         """The request, which a ModelCall builds as it does for a run, and about how many tokens it has."""
-        prompt, parameters = planning.setup(
-            self.box, replace(self.turn.options, long_cache=False), model, is_async=False, has_calls=has_calls
-        )
-        if self.turn.model_calls:
-            parameters |= inheriting.about(None, self.turn.model_calls[-1])
-        draft = ModelCall(prompt=prompt, parameters=parameters)
+        options = replace(self.turn.options, long_cache=False, effort="")  # The set-up has the effort to try.
+        prompt, parameters = planning.setup(self.box, options, model, is_async=False, has_calls=has_calls)
         depth = self.opening[-1].depth
+        if self.turn.model_calls:  # "This ticket" and "yesterday" must mean the same.
+            parameters |= inheriting.about(None, self.turn.model_calls[-1])
+            told = self.turn.model_calls[0].parameters.get("situation", {})
+            parameters["situation"] = {at: blocks for at, blocks in told.items() if int(at) <= depth}
+        draft = ModelCall(prompt=prompt, parameters=parameters)
         recorded = self.turn.model_calls[-1].omissions if self.turn.model_calls else {}
         omissions = replace(
             inheriting.omissions(self.opening, None, draft, async_tools=()),
@@ -212,7 +213,9 @@ class _TurnReplay:
         """That of the first recorded call like this one. Each is given once."""
         named = [pair for pair in self.unmade if pair[0]["name"] == call["name"]]
         alike = [pair for pair in named if _canonical(pair[0]["input"]) == _canonical(call["input"])]
-        if not alike and call["name"] in self.skip:
+        tool = self.box.tools.get(call["name"])
+        is_free_text = tool and tool.delegates  # Claude never words a task the same way twice.
+        if not alike and (call["name"] in self.skip or is_free_text):
             alike = named
         if not alike:
             return None

@@ -18,7 +18,7 @@ _threads = ThreadPoolExecutor(4, "tooltrail-signals", initializer=use_script_pre
 
 
 def run_ended(run: Run) -> None:
-    if signals.run_ended.has_listeners(Conversation):
+    if signals.run_ended.has_listeners(Conversation) and not _only_summarized(run):
         answer = ""
         if run.head and run.head.kind == Message.Kind.ASSISTANT:
             answer = run.head.text
@@ -27,10 +27,16 @@ def run_ended(run: Run) -> None:
         )
 
 
+def _only_summarized(run: Run) -> bool:
+    """Its turn has the user's request and one response at most. Continue or Retry adds to that turn."""
+    turn = run.branch.links(from_depth=run.head.depth) if run.head else []
+    return 0 < len(turn) <= 2 and turn[0].kind == Message.Kind.SUMMARY_REQUEST
+
+
 def call_waiting(call: ToolCall, kind: str) -> None:
     if signals.call_waiting.has_listeners(Conversation):
         details = {"tool_use_id": call.tool_use_id, "name": call.name, "input": parse_input(call.input)}
-        _after_commit(signals.call_waiting, call.conversation_id, kind=kind, **details)
+        _after_commit(signals.call_waiting, call.conversation.root_id, kind=kind, **details)
 
 
 def _after_commit(signal: Signal, conversation_id: UUID, **details: object) -> None:

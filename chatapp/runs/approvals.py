@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from chatapp import users
 from chatapp.claude.blocks import Json, to_json
-from chatapp.models import Decision, Message, Run, ToolCall
+from chatapp.models import Decision, Run, ToolCall
 from chatapp.runs import notices, results, waiting
 from chatapp.toolbox import call_errors
 from chatapp.users import User
@@ -47,7 +47,7 @@ def lacking(run: Run, call: ToolCall, tool: Tool) -> Need | None:
             if not (call.is_judged and _has_approved(approver, call)):
                 return Need(Approver.name, [approver | shown])
         return None
-    is_approved = call.decided_at or call.name in run.conversation.allowed_tools
+    is_approved = call.decided_at or call.name in run.conversation.root.allowed_tools
     if _asks_its_user(call, tool) and not is_approved:
         return Need(Approval.name, [shown])
     return None
@@ -69,6 +69,7 @@ def begin(run: Run, call: ToolCall, need: Need) -> None:
         decision.close(Decision.Verdict.ERROR, reason=why)
         results.record(call, call_errors.no_approver(why))
         return
+    decision.ran_before_at = _ran_before_at(decision, call)
     decision.save()
     notices.tell_approvers(decision, approvers)
     waiting.begin(call, replace(need, requests=[request | {"decision": decision.pk}]), owner_id)
@@ -136,13 +137,16 @@ def _has_approved(approver: Json, call: ToolCall) -> bool:
     return given.filter(same_group, permission=approver["permission"]).exists()
 
 
-def _message_behind(run: Run, call: ToolCall) -> int | None:
-    """The one that opens its turn. After a late verdict, Claude goes on with that call's matter instead."""
-    turn = run.conversation.branch(call.message_id).messages(from_depth=call.message.depth)
-    late = Decision.objects.filter(call__result_messages__in=turn.filter(kind=Message.Kind.LATE))
-    if earlier := late.order_by("pk").last():
-        return earlier.message_id
-    return turn.filter(kind=Message.Kind.USER).values_list("pk", flat=True).first()
+def _ran_before_at(decision: Decision, call: ToolCall) -> datetime | None:
+    """Such as by Run again or Regenerate, or in a colleague's chat."""
+    is_alike = Q(input=decision.input, about_name=decision.about_name)
+    is_its_block = Q(call__message=call.message_id, call__index=call.index)
+    ran = Decision.objects.filter(
+        is_alike | is_its_block,
+        tool=decision.tool,
+        call_state__in=(ToolCall.State.SUCCESS, ToolCall.State.INTERRUPTED),
+    )
+    return ran.order_by("ended_at").values_list("ended_at", flat=True).last()
 
 
 def _decision_for(run: Run, call: ToolCall, request: Json) -> Decision:
@@ -153,11 +157,13 @@ def _decision_for(run: Run, call: ToolCall, request: Json) -> Decision:
     expires_at = request.get("expires_at")
     return Decision(
         call=call,
-        message_id=_message_behind(run, call),
-        conversation_id=conversation.pk,
+        # For a sub-agent's call too, the approver reads the person's words, and not Claude's.
+        message=(conversation.parent_call or call).message.prompted_by(),
+        conversation_id=conversation.root_id,
         tool_use_id=call.tool_use_id,
         tool=call.name,
         input=call.input,
+        is_edited=call.has_edited_input,
         summary=request.get("summary", ""),
         about_name=conversation.about_name,
         requester=conversation.owner,

@@ -42,7 +42,8 @@ class BranchResults(Results):
 
     def _ended(self) -> ToolCallQuerySet:
         branch = Branch(Conversation(pk=self.conversation_id), self.message_id)
-        calls = calls_on(branch).exclude(state__in=ToolCall.UNFINISHED)
         request = ModelCall.objects.filter(response=self.message_id).first()
         declined = Omissions(**request.omissions).declined if request else []
-        return calls.exclude(message__depth__in=declined)  # Claude would decline them again.
+        own = calls_on(branch).exclude(message__depth__in=declined)  # Claude would decline them again.
+        calls = ToolCall.objects.with_sub_agents_of(own).order_by("message_id", "index")
+        return calls.exclude(state__in=ToolCall.UNFINISHED)

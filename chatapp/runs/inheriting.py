@@ -3,9 +3,9 @@
 from collections.abc import Container
 from dataclasses import replace
 
-from chatapp.claude import compaction, diagnostics, tool_search
+from chatapp.claude import citations, compaction, diagnostics, tool_search
 from chatapp.claude.blocks import SERVER_CALLS, HistoryMessage, Json, blocks_of
-from chatapp.claude.failures import Cause
+from chatapp.claude.failures import TOO_MUCH_TO_CITE, Cause
 from chatapp.claude.history import Omissions
 from chatapp.models import About, ModelCall
 from chatapp.toolbox.options import provider
@@ -40,7 +40,7 @@ def omissions(
     was_paused = any(each.id == previous.leaf_id and each.role == "assistant" for each in branch[:-1])
     if was_paused and Omissions(**previous.omissions).drops_server_calls:  # See history.for_request.
         found = found.without_thinking(sent_depth + 1, leaf_depth)
-    edited_depth = _first_difference(previous.parameters, draft.parameters)
+    edited_depth = _first_difference(branch, previous.parameters, draft.parameters)
     if edited_depth is not None and edited_depth <= sent_depth:
         found = found.without_thinking(edited_depth, leaf_depth)
     return found
@@ -57,6 +57,13 @@ def cache_diagnostics(leaf: HistoryMessage, previous: ModelCall | None) -> Json:
     return diagnostics.parameter(asked_before.get("previous_message_id"))
 
 
+def has_too_much_to_cite(previous: ModelCall | None) -> bool:
+    if previous is None:
+        return False
+    is_known = previous.parameters.get("citations") == citations.TOO_MANY
+    return is_known or previous.error.startswith(TOO_MUCH_TO_CITE)
+
+
 def about(own: About | None, previous: ModelCall | None) -> Json:
     """The parameter that tells Claude what is open. An imported conversation has only its earlier words."""
     if previous and "about" in previous.parameters:
@@ -64,11 +71,14 @@ def about(own: About | None, previous: ModelCall | None) -> Json:
     return {"about": own.for_claude} if own else {}
 
 
-def _first_difference(before: Json, now: Json) -> int | None:
-    """The depth from which two requests add different blocks to their messages."""
+def _first_difference(branch: list[HistoryMessage], before: Json, now: Json) -> int | None:
+    """The depth from which requests with these parameters hold the same messages differently."""
     old = before.get("added_blocks", {})
     new = now.get("added_blocks", {})
-    return min((int(depth) for depth in old | new if old.get(depth) != new.get(depth)), default=None)
+    depths: list[int | None] = [int(depth) for depth in old | new if old.get(depth) != new.get(depth)]
+    if (before.get("citations") == citations.ON) != (now.get("citations") == citations.ON):
+        depths.append(citations.first_depth_in(branch))
+    return min((depth for depth in depths if depth is not None), default=None)
 
 
 def _inherited(branch: list[HistoryMessage], previous: ModelCall) -> Omissions:

@@ -6,11 +6,12 @@ The history keeps the error that Claude was given. The next request tells it of 
 from uuid import UUID
 
 from chatapp.claude.blocks import HistoryMessage, Json, blocks_of, is_error, text_block, to_json
-from chatapp.claude.history import awaits_a_server
+from chatapp.claude.history import place_for_a_note
 from chatapp.db.changes import changing
-from chatapp.models import Branch, ModelCall, ToolCall
-from chatapp.runs import results
+from chatapp.models import Branch, Decision, ModelCall, ToolCall
+from chatapp.runs import results, sub_agent_results
 from chatapp.runs.tool_calls import Report
+from chatapp.toolbox.catalog import DELEGATE
 from tools.json_values import as_object
 
 LONGEST_NOTE = 10_000  # Characters of the result. Every later model call of the branch stores the note.
@@ -24,9 +25,18 @@ def record(conversation_id: UUID, report: Report) -> None:
         if call.state in (ToolCall.State.SUCCESS, ToolCall.State.ERROR):
             return
         call.ended_late = call.is_finished
-        call.images = list(report.images)
-        call.outputs = list(report.outputs)
+        report.add_to(call)
         results.record(call, report.outcome, report.ended_at)
+        if conversation.parent_call and call.run:
+            sub_agent_results.hand_over(conversation.parent_call, call.run)
+
+
+def record_without_chat(root_id: UUID, tool_use_id: str, report: Report) -> None:
+    """Its conversation was deleted while it ran, so only its Decision is left to say how it ended."""
+    assert report.outcome is not None
+    own = Decision.objects.filter(conversation_id=root_id, tool_use_id=tool_use_id)
+    cut_short = own.filter(call_state=ToolCall.State.INTERRUPTED, ended_at__gte=report.started_at)
+    cut_short.update(call_state=report.outcome.state, ended_at=report.ended_at)
 
 
 def parameters(
@@ -36,24 +46,20 @@ def parameters(
     summarized = whole[: sent[0].depth]
     blocks = blocks_of([*summarized, *sent])
     failed = [block["tool_use_id"] for block in blocks if block["type"] == "tool_result" and is_error(block)]
-    if not failed:
+    if not (failed or any(block.get("name") == DELEGATE for block in blocks_of(whole))):
         return {}
-    late = branch.conversation.tool_calls.filter(ended_late=True, result_messages__in=branch.messages())
+    answered = ToolCall.objects.filter(result_messages__in=branch.messages())
+    late = ToolCall.objects.with_sub_agents_of(answered).filter(ended_late=True)
     before = as_object(previous.parameters.get("noted_at")) if previous else {}
     noted_at: Json = {}
     notes: Json = {}
-    for call in late.distinct().with_head(LONGEST_NOTE).order_by("pk"):
-        depth = before.get(call.tool_use_id, _place_for_a_note(sent))
-        if call.tool_use_id in failed and depth is not None:
+    for call in late.with_head(LONGEST_NOTE).order_by("pk"):
+        depth = before.get(call.tool_use_id, place_for_a_note(sent))
+        is_a_sub_agents = call.conversation_id != branch.conversation.pk  # That may have ended before it.
+        if (is_a_sub_agents or call.tool_use_id in failed) and depth is not None:
             noted_at[call.tool_use_id] = depth
             notes.setdefault(str(depth), []).append(text_block(_note(call)))
     return {"notes": notes, "noted_at": noted_at} if notes else {}
-
-
-def _place_for_a_note(sent: list[HistoryMessage]) -> int | None:
-    if awaits_a_server(sent) or sent[-1].role != "user":
-        return None
-    return sent[-1].depth
 
 
 def _note(call: ToolCall) -> str:

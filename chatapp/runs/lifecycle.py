@@ -1,5 +1,6 @@
 """How a run begins, ends and is picked up again. A function that takes a row is called inside `changing`."""
 
+from collections.abc import Collection
 from dataclasses import asdict, replace
 
 from django.utils import timezone
@@ -7,7 +8,7 @@ from django.utils import timezone
 from chatapp import waits
 from chatapp.conf import config
 from chatapp.db import events
-from chatapp.db.changes import stamp
+from chatapp.db.changes import include, stamp
 from chatapp.models import (
     Assistant,
     Conversation,
@@ -19,7 +20,7 @@ from chatapp.models import (
     ToolCall,
 )
 from chatapp.models.runs import Tally
-from chatapp.runs import announcing, background, notices, responses, results
+from chatapp.runs import announcing, background, notices, responses, results, sub_agent_results
 from chatapp.toolbox import call_errors
 from chatapp.toolbox.options import Options
 from tools.results import Outcome
@@ -41,7 +42,7 @@ def begin(
     conversation: Conversation, message: Message, has_pending: bool = False, wants_summary: bool = False
 ) -> Run:
     """Give a user's message its turn."""
-    _add_to_branch(conversation, message)
+    _give_its_own_turn(conversation, message)
     run = Run(conversation=conversation, head=message, has_pending=has_pending, wants_summary=wants_summary)
     start(run, Options.read(message.options))
     return run
@@ -53,7 +54,7 @@ def join_pending(run: Run) -> None:
     run.has_pending = len(waiting) > 1
     if waiting:
         stamp(run.head_id)  # It now ends a turn.
-        run.head = _add_to_branch(run.conversation, waiting[0])
+        run.head = _give_its_own_turn(run.conversation, waiting[0])
         run.steps = 0
         run.tally = Tally(since=timezone.now().timestamp(), context=run.tally.context)
         _take_up(run, Options.read(waiting[0].options))
@@ -66,19 +67,30 @@ def steer(run: Run) -> None:
     if run.has_server_calls and run.tool_calls.filter(by_server=True, state=ToolCall.State.RUNNING).exists():
         return  # Until its result, the API takes no words of the user's.
     waiting = list(run.conversation.messages.filter(state=Message.State.PENDING).order_by("pk"))
-    steering = [message for message in waiting if message.options.get("steer")]
+    steering = [message for message in waiting if message.steers]
     run.has_pending = len(steering) < len(waiting)
     for message in steering:
         stamp(run.head_id)  # It now ends a turn.
         run.head = _add_to_branch(run.conversation, message)
-        # The run keeps its choices, but that a tool can still be switched off.
-        off = {*run.options["tools_off"], *message.options["tools_off"]}
-        run.options = run.options | {"tools_off": sorted(off)}
+
+
+def switch_off(run: Run, tools: Collection[str]) -> None:
+    """The one choice of a steering message that counts. It does so at once, and for sub-agents too."""
+    tree = Conversation.tree_of(run.conversation_id)
+    for each in Run.objects.filter(conversation__in=tree, state__in=Run.UNFINISHED):
+        off = sorted({*each.options["tools_off"], *tools})
+        Run.objects.filter(pk=each.pk).update(options=each.options | {"tools_off": off})
 
 
 def _pending(conversation: Conversation) -> list[Message]:
     """The oldest two: the next, and whether there are more."""
     return list(conversation.messages.filter(state=Message.State.PENDING).order_by("pk")[:2])
+
+
+def _give_its_own_turn(conversation: Conversation, message: Message) -> Message:
+    if message.steers:  # It came too late for that.
+        message.options = message.options | {"steer": False}
+    return _add_to_branch(conversation, message)
 
 
 def _add_to_branch(conversation: Conversation, message: Message) -> Message:
@@ -133,6 +145,17 @@ def resume(run: Run) -> None:
     wake(run.conversation)
 
 
+def request_stop(run: Run) -> None:
+    """Its owner ends it. From here on neither it nor a sub-agent of it starts anything."""
+    include(run.conversation)
+    run.stop_requested = True
+    run.has_pending = False
+    resume(run)
+    if run.conversation.has_sub_agents:
+        for sub_run in Run.objects.filter(conversation__parent=run.conversation, state__in=Run.UNFINISHED):
+            request_stop(sub_run)
+
+
 def set_to_work(run: Run) -> None:
     """Make it one that needs an owner, who finds out whether it must still wait for a person."""
     run.state = Run.State.SLEEPING if run.ending else Run.State.RUNNING
@@ -159,7 +182,8 @@ def end_turn(run: Run, state: Run.State, reason: str = "", detail: str = "") -> 
     _set_ending(run, Ending(state, reason, detail, Options.of(run).model))
     run.state = Run.State.SLEEPING
     run.slept_at = timezone.now()
-    notices.tell_of_ending(run, state, is_over=False)
+    if not run.conversation.parent_id:
+        notices.tell_of_ending(run, state, is_over=False)
     forget_retries(run)
 
 
@@ -177,7 +201,7 @@ def forget_retries(run: Run) -> None:
     run.detail = ""
 
 
-def end(run: Run, state: Run.State, reason: str = "", detail: str = "", is_copy: bool = False) -> None:
+def end(run: Run, state: Run.State, reason: str = "", detail: str = "", tells_nobody: bool = False) -> None:
     """End the run wherever it stands, leaving a valid history. `reason` is a Reason. The caller saves it."""
     _close_head(run)
     background.deliver(run, _end_calls(background.load(run)))
@@ -188,11 +212,11 @@ def end(run: Run, state: Run.State, reason: str = "", detail: str = "", is_copy:
     run.detail = detail
     run.retry_at = None
     run.ended_at = timezone.now()
-    if config().traces and not is_copy:
+    if config().traces and not tells_nobody:
         run.telemetry_records.create(
             state=state, reason=reason, detail=detail, ended_at=run.ended_at, send_at=run.ended_at
         )
-    if not is_copy:
+    if not (tells_nobody or run.conversation.parent_id):
         announcing.run_ended(run)
         notices.tell_of_ending(run, state, is_over=True)
     let_go(run)
@@ -225,8 +249,18 @@ def _close_head(run: Run) -> None:
 
 
 def _end_calls(calls: list[ToolCall]) -> list[ToolCall]:
-    results.save([results.end(call, _error_for(call)) for call in calls if not call.is_finished])
+    results.save([_end_call(call) for call in calls if not call.is_finished])
     return calls
+
+
+def _end_call(call: ToolCall) -> ToolCall:
+    if not call.awaits_sub_agent:
+        return results.end(call, _error_for(call))
+    sub_run = Run.objects.get(conversation__parent_call=call)
+    sub_agent_results.end(call, sub_run)
+    if sub_run.state in Run.UNFINISHED:
+        request_stop(sub_run)
+    return call
 
 
 def _error_for(unfinished: ToolCall) -> Outcome:

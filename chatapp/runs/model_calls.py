@@ -22,6 +22,7 @@ from chatapp.runs import (
     retries,
     spending,
     steps,
+    sub_agents,
     tool_calls,
 )
 from chatapp.runs.ownership import Claim
@@ -116,7 +117,8 @@ def finish(
         retries.retry_or_fail(run, message, plan, failure)
     elif not run.stop_requested:
         run.steps += 1
-        run.tally = replace(run.tally, steps=run.tally.steps + 1, calls=run.tally.calls + len(asked))
+        run.tally = replace(run.tally, steps=run.tally.steps + 1)
+        _count(run, calls=len(asked))
         lifecycle.forget_retries(run)
         _follow_stop_reason(run, message, plan, response)
     return steps.next_step(run, news, asked + going_on, starts)
@@ -170,14 +172,20 @@ def log(
 def _add_to_tally(run: Run, call: ModelCall, plan: Plan) -> None:
     if not call.input_tokens:  # The demo's.
         return
-    tally = run.tally
     tokens = usage.context_of(call.details, call.input_tokens, call.output_tokens)
+    run.tally = replace(run.tally, context=tokens * 100 // plan.context.window)
+    _count(run, dollars=float(call.cost or 0), spent=spending.toward_a_limit(call))
+
+
+def _count(run: Run, calls: int = 0, dollars: float = 0, spent: float = 0) -> None:
+    """A sub-agent's work also counts in the turn that it works for."""
+    tally = run.tally
     run.tally = replace(
-        tally,
-        dollars=tally.dollars + float(call.cost or 0),
-        spent=tally.spent + spending.toward_a_limit(call),
-        context=tokens * 100 // plan.context.window,
+        tally, calls=tally.calls + calls, dollars=tally.dollars + dollars, spent=tally.spent + spent
     )
+    if parent := sub_agents.run_of_its_turn(run):
+        _count(parent, calls, dollars, spent)
+        parent.save(update_fields=["counts"])
 
 
 def _follow_stop_reason(run: Run, message: Message, plan: Plan, response: Response) -> None:

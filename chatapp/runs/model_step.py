@@ -10,14 +10,14 @@ from typing import Any, TypeVar
 from django.db import Error
 from django.utils import timezone
 
-from chatapp.claude import stream
+from chatapp.claude import citations, stream
 from chatapp.claude.blocks import Json
 from chatapp.claude.client import ModelApi
 from chatapp.claude.failures import Failure
 from chatapp.conf import config
 from chatapp.db import events, thread_pools
 from chatapp.files.outputs import Kept
-from chatapp.models import Branch, Conversation
+from chatapp.models import Branch
 from chatapp.runs import container_files, model_calls, planning, responses, spending, steps, summaries
 from chatapp.runs.lease import Lease, LeaseLost
 from chatapp.runs.steps import Request, Step
@@ -84,7 +84,12 @@ async def _respond(
     closed = asyncio.Event()  # Set by a call that can start early, a server call, or the latter's result.
     made: dict[str, Kept] = {}
 
+    origins = citations.Origins(plan.sent)
+
     def on_event(event: Json) -> None:
+        if "citation" in event.get("delta", {}):
+            citation = response.block_at(event["index"]).fields["citations"][-1]
+            origins.add_to(citation, [block.fields for block in response.blocks])
         events.publish(streamed)
         if event["type"] == "content_block_stop":
             block = response.block_at(event["index"])
@@ -94,7 +99,7 @@ async def _respond(
     async def read_and_fetch() -> Failure | None:
         arriving = api.stream(plan.request, config().stream_timeout)
         failure = await stream.read(arriving, response, on_event)
-        await container_files.fetch(api, claim.conversation_id, response, made)
+        await container_files.fetch(api, claim.root_id, response, made)
         return failure
 
     try:
@@ -103,8 +108,9 @@ async def _respond(
         if reading.cancelled():  # By Stop. The files that were finished are still the user's.
             with suppress(TimeoutError):
                 async with asyncio.timeout(FETCH_AFTER_STOP_SECONDS):
-                    await container_files.fetch(api, claim.conversation_id, response, made)
+                    await container_files.fetch(api, claim.root_id, response, made)
         failure = None if reading.cancelled() else reading.result()
+        thread_pools.keep_place()
         return await tools.write(model_calls.finish, plan, response, failure, made)
     finally:
         events.publish(events.StreamEnded(streamed.conversation_id, streamed.message_id))
@@ -121,14 +127,12 @@ async def _task(work: Coroutine[Any, Any, T]) -> AsyncIterator[asyncio.Task[T]]:
 
 
 async def _prepare(lease: Lease, api: ModelApi, request: Request) -> planning.Plan:
-    conversation = Conversation(lease.claim.conversation_id, owner=lease.claim.user)
-    conversation.set_about(lease.claim.about)
-    branch = Branch(conversation, request.leaf_id, lease.history)
+    branch = Branch(lease.claim.conversation(), request.leaf_id, lease.history)
     model = await api.model(request.options.model)
     make_plan = partial(planning.plan, branch, request.options, model, request.wants_summary)
     plan = await lease.with_retries(thread_pools.read, make_plan)
     if plan.to_upload:
-        uploaded = await container_files.upload(api, lease.claim.conversation_id, plan.to_upload)
+        uploaded = await container_files.upload(api, lease.claim.root_id, plan.to_upload)
         plan = await lease.with_retries(thread_pools.read, partial(make_plan, uploaded))
     return plan
 

@@ -6,7 +6,7 @@ from uuid import UUID
 from django.utils import timezone
 
 from chatapp.conf import config
-from chatapp.models import Decision, Notice, Run
+from chatapp.models import Decision, Notice, Run, ToolCall
 from chatapp.users import User, UserId
 
 BATCH_SECONDS = 2  # The rules of one response's calls end at about the same time.
@@ -23,8 +23,9 @@ def tell_approvers(decision: Decision, approvers: list[User]) -> None:
         )
 
 
-def tell_of_wait(user_id: UserId, conversation_id: UUID) -> None:
-    _tell(user_id, conversation_id, Notice.Kind.NEEDS_YOU)
+def tell_of_wait(user_id: UserId, call: ToolCall) -> None:
+    if config().mail:
+        _tell(user_id, call.conversation.root_id, Notice.Kind.NEEDS_YOU)
 
 
 def tell_of_ending(run: Run, state: str, is_over: bool) -> None:

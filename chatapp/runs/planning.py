@@ -1,9 +1,9 @@
 """Deciding what the next request holds, and what it must leave out. Planning writes nothing."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
-from chatapp.claude import async_calls, capabilities, compaction, media, request, tool_search
+from chatapp.claude import async_calls, capabilities, citations, compaction, media, request, tool_search
 from chatapp.claude.blocks import HistoryMessage, Json, blocks_of, call_ids, to_json
 from chatapp.claude.compaction import SummaryRequest
 from chatapp.claude.container import TOOL as CODE_EXECUTION
@@ -12,7 +12,7 @@ from chatapp.claude.failures import Cause, Failure
 from chatapp.claude.history import Omissions
 from chatapp.conf import config
 from chatapp.models import Branch, ModelCall, Prompt
-from chatapp.runs import inheriting, late_results, summary_requests
+from chatapp.runs import inheriting, late_results, situation, summary_requests
 from chatapp.runs.spending import CHARACTERS_PER_TOKEN
 from chatapp.toolbox import permissions
 from chatapp.toolbox.options import Options, provider
@@ -85,7 +85,12 @@ def plan(
         read = whole[:last_response]
     box = permissions.for_request(options, branch.conversation.owner, permissions.readers_for(read))
     is_async = box.wants_async and model.async_tools
+    has_too_much_to_cite = inheriting.has_too_much_to_cite(previous)
+    if has_too_much_to_cite:
+        model = replace(model, citations=False)
     prompt, parameters = setup(box, options, model, is_async, has_calls=bool(ids))
+    if has_too_much_to_cite:
+        parameters["citations"] = citations.TOO_MANY
     if config().cache_diagnostics and options.provider.explains_cache_misses:
         parameters |= inheriting.cache_diagnostics(whole[-1], previous)
     if options.provider.follows_assistants:
@@ -118,6 +123,8 @@ def plan(
     draft.omissions = asdict(omissions)
     sent = draft.history(current)
     parameters |= late_results.parameters(branch, whole, sent, previous)
+    if options.provider.follows_assistants:
+        parameters |= situation.parameters(branch.conversation.owner, options.time_zone, sent, previous)
     parameters["cache_marks"] = request.cache_marks(sent)
     summary = None
     if may_summarize:
@@ -153,10 +160,12 @@ def plan(
 def setup(
     box: permissions.Toolbox, options: Options, model: capabilities.Model, is_async: bool, has_calls: bool
 ) -> tuple[Prompt, Json]:
-    prompt = box.prompt(model.lacks_tools, is_async)
+    cites = model.citations and config().citations
+    prompt = box.prompt(model.lacks_tools, is_async, cites)
     if config().tool_search and provider().searches_tools and model.generation >= (4, 5):
         prompt = _with_search(prompt, box)
-    parameters = model.parameters(config().max_tokens, box.effort)
+    parameters = model.parameters(config().max_tokens, options.effort or box.effort)
+    parameters["citations"] = citations.ON if cites else citations.OFF
     if options.long_cache and model.generation >= (4, 5):
         parameters["cache_control"] = request.LONG_CACHE
     if has_calls and not prompt.tools:

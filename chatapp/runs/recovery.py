@@ -4,7 +4,7 @@ from uuid import UUID
 
 from chatapp.db.changes import changing
 from chatapp.models import Message, Reason, Run, ToolCall
-from chatapp.runs import background, lifecycle, responses, results, waiting
+from chatapp.runs import background, lifecycle, responses, results, sub_agent_results, waiting
 from chatapp.toolbox import call_errors, permissions
 
 # A run that has been resumed this often probably is what kills the server.
@@ -39,7 +39,7 @@ def recover(run: Run, has_crashed: bool) -> None:
 
 
 def stop_copied_run(conversation_id: UUID) -> None:
-    """End the unfinished run of a conversation from a backup or an export, or of one being deleted.
+    """End the unfinished run of a conversation from a backup or an export.
 
     The original went on after the copy was made, so even a call that hadn't started may have run.
     """
@@ -47,8 +47,12 @@ def stop_copied_run(conversation_id: UUID) -> None:
         lifecycle.return_pending(conversation)
         if run := lifecycle.unfinished_run(conversation):
             for call in run.tool_calls.filter(state__in=ToolCall.UNFINISHED, by_server=False):
-                results.record(call, call_errors.COPIED)
+                sub_run = Run.objects.filter(conversation__parent_call=call).first()
+                if sub_run:
+                    results.save([sub_agent_results.end(call, sub_run, call_errors.COPIED)])
+                else:
+                    results.record(call, call_errors.COPIED)
             run.has_server_calls = True  # An export says neither this nor which calls are open.
             run.open_calls = background.open_on(run.branch)
-            lifecycle.end(run, Run.State.STOPPED, Reason.STOPPED, is_copy=True)
+            lifecycle.end(run, Run.State.STOPPED, Reason.STOPPED, tells_nobody=True)
             run.save()

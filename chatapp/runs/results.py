@@ -6,12 +6,13 @@ from datetime import datetime
 from django.utils import timezone
 
 from chatapp import waits
-from chatapp.claude import async_calls, compaction, media
+from chatapp.claude import async_calls, citations, compaction, media
 from chatapp.claude.blocks import Json, parse_input, result_block, text_block, text_of, to_json
 from chatapp.conf import config
 from chatapp.db.changes import stamp
-from chatapp.models import Branch, Decision, Message, Run, ToolCall
+from chatapp.models import Branch, Message, Run, ToolCall
 from chatapp.models.tool_calls import ToolCallQuerySet
+from chatapp.runs import side_effects
 from chatapp.toolbox import call_errors
 from chatapp.toolbox.options import provider
 from tools.results import Outcome
@@ -23,6 +24,10 @@ _PDF_LEFT_OUT = "[You don't get the content of {}: this conversation's files wou
 _AWAITS_APPROVER = (
     "Not run yet: it waits for another person's approval, which may take days. "
     "Its result will follow. Don't wait for it, and don't call it again."
+)
+_IS_PARTWAY = (
+    "The sub-agent is partway: a call of it waits for another person's approval, which may take days. "
+    "Its report will follow. Don't wait for it, and don't delegate its task again."
 )
 _CHANGING = [each.name for each in ToolCall._meta.concrete_fields if not each.primary_key]
 
@@ -45,7 +50,7 @@ def save(calls: Sequence[ToolCall]) -> None:
     for call in calls:
         stamp(call.message_id)
         if call.is_judged and call.is_finished:
-            call.decisions.waiting().update(verdict=Decision.Verdict.WITHDRAWN, decided_at=timezone.now())
+            call.decisions.withdraw()
             call.decisions.update(call_state=call.state, ended_at=call.ended_at)
 
 
@@ -114,10 +119,10 @@ def blocks_for(calls: list[ToolCall]) -> list[Json]:
     limits = config()
     sizes = [call.result_size for call in calls]
     shares = _shares(sizes, limits.max_result_chars, limits.max_total_result_chars)
-    return [_block(call, _excerpt(call, share)) for call, share in zip(calls, shares, strict=True)]
+    return [_block(call, *_excerpt(call, share)) for call, share in zip(calls, shares, strict=True)]
 
 
-def _block(call: ToolCall, text: str) -> Json:
+def _block(call: ToolCall, text: str, mark: str) -> Json:
     is_error = call.state != ToolCall.State.SUCCESS
     more = [] if is_error else list(call.images)
     # Claude's own block is history and stays as it was, so the result must say what changed.
@@ -125,12 +130,32 @@ def _block(call: ToolCall, text: str) -> Json:
         more.append(text_block(_edit_note(call)))
     if call.origin == ToolCall.Origin.REPLACED:
         more.append(text_block("[A person wrote this result. The tool did not return it.]"))
+    if waits.is_for_others(call) and call.sub_run:
+        so_far = "\n".join(side_effects.in_words(call.sub_run))
+        return async_calls.running_result(call.tool_use_id, f"{so_far} {text_of(more)}", _IS_PARTWAY)
     if waits.is_for_others(call):
         return async_calls.running_result(call.tool_use_id, text_of(more), _AWAITS_APPROVER)
     if not call.is_finished:
         return async_calls.running_result(call.tool_use_id, text_of(more))
-    texts = [text_block(text)] if text.strip() else []
-    return result_block(call.tool_use_id, [*texts, *more] if more else text, is_error)
+    if call.sources and not is_error:
+        return result_block(call.tool_use_id, [*_with_sources(call, text, mark), *more], is_error)
+    return result_block(call.tool_use_id, [*_texts(text + mark), *more] if more else text + mark, is_error)
+
+
+def _with_sources(call: ToolCall, text: str, mark: str) -> list[Json]:
+    blocks = _texts(text[: call.sources[0]["start"]].rstrip())
+    for source in call.sources:
+        whole = text[source["start"] : source["end"]]
+        _heading, _break, passage = whole.partition("\n")
+        if passage.strip():
+            blocks.append(citations.search_result(passage, source["title"], source["url"]))
+        else:
+            blocks += _texts(whole)
+    return blocks + _texts(text[call.sources[-1]["end"] :] + mark)
+
+
+def _texts(text: str) -> list[Json]:
+    return [text_block(text)] if text.strip() else []
 
 
 def _edit_note(call: ToolCall) -> str:
@@ -155,12 +180,13 @@ def _shares(sizes: list[int], each: int, total: int) -> list[int]:
     return shares
 
 
-def _excerpt(call: ToolCall, share: int) -> str:
+def _excerpt(call: ToolCall, share: int) -> tuple[str, str]:
+    """With the mark that it is cut, if so."""
     if call.result_size <= share:
-        return call.head
+        return call.head, ""
     marker = f"\n\n[Truncated: the whole result has {call.result_size:,} characters. {compaction.CUT}"
     call.sent_size = max(0, share - len(marker))
-    return call.head[: call.sent_size] + marker
+    return call.head[: call.sent_size], marker
 
 
 def _within_storage_limit(text: str) -> str:

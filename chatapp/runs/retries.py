@@ -5,7 +5,8 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from chatapp.claude.failures import Cause, Failure
+from chatapp.claude import citations
+from chatapp.claude.failures import TOO_MUCH_TO_CITE, Cause, Failure
 from chatapp.conf import config
 from chatapp.models import Message, Reason, Run
 from chatapp.runs import lifecycle, responses
@@ -54,6 +55,8 @@ def _repair(run: Run, plan: Plan, failure: Failure) -> bool:
     """
     if failure.cause == Cause.SIGNATURE:
         return run.reason != Reason.SIGNATURE
+    if failure.detail.startswith(TOO_MUCH_TO_CITE) and plan.parameters["citations"] == citations.ON:
+        return True
     if failure.cause == Cause.TOO_LONG:
         run.retries += 1
         run.wants_summary = bool(plan.summary) or plan.context.may_shrink

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
@@ -10,6 +11,7 @@ from django.utils import timezone
 
 from chatapp import users
 from chatapp.claude import usage
+from chatapp.claude.blocks import Json
 from chatapp.claude.stream import Response
 from chatapp.conf import config
 from chatapp.db.changes import changing
@@ -53,7 +55,7 @@ def is_spent(user: User | UserId, model: str) -> bool:
     now = meter(user)
     if now.token_limit is None or not provider_of(model).is_billed:
         return False
-    price = usage.measure({"input_tokens": 1}, model, timezone.now(), provider().prices).cost
+    price = priced({"input_tokens": 1}, model, timezone.now()).cost
     if price is None or now.dollar_limit is None:
         return now.tokens >= now.token_limit
     return now.dollars >= now.dollar_limit
@@ -97,9 +99,22 @@ def charge_dropped(call: ModelCall, response: Response, tokens_about: Callable[[
         add_to_today(owner.pk, call)
 
 
+def charge_figures(call: ModelCall) -> None:
+    """For a request of which only the figures are kept: a trial's, or one for a title."""
+    owner = users.find(call.owner_id)
+    if owner:
+        add_to_today(owner.pk, call)
+    figures = {name: getattr(call, name) for name in ("assistant", "model", "started_at", *SUMMED)}
+    DeletedModelCall.objects.create(owner=owner, **figures)
+
+
+def priced(reported: Json, model: str, at: datetime) -> usage.Usage:
+    return usage.measure(reported, model, at, provider().prices, config().prices)
+
+
 def measure(call: ModelCall, response: Response, tokens_about: Callable[[], int]) -> None:
     """Log what the API reported. Where a cut stream or a server left that out, log an estimate."""
-    used = usage.measure(response.usage, call.model, call.started_at, provider().prices)
+    used = priced(response.usage, call.model, call.started_at)
     estimated = {}
     if not used.input_tokens:
         estimated["input_tokens"] = tokens_about()
@@ -108,7 +123,7 @@ def measure(call: ModelCall, response: Response, tokens_about: Callable[[], int]
     if not response.stop_reason or (written and not used.output_tokens):
         estimated["output_tokens"] = max(written, used.output_tokens)
     if estimated:
-        used = usage.measure({**response.usage, **estimated}, call.model, call.started_at, provider().prices)
+        used = priced({**response.usage, **estimated}, call.model, call.started_at)
     call.input_tokens = used.input_tokens
     call.cached_tokens = used.cached_tokens
     call.output_tokens = used.output_tokens

@@ -10,7 +10,7 @@ from chatapp import waits
 from chatapp.conf import config
 from chatapp.db.changes import stamp
 from chatapp.models import Message, Reason, Run, ToolCall
-from chatapp.runs import background, lifecycle, results, spending, tool_calls
+from chatapp.runs import background, lifecycle, results, spending, sub_agents, tool_calls
 from chatapp.runs.tool_calls import News, Start
 from chatapp.toolbox.options import Options
 
@@ -49,7 +49,7 @@ def advance(run: Run, news: News) -> Step:
 def next_step(run: Run, news: News, calls: list[ToolCall], starts: Sequence[Start] = ()) -> Step:
     """`calls` are those whose results the run's head waits for, and its open background calls."""
     step = Step(starts=starts, running=running_among(calls))
-    waiting = [call for call in calls if call.state == ToolCall.State.WAITING]
+    waiting = [call for call in calls if call.needs_a_person]
     run.waits_for_others = bool(waiting) and all(map(waits.is_for_others, waiting))
     if run.stop_requested and run.state in Run.UNFINISHED:
         lifecycle.end(run, Run.State.STOPPED, Reason.STOPPED)
@@ -63,7 +63,7 @@ def next_step(run: Run, news: News, calls: list[ToolCall], starts: Sequence[Star
         if run.ending and (run.has_pending or background.ready(run, calls)):
             _wake(run, calls)
         elif run.ending:
-            needs_a_person = any(call.state == ToolCall.State.WAITING for call in calls)
+            needs_a_person = any(call.needs_a_person for call in calls)
             run.state = Run.State.WAITING if needs_a_person else Run.State.SLEEPING
             return _wait(run, news, step)
         elif news.is_draining or (run.retry_at and run.retry_at > timezone.now()):
@@ -83,12 +83,14 @@ def running_among(calls: list[ToolCall]) -> frozenset[int]:
 
 def _limit_reached(run: Run) -> tuple[Reason, str] | None:
     """With the assistant's own figure, if it is that one."""
-    if not run.steps:
+    parent = sub_agents.run_of_its_turn(run)
+    if not (run.steps or parent):
         return None
     assistant = Options.of(run).load_assistant()
     if run.steps >= (assistant.max_steps or config().max_steps):
         return Reason.STEP_LIMIT, str(assistant.max_steps or "")
-    if assistant.max_dollars and run.tally.spent >= assistant.max_dollars:
+    spent = max(run.tally.spent, parent.tally.spent if parent else 0)
+    if assistant.max_dollars and spent >= assistant.max_dollars:
         return Reason.COST_LIMIT, f"${assistant.max_dollars}"
     return None
 
@@ -96,8 +98,9 @@ def _limit_reached(run: Run) -> tuple[Reason, str] | None:
 def _holding_claude_up(run: Run, calls: list[ToolCall]) -> list[ToolCall]:
     background.end_wait_tool_calls(run, calls)
     holding = [call for call in calls if background.holds_claude_up(run, call)]
-    states = {call.state for call in holding if not call.is_wait_tool}
-    if states == {ToolCall.State.WAITING}:
+    # A call that is still queued waits for the place of one of the others.
+    others = [call for call in holding if not (call.is_wait_tool or call.state == ToolCall.State.QUEUED)]
+    if others and all(call.needs_a_person for call in others):
         run.state = Run.State.WAITING
     else:
         run.state = Run.State.RUNNING

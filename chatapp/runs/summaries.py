@@ -99,6 +99,9 @@ def _lines(branch: Branch, plan: Plan) -> list[str]:
     for call in listed:
         if call.message.depth in plan.omissions.declined:
             call.input = ""
+    listed.update(
+        side_effects.of_sub_agents(calls.exclude(message__depth__in=plan.omissions.declined)).defer("result")
+    )
     return [earlier_results.line_for(call) for call in sorted(listed, key=lambda each: each.pk)]
 
 

@@ -12,7 +12,7 @@ from chatapp.claude.blocks import Json, to_json
 from chatapp.claude.stream import Content
 from chatapp.conf import config
 from chatapp.models import About, Run, ToolCall
-from chatapp.runs import approvals, background, responses, results, waiting
+from chatapp.runs import approvals, background, responses, results, sub_agents, waiting
 from chatapp.toolbox import call_errors, catalog, permissions
 from chatapp.toolbox.options import Options
 from chatapp.users import User, may_chat
@@ -55,8 +55,15 @@ class Report:
     outcome: Outcome | None = None  # None while it runs.
     images: tuple[Json, ...] = ()
     outputs: tuple[Json, ...] = ()
+    sources: tuple[Json, ...] = ()
     ended_at: datetime | None = None
     question: Need | None = None  # What its server is asking now, over the open request.
+
+    def add_to(self, call: ToolCall) -> None:
+        """What came with its outcome."""
+        call.images = list(self.images)
+        call.outputs = list(self.outputs)
+        call.sources = list(self.sources)
 
 
 @dataclass(frozen=True)
@@ -87,8 +94,7 @@ def store(run: Run, news: News, calls: list[ToolCall]) -> None:
             if report.outcome.need.kind == Connection.name:
                 catalog.note_accounts(report.outcome.need.requests[0]["server"])
         elif report and report.outcome:
-            call.images = list(report.images)
-            call.outputs = list(report.outputs)
+            report.add_to(call)
             ended.append(results.end(call, report.outcome, report.ended_at))
         elif call.pk in news.running and run.stop_requested and call.is_being_judged:
             approvals.stop_judging(run, call)
@@ -99,6 +105,7 @@ def store(run: Run, news: News, calls: list[ToolCall]) -> None:
             call.save(update_fields=["started_at", "progress"])
             waiting.follow_live_question(call, report.question, owner_id)
     results.save(ended)
+    sub_agents.follow(calls)
 
 
 def start(run: Run, news: News, calls: list[ToolCall]) -> list[Start]:
@@ -125,7 +132,8 @@ def start(run: Run, news: News, calls: list[ToolCall]) -> list[Start]:
             case Need():
                 needing.append((call, next_))
             case Tool():
-                if len(starting) < room:
+                is_full = next_.delegates and sub_agents.at_work(calls) >= sub_agents.MOST_AT_ONCE
+                if len(starting) < room and not is_full:
                     if next_ is own[call.name].rule:
                         call.ruling = ToolCall.BEING_JUDGED
                     else:
@@ -139,7 +147,10 @@ def start(run: Run, news: News, calls: list[ToolCall]) -> list[Start]:
             approvals.begin(run, call, need)
         else:
             waiting.begin(call, need, run.conversation.owner_id)
-    return [_start_of(run, call, tool) for call, tool in starting]
+    for call, tool in starting:
+        if tool.delegates:
+            sub_agents.start(run, call, tool)
+    return [_start_of(run, call, tool) for call, tool in starting if not tool.delegates]
 
 
 def start_early(run: Run, news: News, content: Content, calls: list[ToolCall]) -> list[Start]:
@@ -173,7 +184,8 @@ def _room(run: Run, news: News, calls: list[ToolCall]) -> int:
     if news.is_draining:
         return 0
     most = config().max_parallel_calls if Options.of(run).parallel else 1
-    return most - sum(call.is_executing and not (call.is_async and background.is_due(call)) for call in calls)
+    executing = sum(call.is_executing and not (call.is_async and background.is_due(call)) for call in calls)
+    return most - executing - sub_agents.at_work(calls)
 
 
 def _mark_running(call: ToolCall, tool: Tool) -> ToolCall:
@@ -181,6 +193,7 @@ def _mark_running(call: ToolCall, tool: Tool) -> ToolCall:
     call.started_at = timezone.now()
     call.read_only = tool.read_only
     call.is_cancellable = tool.background
+    call.is_delegated = tool.delegates
     call.ahead_until = None  # It may have started early, and then had to wait.
     return call
 
@@ -219,7 +232,7 @@ def _next_for(
     if is_unjudged:
         call.ruling = {}
     first = tool.rule if tool.rule and is_unjudged else approvals.lacking(run, call, tool)
-    if not (tool.asks_user or first):
+    if not (tool.asks_user or tool.delegates or first):
         return tool
     try:
         arguments = tool.arguments(json.loads(call.input))
@@ -227,5 +240,7 @@ def _next_for(
         return raised(error)
     if first and not tool.asks_user:
         return first
+    if tool.delegates:
+        return tool if sub_agents.admit(run, call) else sub_agents.TOO_MANY
     call.input = to_json(arguments)  # Claude may have written its choices as a string.
     return Need(Question.name, [{}])

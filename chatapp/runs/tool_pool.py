@@ -1,7 +1,6 @@
 """The tool calls that one run has going. The pool lasts as long as the lease, so they can outlive a step."""
 
 import asyncio
-import contextlib
 import logging
 import time
 from collections.abc import Callable, Collection
@@ -55,13 +54,14 @@ class ToolPool:
     ) -> Step:
         """Call `transition(run, news, …)` with the news of our calls, and start or cancel as it says."""
         reports = [each.take_news() for each in self._running.values() if each.has_news]
-        ended = [self._running.pop(report.call_id) for report in reports if report.outcome]
-        tools = {call_id: each.start.tool for call_id, each in self._running.items()}
+        ended = {report.call_id for report in reports if report.outcome}
+        tools = {call_id: each.start.tool for call_id, each in self._running.items() if call_id not in ended}
         news = News(reports, tools, self._lease.draining, self._servers)
         step = await self._lease.write(transition, news, *args, **kw)
-        for each in ended:
-            if each.has_timed_out:
-                each.keep_late_result()
+        for call_id in ended:  # Only now: if the write fails, `aclose` keeps their results.
+            execution = self._running.pop(call_id)
+            if execution.has_timed_out:
+                execution.keep_late_result()
         for call_id in self._running.keys() - step.running:
             self._cancel(call_id)
         self._running |= {each.call_id: _Execution(each, self._lease, self._executor) for each in step.starts}
@@ -111,7 +111,7 @@ class _Execution:
         self._questions: list[tuple[Need, asyncio.Future[Json]]] = []  # The user sees one at a time.
         self._lease = lease
         self._executor = executor
-        files = BranchFiles(lease.claim.conversation_id, start.message_id)
+        files = BranchFiles(lease.claim.conversation_id, lease.claim.root_id, start.message_id)
         context = ToolContext(start.user, ZoneInfo(start.time_zone), start.tool_use_id, self._note, files)
         context = replace(context, results=BranchResults(lease.claim.conversation_id, start.message_id))
         context = replace(context, about=start.about, answers=start.answers, on_question=self._ask)
@@ -128,8 +128,14 @@ class _Execution:
 
         async def keep(outcome: Outcome) -> None:
             report = await self._report(outcome)
-            record = partial(late_results.record, self._lease.claim.conversation_id, report)
-            with contextlib.suppress(LeaseLost):  # The conversation was deleted.
+            claim = self._lease.claim
+            try:
+                record = partial(late_results.record, claim.conversation_id, report)
+                await self._lease.with_retries(thread_pools.write, record)
+            except LeaseLost:
+                record = partial(
+                    late_results.record_without_chat, claim.root_id, self.start.tool_use_id, report
+                )
                 await self._lease.with_retries(thread_pools.write, record)
 
         self._executor.on_late_result(self._execution, keep)
@@ -176,11 +182,17 @@ class _Execution:
         claim = self._lease.claim
         start = self.start
         report = replace(self._reported, outcome=outcome, ended_at=timezone.now())
-        if outcome.images or outcome.outputs:
-            kept = await asyncio.to_thread(outputs.keep, claim.conversation_id, outcome)
-            report = replace(report, outcome=kept.outcome, images=kept.images, outputs=kept.outputs)
+        if outcome.images or outcome.outputs or outcome.sources:
+            kept = await asyncio.to_thread(outputs.keep, claim.root_id, outcome)
+            report = replace(
+                report, outcome=kept.outcome, images=kept.images, outputs=kept.outputs, sources=kept.sources
+            )
             outcome = kept.outcome
-        state = f"waits: {outcome.need.kind}" if outcome.need else outcome.state
+        state: str = outcome.state
+        if outcome.need:
+            state = f"waits: {outcome.need.kind}"
+        elif outcome.ruling is not None:
+            state = "was judged by its rule"
         logger.info("run=%s toolUseId=%s tool=%s %s", claim.run_id, start.tool_use_id, start.tool.name, state)
         return report
 

@@ -25,7 +25,7 @@ def begin(call: ToolCall, need: Need, user_id: UserId) -> None:
     if call.state == ToolCall.State.WAITING:
         announcing.call_waiting(call, need.kind)
         if not waits.is_for_others(call):
-            notices.tell_of_wait(user_id, call.conversation_id)
+            notices.tell_of_wait(user_id, call)
 
 
 def settle(wait: Kind, settlement: Settlement) -> None:

@@ -182,6 +182,7 @@ class Cluster:
         if index == len(blocks):
             blocks.append(StreamedBlock(fields))
         if index < len(blocks) and start <= len(blocks[index].parts):
+            blocks[index].fields = fields  # It may have got a citation.
             for part in parts[len(blocks[index].parts) - start :]:
                 blocks[index].add(part)
             self._relay(mirror)

@@ -11,11 +11,13 @@ from django.urls import get_script_prefix, reverse
 from django.urls.converters import UUIDConverter
 from django.utils import translation
 
+from chatapp.conf import is_standalone
 from chatapp.live.consumer import ConversationConsumer
 from chatapp.server import runtime
 from chatapp.server.crowds import Application, Crowds
 
 _SOCKET = re.compile(f"/ws/c/({UUIDConverter.regex})/")
+_CHAT_PAGE = re.compile("/$|/c/|/panel/")
 
 
 class Mounted:
@@ -31,6 +33,8 @@ class Mounted:
         path = own_path(scope)
         socket = _SOCKET.fullmatch(path)
         if scope["type"] == "http":
+            if _CHAT_PAGE.match(path) and not is_standalone():  # That server lists them before it listens.
+                await running.until_tools_are_listed()
             await self._crowds.serve(path, scope, receive, send)
         elif socket:
             await ConversationConsumer(running.hub, UUID(socket[1]))(scope, receive, send)

@@ -20,7 +20,7 @@ from chatapp.db import events, indexing, thread_pools
 from chatapp.files import cleanup
 from chatapp.live.hub import Hub
 from chatapp.replay import trials
-from chatapp.runs import loop
+from chatapp.runs import loop, titling
 from chatapp.runs.lease import Lease
 from chatapp.runs.supervisor import Supervisor, spawn
 from chatapp.runs.tool_pool import ToolPool
@@ -38,6 +38,7 @@ from tools.results import Outcome
 logger = logging.getLogger(__name__)
 
 FIRST_SWEEP_SECONDS = 60
+FIRST_PAGE_SECONDS = 10
 LOOK_SECONDS = 2
 RESTART_SECONDS = 1
 RECOVERY_SECONDS = 3  # A restarted chore counts as well again once it has lasted this long.
@@ -51,6 +52,7 @@ class Runtime:
         self._unused: ToolProcess | None = tool_process.first()
         # `serve --reload` sets this, to watch the files that each tool process has loaded.
         self.on_tool_files: Callable[[Iterable[Path]], None] | None = None
+        self._first_page_by = self._loop.time() + FIRST_PAGE_SECONDS
         self.hub = Hub()
         events.subscribe(self.hub.hear)
         self.start()
@@ -106,6 +108,12 @@ class Runtime:
         await self.tool_process.close()
         await self._claude.close()
 
+    async def until_tools_are_listed(self) -> None:
+        """Daphne starts us at the first request, whose page would list the tools from before a deploy."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout_at(self._first_page_by):
+                await self.mcp.is_ready.wait()
+
     def try_tool(self, tool: Tool, given: Json, context: ToolContext) -> Outcome:
         """Run a tool outside any conversation. Call from a view's thread."""
         call = self._executor.run_outside_a_chat(tool, given, context)
@@ -113,16 +121,15 @@ class Runtime:
 
     def start_trial(self, trial_id: int) -> None:
         """Call from a view's thread."""
-
-        def start() -> None:
-            self._chores = [task for task in self._chores if not task.done()]
-            self._chores.append(spawn(trials.run(trial_id, self._claude)))
-
-        self._loop.call_soon_threadsafe(start)
+        self._loop.call_soon_threadsafe(self._start_once, partial(trials.run, trial_id, self._claude))
 
     def renew_tools(self) -> None:
         """Call from any thread."""
         self._loop.call_soon_threadsafe(self.tool_process.renew)
+
+    def _start_once(self, chore: Chore) -> None:
+        self._chores = [task for task in self._chores if not task.done()]
+        self._chores.append(spawn(chore()))
 
     def _launch_tool_process(self) -> ToolProcess:
         process = self._unused or tool_process.launch()
@@ -157,6 +164,8 @@ class Runtime:
     async def _drive(self, lease: Lease) -> None:
         async with contextlib.aclosing(ToolPool(lease, self._executor, self.mcp.connections)) as tools:
             await loop.drive(lease, partial(options.api_for, claude=self._claude), tools)
+        if lease.claim.needs_title and config().titles:
+            self._start_once(partial(titling.write_title, lease.claim, self._claude))
 
     async def _keep_running(self, name: str, chore: Chore) -> None:
         while True:

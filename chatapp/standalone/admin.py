@@ -128,7 +128,7 @@ class UserAdmin(EditableAdmin, auth_admin.UserAdmin):  # type: ignore[type-arg]
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         """Django would list every message, to someone who may not be allowed to read them."""
-        count = Conversation.objects.filter(owner__in=objs).count()
+        count = Conversation.objects.filter(owner__in=objs, parent=None).count()
         name = Conversation._meta.verbose_name_plural
         lacking = set()
         if count and not request.user.has_perm("chatapp.delete_conversation"):

@@ -40,12 +40,15 @@ class Recorder(IdGenerator, SpanProcessor):
         provider.add_span_processor(self)
         self._tracer = provider.get_tracer("tooltrail", version("tooltrail"))
 
-    def record(self, root: Span, agent: Span, calls: list[Span], with_content: bool) -> list[ReadableSpan]:
-        """`calls` go under `agent`. If that isn't `root`, it goes under `root`, which was sent before."""
+    def record(
+        self, above: list[Span], agent: Span, calls: list[Span], with_content: bool
+    ) -> list[ReadableSpan]:
+        """`calls` go under `agent`, and that under the spans `above`, which are sent at another time."""
         self._ended = []
-        parent = self._start(root, None)
-        if agent is not root:
-            parent = self._start(agent, parent)
+        outer = None
+        for span in above:
+            outer = self._start(span, outer)
+        parent = self._start(agent, outer)
         for call in calls:
             self._end(self._start(call, parent), call, with_content)
         self._end(parent, agent, with_content)

@@ -28,13 +28,15 @@ def record(ending: TelemetryRecord, recorder: Recorder) -> list[ReadableSpan]:
     tool_calls = list(executions.defer("input", "result", "traceback"))
     chats = [_chat(call) for call in model_calls]
     tools = [_tool(call, ending) for call in tool_calls]
-    root = agent = _agent(ending, model_calls)
+    above = _above(ending)
+    agent = _agent(ending, model_calls)
     if since and since > run.started_at:  # It was picked up again, and no row says exactly when.
         agent.start = min((span.start for span in chats + tools), default=ending.ended_at)
     if before:
-        agent = replace(root, key=f"{root.key}/{ending.pk}")
+        above.append(agent)
+        agent = replace(agent, key=f"{agent.key}/{ending.pk}")
     for span in agent, *chats, *tools:
-        span.attributes["gen_ai.conversation.id"] = str(run.conversation_id)
+        span.attributes["gen_ai.conversation.id"] = str(run.conversation.root_id)
     if config().traces_content:
         content = Content(run.conversation, span_count=1 + len(chats) + len(tools))
         for span, model_call in zip(chats, model_calls, strict=True):
@@ -42,7 +44,19 @@ def record(ending: TelemetryRecord, recorder: Recorder) -> list[ReadableSpan]:
         for span, tool_call in zip(tools, tool_calls, strict=True):
             content.add_to_tool(span, tool_call)
         content.add_to_agent(agent, ending, model_calls)
-    return recorder.record(root, agent, chats + tools, config().traces_content)
+    return recorder.record(above, agent, chats + tools, config().traces_content)
+
+
+def _above(ending: TelemetryRecord) -> list[Span]:
+    """For a sub-agent, its parent's run and the call that started it. Only their keys count here."""
+    call = ending.run.conversation.parent_call
+    if call is None or call.run is None:
+        return []
+    return [Span(_key_of(call.run), "", ending.ended_at, ending.ended_at, {}), _tool(call, ending)]
+
+
+def _key_of(run: Run) -> str:
+    return f"{run.conversation_id}/run/{run.pk}/{run.started_at}"  # A restored backup gives ids out again.
 
 
 def _agent(ending: TelemetryRecord, calls: list[ModelCall]) -> Span:
@@ -52,6 +66,8 @@ def _agent(ending: TelemetryRecord, calls: list[ModelCall]) -> Span:
         name = "Scripted demo"
     else:
         name = Assistant.name_of(run.options.get("assistant") or 0)
+    if run.conversation.parent_id:
+        name += " sub-agent"
     attributes = {
         "gen_ai.operation.name": "invoke_agent",
         "gen_ai.agent.name": name,
@@ -64,9 +80,10 @@ def _agent(ending: TelemetryRecord, calls: list[ModelCall]) -> Span:
         attributes["gen_ai.provider.name"] = _provider(calls[-1])
     if config().url:
         attributes["tooltrail.url"] = config().origin + run.conversation.get_absolute_url()
-    key = f"{run.conversation_id}/run/{run.pk}/{run.started_at}"  # A restored backup gives ids out again.
     error_type = ending.reason if ending.state == Run.State.FAILED else ""
-    return Span(key, f"invoke_agent {name}".strip(), run.started_at, ending.ended_at, attributes, error_type)
+    return Span(
+        _key_of(run), f"invoke_agent {name}".strip(), run.started_at, ending.ended_at, attributes, error_type
+    )
 
 
 def _chat(call: ModelCall) -> Span:

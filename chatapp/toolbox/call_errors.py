@@ -40,6 +40,8 @@ class _Say(StrEnum):
     DENIED_BY_APPROVER = gettext_noop("The approver denied this call.")
     EXPIRED = gettext_noop("Nobody approved this call in time.")
     NO_APPROVER = gettext_noop("Somebody else must approve this call, and there is nobody who could.")
+    SUB_AGENT_STOPPED = gettext_noop("The user stopped this sub-agent before it had finished.")
+    SUB_AGENT_LEFT = gettext_noop("The run ended before this sub-agent had finished.")
     # These two end in a colon, and a person's own words follow.
     REASON = gettext_noop("Their reason:")
     WROTE_INSTEAD = gettext_noop("The user denied this call, and wrote instead:")
@@ -62,6 +64,8 @@ LOG_ENDED = _ending("interrupted", _Say.LOG_ENDED, _Say.UNKNOWN)
 WITHDRAWN = _ending("cancelled", _Say.WITHDRAWN, _Say.NOT_RUN)
 EXPIRED = _ending("denied", _Say.EXPIRED, _Say.NOT_RUN)
 
+SUB_AGENT_STOPPED = _ending("cancelled", _Say.SUB_AGENT_STOPPED)
+SUB_AGENT_LEFT = _ending("cancelled", _Say.SUB_AGENT_LEFT)
 OF_UNKNOWN_LENGTH = (SERVER_STOPPED, COPIED)
 
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 from django.utils import timezone
 
 from chatapp.claude.providers import SERVER_TOOLS
-from chatapp.conf import config
-from chatapp.db.transactions import LOCK_OF_THE_CATALOGUE, on_postgresql, writing
+from chatapp.conf import config, is_standalone
+from chatapp.db.transactions import LIMIT_IDLE_TIME, LOCK_OF_THE_CATALOGUE, on_postgresql, writing
 from chatapp.models import CatalogTool, Listing, McpServer, OAuthRecord
 from chatapp.toolbox import options
 from chatapp.users import UserId
@@ -21,6 +21,7 @@ from tools.python.loading import BUILTIN, load_tools
 if TYPE_CHECKING:
     from tools.mcp.connection import Health
 
+DELEGATE = "delegate"
 _KEPT = "It is disabled, or not in the config. Its users' tokens are kept, in case it comes back."
 
 _adopted: dict[str, Tool] = {}
@@ -29,7 +30,9 @@ _adopted: dict[str, Tool] = {}
 @cache
 def builtin_tools() -> dict[str, Tool]:
     tools = load_tools(BUILTIN, config().home)
-    return tools | {"ask_user": replace(tools["ask_user"], asks_user=True, checks_patterns=True)}
+    tools["ask_user"] = replace(tools["ask_user"], asks_user=True, checks_patterns=True)
+    tools[DELEGATE] = replace(tools[DELEGATE], delegates=True, checks_patterns=True)
+    return tools
 
 
 def installed_tools() -> dict[str, Tool]:
@@ -64,7 +67,8 @@ def _in_builtin_folder(origin: str) -> bool:
 @cache
 def demo_tools() -> dict[str, Tool]:
     sources = ["tools.builtin.clock", "tools.builtin.calculator", "tools.builtin.demo"]
-    return load_tools(sources, config().home) | {"ask_user": builtin_tools()["ask_user"]}
+    run_by_the_chat = {name: builtin_tools()[name] for name in ("ask_user", DELEGATE)}
+    return load_tools(sources, config().home) | run_by_the_chat
 
 
 def mcp_configs() -> list[mcp_config.ServerConfig]:
@@ -78,24 +82,27 @@ def note_accounts(name: str) -> None:
 
 @writing()
 def record_local_tools(mcp_names: list[str]) -> None:
+    installed = installed_tools()  # Their imports may take longer than the lock may be held.
     lock_until_commit()
     absent = McpServer.objects.exclude(name__in=mcp_names)
     absent.exclude(pk__in=OAuthRecord.objects.exclude(user=None).values("server")).delete()
     absent.update(state=McpServer.State.DOWN, error=_KEPT)
     CatalogTool.objects.exclude(server__name__in=mcp_names).update(is_present=False)
-    rows = CatalogTool.objects.in_bulk([*SERVER_TOOLS, *installed_tools()], field_name="name")
+    rows = CatalogTool.objects.in_bulk([*SERVER_TOOLS, *installed], field_name="name")
     for name, definition in SERVER_TOOLS.items():
         if name in options.provider().server_tools:
             problem = ""
         else:
             problem = "This provider doesn't have it."
-        if name not in installed_tools():
+        if name not in installed:
             _describe(
                 rows, name, CatalogTool.Source.ANTHROPIC, definition, CatalogTool.Policy.OFF, problem=problem
             )
-    for name, tool in installed_tools().items():
+    for name, tool in installed.items():
         if tool.needs_approval or tool.rule:
             policy = CatalogTool.Policy.ASK
+        elif name == "get_weather" and is_builtin(name) and not is_standalone():
+            policy = CatalogTool.Policy.OFF  # It sends the names of places to a third party.
         else:
             policy = CatalogTool.Policy.ALLOW
         fields = {"origin": tool.origin, "read_only": tool.read_only, "background": tool.background}
@@ -168,7 +175,7 @@ def forget_listing(user_id: UserId, server: McpServer) -> None:
 
 
 def lock_until_commit() -> None:
-    on_postgresql("SELECT pg_advisory_xact_lock(%s, 0)", [LOCK_OF_THE_CATALOGUE])
+    on_postgresql(f"{LIMIT_IDLE_TIME}, pg_advisory_xact_lock(%s, 0)", [LOCK_OF_THE_CATALOGUE])
 
 
 def _save(rows: dict[str, CatalogTool]) -> None:

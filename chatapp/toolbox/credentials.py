@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from django.utils import timezone
 
 from chatapp.db import thread_pools
-from chatapp.db.transactions import writing
+from chatapp.db.transactions import locked, writing
 from chatapp.models import McpServer, OAuthRecord, Secret
 from chatapp.toolbox.addresses import address_of
 from chatapp.users import User
@@ -75,7 +75,7 @@ class OAuthStore:
     def _compare_and_set(
         self, key: "StoreKey", expected: str | None, value: str | None, ttl: int | None
     ) -> bool:
-        server = McpServer.objects.select_for_update(no_key=True).get(name=self._server)  # As a lock.
+        server = locked(McpServer.objects.filter(name=self._server), no_key=True).get()
         if self._get(key) != expected:
             return False
         server.oauth_records.filter(expires_at__lt=timezone.now()).delete()

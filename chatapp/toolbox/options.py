@@ -27,6 +27,8 @@ class Options:
     parallel: bool = True
     steer: bool = False  # The message joins a run that is under way at its next step.
     long_cache: bool = False  # A person is chatting, and may pause for longer than the usual cache lasts.
+    is_sub_agent: bool = False
+    effort: str = ""  # If blank, its assistant's.
     chosen_model: str = ""  # It outlasts a demo's run. If blank, later runs follow their assistant's model.
 
     @classmethod
@@ -89,6 +91,10 @@ def model_kept(last: Options | None, assistant: Assistant) -> str:
     return ""
 
 
+def effort_kept(last: Options | None, assistant: Assistant) -> str:
+    return last.effort if last and last.assistant == assistant.pk else ""
+
+
 def models_for(assistant: Assistant) -> dict[str, capabilities.Model]:
     """What a user may choose from, the default first. Nothing here waits for the API."""
     listed = SharedValue.get(_models_key(), {})
@@ -102,7 +108,12 @@ def model_named(id_: str) -> capabilities.Model:
 
 def remember_models(models: list[capabilities.Model]) -> None:
     brief = {
-        model.id: {"display_name": model.name, "max_input_tokens": model.context_tokens} for model in models
+        model.id: {
+            "display_name": model.name,
+            "max_input_tokens": model.context_tokens,
+            "capabilities": {"effort": {effort: {"supported": True} for effort in model.efforts}},
+        }
+        for model in models
     }
     SharedValue.put(_models_key(), brief)
 

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 from django.db.models import prefetch_related_objects
 
-from chatapp.claude import async_calls, compaction, media
+from chatapp.claude import async_calls, citations, compaction, media
 from chatapp.claude.blocks import HistoryMessage, Json, blocks_of
 from chatapp.models import Assistant, CatalogTool, Listing, Prompt, Run, ToolCall
 from chatapp.toolbox import catalog, credentials, system_prompt
-from chatapp.toolbox.options import Options
+from chatapp.toolbox.options import Options, model_named
 from chatapp.users import User, groups_of
 from tools import ToolContext
 from tools.definition import Tool, as_offered
@@ -40,9 +40,11 @@ class Toolbox:
         may_end_late = any(tool.background or tool.may_ask_others for tool in self.tools.values())
         return may_end_late and async_calls.WAIT not in self.tools
 
-    def prompt(self, without: tuple[str, ...] = (), is_async: bool = False) -> Prompt:
+    def prompt(self, without: tuple[str, ...] = (), is_async: bool = False, cites: bool = False) -> Prompt:
         definitions = {name: as_offered(tool.definition) for name, tool in self.tools.items()}
         definitions |= {name: each for name, each in self.server_tools.items() if name not in without}
+        if cites and "web_fetch" in self.server_tools and "web_fetch" in definitions:
+            definitions["web_fetch"] = {**definitions["web_fetch"], "citations": citations.ENABLED}
         if is_async:
             definitions[async_calls.WAIT] = async_calls.WAIT_TOOL
         return Prompt.of(self.system, [definitions[name] for name in sorted(definitions)])
@@ -93,6 +95,20 @@ def for_options(
     servers: Servers = NO_SERVERS,
     only: Collection[str] | None = None,
 ) -> Toolbox:
+    box = _of_assistant(options, user, readers, servers, only)
+    if not options.is_sub_agent:
+        return box
+    tools = {name: tool for name, tool in box.tools.items() if not tool.delegates}
+    return replace(box, system=box.system + system_prompt.SUB_AGENT, tools=tools)
+
+
+def _of_assistant(
+    options: Options,
+    user: User | None,
+    readers: Iterable[str],
+    servers: Servers,
+    only: Collection[str] | None,
+) -> Toolbox:
     if not options.provider.follows_assistants:
         return Toolbox(system_prompt.BUILT_IN, "", catalog.demo_tools(), {})
     assistant = options.load_assistant()
@@ -118,6 +134,12 @@ def for_request(options: Options, user: User, readers: Iterable[str]) -> Toolbox
     if profile and profile.instructions and options.provider.follows_assistants:
         return replace(box, system=box.system + system_prompt.personal(profile.instructions))
     return box
+
+
+def withheld_from(model: str) -> list[str]:
+    """The tools that this model can't be offered, though another may."""
+    refused = CatalogTool.objects.exclude(refusals={}).values_list("name", "refusals")
+    return [*model_named(model).lacks_tools, *(name for name, refusals in refused if model in refusals)]
 
 
 def withhold(name: str, model: str, refusal: str) -> bool:

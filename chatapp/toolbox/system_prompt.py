@@ -1,13 +1,22 @@
 """The system prompt: the assistant's own, then what MCP servers say, then the user's instructions."""
 
+from typing import TYPE_CHECKING
+
 from chatapp.claude import tool_search
-from chatapp.models import CatalogTool
+
+if TYPE_CHECKING:  # The live checks read the prompts without Django.
+    from chatapp.models import CatalogTool
 
 # It holds no date: any change to it voids the prompt cache and every earlier thinking block.
 BUILT_IN = (
     "You are Claude, talking with a user in Tooltrail, a web chat that renders Markdown and shows "
     "every tool call. When you need several tool calls that don't depend on one another, make them "
     "all in the same response, so that they run in parallel."
+)
+SUB_AGENT = (
+    "\n\nYou are a sub-agent. The first message is a task that Claude has handed to you, as one part of a "
+    "job for the user. Do that task, and no more. Claude gets only your last message, so make that a whole "
+    "and brief report: what you found, what you changed, and what you couldn't do."
 )
 _SERVER = '\n\nThe MCP server "'
 _PERSONAL = (
@@ -16,7 +25,7 @@ _PERSONAL = (
 )
 
 
-def of(own: str, offered: list[CatalogTool]) -> str:
+def of(own: str, offered: list["CatalogTool"]) -> str:
     """`own` is the assistant's, or blank. Each MCP server with a tool on offer adds its instructions."""
     said = {row.server.name: row.server.instructions for row in offered if row.server}
     return (own or BUILT_IN) + "".join(
@@ -33,4 +42,4 @@ def personal(instructions: str) -> str:
 def taken_apart(sent: str) -> tuple[str, str]:
     """The assistant's own part of a prompt that was sent, and its `personal` part if it has one."""
     shared, opening, rest = sent.partition(tool_search.HINT)[0].partition(_PERSONAL)
-    return shared.partition(_SERVER)[0], opening + rest
+    return shared.removesuffix(SUB_AGENT).partition(_SERVER)[0], opening + rest

@@ -10,7 +10,7 @@ from asgiref.sync import ThreadSensitiveContext, sync_to_async
 from django.conf import settings
 from django.db import connections
 
-from chatapp.conf import config
+from chatapp.conf import SQLITE_LOCKING, config
 from tools.hosting import Host
 from tools.process.child import Setup
 from tools.process.handle import ToolProcess
@@ -29,8 +29,8 @@ def launch() -> ToolProcess:
 def set_up() -> Setup:
     """In the tool process, which has the server's variables and so finds the same settings."""
     for database in settings.DATABASES.values():
-        if database.get("ENGINE", "").endswith("sqlite3"):  # Or parallel calls would fail as "locked".
-            database.setdefault("OPTIONS", {}).setdefault("transaction_mode", "IMMEDIATE")
+        if database.get("ENGINE", "").endswith("sqlite3"):
+            database["OPTIONS"] = SQLITE_LOCKING | database.get("OPTIONS", {})
     if pool := getattr(settings, "TOOLTRAIL_TOOLS_POOL", None):  # The standalone server's share for tools.
         default: dict[str, Any] = settings.DATABASES["default"]
         default["OPTIONS"]["pool"] |= pool

@@ -10,15 +10,19 @@ from django.urls import reverse
 from django.utils.crypto import salted_hmac
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
+from pydantic import TypeAdapter, ValidationError
 
 from chatapp.conf import config
 from chatapp.db.transactions import writing
+from chatapp.live.frames import ToolNames
 from chatapp.models import ApiToken, Profile, SharedValue
 from chatapp.render.access import user_of
 from chatapp.render.usage import count, money
 from chatapp.runs import spending
 from chatapp.users import User, may_chat
 from chatapp.views import connections, secrets
+
+_TOOL_NAMES: TypeAdapter[list[str]] = TypeAdapter(ToolNames)
 
 
 class InstructionsField(forms.CharField):
@@ -59,6 +63,18 @@ def choose_mail(request: HttpRequest) -> HttpResponse:
         Profile.objects.update_or_create(user=user_of(request), defaults=chosen)
     page = "tooltrail:account" if may_chat(request.user) else "tooltrail:approvals"
     return redirect(reverse(page, query={"mail": "saved"}, fragment="being-told"))
+
+
+@require_POST
+def choose_tools(request: HttpRequest) -> HttpResponse:
+    """The composer sends the names of the tools that are off, whenever the user changes them."""
+    try:
+        names = _TOOL_NAMES.validate_json(request.body)
+    except ValidationError:
+        raise BadRequest from None
+    with writing():
+        Profile.objects.update_or_create(user=user_of(request), defaults={"tools_off": names})
+    return HttpResponse(status=204)
 
 
 def account(request: HttpRequest) -> HttpResponse:

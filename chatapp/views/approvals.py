@@ -7,6 +7,7 @@ from django.shortcuts import render
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST, require_safe
 
+from chatapp.conf import is_standalone
 from chatapp.conversations import approvers
 from chatapp.errors import Refused
 from chatapp.models import Decision
@@ -43,6 +44,7 @@ def _page(request: HttpRequest, decisions: QuerySet[Decision], count: int, is_wa
         "after": cards[PAGE - 1].decision.pk if len(cards) > PAGE else None,
         "count": count,
         "is_waiting": is_waiting,
+        "in_a_site": not is_standalone(),
         "may_chat": may_chat(request.user),
         "mail_form": mail_form(user_of(request)),
     }

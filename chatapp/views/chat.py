@@ -9,6 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 from django.views.decorators.http import require_POST, require_safe
 
 from chatapp.claude import demo_scripts
@@ -19,12 +20,13 @@ from chatapp.db.changes import changing
 from chatapp.db.transactions import snapshot
 from chatapp.exchange.exporting import FORMATS
 from chatapp.files import uploads
-from chatapp.models import Assistant, Conversation, DeletedConversation, McpServer, Message
+from chatapp.models import Assistant, Conversation, DeletedConversation, McpServer, Message, Profile, ToolCall
 from chatapp.render import access, transcript
 from chatapp.render.access import own_conversation, user_of
 from chatapp.render.http import explain, number_in, plain_text
+from chatapp.render.transcript import sub_agents
 from chatapp.render.transcript.turns import Turn
-from chatapp.render.viewer import owner_of
+from chatapp.render.viewer import Viewer, owner_of
 from chatapp.server import runtime
 from chatapp.toolbox import catalog, options, permissions
 from chatapp.toolbox.options import last_chosen
@@ -32,6 +34,13 @@ from chatapp.views import sidebar
 from tools.text import clean
 
 FEW_TOOLS = 25  # With more, the servers' groups start folded.
+EFFORT_NAMES = {
+    "low": gettext_lazy("Low effort"),
+    "medium": gettext_lazy("Medium effort"),
+    "high": gettext_lazy("High effort"),
+    "xhigh": gettext_lazy("Very high effort"),
+    "max": gettext_lazy("Most effort"),
+}
 
 
 @require_safe
@@ -54,7 +63,7 @@ def conversation(request: HttpRequest, id: UUID) -> HttpResponse:
         page = _page(request, Conversation(pk=id), transcript.Transcript())
         page.status_code = 404
         return page
-    found = own_conversation(request, id)
+    found = access.own_or_sub_agent(request, id)
     return _page(request, found, transcript.render(found, owner_of(found)))
 
 
@@ -62,7 +71,7 @@ def conversation(request: HttpRequest, id: UUID) -> HttpResponse:
 @snapshot()
 def earlier(request: HttpRequest, id: UUID, before: int) -> HttpResponse:
     """Messages above those shown. With `?reaching=`, all up to that one, if it is on this branch."""
-    found = own_conversation(request, id)
+    found = access.own_or_sub_agent(request, id)
     wanted = number_in(request.GET.get("reaching"))
     first = get_object_or_404(found.messages, pk=before)
     reaching = None
@@ -76,21 +85,32 @@ def earlier(request: HttpRequest, id: UUID, before: int) -> HttpResponse:
 @snapshot()
 def steps(request: HttpRequest, id: UUID, gap: int) -> HttpResponse:
     """Folded steps above the message `gap`, from `?after=` on. With `?reaching=`, all up to that one."""
-    found = own_conversation(request, id)
+    found = access.own_or_sub_agent(request, id)
     after, reaching = (number_in(request.GET.get(name)) or 0 for name in ("after", "reaching"))
     viewer = owner_of(found, in_panel="panel" in request.GET)
     shown = transcript.steps(found, viewer, get_object_or_404(found.messages, pk=gap), after, reaching)
     return render(request, "tooltrail/transcript/items.html", {"transcript": shown})
 
 
+@require_safe
+@snapshot()
+def sub_calls(request: HttpRequest, id: int) -> HttpResponse:
+    """The rows of a sub-agent's calls, for a reader who has opened the row of the call that started it."""
+    own = Conversation.objects.filter(owner=user_of(request))
+    call = get_object_or_404(ToolCall.objects.defer("input", "result"), pk=id, conversation__in=own)
+    viewer = owner_of(call.conversation, in_panel="panel" in request.GET)
+    return HttpResponse(sub_agents.render_opened(call, viewer))
+
+
 def _page(request: HttpRequest, conversation: Conversation, shown: transcript.Transcript) -> HttpResponse:
-    open_id = str(conversation.pk) if conversation.leaf_id else ""
+    open_id = str(conversation.root_id) if conversation.leaf_id else ""
     context = {
         **page_context(request, conversation, shown),
         **sidebar.context(request, open_id),
         "export_formats": {name: each.label for name, each in FORMATS.items()},
         "address": conversation.get_absolute_url(),
         "new_address": reverse("tooltrail:new-conversation"),
+        "parent_link": sub_agents.link_up(conversation),
     }
     return render(request, "tooltrail/chat/page.html", context)
 
@@ -109,6 +129,7 @@ def page_context(
         "conversation": conversation,
         "transcript": shown,
         "env_file": env_file,
+        "in_a_site": not is_standalone(),
         "too_large": uploads.too_large(),
         "limits": config(),
         "sends_mail": config().mail,
@@ -128,7 +149,9 @@ def _composer_choices(
     offered = {str(id_): each for id_, each in Assistant.offered().items()}
     default = next(iter(offered.values()))
     last = last_chosen(conversation.pk) if conversation.leaf_id else None
-    last = last or options.Options("", assistant=(first or default).pk)
+    if last is None:
+        profile = Profile.objects.filter(user=user_of(request)).first() or Profile()
+        last = options.Options("", assistant=(first or default).pk, tools_off=profile.tools_off)
     asked = request.GET.get("assistant", "")
     wanted = asked if asked.isdecimal() else str(last.assistant or 0)
     assistant = offered.get(wanted, default)
@@ -151,14 +174,21 @@ def _composer_choices(
         "withdrawn": None if wanted in offered else wanted,
         "models": models.values(),
         "chosen_model": chosen_model,
+        "efforts": EFFORT_NAMES.items(),
+        "chosen_effort": options.effort_kept(last, assistant),
         "tool_groups": _by_server(names, servers),
         "tools_are_many": len(names) > FEW_TOOLS,
         "off": set(last.tools_off),
         "tools_off": to_json(last.tools_off),
         "parallel": last.parallel,
         "prompts": starters or _default_starters(names),
-        "demo_starters": demo_scripts.starters(_),
+        "demo_starters": demo_scripts.starters(_) if _offers_demos(request, assistant, has_key) else [],
     }
+
+
+def _offers_demos(request: HttpRequest, assistant: Assistant, has_key: bool) -> bool:
+    """With no key there is nothing else to try, but in a site only its admins are trying Tooltrail out."""
+    return assistant.offers_demos or (not has_key and (is_standalone() or user_of(request).is_superuser))
 
 
 def _by_server(names: list[str], servers: dict[str, McpServer]) -> list[tuple[McpServer | None, list[str]]]:
@@ -183,12 +213,12 @@ def _default_starters(tool_names: list[str]) -> list[str]:
 def answer(request: HttpRequest, id: UUID, last: int) -> HttpResponse:
     """For Copy. An answer is named by the last message of its turn."""
     conversation = get_object_or_404(Conversation, pk=id)
-    access.viewer(request, conversation)
-    return answer_as_markdown(get_object_or_404(conversation.messages, pk=last))
+    viewer = access.viewer(request, conversation)
+    return answer_as_markdown(get_object_or_404(conversation.messages, pk=last), viewer)
 
 
-def answer_as_markdown(last: Message) -> HttpResponse:
-    return plain_text(Turn(last.conversation.branch(last.pk).to_show(from_depth=last.depth)).answer)
+def answer_as_markdown(last: Message, viewer: Viewer) -> HttpResponse:
+    return plain_text(Turn(last.conversation.branch(last.pk).to_show(from_depth=last.depth)).answer(viewer))
 
 
 @require_POST

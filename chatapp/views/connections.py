@@ -51,7 +51,7 @@ def start(request: HttpRequest, id: int) -> HttpResponse:
 def start_for_call(request: HttpRequest, id: int) -> HttpResponse:
     """The call's challenge may ask for more scopes than the user has granted."""
     call = get_object_or_404(ToolCall, pk=id, conversation__owner=user_of(request))
-    back = call.conversation.get_absolute_url()
+    back = call.conversation.root.get_absolute_url()
     wait = waits.current(call)
     if not isinstance(wait, Connection):
         return redirect(back)

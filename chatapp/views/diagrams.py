@@ -13,7 +13,7 @@ from django.shortcuts import get_object_or_404
 from django.views.decorators.http import require_safe
 
 from chatapp.models import Conversation, Message
-from chatapp.render import access
+from chatapp.render import access, downloads
 from chatapp.render.markdown import diagrams
 from chatapp.render.transcript import messages
 from chatapp.render.viewer import Viewer, reader_of
@@ -22,8 +22,6 @@ from chatapp.users import UserId
 # Each user draws on one thread at a time, as do all strangers together, so nobody can take them all.
 _threads = ThreadPoolExecutor(3, "diagram")
 _readers_locks: WeakValueDictionary[UserId, asyncio.Lock] = WeakValueDictionary()
-# A browser runs and fetches nothing for an <img>. This holds when the picture is opened on its own.
-_HEADERS = {"Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; sandbox"}
 
 
 @require_safe
@@ -60,7 +58,7 @@ async def _drawn(request: HttpRequest, source: str) -> HttpResponse:
         svg = await asyncio.get_running_loop().run_in_executor(_threads, diagrams.draw, source)
     if not svg:
         return HttpResponse(status=422)
-    return HttpResponse(svg, "image/svg+xml", headers=_HEADERS)
+    return downloads.as_svg(svg)
 
 
 @sync_to_async

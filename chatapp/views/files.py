@@ -94,7 +94,7 @@ def download(request: HttpRequest, id: UUID, hash: str) -> HttpResponse:
 
 def serve(request: HttpRequest, conversation: Conversation, hash: str) -> HttpResponse:
     try:
-        data = stored_files.read(conversation.pk, hash)
+        data = stored_files.read(conversation.root_id, hash)
     except FileNotFoundError:
         raise Http404 from None
     try:
@@ -126,5 +126,6 @@ def output(request: HttpRequest, id: int, number: int, part: str) -> HttpRespons
     # While its response is open, a call that started early may still be thrown away.
     calls = ToolCall.objects.filter(message__state=Message.State.DONE).only("conversation", "outputs")
     call = get_object_or_404(calls, pk=id)
-    viewer = access.viewer(request, call.conversation)
-    return downloads.respond(request, call.conversation_id, viewer.outputs(call), number, part)
+    chat = call.conversation.root
+    viewer = access.viewer(request, chat)
+    return downloads.respond(request, chat.pk, viewer.outputs(call), number, part)

@@ -53,10 +53,18 @@ def runs(request: HttpRequest, id: UUID) -> HttpResponse:
         tool_calls[call.run_id].append(call)
     holders = conversation.branch(leaf).messages().filter(kind=Message.Kind.LATE)
     late = {call: (holder, at) for call, holder, at in holders.values_list("results", "pk", "created_at")}
+    sub_agents = {each.parent_call_id: each for each in conversation.sub_agents.all()}
     context = {
         "total": Total.of_all_in(conversation),
         "waterfalls": [
-            waterfall(run, _question(run, model_calls[run.pk]), model_calls[run.pk], tool_calls[run.pk], late)
+            waterfall(
+                run,
+                _question(run, model_calls[run.pk]),
+                model_calls[run.pk],
+                tool_calls[run.pk],
+                late,
+                sub_agents,
+            )
             for run in page
         ],
         "page": page,
@@ -129,7 +137,7 @@ def turn_shapes(request: HttpRequest, id: int) -> HttpResponse:
     base = access.inspect(request, last.conversation)
     turn = last.conversation.branch(last.pk).messages(from_depth=last.depth)
     messages = [
-        {"role": each.role, "content": stored_files.inline(each.conversation_id, each.blocks)}
+        {"role": each.role, "content": stored_files.inline(last.conversation.root_id, each.blocks)}
         for each in turn
     ]
     return _shapes(request, _("Messages as JSON"), messages, base)
@@ -149,7 +157,7 @@ def call_shapes(request: HttpRequest, id: int) -> HttpResponse:
         for holder in candidates.order_by("pk"):
             blocks = [block for block in holder.blocks if block.get("tool_use_id") == call.tool_use_id]
             if blocks:
-                content = stored_files.inline(call.conversation_id, blocks)
+                content = stored_files.inline(call.conversation.root_id, blocks)
                 messages.append({"role": holder.role, "content": content})
                 break
     return _shapes(request, _("%s as JSON") % call.name, messages, base)

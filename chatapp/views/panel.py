@@ -9,7 +9,6 @@ from django.core.signing import BadSignature
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
-from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 
@@ -49,7 +48,6 @@ def last_chat(request: HttpRequest, panel: Panel, ticket: str) -> HttpResponse:
 @snapshot()
 def chat(request: HttpRequest, panel: Panel, ticket: str, id: UUID | None = None) -> HttpResponse:
     """With no `id`, a new one."""
-    loaded_at = timezone.now()
     about = None
     if panel.about:
         instance = panel.about.find()
@@ -73,7 +71,6 @@ def chat(request: HttpRequest, panel: Panel, ticket: str, id: UUID | None = None
         **page_context(request, conversation, shown, first),
         "ticket": ticket,
         "about": about,
-        "loaded_at": loaded_at,
         "address": reverse("tooltrail:panel-conversation", args=[ticket, conversation.pk]),
         "new_address": reverse("tooltrail:panel-new", args=[ticket]),
     }

@@ -54,18 +54,17 @@ def _entries(user: User, terms: list[str], before: int | None) -> list[SearchEnt
     if not Conversation.reads_all_details(user):  # Even whether a word matches would tell.
         hiding = AssistantUse.objects.filter(assistant__shows_details=False).values("conversation")
         found = found.filter(Q(call=None) | ~Q(conversation__in=hiding))
+        found = found.exclude(conversation__parent__in=hiding)
     if before:
         found = found.filter(pk__lt=before)
-    found = found.select_related("conversation", "message", "call")
+    found = found.select_related("conversation__parent", "message", "call")
     return list(found.defer("words", "call__result", "call__traceback").order_by("-pk")[: PAGE + 1])
 
 
 def _by_title(user: User, terms: list[str], listed: set[UUID]) -> list[Hit]:
-    """Most titles are a message's first words, so this adds only those that were renamed."""
-    titled = (
-        user.tooltrail_conversations.filter(is_renamed=True).exclude(pk__in=listed).order_by("-updated_at")
-    )
-    return [Hit(each, "", "", []) for each in titled if search.holds_all(each.title, terms)][:PAGE]
+    others = user.tooltrail_conversations.filter(parent=None).exclude(pk__in=listed).order_by("-updated_at")
+    found = [pk for pk, title in others.values_list("pk", "title") if search.holds_all(title, terms)]
+    return [Hit(each, "", "", []) for each in others.filter(pk__in=found[:PAGE])]
 
 
 def _hit(entry: SearchEntry, terms: list[str]) -> Hit:

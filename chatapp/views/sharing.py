@@ -58,6 +58,8 @@ def _title(conversation: Conversation) -> str:
     root = conversation.branch().messages().first()
     if conversation.is_renamed or root is None or root.kind != Message.Kind.USER:
         return conversation.title
+    if conversation.messages.filter(parent=None).count() == 1:
+        return conversation.title
     return title_from(root.text.strip() or root.searchable_text)
 
 
@@ -81,12 +83,12 @@ def shared(request: HttpRequest, share: Share, viewer: Viewer) -> HttpResponse:
 @through_link
 @snapshot()
 def answer(request: HttpRequest, share: Share, viewer: Viewer, last: int) -> HttpResponse:
-    return chat.answer_as_markdown(get_object_or_404(share.branch.messages(), pk=last))
+    return chat.answer_as_markdown(get_object_or_404(share.branch.messages(), pk=last), viewer)
 
 
 @through_link
 def call_value(request: HttpRequest, share: Share, viewer: Viewer, id: int, field: str) -> HttpResponse:
-    shown = {call.pk for entry in _entries(share, viewer) for call in entry.calls.values()}
+    shown = {call.pk for entry in _entries(share, viewer) for call in entry.calls_in_tree}
     if not (viewer.sees_details and id in shown and field in ("input", "result")):
         raise Http404
     return plain_text(getattr(get_object_or_404(ToolCall.objects.only(field), pk=id), field))
@@ -106,7 +108,7 @@ def output(
 def file(request: HttpRequest, share: Share, viewer: Viewer, hash: str) -> HttpResponse:
     shown = _entries(share, viewer)
     blocks = [block for entry in shown for block in entry.message.blocks]
-    blocks += [block for entry in shown for call in entry.calls.values() for block in call.images]
+    blocks += [block for entry in shown for call in entry.calls_in_tree for block in call.images]
     if not any(source["hash"] == hash for source in media.sources_in(blocks)):
         raise Http404
     return files.serve(request, share.conversation, hash)

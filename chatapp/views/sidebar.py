@@ -64,13 +64,15 @@ def context(request: HttpRequest, open_id: str, pages: int = 1) -> dict[str, obj
 
 
 def _mine(request: HttpRequest) -> QuerySet[Conversation]:
-    return user_of(request).tooltrail_conversations.exclude(leaf=None).order_by("-is_pinned", "-updated_at")
+    chats = user_of(request).tooltrail_conversations.filter(parent=None)
+    return chats.exclude(leaf=None).order_by("-is_pinned", "-updated_at")
 
 
 def _marks(request: HttpRequest) -> dict[UUID, str]:
     """The state of each conversation whose last run is unfinished, or goes on only if the user says so."""
     is_stuck = Q(state__in=STUCK, head=F("conversation__leaf"))
     runs = Run.objects.filter(Q(state__in=Run.UNFINISHED) | is_stuck, conversation__owner=user_of(request))
+    runs = runs.filter(conversation__parent=None)
     marks = {}
     for run in (
         runs.select_related("head")

@@ -37,7 +37,9 @@ def current(call: ToolCall) -> Kind | None:
 
 
 def is_for_others(call: ToolCall) -> bool:
-    """Whether it waits now, for somebody else than its user."""
+    """Whether it or its sub-agent waits now, for somebody else than its user."""
+    if call.awaits_sub_agent and call.sub_run:
+        return call.sub_run.waits_only_for_others
     wait = current(call) if call.state == ToolCall.State.WAITING else None
     return wait is not None and wait.is_for_others
 

@@ -32,7 +32,7 @@ class Connection(Kind):
             kind="connection",
             text=f"Connect your account at {self.server}.",
             server=self.server,
-            url=reverse("tooltrail:conversation", args=[self.call.conversation_id]),
+            url=reverse("tooltrail:conversation", args=[self.call.conversation.root_id]),
             number=len(answered(self.call)),
         )
 

@@ -14,7 +14,7 @@ class Secret(Kind):
         return list(self.row.request["names"])
 
     def asks(self) -> Asks:
-        in_the_chat = reverse("tooltrail:conversation", args=[self.call.conversation_id])
+        in_the_chat = reverse("tooltrail:conversation", args=[self.call.conversation.root_id])
         return Asks(kind="secret", text=f"Enter {', '.join(self.names)}.", url=in_the_chat)
 
     def already_met(self) -> Settlement | None:

@@ -205,6 +205,21 @@ def test_values_from_elsewhere_undo_no_later_change(boss, way):
     assert (stored(assistant).system, stored(assistant).shows_details) == ("Tried", False)
 
 
+@pytest.mark.parametrize("source", ["trial", "earlier"])
+def test_saving_values_from_elsewhere_leads_to_what_was_saved_and_keeps_the_lists_filters(boss, source):
+    assistant = Assistant.objects.create(name="A", system="Old")
+    saved = {**Assistant.objects.values().get(), "tools": []}
+    draft = {name: value for name, value in saved.items() if name != "id"} | {"system": "Tried"}
+    sources = {
+        "trial": Trial.objects.create(assistant=assistant, saved=saved, draft=draft),
+        "earlier": assistant.earlier_prompts.create(system="Tried"),
+    }
+    filtered = f"{address(assistant)}?_changelist_filters=o%3D1"
+    page = Page(boss, f"{filtered}&{source}={sources[source].pk}")
+    assert boss.post(page.url, {**page.values, "system": "Edited", "_continue": ""})["Location"] == filtered
+    assert Page(boss, filtered).values["system"].strip() == "Edited"
+
+
 def test_an_add_form_that_starts_from_its_address_has_no_conflict(boss):
     assert Page(boss, "/admin/auth/group/add/?name=Finance").save(name="Money")
 

@@ -9,6 +9,7 @@ from chatapp.live import tab
 from chatapp.models import ApiToken, Assistant, Conversation
 from tests.support import inbox
 from tests.support.replies import DROP, Gate, Refusal, call, reply, search, text, thinking
+from tests.support.sub_agents import delegating
 from tests.support.tab import eventually
 
 
@@ -175,3 +176,12 @@ def test_a_call_for_somebody_else_is_no_interrupt_and_the_chat_goes_on(api, fina
     eventually(lambda: inbox.decision().call_state)
     agent.run()
     assert "Refunded 900" in str(agent.events)
+
+
+def test_a_sub_agents_approval_is_an_interrupt_on_the_call_that_started_it(api, agent, marks):
+    api.will(delegating(api, a=[reply(call("pay", "p")), reply("Paid.")]))
+    agent.run("Pay")
+    (outcome,) = agent.all("RUN_FINISHED", "outcome")
+    assert [(each["id"], each["toolCallId"]) for each in outcome["interrupts"]] == [("p", "a")]
+    agent.run(resume=[{"interruptId": "p", "status": "resolved", "payload": {"approved": True}}])
+    assert (agent.all("TOOL_CALL_RESULT", "content"), marks.count("p")) == (["Paid."], 1)

@@ -5,6 +5,7 @@ import json
 from chatapp.models import CatalogTool
 from tests.support.mcp_setup import sign_in_at
 from tests.support.replies import call, reply
+from tests.support.sub_agents import delegating
 
 
 def asked(response):
@@ -47,3 +48,25 @@ def test_each_of_a_servers_questions_is_an_interrupt_of_its_own(api, agent, star
         assert [each["id"] for each in outcome["interrupts"]] == [id_]
         agent.run(resume=[{"interruptId": id_, "status": "resolved", "payload": {"answer": '{"guests": 2}'}}])
     assert agent.all("RUN_FINISHED", "outcome") == [{"type": "success"}]
+
+
+def test_a_sub_agents_calls_are_listed_under_its_own_and_decided_as_any(api, bot, marks):
+    api.will(delegating(api, a=[reply(call("echo", "e", value=1), call("pay", "p")), reply("Paid.")]))
+    answer = bot.ask()
+    assert answer["state"] == "waiting"
+    assert [(each["id"], each["parent"], bool(each["asks"])) for each in answer["calls"]] == [
+        ("a", None, False),
+        ("e", "a", False),
+        ("p", "a", True),
+    ]
+    answer = bot.decide("p", approve=True).json()
+    assert (answer["state"], answer["calls"][0]["result"]) == ("done", "Paid.")
+    assert bot.read().json()["messages"][1]["calls"] == answer["calls"]
+    assert len(bot.get(f"{bot.url}/api/conversations").json()["conversations"]) == 1
+
+
+def test_an_id_that_two_waiting_sub_agents_share_decides_neither(api, bot, marks):
+    api.will(delegating(api, a=[reply(call("pay", "call_0"))], b=[reply(call("pay", "call_0"))]))
+    assert len(bot.ask()["calls"]) == 4
+    assert "Several sub-agents" in bot.decide("call_0", approve=True).text
+    assert marks.count("call_0") == 0

@@ -10,6 +10,7 @@ from django.utils import timezone
 from chatapp.conversations import approvers
 from chatapp.models import ApiToken, Decision, Run, Share, ToolCall, Wait
 from chatapp.views import approvals
+from tests.support import long_tasks
 from tests.support.inbox import cards, decide, decision
 from tests.support.replies import Gate, call, reply, text, thinking
 from tests.support.tab import eventually, soup
@@ -197,4 +198,66 @@ def test_late_approvals_keep_to_one_call_at_a_time(api, finance, tab):
 
 def test_a_call_whose_group_is_deleted_waits_no_longer(asked):
     Group.objects.all().delete()
-    asked.until("idle").has_calls(a="denied")
+    asked.until("idle").has_calls(a="error").shows("Its approving group has been deleted.")
+
+
+def test_the_card_has_the_message_that_began_the_task_and_those_that_steered_it(api, finance, tab, marks):
+    api.will(reply("Hello."), reply(call("read", "r")), reply(call("refund", "a", amount=900)))
+    tab.ask("zzprivate").send("Only 90", steer=True).has_calls(r="running").send("In English", steer=True)
+    marks.release("r")
+    tab.until("waiting")
+    assert "Their message Only 90 In English Tool" in cards(finance)["a"]
+
+
+def test_steering_after_a_late_verdict_shows_no_message_about_another_matter(asked, api, finance, marks):
+    asked.send("zzprivate").shows("OK.").until("waiting")
+    api.will(reply(call("read", "r")), reply(call("refund", "b", amount=5000)))
+    decide(finance)
+    asked.has_calls(r="running").send("The valve too", steer=True)
+    marks.release("r")
+    assert "Their message Refund the pump The valve too Tool" in eventually(lambda: cards(finance).get("b"))
+
+
+def test_a_task_that_goes_on_after_a_summary_keeps_its_message(api, finance, tab, limit):
+    limit(max_steps=1)
+    api.will(reply(call("echo", value=1)), reply("So far."), reply(call("refund", "a", amount=900)))
+    tab.ask("Refund the pump").do("summarize").shows("Read it").until("idle").click("Continue")
+    assert "Their message Refund the pump Tool" in eventually(lambda: cards(finance).get("a"))
+
+
+def test_a_verdict_that_comes_in_mid_turn_leaves_that_turn_its_own_message(asked, api, finance, marks):
+    api.will(reply(call("read", "r")), reply(call("refund", "b", amount=5000)))
+    asked.send("Now the other", steer=True).has_calls(r="running")
+    decide(finance)
+    asked.has_calls(a="success")
+    marks.release("r")
+    assert "Their message Now the other Tool" in eventually(lambda: cards(finance).get("b"))
+
+
+def test_the_card_says_that_such_a_call_has_run_and_that_an_input_was_edited(asked, api, finance, open_tab):
+    assert "already run" not in cards(finance)["a"]
+    decide(finance)
+    asked.until("idle").do("rerun", call=asked.row("a")["data-execution"], text='{"amount": 9000}')
+    card = eventually(lambda: cards(finance).get("a"))
+    assert "Such a call has already run, just now. The requester edited this input by hand." in card
+    api.will(reply(call("refund", "same", amount=900), call("refund", "other", amount=901)))
+    open_tab().send().until("waiting")
+    assert ["already run" in cards(finance)[each] for each in ("same", "other")] == [True, False]
+
+
+def test_a_summary_that_is_asked_for_meanwhile_comes_before_the_next_step(asked, api, finance):
+    api.will(reply("Meanwhile."))
+    asked.send("And now?").shows("Meanwhile.").until("waiting").do("summarize")
+    eventually(lambda: "summarizes before its next step" in asked.progress)
+    long_tasks.play(api)
+    decide(finance)
+    asked.has_calls(a="success").until("idle")
+    assert len(long_tasks.summary_requests(api)) == 1
+
+
+def test_a_link_names_nobody_who_decided(asked, finance, owner, client):
+    decide(finance)
+    asked.until("idle").shows("Approved by finance")
+    owner.post(f"/c/{asked.id}/share/", {"public": "on"})
+    page = client.get(Share.objects.get().get_absolute_url()).text
+    assert ("Refunded 900" in page, "finance" in page) == (True, False)

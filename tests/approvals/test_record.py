@@ -4,6 +4,7 @@ import csv
 import io
 from datetime import timedelta
 
+import pytest
 from asgiref.sync import async_to_sync
 from django.core.management import call_command
 from django.utils import timezone
@@ -11,7 +12,8 @@ from django.utils import timezone
 from chatapp.conversations import deletion
 from chatapp.models import Conversation, Decision
 from tests.support.inbox import cards, decide, decision
-from tests.support.tab import soup
+from tests.support.replies import call, reply
+from tests.support.tab import eventually, soup
 
 LIST = "/admin/chatapp/decision/"
 
@@ -69,3 +71,19 @@ def test_prune_removes_old_ones_only_when_told_to(asked, finance):
     Decision.objects.update(decided_at=timezone.now() - timedelta(days=10))
     assert [prune("--older-than=0"), prune("--decisions-older-than=11")] == [1, 1]
     assert [prune("--decisions-older-than=9", "--dry-run"), prune("--decisions-older-than=9")] == [1, 0]
+
+
+@pytest.mark.parametrize("what", ["chat", "user"])
+def test_it_says_how_a_call_ended_that_was_running_at_a_deletion(api, finance, tab, marks, owner, what):
+    api.will(reply(call("transfer", "a"), call("refund", "b", amount=900)))
+    tab.send().until("waiting")
+    decide(finance)
+    eventually(lambda: marks.count("a"))
+    if what == "chat":
+        deletion.delete([tab.id])
+    else:
+        owner.user.delete()
+    assert (decision("b").verdict, decision("b").call_state) == ("withdrawn", "cancelled")
+    assert decision("a").call_state == "interrupted"
+    marks.release("a")
+    eventually(lambda: decision("a").call_state == "success")

@@ -3,8 +3,9 @@
 import shutil
 from pathlib import Path
 
+import httpx2
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import Locator, Page, expect, sync_playwright
 
 from tests.support.servers import ServerProcess, missing
 
@@ -39,10 +40,26 @@ def browser():
         yield playwright.chromium.launch(executable_path=path, args=FLAGS)
 
 
+@pytest.fixture(autouse=True)
+def clicks_wait_for_the_page(monkeypatch):
+    """A test is quicker than a hand. It would press buttons that have no script yet, or are about to move."""
+
+    def once_loaded(click):
+        def waiting(target, *args, **kwargs):
+            (target if isinstance(target, Page) else target.page).wait_for_load_state()
+            return click(target, *args, **kwargs)
+
+        return waiting
+
+    for kind in Page, Locator:
+        monkeypatch.setattr(kind, "click", once_loaded(kind.click))
+
+
 @pytest.fixture(scope="session")
 def site(tmp_path_factory, messages_server):
     roomy = {"TOOLTRAIL_MAX_SENDS_PER_MINUTE": "1000", "TOOLTRAIL_MAX_RUNS": "100"}
     process = ServerProcess(tmp_path_factory.mktemp("site"), messages_server, **roomy)
+    process.environment["ANTHROPIC_CUSTOM_HEADERS"] = "X-Shared: yes"
     yield process.start().create_admin()
     process.kill()
 
@@ -66,6 +83,9 @@ def visitor(browser):
 @pytest.fixture
 def page(visitor, site, api):
     visitor.add_cookies([{"name": "sessionid", "value": site.session, "url": site.url}])
+    cookies, headers = {"sessionid": site.session, "csrftoken": "x" * 32}, {"X-CSRFToken": "x" * 32}
+    # The tests share a user, whose choice of tools would carry over.
+    httpx2.post(f"{site.url}/account/tools/", json=[], cookies=cookies, headers=headers).raise_for_status()
     page = visitor.new_page()
     page.goto(site.url)
     return page

@@ -3,23 +3,13 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.helpers import ask, button, row, say, until, violations_light_or_dark
-from tests.support.replies import call, reply
+from tests.browser.helpers import button, row, say, until, violations_light_or_dark
+from tests.support.inbox import APPROVER
+from tests.support.replies import Gate, call, reply
 from tests.support.servers import ServerProcess, missing
 from tests.support.services import PostgreSQL, Redis, find, free_port
 from tests.support.smtp import Mailbox
 from tests.support.tab import eventually
-
-APPROVER = """
-from django.contrib.auth.models import Group, User
-from django.test import Client
-user = User.objects.create_user("finance", "finance@example.com")
-user.groups.add(Group.objects.create(name="Finance"))
-User.objects.filter(username="admin").update(email="admin@example.com")
-client = Client()
-client.force_login(user)
-print(client.session.session_key)
-"""
 
 
 @pytest.fixture
@@ -61,6 +51,7 @@ def test_a_refund_through_a_restart_and_on_two_nodes(browser, visitor, nodes, ap
         api.will(reply(call("refund", "a", amount=900), call("refund", "b", amount=800)))
         say(asker, "Refund both")
         expect(row(asker, "a")).to_contain_text("Waiting for Finance")
+        expect(asker.locator(".asleep")).to_have_css("background-color", "rgba(0, 0, 0, 0)")
         approver.get_by_role("link", name="Approvals 2").click()
         expect(row(approver, "a")).to_contain_text("Refund €900")
         assert violations_light_or_dark(approver) + violations_light_or_dark(asker) == []
@@ -68,6 +59,8 @@ def test_a_refund_through_a_restart_and_on_two_nodes(browser, visitor, nodes, ap
 
         for node in a, b:
             node.kill()
+        elsewhere.clear_cookies(name="csrftoken")  # Signing in again, in another tab, replaces it too.
+        for node in a, b:
             node.start()
         api.will(reply("Meanwhile.", call("refund", "c", amount=700)))
         say(asker, "And a third")
@@ -120,5 +113,9 @@ def test_a_tab_that_is_not_looked_at_shows_a_notification(page, api):
     page.wait_for_function("() => localStorage.getItem('tooltrail-notifies') === 'yes'")
     page.go_back()
     page.reload()
-    ask(page)
+    api.will(reply(gate := Gate(), "Done."))  # An instant reply could end before the tab saw it begin.
+    say(page)
+    until(page, "running")
+    gate.open()
+    until(page, "idle")
     assert page.locator("#announcer").get_attribute("data-idle") in page.evaluate("shown")

@@ -42,7 +42,8 @@ def test_choices_are_kept_through_reload_back_and_another_assistant(page, api, s
     assert body["tool_choice"]["disable_parallel_tool_use"]
     assert "echo" not in [tool["name"] for tool in body["tools"]]
     page.goto(site.url)
-    expect(page.get_by_label("echo")).to_be_checked()
+    expect(page.get_by_label("echo")).not_to_be_checked()
+    expect(page.get_by_label("Parallel calls")).to_be_checked()
 
 
 def test_a_chat_whose_assistant_was_withdrawn_asks_for_another(page, api, site):

@@ -27,6 +27,7 @@ def posts_of(page):
 
 def press_twice(target):
     """The second time while the next page loads. Playwright's mouse would wait for that page."""
+    target.page.wait_for_load_state()  # The form is there before its script.
     target.evaluate("button => { button.click(); setTimeout(() => button.click(), 5) }")
 
 

@@ -84,8 +84,9 @@ def test_in_the_admin_on_a_phone_with_hashed_static_files(visitor, desk, api):
     page, panel = open_ticket(visitor, desk.start("uvicorn"), "/admin/desk/ticket/311/change/", "admin")
     page.set_viewport_size({"width": width, "height": 640})
     page.get_by_text("Ask Claude").click()
-    api.will(reply("Half is $x/2$."))
+    api.will(reply(call("close_ticket", resolution="Done")), reply("Half is $x/2$."))
     ask(panel)
+    expect(page.locator(".submit-row")).to_contain_text("Reload before you save")
     assert page.locator(".tooltrail-panel iframe").bounding_box() == {
         "x": 0,
         "y": 0,
@@ -93,6 +94,9 @@ def test_in_the_admin_on_a_phone_with_hashed_static_files(visitor, desk, api):
         "height": 640,
     }
     assert panel.locator("html").evaluate("(root) => root.scrollWidth") == width
+    panel.locator("a[href]:visible, button:visible").first.press("Shift+Tab")  # To the page beneath.
+    expect(page.locator(".tooltrail-panel iframe")).to_be_hidden()
+    page.keyboard.press("Enter")
 
     visitor.clear_cookies()
     panel.get_by_role("link", name="New chat").click()

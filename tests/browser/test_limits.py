@@ -14,7 +14,7 @@ def test_the_import_form_names_the_limit(page, site, tmp_path):
 
 def test_a_frame_over_the_limit_gets_an_answer(page):
     answer = page.evaluate("""async () => {
-        const { Socket } = await import("/static/tooltrail/js/socket.js");
+        const { Socket } = await import(new URL("socket.js", document.querySelector("script[src]").src));
         const path = () => `/ws/c/${crypto.randomUUID()}/`;
         let socket;
         await new Promise((onStatus) => (socket = new Socket({ path, onFrame() {}, onStatus })));

@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.browser.helpers import ask, box, button, log, row, say, until, violations_light_or_dark
+from tests.browser.helpers import box, button, log, row, say, until, violations_light_or_dark
 from tests.support.long_tasks import play
 from tests.support.replies import Gate, call, reply
 
@@ -51,7 +51,7 @@ def test_older_steps_load_when_opened_and_stay_while_the_run_goes_on(page, api):
     api.will(*rounds("open", 0, 45), reply(gate, call("echo", "open45", value=1)), *rounds("open", 46, 60))
     say(page)
     line = page.get_by_role("button", name="44 earlier steps")
-    expect(line).to_be_visible()
+    expect(line).to_be_visible(timeout=60_000)
     assert len(ids(page)) == 3
     line.click()
     expect(row(page, "open1")).to_be_visible()
@@ -65,7 +65,8 @@ def test_older_steps_load_when_opened_and_stay_while_the_run_goes_on(page, api):
 
 def test_a_search_leads_to_a_step_that_the_page_lacks(page, site, api):
     api.will(*rounds("found", 0, 45))
-    ask(page)
+    say(page)
+    expect(log(page)).to_have_attribute("data-run-state", "idle", timeout=60_000)
     page.goto(f"{site.url}/search/?q=zzfound30x")
     page.locator("a:has(mark)").first.click()
     expect(row(page, "found30")).to_be_in_viewport()

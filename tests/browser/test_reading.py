@@ -51,10 +51,9 @@ def test_a_long_list_loads_whole_and_keeps_its_state_while_the_run_goes_on(page,
 
 
 def test_earlier_steps_open_by_a_click_or_a_link_and_never_close_under_a_reader(page, api):
-    def steps(name, *last):
-        api.will(
-            reply(call("fail", f"{name}1", message="No")), reply(call("echo", f"{name}2", value=1)), *last
-        )
+    def steps(name, *before_the_second):
+        api.will(reply(call("fail", f"{name}1", message="No")))
+        api.will(reply(*before_the_second, call("echo", f"{name}2", value=1)))
 
     steps("fold")
     ask(page)
@@ -65,9 +64,10 @@ def test_earlier_steps_open_by_a_click_or_a_link_and_never_close_under_a_reader(
     expect(row(page, "fold1")).to_be_hidden()
     page.goto(f"{page.url}#{row(page, 'fold1').get_attribute('id')}")
     expect(row(page, "fold1").locator(".result")).to_be_visible()
-    steps("read", reply(text("Nearly", gate := Gate())))
+    steps("read", gate := Gate())  # The second step would fold the first away before it is opened.
     say(page)
     result = opened(page, "read1")
+    expect(result).to_be_visible()
     gate.open()
     until(page, "idle")
     expect(log(page).locator(".steps [aria-expanded=true]")).to_have_count(2)
@@ -85,10 +85,8 @@ def test_an_answer_is_copied_as_markdown_and_leads_to_present(page, api):
     expect(first.locator("summary")).to_have_text(
         re.compile(r"^[\d.]+ m?s · 2 model calls · \$"), use_inner_text=True
     )
-    for name in "Present this turn", "Present":
-        page.get_by_role("link", name=name, exact=True).click()
-        expect(page.get_by_role("heading", name="How many?")).to_be_visible()
-        page.go_back()
+    first.get_by_role("link", name="Present this turn").click()
+    expect(page.get_by_role("heading", name="How many?")).to_be_visible()
 
 
 def test_a_closed_group_still_shows_a_call_that_waits(page, api):

@@ -28,3 +28,12 @@ def test_a_thai_word_and_the_last_word_of_a_long_result(page, api, site):
     ask(page, "กรุณาส่งใบแจ้งหนี้ให้ลูกค้าประจำ")
     assert open_hit(page, site, "ลูกค้าประจำ") == ["ลูกค้าประจำ"]
     assert set(open_hit(page, site, "Reconciled")) == {"Reconciled"}
+
+
+def test_marks_stay_while_the_place_is_revealed_again(page, api, site):
+    ask(page, "The quarterly remittance")
+    open_hit(page, site, "remittance")
+    reveal = """async () => {
+      const script = document.querySelector("script[type=module]").src;
+      (await import(new URL("trace.js", script))).revealLinked();"""
+    assert page.evaluate(f"{reveal} return {MARKED} }}") == ["remittance"]

@@ -10,7 +10,7 @@ from chatapp.runs import background
 from tests.support import inbox, rules
 from tests.support.tab import eventually
 
-PARALLEL, TIME, SUMS, CORRECTED, CHAIN, APPROVAL, REFUNDS, BACKGROUND, QUESTION, LOAN = (
+PARALLEL, TIME, SUMS, CORRECTED, CHAIN, APPROVAL, REFUNDS, BACKGROUND, QUESTION, LOAN, SUB_AGENTS, SOURCES = (
     starter.prompt for starter in demo_scripts.starters(str)
 )
 

@@ -5,6 +5,7 @@ from tests.support.replies import call, reply, thinking
 from tests.support.rules import unmarked
 from tests.support.servers import PASSWORD, ServerProcess, missing
 from tests.support.services import PostgreSQL, find
+from tests.support.sub_agents import delegating
 
 pytestmark = pytest.mark.slow
 
@@ -56,7 +57,7 @@ def test_a_running_server_is_backed_up_and_restored_on_either_database(api, proc
     assert "were deleted: 1 · $0.000070" in get(elsewhere, "/admin/chatapp/modelcall/")
     assert "<mark>Đường</mark>" in get(elsewhere, "/search/?q=duong")
     assert elsewhere.tab(tab.id).ask().text.endswith("OK.")
-    assert api.messages[:3] == unmarked(api.requests[1]["messages"])
+    assert unmarked(api.requests[-1]["messages"])[:3] == unmarked(api.requests[1]["messages"])
 
 
 def test_a_restored_backup_runs_no_call_and_returns_waiting_messages(api, process, elsewhere):
@@ -69,3 +70,16 @@ def test_a_restored_backup_runs_no_call_and_returns_waiting_messages(api, proces
     restored = elsewhere.tab(tab.id).until("idle").has_calls(reading="interrupted", writing="interrupted")
     restored.ask("Again").shows("OK.")
     assert (len(api.raw), b"And then this" in api.raw[-1], elsewhere.marks.count("reading")) == (2, False, 0)
+
+
+def test_a_restored_backup_has_its_sub_agents_and_resumes_none(api, process, elsewhere):
+    api.will(delegating(api, a=[reply("Đường")], b=[reply(call("pay", "p"))]))
+    tab, file = process.start().create_admin().tab(), process.home / "backup.zip"
+    tab.send().until("waiting")
+    assert process.run("backup", file).returncode == 0
+    assert elsewhere.run("restore", file).returncode == 0
+    sign_in(elsewhere.start())
+    restored = elsewhere.tab(tab.id).until("idle").has_calls(a="success", b="interrupted")
+    assert "p" not in restored.calls
+    address = restored.row("a").select_one(".more a")["href"]
+    assert "Đường" in httpx2.get(elsewhere.url + address, cookies={"sessionid": elsewhere.session}).text

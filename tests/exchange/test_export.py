@@ -104,7 +104,8 @@ def test_a_version_1_file_still_opens_whole(owner):
         for each in again["tool_calls"]
         for name in ("ahead_until", "answers", "background_at", "is_async", "is_question", "outputs")
     )
-    assert not any(each.pop("ended_late") for each in again["tool_calls"])
+    assert not any(each.pop("ended_late") or each.pop("is_delegated") for each in again["tool_calls"])
+    assert not any(each.pop("sources") for each in again["tool_calls"])
     assert again == document
 
 

@@ -12,6 +12,7 @@ from tests.support.nginx import nginx
 from tests.support.replies import Gate, call, reply, text
 from tests.support.servers import ServerProcess, missing
 from tests.support.services import PostgreSQL, Redis, find, free_port, wait_for_port
+from tests.support.sub_agents import delegating
 from tests.support.tab import eventually, open_socket, soup
 
 pytestmark = pytest.mark.slow
@@ -46,6 +47,8 @@ def started(tmp_path_factory, messages_server):
             node.launch()
         for node in nodes.both:
             node.wait_until_ready()
+        for node in nodes.both:  # A node that is paused as it starts would hold up the other for a while.
+            eventually(lambda node=node: "'crm' is connected" in node.log.read_text())
         nodes.b.session = nodes.a.create_admin().session
         yield nodes
     finally:
@@ -123,7 +126,8 @@ def test_the_other_node_takes_over_and_no_side_effect_repeats(api, nodes, how):
     if how == signal.SIGSTOP:
         nodes.a.process.send_signal(signal.SIGCONT)
         eventually(lambda: "taken over" in nodes.a.log.read_text())
-        assert here.until("idle").shown == there.shown
+        here.until("idle")
+        eventually(lambda: here.shown == there.shown)  # It may yet store the result that its tool had.
     assert (nodes.marks.count(unsafe), len(api.requests)) == (1, 2)
 
 
@@ -223,3 +227,23 @@ def test_a_program_streams_from_another_node_and_asks_again_after_a_drain(api, n
         assert any('"delta":"Again."' in line for line in lines)
     url, message = f"{nodes.b.url}/api/conversations/{tab.id}/messages", {"id": f"{1:032}", "text": "Hello"}
     assert httpx2.post(url, json=message, headers=headers).json()["text"] == "Again."
+
+
+def test_a_sub_agent_goes_on_on_another_node_than_its_parent(api, nodes):
+    slow = [reply(call("read", "sub_read")), reply("Read.")]
+    api.will(delegating(api, slow=slow, payer=[reply(call("pay", "sub_pay")), reply("Paid.")]))
+    here = owned_by(nodes.a, nodes.b, lambda tab: tab.send().has_calls(sub_pay="awaiting_approval"))
+    eventually(lambda: nodes.marks.count("sub_read"))
+    there = nodes.b.tab(here.id)
+    owned_by(
+        nodes.b,
+        nodes.a,
+        lambda _tab: there.click("Approve") and eventually(lambda: nodes.marks.count("sub_pay")),
+    )
+    here.has_calls(payer="success")
+    nodes.a.kill()
+    eventually(lambda: nodes.marks.count("sub_read") == 2, TAKEOVER_SECONDS)
+    nodes.marks.release("sub_read")
+    there.until("idle")
+    assert [each["content"] for each in api.results.values()] == ["Read.", "Paid."]
+    assert nodes.marks.count("sub_pay") == 1

@@ -60,7 +60,7 @@ def test_the_request_for_a_summary_extends_the_last_one_and_is_read_from_the_cac
     earlier, summary = ModelCall.objects.order_by("pk")[at - 1 : at + 1]
     assert summary.cached_tokens == earlier.input_tokens
     assert len(after["messages"]) == 1
-    assert f'"result_of":"b{at - 1}"' in after["messages"][0]["content"][1]["text"]
+    assert f'"result_of":"b{at - 1}"' in after["messages"][0]["content"][2]["text"]
 
 
 @pytest.mark.parametrize(
@@ -101,8 +101,8 @@ def test_a_server_that_names_no_limit_gets_shorter_and_shorter_requests(api, tab
     full = Refusal(400, message="Input is too long for requested model.")
     play(api, bulky(), full, summaries=[full, full])
     tab.ask().shows("OK.")
-    sizes = [len(json.dumps(body)) for body in summary_requests(api)]
-    assert (len(sizes), sizes[-1] < 9_000, compactions()) == (3, True, 1)
+    sizes = [len(json.dumps(body["messages"])) for body in summary_requests(api)]
+    assert (len(sizes), sizes[-1] < min(sizes[0], 3_000), compactions()) == (3, True, 1)
 
 
 def test_a_first_message_that_is_too_long_is_not_summarized(small, tab):

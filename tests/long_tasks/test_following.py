@@ -192,3 +192,13 @@ def test_a_lone_long_run_keeps_the_short_cache_even_if_it_is_steered(api, tab, m
     marks.release("a")
     tab.until("idle")
     assert '"1h"' not in json.dumps(api.requests)
+
+
+def test_a_message_that_has_denied_a_call_cant_be_taken_back(api, tab):
+    api.will(reply(call("pay", "p"), call("read", "r")))
+    tab.send().has_calls(p="awaiting_approval", r="running")
+    tab.send("Pay the other one", steer=True).shows("Claude reads this at its next step")
+    assert "Take back" not in tab.text
+    refusal = tab.act("unsend", message=Message.objects.get(state="pending").pk)
+    assert "can't be taken back" in refusal["message"]
+    tab.stop()

@@ -192,3 +192,13 @@ def test_the_tags_style_has_a_nonce_that_nothing_has_read_yet(rf, owner):
     CSPMiddleware(print).process_request(request)
     page = Template("{% load tooltrail %}{% tooltrail_panel %}").render(Context({"request": request}))
     assert soup(page).style["nonce"] == str(request.csp_nonce)
+
+
+def test_a_hidden_trace_still_says_when_a_call_changed_something(api, tab, marks, server, owner):
+    marks.release("w")
+    api.will(reply(call("write", "w")))
+    tab.ask(assistant=Assistant.objects.create(name="Quiet", shows_details=False).pk)
+    assert not tab.row("w").has_attr("data-changed-at")  # Only a panel needs it.
+    panel = Tab(server.url, owner.session.session_key, tab.id, query="&panel").has_calls(w="success")
+    assert panel.row("w")["data-changed-at"] == ToolCall.objects.get().ended_at.isoformat()
+    panel.close()

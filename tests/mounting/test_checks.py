@@ -29,7 +29,7 @@ def test_each_fault_has_a_number_and_says_what_to_do(desk):
     desk.set(
         "DATABASES['default'] = {'ENGINE': 'other', 'NAME': 'x'}; ANTHROPIC_API_KEY = 'sk-ant-in-settings'"
     )
-    desk.set("TEMPLATES[0]['OPTIONS']['context_processors'].pop(0)")
+    desk.set("TEMPLATES[0]['OPTIONS']['context_processors'].pop(0); del LOGIN_URL")
     desk.environment["ANTHROPIC_API_KEY"] = ""
     said = desk.manage("check", "--deploy", "--tag", "tooltrail").stderr
     for words in [
@@ -44,6 +44,7 @@ def test_each_fault_has_a_number_and_says_what_to_do(desk):
         "(tooltrail.W002)",
         "(tooltrail.W003) Tooltrail has no setting TOOLTRAIL_TOOL.",
         "(tooltrail.W004)",
+        "(tooltrail.W007) Visitors who aren't signed in are sent to /accounts/login/",
     ]:
         assert words in said
 
@@ -54,10 +55,33 @@ def test_each_fault_has_a_number_and_says_what_to_do(desk):
         ("TOOLTRAIL_TOOLS = 'desk.tools'", 'TOOLTRAIL_TOOLS must be a list of strings, not "desk.tools".'),
         ("del BASE_DIR", "TOOLTRAIL_HOME must be the path of a folder"),
         ("USE_TZ = False", "Set USE_TZ = True."),
+        ("INSTALLED_APPS.remove('chatapp')", '"chatapp" is not in the INSTALLED_APPS of site_settings.'),
     ],
 )
 def test_an_asgi_server_doesnt_start_with_a_fault(desk, line, words):
     assert words in desk.set(line).python("-c", "import helpdesk.asgi").stderr
+
+
+@pytest.mark.parametrize(
+    ("routes", "is_warned"),
+    [
+        ("[path('accounts/', include('django.contrib.auth.urls'))]", False),
+        ("i18n_patterns(path('accounts/', include('django.contrib.auth.urls')))", False),
+        ("[path('<path:page>', lambda request, page: None)]", True),
+    ],
+)
+def test_the_default_login_address_needs_a_route_of_its_own(desk, routes, is_warned):
+    imports = "from django.conf.urls.i18n import i18n_patterns\nfrom helpdesk.urls import *"
+    write(desk.folder, {"more.py": f"{imports}\nurlpatterns += {routes}"})
+    done = desk.set("ROOT_URLCONF = 'more'; del LOGIN_URL").manage("check")
+    assert (done.returncode, "tooltrail.W007" in done.stderr) == (0, is_warned)
+
+
+def test_the_first_page_after_a_deploy_lists_a_new_tool(desk):
+    support = desk.start().sign_in()
+    desk.kill()
+    desk.set("TOOLTRAIL_TOOLS += ['tests.support.source_tools']").start()
+    assert "find_carelessly" in support.get("/claude/").text
 
 
 def test_a_package_of_the_sites_named_tools(desk):
@@ -137,7 +161,7 @@ def test_it_loads_nothing_of_the_standalone_server_and_takes_no_plain_name(desk)
         "['tooltrail']",
         "['tooltrail', 'tooltrail_icons', 'tooltrail_scripts']",
         "Django administration True []",
-        "False ['TOOLTRAIL_TOOLS']",
+        "False ['TOOLTRAIL_TITLES', 'TOOLTRAIL_TOOLS']",
         "['tooltrail_allowance', 'tooltrail_api_tokens', 'tooltrail_conversations', 'tooltrail_profile']",
     ]
     assert desk.manage("makemigrations", "--check", "--dry-run").returncode == 0

@@ -5,16 +5,18 @@ import queue
 import threading
 import time
 import uuid
+from types import SimpleNamespace
 
 import pytest
 from django.contrib.auth.models import Group
 from django.core.exceptions import PermissionDenied
 from django.core.management import CommandError, call_command
-from django.db import transaction
+from django.db import router, transaction
 
 from chatapp import signals
 from chatapp.conversations import deletion
 from chatapp.models import Assistant, Conversation, Message, Run
+from chatapp.models.about import About
 from chatapp.shortcuts import Refused, send
 from tests.support.replies import call, reply
 from tests.support.tab import eventually
@@ -151,3 +153,48 @@ def test_the_command_prints_the_address_or_the_cause(owner, monkeypatch):
     assert Run.objects.get().options["model"] == "claude-sonnet-5-6"
     with pytest.raises(CommandError, match='No assistant named "Sales"'):
         call_command("send", "owner", "Hi", "--assistant", "Sales")
+
+
+def test_a_later_message_keeps_the_users_choices(api, tab, owner):
+    tab.ask(tools_off=["echo"], effort="low", time_zone="Asia/Kathmandu", parallel=False)
+    send(owner.user, "From code", id=tab.id)
+    tab.shows("From code").until("idle")
+    first, second = (run.options for run in Run.objects.order_by("pk"))
+    assert second == first
+    assert "echo" not in api.tools
+
+
+def test_an_object_from_the_replica_that_a_router_reads_from_is_taken(monkeypatch):
+    monkeypatch.setattr(router, "routers", [SimpleNamespace(db_for_read=lambda model, **hints: "replica")])
+    assert About.of(Group.from_db("replica", ["id", "name"], [7, "Copy"])).key == "7"
+
+
+def test_an_object_with_no_row_in_its_usual_database_is_refused(owner):
+    group = Group.objects.create(name="311")
+    send(owner.user, "One", about=group, id="x")
+    with pytest.raises(TypeError, match="saved model instance"):
+        send(owner.user, "Hi", about=Group(pk=group.pk + 1))
+    with pytest.raises(ValueError, match="second database"):
+        send(owner.user, "Hi", about=Group.from_db("archive", ["id", "name"], [group.pk, "Archived"]))
+    group.delete()
+    with pytest.raises(Refused, match="has been deleted"):
+        send(owner.user, "Two", id="x")
+
+
+def test_a_blank_id_is_none(owner):
+    assert send(owner.user, "Hi", id="") != send(owner.user, "Hi", id="")
+
+
+def test_a_summary_alone_is_not_signalled(api, tab, hear):
+    heard = hear(signals.run_ended)
+    api.will(reply("One."), reply("The summary."), reply("Two."))
+    tab.ask().do("summarize").until("idle").ask()
+    assert sorted(heard.get(timeout=10)["text"] for _ in range(2)) == ["One.", "Two."]
+
+
+def test_a_task_that_goes_on_after_a_summary_is_signalled(api, tab, hear, limit):
+    heard = hear(signals.run_ended)
+    limit(max_steps=1)
+    api.will(reply(call("echo", value=1)), reply("So far."), reply("Done."))
+    tab.ask().do("summarize").shows("Read it").until("idle").click("Continue").shows("Done.")
+    assert sorted(heard.get(timeout=10)["state"] for _ in range(2)) == ["done", "paused"]

@@ -81,7 +81,7 @@ def test_staff_work_on_a_ticket_and_an_admin_reads_the_logs(desk, api, settings_
     assert "support@example.com" in admin.get("/admin/chatapp/toolcall/csv/").text
     own = [each["href"] for each in soup(support.get(f"/claude/c/{tab.id}/").text).select("a[href^='/']")]
     assert {support.get(page).status_code for page in own} == {200}
-    assert {page.split("/")[1] for page in own} == {"claude", "admin"}
+    assert {page.split("/")[1] for page in own} == {"claude", "admin", ""}  # The last leads back to the site.
     assert {page.split("/")[1] for page in (each["href"] for each in tab.page.select("a[href^='/']"))} == {
         "claude"
     }
@@ -99,6 +99,7 @@ def test_nobody_chats_without_the_permission(desk, api):
     assert "tooltrail" not in customer.get("/tickets/311/").text
     for page in "", "account/", "import/":
         assert customer.get(f"/claude/{page}").status_code == 403
+    assert "Go to the chat" not in customer.get("/claude/").text
     with pytest.raises(InvalidStatus, match="403"):
         desk.tab(customer)
     assert "chatapp.use_chat" in desk.manage("tooltrail", "token", "customer@example.com").stderr
@@ -158,6 +159,15 @@ def test_many_turns_and_tools_write_at_once_on_the_default_database_settings(des
     assert [each["state"] for each in answers] == ["done"] * 12
     assert desk.shell("print(Order.objects.get(pk=1042).refunded)") == "24.00"
     assert "locked" not in desk.log.read_text()
+
+
+@pytest.mark.parametrize(("options", "milliseconds"), [({}, "20000"), ({"timeout": 3}, "3000")])
+def test_a_tool_waits_for_sqlites_lock_as_long_as_the_site_says_or_else_20_s(desk, options, milliseconds):
+    database = {"ENGINE": "django.db.backends.sqlite3", "NAME": ":memory:", "OPTIONS": options}
+    set_up = "from chatapp.toolbox.tool_process import set_up; set_up(); from django.db import connection"
+    ask = "print(*connection.cursor().execute('PRAGMA busy_timeout').fetchone())"
+    done = desk.set(f"DATABASES['default'] = {database}").python("-c", f"{set_up}; {ask}")
+    assert done.stdout.strip() == milliseconds, done.stderr
 
 
 LANGUAGES = """
@@ -295,3 +305,31 @@ def test_the_standalone_server_under_a_path(process, api):
         assert {client.get(f"http://127.0.0.1:{port}{link}").status_code for link in links} == {200}
         assert client.get(f"{root}/api/openapi.json").json()["paths"].keys() > {"/Tools/chat/api/ag-ui"}
         assert str(submit(client, f"{root}/accounts/logout/").url).startswith(f"{root}/accounts/login/")
+
+
+def test_the_demos_and_the_weather_are_off_until_an_admin_wants_them(desk, api):
+    admin = desk.start().sign_in("admin")
+    tab = desk.tab(admin).ask()
+    assert ("get_weather" in api.tools, "calculator" in api.tools) == (False, True)
+    assert not soup(admin.get("/claude/").text).select("[data-demo]")
+    assert "doesn't offer" in tab.act("send", text="Hi", demo=True)["message"]
+    desk.shell(
+        "from chatapp.models import Assistant; Assistant.objects.update(offers_demos=True, is_default=True)"
+    )
+    assert soup(admin.get("/claude/").text).select("[data-demo]")
+
+
+def test_the_handbook_is_searched_and_only_staff_can_open_it(desk, api):
+    support = desk.start().sign_in()
+    api.will(
+        reply(
+            call("search_handbook", "a", words="Finance approval"),
+            call("search_handbook", "b", words="broken"),
+        )
+    )
+    desk.tab(support).ask()
+    page, section = (api.results[id_]["content"][0] for id_ in "ab")
+    assert (page["title"], section["title"]) == ("Refund limits, page 3", "Returns policy")
+    address = httpx2.URL(page["source"]).path
+    assert support.get(address).content.startswith(b"%PDF")
+    assert desk.sign_in("customer").get(address).url.path == "/login/"

@@ -5,6 +5,7 @@ import pytest
 
 from chatapp.models import Message
 from chatapp.render.transcript.turns import Turn
+from chatapp.render.viewer import Viewer
 from tests.support.replies import Refusal, call, error_event, reply, text, thinking
 from tests.support.tab import soup
 
@@ -141,8 +142,8 @@ def test_the_copied_answer_leaves_out_only_narration():
     )
     long = "A finding. " * 40 + "End."
     turn = Turn([response(long, ours), response("I'll search.", search, found, "# Title\n\nIt is ", "42.")])
-    assert turn.answer == f"{long}\n\n# Title\n\nIt is 42."
-    assert Turn([response("I'll pay.", ours)]).answer == "I'll pay."
+    assert turn.answer(Viewer()) == f"{long}\n\n# Title\n\nIt is 42."
+    assert Turn([response("I'll pay.", ours)]).answer(Viewer()) == "I'll pay."
 
 
 def test_the_context_figure_survives_a_reload_in_a_long_turn(tab, api, owner):

@@ -11,6 +11,7 @@ from chatapp.claude import demo
 from chatapp.models import Assistant, CatalogTool, Profile, Spending, ToolCall, stored_files
 from tests.support.files import encoded, imported, picture, upload
 from tests.support.replies import DROP, Gate, Refusal, call, raw_call, reply, text, thinking, whole
+from tests.support.sub_agents import delegating
 
 VERSION_1 = Path(__file__).parents[1] / "exchange" / "version-1.json"
 
@@ -223,3 +224,26 @@ def test_as_a_process_with_an_empty_data_folder(api, process):
     process.environment["TOOLTRAIL_MAX_STEPS"] = "many"
     done = process.run("replay", VERSION_1)
     assert (done.returncode, "TOOLTRAIL_MAX_STEPS" in done.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("is_a_file", [False, True])
+def test_a_sub_agent_is_replayed_after_its_turn(api, tab, replay, export, is_a_file):
+    assistant = Assistant.objects.create(name="Audit", sub_agent_model="claude-haiku-4-5")
+    api.will(delegating(api, a=[reply(call("echo", value=1)), reply("Report.")]))
+    tab.ask(assistant=assistant.pk)
+    source = export(tab) if is_a_file else tab.id
+    api.will(reply(call("delegate", "again", task="In other words")))
+    api.will_answer("a", reply(call("echo", value=2)))
+    done = replay(source)
+    assert api.result("again")["content"] == "Report."
+    assert (api.requests[-1]["model"], "delegate" in api.tools) == ("claude-haiku-4-5", False)
+    assert done.status == 1
+    for words in "turn 1, sub-agent 1", '+ echo {"value":2}', "1 same, 1 different":
+        assert words in done.text
+    assert "1 same, 0 different, 0 error, 1 skipped" in replay(source, "--tools-only").text
+
+
+def test_todays_effort_is_tried_even_where_the_user_chose_one(api, tab, replay):
+    assistant = Assistant.objects.create(name="A", effort="low")
+    replay(tab.ask(assistant=assistant.pk, effort="max").id)
+    assert [each["output_config"]["effort"] for each in api.requests] == ["max", "low"]

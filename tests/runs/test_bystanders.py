@@ -52,7 +52,7 @@ def test_a_retried_write_leaves_another_conversations_rows_alone(api, tab, open_
     other.ask("Second")
     tab.until("idle")
     logged = [
-        each.rebuild()["messages"][0]["content"][0]["text"] for each in ModelCall.objects.order_by("pk")
+        each.rebuild()["messages"][0]["content"][-1]["text"] for each in ModelCall.objects.order_by("pk")
     ]
     assert logged == ["First", "Second", "First"]
     caplog.clear()

@@ -153,6 +153,12 @@ def test_a_token_that_is_refreshed_during_a_call_is_masked_in_its_progress(api, 
     asks(api, tab, "confide", "a").shows("Using [masked]").stop()
 
 
+def test_a_token_is_masked_in_the_text_of_a_workbook(api, tab, owner, start):
+    sign_in_at(start(), owner, "an")
+    asks(api, tab, "statement", "a").has_calls(a="success").until("idle")
+    assert "Bearer [masked]" in str(api.results["a"]["content"])
+
+
 def test_tokens_follow_a_renamed_server_and_no_other(api, tab, owner, start, connect):
     sign_in_at(service := start(), owner, "an")
     connect(elsewhere={"url": service.url + "?other"}, sales={"url": service.url}, twin={"url": service.url})

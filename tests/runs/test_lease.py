@@ -1,10 +1,11 @@
 import asyncio
 import threading
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
-from django.db import IntegrityError, OperationalError
+from django.db import IntegrityError, OperationalError, connection, transaction
 from django.utils import timezone
 
 from chatapp.conversations import actions
@@ -34,6 +35,21 @@ def test_a_stalled_former_owner_can_write_nothing(conversation_id, thread_server
     with pytest.raises(lease.LeaseLost):
         thread_server.on_loop(former.write(lifecycle.end, Run.State.DONE))
     assert Run.objects.get().state == "running"
+
+
+@pytest.mark.skipif(connection.vendor != "postgresql", reason="SQLite has one lock.")
+def test_a_renewal_holds_no_run_while_it_waits_for_another(owner, conversation_id):
+    actions.send(owner.user, other := uuid.uuid4(), uuid.uuid4(), "Hello", Options("demo"))
+    first, second = claims = [ownership.claim(conversation_id), ownership.claim(other)]
+    waiting = "SELECT 1 FROM pg_locks WHERE NOT granted AND pg_backend_pid() = ANY(pg_blocking_pids(pid))"
+    with ThreadPoolExecutor(1) as pool:
+        with transaction.atomic(), connection.cursor() as cursor:
+            Run.objects.select_for_update().get(pk=second.run_id)
+            renewal = pool.submit(ownership.renew, claims, False)
+            pool.submit(lambda: connection.close())
+            eventually(lambda: cursor.execute(waiting).fetchone())
+            Run.objects.select_for_update(nowait=True).get(pk=first.run_id)
+        assert renewal.result() == set()
 
 
 def test_a_write_whose_answer_was_lost_is_not_made_twice(conversation_id, thread_server, monkeypatch):

@@ -42,7 +42,7 @@ class Chat:
             response.add(event)
         with changing_run(self.id, Q(state="running")) as run:
             request = steps.next_step(run, News(), []).request
-        model_calls.begin(Claim(self.id, run.pk, run.epoch, self.user, None, None), request, plan)
+        model_calls.begin(Claim(self.id, self.id, run.pk, run.epoch, self.user, None, None), request, plan)
         with changing_run(self.id, Q(state="running")) as run:
             model_calls.finish(run, News(), plan, response, failure)
             if retry := run.open_message("assistant"):

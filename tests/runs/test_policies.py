@@ -58,7 +58,7 @@ def test_server_tools_are_off_until_an_admin_turns_them_on(api, tab, boss):
     tab.ask().has_calls(s="success")
     assert {"type": "web_search_20250305", "name": "web_search"} in api.requests[-1]["tools"]
     assert "run by Anthropic" in tab.row("s").text
-    assert [(a["href"], a.text) for a in tab.page.select(".sources a")] == [
+    assert [(a["href"], a.text) for a in tab.page.select(".sources li a")] == [
         ("https://a.example/x", "A <b>page")
     ]
 

@@ -8,7 +8,9 @@ import psutil
 import pytest
 
 from chatapp.runs import supervisor
+from tests.support.inbox import APPROVER
 from tests.support.replies import Gate, call, reply, text, thinking
+from tests.support.sub_agents import delegating
 from tests.support.tab import eventually
 
 
@@ -93,3 +95,42 @@ def test_a_request_stays_exact_after_a_restart_with_other_tools(api, process, ta
     cookies = {"sessionid": process.session}
     assert [httpx2.get(process.url + link["href"], cookies=cookies).content for link in links] == api.raw
     assert api.requests[0]["tools"] != api.requests[-1]["tools"]
+
+
+def test_killed_while_eight_sub_agents_work_and_one_waits(api, process):
+    process.environment["TOOLTRAIL_TOOLS"] += ",tests.support.ruled_tools"
+    tab = process.start().create_admin().tab()
+    cookies = {"sessionid": process.run("shell", "-v0", "-c", APPROVER).stdout.strip(), "csrftoken": "x" * 32}
+    names = [f"s{number}" for number in range(8)]
+    scripts = {"payer": [reply(call("refund", "p", amount=900)), reply("Report of payer")]}
+    for name in names:
+        process.marks.release(f"{name}-done")
+        working = call("write" if name < "s4" else "read", f"{name}-cut")
+        scripts[name] = [reply(call("write", f"{name}-done")), reply(working), reply(f"Report of {name}")]
+    api.will(delegating(api, **scripts))
+    tab.send().has_calls(p="awaiting_approval")
+    eventually(lambda: all(process.marks.count(f"{name}-cut") for name in names))
+    process.kill()
+    process.marks.release(*(f"{name}-cut" for name in names))
+    tab = process.start().tab(tab.id).has_calls(**dict.fromkeys(names, "success"))
+    form = {"verdict": "approve", "csrfmiddlewaretoken": cookies["csrftoken"]}
+    httpx2.post(f"{process.url}/approvals/1/", data=form, cookies=cookies)
+    tab.has_calls(payer="success").until("idle")
+    assert {id_: each["content"] for id_, each in api.results.items()} == {
+        name: f"Report of {name}" for name in scripts
+    }
+    assert [process.marks.count(f"{name}-done") for name in names] == [1] * 8
+    assert [process.marks.count(f"{name}-cut") for name in names] == [1] * 4 + [2] * 4
+    assert process.marks.count("p") == 1
+
+
+def test_a_deploy_hands_sub_agents_over(api, process, tab):
+    api.will(delegating(api, a=[reply(call("write", "w")), reply("Written.")]))
+    tab.send()
+    eventually(lambda: process.marks.count("w"))
+    process.process.send_signal(signal.SIGTERM)
+    eventually(lambda: "Shutting down" in process.log.read_text())
+    process.marks.release("w")
+    assert process.process.wait(30) == 0
+    process.start().tab(tab.id).until("idle")
+    assert (api.result("w")["content"], api.result("a")["content"]) == ("result of w", "Written.")

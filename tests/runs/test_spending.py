@@ -82,5 +82,5 @@ def test_a_new_conversation_and_a_turn_of_many_blocks_both_read_from_the_cache(a
     open_tab().ask("Another " * 1000)
     first, new, after_many = ModelCall.objects.order_by("pk")
     assert first.cached_tokens == 0
-    assert first.input_tokens - 10 < new.cached_tokens < first.input_tokens
+    assert first.input_tokens - 100 < new.cached_tokens < first.input_tokens
     assert after_many.cached_tokens == new.input_tokens

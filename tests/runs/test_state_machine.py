@@ -1,5 +1,6 @@
 """Anything, in any order. After each step the guarantees in docs/guarantees.md must hold."""
 
+import contextlib
 import itertools
 import random
 from collections import Counter
@@ -13,10 +14,12 @@ from chatapp import waits
 from chatapp.claude import capabilities
 from chatapp.conversations import approvers
 from chatapp.db import thread_pools
+from chatapp.db.transactions import snapshot
 from chatapp.models import CatalogTool, Conversation, Decision, McpServer, Message, Run, Secret, ToolCall
 from chatapp.render import transcript
 from chatapp.render.viewer import owner_of
-from chatapp.runs import background, lease, model_step, planning
+from chatapp.runs import background, lease, model_step, planning, sub_agents
+from chatapp.toolbox import system_prompt
 from chatapp.toolbox.options import Options
 from tests.support import inbox, rules
 from tests.support.files import imported
@@ -33,6 +36,19 @@ NAMES = [
     *("read", "read", "write", "fetch", "pay", "pay", "fail", "missing", "build", "build", "crawl", "wait"),
     *("ask_user", "ask_user", "ask_user", "build", "crm_read", "crm_read", "crm_pay", "crm_build"),
     *("shop__whoami", "shop__paint", "old__book", "refund", "refund", "transfer"),
+    *["delegate"] * 4,
+]
+OF_SUB_AGENTS = [
+    "read",
+    "write",
+    "write",
+    "pay",
+    "refund",
+    "ask_user",
+    "crm_read",
+    "build",
+    "fail",
+    "delegate",
 ]
 INPUTS = {
     "refund": {"amount": 900},
@@ -67,6 +83,7 @@ MUST_BE_SEEN = {
     *("sleeping", "late result", "folded", "cancel", "early success", "early cancelled"),
     *("edit", "regenerate", "rerun", "switch", "import", "crash", "secret removed"),
     *("compaction", "compaction with an open call", "steered", "taken back"),
+    *(f"sub-agent {what}" for what in ("success", "cancelled", "interrupted", "late", "crash")),
     *(f"{need}: {reaction}" for need in REACTIONS for reaction in REACTIONS[need]),
     *("success", "error", "denied", "cancelled", "interrupted", "awaiting_approval"),
 }
@@ -119,7 +136,7 @@ def test_the_guarantees_hold_whatever_happens(
     monkeypatch.setattr(background, "GRACE_SECONDS", 0)
     monkeypatch.setattr(model_step, "LAST_BLOCK_SECONDS", 0)
     api.offer_async_tools()
-    rng = random.Random(1)
+    rng, sub_rng = random.Random(1), random.Random(2)
     seen, ways_back = Counter(), itertools.cycle(["edit", "regenerate", "rerun", "switch"])
     summary_endings = itertools.cycle(["end_turn", "end_turn", "max_tokens"])
     steers = itertools.cycle([True, False])
@@ -135,8 +152,27 @@ def test_the_guarantees_hold_whatever_happens(
             api.default = self.respond
             self.tab, self.gate, self.plan, self.said = open_tab(), None, ([], "whole"), []
             self.run_again = set()
+            self.tools_to_delegate = None
+
+        def input_for(self, name):
+            if name != "delegate":
+                return INPUTS.get(name, {})
+            return {
+                "task": " ".join(
+                    self.tools_to_delegate or sub_rng.choices(OF_SUB_AGENTS, k=sub_rng.randint(1, 2))
+                )
+            }
+
+        def respond_as_a_sub_agent(self, body):
+            """At once: with the calls that its task names, and then with its report."""
+            if len(body["messages"]) > 1:
+                return reply(thinking("Hm"), "Report.")
+            names = body["messages"][0]["content"][-1]["text"].split()
+            return reply(thinking("Hm"), *(call(name, next(_ids), **self.input_for(name)) for name in names))
 
         def respond(self, body):
+            if system_prompt.SUB_AGENT in body["system"][0]["text"]:
+                return self.respond_as_a_sub_agent(body)
             if asks_for_a_summary(body):
                 self.gate = Gate()
                 stop = next(summary_endings)
@@ -146,7 +182,7 @@ def test_the_guarantees_hold_whatever_happens(
                 return Refusal(int(ending))
             self.gate = Gate()
             usage = {"input_tokens": 900_000 if len(tools) == 2 else 10, "output_tokens": 5}  # Nearly full.
-            calls = [call(name, next(_ids), **INPUTS.get(name, {})) for name in tools]
+            calls = [call(name, next(_ids), **self.input_for(name)) for name in tools]
             blocks = [thinking("Hm"), *calls[:1], text("Some **te", self.gate, "xt**"), *calls[1:]]
             if ending == "max_tokens":
                 blocks.append(raw_call("write", "{", closed=False))
@@ -157,36 +193,62 @@ def test_the_guarantees_hold_whatever_happens(
             )
 
         def calls(self, *states):
-            return ToolCall.objects.filter(conversation=self.tab.id, state__in=states).order_by("pk")
+            tree = Conversation.tree_of(self.tab.id)
+            return ToolCall.objects.filter(conversation__in=tree, state__in=states).order_by("pk")
 
         def is_streaming(self):
             gate = self.gate
             return gate and gate.reached.is_set() and not (gate.opened.is_set() or gate.abandoned.is_set())
 
         def is_settled(self):
-            run = Run.objects.select_related("head").filter(conversation=self.tab.id, ended_at=None).first()
-            calls = list(self.calls(*ToolCall.UNFINISHED))
+            with snapshot():
+                tree = Conversation.tree_of(self.tab.id)
+                runs = list(
+                    Run.objects.select_related("head", "conversation").filter(
+                        conversation__in=tree, ended_at=None
+                    )
+                )
+                calls = list(self.calls(*ToolCall.UNFINISHED))
+            by_call = {run.conversation.parent_call_id: run for run in runs}
+            for each in calls:
+                each.sub_run = by_call.get(each.pk)
+                if each.awaits_sub_agent and each.sub_run is None:
+                    return False
+            at_work = set()
+            for run in runs:
+                own = [each for each in calls if each.conversation_id == run.conversation_id]
+                if run.state != "waiting" or background.executing(own):
+                    at_work.add(run.conversation_id)
+                    if not self.is_held(run, own):
+                        return False
+            return set(server.busy_conversations) <= at_work
+
+        def is_held(self, run, calls):
+            """Whether it can go on only at a step of ours."""
             executing = background.executing(calls)
-            if run is None or (run.state == "waiting" and not executing):
-                return not server.busy_conversations
             running = [c for c in executing if c.state == "running"]
             if run.stop_requested or not all(
                 marks.holds(c.tool_use_id) and not c.cancel_requested for c in running
             ):
                 return False
             if run.open_message("assistant"):
-                return self.is_streaming()
+                return self.is_streaming() and not run.conversation.parent_id
             has_news = run.has_pending or not {*run.open_calls} <= {c.pk for c in calls}
             if run.ending:
-                return not has_news and not self.calls("queued")
+                is_waiting = any(c.needs_a_person for c in calls)
+                is_queued = any(c.state == "queued" for c in calls)
+                return not (has_news or is_queued) and is_waiting == (run.state == "waiting")
             given_way = [c for c in calls if run.has_pending and waits.is_for_others(c)]
-            states = {c.state for c in calls if c.pk not in run.open_calls and c not in executing + given_way}
+            others = [c for c in calls if c.pk not in run.open_calls and c not in executing + given_way]
+            placed = [c for c in others if c.state != "queued"]
+            if placed and all(c.needs_a_person for c in placed) and not executing:
+                return False  # It is about to wait.
+            states = {"delegated" if c.awaits_sub_agent else c.state for c in others}
             is_held = (
                 any(not c.is_async for c in executing) or states - {"running"} or (states and not has_news)
             )
-            return (
-                run.open_message("results") and is_held and (len(executing) == ROOM or "queued" not in states)
-            )
+            is_full = len(executing) + sub_agents.at_work(calls) >= ROOM
+            return run.open_message("results") and is_held and (is_full or "queued" not in states)
 
         def begin(self, tools, reacts, is_quick):
             """Start among calls, where most can go wrong."""
@@ -212,7 +274,8 @@ def test_the_guarantees_hold_whatever_happens(
                     assert each.waits.filter(kind=kind).first().response["result"] == {"action": "decline"}
                 else:
                     assert each.state == ("success" if kind == "question" else "denied")
-                    assert self.said[-1] in each.result
+                    is_told = kind == "question" or each.conversation_id == self.tab.id
+                    assert (self.said[-1] in each.result) == is_told
             eventually(self.is_settled)
             if at_once and self.is_streaming():
                 self.gate.open()
@@ -286,8 +349,11 @@ def test_the_guarantees_hold_whatever_happens(
         def disconnect_the_account(self):
             owner.post(f"/account/connections/{McpServer.objects.get(name='shop').pk}/disconnect/")
 
+        def cancellable(self):
+            return self.calls("running").exclude(background_at=None, is_delegated=False)
+
         def cancel(self):
-            self.tab.do("cancel", call=self.calls("running").exclude(background_at=None).first().pk)
+            self.tab.do("cancel", call=self.cancellable().first().pk)
             seen["cancel"] += 1
 
         def ask_for_a_summary(self):
@@ -317,6 +383,7 @@ def test_the_guarantees_hold_whatever_happens(
 
         def crash(self):
             waiting = [each for each in self.calls("awaiting_approval") if not each.is_executing]
+            seen["sub-agent crash"] += self.calls("running").filter(is_delegated=True).count()
             server.halt()
             self.gate = None
             epochs = set(Run.objects.exclude(lease_until=None).values_list("pk", "epoch"))
@@ -384,7 +451,7 @@ def test_the_guarantees_hold_whatever_happens(
             if self.calls("awaiting_approval"):
                 yield from [(self.react,)] * 5
             yield (self.remove_the_secret if Secret.objects.exists() else self.enter_the_secret,)
-            if self.calls("running").exclude(background_at=None):
+            if self.cancellable():
                 yield from [(self.cancel,), (self.send, *plan, flag, rng.choice([[], ["build"]]))] * 2
             yield (self.ask_for_a_summary,)
             if self.pending():
@@ -449,12 +516,25 @@ def test_the_guarantees_hold_whatever_happens(
         def check_side_effects(self):
             for each in self.calls(*ToolCall.State):
                 seen[each.state] += 1
+                if each.is_delegated:
+                    self.check_sub_agent(each)
                 seen[f"early {each.state}"] += bool(each.ahead_until)
                 assert each.ahead_until is None or each.name in READ_ONLY
                 assert each.name in READ_ONLY or marks.count(each.tool_use_id) <= 1
                 is_refused = each.decided_at is None or each.state == "denied"
                 if each.name in ("pay", "crm_pay") and is_refused and each.tool_use_id not in self.run_again:
                     assert marks.count(each.tool_use_id) == 0
+
+        def check_sub_agent(self, delegated):
+            seen[f"sub-agent {delegated.state}"] += 1
+            seen["sub-agent late"] += bool(delegated.background_at) and delegated.is_finished
+            assert delegated.conversation_id == self.tab.id
+            run = Run.objects.filter(conversation__parent_call=delegated).first()
+            assert bool(run and not run.ended_at) == delegated.awaits_sub_agent
+            assert (delegated.result == "Report.") == (delegated.state == "success")
+            if run and delegated.state in ("error", "cancelled"):
+                for each in run.tool_calls.exclude(name__in=READ_ONLY):
+                    assert not marks.count(each.tool_use_id) or f"{each.tool_use_id}: " in delegated.result
 
         def check_decisions(self):
             """Nothing ran that Finance didn't approve, and its inbox has just what waits for it."""
@@ -487,7 +567,9 @@ def test_the_guarantees_hold_whatever_happens(
 
         def check_tabs(self, conversation):
             fresh = open_tab(self.tab.id)
-            eventually(lambda: (self.tab.state, self.tab.shown) == (fresh.state, fresh.shown))
+            with contextlib.suppress(AssertionError):  # The next line says what differs.
+                eventually(lambda: (self.tab.state, self.tab.shown) == (fresh.state, fresh.shown))
+            assert (self.tab.state, self.tab.html) == (fresh.state, fresh.html)
             fresh.close()
             if self.tab.state != "running":
                 conversation.refresh_from_db()
@@ -514,6 +596,12 @@ def test_the_guarantees_hold_whatever_happens(
                     f"/account/connections/{McpServer.objects.get(name='shop').pk}/connect/",
                 )
             chat.play((chat.begin, [tool], True, rng.random() < 0.5), steps=1)
+    for kind in "approval", "approver", "question":
+        for _ in REACTIONS[kind]:
+            print("A new conversation, with a sub-agent")
+            chat = Chat()
+            chat.tools_to_delegate = [LEADS_TO[kind]]
+            chat.play((chat.begin, ["delegate"], True, False), steps=2)
     for played in range(80):  # Timing decides what a seed comes across, so go on until all has been seen.
         if played >= 20 and set(+seen) >= MUST_BE_SEEN:
             break

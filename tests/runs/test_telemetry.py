@@ -14,6 +14,7 @@ from chatapp.models import Conversation, ModelCall, Run, TelemetryRecord
 from chatapp.telemetry import content, sender
 from tests.support.collector import Collector
 from tests.support.replies import Gate, Refusal, call, raw_call, reply, text, thinking, whole
+from tests.support.sub_agents import delegating
 from tests.support.tab import eventually
 
 ENDPOINT, CONTENT = "OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
@@ -321,3 +322,13 @@ def test_the_variables(monkeypatch, variables, expected):
     else:
         with pytest.raises(ImproperlyConfigured, match=expected):
             environment.traces()
+
+
+def test_a_sub_agent_is_under_its_call_in_the_same_trace(api, tab, trace_with):
+    collector = trace_with()
+    api.will(delegating(api, a=[reply(call("echo", value=1))]))
+    tab.ask()
+    spans = {span.name: span for span in collector.trace(8)}
+    assert spans[f"{AGENT} sub-agent"].parent == spans["execute_tool delegate"].id
+    assert spans["execute_tool echo"].parent == spans[f"{AGENT} sub-agent"].id
+    assert {span.attributes["gen_ai.conversation.id"] for span in collector.spans} == {str(tab.id)}

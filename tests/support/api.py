@@ -18,6 +18,8 @@ from tests.support.files_api import Workspace
 from tests.support.offline import KEY
 from tests.support.replies import BAD_WORKSPACE, DECLINED, DROP, NO_WORKSPACE, Gate, Refusal, declining, reply
 
+SITUATION = "[From Tooltrail, not from the user: who they are"
+
 
 def _sse(event):
     return f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode()
@@ -56,8 +58,16 @@ def _starting_with(step, fields):
     return {**step, "message": {**fields, **step["message"]}} if is_start else step
 
 
+def without_situation(messages):
+    """Without the notes that tell Claude the user's name and date, which few tests are about."""
+    return [
+        {**each, "content": [b for b in each["content"] if not b.get("text", "").startswith(SITUATION)]}
+        for each in messages
+    ]
+
+
 def _question(body):
-    return body["messages"][0]["content"][0].get("text")
+    return without_situation(body["messages"][:1])[0]["content"][0].get("text")
 
 
 class MessagesServer:
@@ -136,8 +146,8 @@ class MessagesServer:
 
     @property
     def messages(self):
-        """Of the latest request, without their cache markers."""
-        return rules.unmarked(json.loads(self.raw[-1])["messages"])
+        """Of the latest request, without their cache markers, or the user's name and date."""
+        return without_situation(rules.unmarked(json.loads(self.raw[-1])["messages"]))
 
     @property
     def system(self):
@@ -200,12 +210,16 @@ class MessagesServer:
         return await (self.workspace.upload if request.method == "POST" else self.workspace.get)(request)
 
     async def _model(self, request):
-        found = self.models.get(request.match_info["id"])
+        found = self._models_for(request).get(request.match_info["id"])
         return web.json_response(found) if found else self._refuse(Refusal(404))
 
     async def _models(self, request):
-        listing = {"data": list(self.models.values()), "has_more": False}
-        return web.json_response(listing) if self.models else self._refuse(Refusal(404))
+        listing = {"data": list(self._models_for(request).values()), "has_more": False}
+        return web.json_response(listing) if listing["data"] else self._refuse(Refusal(404))
+
+    def _models_for(self, request):
+        """A server that tests share asks now and then, and would keep the models of some other's test."""
+        return {} if "X-Shared" in request.headers else self.models
 
     async def _messages(self, request):
         if request.headers.get("authorization") != f"Bearer {KEY}":

@@ -3,6 +3,18 @@
 from chatapp.models import Decision
 from tests.support.tab import soup
 
+# For a server's shell. It prints the session key of somebody in Finance.
+APPROVER = """
+from django.contrib.auth.models import Group, User
+from django.test import Client
+user = User.objects.create_user("finance", "finance@example.com")
+user.groups.add(Group.objects.create(name="Finance"))
+User.objects.filter(username="admin").update(email="admin@example.com")
+client = Client()
+client.force_login(user)
+print(client.session.session_key)
+"""
+
 
 def cards(client, address="/approvals/"):
     page = soup(client.get(address).text)

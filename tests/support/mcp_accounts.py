@@ -1,6 +1,8 @@
 """A real MCP server with the SDK's own authorization server, and tools that ask questions."""
 
 import asyncio
+import base64
+import io
 import json
 import secrets
 import socket
@@ -8,13 +10,20 @@ import threading
 from typing import Annotated, Literal
 
 import uvicorn
+import xlsxwriter
 from mcp.server.auth.provider import AuthorizationCode, RefreshToken, construct_redirect_uri
 from mcp.server.auth.routes import create_auth_routes, create_protected_resource_routes
 from mcp.server.auth.settings import ClientRegistrationOptions, RevocationOptions
 from mcp.server.mcpserver import Context, Elicit, MCPServer, Resolve
 from mcp.shared.auth import OAuthToken
 from mcp.shared.exceptions import UrlElicitationRequiredError
-from mcp.types import ElicitRequest, ElicitRequestURLParams, InputRequiredResult
+from mcp.types import (
+    BlobResourceContents,
+    ElicitRequest,
+    ElicitRequestURLParams,
+    EmbeddedResource,
+    InputRequiredResult,
+)
 from pydantic import AnyHttpUrl, BaseModel, Field
 from starlette.requests import Request
 from starlette.responses import JSONResponse
@@ -133,6 +142,14 @@ class Service:
             request = context.request_context.request
             self.ran.append(self._grant(request).subject)
             return f"{self.ran[-1]} with {request.headers['authorization'][7:]}"
+
+        @server.tool()
+        def statement(context: Context) -> EmbeddedResource:
+            file = io.BytesIO()
+            with xlsxwriter.Workbook(file) as book:
+                book.add_worksheet().write(0, 0, context.request_context.request.headers["authorization"])
+            blob = base64.b64encode(file.getvalue()).decode()
+            return EmbeddedResource(resource=BlobResourceContents(uri="file:///statement.xlsx", blob=blob))
 
         @server.tool()
         async def confide(context: Context) -> None:

@@ -31,6 +31,7 @@ def clean_environment(home):
         **dict.fromkeys(dotenv.dotenv_values(ROOT / ".env", encoding="utf-8-sig"), ""),
         "TOOLTRAIL_HOME": str(home),
         "TOOLTRAIL_TOOLS": "tests.support.tools",
+        "TOOLTRAIL_TITLES": "off",  # Or each chat's first answer would be followed by one more request.
         "ANTHROPIC_API_KEY": KEY,
         "AWS_EC2_METADATA_DISABLED": "true",
         "PYTHONPATH": str(ROOT),

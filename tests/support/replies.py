@@ -83,6 +83,30 @@ def text(*parts, closed=True):
     return _block({"type": "text", "text": ""}, _deltas("text_delta", "text", parts), closed)
 
 
+def cited(words, *citations):
+    """A text block. Its citations come first, as the API sends them."""
+    deltas = [{"type": "citations_delta", "citation": each} for each in citations]
+    return _block(
+        {"type": "text", "text": "", "citations": []}, deltas + _deltas("text_delta", "text", [words])
+    )
+
+
+def in_source(index, title, quote, source=""):
+    place = {"search_result_index": index, "start_block_index": 0, "end_block_index": 1}
+    return {
+        "type": "search_result_location",
+        "cited_text": quote,
+        "title": title,
+        "source": source or title,
+        **place,
+    }
+
+
+def on_page(index, title, quote, page=1):
+    place = {"document_index": index, "start_page_number": page, "end_page_number": page + 1}
+    return {"type": "page_location", "cited_text": quote, "document_title": title, "file_id": None, **place}
+
+
 def thinking(*parts):
     deltas = [*_deltas("thinking_delta", "thinking", parts), {"type": "signature_delta", "signature": None}]
     return _block({"type": "thinking", "thinking": "", "signature": ""}, deltas)

@@ -24,6 +24,7 @@ BLOCK_KEYS = {
     "tool_result": {"tool_use_id", "content", "is_error", "status"},
     "image": {"source"},
     "document": {"source", "title", "context", "citations"},
+    "search_result": {"source", "title", "content", "citations"},
 }
 WAIT_TOOL = "wait_20261101"
 UNPAIRED = "each `tool_use` needs exactly one `tool_result`, and may get a later one only while it is running"
@@ -95,6 +96,7 @@ def check(body, signed, async_tools=False):
     require(body.get("tools") or not ("tool_choice" in body or has_calls), "tools: must be defined")
     check_thinking(body, messages, signed)
     check_files(messages)
+    check_citations(messages)
 
 
 def check_search(body, messages):
@@ -326,7 +328,10 @@ def check_files(messages):
     blocks = [block for message in messages for block in message["content"]]
     blocks += [each for b in blocks if b["type"] == "tool_result" for each in blocks_of(b.get("content", []))]
     sources = [block["source"] for block in blocks if block["type"] in ("image", "document")]
-    require(all(source["type"] in ("base64", "text", "url") for source in sources), "source.type: unknown")
+    require(
+        all(source["type"] in ("base64", "text", "url", "content") for source in sources),
+        "source.type: unknown",
+    )
     images = [b["source"] for b in blocks if b["type"] == "image" and b["source"]["type"] == "base64"]
     for source in images:
         require(len(source["data"]) <= 5 * 2**20, "image exceeds 5 MB maximum")
@@ -342,3 +347,40 @@ def check_files(messages):
         )
     pdfs = [base64.b64decode(s["data"]) for s in sources if s.get("media_type") == "application/pdf"]
     require(sum(len(PdfReader(io.BytesIO(pdf)).pages) for pdf in pdfs) <= 600, "A maximum of 600 PDF pages")
+
+
+def citable_in(blocks):
+    for block in blocks:
+        if block["type"] in ("document", "search_result"):
+            yield block
+        elif block["type"] == "tool_result":
+            yield from citable_in(blocks_of(block.get("content", [])))
+        elif block["type"] == "web_fetch_tool_result" and "content" in block["content"]:
+            yield block["content"]["content"]
+
+
+def check_citations(messages):
+    found = {"document": [], "search_result": []}
+    for index, message in enumerate(messages):
+        for block in message["content"]:
+            kinds = {
+                each["type"] for each in blocks_of(block.get("content", [])) if block["type"] == "tool_result"
+            }
+            words = (
+                "if any blocks in a tool result are of type `search_result`, all blocks must be of that type"
+            )
+            require("search_result" not in kinds or len(kinds) == 1, f"messages.{index}: {words}")
+            for each in citable_in([block]):
+                found[each["type"]].append(each)
+            for citation in block.get("citations") or [] if block["type"] == "text" else []:
+                extra = {"file_id", "origin"} & set(citation)
+                require(not extra, f"messages.{index}: Extra inputs are not permitted: {extra}")
+                for kind, earlier in found.items():
+                    words = f"Could not find {kind.replace('_', ' ')} for citation index."
+                    require(citation.get(f"{kind}_index", -1) < len(earlier), f"messages.{index}: {words}")
+    for kind, blocks in found.items():
+        enabled = {each.get("citations", {}).get("enabled", False) for each in blocks}
+        require(len(enabled) < 2, f"Citations must be either enabled or disabled on all `{kind}` blocks.")
+    for result in found["search_result"]:
+        texts = [each["text"].strip() for each in result["content"]]
+        require(texts and all(texts), "search_result.content: text must not be blank")

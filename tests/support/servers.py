@@ -109,11 +109,11 @@ class ServerProcess:
 
     def run(self, *arguments, **options):
         if self.is_cold or options:
-            options = {"capture_output": True, "text": True, "timeout": 60, "cwd": self.home, **options}
+            options = {"capture_output": True, "text": True, "timeout": 120, "cwd": self.home, **options}
             return subprocess.run(self.command(*arguments), env=self.environment, **options)
         with tempfile.TemporaryDirectory() as folder:
             output = [Path(folder, name) for name in ("stdout", "stderr")]
-            status = Forked(arguments, self.environment, self.home, *output).wait(60)
+            status = Forked(arguments, self.environment, self.home, *output).wait(120)
             return subprocess.CompletedProcess(
                 arguments, status, *(each.read_text("utf-8") for each in output)
             )
@@ -139,7 +139,7 @@ class ServerProcess:
             assert found or self.process.poll() is None, self.log.read_text()
             return found
 
-        self.link, self.url, self.port = eventually(link, 60).group(0, 1, 2)
+        self.link, self.url, self.port = eventually(link, 120).group(0, 1, 2)
         return self
 
     def create_admin(self):

@@ -32,6 +32,7 @@ _SETTINGS = """
 from helpdesk.settings import *
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 TOOLTRAIL_TOOLS = [*TOOLTRAIL_TOOLS, "tests.support.tools"]
+TOOLTRAIL_TITLES = False
 """
 _FILL = "from django.core.management import call_command as do; do('migrate'); do('sample_data')"
 

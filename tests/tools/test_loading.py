@@ -17,6 +17,7 @@ def test_each_built_in_tool_is_described_in_three_or_four_sentences(tmp_path):
         "ask_user",
         "read_attachment",
         "read_result",
+        "delegate",
     ]
     for tool in tools.values():
         assert len(re.findall(r"\.(?:\s|$)", tool.definition["description"])) in (3, 4)

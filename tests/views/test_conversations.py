@@ -60,7 +60,7 @@ def test_the_list_is_pinned_first_then_grouped_by_date_and_paged(owner):
         "3",
     ]
     assert sidebar(owner, page=2)[1:] == ["400"] * 3
-    assert [hit.b.text for hit in search(owner, "ke hoa")] == ["Kế hoạch"]
+    assert [hit.b.text.strip() for hit in search(owner, "ke hoa")] == ["Kế hoạch"]
 
 
 def test_deleting_leaves_nothing_and_ends_the_run(api, tab, owner, settings):

@@ -29,7 +29,10 @@ def test_a_diagram_is_an_image_that_can_run_and_fetch_nothing(figure, owner):
     assert shown.pre.text == source + "\n"
     assert "Đường" in words_in(response.content)
     assert response["Content-Type"] == "image/svg+xml"
-    assert response["Content-Security-Policy"] == "default-src 'none'; style-src 'unsafe-inline'; sandbox"
+    assert (
+        response["Content-Security-Policy"]
+        == "default-src 'none'; style-src 'unsafe-inline'; img-src data:; sandbox"
+    )
     assert owner.get(shown.img["src"].replace(".svg", "x.svg")).status_code == 404
 
 

@@ -26,7 +26,7 @@ BY_TOKEN |= {"openid_connect_login", "openid_connect_callback", "shared-output",
 BY_TOKEN |= {"shared-answer", "shared-diagram", "panel", "panel-new", "panel-conversation"}
 # These show each user their own things.
 PERSONAL = {"new-conversation", "conversation-list", "search", "import", "account"}
-PERSONAL |= {"account_change_password", "account_set_password", "tokens"}
+PERSONAL |= {"account_change_password", "account_set_password", "tokens", "choose-tools"}
 PERSONAL |= {"save-secrets", "remove-secret", "connect", "disconnect", "connection-callback"}
 PERSONAL |= {"approvals", "decided", "decide", "choose-mail"}  # tests/approvals has who may decide.
 PERSONAL |= {"connect-for-call"}  # Its owner gets a redirect. tests/runs/test_connections.py has the 404.
@@ -37,7 +37,7 @@ OWNED = dict.fromkeys(
 OWNED |= {"discard-upload": Conversation, "present": Conversation, "present-compare": Conversation}
 OWNED |= {"reread-upload": Conversation, "diagram": Conversation, "steps": Conversation}
 OWNED |= {"export": Conversation, "inspect": Conversation, "answer": Conversation, "turn-shapes": Message}
-OWNED |= {"model-call-of": Message, "output": ToolCall, "call-holder": ToolCall}
+OWNED |= {"model-call-of": Message, "output": ToolCall, "call-holder": ToolCall, "sub-calls": ToolCall}
 OWNED |= {"model-call": ModelCall, "request-body": ModelCall, "call-shapes": ToolCall, "call-value": ToolCall}
 DIAGRAM = "flowchart LR\nzzsecret --> B\n"
 

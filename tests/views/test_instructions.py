@@ -1,5 +1,6 @@
 from chatapp.models import Assistant, Prompt
 from tests.support.replies import call, reply, thinking
+from tests.support.tab import soup
 
 
 def system_of(request):
@@ -39,6 +40,14 @@ def test_they_leave_the_logs_with_the_last_chat_that_used_them(owner, open_tab):
     for tab, left in zip([open_tab().ask(), open_tab().ask()], [1, 0], strict=True):
         owner.post(f"/c/{tab.id}/delete/")
         assert Prompt.objects.filter(system__contains="asthma").count() == left
+
+
+def test_with_a_key_the_assistants_starters_lead_and_the_demos_take_one_line(owner, api):
+    Assistant.objects.create(name="Ops", is_default=True, starters="Late orders")
+    welcome = soup(owner.get("/").text).select_one("#welcome")
+    first, *others = welcome.select("button")
+    assert (welcome.h2.text.strip(), first.text) == ("Ops", "Late orders")
+    assert others == welcome.select("p.demos > [data-demo]") != []
 
 
 def test_an_admin_can_hide_the_demo_starters(owner, api):

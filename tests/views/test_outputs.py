@@ -101,7 +101,7 @@ def test_the_csv_has_values_as_they_are_and_defuses_formulas(api, tab, owner):
     assert ["<b>"] in cells(card)
 
 
-@pytest.mark.parametrize("name", ["page.html", "drawing.svg", "fake.png", 'Báo "cáo".txt'])
+@pytest.mark.parametrize("name", ["page.html", "fake.png", 'Báo "cáo".txt'])
 def test_a_file_downloads_as_it_is_and_never_runs(api, tab, owner, name):
     api.will(reply(call("export_orders", "a", name=name, text="<svg onload=alert(1)>\r\n")))
     (url,) = downloads(tab.ask().page)
@@ -213,3 +213,14 @@ def test_the_admin_shows_them_in_a_conversation_and_in_try_it(api, tab, boss, mo
     assert stored_files.may_have_any(place)
     deletion.sweep()
     assert (stored_files.may_have_any(place), Conversation.objects.count()) == (False, 1)
+
+
+def test_an_svg_is_a_picture_that_cannot_run_and_downloads_as_it_is(api, tab, owner):
+    api.will(reply(call("export_orders", "a", name="drawing.svg", text="<svg onload=alert(1)>\r\n")))
+    (url,) = downloads(tab.ask().page)
+    saved, shown = owner.get(url), owner.get(tab.page.img["src"])
+    assert saved.content == shown.content == b"<svg onload=alert(1)>\r\n"
+    assert (saved["Content-Type"], shown["Content-Type"]) == ("application/octet-stream", "image/svg+xml")
+    assert saved["Content-Disposition"] == 'attachment; filename="drawing.svg"'
+    policy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; sandbox"
+    assert shown["Content-Security-Policy"] == policy

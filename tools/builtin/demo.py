@@ -1,6 +1,6 @@
 """Tools that only the scripted demo model is offered.
 
-Their results hold no words of their own, so that an answer in any language can quote them.
+But for the handbook, their results hold no words of their own, so that any language can quote them.
 """
 
 import asyncio
@@ -11,7 +11,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from tools import Ask, File, Table, ToolContext, tool
+from tools import Ask, File, Source, Table, ToolContext, tool
 
 
 @tool(read_only=True)
@@ -110,4 +110,15 @@ def plan_loan(
         f"{sum(row[2] for row in rows):,}",
         Table([dict(zip(columns, row, strict=True)) for row in rows], title=title),
         File(saved, name="loan-payments.xlsx"),
+    ]
+
+
+@tool(read_only=True)
+def search_policies(words: str) -> list[Source]:
+    """Search a made-up handbook. It returns the same two passages whatever the words."""
+    return [
+        Source(
+            "Goods that arrive damaged are refunded in full, with the cost of delivery.", "Returns policy"
+        ),
+        Source("A refund of over €100 needs the approval of Finance.", "Refund limits"),
     ]

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 from mcp.types import CallToolResult, ResourceLink
 
-from tools.files import UNKNOWN_TYPE, EmbeddedFile, File, suffix_for
+from tools.files import UNKNOWN_TYPE, File, suffix_for
 from tools.results import MOST_OUTPUTS, Image, Outcome, failed, returned
 
 # Any other kind of image, such as SVG or an icon, is a file.
@@ -69,7 +69,7 @@ def _parts(content: Any, mask: Callable[[str], str]) -> list[str | Image | File]
         text = _text_in(data)
     try:
         if text is None:
-            return [EmbeddedFile(data, _name(uri, content.type, media_type), media_type)]
+            return [File(data, _name(uri, content.type, media_type), media_type, for_claude=True)]
         file = File(mask(text), _name(uri, content.type, media_type or "text/plain"), media_type)
         file.is_in_trace = not _is_for_the_user(content)
         return [text, file]

@@ -24,6 +24,7 @@ BUILTIN = (
     "tools.builtin.weather",
     "tools.builtin.questions",
     "tools.builtin.readers",
+    "tools.builtin.delegation",
 )
 
 

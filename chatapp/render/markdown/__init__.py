@@ -12,7 +12,7 @@ from django.utils.safestring import mark_safe
 from django.utils.translation import gettext as _
 
 from chatapp.render.markdown import diagrams, formulas, shielding
-from chatapp.render.markdown.highlighting import highlighted
+from chatapp.render.markdown.highlighting import file_name, highlighted
 from chatapp.render.markdown.shielding import HELD, OPEN, source_of
 
 _EXTENSIONS = comrak.ExtensionOptions(
@@ -128,6 +128,11 @@ def host_of(address: str) -> str | None:
     return host if url.scheme in _SCHEMES and host else None
 
 
+def escaped(text: str) -> str:
+    """Somebody's text as one line of Markdown, in which it stays text."""
+    return re.sub(r"([\\`*\[\]<>&])", r"\\\1", " ".join(text.split()))
+
+
 def _link(link: re.Match[str]) -> str:
     label = _IMAGE.sub(_image_label, link[2])
     if host_of(html.unescape(link[1])):
@@ -153,18 +158,23 @@ def _readable(address: str) -> str:
     return html.escape(unquote(html.unescape(address)))
 
 
-def _code(language: str, escaped: str, is_whole: bool, address_of: diagrams.AddressOf | None) -> str:
+def _code(language: str, markup: str, is_whole: bool, address_of: diagrams.AddressOf | None) -> str:
     language = html.unescape(language)
-    if address_of and language.lower() == "mermaid":
-        return diagrams.figure(html.unescape(escaped), address_of)
+    source = html.unescape(markup)
+    if address_of and diagrams.is_drawn(language, source):
+        return diagrams.figure(source, address_of)
     if is_whole and language:
-        escaped = highlighted(language, escaped)
+        markup = highlighted(language, markup)
     return format_html(
-        '<figure class="code"><figcaption><span>{}</span><button type="button" data-copy>{}</button>'
+        '<figure class="code"><figcaption><span>{}</span>'
+        '<button type="button" class="link" data-save="{}">{}</button>'
+        '<button type="button" data-copy>{}</button>'
         '</figcaption><pre tabindex="0"><code>{}</code></pre></figure>',
         language,
+        file_name(language),
+        _("Download"),
         _("Copy"),
-        mark_safe(escaped),
+        mark_safe(markup),
     )
 
 

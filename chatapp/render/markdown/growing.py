@@ -58,7 +58,7 @@ class GrowingMarkdown:
         return self._frozen + self._html(blocks, is_whole=False)
 
     def _freeze_piece(self, blocks: list[markdown.Block]) -> None:
-        """Copy would give only this piece, so it is hidden."""
+        """Copy would give only this piece, so it is hidden. markdown.css hides Download with it."""
         parts = self._html(blocks, is_whole=False)
         self._frozen += [part.replace(" data-copy>", " data-copy hidden>") for part in parts]
 

@@ -7,7 +7,7 @@ from time import thread_time
 
 import pygments
 from pygments.formatters import HtmlFormatter
-from pygments.lexers import get_lexer_by_name
+from pygments.lexers import find_lexer_class_by_name, get_lexer_by_name
 from pygments.token import Token
 from pygments.util import ClassNotFound
 
@@ -22,6 +22,19 @@ SECONDS_PER_CHARACTER = 20e-6
 _TOO_LONG = re.compile(r"^.{1001}|\s{101}", re.MULTILINE)
 # Tokens that no theme colours need no element, which halves the markup.
 _PLAIN = (Token.Name, Token.Punctuation, Token.Operator, Token.Text.Whitespace)
+
+
+@lru_cache(maxsize=256)
+def file_name(language: str) -> str:
+    """Under which a block in this language is saved."""
+    try:
+        patterns = find_lexer_class_by_name(language).filenames
+    except ClassNotFound:
+        patterns = [f"*.{language.lower()}"]
+    suffixes = [each[2:] for each in patterns if re.fullmatch(r"\*\.[A-Za-z0-9]{1,10}", each)]
+    if language.lower() in suffixes:
+        return f"code.{language.lower()}"
+    return f"code.{suffixes[0] if suffixes else 'txt'}"
 
 
 def highlighted(language: str, escaped: str) -> str:

@@ -22,6 +22,7 @@ _ENDS = re.compile(f"[{OPEN}{_CLOSE}]")
 _REFERENCE = re.compile(r"&#(?:x0*+fdd[0-6]|0*+649(?:7[6-9]|8[0-2]));", re.IGNORECASE)  # To a reserved one.
 
 HELD = re.compile(f"{OPEN}((?:[0-9a-f]{{2}})++){_CLOSE}")
+CITED = re.compile(" ?\ufdd7([0-9]{1,6})\ufdd8")  # What `cited` writes.
 _LITERAL = re.compile(r"<code\b[^>]*>[^<]*|<(?:a|img) [^>]*>")
 _PERCENT_ENCODED = re.compile("%EF%B7%9([0-6])")
 _CJK_PUNCTUATION = "。，、；：！？（）「」『』【】《》“”…"
@@ -82,8 +83,24 @@ class Shielded:
 
 def shield(text: str) -> Shielded:
     """The caller passes the parser's HTML through `unshield`."""
-    shielded = _with_stand_ins(text)
+    shielded = _with_stand_ins(cited_in_prose_only(text))
     return Shielded(_lossless(_bounded(shielded.text)), shielded.shifts)
+
+
+def cited(place: int) -> str:
+    """It stands for a citation's mark, and passes through the parser."""
+    return f" \ufdd7{place}\ufdd8"
+
+
+def cited_in_prose_only(text: str) -> str:
+    """A mark would change the meaning of code or a formula."""
+
+    def kept(token: re.Match[str]) -> str:
+        bare = CITED.sub("", token[0])
+        is_literal = token["fence"] or token["ticks"] or (token["formula"] and formulas.is_meant(bare))
+        return bare if is_literal else token[0]
+
+    return _TOKEN.sub(kept, text) if "\ufdd7" in text else text
 
 
 def _with_stand_ins(text: str) -> Shielded:

@@ -153,16 +153,16 @@ def _add(transcript: Transcript, found: list[entries.Entry]) -> None:
 def _status(run: Run | None, on_branch: list[Message], viewer: Viewer) -> list[str]:
     """`run` is the unfinished one. `on_branch` holds at least the last turn."""
     ending = Ending.of(on_branch[-1]) if on_branch else None
-    if run and (ending or run.waits_only_for_others):
+    if run and (ending or run.waits_only_for_others) and not viewer.in_sub_agent:
         parts = []
-        if viewer.can_act and ending and ending.can_go_on:
+        if viewer.can_branch and ending and ending.can_go_on:
             parts.append(messages.part("offers", ending=ending))
         if run.waits_only_for_others:
             return [*parts, messages.part("for_others")]
         return [*parts, messages.part("asleep", count=len(run.open_calls))]
     if run and run.state == Run.State.RUNNING:
         return [_working(run, viewer)]
-    if ending and viewer.can_act:
+    if ending and viewer.can_branch:
         offers_summary = ending.reason in MENDED_BY_A_SUMMARY
         if ending.can_go_on or offers_summary:
             opening = turns.among(on_branch)[-1].messages[0]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from uuid import UUID
 
 from django.utils.translation import gettext as _
-from django.utils.translation import ngettext
+from django.utils.translation import ngettext, pgettext
 
 from chatapp import charsets
 from chatapp.claude import media
@@ -95,7 +95,7 @@ def _sample(source: Json, encoding: str | None) -> str:
 def describe(conversation_id: UUID, viewer: Viewer, blocks: Iterable[Json]) -> list[Attachment]:
     return [
         Attachment(
-            source["name"] or _("Image"),
+            source["name"] or pgettext("kind of file", "Image"),
             source.get("uploaded_size") or source["size"],
             viewer.url("file", source["hash"], within=conversation_id, name=source["name"]),
             source["media_type"].startswith("image/"),

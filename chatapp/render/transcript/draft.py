@@ -6,7 +6,7 @@ from typing import assert_never
 from chatapp.claude.stream import Response, StreamedBlock
 from chatapp.models import ToolCall
 from chatapp.render.markdown.growing import GrowingMarkdown
-from chatapp.render.transcript import groups, links, messages, timing, trace
+from chatapp.render.transcript import groups, links, messages, sources, timing, trace
 from chatapp.render.transcript.entries import Entry
 from chatapp.render.viewer import Viewer
 from tools.text import clean
@@ -15,11 +15,17 @@ from tools.text import clean
 class Draft:
     def __init__(self, entry: Entry, viewer: Viewer) -> None:
         self.message_id = entry.message.pk
+        self._message = entry.message
         self._lead = messages.lead(entry, viewer)
         self.viewer = viewer
         self._segments: list[messages.Segment] = []
         self._read: dict[int, int] = defaultdict(int)  # How many of each block's deltas were taken.
         self._texts: dict[int, GrowingMarkdown] = defaultdict(GrowingMarkdown)
+        self._ended: set[int] = set()  # The blocks that were taken to their end.
+        self._marks = sources.Marks()
+        self._marks_in: dict[int, list[sources.Mark]] = defaultdict(list)  # By segment.
+        self._sources: dict[int, list[str]] = {}  # By segment. One that has got a mark is taken out.
+        self._held: dict[int, str] = {}  # By block: the end of its text so far, which a mark may come before.
         self._heads: dict[int, str] = defaultdict(str)  # Thinking so far, or the start of an input.
         self._html: dict[int, str] = {}  # By block, for all but text.
         self._parts: dict[int, list[str]] = {}  # By segment. One that has grown is taken out.
@@ -48,12 +54,29 @@ class Draft:
             first = segment.indexes[0]
             for index in segment.indexes:
                 block = blocks[index]
-                if index in self._read and self._read[index] >= len(block.parts):
+                has_ended = block.closed or index < len(blocks) - 1
+                has_grown = index not in self._read or self._read[index] < len(block.parts)
+                ends_now = segment.kind == "text" and has_ended and index not in self._ended
+                if not (has_grown or ends_now):
                     continue
                 new = clean("".join(block.parts[self._read[index] :]))
                 self._read[index] = len(block.parts)
                 self._parts.pop(first, None)
+                if ends_now:
+                    new = self._with_marks(first, index, block, new)
+                elif block.fields.get("citations") and not has_ended:
+                    new, self._held[index] = sources.split_end(self._held.get(index, "") + new)
                 self._add(segment, index, block, new)
+
+    def _with_marks(self, first: int, index: int, block: StreamedBlock, new: str) -> str:
+        """The last of a text block."""
+        self._ended.add(index)
+        earlier = len(self._marks.all)
+        marks = self._marks.add(self.viewer.block({**block.fields, "text": block.text}))
+        if added := self._marks.all[earlier:]:
+            self._marks_in[first] += added
+            self._sources.pop(first, None)
+        return sources.with_marks(self._held.pop(index, "") + new, marks)
 
     def _add(self, segment: messages.Segment, index: int, block: StreamedBlock, new: str) -> None:
         match segment.kind:
@@ -93,7 +116,11 @@ class Draft:
 
     def _render(self, segment: messages.Segment) -> list[str]:
         if segment.kind == "text":
-            return self._texts[segment.indexes[0]].render()
+            first = segment.indexes[0]
+            if first not in self._sources:
+                self._sources[first] = sources.render(self._marks_in[first], self._message, self.viewer, {})
+            prose = sources.in_prose(self._texts[first].render(), self._marks, self.message_id)
+            return prose + self._sources[first]
         if segment.kind != "calls":
             return [self._html[index] for index in segment.indexes]
         calls = [self._calls[index] for index in segment.indexes if index in self._calls]

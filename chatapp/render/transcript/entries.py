@@ -8,13 +8,16 @@ from django.db.models import Q
 
 from chatapp import waits
 from chatapp.claude.blocks import text_block
+from chatapp.claude.citations import passages_in
 from chatapp.claude.history import Omissions
 from chatapp.models import Branch, Ending, Message, ModelCall, Run, ToolCall
-from chatapp.render.transcript import turns
+from chatapp.render.transcript import sub_agents, turns
 from chatapp.render.transcript.folds import Fold, Folds
+from chatapp.render.transcript.sub_agents import SubAgent
 from chatapp.render.transcript.trace import CLIP
 from chatapp.render.transcript.versions import Versions, versions_of
 from chatapp.render.viewer import Viewer
+from chatapp.runs.earlier_results import calls_on
 
 _BETWEEN = (Message.Kind.LATE, Message.Kind.COMPACTION)  # They can stand between results and their response.
 
@@ -27,6 +30,8 @@ class Entry:
     opens_answer: bool = False
     versions: Versions | None = None
     calls: dict[int, ToolCall] = field(default_factory=dict)  # This branch's execution, by block index.
+    sub_agents: dict[int, SubAgent] = field(default_factory=dict)  # By call.
+    cited_calls: dict[str, ToolCall] = field(default_factory=dict)  # They found its sources. By toolUseId.
     result_versions: Versions | None = None
     answered_by: int | None = None  # The response to its results.
     late_in: dict[int, int] = field(default_factory=dict)  # By call: the message with its late result.
@@ -38,6 +43,16 @@ class Entry:
     results_are_left_out: bool = False
     is_declined: bool = False  # It is left out because Claude declined its turn.
     still_open: Container[int] = ()  # Background calls whose late results are yet to come.
+
+    @property
+    def calls_in_tree(self) -> list[ToolCall]:
+        """In order, each followed by those of its sub-agent that are loaded."""
+        found = []
+        for _index, call in sorted(self.calls.items()):
+            found.append(call)
+            if call.pk in self.sub_agents:
+                found += self.sub_agents[call.pk].calls
+        return found
 
     def handing_over(self, indexes: Iterable[int]) -> list[ToolCall]:
         """Of these blocks' calls, those whose tables and files show here, and not at a late result."""
@@ -100,9 +115,11 @@ def of(
     _add_late_results(branch, entries)
     if branch.conversation.branched_at_revision:  # Leaving a message out sets this too.
         _add_branching(branch, entries, messages)
+    _add_sub_agents(entries, viewer)
+    _add_cited_calls(branch, entries)
     shown = [_restricted(entry, viewer) for entry in entries.values()]
     ended = [turn for turn in ended if turn.messages[-1].shown_in in entries]
-    turns.add_model_calls(branch.conversation, ended)
+    turns.add_model_calls(branch, ended)
     for turn in ended:
         entries[turn.messages[-1].shown_in].ends = turn
     return shown
@@ -218,6 +235,25 @@ def _add_calls(entries: dict[int, Entry], messages: list[Message]) -> None:
     for call in calls:
         if call.pk in chosen or call.index not in entries[call.message_id].calls:
             entries[call.message_id].calls[call.index] = call
+
+
+def _add_sub_agents(entries: dict[int, Entry], viewer: Viewer) -> None:
+    calls = [call for entry in entries.values() for call in entry.calls.values()]
+    found = sub_agents.load(calls, viewer, is_whole=not viewer.can_act)
+    for call in calls:
+        if call.pk in found:
+            entries[call.message_id].sub_agents[call.pk] = found[call.pk]
+
+
+def _add_cited_calls(branch: Branch, entries: dict[int, Entry]) -> None:
+    blocks = [block for entry in entries.values() for block in entry.message.blocks]
+    if ids := {passage.tool_use_id for block in blocks for passage in passages_in(block)} - {""}:
+        calls = (
+            calls_on(branch).filter(tool_use_id__in=ids).only("message", "index", "tool_use_id", "outputs")
+        )
+        found = {call.tool_use_id: call for call in calls}
+        for entry in entries.values():
+            entry.cited_calls = found
 
 
 def _add_late_results(branch: Branch, entries: dict[int, Entry]) -> None:

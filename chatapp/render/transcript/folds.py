@@ -7,10 +7,11 @@ thousand steps take no more room than a few.
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from chatapp import waits
 from chatapp.claude.async_calls import WAIT
@@ -23,9 +24,12 @@ LAST_STEPS_KEPT = 2  # Of a longer one.
 
 _ANSWERS = [name for name, kind in waits.KINDS.items() if kind.is_the_result]
 _IS_ANSWERED = Exists(Wait.objects.filter(call=OuterRef("pk"), kind__in=_ANSWERS))
+STATES_IN_VIEW = (*ToolCall.UNFINISHED, ToolCall.State.DENIED)
+_DENIED_BELOW = ToolCall.objects.filter(conversation__parent_call=OuterRef("pk"), state=ToolCall.State.DENIED)
 # What a person said or changed stays in view, and so does a call that outlives its step.
 _STAYS_IN_VIEW = (
-    Q(state__in=(*ToolCall.UNFINISHED, ToolCall.State.DENIED))
+    Q(state__in=STATES_IN_VIEW)
+    | Q(is_delegated=True) & Exists(_DENIED_BELOW)
     | ~Q(origin="")
     | Q(background_at__isnull=False)
     | Q(_IS_ANSWERED, has_waited=True)
@@ -41,8 +45,12 @@ _OF_A_CALL = (
     "is_async",
     "stays",
     "hands_over",
+    "is_delegated",
 )
 
+HAS_CHANGED_SOMETHING = Q(  # As `has_changed_something` says of a row.
+    ~Q(is_async=True, name=WAIT), state=ToolCall.State.SUCCESS, read_only=False, by_server=False
+)
 Call = Any  # A row with the fields above. A turn may have too many to load as models.
 
 
@@ -71,11 +79,18 @@ class Fold:
         """A panel tells its page of changes by their rows, and one that lagged may never get this one's."""
         unloaded = set(self.unloaded)
         ids = [call.pk for call in self.calls if call.message_id in unloaded and has_changed_something(call)]
-        return ToolCall.objects.only("name", "tool_use_id", "ended_at").get(pk=ids[-1]) if ids else None
+        nested = self._of_sub_agents().filter(conversation__parent_call__message__in=unloaded)
+        found = ToolCall.objects.filter(pk__in=[*ids[-1:], *nested.values_list("pk", flat=True)])
+        return found.only("name", "tool_use_id", "ended_at").order_by("pk").last()
 
-    @property
+    @cached_property
     def changes(self) -> int:
-        return sum(map(has_changed_something, self.calls))
+        return sum(map(has_changed_something, self.calls)) + self._of_sub_agents().count()
+
+    def _of_sub_agents(self) -> QuerySet[ToolCall]:
+        """Their calls that have changed something. With no sub-agent, Django makes no query."""
+        delegated = [call.pk for call in self.calls if call.is_delegated]
+        return ToolCall.objects.filter(HAS_CHANGED_SOMETHING, conversation__parent_call__in=delegated)
 
 
 @dataclass

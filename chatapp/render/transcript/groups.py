@@ -7,6 +7,8 @@ from django.template.loader import render_to_string
 from chatapp import waits
 from chatapp.models import ToolCall
 from chatapp.render.transcript import timing, trace
+from chatapp.render.transcript.sub_agents import SubAgent
+from chatapp.render.usage import Total
 from chatapp.render.viewer import Viewer
 from chatapp.waits.approval import Approval
 
@@ -19,6 +21,7 @@ def render(
     is_writing: bool,
     answered_by: int | None = None,
     deferred: Container[int] = (),
+    sub_agents: Sequence[SubAgent] = (),
 ) -> str:
     """`is_writing` says that the response which asks for these calls still streams.
 
@@ -27,6 +30,7 @@ def render(
     ran = timing.intervals(calls)
     ours = [call for call in calls if not call.by_server]
     answered = ours if answered_by else []
+    nested = [call for each in sub_agents for call in each.waiting]
     context: dict[str, object] = {
         "id": id,
         "rows": rendered_rows,
@@ -37,8 +41,11 @@ def render(
         "deferred": sum(call.pk in deferred for call in answered),
         "answered_by": answered_by,
         "viewer": viewer,
-        "to_approve": sum(isinstance(waits.current(call), Approval) for call in calls),
+        "to_approve": sum(isinstance(waits.current(call), Approval) for call in [*calls, *nested]),
         "is_writing": is_writing,
+        "are_sub_agents": sum(call.is_delegated for call in calls) == len(rendered_rows),
+        "sub_calls": sum(each.count for each in sub_agents),
+        "sub_cost": sum((each.usage for each in sub_agents), Total()).brief,
     }
     if ran and not context["unfinished"] and not is_writing:
         context["wall_time"] = trace.duration(timing.length(timing.merged(ran)))

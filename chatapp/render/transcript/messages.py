@@ -19,6 +19,8 @@ from chatapp.render.transcript import (
     notices,
     outputs,
     previews,
+    sources,
+    sub_agents,
     timing,
     trace,
     turns,
@@ -89,7 +91,7 @@ def render(entry: Entry, viewer: Viewer) -> list[str]:
     parts += [part("notice", ending=each, words=notices.explain(each)) for each in entry.endings]
     if turn := entry.ends:
         calls = [(call, Total.of([call])) for call in turn.model_calls[-MOST_MODEL_CALLS:]]
-        total = Total.of(turn.model_calls)
+        total = Total.of(turn.model_calls) + turn.delegated
         address = viewer.url("answer", turn.last_id, within=message.conversation_id)
         context = {"turn": turn, "message": message, "calls": calls, "total": total, "address": address}
         parts.append(part("turn", viewer=viewer, **context))
@@ -105,8 +107,9 @@ def _claudes(entry: Entry, viewer: Viewer) -> list[str]:
         parts.append(part("steps", fold=entry.fold, viewer=viewer))
     if entry.fold and entry.fold.gap_before == message.pk:
         parts.append(part("gap", fold=entry.fold, message=message, viewer=viewer))
+    marks = sources.Marks()
     for segment in segments(message.blocks, lambda index: not message.blocks[index]["text"].strip()):
-        parts += _segment(entry, segment, viewer)
+        parts += _segment(entry, segment, viewer, marks)
     return parts + _versions(entry.result_versions, viewer)
 
 
@@ -157,13 +160,16 @@ def unknown(message_id: int, index: int, block: Json) -> str:
     return part("unknown", id=f"block-{message_id}-{index}", type=block["type"], text=text)
 
 
-def _segment(entry: Entry, segment: Segment, viewer: Viewer) -> list[str]:
+def _segment(entry: Entry, segment: Segment, viewer: Viewer, marks: sources.Marks) -> list[str]:
     message = entry.message
     first = segment.indexes[0]
     blocks = [message.blocks[index] for index in segment.indexes]
     match segment.kind:
         case "text":
-            parts = markdown.render(text_of(blocks), _diagram_addresses(message, viewer)) + _sources(blocks)
+            earlier = len(marks.all)
+            prose = markdown.render(marks.text_of(blocks), _diagram_addresses(message, viewer))
+            parts = sources.in_prose(prose, marks, message.pk)
+            parts += sources.render(marks.all[earlier:], message, viewer, entry.cited_calls)
             return _folded(parts, entry) if turns.is_narration(message) else parts
         case "thinking":
             return _folded([thinking(message.pk, first, blocks[0], blocks[0].get("thinking", ""))], entry)
@@ -227,24 +233,21 @@ def _group(entry: Entry, indexes: list[int], viewer: Viewer) -> str:
     axis = timing.axis_of(calls, len(rows))
     return groups.render(
         links.group_id(message.pk, indexes[0]),
-        [trace.render_row(row, viewer, axis) for row in rows],
+        [_row(row, entry, viewer, axis) for row in rows],
         calls,
         viewer,
         is_writing=message.state == Message.State.OPEN,
         answered_by=None if indexes[0] in message.withheld else entry.answered_by,
         deferred={call.pk for call in calls if entry.is_deferred(call)},
+        sub_agents=[entry.sub_agents[call.pk] for call in calls if call.pk in entry.sub_agents],
     )
+
+
+def _row(row: trace.Row, entry: Entry, viewer: Viewer, axis: timing.Axis | None) -> str:
+    if row.call and row.call.is_delegated:
+        return sub_agents.render_row(row, entry.sub_agents.get(row.call.pk), viewer, axis)
+    return trace.render_row(row, viewer, axis)
 
 
 def _is_in_history(message: Message, index: int) -> bool:
     return message.state == Message.State.DONE and index not in message.withheld
-
-
-def _sources(blocks: Sequence[Json]) -> list[str]:
-    citations = [citation for block in blocks for citation in block.get("citations") or []]
-    sources = {}
-    for citation in citations:
-        url = str(citation.get("url"))
-        if host := markdown.host_of(url):
-            sources[url] = {"url": url, "title": citation.get("title") or host, "host": host}
-    return [part("sources", sources=sources.values())] if sources else []

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from django.template.loader import render_to_string
 from django.utils.translation import gettext as _
+from django.utils.translation import pgettext
 
 from chatapp.claude.blocks import Json
 from chatapp.models import ToolCall
@@ -12,6 +13,7 @@ from chatapp.render.transcript.paging import Paging
 from chatapp.render.viewer import Viewer
 
 TALLEST_PICTURE = 640  # Pixels. A press opens it at its full size.
+SVG = "image/svg+xml"
 
 
 def render(calls: Iterable[ToolCall], viewer: Viewer) -> list[str]:
@@ -26,6 +28,8 @@ def card(output: Json, address: str, id: str, **marks: object) -> str:
         return _html("table", context)
     if picture := output["picture"]:
         context |= _picture(picture, f"{address}picture/")
+    elif output["media_type"] == SVG:
+        context |= _picture({"name": output["name"], "is_svg": True}, f"{address}picture/")
     return _html("file", {**context, "kind": kind_of(output["media_type"])})
 
 
@@ -42,13 +46,16 @@ def kind_of(media_type: str) -> str:
         ("wordprocessing", "msword", "opendocument.text"): _("Document"),
         ("/pdf",): "PDF",
         ("html",): "HTML",
-        ("image/",): _("Image"),
+        ("image/",): pgettext("kind of file", "Image"),
         ("audio/",): _("Audio"),
         ("video/",): _("Video"),
         ("zip", "x-tar"): _("Archive"),
-        ("text/", "json"): _("Text"),
+        ("text/", "json"): pgettext("kind of file", "Text"),
     }
-    return next((kind for signs, kind in kinds.items() if any(s in media_type for s in signs)), _("File"))
+    for signs, kind in kinds.items():
+        if any(sign in media_type for sign in signs):
+            return kind
+    return pgettext("kind of file", "File")
 
 
 def _cards(call: ToolCall, viewer: Viewer) -> list[str]:

@@ -36,6 +36,11 @@ def of_input(text: str) -> str:
 def of_result(call: ToolCall) -> str:
     """What it handed to the user, or else the start of what Claude got."""
     said = [_of_output(output) for output in call.outputs]
+    if call.sources:
+        titles = ", ".join(dict.fromkeys(source["title"] for source in call.sources[:20]))
+        said.append(
+            ngettext("%d source", "%d sources", len(call.sources)) % len(call.sources) + f": {titles}"
+        )
     if call.images and not said:
         said = [ngettext("%d image", "%d images", len(call.images)) % len(call.images)]
     return shorten(" · ".join(said), LENGTH) or line(call.head)

@@ -38,7 +38,8 @@ def times(start: float, end: float) -> dict[str, str]:
 
 def axis_of(calls: Sequence[ToolCall], rows: int) -> Axis | None:
     """`rows` also counts calls that are still being written. A lone one has no bar to be compared with."""
-    if rows < 2 or not (ran := intervals(calls)):
+    is_alone = rows < 2 and not any(call.is_delegated for call in calls)
+    if is_alone or not (ran := intervals(calls)):
         return None
     origin = min(ran)[0]
     return Axis(merged([*ran, (origin, max(origin, ahead_until(calls)))]))

@@ -54,6 +54,8 @@ class Row:
     can_branch: bool = False
     late_anchor: str = ""  # Of its late result, once the branch has that.
 
+    is_nested: bool = False  # It is a sub-agent's, and shows under its parent's row.
+
     @property
     def link(self) -> str:
         return links.to_call(self.call) if self.call else f"#{self.anchor}"
@@ -97,7 +99,7 @@ class Row:
         """A line of its result. A question shows its whole answer instead."""
         if not self.call or self.state != ToolCall.State.SUCCESS or self.is_answered_by_a_person:
             return ""
-        return previews.of_result(self.call)
+        return previews.line(self.call.head) if self.call.is_delegated else previews.of_result(self.call)
 
     @property
     def duration(self) -> str:
@@ -154,12 +156,18 @@ def stored_row(
     )
 
 
+def block_of(call: ToolCall) -> Json:
+    """As much of it as a row needs."""
+    kind = "server_tool_use" if call.by_server else "tool_use"
+    return {"type": kind, "id": call.tool_use_id, "name": call.name}
+
+
 def render_late(holder_id: int, calls: Sequence[ToolCall], viewer: Viewer) -> str:
     """The final results of background calls, at the place where Claude got them."""
-    rows = []
-    for call in calls:
-        block = {"id": call.tool_use_id, "name": call.name, "input": {}}
-        rows.append(stored_row(block, call, viewer, is_in_history=False, late_in={call.pk: holder_id}))
+    rows = [
+        stored_row(block_of(call), call, viewer, is_in_history=False, late_in={call.pk: holder_id})
+        for call in calls
+    ]
     return render_to_string("tooltrail/trace/late.html", {"rows": rows, "viewer": viewer}).strip()
 
 
@@ -182,8 +190,14 @@ def duration(seconds: float) -> str:
     return _("%s s") % number_format(round(seconds, 1), 1)
 
 
-def render_row(row: Row, viewer: Viewer, axis: timing.Axis | None = None) -> str:
-    context: dict[str, object] = {"row": row, "call": row.call, "viewer": viewer}
+def render_row(
+    row: Row,
+    viewer: Viewer,
+    axis: timing.Axis | None = None,
+    template: str = "row",
+    more: Mapping[str, object] = {},
+) -> str:
+    context = {"row": row, "call": row.call, "viewer": viewer, **more}
     if row.call and row.state != ToolCall.State.WAITING and (ran := timing.interval(row.call)):
         context["bar"] = axis.bar(*ran) if axis else timing.times(*ran)
-    return render_to_string("tooltrail/trace/row.html", context)
+    return render_to_string(f"tooltrail/trace/{template}.html", context)

@@ -4,13 +4,16 @@ import os
 from pathlib import Path
 
 from django.core.management.utils import get_random_secret_key
+from filelock import FileLock
 
 BASE_DIR = Path(os.environ.get("HELPDESK_DATA") or Path(__file__).resolve().parents[1] / ".data")
 BASE_DIR.mkdir(mode=0o700, exist_ok=True)
-if not (BASE_DIR / "secret-key").exists():
-    (BASE_DIR / "secret-key").write_text(get_random_secret_key())
+with FileLock(BASE_DIR / "secret-key.lock"):  # Workers that start together must get the same key.
+    if not (BASE_DIR / "secret-key").exists():
+        (BASE_DIR / "secret-key").write_text(get_random_secret_key())
 SECRET_KEY = (BASE_DIR / "secret-key").read_text()
 DEBUG = True
+SITE_URL = os.environ.get("HELPDESK_URL", "http://127.0.0.1:8000")
 
 INSTALLED_APPS = [
     "daphne",  # It makes runserver an ASGI server.
@@ -23,7 +26,7 @@ INSTALLED_APPS = [
     "desk",
     "chatapp",  # Tooltrail
 ]
-TOOLTRAIL_TOOLS = ["desk.tools"]
+TOOLTRAIL_TOOLS = ["desk.tools", "desk.handbook"]
 
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",

@@ -5,7 +5,7 @@ import { all, one } from "./dom.js";
 const announcer = one("#announcer");
 const log = one("#log");
 const UNFINISHED =
-  '.call:is([data-state="queued"], [data-state="running"], [data-state="awaiting_approval"])';
+  '.group > .call:is([data-state="queued"], [data-state="running"], [data-state="awaiting_approval"])';
 let runState = log.dataset.runState ?? "";
 let wasAsleep = log.querySelector(".asleep") !== null;
 let watched = all(UNFINISHED).map((call) => call.id);

@@ -4,7 +4,8 @@ import { all, csrfToken, fetchHtml, onClick, one } from "./dom.js";
 import { notify } from "./notify.js";
 
 const REFRESH_MS = 3000;
-const { gone = "", offline = "" } = one("#inbox").dataset;
+const TOKEN = "[name=csrfmiddlewaretoken]";
+const { gone = "", offline = "", signedOut = "" } = one("#inbox").dataset;
 const title = document.title;
 
 onClick("#cards fieldset button", async (button) => {
@@ -17,11 +18,12 @@ onClick("#cards fieldset button", async (button) => {
   });
   controls.disabled = true;
   const options = { method: "POST", body };
-  const response = await fetch(controls.dataset.url ?? "", { ...options, redirect: "error" }).catch(
+  const response = await fetch(controls.dataset.url ?? "", { ...options, redirect: "manual" }).catch(
     () => null,
   );
   const isAnswered = response?.headers.get("Content-Type")?.startsWith("text/plain");
-  status.textContent = response && isAnswered ? await response.text() : offline;
+  if (response && isAnswered) status.textContent = await response.text();
+  else status.textContent = response?.type === "opaqueredirect" ? signedOut : offline;
   controls.disabled = Boolean(response?.ok); // After a refusal, the next refresh says whether it still waits.
   status.tabIndex = -1;
   status.focus({ preventScroll: true });
@@ -37,6 +39,7 @@ async function keepFresh() {
 
 /** @param {DocumentFragment} page */
 function takeCards(page) {
+  one(TOKEN).replaceWith(one(TOKEN, page)); // Signing in again, in any tab, voids the old one.
   for (const card of all("#cards article:has(fieldset:enabled)")) {
     if (page.getElementById(card.id)) continue;
     /** @type {HTMLFieldSetElement} */ (one("fieldset", card)).disabled = true;

@@ -19,6 +19,7 @@ import { OFFLINE, shownProblem, showProblem } from "./problem.js";
 import { leaveLink, pauseActions, requestOnce } from "./requests.js";
 import { followAgain, keepingScroll, keepingSelection } from "./scroll.js";
 import { Socket } from "./socket.js";
+import { refreshSubAgents } from "./sub-agents.js";
 import { setServerTime, tick } from "./timers.js";
 import { enableTrace } from "./trace.js";
 
@@ -181,6 +182,7 @@ function update(frame) {
   updateRunState(frame.state);
   events.dispatchEvent(new CustomEvent("stored", { detail: frame }));
   refreshInspector();
+  refreshSubAgents();
   clearPassingProblem();
   takeReturned(claim);
   recoverFocus(focused);
@@ -232,6 +234,7 @@ function onEscape(event) {
   if (!one("#inspector").hidden) return one("#inspector .close").click();
   if (event.target instanceof Element && event.target.matches("#log :is(input, textarea)")) return;
   if (!events.dispatchEvent(new Event("escape", { cancelable: true }))) return;
-  if (document.querySelector("#log :is([data-action=cancel], .for-others)")) return; // Stop would end that too.
-  if (!one("#stop").hidden) one("#stop").click();
+  const inBackground = "#log :is(.below > [data-action=cancel], .for-others, .asleep)";
+  if (document.querySelector(inBackground)) return; // Stop would end that too.
+  if (one("#stop").checkVisibility()) one("#stop").click();
 }

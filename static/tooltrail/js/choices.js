@@ -1,16 +1,19 @@
-// The composer's choices: assistant, model, tools and parallel calls. `chosen` is the one record of them:
+// The composer's choices: assistant, model, effort, tools and parallel calls. `chosen` is the one record of them:
 // the controls show it, frames carry it, and it is kept with the draft.
 
-import { all, fetchHtml, onClick, one } from "./dom.js";
+import { root } from "./addresses.js";
+import { all, csrfHeader, csrfToken, fetchHtml, onClick, one } from "./dom.js";
 import * as drafts from "./drafts.js";
 
 const form = one("#composer");
 let offeredFor = shownAssistant(); // The assistant whose models and tools the controls list.
 let loads = 0;
+let remembering = Promise.resolve(); // One request at a time, so that the last choice stays.
 const chosen = {
   assistant: offeredFor,
   /** Blank until the user picks one, so that the chat follows its assistant's. */
   model: one("#choices").dataset.model ?? "",
+  effort: one("#choices").dataset.effort ?? "",
   /** With those that this assistant lacks, so that they are still off for the next. @type {string[]} */
   tools_off: JSON.parse(one("#choices").dataset.toolsOff ?? "[]"),
   parallel: parallel().hasAttribute("checked"),
@@ -25,7 +28,9 @@ addEventListener("pageshow", show);
 form.addEventListener("change", async ({ target }) => {
   if (!(target instanceof HTMLSelectElement || target instanceof HTMLInputElement)) return;
   const isOn = target.matches(":checked");
-  if (target.name === "assistant") Object.assign(chosen, { assistant: Number(target.value), model: "" });
+  if (target.name === "assistant")
+    Object.assign(chosen, { assistant: Number(target.value), model: "", effort: "" });
+  else if (target.name === "effort") chosen.effort = target.value;
   else if (target.name === "model") chosen.model = target.value;
   else if (target.name === "parallel") chosen.parallel = isOn;
   else if (target.name === "group") turn(listed(target.parentElement ?? form), isOn);
@@ -57,6 +62,15 @@ function turn(boxes, isOn) {
   const names = new Set(boxes.map((box) => box.value));
   chosen.tools_off = chosen.tools_off.filter((name) => !names.has(name));
   if (!isOn) chosen.tools_off.push(...names);
+  remembering = remembering.then(rememberTools);
+}
+
+/** For the user's next chat. If it fails, this one still has the choice. */
+async function rememberTools() {
+  const request = { method: "POST", headers: { [csrfHeader()]: csrfToken() } };
+  await fetch(`${root}account/tools/`, { ...request, body: JSON.stringify(chosen.tools_off) }).catch(
+    () => {},
+  );
 }
 
 function fetchPage() {
@@ -110,12 +124,24 @@ function show() {
       if (![...model.options].some((each) => each.value === chosen.model)) chosen.model = "";
       model.value = chosen.model || model.options[0].value;
     }
+    showEfforts(model);
   }
   /** @type {HTMLInputElement[]} */
   const tools = all("[name=tool]", form);
   for (const box of tools) box.checked = !chosen.tools_off.includes(box.value);
   parallel().checked = chosen.parallel;
   showCounts();
+}
+
+/** Those that the model takes. @param {HTMLSelectElement} model */
+function showEfforts(model) {
+  const effort = /** @type {HTMLSelectElement} */ (select("effort"));
+  const taken = model.selectedOptions[0]?.dataset.efforts?.split(" ").filter(Boolean) ?? [];
+  for (const option of effort.options)
+    option.disabled = Boolean(option.value) && !taken.includes(option.value);
+  effort.hidden = model.hidden || !taken.length;
+  if (!model.hidden && !taken.includes(chosen.effort)) chosen.effort = "";
+  effort.value = chosen.effort;
 }
 
 /** Null where only the scripted demo answers. */
@@ -136,9 +162,9 @@ function parallel() {
 
 // The composer's list of tools: its filter, its groups' counts, and its servers' health.
 
-/** The boxes that the filter leaves. @param {ParentNode} root @returns {HTMLInputElement[]} */
-function listed(root) {
-  return all("label:not([hidden]) > [name=tool]", root);
+/** The boxes that the filter leaves. @param {ParentNode} within @returns {HTMLInputElement[]} */
+function listed(within) {
+  return all("label:not([hidden]) > [name=tool]", within);
 }
 
 /** @param {string} typed Every word of it must be in a tool's name, or in its server's. */

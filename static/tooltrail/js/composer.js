@@ -40,7 +40,10 @@ export function noteWaitingCalls() {
   const rows = all("#log [data-tool-use-id][data-state=awaiting_approval]:not(:has(.for-others))");
   const approvals = rows.filter((row) => row.querySelector("[data-decide=approve]"));
   one("#will-deny").hidden = approvals.length === 0;
-  one("#will-answer").hidden = !rows.some((row) => row.querySelector(".choices"));
+  const questions = rows.filter((row) => row.querySelector(".choices"));
+  const isAmbiguous = questions.length > 1 && questions.some((row) => row.closest(".nested"));
+  one("#will-answer").hidden = questions.length === 0 || isAmbiguous;
+  one("#will-not-answer").hidden = !isAmbiguous;
   one("#will-decline").hidden = !rows.some((row) => row.querySelector(".need"));
   return rows.flatMap((row) => row.querySelector("[data-call]")?.getAttribute("data-call") ?? []);
 }

@@ -10,6 +10,11 @@ if (launcher) {
   if (launcher.contains(launcher.ownerDocument.activeElement)) takeFocus();
   launcher.ontoggle = () => launcher.open && takeFocus();
   launcher.onkeydown = closeOnEscape;
+  // On a phone the panel covers the page, where Tab would lead to what can't be seen.
+  launcher.ownerDocument.addEventListener("focusin", ({ target }) => {
+    const coversPage = frameElement?.getBoundingClientRect().left === 0;
+    if (coversPage && target !== frameElement) launcher.open = false;
+  });
 }
 if (!document.getElementById("chat")) addEventListener("keydown", closeOnEscape); // A chat has its own rules.
 

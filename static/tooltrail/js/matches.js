@@ -27,11 +27,11 @@ export async function showMatches(place, terms) {
     ? all(".pair pre", place)
     : all(":scope > :not(.group, .actions, .thinking, details)", place);
   const matches = find(roots.flatMap(textsIn), terms);
+  CSS.highlights?.set("found", new Highlight(...matches.map((match) => match.range)));
   if (!matches.length) return;
   for (const box of all("[data-value]", place)) {
     if (matches.some(({ range }) => box.contains(range.startContainer))) choose(box, { isRaw: true });
   }
-  CSS.highlights?.set("found", new Highlight(...matches.map((match) => match.range)));
   scrollTo(best(matches).range);
 }
 

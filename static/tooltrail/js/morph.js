@@ -17,7 +17,8 @@ export function morph(node, model) {
     for (const { name, value } of model.attributes) {
       if (node.getAttribute(name) !== value) node.setAttribute(name, value);
     }
-    morphChildren(node, [...model.childNodes]);
+    // A sub-agent's calls are loaded apart, so no model has them.
+    if (!node.hasAttribute("data-sub-calls")) morphChildren(node, [...model.childNodes]);
   } else {
     node.replaceWith(model);
   }

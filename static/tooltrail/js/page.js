@@ -16,10 +16,10 @@ function updateHeader({ title, usage = "", context, inspects }) {
   for (const link of all("[data-details]")) link.hidden = !inspects;
   one("#usage").textContent = usage;
   if (typeof context === "string") one("#context").textContent = context;
-  if (title) {
-    one("#about").hidden = false;
-    one("#title").textContent = title;
-  }
+  if (!title) return;
+  if (!one("#about").hidden && one("#title").textContent !== title) refreshSidebar();
+  one("#about").hidden = false;
+  one("#title").textContent = title;
 }
 
 /** The Account page lists the shortcuts. @param {KeyboardEvent} event */

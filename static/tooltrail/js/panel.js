@@ -14,8 +14,8 @@ sessionStorage.removeItem(UNSENT);
 if (unsentAt && unsentAt !== location.href) location.replace(unsentAt);
 else addEventListener("pagehide", noteUnsent);
 
-/** A call that ended before this is no news, even if it only shows later. */
-const loadedAt = Date.parse(one("#chat").dataset.loadedAt ?? "");
+/** The site's page already shows what a call did before this. Back can bring an old page, so it says so itself. */
+const renderedAt = Date.parse(frameElement?.getAttribute("data-rendered-at") ?? "");
 /** @type {Set<string>} */
 const told = new Set();
 
@@ -24,7 +24,7 @@ events.addEventListener("stored", () => {
   for (const { dataset } of all("[data-changed-by]")) {
     const detail = { tool: dataset.changedBy, toolUseId: dataset.toolUseId ?? dataset.standsFor };
     const execution = `${detail.toolUseId} ${dataset.changedAt}`;
-    const isNews = Date.parse(dataset.changedAt ?? "") > loadedAt && !told.has(execution);
+    const isNews = Date.parse(dataset.changedAt ?? "") > renderedAt && !told.has(execution);
     if (!isNews) continue;
     told.add(execution);
     frameElement?.dispatchEvent(new CustomEvent("tooltrail:changed", { bubbles: true, detail }));

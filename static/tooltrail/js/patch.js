@@ -41,7 +41,7 @@ export function patch(log, update) {
       sources.set(item.id, item.parts);
       morphChildren(element, item.parts.map(build));
     }
-    for (const edit of item.edits ?? []) apply(element, sources.get(item.id) ?? [], edit);
+    apply(element, sources.get(item.id) ?? [], item.edits ?? []);
     showValues(element);
     if (element.firstChild) previous = element;
     else element.remove();
@@ -49,17 +49,20 @@ export function patch(log, update) {
   if (update.state === "idle") sources.clear();
 }
 
-/** @param {HTMLElement} item @param {string[]} parts @param {Edit} edit */
-function apply(item, parts, { at, insert, remove, head = 0, html = "", tail = 0 }) {
-  if (insert !== undefined) {
-    parts.splice(at, 0, insert);
-    item.insertBefore(build(insert), item.children[at] ?? null);
-  } else if (remove) {
-    parts.splice(at, remove);
-    for (let left = remove; left > 0; left--) item.children[at].remove();
-  } else {
-    parts[at] = parts[at].slice(0, head) + html + parts[at].slice(parts[at].length - tail);
-    morph(item.children[at], build(parts[at]));
+/** @param {HTMLElement} item @param {string[]} parts @param {Edit[]} edits */
+function apply(item, parts, edits) {
+  for (const [index, { at, insert, remove, head = 0, html = "", tail = 0 }] of edits.entries()) {
+    if (insert !== undefined) {
+      parts.splice(at, 0, insert);
+      item.insertBefore(build(insert), item.children[at] ?? null);
+    } else if (remove) {
+      parts.splice(at, remove);
+      for (let left = remove; left > 0; left--) item.children[at].remove();
+    } else {
+      parts[at] = parts[at].slice(0, head) + html + parts[at].slice(parts[at].length - tail);
+      const isWholeAgain = edits[index + 1]?.at !== at; // A part's splices come in a row.
+      if (isWholeAgain) morph(item.children[at], build(parts[at]));
+    }
   }
 }
 

@@ -40,7 +40,8 @@ export function tick() {
 /** @param {HTMLElement} group @param {number} now */
 function drawBars(group, now) {
   const bars = all("[data-start]", group).map((axis) => {
-    const running = axis.closest(RUNNING);
+    const row = axis.closest("[data-state]"); // It may be a sub-agent's, within the row that started it.
+    const running = row?.matches('[data-state="running"]') ? row : null;
     const rect = axis.querySelector("rect"); // A lone call has no bar.
     const start = Number(axis.dataset.start);
     return { rect, running, start, end: Math.max(start, running ? now : Number(axis.dataset.end)), x: 0 };

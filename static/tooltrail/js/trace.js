@@ -9,7 +9,9 @@ export function enableTrace() {
   enableValues();
   enableFolds();
   onClick("[data-copy]", copy);
+  onClick("[data-save]", save);
   onClick("[data-rows]", showRows);
+  onClick(".cited a[href]", (link) => /** @type {HTMLElement} */ (link.closest(".cited")).hidePopover());
   showLinked();
 }
 
@@ -91,10 +93,12 @@ export function revealLinked() {
   const { id, call, find } = linked();
   const place = document.getElementById(id);
   for (const other of all(".linked")) other.classList.remove("linked");
-  CSS.highlights?.delete("found");
+  // A place is revealed again once the socket is open. Its marks stay until the new ones replace them.
+  if (!place || !find) CSS.highlights?.delete("found");
   if (!place?.closest("#log")) return false;
   if (call && !document.querySelector(`[data-execution="${call}"]`)) return false;
   unfoldAround(place);
+  place.closest(".nested")?.closest(".delegated")?.querySelector("details")?.setAttribute("open", "");
   place.querySelector(":scope.call > details")?.setAttribute("open", "");
   place.classList.add("linked"); // CSS's :target doesn't match an element that arrives after the page.
   place.scrollIntoView({ block: place.matches(".item") ? "start" : "center" });
@@ -123,6 +127,14 @@ async function showRows(button) {
   if (!page) return;
   for (const piece of [".output-controls", ".output-rows"]) morph(one(piece, card), one(piece, page));
   one(".output-scroll", card).scrollTop = 0;
+}
+
+/** Download a code block as a file. @param {HTMLElement} button */
+function save(button) {
+  const code = button.closest(".code")?.querySelector("pre")?.textContent ?? "";
+  const href = URL.createObjectURL(new Blob([code], { type: "application/octet-stream" }));
+  Object.assign(document.createElement("a"), { href, download: button.dataset.save }).click();
+  URL.revokeObjectURL(href);
 }
 
 // The Copy buttons. Each says whether it has copied.

@@ -1,3 +1,4 @@
+import os
 import secrets
 from typing import Any
 
@@ -10,7 +11,8 @@ from chatapp.models import Assistant
 from desk.models import Order, Ticket, User
 
 PROMPT = (
-    "You help the staff of a pump shop's help desk. Read the ticket and its order before you act. Be brief."
+    "You help the staff of a pump shop's help desk. "
+    "Read the ticket and its order, and search the handbook, before you act. Be brief."
 )
 STARTERS = "Sum up this ticket.\nRefund what arrived broken, and close the ticket."
 
@@ -42,7 +44,10 @@ def _fill() -> None:
     hose = Order.objects.create(pk=1043, customer=customer, items="Hose, 20 m, 48.00", total=48)
     Ticket.objects.create(pk=311, order=pump, subject="Pump arrived broken", text="Its housing is cracked.")
     Ticket.objects.create(pk=312, order=hose, subject="Where is my hose?", text="It was due on Monday.")
-    Assistant.objects.create(name="Support", system=PROMPT, starters=STARTERS, offers_demos=False)
+    has_key = bool(os.environ.get("ANTHROPIC_API_KEY"))
+    Assistant.objects.create(
+        name="Support", system=PROMPT, starters=STARTERS, is_default=True, offers_demos=not has_key
+    )
 
 
 def _group(name: str, *codenames: str) -> Group:
