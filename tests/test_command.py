@@ -6,10 +6,10 @@ import stat
 import subprocess
 from pathlib import Path
 
-import httpx2
 import pytest
 from django.core.management import call_command
 
+from tests.support import fetch
 from tests.support.replies import call, reply
 
 MY_TOOLS = '''
@@ -30,8 +30,8 @@ def test_the_data_is_private_even_in_an_open_folder(process):
     files = [*process.home.glob("tooltrail.sqlite3*"), process.home / "secret-key"]
     assert {stat.S_IMODE(file.stat().st_mode) for file in files} == {0o600}
     assert len(files) == 4
-    assert httpx2.get(f"{process.url}/healthz").status_code == 200
-    assert httpx2.get(process.link).status_code == 404
+    assert fetch.get(f"{process.url}/healthz").status_code == 200
+    assert fetch.get(process.link).status_code == 404
 
 
 def test_a_second_server_on_the_same_data_is_refused(process):

@@ -4,9 +4,9 @@ import json
 import re
 import shutil
 
-import httpx2
 import pytest
 
+from tests.support import fetch
 from tests.support.offline import ROOT
 from tests.support.replies import Refusal, call, reply
 from tests.support.servers import missing
@@ -81,7 +81,7 @@ def test_the_main_job_runs_on_real_input(api, process):
     tab = process.start().create_admin().tab()
     assert re.search(r"get_current_datetime in \S+lesson.py replaces the built-in", process.log.read_text())
     eventually(lambda: process.log.read_text().count("is connected") == 2, 60)
-    with httpx2.Client(base_url=process.url, cookies={"sessionid": process.session}) as client:
+    with fetch.Client(base_url=process.url, cookies={"sessionid": process.session}) as client:
         client.get("/")
         headers = {"X-CSRFToken": client.cookies["csrftoken"]}
         chip = client.post(f"/c/{tab.id}/files/?name=a.csv", content=MENU.encode("cp1252"), headers=headers)

@@ -8,7 +8,6 @@ import sys
 import uuid
 from pathlib import Path
 
-import httpx2
 import pytest
 from django.contrib.auth.models import User
 from websockets.exceptions import ConnectionClosed
@@ -16,6 +15,7 @@ from websockets.sync.client import connect
 
 from chatapp.folders import ROOT
 from chatapp.models import Allowance, ApiToken, Assistant, Conversation, Message
+from tests.support import fetch
 from tests.support.replies import Gate, call, reply, thinking
 from tests.support.servers import missing
 from tests.support.tab import soup
@@ -60,13 +60,13 @@ def test_every_operation_needs_the_owners_token(api, bot, owner, sign_in):
     bodies = {"messages": message, "decision": {"approve": True}, "{id}": {"approve": True}}
     bodies["ag-ui"] = {"threadId": str(bot.id), "runId": "1", "messages": []}
     cookie, before = {"Cookie": f"sessionid={owner.session.session_key}"}, list(Conversation.objects.values())
-    for path, methods in httpx2.get(f"{bot.url}/api/openapi.json").json()["paths"].items():
+    for path, methods in fetch.get(f"{bot.url}/api/openapi.json").json()["paths"].items():
         url = bot.url + path.format(conversation=bot.id, call="a", number=0, id=1) + "?name=a"
         (method,), body = methods, bodies.get(path.split("/")[-1], {})
         for headers in {}, cookie, {"Authorization": "Bearer wrong"}:
-            refusal = httpx2.request(method, url, json=body, headers=headers)
+            refusal = fetch.request(method, url, json=body, headers=headers)
             assert (refusal.status_code, refusal.headers["WWW-Authenticate"]) == (401, "Bearer"), path
-        theirs = httpx2.request(method, url, json=body, headers=other)
+        theirs = fetch.request(method, url, json=body, headers=other)
         is_a_list = path in ("/api/conversations", "/api/assistants", "/api/approvals")
         assert theirs.status_code == (200 if is_a_list else 404), path
         assert "zzsecret" not in theirs.text

@@ -5,7 +5,6 @@ import gzip
 import threading
 from unittest.mock import Mock
 
-import httpx2
 import pytest
 
 from chatapp.api import ag_ui, turns
@@ -16,7 +15,7 @@ from chatapp.models import Assistant, Share
 from chatapp.render import downloads, shared_work, transcript
 from chatapp.render.shared_work import SharedWork
 from chatapp.server import crowds
-from tests.support import outputs
+from tests.support import fetch, outputs
 from tests.support.replies import Gate, call, reply, text
 from tests.support.tab import eventually
 
@@ -44,7 +43,7 @@ def count_calls(monkeypatch):
 def test_readers_share_a_page_but_no_language_and_no_revoked_link(server, tab, owner, meanwhile, count_calls):
     owner.post(f"/c/{tab.ask().id}/share/", {"public": "on"})
     link, renders = server.url + Share.objects.get().get_absolute_url(), count_calls(transcript, "still")
-    with httpx2.Client() as strangers:
+    with fetch.Client() as strangers:
         pages = [meanwhile(strangers.get, link) for _ in range(5)]
         assert all("OK." in page.result().text for page in pages)
         assert len(renders) == 1

@@ -2,7 +2,6 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-import httpx2
 import pytest
 from django.contrib.auth.models import Group
 from django.utils import timezone
@@ -10,7 +9,7 @@ from django.utils import timezone
 from chatapp.conversations import approvers
 from chatapp.models import ApiToken, Decision, Run, Share, ToolCall, Wait
 from chatapp.views import approvals
-from tests.support import long_tasks
+from tests.support import fetch, long_tasks
 from tests.support.inbox import cards, decide, decision
 from tests.support.replies import Gate, call, reply, text, thinking
 from tests.support.tab import eventually, soup
@@ -161,7 +160,7 @@ def test_a_long_inbox_comes_in_pages_with_no_query_for_each_card(
 def test_the_api_has_the_same_inbox(api, asked, finance, owner, server):
     def program(client):
         headers = {"Authorization": f"Bearer {ApiToken.issue(client.user)}"}
-        return httpx2.Client(base_url=f"{server.url}/api/", headers=headers)
+        return fetch.Client(base_url=f"{server.url}/api/", headers=headers)
 
     with program(finance) as theirs, program(owner) as own:
         listed = theirs.get("approvals").json()

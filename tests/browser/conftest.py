@@ -3,10 +3,10 @@
 import shutil
 from pathlib import Path
 
-import httpx2
 import pytest
 from playwright.sync_api import Locator, Page, expect, sync_playwright
 
+from tests.support import fetch
 from tests.support.servers import ServerProcess, missing
 
 expect.set_options(timeout=15_000)
@@ -85,7 +85,7 @@ def page(visitor, site, api):
     visitor.add_cookies([{"name": "sessionid", "value": site.session, "url": site.url}])
     cookies, headers = {"sessionid": site.session, "csrftoken": "x" * 32}, {"X-CSRFToken": "x" * 32}
     # The tests share a user, whose choice of tools would carry over.
-    httpx2.post(f"{site.url}/account/tools/", json=[], cookies=cookies, headers=headers).raise_for_status()
+    fetch.post(f"{site.url}/account/tools/", json=[], cookies=cookies, headers=headers).raise_for_status()
     page = visitor.new_page()
     page.goto(site.url)
     return page

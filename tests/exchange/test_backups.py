@@ -1,6 +1,6 @@
-import httpx2
 import pytest
 
+from tests.support import fetch
 from tests.support.replies import call, reply, thinking
 from tests.support.rules import unmarked
 from tests.support.servers import PASSWORD, ServerProcess, missing
@@ -25,7 +25,7 @@ def elsewhere(request, api, tmp_path_factory):
 
 
 def sign_in(server):
-    with httpx2.Client(base_url=server.url, timeout=30) as web:
+    with fetch.Client(base_url=server.url) as web:
         web.get("/accounts/login/")
         form = {"login": "admin", "password": PASSWORD, "csrfmiddlewaretoken": web.cookies["csrftoken"]}
         web.post("/accounts/login/", data=form)
@@ -39,18 +39,18 @@ def test_a_running_server_is_backed_up_and_restored_on_either_database(api, proc
     tab, file = process.start().create_admin().tab().ask(), process.home / "backup.zip"
     deleted = process.tab().ask()
     cookies = {"sessionid": process.session, "csrftoken": "x" * 32}
-    httpx2.post(f"{process.url}/c/{deleted.id}/delete/", cookies=cookies, headers={"X-CSRFToken": "x" * 32})
+    fetch.post(f"{process.url}/c/{deleted.id}/delete/", cookies=cookies, headers={"X-CSRFToken": "x" * 32})
     assert process.run("backup", file).returncode == 0
     assert file.stat().st_mode & 0o777 == 0o600
     restored = elsewhere.run("restore", file)
     assert restored.returncode == 0, restored.stderr
     assert "has users" in elsewhere.run("restore", file).stderr
     elsewhere.start()
-    assert httpx2.get(elsewhere.url, cookies=cookies).status_code == 302
+    assert fetch.get(elsewhere.url, cookies=cookies).status_code == 302
     sign_in(elsewhere)
 
     def get(server, path):
-        return httpx2.get(server.url + path, cookies={"sessionid": server.session}).text
+        return fetch.get(server.url + path, cookies={"sessionid": server.session}).text
 
     path = f"/c/{tab.id}/export/tooltrail/"
     assert get(elsewhere, path) == get(process, path)
@@ -82,4 +82,4 @@ def test_a_restored_backup_has_its_sub_agents_and_resumes_none(api, process, els
     restored = elsewhere.tab(tab.id).until("idle").has_calls(a="success", b="interrupted")
     assert "p" not in restored.calls
     address = restored.row("a").select_one(".more a")["href"]
-    assert "Đường" in httpx2.get(elsewhere.url + address, cookies={"sessionid": elsewhere.session}).text
+    assert "Đường" in fetch.get(elsewhere.url + address, cookies={"sessionid": elsewhere.session}).text

@@ -7,6 +7,7 @@ import uuid
 import httpx2
 import pytest
 
+from tests.support import fetch
 from tests.support.mcp_accounts import Service
 from tests.support.nginx import nginx
 from tests.support.replies import Gate, call, reply, text
@@ -96,12 +97,12 @@ def test_a_tab_on_one_node_watches_stops_and_approves_a_run_on_the_other(api, no
 def test_a_sign_in_begins_on_one_node_and_ends_on_the_other_and_both_use_it(api, nodes):
     def visit(node, path):  # As through a load balancer, which has one address for both.
         headers = {"Host": "127.0.0.1:8000", "Cookie": f"sessionid={node.session}"}
-        return httpx2.get(node.url + path, headers=headers, timeout=30)
+        return fetch.get(node.url + path, headers=headers)
 
     api.will(reply(call("crm__whoami", "first")))
     tab = owned_by(nodes.a, nodes.b, lambda tab: tab.send().until("waiting").click("Approve"))
     leaving = visit(nodes.a, eventually(lambda: tab.page.select_one(".need a.button"))["href"])
-    callback = httpx2.get(soup(leaving.text).select_one("a[rel=noreferrer]")["href"]).headers["location"]
+    callback = fetch.get(soup(leaving.text).select_one("a[rel=noreferrer]")["href"]).headers["location"]
     assert visit(nodes.b, httpx2.URL(callback).raw_path.decode()).headers["location"] == f"/c/{tab.id}/"
     tab.has_calls(first="success").until("idle")
     for node, other in nodes.both, nodes.both[::-1]:
@@ -155,13 +156,11 @@ def test_a_result_that_comes_while_postgresql_is_down_is_kept(api, nodes):
     nodes.postgresql.stop()
     nodes.marks.release("outage")
     eventually(lambda: any("can't write" in node.log.read_text() for node in nodes.both), 30)
-    assert httpx2.get(f"{nodes.b.url}/healthz", timeout=30).status_code == 503
+    assert fetch.get(f"{nodes.b.url}/healthz").status_code == 503
     nodes.postgresql.start()
     eventually(lambda: len(api.requests) == 2, 30)
     assert (api.results["outage"]["content"], nodes.marks.count("outage")) == ("result of outage", 1)
-    eventually(
-        lambda: all(httpx2.get(f"{node.url}/healthz", timeout=30).is_success for node in nodes.both), 30
-    )
+    eventually(lambda: all(fetch.get(f"{node.url}/healthz").is_success for node in nodes.both), 30)
     assert tab.until("idle").shown == nodes.b.tab(tab.id).shown
 
 
@@ -204,7 +203,7 @@ def test_a_chat_works_through_the_nginx_config(api, nodes, tmp_path, monkeypatch
     with nginx(tmp_path, nodes.https_port, {"nodes:8000": "both"}, upstream) as trust:
         for node in nodes.both:
             wait_for_port(int(node.port))
-        login = httpx2.get(f"{url}/accounts/login/", verify=trust)
+        login = fetch.get(f"{url}/accounts/login/", verify=trust)
         assert "Secure" in login.headers["set-cookie"]
         assert "max-age" in login.headers["strict-transport-security"]
         for _ in nodes.both:
@@ -226,7 +225,7 @@ def test_a_program_streams_from_another_node_and_asks_again_after_a_drain(api, n
         nodes.a.kill(signal.SIGTERM)
         assert any('"delta":"Again."' in line for line in lines)
     url, message = f"{nodes.b.url}/api/conversations/{tab.id}/messages", {"id": f"{1:032}", "text": "Hello"}
-    assert httpx2.post(url, json=message, headers=headers).json()["text"] == "Again."
+    assert fetch.post(url, json=message, headers=headers).json()["text"] == "Again."
 
 
 def test_a_sub_agent_goes_on_on_another_node_than_its_parent(api, nodes):

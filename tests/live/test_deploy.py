@@ -4,10 +4,10 @@ import re
 import tomllib
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
-import httpx2
 import pytest
 
 from chatapp.folders import ROOT
+from tests.support import fetch
 from tests.support.nginx import NameServer, nginx
 from tests.support.services import free_port, serving
 from tests.support.tab import eventually
@@ -35,7 +35,7 @@ def test_nginx_follows_a_node_to_its_new_address(tmp_path):
     with (
         serving(NameServer(["127.0.0.2", "127.0.0.3"])) as dns,
         nginx(tmp_path, https_port, {"nodes:8000": f"nodes:{port}"}, dns_port=dns.port) as trust,
-        httpx2.Client(base_url=f"https://localhost:{https_port}", verify=trust) as client,
+        fetch.Client(base_url=f"https://localhost:{https_port}", verify=trust) as client,
         serving(second),
         serving(recreated),
     ):

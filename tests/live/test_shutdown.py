@@ -14,6 +14,7 @@ from channels_redis.pubsub import RedisPubSubChannelLayer
 
 from chatapp.db import events
 from chatapp.server import cluster
+from tests.support import fetch
 from tests.support.replies import reply, text
 from tests.support.servers import missing
 from tests.support.services import Redis, find
@@ -115,7 +116,7 @@ def test_a_request_that_cannot_be_cancelled_does_not_keep_the_server(process):
             {"csrfmiddlewaretoken": "a" * 32},
         )
         with pytest.raises(httpx2.ReadTimeout):
-            httpx2.post(f"{process.url}/account/tokens/", data=form, cookies=cookies, timeout=1)
+            fetch.post(f"{process.url}/account/tokens/", data=form, cookies=cookies, timeout=1)
         start = time.monotonic()
         process.kill(signal.SIGTERM)
         assert time.monotonic() - start < 12

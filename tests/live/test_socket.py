@@ -2,7 +2,6 @@ import json
 import socket
 import uuid
 
-import httpx2
 import pytest
 from django.test import RequestFactory
 from websockets.exceptions import InvalidStatus
@@ -10,6 +9,7 @@ from websockets.exceptions import InvalidStatus
 from chatapp.live import consumer, feed
 from chatapp.live import tab as tab_module
 from chatapp.models import Conversation, Message
+from tests.support import fetch
 from tests.support.replies import Gate, call, pieces, raw_call, reply, text
 from tests.support.tab import eventually, open_socket, soup
 
@@ -204,7 +204,7 @@ def test_fifty_chats_stream_at_once_with_reloads(api, process):
     gate.open()
     for tab in tabs:
         tab.close()
-        assert httpx2.get(f"{process.url}/c/{tab.id}/", cookies={"sessionid": process.session}).is_success
+        assert fetch.get(f"{process.url}/c/{tab.id}/", cookies={"sessionid": process.session}).is_success
         tab.connect()
     assert {tab.until("idle").page.select("p")[-1].text for tab in tabs} == {"".join(count).strip()}
     assert "ERROR" not in process.log.read_text()

@@ -2,7 +2,6 @@
 
 import json
 
-import httpx2
 import pytest
 
 from chatapp.conversations import actions, decisions
@@ -10,6 +9,7 @@ from chatapp.models import ApiToken, Assistant, Message, Run
 from chatapp.render import transcript
 from chatapp.render.viewer import owner_of
 from chatapp.toolbox.options import Options
+from tests.support import fetch
 from tests.support.cache import PromptCache, tokens_of
 from tests.support.owner import MODEL
 from tests.support.replies import Gate, call, reply, text, thinking
@@ -69,7 +69,7 @@ def test_a_program_opts_in_and_both_messages_get_the_answer(api, server, owner, 
     def say(number, wait, **fields):
         body = {"id": f"{number:032}", "text": f"Message {number}", **fields}
         url = f"{server.url}/api/conversations/{tab.id}/messages?wait={wait}"
-        return httpx2.post(url, json=body, headers=headers).json()
+        return fetch.post(url, json=body, headers=headers).json()
 
     api.will(reply(call("write", "a")), reply("Both done."))
     say(1, 0)

@@ -2,9 +2,9 @@
 
 import re
 
-import httpx2
 import pytest
 
+from tests.support import fetch
 from tests.support.authors import write
 
 ROUTER = """
@@ -91,7 +91,7 @@ def test_a_package_of_the_sites_named_tools(desk):
 
 def test_under_wsgi_the_page_says_why_no_chat_runs(desk):
     assert "This server can't run chats" in desk.start("wsgi").sign_in().get("/claude/").text
-    assert httpx2.get(f"{desk.chat}/healthz").status_code == 503
+    assert fetch.get(f"{desk.chat}/healthz").status_code == 503
 
 
 UNUSUAL = """

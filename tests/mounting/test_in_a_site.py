@@ -10,7 +10,7 @@ import psutil
 import pytest
 from websockets.exceptions import InvalidStatus
 
-from tests.support import services
+from tests.support import fetch, services
 from tests.support.authors import write
 from tests.support.replies import Gate, call, reply, text
 from tests.support.servers import PASSWORD, missing
@@ -47,7 +47,7 @@ def token_of(desk, name="support"):
 
 def ask_by_api(desk, token, **options):
     address = f"{desk.chat}/api/conversations/{uuid.uuid4()}/messages"
-    return httpx2.post(
+    return fetch.post(
         address, json={"id": str(uuid.uuid4()), "text": "Hi"}, headers=token, timeout=60, **options
     )
 
@@ -88,14 +88,14 @@ def test_staff_work_on_a_ticket_and_an_admin_reads_the_logs(desk, api, settings_
 
     token = token_of(desk)
     assert ask_by_api(desk, token).json()["text"] == "OK."
-    assert httpx2.get(f"{desk.chat}/api/conversations", headers=token).status_code == 200
-    assert httpx2.get(f"{desk.chat}/api/conversations").status_code == 401  # Not from the site's cache.
+    assert fetch.get(f"{desk.chat}/api/conversations", headers=token).status_code == 200
+    assert fetch.get(f"{desk.chat}/api/conversations").status_code == 401  # Not from the site's cache.
     assert "Traceback" not in desk.log.read_text()
 
 
 def test_nobody_chats_without_the_permission(desk, api):
     customer, support = desk.start().sign_in("customer"), desk.sign_in()
-    assert httpx2.get(f"{desk.chat}/").headers["Location"] == "/login/?next=/claude/"
+    assert fetch.get(f"{desk.chat}/").headers["Location"] == "/login/?next=/claude/"
     assert "tooltrail" not in customer.get("/tickets/311/").text
     for page in "", "account/", "import/":
         assert customer.get(f"/claude/{page}").status_code == 403
@@ -291,7 +291,7 @@ def test_the_standalone_server_under_a_path(process, api):
     process.environment["TOOLTRAIL_URL"] = f"{root}/"
     process.start()
     assert process.link.startswith(f"{root}/setup/")
-    with httpx2.Client(follow_redirects=True) as client:
+    with fetch.Client(follow_redirects=True) as client:
         page = submit(client, process.link, username="admin", password1=PASSWORD, password2=PASSWORD)
         assert str(page.url) == f"{root}/"
         assert {(each.name, each.path) for each in client.cookies.jar} == {

@@ -10,11 +10,11 @@ from contextlib import ExitStack
 from pathlib import Path
 from zipfile import ZipFile
 
-import httpx2
 import psycopg
 import pytest
 
 from tests.released.make import with_every_kind_of_tool
+from tests.support import fetch
 from tests.support.servers import PASSWORD, ServerProcess
 from tests.support.tab import soup
 
@@ -33,7 +33,7 @@ def sign_in(process):
     with ExitStack() as clients:
 
         def sign_in(name):
-            web = clients.enter_context(httpx2.Client(base_url=process.url, timeout=30))
+            web = clients.enter_context(fetch.Client(base_url=process.url))
             web.get("/accounts/login/")
             form = {"login": name, "password": PASSWORD, "csrfmiddlewaretoken": web.cookies["csrftoken"]}
             web.post("/accounts/login/", data=form)
@@ -77,7 +77,7 @@ def check_installation(process, sign_in, facts):
     auditor = sign_in("auditor")
     assert auditor.get("/admin/chatapp/accessrecord/").status_code == 200
     assert auditor.get("/admin/chatapp/conversation/").status_code == 403
-    assert "Second answer." in httpx2.get(process.url + facts["share"]).text
+    assert "Second answer." in fetch.get(process.url + facts["share"]).text
     web = sign_in("admin")
     query = {"made": "here", "owner__isnull": False, "assistant": 0}
     assert web.get("/admin/chatapp/modelcall/", params=query).text.count("field-call") == len(
@@ -163,7 +163,7 @@ def test_after_an_upgrade_each_kind_of_wait_goes_on_and_a_sleeping_run_wakes(
     tabs["secret"].has_calls(secret="error").shows("Bad token=[masked]")
     link = tabs["connection"].shows("shop needs you to sign in").page.select_one(".need a.button")["href"]
     provider = soup(web.get(link).text).select_one("a[rel=noreferrer]")["href"]
-    web.get(httpx2.get(provider).headers["location"])
+    web.get(fetch.get(provider).headers["location"])
     tabs["connection"].has_calls(connection="success")
     tabs["live_question"].has_calls(live_question="interrupted").shows("guests: 2")
     tabs["sleeping"].has_calls(sleeping="interrupted").shows("cut off at its length limit")

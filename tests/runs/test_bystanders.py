@@ -3,7 +3,6 @@
 import uuid
 from datetime import timedelta
 
-import httpx2
 import pytest
 from django.db import OperationalError
 
@@ -15,6 +14,7 @@ from chatapp.models import Assistant, CatalogTool, Conversation, Erasure, Messag
 from chatapp.render import transcript
 from chatapp.runs import lease, ownership, steps, supervisor
 from chatapp.server import runtime
+from tests.support import fetch
 from tests.support.replies import Gate, Refusal, call, reply, text
 from tests.support.tab import eventually, soup
 from tools.process import keeper
@@ -74,9 +74,9 @@ def test_a_background_task_that_fails_starts_again_and_fails_healthz_meanwhile(s
         patch.setattr(ownership, "renew", lambda *arguments: 1 / 0)
         server.crash()
         eventually(lambda: caplog.text.count("looks after the leases failed") >= 2)
-        answer = httpx2.get(f"{server.url}/healthz")
+        answer = fetch.get(f"{server.url}/healthz")
         assert (answer.status_code, answer.text) == (503, "A background task has failed: leases.\n")
-    eventually(lambda: httpx2.get(f"{server.url}/healthz").is_success)
+    eventually(lambda: fetch.get(f"{server.url}/healthz").is_success)
     caplog.clear()
 
 

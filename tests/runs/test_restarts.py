@@ -3,11 +3,11 @@
 import signal
 import time
 
-import httpx2
 import psutil
 import pytest
 
 from chatapp.runs import supervisor
+from tests.support import fetch
 from tests.support.inbox import APPROVER
 from tests.support.replies import Gate, call, reply, text, thinking
 from tests.support.sub_agents import delegating
@@ -61,7 +61,7 @@ def test_a_write_ends_during_a_deploy_and_the_next_server_sends_its_result(api, 
     process.process.send_signal(signal.SIGTERM)
     eventually(lambda: "Shutting down" in process.log.read_text())
     time.sleep(supervisor.DRAIN_SECONDS + 1)
-    assert httpx2.get(f"{process.url}/healthz").status_code == 503
+    assert fetch.get(f"{process.url}/healthz").status_code == 503
     process.marks.release("long")
     assert process.process.wait(30) == 0
     assert "Traceback" not in process.log.read_text()
@@ -93,7 +93,7 @@ def test_a_request_stays_exact_after_a_restart_with_other_tools(api, process, ta
     process.environment["TOOLTRAIL_TOOLS"] = ""
     links = process.start().tab(tab.id).ask().page.select("a[data-request-body]")
     cookies = {"sessionid": process.session}
-    assert [httpx2.get(process.url + link["href"], cookies=cookies).content for link in links] == api.raw
+    assert [fetch.get(process.url + link["href"], cookies=cookies).content for link in links] == api.raw
     assert api.requests[0]["tools"] != api.requests[-1]["tools"]
 
 
@@ -114,7 +114,7 @@ def test_killed_while_eight_sub_agents_work_and_one_waits(api, process):
     process.marks.release(*(f"{name}-cut" for name in names))
     tab = process.start().tab(tab.id).has_calls(**dict.fromkeys(names, "success"))
     form = {"verdict": "approve", "csrfmiddlewaretoken": cookies["csrftoken"]}
-    httpx2.post(f"{process.url}/approvals/1/", data=form, cookies=cookies)
+    fetch.post(f"{process.url}/approvals/1/", data=form, cookies=cookies)
     tab.has_calls(payer="success").until("idle")
     assert {id_: each["content"] for id_, each in api.results.items()} == {
         name: f"Report of {name}" for name in scripts

@@ -8,11 +8,10 @@ import subprocess
 import time
 import uuid
 
-import httpx2
 import psutil
 import pytest
 
-from tests.support import services
+from tests.support import fetch, services
 from tests.support.replies import call, reply
 from tests.support.servers import ServerProcess, missing
 from tests.support.tab import eventually
@@ -44,7 +43,7 @@ def result_of(api, node, name, **given):
 
 
 def health(node):
-    answer = httpx2.get(f"{node.url}/healthz")
+    answer = fetch.get(f"{node.url}/healthz")
     return answer.status_code, answer.text
 
 
@@ -100,7 +99,7 @@ def test_whatever_a_tool_does_only_its_own_call_suffers(api, nodes):
             eventually(lambda: tab.state == "idle", 60)  # noqa: B023
         for each in nodes:
             assert health(each) == (200, "ok\n")
-            assert httpx2.get(each.url, cookies={"sessionid": each.session}).status_code == 200
+            assert fetch.get(each.url, cookies={"sessionid": each.session}).status_code == 200
             assert result_of(api, each, "echo", value="still here") == "still here"
         if id_ == "memory":
             marks.release(id_)
@@ -215,7 +214,7 @@ def test_on_postgresql_tools_cant_use_up_the_pages_connections(api, two_nodes, s
     api.will(reply(*(call("add_one", id_, wait=True) for id_ in ids)))
     tab = node.tab().send()
     eventually(lambda: sum(map(node.marks.count, ids)) == 6)
-    assert httpx2.get(node.url, cookies={"sessionid": node.session}).status_code == 200
+    assert fetch.get(node.url, cookies={"sessionid": node.session}).status_code == 200
     assert result_of(api, node, "echo", value="no query") == "no query"
     assert sum(map(node.marks.count, ids)) == 6
     node.marks.release(*ids)

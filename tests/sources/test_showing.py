@@ -2,10 +2,10 @@
 
 import uuid
 
-import httpx2
 import pytest
 
 from chatapp.models import ApiToken, Assistant, CatalogTool, Conversation, Share
+from tests.support import fetch
 from tests.support.files import attach, encoded, pdf
 from tests.support.replies import Gate, call, cited, in_source, on_page, raw_call, reply, text, whole
 from tests.support.sources import AGREE, REFUNDED, RETURNS, cards, citing, finding
@@ -110,7 +110,7 @@ def everywhere(server, tab, owner, client):
         "share": "".join(cards(shared)),
         "shared copy": client.get(shared.select_one(".turn [data-copy]")["data-copy"]).text,
         "api": str(
-            httpx2.get(f"{server.url}/api/conversations/{tab.id}", headers=token).json()["messages"][-1]
+            fetch.get(f"{server.url}/api/conversations/{tab.id}", headers=token).json()["messages"][-1]
         ),
     }
 
@@ -138,7 +138,7 @@ def test_copy_and_the_api_say_which_words_rest_on_which(api, server, tab, owner,
         r"- \[1\] [Returns](<https://example.com/returns>) “Damaged goods are refunded.”",
         r"- \[2\] Limits \<i\> “Finance must \<b\>agree\</b\>.”",
     ]
-    answer = httpx2.post(
+    answer = fetch.post(
         f"{server.url}/api/conversations/{uuid.uuid4()}/messages",
         json={"id": str(uuid.uuid4()), "text": "Hi"},
         headers={"Authorization": f"Bearer {ApiToken.issue(owner.user)}"},

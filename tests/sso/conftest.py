@@ -1,9 +1,9 @@
-import httpx2
 import pytest
 from django.contrib.auth import get_user
 from django.test import Client
 
 from chatapp import environment
+from tests.support import fetch
 from tests.support.identity import IdentityProvider
 
 
@@ -11,7 +11,7 @@ class Browser(Client):
     def leave_for_provider(self, process="login"):
         """Returns the address that the provider sends the browser back to, or else our own page."""
         response = self.post(f"/accounts/oidc/sso/login/?process={process}")
-        return httpx2.get(response.url).headers["location"] if response.status_code == 302 else response
+        return fetch.get(response.url).headers["location"] if response.status_code == 302 else response
 
     def sign_on(self, process="login"):
         back = self.leave_for_provider(process)

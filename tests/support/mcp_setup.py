@@ -2,9 +2,8 @@
 
 import json
 
-import httpx2
-
 from chatapp.models import CatalogTool, McpServer
+from tests.support import fetch
 from tests.support.tab import soup
 
 
@@ -24,7 +23,7 @@ def callback_for(client, link=None):
     link = link or f"/account/connections/{McpServer.objects.get().pk}/connect/"
     page = client.get(link, headers=HOST)
     assert page.status_code == 200, page.text
-    return httpx2.get(soup(page.text).select_one("a[rel=noreferrer]")["href"]).headers["location"]
+    return fetch.get(soup(page.text).select_one("a[rel=noreferrer]")["href"]).headers["location"]
 
 
 def sign_in_at(service, client, person, link=None):

@@ -15,10 +15,9 @@ import tempfile
 import threading
 from pathlib import Path
 
-import httpx2
 import pytest
 
-from tests.support import services
+from tests.support import fetch, services
 from tests.support.forking import Forked
 from tests.support.offline import clean_environment
 from tests.support.tab import Tab, eventually
@@ -143,7 +142,7 @@ class ServerProcess:
         return self
 
     def create_admin(self):
-        with httpx2.Client() as client:
+        with fetch.Client() as client:
             client.get(self.link)
             form = {"username": "admin", "password1": PASSWORD, "password2": PASSWORD}
             client.post(self.link, data={**form, "csrfmiddlewaretoken": client.cookies["csrftoken"]})

@@ -15,7 +15,7 @@ import dj_database_url
 import httpx2
 
 from chatapp.folders import ROOT
-from tests.support import services
+from tests.support import fetch, services
 from tests.support.offline import clean_environment
 from tests.support.tab import Tab, eventually, soup
 from tests.support.tools import Marks
@@ -105,7 +105,7 @@ class HelpDesk:
     def _answers(self):
         assert self.process.poll() is None, self.log.read_text()
         with contextlib.suppress(httpx2.TransportError):
-            return httpx2.get(f"{self.url}/login/")
+            return fetch.get(f"{self.url}/login/")
         return None
 
     def kill(self):
@@ -115,7 +115,7 @@ class HelpDesk:
             self.process.wait(30)
 
     def sign_in(self, name="support"):
-        client = httpx2.Client(base_url=self.url, follow_redirects=True, timeout=30)
+        client = fetch.Client(base_url=self.url, follow_redirects=True)
         submit(client, "/login/", username=f"{name}@example.com", password=self.password)
         assert "sessionid" in client.cookies
         return client

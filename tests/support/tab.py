@@ -12,6 +12,8 @@ from bs4 import BeautifulSoup
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
+from tests.support import fetch
+
 
 def eventually(condition, seconds=15):
     """It asks less often the longer it waits, because asking takes CPU time from what is awaited."""
@@ -50,6 +52,7 @@ def open_socket(url, session, conversation, query="", origin=None, cookie="sessi
         f"{url.replace('http', 'ws', 1)}/ws/c/{conversation}/{query}",
         origin="/".join(url.split("/")[:3]) if origin is None else origin or None,
         additional_headers={"Cookie": f"{cookie}={session}"},
+        open_timeout=fetch.SECONDS,
         close_timeout=1,
         **options,
     ).__enter__()
