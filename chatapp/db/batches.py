@@ -1,6 +1,5 @@
 """Large writes, cut into transactions so short that other writers hardly notice them."""
 
-import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
@@ -31,13 +30,10 @@ def batches(rows: Iterable[T], size_of: Callable[[T], int] = lambda row: 0) -> I
 
 @contextmanager
 def short_transaction() -> Iterator[None]:
-    """For work that can wait. On SQLite it leaves the write lock to others for two thirds of the time."""
-    with writing():
-        began = time.monotonic()
+    """For work that can wait. On SQLite it leaves the write lock to others for most of the time."""
+    with writing(rest=2):
         if connection.vendor == "sqlite":
             # The search index may have been replaced meanwhile. A plain read makes SQLite notice that,
             # while a statement that opens the index would fail with "no such table".
             connection.cursor().execute("SELECT 1 FROM sqlite_master LIMIT 1").fetchall()
         yield
-    if connection.vendor == "sqlite" and not connection.in_atomic_block:
-        time.sleep(min(2 * (time.monotonic() - began), 0.2))

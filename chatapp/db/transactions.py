@@ -18,6 +18,8 @@ LOCK_OF_THE_CATALOGUE = 0x7447_0002
 # For a transaction that takes a lock which other nodes' runs need. A node that freezes can't then keep it.
 LIMIT_IDLE_TIME = "SELECT set_config('idle_in_transaction_session_timeout', '8s', true)"
 
+LONGEST_REST_SECONDS = 0.2
+
 _thread = threading.local()
 
 
@@ -34,12 +36,13 @@ def locked(rows: Rows, **options: Any) -> Rows:
 
 
 @contextmanager
-def writing() -> Iterator[None]:
+def writing(rest: float = 0.25) -> Iterator[None]:
     """`atomic()`, which on SQLite takes the write lock as it begins, whatever the site has configured.
 
     Otherwise a transaction that reads and then writes fails at once with "locked", and doesn't wait.
+    `rest` is how long this thread then stays away from that lock, as a multiple of the transaction's length.
     """
-    with _leaving_room(), _beginning("IMMEDIATE"):
+    with _leaving_room(rest), _beginning("IMMEDIATE"):
         if connection.vendor == "sqlite":
             connection.connection.execute("PRAGMA secure_delete = ON")  # See chatapp.db.scrubbing.
         yield
@@ -57,11 +60,11 @@ def snapshot() -> Iterator[None]:
 
 
 @contextmanager
-def _leaving_room() -> Iterator[None]:
+def _leaving_room(rest: float) -> Iterator[None]:
     """SQLite has no queue for its write lock: whoever waits tries again, up to 0.1 s apart.
 
     If a thread took the lock again the moment that it gave it up, a tool or a page of the site would never
-    find it free, and would fail as "locked". So a thread's transactions are a quarter of their length apart.
+    find it free, and would fail as "locked".
     """
     if connection.vendor != "sqlite" or connection.in_atomic_block:
         yield
@@ -74,7 +77,7 @@ def _leaving_room() -> Iterator[None]:
         yield
     finally:
         ended = time.monotonic()
-        _thread.may_write_at = ended + min((ended - began) / 4, 0.1)
+        _thread.may_write_at = ended + min((ended - began) * rest, LONGEST_REST_SECONDS)
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from django.db.models import prefetch_related_objects
 
 from chatapp.claude import async_calls, citations, compaction, media
 from chatapp.claude.blocks import HistoryMessage, Json, blocks_of
+from chatapp.db.transactions import locked
 from chatapp.models import Assistant, CatalogTool, Listing, Prompt, Run, ToolCall
 from chatapp.toolbox import catalog, credentials, system_prompt
 from chatapp.toolbox.options import Options, model_named
@@ -150,7 +151,7 @@ def withhold(name: str, model: str, refusal: str) -> bool:
                 other.refusals.pop(model, None)
                 other.save(update_fields=["refusals"])
         return False
-    if row := CatalogTool.objects.select_for_update().filter(name=name, is_present=True).first():
+    if row := locked(CatalogTool.objects.filter(name=name, is_present=True)).first():
         logger.warning("tool=%s is withheld from %s, as the API refused it: %r", name, model, refusal)
         row.refusals = {**row.refusals, model: refusal}
         row.save(update_fields=["refusals"])

@@ -185,12 +185,16 @@ def test_a_list_shows_a_conflict_beside_its_own_row_though_rows_were_added(boss)
     assert (page.save(), [stored(each).policy for each in rows]) == (True, ["allow", "off"])
 
 
+def trial_of(assistant):
+    saved = {**Assistant.objects.values().get(), "tools": []}
+    draft = {name: value for name, value in saved.items() if name != "id"} | {"system": "Tried"}
+    return Trial.objects.create(assistant=assistant, saved=saved, draft=draft)
+
+
 @pytest.mark.parametrize("way", ["trial's page", "its values", "earlier prompt"])
 def test_values_from_elsewhere_undo_no_later_change(boss, way):
     assistant = Assistant.objects.create(name="A", system="Old")
-    saved = {**Assistant.objects.values().get(), "tools": []}
-    draft = {name: value for name, value in saved.items() if name != "id"} | {"system": "Tried"}
-    trial = Trial.objects.create(assistant=assistant, saved=saved, draft=draft)
+    trial = trial_of(assistant)
     if way == "trial's page":
         page = Page(boss, address(trial), "#content form[action], #assistant_form")
     elif way == "its values":
@@ -208,10 +212,8 @@ def test_values_from_elsewhere_undo_no_later_change(boss, way):
 @pytest.mark.parametrize("source", ["trial", "earlier"])
 def test_saving_values_from_elsewhere_leads_to_what_was_saved_and_keeps_the_lists_filters(boss, source):
     assistant = Assistant.objects.create(name="A", system="Old")
-    saved = {**Assistant.objects.values().get(), "tools": []}
-    draft = {name: value for name, value in saved.items() if name != "id"} | {"system": "Tried"}
     sources = {
-        "trial": Trial.objects.create(assistant=assistant, saved=saved, draft=draft),
+        "trial": trial_of(assistant),
         "earlier": assistant.earlier_prompts.create(system="Tried"),
     }
     filtered = f"{address(assistant)}?_changelist_filters=o%3D1"

@@ -6,6 +6,7 @@ import pytest
 from django.db import connection
 
 from chatapp.db import transactions
+from chatapp.db.batches import short_transaction
 from chatapp.db.transactions import writing
 
 
@@ -32,7 +33,7 @@ def clock(owner, monkeypatch):
 
 @pytest.mark.parametrize(
     ("length", "idle", "pauses"),
-    [(0.125, 0, [0.125 / 4]), (0.25, 0.25 / 8, [0.25 / 8]), (0.125, 0.125, []), (8, 0, [0.1])],
+    [(0.125, 0, [0.125 / 4]), (0.25, 0.25 / 8, [0.25 / 8]), (0.125, 0.125, []), (8, 0, [0.2])],
     ids=["at once", "soon", "later", "after a long one"],
 )
 def test_the_next_transaction_leaves_the_lock_free_first(clock, length, idle, pauses):
@@ -44,3 +45,10 @@ def test_the_next_transaction_leaves_the_lock_free_first(clock, length, idle, pa
     with writing():
         pass
     assert clock.pauses == pytest.approx(pauses if connection.vendor == "sqlite" else [])
+
+
+def test_work_that_can_wait_leaves_it_free_for_longer(clock):
+    for _ in range(3):
+        with short_transaction():
+            clock.now += 1 / 16
+    assert clock.pauses == ([1 / 8, 1 / 8] if connection.vendor == "sqlite" else [])
