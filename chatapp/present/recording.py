@@ -145,7 +145,7 @@ def load(conversation: Conversation, last_id: int, viewer: Viewer) -> Recording:
     branch = conversation.branch(last_id)
     messages = branch.to_show(from_depth=conversation.messages.only("depth").get(pk=last_id).depth)
     shown = entries.of(branch, viewer, messages, entries.run_at(messages))
-    _add_results(messages, viewer)
+    _add_results(messages, shown, viewer)
     requests = _requests(messages) if viewer.sees_details else {}
     found = Recording(viewer, messages, {each.message.pk: each for each in shown}, requests, timezone.now())
     for entry in shown:
@@ -164,14 +164,16 @@ def _last_shown(sub_agent: Conversation, viewer: Viewer) -> int:
     return messages.values_list("pk", flat=True).last() or 0
 
 
-def _add_results(messages: list[Message], viewer: Viewer) -> None:
+def _add_results(messages: list[Message], shown: list[Entry], viewer: Viewer) -> None:
     """A transcript shows each call's own result, but a history holds the blocks that Claude was sent."""
     holders = {each.pk: each for each in messages if each.kind in Message.OF_RESULTS}
+    calls = [call for entry in shown for call in entry.calls.values()]
+    too_late = {call.tool_use_id for call in calls if viewer.ends_after_sharing(call)}
     for pk, blocks in Message.objects.filter(pk__in=holders).values_list("pk", "blocks"):
-        if viewer.sees_details:
-            holders[pk].blocks = blocks
-        else:
-            holders[pk].blocks = [_without_content(each) for each in blocks]
+        holders[pk].blocks = []
+        for block in blocks:
+            is_shown = viewer.sees_details and block.get("tool_use_id") not in too_late
+            holders[pk].blocks.append(block if is_shown else _without_content(block))
 
 
 def _without_content(result: Json) -> Json:

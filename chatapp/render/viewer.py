@@ -6,6 +6,7 @@ from uuid import UUID
 
 from django.contrib.auth.models import AnonymousUser
 from django.urls import reverse
+from django.utils.translation import gettext as _
 
 from chatapp import waits
 from chatapp.claude import citations
@@ -18,6 +19,7 @@ _NEVER_HIDDEN = (
     *("by_server", "origin", "ended_late", "background_at", "is_cancellable", "is_async", "read_only"),
     *("is_delegated", "ended_at"),
 )
+_REQUEST_AND_TIMES = ("input", "created_at", "decided_at", "started_at", "ahead_until", "seconds")
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Viewer:
     sees_sources: bool = True  # An assistant can show these even where it hides the trace.
     sees_tracebacks: bool = False
     share: str = ""  # The token of the link through which they read.
-    shared_at: datetime | None = None  # A link doesn't show the steps that a sub-agent takes after this.
+    shared_at: datetime | None = None  # A link shows no step and no result from after this.
 
     @property
     def can_branch(self) -> bool:
@@ -59,11 +61,12 @@ class Viewer:
 
     def call(self, call: ToolCall) -> ToolCall:
         """Likewise of an execution. The copy has only `_NEVER_HIDDEN`, so a new field starts hidden."""
+        if self.ends_after_sharing(call):
+            return self._without_its_result(call)
         # A question and its answer are the user's own.
         if self.sees_details or waits.is_answered_by_a_person(call):
             return call
-        shown = ToolCall(**{name: getattr(call, name) for name in _NEVER_HIDDEN})
-        shown.head = ""
+        shown = _copy(call, _NEVER_HIDDEN)
         shown.outputs = self.outputs(call)
         wait = waits.current(call)
         if self.can_act:
@@ -74,9 +77,30 @@ class Viewer:
             shown.wait_rows = [Wait(kind=wait.name)]
         return shown
 
+    def ends_after_sharing(self, call: ToolCall) -> bool:
+        """Then the link's owner couldn't know what its result would give away."""
+        if self.shared_at is None:
+            return False
+        return not call.is_finished or (call.ended_at or self.shared_at) > self.shared_at
+
+    def _without_its_result(self, call: ToolCall) -> ToolCall:
+        shown = _copy(call, _NEVER_HIDDEN + _REQUEST_AND_TIMES if self.sees_details else _NEVER_HIDDEN)
+        if wait := waits.current(call):
+            shown.wait_rows = [wait.row if self.sees_details and wait.is_for_others else Wait(kind=wait.name)]
+        if call.is_finished:
+            shown.head = _("This call ended after the link was made.")
+            shown.result_size = len(shown.head)
+        return shown
+
     def outputs(self, call: ToolCall) -> list[Json]:
         """Tables and files are meant for the user, but for those that only repeat a part of the trace."""
         return [each for each in call.outputs if self.sees_details or not each.get("is_in_trace")]
+
+
+def _copy(call: ToolCall, fields: tuple[str, ...]) -> ToolCall:
+    copy = ToolCall(**{name: getattr(call, name) for name in fields})
+    copy.head = ""
+    return copy
 
 
 ADMIN = Viewer(in_admin=True, sees_tracebacks=True)

@@ -88,8 +88,10 @@ def answer(request: HttpRequest, share: Share, viewer: Viewer, last: int) -> Htt
 
 @through_link
 def call_value(request: HttpRequest, share: Share, viewer: Viewer, id: int, field: str) -> HttpResponse:
-    shown = {call.pk for entry in _entries(share, viewer) for call in entry.calls_in_tree}
+    shown = {call.pk: call for entry in _entries(share, viewer) for call in entry.calls_in_tree}
     if not (viewer.sees_details and id in shown and field in ("input", "result")):
+        raise Http404
+    if field == "result" and viewer.ends_after_sharing(shown[id]):
         raise Http404
     return plain_text(getattr(get_object_or_404(ToolCall.objects.only(field), pk=id), field))
 
