@@ -34,6 +34,13 @@ def test_a_child_cannot_take_more_memory_than_it_is_given(caplog):
     assert "MemoryError" in caplog.text
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such limit")
+def test_only_a_childs_own_work_counts_as_processor_time():
+    child_process.call("time:sleep", 1.5, timeout=60, max_cpu=1)
+    with pytest.raises(child_process.Failed, match="ended with status"):
+        child_process.call("builtins:exec", "while True: pass", timeout=60, max_cpu=1, nice=False)
+
+
 @pytest.mark.slow
 def test_a_child_ends_with_a_server_that_is_killed(tmp_path):
     started = tmp_path / "started"

@@ -33,13 +33,19 @@ class TimedOut(Failed):
 
 
 def call(
-    function: str, *arguments: object, timeout: float, max_memory: int | None = None, nice: bool = True
+    function: str,
+    *arguments: object,
+    timeout: float,
+    max_memory: int | None = None,
+    max_cpu: int | None = None,
+    nice: bool = True,
 ) -> Any:
     """`function` is "module:name", so that the server needn't import it. Raises Failed.
 
-    `max_memory` is in bytes. A `nice` child gives way to the server when both want the processor.
+    `max_memory` is in bytes, and `max_cpu` in seconds on the processor. A `nice` child gives way to the server
+    when both want that, so on a busy machine it needs a `timeout` of many times its work.
     """
-    job = (os.getpid(), timeout, max_memory, nice, function, arguments)
+    job = (os.getpid(), timeout, max_memory, max_cpu, nice, function, arguments)
     try:
         child = subprocess.run(
             [sys.executable, "-m", __name__],
@@ -61,7 +67,7 @@ def call(
 
 
 def _main() -> None:
-    server_pid, timeout, max_memory, nice, function, arguments = pickle.load(sys.stdin.buffer)
+    server_pid, timeout, max_memory, max_cpu, nice, function, arguments = pickle.load(sys.stdin.buffer)
     threading.Thread(target=_exit_after, args=[server_pid], daemon=True).start()
     if sys.platform != "win32":
         import resource
@@ -69,6 +75,8 @@ def _main() -> None:
         # Native code can keep that thread from running, so the kernel ends a child whose server has died.
         signal.alarm(math.ceil(timeout) + 1)
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        if max_cpu:
+            resource.setrlimit(resource.RLIMIT_CPU, (max_cpu, max_cpu))
         if max_memory:
             # macOS refuses it, and so does a lower hard limit.
             with contextlib.suppress(ValueError, OSError):

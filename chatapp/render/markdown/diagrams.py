@@ -11,7 +11,8 @@ from chatapp.files import child_process
 
 LONGEST_SOURCE = 20_000
 LONGEST_SVG = 500_000
-MOST_SECONDS = 5
+MOST_CPU_SECONDS = 5
+MOST_SECONDS = 30
 MOST_MEMORY = 2**30
 
 AddressOf = Callable[[str], str]  # Gives the address of a source's picture.
@@ -57,7 +58,11 @@ def draw(source: str) -> bytes | None:
 def _drawn_in_child(source: str) -> bytes | None:
     try:
         svg: bytes | None = child_process.call(
-            "chatapp.files.mermaid:draw", source, timeout=MOST_SECONDS, max_memory=MOST_MEMORY
+            "chatapp.files.mermaid:draw",
+            source,
+            timeout=MOST_SECONDS,
+            max_cpu=MOST_CPU_SECONDS,
+            max_memory=MOST_MEMORY,
         )
     except child_process.TimedOut:
         raise
