@@ -42,8 +42,8 @@ def call(
 ) -> Any:
     """`function` is "module:name", so that the server needn't import it. Raises Failed.
 
-    `max_memory` is in bytes, and `max_cpu` in seconds on the processor. A `nice` child gives way to the server
-    when both want that, so on a busy machine it needs a `timeout` of many times its work.
+    `max_memory` is in bytes, and `max_cpu` in seconds on the processor. A `nice` child gives way to the
+    server when both want that, so on a busy machine it needs a `timeout` of many times its work.
     """
     job = (os.getpid(), timeout, max_memory, max_cpu, nice, function, arguments)
     try:
