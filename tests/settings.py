@@ -19,7 +19,7 @@ if os.environ.get("TEST_DATABASE") == "postgresql":
     atexit.register(services.suite_database.close)
     _environment["DATABASE_URL"] = services.suite_database.new_database()
 os.environ.clear()
-os.environ.update(_environment)
+os.environ.update(_environment, DJANGO_SETTINGS_MODULE="chatapp.settings")  # For child processes.
 
 from chatapp.settings import *  # noqa: E402, F403
 from chatapp.settings import DATABASES  # noqa: E402
