@@ -297,7 +297,7 @@ def connect(server, settings, tmp_path, monkeypatch):
     def connect(allow=True, **servers):
         settings.TOOLTRAIL_MCP_CONFIG = write_config(tmp_path, servers)
         server.crash()
-        eventually(lambda: state_of(next(iter(servers))) == "connected", 25)
+        eventually(lambda: state_of(next(iter(servers))) == "connected")
         if allow:
             CatalogTool.objects.filter(source="mcp").update(policy="allow")
 

@@ -15,6 +15,7 @@ from django.utils import timezone
 from chatapp import migrations
 from chatapp.conversations import deletion
 from chatapp.models import Assistant, Conversation, Message, ModelCall, Rating, Run, Spending, ToolCall
+from tests.support import PATIENCE
 from tests.support.files import imported
 from tests.support.replies import Gate, call, reply, text
 from tests.support.tab import eventually, soup
@@ -135,7 +136,7 @@ def test_a_response_that_is_deleted_as_it_streams_is_paid_for(api, tab, boss, ow
             deletion._erase_rows(tab.id)
         if meanwhile == "begun anew":
             Conversation.objects.create(pk=tab.id, owner=owner.user)
-    assert gate.abandoned.wait(15)
+    assert gate.abandoned.wait(PATIENCE)
     assert eventually(Spending.objects.first).dollars == Decimal("0.012")
     deletion.sweep()
     assert texts(boss, ".totals b")[4] == "$0.012 (estimated)"

@@ -9,6 +9,7 @@ import pytest
 
 from chatapp.folders import ROOT
 from chatapp.models import ApiToken
+from tests.support import PATIENCE
 from tests.support.servers import missing
 
 
@@ -18,7 +19,7 @@ class Program(httpx2.Client):
     def __init__(self, url, token):
         self.id, self.token, self.url = uuid.uuid4(), token, url
         headers = {"Authorization": f"Bearer {token}"}
-        super().__init__(base_url=f"{url}/api/conversations/{self.id}/", headers=headers, timeout=20)
+        super().__init__(base_url=f"{url}/api/conversations/{self.id}/", headers=headers, timeout=PATIENCE)
 
     def say(self, text="Hello", number=None, wait=None, **fields):
         """Messages with the same `number` have the same id."""

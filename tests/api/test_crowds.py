@@ -15,7 +15,7 @@ from chatapp.models import Assistant, Share
 from chatapp.render import downloads, shared_work, transcript
 from chatapp.render.shared_work import SharedWork
 from chatapp.server import crowds
-from tests.support import fetch, outputs
+from tests.support import PATIENCE, fetch, outputs
 from tests.support.replies import Gate, call, reply, text
 from tests.support.tab import eventually
 
@@ -123,8 +123,8 @@ def test_a_failure_is_not_kept_and_a_result_not_for_long(monkeypatch):
 def test_past_the_limit_nobody_waits_but_kept_results_and_other_chats_are_served(meanwhile):
     work, began, may_end = SharedWork(at_once=2, most_waiting=1), threading.Event(), threading.Event()
     work.result("chat", "kept", lambda: "Kept")
-    first = meanwhile(work.result, "chat", "a", lambda: began.set() or may_end.wait(10))
-    assert began.wait(10)
+    first = meanwhile(work.result, "chat", "a", lambda: began.set() or may_end.wait(PATIENCE))
+    assert began.wait(PATIENCE)
     with pytest.raises(OverLimit):
         work.result("chat", "b", str)
     assert (work.result("chat", "kept", str), work.result("other", "a", lambda: "Own")) == ("Kept", "Own")

@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import Locator, Page, expect, sync_playwright
 
-from tests.support import fetch
+from tests.support import PATIENCE, fetch
 from tests.support.servers import ServerProcess, missing
 
-expect.set_options(timeout=15_000)
+expect.set_options(timeout=PATIENCE * 1000)
 
 # The headless shell is the same engine with no window around it, and takes less CPU time.
 PROGRAMS = "chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"
@@ -70,7 +70,7 @@ def visitor(browser):
     context = browser.new_context(
         timezone_id="Asia/Saigon", permissions=["clipboard-read", "clipboard-write"]
     )
-    context.set_default_timeout(15_000)
+    context.set_default_timeout(PATIENCE * 1000)
     faults = []
     context.on("weberror", lambda error: faults.append(error.error))
     context.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))

@@ -18,7 +18,7 @@ def open_hit(page, site, words):
     page.goto(f"{site.url}/search/?q={words}")
     expect(page.locator(".hits mark").first).to_have_text(words)
     page.locator(".hits a").click()
-    eventually(lambda: page.evaluate(IN_VIEW), 15)
+    eventually(lambda: page.evaluate(IN_VIEW))
     return page.evaluate(MARKED)
 
 

@@ -137,7 +137,7 @@ def close(tab, beside):
     """The tab hands its draft over as it goes, and other tabs learn of that a moment later."""
     draft = box(tab).input_value()
     tab.close()
-    eventually(lambda: draft in beside.evaluate("JSON.stringify(localStorage)"), 15)
+    eventually(lambda: draft in beside.evaluate("JSON.stringify(localStorage)"))
 
 
 def test_a_draft_outlives_its_tab_once(page):
@@ -162,4 +162,4 @@ def test_the_sign_in_page_drops_the_drafts_of_closed_tabs(page):
     page.context.clear_cookies()
     page.reload()
     expect(button(page, "Sign in")).to_be_visible()
-    eventually(lambda: page.evaluate("localStorage.length") == 0, 15)
+    eventually(lambda: page.evaluate("localStorage.length") == 0)

@@ -8,6 +8,8 @@ from contextlib import closing
 
 import pytest
 
+from tests.support import START_PATIENCE
+
 KILLED = """
 import os, signal
 from django.db.migrations.recorder import MigrationRecorder
@@ -35,7 +37,7 @@ def test_a_killed_upgrade_is_undone_and_the_next_one_works(process):
     assert process.run("migrate", "chatapp", "0017").returncode == 0
     before = dump(process)
     command = [sys.executable, "-c", KILLED, "migrate"]
-    killed = subprocess.run(command, env=process.environment, capture_output=True, timeout=60)
+    killed = subprocess.run(command, env=process.environment, capture_output=True, timeout=START_PATIENCE)
     assert killed.returncode == -signal.SIGKILL
     if "DATABASE_URL" not in process.environment:
         assert dump(process) == before

@@ -7,7 +7,7 @@ import uuid
 import httpx2
 import pytest
 
-from tests.support import fetch
+from tests.support import PATIENCE, fetch
 from tests.support.mcp_accounts import Service
 from tests.support.nginx import nginx
 from tests.support.replies import Gate, call, reply, text
@@ -86,7 +86,7 @@ def test_a_tab_on_one_node_watches_stops_and_approves_a_run_on_the_other(api, no
     there = nodes.b.tab(here.id).shows("one tw")
     first.open()
     there.shows("one two three").stop()
-    assert second.abandoned.wait(10)
+    assert second.abandoned.wait(PATIENCE)
     here.until("idle").send().has_calls(r="running")
     there.click("Approve").has_calls(p="success", r="running")
     nodes.marks.release("r")
@@ -155,12 +155,12 @@ def test_a_result_that_comes_while_postgresql_is_down_is_kept(api, nodes):
     eventually(lambda: nodes.marks.count("outage"))
     nodes.postgresql.stop()
     nodes.marks.release("outage")
-    eventually(lambda: any("can't write" in node.log.read_text() for node in nodes.both), 30)
+    eventually(lambda: any("can't write" in node.log.read_text() for node in nodes.both))
     assert fetch.get(f"{nodes.b.url}/healthz").status_code == 503
     nodes.postgresql.start()
-    eventually(lambda: len(api.requests) == 2, 30)
+    eventually(lambda: len(api.requests) == 2)
     assert (api.results["outage"]["content"], nodes.marks.count("outage")) == ("result of outage", 1)
-    eventually(lambda: all(fetch.get(f"{node.url}/healthz").is_success for node in nodes.both), 30)
+    eventually(lambda: all(fetch.get(f"{node.url}/healthz").is_success for node in nodes.both))
     assert tab.until("idle").shown == nodes.b.tab(tab.id).shown
 
 
@@ -217,7 +217,9 @@ def test_a_program_streams_from_another_node_and_asks_again_after_a_drain(api, n
     headers = {"Authorization": f"Bearer {nodes.a.run('token', 'admin').stdout.split()[-1]}"}
     tab = owned_by(nodes.a, nodes.b, lambda tab: tab.send(id=str(uuid.UUID(int=1))).shows("one"))
     body = {"threadId": str(tab.id), "runId": "1", "messages": []}
-    with httpx2.stream("POST", f"{nodes.b.url}/api/ag-ui", json=body, headers=headers, timeout=20) as stream:
+    with httpx2.stream(
+        "POST", f"{nodes.b.url}/api/ag-ui", json=body, headers=headers, timeout=PATIENCE
+    ) as stream:
         lines = stream.iter_lines()
         assert any('"delta":"one "' in line for line in lines)
         gate.open()

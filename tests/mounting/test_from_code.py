@@ -18,6 +18,7 @@ from chatapp.conversations import deletion
 from chatapp.models import Assistant, Conversation, Message, Run
 from chatapp.models.about import About
 from chatapp.shortcuts import Refused, send
+from tests.support import PATIENCE
 from tests.support.replies import call, reply
 from tests.support.tab import eventually
 
@@ -47,7 +48,7 @@ def test_a_run_starts_after_the_commit_and_its_end_is_signalled(api, server, own
         assert Conversation.objects.get() == conversation
         time.sleep(0.2)
         assert api.requests == []
-    details = ended.get(timeout=15)
+    details = ended.get(timeout=PATIENCE)
     assert [details[name] for name in ("conversation", "user", "about")] == [conversation, owner.user, record]
     assert [details[name] for name in ("state", "reason", "text")] == ["done", "", "All quiet."]
     assert api.system == "You support."
@@ -113,7 +114,7 @@ def test_a_message_from_code_decides_no_waiting_call(api, tab, owner, hear):
     waiting = hear(signals.call_waiting)
     api.will(reply(call("pay", "a")))
     tab.send().until("waiting")
-    details = waiting.get(timeout=15)
+    details = waiting.get(timeout=PATIENCE)
     assert [details[name] for name in ("kind", "tool_use_id", "name", "input")] == [
         "approval",
         "a",
@@ -141,7 +142,7 @@ def test_a_receiver_that_fails_or_hangs_harms_no_run(tab, hear, caplog):
         tab.ask()
     assert set(Run.objects.values_list("state", flat=True)) == {"done"}
     released.set()
-    assert all(reached.acquire(timeout=15) for _ in range(6))
+    assert all(reached.acquire(timeout=PATIENCE) for _ in range(6))
     assert "The site's own bug" in caplog.text
     caplog.clear()
 
@@ -189,7 +190,7 @@ def test_a_summary_alone_is_not_signalled(api, tab, hear):
     heard = hear(signals.run_ended)
     api.will(reply("One."), reply("The summary."), reply("Two."))
     tab.ask().do("summarize").until("idle").ask()
-    assert sorted(heard.get(timeout=10)["text"] for _ in range(2)) == ["One.", "Two."]
+    assert sorted(heard.get(timeout=PATIENCE)["text"] for _ in range(2)) == ["One.", "Two."]
 
 
 def test_a_task_that_goes_on_after_a_summary_is_signalled(api, tab, hear, limit):
@@ -197,4 +198,4 @@ def test_a_task_that_goes_on_after_a_summary_is_signalled(api, tab, hear, limit)
     limit(max_steps=1)
     api.will(reply(call("echo", value=1)), reply("So far."), reply("Done."))
     tab.ask().do("summarize").shows("Read it").until("idle").click("Continue").shows("Done.")
-    assert sorted(heard.get(timeout=10)["state"] for _ in range(2)) == ["done", "paused"]
+    assert sorted(heard.get(timeout=PATIENCE)["state"] for _ in range(2)) == ["done", "paused"]

@@ -19,6 +19,7 @@ from chatapp.models import (
     TrialTurn,
 )
 from chatapp.replay import trials
+from tests.support import PATIENCE
 from tests.support.admin import post_form
 from tests.support.replies import Gate, Refusal, call, reply, text
 from tests.support.tab import eventually, soup
@@ -127,7 +128,7 @@ def test_a_trial_holds_nobody_up_and_what_it_left_has_not_passed(
     open_tab().ask().shows("OK.")
     assert boss.get(f"{url}?progress").json() == {"done": 1, "total": 2, "isRunning": True}
     boss.post(url, {"stop": ""}) if ending == "stop" else server.crash()
-    assert gate.abandoned.wait(15)
+    assert gate.abandoned.wait(PATIENCE)
     if ending == "lapse":
         Trial.objects.update(running_until=timezone.now() - timedelta(seconds=1))
     assert verdicts(outcome(boss, url)) == ["error", "same"]

@@ -13,6 +13,7 @@ from chatapp.db import thread_pools
 from chatapp.models import Conversation, Run
 from chatapp.runs import lease, lifecycle, ownership
 from chatapp.toolbox.options import Options
+from tests.support import PATIENCE
 from tests.support.replies import Gate, reply, text
 from tests.support.tab import eventually
 
@@ -78,12 +79,12 @@ def test_a_cancelled_write_that_still_commits_is_not_taken_for_the_next(
 
     def waiting_for_the_lock(*arguments, **ids):
         is_waiting.set()
-        may_go_on.wait(15)
+        may_go_on.wait(PATIENCE)
         return changing(*arguments, **ids)
 
     async def shut_down():
         cancelled = asyncio.create_task(ours.write(lambda run: None))
-        await asyncio.to_thread(is_waiting.wait, 15)
+        await asyncio.to_thread(is_waiting.wait, PATIENCE)
         cancelled.cancel()
         asyncio.get_running_loop().call_soon(may_go_on.set)
         return await ours.write(lambda run: "handed over")
@@ -101,5 +102,5 @@ def test_deleting_a_conversation_ends_its_stream_and_its_tabs(api, tab):
     api.will(reply(text("Hi", gate := Gate())))
     tab.send().shows("Hi")
     Conversation.objects.all().delete()
-    assert gate.abandoned.wait(15)
+    assert gate.abandoned.wait(PATIENCE)
     assert eventually(lambda: tab.socket.close_code) == 4404

@@ -80,7 +80,7 @@ def test_a_server_that_dies_is_reconnected(api, tab, connect, marks):
     eventually(lambda: state_of("s") == "down")
     tab.ask()
     assert api.requests[-1]["tools"] == api.requests[0]["tools"]
-    eventually(lambda: state_of("s") == "connected", 25)
+    eventually(lambda: state_of("s") == "connected")
     api.will(reply(call("s__a_b", "b")))
     tab.ask().has_calls(b="success")
 
@@ -121,7 +121,7 @@ def test_a_child_gets_no_secret_and_ends_with_us_even_on_sigkill(api, process):
     process.environment["TOOLTRAIL_MCP_CONFIG"] = str(write_config(process.home, {"s": ours(process.marks)}))
     assert "s__about (MCP server s)" in process.run("tools").stdout
     process.start().create_admin()
-    eventually(lambda: "'s' is connected" in process.log.read_text(), 25)
+    eventually(lambda: "'s' is connected" in process.log.read_text())
     api.will(reply(call("s__about", "a")))
     process.tab().send().click("Approve").until("idle")
     about = json.loads(api.results["a"]["content"])
@@ -139,7 +139,7 @@ def test_a_server_that_hangs_shows_as_slow_and_is_restarted(api, tab, connect, m
     tab.ask()
     os.kill(json.loads(api.results["a"]["content"])["pid"], signal.SIGSTOP)
     for state in "slow", "down", "connected":
-        eventually(lambda state=state: state_of("s") == state, 25)
+        eventually(lambda state=state: state_of("s") == state)
 
 
 def test_a_servers_instructions_reach_claude_and_its_last_error_outlives_its_recovery(api, tab, boss, server):

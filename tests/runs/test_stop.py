@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support import PATIENCE
 from tests.support.replies import Gate, Refusal, call, raw_call, reply, text, thinking
 from tests.support.tab import eventually
 
@@ -26,7 +27,7 @@ def test_stop_in_a_stream_closes_it_and_keeps_what_came(
     tab.send().shows(kept)
     gate.wait_until_reached()
     other = open_tab(tab.id).stop()
-    assert gate.abandoned.wait(10)
+    assert gate.abandoned.wait(PATIENCE)
     assert tab.until("idle").shown == other.shown
     assert kept in tab.text
     assert tab.calls == calls

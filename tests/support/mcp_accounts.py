@@ -28,6 +28,7 @@ from pydantic import AnyHttpUrl, BaseModel, Field
 from starlette.requests import Request
 from starlette.responses import JSONResponse
 
+from tests.support import PATIENCE
 from tests.support.tab import eventually
 
 
@@ -117,7 +118,7 @@ class Service:
 
     def close(self):
         self._server.should_exit = True
-        self._thread.join(10)
+        self._thread.join(PATIENCE)
 
     def _grant(self, request):
         return self.provider.access.get(request.headers.get("authorization", "").removeprefix("Bearer "))

@@ -5,6 +5,8 @@ import json
 import threading
 from dataclasses import dataclass, field
 
+from tests.support import PATIENCE
+
 _ids = itertools.count(1)
 DROP = object()  # The connection is cut here.
 
@@ -16,7 +18,7 @@ class Gate:
         self.reached, self.opened, self.abandoned = threading.Event(), threading.Event(), threading.Event()
 
     def wait_until_reached(self):
-        assert self.reached.wait(15), "Nothing reached the gate"
+        assert self.reached.wait(PATIENCE), "Nothing reached the gate"
 
     def open(self):
         self.opened.set()

@@ -17,7 +17,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import fetch, services
+from tests.support import PATIENCE, START_PATIENCE, fetch, services
 from tests.support.forking import Forked
 from tests.support.offline import clean_environment
 from tests.support.tab import Tab, eventually
@@ -41,7 +41,7 @@ class ThreadServer:
         self._server = make_server("127.0.0.1", 0, ports.put)
         self._server.signal_handlers = False
         threading.Thread(target=self._server.run, daemon=True).start()
-        self.url = f"http://127.0.0.1:{ports.get(timeout=30)}"
+        self.url = f"http://127.0.0.1:{ports.get(timeout=PATIENCE)}"
 
     @property
     def busy_conversations(self):
@@ -55,7 +55,7 @@ class ThreadServer:
     def on_loop(self, work):
         from daphne.server import twisted_loop
 
-        return asyncio.run_coroutine_threadsafe(work, twisted_loop).result(30)
+        return asyncio.run_coroutine_threadsafe(work, twisted_loop).result(PATIENCE)
 
     def halt(self):
         """Drop every run as a killed process would, storing nothing."""
@@ -82,7 +82,8 @@ class ThreadServer:
 @functools.cache
 def migrated_database():
     home = Path(tempfile.mkdtemp(dir=os.environ["TOOLTRAIL_HOME"]))
-    assert Forked(["migrate"], clean_environment(home), home, home / "log", home / "log").wait(60) == 0
+    migrating = Forked(["migrate"], clean_environment(home), home, home / "log", home / "log")
+    assert migrating.wait(START_PATIENCE) == 0
     with contextlib.closing(sqlite3.connect(home / "tooltrail.sqlite3")) as database:
         database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
     return home / "tooltrail.sqlite3"
@@ -108,11 +109,17 @@ class ServerProcess:
 
     def run(self, *arguments, **options):
         if self.is_cold or options:
-            options = {"capture_output": True, "text": True, "timeout": 120, "cwd": self.home, **options}
+            options = {
+                "capture_output": True,
+                "text": True,
+                "timeout": START_PATIENCE,
+                "cwd": self.home,
+                **options,
+            }
             return subprocess.run(self.command(*arguments), env=self.environment, **options)
         with tempfile.TemporaryDirectory() as folder:
             output = [Path(folder, name) for name in ("stdout", "stderr")]
-            status = Forked(arguments, self.environment, self.home, *output).wait(120)
+            status = Forked(arguments, self.environment, self.home, *output).wait(START_PATIENCE)
             return subprocess.CompletedProcess(
                 arguments, status, *(each.read_text("utf-8") for each in output)
             )
@@ -138,7 +145,7 @@ class ServerProcess:
             assert found or self.process.poll() is None, self.log.read_text()
             return found
 
-        self.link, self.url, self.port = eventually(link, 120).group(0, 1, 2)
+        self.link, self.url, self.port = eventually(link, START_PATIENCE).group(0, 1, 2)
         return self
 
     def create_admin(self):
@@ -155,5 +162,5 @@ class ServerProcess:
     def kill(self, how=signal.SIGKILL):
         if self.process:
             self.process.send_signal(how)
-            return self.process.wait(30)
+            return self.process.wait(PATIENCE)
         return None

@@ -15,7 +15,7 @@ import dj_database_url
 import httpx2
 
 from chatapp.folders import ROOT
-from tests.support import fetch, services
+from tests.support import PATIENCE, START_PATIENCE, fetch, services
 from tests.support.offline import clean_environment
 from tests.support.tab import Tab, eventually, soup
 from tests.support.tools import Marks
@@ -73,7 +73,7 @@ class HelpDesk:
         return self
 
     def python(self, *arguments):
-        options = {"capture_output": True, "text": True, "timeout": 120, "cwd": self.folder}
+        options = {"capture_output": True, "text": True, "timeout": START_PATIENCE, "cwd": self.folder}
         return subprocess.run([sys.executable, *arguments], env=self.environment, **options)
 
     def manage(self, *arguments):
@@ -99,7 +99,7 @@ class HelpDesk:
         with self.log.open("a") as log:
             options = {"stdout": log, "stderr": log, "cwd": self.folder, "start_new_session": True}
             self.process = subprocess.Popen(command, env=self.environment, **options)
-        eventually(self._answers, 60)
+        eventually(self._answers, START_PATIENCE)
         return self
 
     def _answers(self):
@@ -112,7 +112,7 @@ class HelpDesk:
         if self.process:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(self.process.pid, signal.SIGKILL)
-            self.process.wait(30)
+            self.process.wait(PATIENCE)
 
     def sign_in(self, name="support"):
         client = fetch.Client(base_url=self.url, follow_redirects=True)

@@ -12,10 +12,10 @@ from bs4 import BeautifulSoup
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
-from tests.support import fetch
+from tests.support import PATIENCE
 
 
-def eventually(condition, seconds=15):
+def eventually(condition, seconds=PATIENCE):
     """It asks less often the longer it waits, because asking takes CPU time from what is awaited."""
     start = time.monotonic()
     while not (found := condition()):
@@ -52,7 +52,7 @@ def open_socket(url, session, conversation, query="", origin=None, cookie="sessi
         f"{url.replace('http', 'ws', 1)}/ws/c/{conversation}/{query}",
         origin="/".join(url.split("/")[:3]) if origin is None else origin or None,
         additional_headers={"Cookie": f"{cookie}={session}"},
-        open_timeout=fetch.SECONDS,
+        open_timeout=PATIENCE,
         close_timeout=1,
         **options,
     ).__enter__()

@@ -10,6 +10,7 @@ from pathlib import Path
 import PIL.Image
 
 import tests.support.offline  # noqa: F401
+from tests.support import PATIENCE
 from tools import Image, ToolContext, tool
 
 BARRIER = threading.Barrier(32)
@@ -112,7 +113,7 @@ def pay(context: ToolContext, to: str = ""):
 @tool
 def meet():
     """Return only if 32 calls are running at once."""
-    return BARRIER.wait(10)
+    return BARRIER.wait(PATIENCE)
 
 
 @tool

@@ -8,6 +8,7 @@ from decimal import Decimal
 
 import pytest
 
+from tests.support import PATIENCE
 from tests.support.definitions import tool_of
 from tools import ToolContext, tool
 from tools.definition import Tool
@@ -171,9 +172,9 @@ def test_a_blocking_tool_learns_that_its_time_is_up():
 
     def work(given, context):
         seen.put(context.is_cancelled)
-        context.ended.wait(15)
+        context.ended.wait(PATIENCE)
         seen.put(context.is_cancelled)
 
     slow = Tool({"name": "slow", "input_schema": {"type": "object"}}, work, is_blocking=True, timeout=0.5)
     assert asyncio.run(Executor(60, Host(1000).run).run(slow, {}, ToolContext())).state == "interrupted"
-    assert [seen.get(timeout=15), seen.get(timeout=15)] == [False, True]
+    assert [seen.get(timeout=PATIENCE), seen.get(timeout=PATIENCE)] == [False, True]

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support import PATIENCE
 from tests.support.mcp_accounts import Service
 from tests.support.mcp_client import Connected
 from tests.support.tab import eventually
@@ -27,6 +28,6 @@ def test_a_call_whose_stream_ends_is_not_sent_again(service):
         running = client.start("book", delay=30)
         eventually(lambda: service.ran)
         service.close()
-        assert (running.result(20).state, service.ran) == ("interrupted", ["book"])
+        assert (running.result(PATIENCE).state, service.ran) == ("interrupted", ["book"])
         assert "event stream ended" in client.until("down").error
         assert "was not run" in client.call("write").text

@@ -15,6 +15,7 @@ from django.test.client import BOUNDARY, MULTIPART_CONTENT, encode_multipart
 
 from chatapp.models import Conversation, stored_files
 from chatapp.models.storage import storage
+from tests.support import PATIENCE
 from tests.support.files import picture
 
 UPLOAD = f"/c/{uuid.UUID(int=1)}/files/"
@@ -34,7 +35,7 @@ def post(server, owner):
         """Sends only `body`, whatever length the headers promise."""
         cookie = f"csrftoken={TOKEN}; sessionid={owner.session.session_key if signed_in else ''}"
         headers = {"Cookie": cookie, "X-CSRFToken": TOKEN, **(headers or {})}
-        connection = http.client.HTTPConnection(urlsplit(server.url).netloc, timeout=20)
+        connection = http.client.HTTPConnection(urlsplit(server.url).netloc, timeout=PATIENCE)
         connection.request("POST", path, body, headers)
         with connection.getresponse() as response:
             answer = response.status, response.read().decode()

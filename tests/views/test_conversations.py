@@ -9,6 +9,7 @@ from django.utils.timezone import now
 from chatapp.conversations.titles import title_from
 from chatapp.models import Assistant, Conversation
 from chatapp.views import sidebar as sidebar_view
+from tests.support import PATIENCE
 from tests.support.files import imported
 from tests.support.replies import Gate, call, reply, text
 from tests.support.tab import soup
@@ -69,7 +70,7 @@ def test_deleting_leaves_nothing_and_ends_the_run(api, tab, owner, settings):
     folder = settings.MEDIA_ROOT / str(tab.id)
     assert folder.exists()
     owner.post(f"/c/{tab.id}/delete/")
-    assert gate.abandoned.wait(15)
+    assert gate.abandoned.wait(PATIENCE)
     left = {model.__name__ for model in apps.get_app_config("chatapp").get_models() if model.objects.exists()}
     left.discard("SharedValue")  # The server notes its own credentials there, some time after it starts.
     assert left == {"CatalogTool", "DeletedConversation", "DeletedModelCall", "DeletedToolCall", "Spending"}
