@@ -1,3 +1,4 @@
+import sys
 from xml.etree import ElementTree
 
 import pytest
@@ -82,6 +83,17 @@ def test_a_drawing_that_crashes_or_hangs_fails_alone(figure, owner, child, monke
     monkeypatch.setattr(child_process, "call", lambda *_, **limits: call("builtins:exec", child, **limits))
     monkeypatch.setattr(diagrams, "MOST_SECONDS", 0.3)
     assert owner.get(figure(f"pie\n%% {child}").img["src"]).status_code == 422
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such limit")
+def test_a_drawing_that_computes_without_end_is_stopped_by_its_processor_time(monkeypatch, caplog):
+    call, spin = child_process.call, "while True: pass"
+    monkeypatch.setattr(
+        child_process, "call", lambda *_, **limits: call("builtins:exec", spin, **limits, nice=False)
+    )
+    monkeypatch.setattr(diagrams, "MOST_CPU_SECONDS", 1)
+    assert diagrams.draw("pie\n%% without end") is None
+    assert "ended with status" in caplog.text
 
 
 def test_a_huge_diagram_is_its_source_with_a_note(figure):
