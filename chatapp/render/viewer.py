@@ -77,11 +77,12 @@ class Viewer:
             shown.wait_rows = [Wait(kind=wait.name)]
         return shown
 
+    def is_after_sharing(self, moment: datetime | None) -> bool:
+        return bool(moment and self.shared_at and moment > self.shared_at)
+
     def ends_after_sharing(self, call: ToolCall) -> bool:
         """Then the link's owner couldn't know what its result would give away."""
-        if self.shared_at is None:
-            return False
-        return not call.is_finished or (call.ended_at or self.shared_at) > self.shared_at
+        return self.is_after_sharing(call.ended_at) if call.is_finished else bool(self.share)
 
     def _without_its_result(self, call: ToolCall) -> ToolCall:
         shown = _copy(call, _NEVER_HIDDEN + _REQUEST_AND_TIMES if self.sees_details else _NEVER_HIDDEN)

@@ -4,8 +4,9 @@ import pytest
 
 from chatapp.models import Share, ToolCall
 from tests.support.inbox import decide
-from tests.support.replies import call, reply
+from tests.support.replies import Refusal, call, reply
 from tests.support.sub_agents import delegating
+from tests.support.tab import eventually
 
 LATER = "This call ended after the link was made."
 
@@ -66,3 +67,27 @@ def test_nor_a_sub_agents_report_or_files(api, tab, finance, share, output_tools
     whole = "".join(read())
     assert [each in whole for each in ("zzreport", "late-orders", "zzfile", "Refunded")] == [False] * 4
     assert LATER in whole
+
+
+def test_nor_why_it_failed_but_what_it_had_handed_over(api, tab, finance, share, output_tools):
+    calls = call("export_orders", text="zzfile"), call("refund", "r", amount=900)
+    api.will(delegating(api, a=[*map(reply, calls), Refusal(403)]))
+    tab.send().until("waiting")
+    read = share()
+    decide(finance, "approve", "r")
+    tab.shows("The API key may not be used").until("idle")
+    page, _present, *values = read()
+    assert ("The API key" in page, "late-orders.xlsx" in page, "zzfile" in values) == (False, True, True)
+
+
+def test_nor_the_file_of_a_sub_agents_write_that_outlasts_stop(api, tab, share, output_tools, marks):
+    api.will(delegating(api, a=[reply(call("slow_export", "w"))]))
+    tab.send()
+    eventually(lambda: marks.count("w"))
+    tab.stop()
+    read = share()
+    before = read()
+    marks.release("w")
+    (output,) = eventually(lambda: ToolCall.objects.get(tool_use_id="a").outputs)
+    assert (output["name"] in "".join(read()), output["name"] in share()()[0]) == (False, True)
+    assert len(read()) == len(before) - 1  # No file has come, and the write's own error has gone.

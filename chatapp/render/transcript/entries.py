@@ -209,6 +209,7 @@ def _restricted(entry: Entry, viewer: Viewer) -> Entry:
     entry.late = [viewer.call(call) for call in entry.late]
     if viewer.share:
         entry.versions = entry.result_versions = None
+        _drop_later_outputs(entry, viewer)
         entry.message.blocks = [text_block("") if b["type"] == "system" else b for b in entry.message.blocks]
     if not viewer.inspects:
         # The API's errors quote the request.
@@ -216,6 +217,14 @@ def _restricted(entry: Entry, viewer: Viewer) -> Entry:
             each if each.state == Run.State.PAUSED else replace(each, detail="") for each in entry.endings
         ]
     return entry
+
+
+def _drop_later_outputs(entry: Entry, viewer: Viewer) -> None:
+    """A delegated call gains its sub-agent's tables and files as they come, even after its own end."""
+    for call in entry.calls.values():
+        own_calls = entry.sub_agents[call.pk].calls if call.pk in entry.sub_agents else []
+        if any(map(viewer.ends_after_sharing, own_calls)):
+            call.outputs = [output for own in own_calls for output in own.outputs]
 
 
 def _add_calls(entries: dict[int, Entry], messages: list[Message]) -> None:

@@ -62,6 +62,8 @@ class SubAgent:
     def failure(self) -> str:
         if self.run.state in (*Run.UNFINISHED, Run.State.STOPPED) or not self.run.reason:
             return ""
+        if self.viewer.is_after_sharing(self.run.ended_at):
+            return ""
         limit = self.run.detail if self.run.state == Run.State.PAUSED else ""
         return notices.explain(Ending(self.run.state, self.run.reason, limit, self.run.options["model"]))
 
