@@ -120,7 +120,7 @@ def test_the_server_drains_and_ends_with_its_parent_and_so_does_a_tools_process_
     family = [parent, *parent.children(recursive=True)]
     for each in family if number == signal.SIGINT else [parent]:  # Ctrl+C reaches them all.
         each.send_signal(number)
-    eventually(lambda: not any(map(is_running, family)))
+    eventually(lambda: not any(map(is_running, family)), 30)
     assert "Shutting down" in reloading.log.read_text()
     assert "Traceback" not in reloading.log.read_text()
 

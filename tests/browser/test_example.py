@@ -13,7 +13,6 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from tests.browser.helpers import ask, button, log, row, say, until
-from tests.support import PATIENCE
 from tests.support.offline import ROOT
 from tests.support.replies import call, reply
 from tests.support.servers import ServerProcess, missing
@@ -49,7 +48,7 @@ def site(tmp_path_factory, messages_server):
         yield site.wait_until_ready().create_admin()
     finally:
         os.killpg(site.process.pid, signal.SIGTERM)
-        site.process.wait(PATIENCE)
+        site.process.wait(30)
     assert not (clone / "own").exists()
 
 

@@ -155,12 +155,12 @@ def test_a_result_that_comes_while_postgresql_is_down_is_kept(api, nodes):
     eventually(lambda: nodes.marks.count("outage"))
     nodes.postgresql.stop()
     nodes.marks.release("outage")
-    eventually(lambda: any("can't write" in node.log.read_text() for node in nodes.both))
+    eventually(lambda: any("can't write" in node.log.read_text() for node in nodes.both), 30)
     assert fetch.get(f"{nodes.b.url}/healthz").status_code == 503
     nodes.postgresql.start()
-    eventually(lambda: len(api.requests) == 2)
+    eventually(lambda: len(api.requests) == 2, 30)
     assert (api.results["outage"]["content"], nodes.marks.count("outage")) == ("result of outage", 1)
-    eventually(lambda: all(fetch.get(f"{node.url}/healthz").is_success for node in nodes.both))
+    eventually(lambda: all(fetch.get(f"{node.url}/healthz").is_success for node in nodes.both), 30)
     assert tab.until("idle").shown == nodes.b.tab(tab.id).shown
 
 

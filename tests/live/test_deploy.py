@@ -47,7 +47,7 @@ def test_nginx_follows_a_node_to_its_new_address(tmp_path):
             assert answering() == {"127.0.0.2", "127.0.0.3"}
         assert answering() == {"127.0.0.3"}  # No request fails while the name still has the old address.
         dns.addresses = ["127.0.0.3", "127.0.0.4"]
-        eventually(lambda: answering() == {"127.0.0.3", "127.0.0.4"})
+        eventually(lambda: answering() == {"127.0.0.3", "127.0.0.4"}, 30)
         for path in "/search/?q=a%26b+%C4%91", "/a%2Fb/", "/import/?x=1", "/api/a%2Fb?wait=1":
             assert client.get(path).text.split()[1] == path
         too_large = client.post("/api/ag-ui", content=bytes(23_000_000))

@@ -10,7 +10,7 @@ import psutil
 import pytest
 from websockets.exceptions import InvalidStatus
 
-from tests.support import PATIENCE, fetch, services
+from tests.support import fetch, services
 from tests.support.authors import write
 from tests.support.replies import Gate, call, reply, text
 from tests.support.servers import PASSWORD, missing
@@ -219,7 +219,7 @@ def test_a_deploy_under_uvicorn_lets_a_write_end_and_hands_the_run_over(desk, ap
     desk.process.send_signal(signal.SIGTERM)
     eventually(lambda: "Waiting for application shutdown" in desk.log.read_text())
     desk.marks.release("a")
-    desk.process.wait(PATIENCE)
+    desk.process.wait(30)
     desk.start("uvicorn").tab(support, tab.id).shows("OK.")
     assert (api.results["a"]["content"], desk.marks.count("a")) == ("result of a", 1)
 
@@ -281,7 +281,7 @@ def test_two_workers_and_one_is_killed_in_mid_run(desk, api, layer):
     owner = psutil.Process(int(eventually(lambda: starts.exists() and starts.read_text())))
     survivor = second if worker_of(desk, first) == owner else first
     owner.kill()
-    eventually(lambda: "OK." in survivor.text)
+    eventually(lambda: "OK." in survivor.text, 40)
     assert (survivor.calls["a"], starts.read_text()) == ("interrupted", f"{owner.pid}\n")
 
 

@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from chatapp.runs import supervisor
-from tests.support import PATIENCE, fetch
+from tests.support import fetch
 from tests.support.inbox import APPROVER
 from tests.support.replies import Gate, call, reply, text, thinking
 from tests.support.sub_agents import delegating
@@ -63,7 +63,7 @@ def test_a_write_ends_during_a_deploy_and_the_next_server_sends_its_result(api, 
     time.sleep(supervisor.DRAIN_SECONDS + 1)
     assert fetch.get(f"{process.url}/healthz").status_code == 503
     process.marks.release("long")
-    assert process.process.wait(PATIENCE) == 0
+    assert process.process.wait(30) == 0
     assert "Traceback" not in process.log.read_text()
     assert len(api.requests) == 1
     process.marks.release("safe")
@@ -80,7 +80,7 @@ def test_the_wait_ends_at_its_limit_or_at_a_second_signal(api, process, seconds,
     for _ in range(signals):
         process.process.send_signal(signal.SIGTERM)
         eventually(lambda: "Shutting down" in process.log.read_text())
-    assert process.process.wait(PATIENCE) == 0
+    assert process.process.wait(30) == 0
     assert "Traceback" not in process.log.read_text()
     process.start().tab(tab.id).until("idle").has_calls(stuck="interrupted")
     assert process.marks.count("stuck") == 1
@@ -131,6 +131,6 @@ def test_a_deploy_hands_sub_agents_over(api, process, tab):
     process.process.send_signal(signal.SIGTERM)
     eventually(lambda: "Shutting down" in process.log.read_text())
     process.marks.release("w")
-    assert process.process.wait(PATIENCE) == 0
+    assert process.process.wait(30) == 0
     process.start().tab(tab.id).until("idle")
     assert (api.result("w")["content"], api.result("a")["content"]) == ("result of w", "Written.")

@@ -107,7 +107,7 @@ def test_whatever_a_tool_does_only_its_own_call_suffers(api, nodes):
         assert marks.count(id_) == starts
         marks.release(id_)
     for each in nodes:  # Only a tool process and its guard are left.
-        eventually(lambda: len(psutil.Process(each.process.pid).children()) == 2)  # noqa: B023
+        eventually(lambda: len(psutil.Process(each.process.pid).children()) == 2, 30)  # noqa: B023
 
 
 def test_beside_a_tool_that_exits_a_write_is_not_repeated_and_a_read_is(api, node):

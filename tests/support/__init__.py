@@ -1,5 +1,5 @@
 # How many seconds a test waits for what must happen. Only a test that fails waits so long. It stays below
-# a tool's default timeout, which would end a call that the test expects something else to end.
-PATIENCE = 45
+# `tool_pool.LONGEST_WAIT`, after which a run notices by itself what a lost event should have told it.
+PATIENCE = 25
 # And for a command or a server's start, which may have to migrate first.
 START_PATIENCE = 300

@@ -4,9 +4,9 @@ from functools import partial
 
 import httpx2
 
-from tests.support import PATIENCE
+SECONDS = 60
 
-Client = partial(httpx2.Client, timeout=PATIENCE)
-get = partial(httpx2.get, timeout=PATIENCE)
-post = partial(httpx2.post, timeout=PATIENCE)
-request = partial(httpx2.request, timeout=PATIENCE)
+Client = partial(httpx2.Client, timeout=SECONDS)
+get = partial(httpx2.get, timeout=SECONDS)
+post = partial(httpx2.post, timeout=SECONDS)
+request = partial(httpx2.request, timeout=SECONDS)

@@ -3,7 +3,6 @@
 import asyncio
 import threading
 
-from tests.support import PATIENCE
 from tests.support.tab import eventually
 from tools.context import ToolContext
 from tools.mcp.config import ServerConfig
@@ -29,7 +28,7 @@ class Connected:
 
     def __exit__(self, *error):
         self._loop.call_soon_threadsafe(self._task.cancel)
-        self._thread.join(PATIENCE)
+        self._thread.join(30)
         self._loop.close()
         assert self._task.cancelled()
 
@@ -39,7 +38,7 @@ class Connected:
 
     def until(self, state):
         """The first report of that state."""
-        return eventually(lambda: next((each for each in self.reports if each.state == state), None))
+        return eventually(lambda: next((each for each in self.reports if each.state == state), None), 30)
 
     def start(self, name="echo", read_only=False, **arguments):
         call = self.connection.call(name, arguments, ToolContext(), read_only)

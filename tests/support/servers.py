@@ -17,7 +17,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import PATIENCE, START_PATIENCE, fetch, services
+from tests.support import START_PATIENCE, fetch, services
 from tests.support.forking import Forked
 from tests.support.offline import clean_environment
 from tests.support.tab import Tab, eventually
@@ -41,7 +41,7 @@ class ThreadServer:
         self._server = make_server("127.0.0.1", 0, ports.put)
         self._server.signal_handlers = False
         threading.Thread(target=self._server.run, daemon=True).start()
-        self.url = f"http://127.0.0.1:{ports.get(timeout=PATIENCE)}"
+        self.url = f"http://127.0.0.1:{ports.get(timeout=30)}"
 
     @property
     def busy_conversations(self):
@@ -55,7 +55,7 @@ class ThreadServer:
     def on_loop(self, work):
         from daphne.server import twisted_loop
 
-        return asyncio.run_coroutine_threadsafe(work, twisted_loop).result(PATIENCE)
+        return asyncio.run_coroutine_threadsafe(work, twisted_loop).result(30)
 
     def halt(self):
         """Drop every run as a killed process would, storing nothing."""
@@ -162,5 +162,5 @@ class ServerProcess:
     def kill(self, how=signal.SIGKILL):
         if self.process:
             self.process.send_signal(how)
-            return self.process.wait(PATIENCE)
+            return self.process.wait(30)
         return None

@@ -15,7 +15,7 @@ import dj_database_url
 import httpx2
 
 from chatapp.folders import ROOT
-from tests.support import PATIENCE, START_PATIENCE, fetch, services
+from tests.support import START_PATIENCE, fetch, services
 from tests.support.offline import clean_environment
 from tests.support.tab import Tab, eventually, soup
 from tests.support.tools import Marks
@@ -112,7 +112,7 @@ class HelpDesk:
         if self.process:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(self.process.pid, signal.SIGKILL)
-            self.process.wait(PATIENCE)
+            self.process.wait(30)
 
     def sign_in(self, name="support"):
         client = fetch.Client(base_url=self.url, follow_redirects=True)

@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from tests.support import PATIENCE
 from tests.support.mcp_client import Connected
 from tests.support.mcp_faults import FaultyServer, error
 from tests.support.services import free_port
@@ -52,7 +51,7 @@ def test_failed_listings_interrupt_no_call(eager, remote, client, fault):
     remote.faults["tools/list"] += [fault] * 3
     eventually(lambda: client.states == ["connecting", "connected", "slow", "connected"])
     remote.released.set()
-    assert (held.result(PATIENCE).state, len(remote.sessions)) == ("success", 1)
+    assert (held.result(30).state, len(remote.sessions)) == ("success", 1)
 
 
 def test_a_dropped_call_interrupts_no_other(remote, client):
@@ -60,7 +59,7 @@ def test_a_dropped_call_interrupts_no_other(remote, client):
     remote.faults["tools/call"].append("drop")
     assert client.call().state == "interrupted"
     remote.released.set()
-    assert held.result(PATIENCE).state == "success"
+    assert held.result(30).state == "success"
 
 
 def test_a_cancellation_that_is_never_taken_holds_up_no_call(remote, client, monkeypatch):
@@ -124,9 +123,9 @@ def test_calls_on_an_expired_session_run_once_on_a_new_one(remote, client, refus
     remote.no_session = refusal or remote.no_session
     remote.sessions.clear()
     calls = [client.start() for _ in range(4)]
-    assert [each.result(PATIENCE).state for each in calls] == ["success"] * 4
+    assert [each.result(30).state for each in calls] == ["success"] * 4
     remote.released.set()
-    assert held.result(PATIENCE).state == "success"
+    assert held.result(30).state == "success"
     assert (remote.received.count("tools/call"), client.states) == (5, ["connecting", "connected"])
 
 
@@ -147,7 +146,7 @@ def test_a_call_waits_for_a_server_that_is_connecting_but_not_for_ever(remote, m
         monkeypatch.setattr(connection, "WAIT_SECONDS", 0.05)
         assert "was not run" in client.call().text
         remote.released.set()
-        assert (patient.result(PATIENCE).state, remote.received.count("tools/call")) == ("success", 1)
+        assert (patient.result(30).state, remote.received.count("tools/call")) == ("success", 1)
 
 
 def test_health_names_the_status_without_the_key(remote):
