@@ -79,6 +79,12 @@ def as_plain_text(block: Json) -> Json:
     return text_block(f"\n\n{heading(block.get('title', ''), url)}\n{passage}")
 
 
+def search_results_in(blocks: Iterable[Json]) -> list[Json]:
+    """Those that these blocks' tool results hold, in order."""
+    contents = [block["content"] for block in blocks if block["type"] == "tool_result"]
+    return [each for content in contents for each in objects_in(content) if each["type"] == "search_result"]
+
+
 def is_blank(block: Json) -> bool:
     return block["type"] == "text" and not block["text"].strip()
 

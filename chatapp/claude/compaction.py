@@ -14,11 +14,11 @@ from chatapp.claude.blocks import (
     Json,
     call_ids,
     is_error,
+    search_results_in,
     text_block,
     text_of,
     to_json,
 )
-from tools.json_values import objects_in
 
 READER = "read_result"  # The built-in tool that reads any stored result.
 CUT = f"{READER} has the rest.]"  # It ends a result that was cut.
@@ -189,14 +189,12 @@ def restart(
 
 def _sources_in(blocks: list[Json], room: int) -> list[Json]:
     """The first of these results' sources, as far as they fit. Claude can't cite what is only JSON."""
-    contents = [block["content"] for block in blocks if block["type"] == "tool_result"]
     kept = []
-    for each in (part for content in contents for part in objects_in(content)):
-        if each["type"] == "search_result":
-            room -= tokens_in([each])
-            if room < 0:
-                break
-            kept.append(each)
+    for each in search_results_in(blocks):
+        room -= tokens_in([each])
+        if room < 0:
+            break
+        kept.append(each)
     return kept
 
 

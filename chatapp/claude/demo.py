@@ -4,12 +4,11 @@ import asyncio
 from collections.abc import AsyncGenerator, Iterator
 from dataclasses import dataclass
 
-from chatapp.claude.blocks import Json, text_block, text_of, to_json
+from chatapp.claude.blocks import Json, search_results_in, text_block, text_of, to_json
 from chatapp.claude.capabilities import Model
 from chatapp.claude.demo_scripts import Translate, answer, anything_else, scripts
 from chatapp.claude.files_api import FilesApi, TransferFailed
 from chatapp.claude.request import Encoded
-from tools.json_values import objects_in
 
 MODEL = "demo"
 SECONDS_PER_DELTA = 0.015
@@ -27,7 +26,8 @@ class Demo:
     async def stream(self, request: Encoded, silence: float) -> AsyncGenerator[Json]:
         is_parallel = not request.body.get("tool_choice", {}).get("disable_parallel_tool_use")
         messages = request.body["messages"]
-        for event in _events(_reply(messages, is_parallel, self.translate), _search_results(messages)):
+        citable = search_results_in(block for message in messages for block in message["content"])
+        for event in _events(_reply(messages, is_parallel, self.translate), citable):
             if event["type"] == "content_block_delta":
                 await asyncio.sleep(SECONDS_PER_DELTA)
             yield event
@@ -82,11 +82,6 @@ def _next_line(said: list[list[Json]], is_parallel: bool, _: Translate) -> list[
 
 def _calls(blocks: list[Json]) -> list[Json]:
     return [block for block in blocks if block["type"] == "tool_use"]
-
-
-def _search_results(messages: list[Json]) -> list[Json]:
-    contents = [block.get("content") for message in messages for block in message["content"]]
-    return [each for content in contents for each in objects_in(content) if each["type"] == "search_result"]
 
 
 def _citation(cited: Json, results: list[Json]) -> Json:

@@ -10,8 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from chatapp.claude.async_calls import is_running
-from chatapp.claude.blocks import Json, is_error, short_id, text_block, text_of
-from tools.json_values import objects_in
+from chatapp.claude.blocks import Json, is_error, search_results_in, short_id, text_block, text_of
 
 REPORT_SECONDS = 15
 _OFFICES = {
@@ -161,7 +160,7 @@ def _sub_agents(_: Translate) -> Script:
 
 def _sources(_: Translate) -> Script:
     (found,) = yield [_call("search_policies", words="refund")]
-    results = [each for each in objects_in(found["content"]) if each["type"] == "search_result"]
+    results = search_results_in([found])
     if len(results) < 2:  # It was stopped, or a person has replaced it.
         yield answer(_, "{}", found)
         return
