@@ -22,13 +22,9 @@ from chatapp.users import User
 def side_effects(turn: Sequence[Message]) -> list[str]:
     """The tools that ran in this turn and are not known to be read-only."""
     calls = ToolCall.objects.filter(message__in=turn)
-    return sorted(
-        {
-            name
-            for each in (among(calls), of_sub_agents(calls))
-            for name in each.values_list("name", flat=True)
-        }
-    )
+    own = among(calls).values_list("name", flat=True)
+    delegated = of_sub_agents(calls).values_list("name", flat=True)
+    return sorted({*own, *delegated})
 
 
 def can_answer(turn: Sequence[Message]) -> bool:

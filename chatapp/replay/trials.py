@@ -161,9 +161,8 @@ async def _replay_all(trial_id: int, api: ModelApi) -> None:
             return None
         if row.leaf_id not in loaded:
             loaded = {row.leaf_id: recording.of_branch(row.conversation.branch(row.leaf_id))}
-        turn = {(each.number, each.sub_agent): each for each in loaded[row.leaf_id]}.get(
-            (row.number, row.sub_agent)
-        )
+        by_place = {(each.number, each.sub_agent): each for each in loaded[row.leaf_id]}
+        turn = by_place.get((row.number, row.sub_agent))
         if turn is None:  # Its conversation was erased just now.
             return load_next()
         return row, turn, current_setup.toolbox(turn, setup)
