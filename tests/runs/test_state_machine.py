@@ -360,7 +360,11 @@ def test_the_guarantees_hold_whatever_happens(
             self.tab.act("summarize")  # It may be refused, as there may be nothing new.
 
         def take_back(self):
-            self.tab.do("unsend", message=self.pending().last().pk)
+            message = self.pending().last()
+            if message.has_decided:
+                assert "can't be taken back" in self.tab.act("unsend", message=message.pk)["message"]
+                return
+            self.tab.do("unsend", message=message.pk)
             seen["taken back"] += 1
 
         def pending(self):
